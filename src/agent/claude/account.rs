@@ -1,0 +1,93 @@
+//! Who pays for the calls.
+
+use std::time::Duration;
+
+use crate::process::{self, Custody, Program};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Account {
+    /// With where the key comes from.
+    ApiKey(String),
+    Subscription,
+    Cloud(String),
+    LoggedOut,
+    Unknown,
+    Scripted,
+}
+
+impl Account {
+    /// In the order in which Claude Code prefers them. A key beats a subscription's login.
+    pub fn from_environment() -> Option<Self> {
+        let is_set = |name: &&str| {
+            std::env::var(name).is_ok_and(|value| !matches!(&*value, "" | "0" | "false"))
+        };
+        let cloud =
+            ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"]
+                .into_iter()
+                .find(is_set);
+        let key = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"].into_iter().find(is_set);
+        cloud
+            .map(|name| Self::Cloud(name.to_owned()))
+            .or(key.map(|name| Self::ApiKey(name.to_owned())))
+    }
+
+    pub async fn ask(login_status: &Program, custody: &Custody) -> Self {
+        let answer = process::capture(login_status, custody, Duration::from_secs(20)).await;
+        answer.map_or(Self::Unknown, |answer| Self::read(&answer.stdout))
+    }
+
+    pub(super) fn read(answer: &str) -> Self {
+        let answer: serde_json::Value = serde_json::from_str(answer).unwrap_or_default();
+        let field =
+            |name: &str| answer[name].as_str().map(|value| crate::text::one_line(value, 60));
+        let key = field("apiKeySource").filter(|source| source != "none");
+        match (answer["loggedIn"].as_bool(), field("apiProvider"), field("authMethod")) {
+            (None, _, _) => Self::Unknown,
+            (Some(false), _, _) => Self::LoggedOut,
+            (_, Some(provider), _) if provider != "firstParty" => Self::Cloud(provider),
+            (_, _, method)
+                if key.is_some()
+                    || method.as_ref().is_some_and(|method| method.contains("key")) =>
+            {
+                Self::ApiKey(key.unwrap_or("Claude Code's own settings".to_owned()))
+            }
+            _ => Self::Subscription,
+        }
+    }
+
+    /// The name under which its usage limits are shared between projects.
+    pub fn name(&self) -> String {
+        let kind = match self {
+            Self::ApiKey(_) => "key",
+            Self::Cloud(_) => "cloud",
+            Self::Subscription | Self::LoggedOut | Self::Unknown => "subscription",
+            Self::Scripted => "scripted",
+        };
+        // People keep a second login in a second folder.
+        let login = std::env::var("CLAUDE_CONFIG_DIR").unwrap_or_default();
+        format!("claude {kind} {login}").trim_end().to_owned()
+    }
+
+    pub fn billing(&self) -> String {
+        match self {
+            Self::ApiKey(source) => format!(
+                "an API key (from {source}): every token is charged, even if you also have a subscription"
+            ),
+            Self::Subscription => {
+                "your Claude subscription: costs shown are what the API would have charged"
+                    .to_owned()
+            }
+            Self::Cloud(provider) => {
+                format!("your cloud provider ({provider}): every token is charged")
+            }
+            Self::LoggedOut => "nobody: Claude Code is not logged in".to_owned(),
+            Self::Unknown => {
+                "unknown: no API key is set here, and `claude auth status` did not answer"
+                    .to_owned()
+            }
+            Self::Scripted => {
+                "nobody: no model is involved, and the costs shown are made up".to_owned()
+            }
+        }
+    }
+}

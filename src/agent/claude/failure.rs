@@ -1,0 +1,121 @@
+//! Decides whose fault a failed call was: structured fields first, then the wording.
+
+use super::json::Items;
+use crate::analysis::call::CallOutcome;
+use crate::analysis::limit_message;
+use crate::clock;
+use crate::text::{self, pattern};
+use crate::units::Timestamp;
+
+/// A `result` with `is_error`. Its `subtype` says "success" all the same.
+#[derive(Debug, Default)]
+pub struct Failure {
+    message: String,
+    terminal_reason: String,
+    /// `api_error`, and the `error` of the last `assistant` event.
+    kinds: [String; 2],
+    status: Option<u16>,
+    rejected_until: Option<Timestamp>,
+    did_work: bool,
+    declined_by_model: bool,
+    /// It was ended by a signal.
+    pub aborted: bool,
+}
+
+impl Failure {
+    pub fn read(
+        result: &Items,
+        assistant_error: Option<String>,
+        rejected_until: Option<Timestamp>,
+    ) -> Self {
+        let field = |name| result.get(name).text().unwrap_or_default();
+        let errors: Vec<_> = result.get("errors").list().filter_map(|error| error.text()).collect();
+        let message = [errors.join("; "), field("result"), field("subtype")]
+            .into_iter()
+            .find(|message| !message.is_empty());
+        Self {
+            message: text::one_line(&message.unwrap_or_default(), 400),
+            aborted: field("terminal_reason").starts_with("aborted"),
+            terminal_reason: field("terminal_reason"),
+            kinds: [field("api_error"), assistant_error.unwrap_or_default()],
+            status: result.get("api_error_status").number().map(|status| status as u16),
+            rejected_until,
+            did_work: result
+                .get("usage")
+                .get("output_tokens")
+                .number()
+                .is_some_and(|tokens| tokens > 0.0),
+            declined_by_model: result.get("stop_reason").is("refusal"),
+        }
+    }
+
+    pub fn outcome(&self, now: Timestamp) -> CallOutcome {
+        let message = self.message.clone();
+        let is = |kinds: &[&str]| self.kinds.iter().any(|kind| kinds.contains(&&**kind));
+        match &*self.terminal_reason {
+            "budget_exhausted" => return CallOutcome::OutOfBudget,
+            "prompt_too_long" if !self.did_work => return CallOutcome::Refused(message),
+            "api_error" | "" if !self.declined_by_model => {}
+            _ => return CallOutcome::Failed(message),
+        }
+        let stated = limit_message::read(&message);
+        let rejected = self.rejected_until.filter(|_| {
+            matches!(self.status, None | Some(429)) && !is(&["connection_failed", "no_credential"])
+        });
+        if is(&["usage_limit_reached"]) || stated.is_some() || rejected.is_some() {
+            let resets_at = rejected.or_else(|| clock::resolve(&stated?, now));
+            return CallOutcome::UsageLimit { message, resets_at };
+        }
+        let says = |words: &regex::Regex| words.is_match(&message);
+        match self.status {
+            _ if is(&["billing_error"])
+                || self.status == Some(402)
+                || says(pattern!(r"(?i-u)credit balance")) =>
+            {
+                CallOutcome::NoCredit(message)
+            }
+            _ if is(&["no_credential", "authentication_failed"]) => CallOutcome::LoggedOut(message),
+            Some(401 | 403) => CallOutcome::LoggedOut(message),
+            Some(404) => CallOutcome::Refused(message),
+            Some(408 | 429 | 500..) => CallOutcome::Unavailable(message),
+            Some(_) => CallOutcome::Failed(message),
+            None if says(pattern!(
+                r"(?i-u)not logged in|run /login|invalid api key|token has expired|API Error: 401"
+            )) =>
+            {
+                CallOutcome::LoggedOut(message)
+            }
+            None if is(&["connection_failed", "server_error", "rate_limit", "overloaded"])
+                || says(pattern!(
+                    r"(?i-u)API Error:? \(?(?:5\d\d|429|rate limit|connection|unable to connect|request timed out)|overloaded_error"
+                )) =>
+            {
+                CallOutcome::Unavailable(message)
+            }
+            None => CallOutcome::Failed(message),
+        }
+    }
+}
+
+/// The process ended by itself with no `result`, leaving only `output`.
+pub fn without_result(output: &str, exit_code: i32, now: Timestamp) -> CallOutcome {
+    let last_line = text::one_line(output.lines().last().unwrap_or_default(), 400);
+    let refuses = pattern!(
+        r"(?m)^(?:error: unknown option|error: option |cannot start |Error: piped stdin|--dangerously-skip-permissions cannot).*"
+    );
+    if let Some(refusal) = refuses.find(output) {
+        return CallOutcome::Refused(text::one_line(refusal.as_str(), 400));
+    }
+    // Only a short last word is the CLI's own; in a crash dump anything may be quoted.
+    if exit_code != 0 && output.lines().count() <= 3 {
+        let outcome = Failure { message: last_line, ..Failure::default() }.outcome(now);
+        if !outcome.is_loop() {
+            return outcome;
+        }
+    }
+    CallOutcome::Failed(
+        format!("the agent exited with code {exit_code} and no result\n{output}")
+            .trim_end()
+            .to_owned(),
+    )
+}

@@ -1,0 +1,291 @@
+//! Reads one call's stream of events.
+//!
+//! Claims are taken only from `result` events: the rest of the stream holds tool output and the
+//! words of subagents.
+
+use std::path::{Path, PathBuf};
+
+use super::failure::{self, Failure};
+use super::json::{Items, Json};
+use super::permissions;
+use crate::agent::lines::Lines;
+use crate::agent::{Event, Stop};
+use crate::analysis::call::{Allowance, CallOutcome, CallReport, Denial};
+use crate::analysis::claim::Claim;
+use crate::analysis::error::useful_part;
+use crate::text::{self, Ends, pattern};
+use crate::units::{Timestamp, Usd};
+
+const MOST_RESULTS: usize = 16;
+const MOST_DENIALS: usize = 20;
+const MESSAGE_BYTES: usize = 128 << 10;
+/// A first refusal may only be a token that is being renewed.
+const AUTH_RETRIES: f64 = 3.0;
+
+pub struct Reader {
+    lines: Lines,
+    call: Transcript,
+}
+
+struct Transcript {
+    root: PathBuf,
+    messages: Vec<String>,
+    /// The last result, unless the agent has gone back to work since.
+    result: Option<Result<(), Failure>>,
+    output_tokens: Option<u64>,
+    denials: Vec<Denial>,
+    /// By tool call: the part of a command that Claude Code said needs approval.
+    refused_parts: Vec<(String, String)>,
+    failed_tool: Option<String>,
+    error_kind: Option<String>,
+    rejected_until: Option<Timestamp>,
+    /// Why the CLI is retrying a request, until one succeeds.
+    retrying: Option<String>,
+    /// Standard error, and whatever else was not an event.
+    stray_text: Ends,
+}
+
+impl Reader {
+    pub fn new(root: &Path) -> Self {
+        let call = Transcript {
+            root: root.to_owned(),
+            messages: Vec::new(),
+            result: None,
+            output_tokens: None,
+            denials: Vec::new(),
+            refused_parts: Vec::new(),
+            failed_tool: None,
+            error_kind: None,
+            rejected_until: None,
+            retrying: None,
+            stray_text: Ends::keeping(2000),
+        };
+        Self { lines: Lines::default(), call }
+    }
+
+    pub fn stdout(&mut self, bytes: &[u8]) -> Vec<Event> {
+        let mut events = Vec::new();
+        self.lines.feed(bytes, |line| self.call.read(line, &mut events));
+        events
+    }
+
+    pub fn stderr(&mut self, bytes: &[u8]) {
+        self.call.stray_text.push(bytes);
+    }
+
+    /// The last line may lack its newline.
+    pub fn end_of_output(&mut self) -> Vec<Event> {
+        self.stdout(b"\n")
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.call.result.is_some()
+    }
+
+    pub fn lines_passed_over(&self) -> usize {
+        self.lines.passed_over
+    }
+
+    pub fn report(
+        self,
+        exit_code: i32,
+        stopped: Option<Stop>,
+        promise: Option<&str>,
+        now: Timestamp,
+    ) -> CallReport {
+        let call = self.call;
+        let outcome = match (&call.result, stopped, call.retrying.as_deref()) {
+            (Some(Ok(())), _, _) => CallOutcome::Answered,
+            (Some(Err(failure)), _, _) if !failure.aborted || stopped.is_none() => {
+                failure.outcome(now)
+            }
+            (_, Some(Stop::Interrupt), _) => CallOutcome::Interrupted,
+            (_, Some(_), Some("authentication_failed")) => {
+                CallOutcome::LoggedOut("the API refused its credentials".to_owned())
+            }
+            (_, Some(_), Some(why)) => CallOutcome::Unavailable(format!(
+                "still retrying when the loop's time ran out ({why})"
+            )),
+            (_, Some(_), None) => CallOutcome::TimedOut,
+            (_, None, _) => failure::without_result(call.stray_text.text().trim(), exit_code, now),
+        };
+        CallReport {
+            claim: Claim::read(&call.messages, promise),
+            final_message: text::cut_middle(&text::printable(&call.messages.join("\n\n")), 4000),
+            output_tokens: call.output_tokens.filter(|_| outcome == CallOutcome::Answered),
+            denials: call.denials,
+            failed_tool: call.failed_tool,
+            outcome,
+        }
+    }
+}
+
+impl Transcript {
+    fn read(&mut self, line: &[u8], events: &mut Vec<Event>) {
+        let is_object = line.trim_ascii_start().starts_with(b"{");
+        let text = if is_object { without_invalid_bytes(line) } else { "".into() };
+        let Some(event) = Items::parse(&text) else { return self.stray_text.push(line) };
+        let (kind, subtype) = (event.get("type"), event.get("subtype"));
+        let is_main = event.get("parent_tool_use_id").text().is_none();
+        if kind.is("assistant") {
+            self.assistant(&event, is_main, events);
+        } else if kind.is("user") && is_main {
+            self.tool_results(event.get("message").get("content"));
+        } else if kind.is("result") {
+            self.result(&event, events);
+        } else if kind.is("rate_limit_event") {
+            self.rate_limit(&event.get("rate_limit_info").items(), events);
+        } else if subtype.is("api_retry") {
+            let why = text::one_line(&event.get("error").text().unwrap_or_default(), 40);
+            let attempt = event.get("attempt").number().unwrap_or(0.0);
+            let hopeless = why == "authentication_failed" && attempt >= AUTH_RETRIES;
+            events.push(if hopeless {
+                Event::Hopeless
+            } else {
+                Event::Doing(format!("retrying a request ({why}, attempt {attempt})"))
+            });
+            self.retrying = Some(why);
+        } else if subtype.is("permission_denied") && self.refused_parts.len() < MOST_DENIALS {
+            let message = event.get("message").text().unwrap_or_default();
+            let part = pattern!(r"requires? approval: ([^,\n]+)")
+                .captures(&message)
+                .map(|found| text::cut(&found[1], 200));
+            self.refused_parts.extend(event.get("tool_use_id").text().zip(part));
+        }
+    }
+
+    fn assistant(&mut self, event: &Items, is_main: bool, events: &mut Vec<Event>) {
+        if let Some(kind) = event.get("error").text() {
+            self.error_kind = Some(kind);
+            return;
+        }
+        (self.result, self.retrying, self.error_kind) = (None, None, None);
+        for block in event.get("message").get("content").list().map(Json::items) {
+            let doing = match block.get("name").text() {
+                Some(tool) => self.action(&tool, &block.get("input").items()),
+                None if block.get("type").is("thinking") => "thinking".to_owned(),
+                None => text::one_line(&block.get("text").text().unwrap_or_default(), 200),
+            };
+            let doing = doing
+                .split("---RALPH_STATUS")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches([' ', '`']);
+            events.extend((!doing.is_empty()).then(|| {
+                Event::Doing(format!("{}{doing}", if is_main { "" } else { "subagent: " }))
+            }));
+        }
+    }
+
+    /// "Edit src/main.rs", "Bash cargo test".
+    fn action(&self, tool: &str, input: &Items) -> String {
+        let fields =
+            ["command", "file_path", "notebook_path", "pattern", "url", "query", "description"];
+        let object = fields.iter().find_map(|field| input.get(field).text()).unwrap_or_default();
+        let object = Path::new(&object)
+            .strip_prefix(&self.root)
+            .ok()
+            .and_then(Path::to_str)
+            .unwrap_or(&object);
+        text::one_line(&format!("{tool} {}", text::cut(object, 400)), 200)
+    }
+
+    fn tool_results(&mut self, content: Json) {
+        for block in
+            content.list().map(Json::items).filter(|block| block.get("type").is("tool_result"))
+        {
+            self.failed_tool = block.get("is_error").is_true().then(|| {
+                let content = block.get("content");
+                let parts = || {
+                    content
+                        .list()
+                        .filter_map(|part| part.get("text").text())
+                        .collect::<Vec<_>>()
+                        .join("\n")
+                };
+                useful_part(
+                    &text::printable(&text::cut_middle(
+                        &content.text().unwrap_or_else(parts),
+                        MESSAGE_BYTES,
+                    )),
+                    3000,
+                )
+            });
+        }
+    }
+
+    fn result(&mut self, event: &Items, events: &mut Vec<Event>) {
+        // A later result's cost includes the earlier ones'; its tokens do not.
+        events.extend(
+            event
+                .get("total_cost_usd")
+                .number()
+                .map(|dollars| Event::Spent(Usd::from_dollars(dollars))),
+        );
+        if let Some(tokens) = event.get("usage").get("output_tokens").number() {
+            self.output_tokens =
+                Some(self.output_tokens.unwrap_or(0).saturating_add(tokens as u64));
+        }
+        for denial in event.get("permission_denials").list().map(Json::items) {
+            let (tool, input) = (
+                text::one_line(&denial.get("tool_name").text().unwrap_or_default(), 80),
+                denial.get("tool_input").items(),
+            );
+            let refused = self
+                .refused_parts
+                .iter()
+                .find(|(id, _)| denial.get("tool_use_id").is(id))
+                .map(|(_, part)| &**part);
+            let denial = Denial {
+                action: self.action(&tool, &input),
+                rule: permissions::rule_for(&tool, input.get("command").text().as_deref(), refused),
+            };
+            if self.denials.len() < MOST_DENIALS && !self.denials.contains(&denial) {
+                self.denials.push(denial);
+            }
+        }
+        if event.get("is_error").is_true() {
+            self.result =
+                Some(Err(Failure::read(event, self.error_kind.take(), self.rejected_until)));
+        } else {
+            self.messages.drain(..self.messages.len().saturating_sub(MOST_RESULTS));
+            self.messages.push(text::cut_middle(
+                &event.get("result").text().unwrap_or_default(),
+                MESSAGE_BYTES,
+            ));
+            self.result = Some(Ok(()));
+        }
+    }
+
+    fn rate_limit(&mut self, info: &Items, events: &mut Vec<Event>) {
+        let resets_at = |window: &Items| {
+            window.get("resetsAt").number().map(|seconds| Timestamp::from_seconds(seconds as i64))
+        };
+        // "rejected" also shows on healthy calls that run on overage; it matters only if the call fails.
+        self.rejected_until = resets_at(info)
+            .filter(|_| info.get("status").is("rejected") && !info.get("isUsingOverage").is_true());
+        let allowance = |name: &str, window: &Items| {
+            let name = match name {
+                "five_hour" => "5-hour",
+                "seven_day" => "weekly",
+                _ => return None,
+            };
+            let percent = (window.get("utilization").number()? * 1000.0).round() / 10.0;
+            Some(Allowance { name: name.to_owned(), percent, resets_at: resets_at(window)? })
+        };
+        let windows = info.get("unifiedWindows").items();
+        let mut allowances: Vec<_> =
+            windows.named().filter_map(|(name, window)| allowance(name, &window.items())).collect();
+        if allowances.is_empty() {
+            allowances
+                .extend(info.get("rateLimitType").text().and_then(|name| allowance(&name, info)));
+        }
+        events.extend((!allowances.is_empty()).then_some(Event::Allowances(allowances)));
+    }
+}
+
+/// Unlike a lossy conversion, this never makes a line longer.
+fn without_invalid_bytes(line: &[u8]) -> std::borrow::Cow<'_, str> {
+    str::from_utf8(line)
+        .map_or_else(|_| line.utf8_chunks().map(|chunk| chunk.valid()).collect(), Into::into)
+}

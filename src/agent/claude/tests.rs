@@ -1,0 +1,174 @@
+//! The reader, on recordings of the real CLI (2.1.358) talking to a mock model.
+
+use std::path::Path;
+
+use super::{Account, Reader};
+use crate::agent::{Event, Stop};
+use crate::analysis::call::{CallOutcome, CallReport};
+use crate::units::{Timestamp, Usd};
+
+fn recording(name: &str) -> Vec<u8> {
+    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/claude").join(name))
+        .unwrap()
+}
+
+fn read(stdout: &[u8], stopped: Option<Stop>) -> (CallReport, Vec<Event>) {
+    let mut reader = Reader::new(Path::new("/project"));
+    let mut events: Vec<_> = stdout.chunks(997).flat_map(|chunk| reader.stdout(chunk)).collect();
+    events.extend(reader.end_of_output());
+    (reader.report(1, stopped, None, Timestamp(0)), events)
+}
+
+fn replay(case: &str, stopped: Option<Stop>) -> (CallReport, Vec<Event>) {
+    read(&recording(&format!("{case}.stdout.jsonl")), stopped)
+}
+
+fn kind(outcome: &CallOutcome) -> String {
+    format!("{outcome:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+}
+
+#[test]
+fn every_ending_is_put_down_to_its_cause() {
+    for (expected, cases) in [
+        (
+            "Answered",
+            "success tool-error permission-denied usage-allowed usage-overage http-429-then-success stream-cut",
+        ),
+        ("UsageLimit", "usage-limit-five-hour usage-limit-seven-day usage-limit-mid-run"),
+        (
+            "Unavailable",
+            "http-429 http-429-oauth usage-limit-api-key http-500 http-529 connection-refused",
+        ),
+        ("LoggedOut", "not-logged-in http-401 http-401-oauth"),
+        ("NoCredit", "credit-balance"),
+        ("Refused", "model-not-found prompt-too-long"),
+        ("OutOfBudget", "max-budget"),
+        ("Failed", "http-400 refusal max-turns permission-auto sigint-mid-tool sigterm-mid-tool"),
+    ] {
+        for case in cases.split(' ') {
+            assert_eq!(kind(&replay(case, None).0.outcome), expected, "{case}");
+        }
+    }
+}
+
+#[test]
+fn a_call_that_ralph_stopped_is_named_for_why() {
+    let outcome = |case, stop| kind(&replay(case, Some(stop)).0.outcome);
+    assert_eq!(outcome("sigint-mid-tool", Stop::Timeout), "TimedOut");
+    assert_eq!(outcome("sigterm-mid-tool", Stop::Interrupt), "Interrupted");
+    assert_eq!(outcome("success", Stop::Lingering), "Answered");
+    assert_eq!(outcome("model-hang", Stop::Timeout), "Unavailable");
+}
+
+#[test]
+fn a_cli_that_will_not_start_is_not_retried() {
+    for case in ["unknown-flag", "skip-permissions-as-root", "prompt-11mb"] {
+        let mut reader = Reader::new(Path::new("/project"));
+        reader.stderr(&recording(&format!("{case}.stderr")));
+        assert_eq!(kind(&reader.report(1, None, None, Timestamp(0)).outcome), "Refused", "{case}");
+    }
+}
+
+#[test]
+fn a_usage_limit_takes_its_time_from_the_fields_and_else_from_the_words() {
+    let resets = |report: CallReport| match report.outcome {
+        CallOutcome::UsageLimit { resets_at, .. } => resets_at.map(|at| at.0 / 1000),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(resets(replay("usage-limit-five-hour", None).0), Some(1_798_206_235));
+    let prose = r#"{"type":"result","subtype":"success","is_error":true,"result":"You've hit your limit · resets 6pm (UTC)"}"#;
+    assert_eq!(resets(read(prose.as_bytes(), None).0), Some(18 * 3600));
+    assert_eq!(
+        resets(read(b"Claude AI usage limit reached|1762952400\n", None).0),
+        Some(1_762_952_400)
+    );
+    assert_eq!(
+        read(prose.replace("true", "false").as_bytes(), None).0.outcome,
+        CallOutcome::Answered
+    );
+}
+
+#[test]
+fn a_working_call_tells_what_it_does_and_costs() {
+    let (report, events) = replay("tool-write-commit", None);
+    let doing = [
+        "Writing the file.",
+        "Write hello.txt",
+        "Bash git add -A && git commit -m \"Add hello\"",
+        "Done.",
+    ];
+    let expected: Vec<_> = doing
+        .map(|text| Event::Doing(text.to_owned()))
+        .into_iter()
+        .chain([Event::Spent(Usd(2400))])
+        .collect();
+    assert_eq!(events, expected);
+    assert_eq!(
+        (&*report.final_message, report.output_tokens, report.failed_tool),
+        ("Done.", Some(60), None)
+    );
+}
+
+#[test]
+fn only_results_are_the_agents_final_words() {
+    assert_eq!(replay("subagent", None).0.final_message, "Done.");
+    assert_eq!(replay("subagent-background", None).0.final_message, "Reply A.\n\nReply C.");
+    let (report, events) = replay("background-tool-short", None);
+    assert_eq!(report.output_tokens, Some(60));
+    assert_eq!(
+        events.iter().rfind(|event| matches!(event, Event::Spent(_))),
+        Some(&Event::Spent(Usd(2400)))
+    );
+}
+
+#[test]
+fn denials_and_a_failing_last_tool_are_reported() {
+    let rules: Vec<_> = replay("permission-patterns", None)
+        .0
+        .denials
+        .into_iter()
+        .map(|denial| denial.rule)
+        .collect();
+    assert_eq!(rules, ["Bash(python3 *)", "Write"]);
+    assert_eq!(
+        replay("tool-error", None).0.failed_tool.as_deref(),
+        Some("Exit code 3\nerror: build failed")
+    );
+}
+
+#[test]
+fn a_bad_key_is_given_up_on_early() {
+    assert!(replay("http-401", None).1.contains(&Event::Hopeless));
+    assert!(!replay("http-500", None).1.contains(&Event::Hopeless));
+}
+
+#[test]
+fn the_accounts_own_use_is_read() {
+    let (_, events) = replay("usage-allowed-warning", None);
+    let Some(Event::Allowances(read)) =
+        events.iter().find(|event| matches!(event, Event::Allowances(_)))
+    else {
+        panic!("{events:?}")
+    };
+    let shares: Vec<_> =
+        read.iter().map(|allowance| (&*allowance.name, allowance.percent)).collect();
+    assert_eq!(shares, [("5-hour", 92.0), ("weekly", 20.0)]);
+}
+
+#[test]
+fn the_login_status_says_who_pays() {
+    let account = |case: &str| {
+        Account::read(&String::from_utf8(recording(&format!("{case}.stdout.jsonl"))).unwrap())
+    };
+    assert_eq!(account("auth-status-api-key"), Account::ApiKey("ANTHROPIC_API_KEY".to_owned()));
+    assert_eq!(account("auth-status-none"), Account::LoggedOut);
+    assert_eq!(Account::read("no JSON"), Account::Unknown);
+}
+
+#[test]
+fn odd_bytes_and_odd_fields_do_not_lose_a_result() {
+    let stream = b"warning\n{\"type\":\"assistant\",\"message\":7}\n[1]\n{\"type\":\"result\",\"usage\":[],\"result\":\"a\xff\\ud83d\\u001b[2Jb\"}";
+    let (report, _) = read(stream, None);
+    assert_eq!(report.outcome, CallOutcome::Answered);
+    assert_eq!(report.final_message.replace('\u{fffd}', ""), "ab");
+}

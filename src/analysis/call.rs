@@ -1,0 +1,63 @@
+//! How one agent call went, in terms that hold for any agent.
+
+use serde::{Deserialize, Serialize};
+
+use super::claim::Claim;
+use crate::units::Timestamp;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallOutcome {
+    Answered,
+    /// The agent crashed or gave up.
+    Failed(String),
+    TimedOut,
+    #[default]
+    Interrupted,
+    OutOfBudget,
+    /// Overload or a network failure.
+    Unavailable(String),
+    UsageLimit {
+        message: String,
+        resets_at: Option<Timestamp>,
+    },
+    LoggedOut(String),
+    NoCredit(String),
+    /// The agent will not run as it is set up: an unknown model or flag, or a prompt too long.
+    Refused(String),
+}
+
+impl CallOutcome {
+    /// Only calls that say something about the agent are loops.
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Self::Answered | Self::Failed(_) | Self::TimedOut)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallReport {
+    pub outcome: CallOutcome,
+    pub claim: Claim,
+    pub final_message: String,
+    pub output_tokens: Option<u64>,
+    pub denials: Vec<Denial>,
+    /// The output of the last tool call, if that failed.
+    pub failed_tool: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    pub action: String,
+    /// The `allowed_tools` entry that would allow it.
+    pub rule: String,
+}
+
+/// How much of one of the account's own allowances is used, as the provider reports it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Allowance {
+    /// "5-hour" or "weekly".
+    pub name: String,
+    pub percent: f64,
+    pub resets_at: Timestamp,
+}

@@ -1,0 +1,89 @@
+//! Usage limits that a provider states only in prose. Only a failed call's message is read.
+
+use crate::text::pattern;
+use crate::units::Timestamp;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum StatedReset {
+    At(Timestamp),
+    WallClock(WallClock),
+    Unstated,
+}
+
+/// A time with no year, and often with no day or zone.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WallClock {
+    pub month_and_day: Option<(u32, u32)>,
+    pub hour: u32,
+    pub minute: u32,
+    pub zone: Option<String>,
+}
+
+/// `None` when the message is not about a usage limit.
+pub fn read(message: &str) -> Option<StatedReset> {
+    let limit = pattern!(
+        r"(?i-u)(?:usage|hour|session|weekly|daily|opus|sonnet|spend) limit (?:reached|exceeded)|(?:hit|reached) your [\w -]*limit|out of (?:extra )?usage|(?:opus|sonnet) limit"
+    );
+    if !limit.is_match(message) {
+        return None;
+    }
+    let epoch =
+        pattern!(r"\|([0-9]{10})").captures(message).and_then(|found| found[1].parse().ok());
+    Some(match epoch {
+        Some(seconds) => StatedReset::At(Timestamp::from_seconds(seconds)),
+        None => wall_clock(message).map_or(StatedReset::Unstated, StatedReset::WallClock),
+    })
+}
+
+fn wall_clock(message: &str) -> Option<WallClock> {
+    const MONTHS: [&str; 12] =
+        ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    let found = pattern!(
+        r"(?ix-u) resets?\ (?:at\ |on\ )?
+          (?:(?<month>[a-z]{3})[a-z]*\.?\ (?<day>\d{1,2})(?:st|nd|rd|th)?,?\ (?:\d{4},?\ )?(?:at\ )?)?
+          (?<hour>\d{1,2})(?::(?<minute>\d{2}))?\ ?(?<half>[ap]m)?\ ?(?:\((?<zone>[\w/+:-]+)\))?"
+    )
+    .captures(&message)?;
+    let number = |name| found.name(name).and_then(|digits| digits.as_str().parse::<u32>().ok());
+    let hour = match found.name("half").map(|half| half.as_str().eq_ignore_ascii_case("pm")) {
+        Some(afternoon) => number("hour")? % 12 + if afternoon { 12 } else { 0 },
+        None => number("minute").and(number("hour"))?,
+    };
+    let month_and_day = match found.name("month") {
+        Some(name) => Some((
+            MONTHS.iter().position(|m| m.eq_ignore_ascii_case(name.as_str()))? as u32 + 1,
+            number("day")?,
+        )),
+        None => None,
+    };
+    let zone = found.name("zone").map(|zone| zone.as_str().to_owned());
+    Some(WallClock { month_and_day, hour, minute: number("minute").unwrap_or(0), zone })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_with_no_time_is_still_a_limit() {
+        for message in [
+            "You've hit your monthly spend limit · raise it at claude.ai/settings/usage",
+            "You’ve hit your Opus limit",
+            "Weekly limit reached · resets 3 days from now",
+        ] {
+            assert_eq!(read(message), Some(StatedReset::Unstated), "{message}");
+        }
+    }
+
+    #[test]
+    fn other_failures_are_not_usage_limits() {
+        for message in [
+            "API Error: Server is temporarily limiting requests (not your usage limit)",
+            "API Error: Rate limit reached",
+            "Cannot find module 'ratelimit'",
+        ] {
+            assert_eq!(read(message), None, "{message}");
+        }
+    }
+}

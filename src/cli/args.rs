@@ -1,0 +1,251 @@
+//! The commands and their flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use super::run_args::RunArgs;
+use super::spelling;
+
+const SPELLING: &str =
+    "Every long flag may also be typed as in PowerShell: -MaxLoops 5, -maxloops:5.";
+
+/// Runs a coding agent in a loop until a plan is finished, and trusts only what it measures.
+#[derive(Parser)]
+#[command(
+    name = "ralph",
+    version,
+    after_help = "New here? Try `ralph demo`, then `ralph setup my-project`."
+)]
+struct Ralph {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a new project (also: ralph-setup)
+    Setup(SetupArgs),
+    /// Run the loop in this folder (also: ralph-loop)
+    #[command(after_help = SPELLING, args_override_self = true)]
+    Run(Box<RunArgs>),
+    /// Watch a scripted agent go through the real loop; no model, no account
+    Demo,
+    /// Check git, the agent, its login, the settings, the plan and the gates; calls no model
+    Doctor {
+        /// List the gates without running them
+        #[arg(long)]
+        no_gates: bool,
+    },
+    /// Show how the run stands, and why
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// The project's folder
+        #[arg(default_value = ".", value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// List the plan's tasks as Ralph reads them
+    Tasks {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Read this plan
+        #[arg(long, value_name = "FILE")]
+        plan: Option<String>,
+    },
+    /// Show each setting, and where its value comes from
+    Config {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Include this settings file
+        #[arg(short = 'c', long = "config", value_name = "FILE")]
+        file: Option<String>,
+    },
+    /// End the run after this loop
+    Stop {
+        /// Stop the agent at once; its work so far is kept
+        #[arg(long)]
+        now: bool,
+    },
+    /// Hold the run after this loop, so that you can edit
+    Pause,
+    /// Go on after a pause, or try again now during a provider's wait
+    Resume,
+    /// Put a note into the agent's next prompt
+    Say {
+        #[arg(required = true, value_name = "TEXT")]
+        words: Vec<String>,
+    },
+    /// Show what a loop changed
+    Diff {
+        /// The loop (default: the last)
+        #[arg(value_name = "N")]
+        number: Option<u32>,
+        /// Show what the whole run changed
+        #[arg(long, conflicts_with = "number")]
+        all: bool,
+    },
+    /// Put the files back as they were after a loop; the present is saved first
+    Rollback {
+        /// The loop; 0 is the start of the run
+        #[arg(value_name = "N", required_unless_present = "undo")]
+        number: Option<u32>,
+        /// Go back to what the last rollback saved
+        #[arg(long, conflicts_with = "number")]
+        undo: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct SetupArgs {
+    /// The project's folder; files that exist there are kept
+    #[arg(default_value = "my-project")]
+    pub name: PathBuf,
+}
+
+/// The grammar of one of our binaries.
+pub fn grammar(program: &'static str) -> clap::Command {
+    let ralph = Ralph::command();
+    let shortcut = |name: &str| {
+        ralph
+            .find_subcommand(name)
+            .cloned()
+            .unwrap_or_default()
+            .name(program)
+            .version(env!("CARGO_PKG_VERSION"))
+    };
+    match program {
+        "ralph" => ralph.mut_subcommand("run", |run| {
+            run.mut_arg("config", |arg| arg.short('c')).mut_arg("prompt_file", |arg| arg.short('P'))
+        }),
+        "ralph-loop" => shortcut("run")
+            .about("Run the agent in a loop, in this folder, until the plan is finished")
+            .mut_arg("max_loops", |arg| arg.short('m'))
+            .mut_arg("completion_promise", |arg| arg.short('c'))
+            .mut_arg("resume", |arg| arg.short('r')),
+        _ => {
+            let command = shortcut(program.trim_start_matches("ralph-"));
+            let about = command.get_about().map(ToString::to_string).unwrap_or_default();
+            command.about(about.split(" (also").next().unwrap_or_default().to_owned())
+        }
+    }
+}
+
+pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap::Error> {
+    let mut grammar = grammar(program);
+    grammar.build();
+    let standard = spelling::standardise(&grammar, given);
+    let matches = grammar
+        .try_get_matches_from_mut([program.into()].into_iter().chain(standard.iter().cloned()))?;
+    let mut command = match program {
+        "ralph-loop" => Command::Run(Box::new(RunArgs::from_arg_matches(&matches)?)),
+        "ralph-setup" => Command::Setup(SetupArgs::from_arg_matches(&matches)?),
+        _ => Ralph::from_arg_matches(&matches)?.command,
+    };
+    if let Command::Run(args) = &mut command {
+        let refuse =
+            |message: String| clap::Error::raw(ErrorKind::ValueValidation, format!("{message}\n"));
+        if let Some(word) = args.words.first() {
+            return Err(refuse(stray_word(word)));
+        }
+        args.layer().map_err(|error| refuse(error.to_string()))?;
+        args.typed = [program.into()].into_iter().chain(standard).collect();
+    }
+    Ok(command)
+}
+
+fn stray_word(word: &str) -> String {
+    let fix = if word.parse::<f64>().is_ok() {
+        format!("To limit the loops, use --max-loops {word}")
+    } else if Ralph::command().find_subcommand(word.to_lowercase()).is_some() {
+        format!("Did you mean `ralph {}`?", word.to_lowercase())
+    } else {
+        "The goal belongs in PROMPT.md; --help lists the flags".to_owned()
+    };
+    format!("unexpected argument '{word}'. {fix}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Resolved;
+
+    fn run_args(program: &'static str, line: &str) -> Result<Box<RunArgs>, String> {
+        match parse(program, &line.split(' ').map(OsString::from).collect::<Vec<_>>()) {
+            Ok(Command::Run(args)) => Ok(args),
+            Ok(_) => Err("another command".to_owned()),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    #[test]
+    fn a_flag_is_the_same_in_every_spelling() {
+        for line in [
+            "-MaxLoops 5",
+            "-maxloops:5",
+            "--max-loops=5",
+            "--MAX-LOOPS 5",
+            "-MaxLoops: 5",
+            "-m 5",
+            "-m5",
+            "–MaxLoops 5",
+            "-m 2 -max_loops=5",
+        ] {
+            let args = run_args("ralph-loop", line).unwrap();
+            assert_eq!(Resolved::of([&args.layer().unwrap()]).settings().max_loops, 5, "{line}");
+        }
+        assert!(
+            run_args("ralph-loop", "-Verbose:$true -rv")
+                .is_ok_and(|args| args.verbose && args.resume)
+        );
+        assert!(run_args("ralph-loop", "-Verbose:$false").is_ok_and(|args| !args.verbose));
+    }
+
+    #[test]
+    fn the_manual_names_every_command_flag_and_setting() {
+        let manual = include_str!("../../docs/commands.md");
+        for command in grammar("ralph").get_subcommands() {
+            assert!(manual.contains(&format!("`ralph {}", command.get_name())), "{command}");
+            for flag in command
+                .get_arguments()
+                .filter(|flag| !flag.is_hide_set())
+                .filter_map(clap::Arg::get_long)
+            {
+                assert!(manual.contains(&format!("--{flag}")), "{flag}");
+            }
+        }
+        for key in crate::settings::KEYS {
+            assert!(manual.contains(&format!("| `{}` |", key.name)), "{}", key.name);
+        }
+    }
+
+    #[test]
+    fn short_flags_differ_by_command() {
+        assert_eq!(
+            run_args("ralph-loop", "-c DONE").unwrap().completion_promise.as_deref(),
+            Some("DONE")
+        );
+        assert_eq!(run_args("ralph", "run -c my.json").unwrap().config.as_deref(), Some("my.json"));
+    }
+
+    #[test]
+    fn mistakes_are_refused_with_the_fix() {
+        for (line, fix) in [
+            ("-MaxLops 5", "--max-loops"),
+            ("-commmit", "--commit"),
+            ("status", "`ralph status`"),
+            ("20", "--max-loops 20"),
+            ("-MaxLoops -5", "1 or more"),
+            ("-LoopTimeout 0", "above zero"),
+            ("-Model -Verbose", "a value is required"),
+        ] {
+            let message = run_args("ralph-loop", line).err().unwrap_or_default();
+            assert!(message.contains(fix), "{line}: {message}");
+        }
+    }
+}

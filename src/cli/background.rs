@@ -1,0 +1,64 @@
+//! `--background`: starts the run without a terminal, and stays until it is under way.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::run_args::RunArgs;
+use super::terminal::{self, Console};
+use super::{Exit, Here};
+use crate::engine::Fact;
+use crate::files::Context;
+use crate::platform;
+use crate::runner::{self, RunError, Screen, Tone};
+use crate::store::journal::Journal;
+
+/// How long after the start to wait for a first call, behind a slow snapshot or gate.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub fn start(here: &Here, args: &RunArgs) -> Exit {
+    let mut journal = Journal::read(&here.store)?;
+    here.store.create()?;
+    let errors =
+        tempfile::NamedTempFile::new_in(&here.store.folder).to("write in", &here.store.folder)?;
+    let cannot_start = |error| RunError::System("start the background run", error);
+    let mut command = Command::new(std::env::current_exe().map_err(cannot_start)?);
+    command.args(args.typed.iter().skip(1)).arg("--detached");
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(errors.reopen().map_err(cannot_start)?);
+    platform::detach(&mut command);
+    let mut child = command.spawn().map_err(cannot_start)?;
+
+    let (mut console, mut started, mut under_way) = (Console::new(false), None::<Instant>, false);
+    loop {
+        let exited = child.try_wait().map_err(cannot_start)?;
+        journal.catch_up(|state, record| {
+            if matches!(&record.fact, Fact::Started(start) if start.pid == child.id()) {
+                started = Some(Instant::now());
+            }
+            if started.is_some() {
+                under_way |= matches!(record.fact, Fact::CallBegan(_) | Fact::Waiting(_));
+                runner::narrate(state, record).iter().for_each(|line| console.line(line));
+            }
+        })?;
+        if let Some(status) = exited {
+            let message = std::fs::read_to_string(errors.path()).unwrap_or_default();
+            if !message.is_empty() {
+                terminal::complain(message.trim().trim_start_matches("error: "));
+            }
+            return Ok(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1));
+        }
+        if under_way || started.is_some_and(|at| at.elapsed() > PATIENCE) {
+            terminal::print_toned(
+                Tone::Strong,
+                &format!("Running in the background, as process {}.", child.id()),
+            );
+            terminal::print(
+                "Follow it with `ralph status` or in logs/ralph.log; end it with `ralph stop`.",
+            );
+            return Ok(0);
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

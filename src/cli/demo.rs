@@ -1,0 +1,51 @@
+//! `ralph demo`: the real loop, in a scratch project with a state folder of its own.
+
+use super::Exit;
+use super::terminal::{self, Console};
+use crate::files::Context;
+use crate::project::Overrides;
+use crate::runner::{self, Continuity, Line, Options, Screen, Tone};
+use crate::scaffold;
+use crate::store::Home;
+
+pub fn demo() -> Exit {
+    let scratch = tempfile::Builder::new()
+        .prefix("ralph-demo-")
+        .tempdir()
+        .to("write in", &std::env::temp_dir())?;
+    let options = Options {
+        folder: scratch.path().join("receipt"),
+        home: Home(scratch.path().join("state")),
+        overrides: Overrides { isolated: true, ..Overrides::default() },
+        continuity: Continuity::New,
+        command: "ralph demo".to_owned(),
+    };
+    scaffold::demo::write(&options.folder)?;
+    terminal::print(
+        "This is a demo. No model is involved: a built-in script plays the agent, in a scratch project.",
+    );
+    terminal::print(
+        "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it claims to be done.\n",
+    );
+    let outcome = runner::run(&options, &mut WithoutAdvice(Console::new(false)))?;
+    terminal::print_toned(
+        Tone::Strong,
+        "Next: the scratch project is gone; to start one of your own\n  ralph-setup my-project",
+    );
+    Ok(outcome.exit_code())
+}
+
+/// The run's own advice is about a project that is about to be deleted.
+struct WithoutAdvice(Console);
+
+impl Screen for WithoutAdvice {
+    fn line(&mut self, line: &Line) {
+        if !line.text.starts_with("Next: ") {
+            self.0.line(line);
+        }
+    }
+
+    fn status(&mut self, status: Option<&str>) {
+        self.0.status(status);
+    }
+}

@@ -1,0 +1,213 @@
+//! `ralph doctor`: finds what would spoil a night, without a model call.
+
+use std::time::Duration;
+
+use super::{Exit, Here, inspect, terminal};
+use crate::agent::{Account, Agent};
+use crate::analysis::error::Signature;
+use crate::engine::State;
+use crate::engine::breaker::Circuit;
+use crate::git::{Git, Repository};
+use crate::process::{self, Custody, Program};
+use crate::project::Overrides;
+use crate::runner::{self, RunError, Tone};
+use crate::settings::{Gate, Resolved, Settings};
+use crate::store::journal::Journal;
+use crate::store::ledger::Ledger;
+use crate::text;
+
+pub enum Finding {
+    Fine(String),
+    Warning(String),
+    Problem(String),
+}
+use Finding::{Fine, Problem, Warning};
+
+impl Finding {
+    /// Prints it, and says whether it is a problem.
+    pub fn show(&self, subject: &str) -> bool {
+        let (tone, mark, text) = match self {
+            Fine(text) => (Tone::Plain, "ok", text),
+            Warning(text) => (Tone::Warning, "note", text),
+            Problem(text) => (Tone::Bad, "FAIL", text),
+        };
+        terminal::print_toned(tone, &format!("{mark:<5}{subject:<9}{text}"));
+        matches!(self, Problem(_))
+    }
+}
+
+pub fn doctor(here: &Here, run_gates: bool) -> Exit {
+    let mut problems = 0;
+    let mut report = |subject: &str, findings: Vec<Finding>| {
+        problems += findings.iter().filter(|finding| finding.show(subject)).count()
+    };
+    let (state, of_state) = state(here);
+    let resolved = inspect::resolve(here, &state, &Overrides::default());
+    report(
+        "settings",
+        match &resolved {
+            Ok(resolved) if resolved.warnings().is_empty() => vec![Fine("valid".to_owned())],
+            Ok(resolved) => resolved.warnings().iter().cloned().map(Warning).collect(),
+            Err(error) => vec![Problem(error.to_string())],
+        },
+    );
+    let settings = resolved.unwrap_or_else(|_| Resolved::of([])).settings();
+    report("state", vec![of_state]);
+    report("git", vec![git(here, &settings)]);
+    report("plan", plan(here, &settings));
+    process::runtime().map_err(|error| RunError::System("start", error))?.block_on(async {
+        let custody = Custody::new(None);
+        match Agent::find(&settings, &here.project.root) {
+            Ok(agent) => {
+                report("agent", vec![version(&agent, &custody).await]);
+                report("billing", vec![billing(&agent.account(&custody).await)]);
+            }
+            Err(missing) => report("agent", vec![Problem(missing.to_string())]),
+        }
+        let found = runner::gates_in_force(&here.project, &settings, &state.carried.held_gates);
+        report("gates", found.notices().into_iter().map(Warning).collect());
+        if found.gates.is_empty() {
+            report(
+                "gates",
+                vec![Warning(
+                    "none, so nothing will be tested. Set \"gates\" in .ralph_config.json"
+                        .to_owned(),
+                )],
+            );
+        }
+        for gate in &found.gates {
+            let finding = if run_gates && !here.store.is_locked() {
+                try_gate(here, gate, &settings).await
+            } else {
+                Fine(format!("`{}` (not run)", gate.run))
+            };
+            report("gates", vec![finding]);
+        }
+    });
+    match problems {
+        0 => terminal::print_toned(Tone::Good, "Ready: ralph-loop"),
+        problems => terminal::print_toned(
+            Tone::Bad,
+            &format!("{} to mend before a run.", text::count(problems, "problem")),
+        ),
+    }
+    Ok(u8::from(problems > 0))
+}
+
+fn state(here: &Here) -> (State, Finding) {
+    let read = || -> Result<State, RunError> {
+        here.store.create()?;
+        Ledger::of(&here.store, "").usage()?;
+        Ok(Journal::read(&here.store)?.state)
+    };
+    let state = match read() {
+        Ok(state) => state,
+        Err(error) => return (State::default(), Problem(error.to_string())),
+    };
+    let finding = match state.breaker.circuit() {
+        _ if here.store.is_locked() => {
+            Warning(format!("a run holds this project (process {})", state.now.start.pid))
+        }
+        Circuit::Open => Warning(
+            "the circuit breaker is open. Close it with `ralph-loop --reset-circuit`".to_owned(),
+        ),
+        _ => Fine(here.store.folder.display().to_string()),
+    };
+    (state, finding)
+}
+
+fn git(here: &Here, settings: &Settings) -> Finding {
+    let lacking = if settings.commit { Problem } else { Warning };
+    let Some(git) = Git::at(&here.project.root) else {
+        return lacking(
+            "not installed: the loop runs, but nothing can be committed or rolled back".to_owned(),
+        );
+    };
+    match Repository::find(&here.project.root) {
+        None => lacking(
+            "no repository here: nothing can be committed or rolled back. Run `git init`"
+                .to_owned(),
+        ),
+        Some(_) if !git.has_identity() => lacking(
+            "no identity, so commits will fail. Set user.name and user.email with `git config`"
+                .to_owned(),
+        ),
+        Some(_) => Fine(git.run(&["--version"]).unwrap_or_default()),
+    }
+}
+
+fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
+    let inputs = match here.project.inputs(settings) {
+        Ok(inputs) => inputs,
+        Err(error) => return vec![Problem(error.to_string())],
+    };
+    let tally = inputs.plan.tally();
+    let plan = match inputs.plan_file.map(|file| file.document.name) {
+        None => Warning(
+            "no plan file: only the agent's word and the gates will say when it is done".to_owned(),
+        ),
+        Some(name) if tally.required == 0 => {
+            Warning(format!("{name} has no required task. Write them as `- [ ] ...`"))
+        }
+        Some(name) if tally.open == 0 => {
+            Warning(format!("every required task in {name} is done already"))
+        }
+        Some(name) => Fine(format!("{name} has {} to do", text::count(tally.open, "task"))),
+    };
+    vec![Fine(format!("the goal is in {}", inputs.prompt.document.name)), plan]
+}
+
+async fn version(agent: &Agent, custody: &Custody) -> Finding {
+    match process::capture(&agent.version_command(), custody, Duration::from_secs(30)).await {
+        Ok(answer) if answer.code == Some(0) => {
+            Fine(format!("{}, {}", agent.describe(), text::one_line(&answer.stdout, 80)))
+        }
+        Ok(answer) => Problem(format!(
+            "`{} --version` failed; install it again. {}",
+            agent.describe(),
+            text::one_line(&answer.stderr, 200)
+        )),
+        Err(error) => Problem(format!("{} cannot be started: {error}", agent.describe())),
+    }
+}
+
+fn billing(account: &Account) -> Finding {
+    match account {
+        Account::LoggedOut => {
+            Problem("Claude Code is not logged in. Run `claude auth login`".to_owned())
+        }
+        Account::Subscription | Account::Scripted => Fine(account.billing()),
+        Account::Unknown => Warning(account.billing()),
+        Account::ApiKey(_) | Account::Cloud(_) => {
+            Warning(format!("{}. --max-cost sets a budget", account.billing()))
+        }
+    }
+}
+
+pub async fn try_gate(here: &Here, gate: &Gate, settings: &Settings) -> Finding {
+    // What sh and cmd exit with when there is no such command.
+    const NOT_FOUND: [i32; 3] = [126, 127, 9009];
+    let run = &gate.run;
+    let answer = match process::capture(
+        &Program::shell(run, &here.project.root),
+        &Custody::new(None),
+        settings.gate_timeout,
+    )
+    .await
+    {
+        Ok(answer) => answer,
+        Err(error) => return Problem(format!("`{run}` cannot be started: {error}")),
+    };
+    let summary = Signature::of("it", &format!("{}\n{}", answer.stdout, answer.stderr)).summary;
+    match answer.code {
+        Some(0) => Fine(format!("`{run}` passes")),
+        Some(code) if NOT_FOUND.contains(&code) => {
+            Problem(format!("`{run}` cannot run: {summary}"))
+        }
+        Some(_) => Warning(format!("`{run}` is red already, so the agent must mend it: {summary}")),
+        None => Problem(format!(
+            "`{run}` did not end in {}. Raise gate_timeout_seconds, or mend it",
+            text::duration(settings.gate_timeout)
+        )),
+    }
+}

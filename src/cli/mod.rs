@@ -1,0 +1,82 @@
+//! The command line: parses it, hands over to one command, and turns the result into an exit code.
+
+mod args;
+mod background;
+mod control;
+mod demo;
+mod doctor;
+mod history;
+mod inspect;
+mod run;
+mod run_args;
+mod setup;
+mod spelling;
+mod terminal;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use self::args::Command;
+use crate::agent::scripted;
+use crate::process;
+use crate::project::Project;
+use crate::runner::RunError;
+use crate::store::{Home, Store};
+
+/// An exit code, or the reason why the command could not run.
+type Exit = Result<u8, RunError>;
+
+/// `program` is the binary's name: `ralph`, or one of its shortcuts.
+pub fn main(program: &'static str) -> ExitCode {
+    let given: Vec<OsString> = std::env::args_os().skip(1).collect();
+    ExitCode::from(match given.split_first() {
+        Some((first, rest)) if first == process::GUARD => process::guard(rest),
+        Some((first, rest)) if first == scripted::SCRIPTED => scripted::main(rest),
+        _ => match args::parse(program, &given) {
+            Ok(command) => dispatch(command).unwrap_or_else(|error| {
+                terminal::complain(&error.to_string());
+                1
+            }),
+            Err(error) => {
+                let _ = error.print();
+                if error.use_stderr() { 2 } else { 0 }
+            }
+        },
+    })
+}
+
+fn dispatch(command: Command) -> Exit {
+    match command {
+        Command::Run(args) => run::run(&args),
+        Command::Setup(args) => setup::setup(&args.name),
+        Command::Demo => demo::demo(),
+        Command::Status { json, folder } => inspect::status(&Here::at(&folder)?, json),
+        Command::Tasks { json, plan } => inspect::tasks(&Here::find()?, plan, json),
+        Command::Config { json, file } => inspect::config(&Here::find()?, file, json),
+        Command::Doctor { no_gates } => doctor::doctor(&Here::find()?, !no_gates),
+        Command::Diff { number, all } => history::diff(&Here::find()?, number, all),
+        Command::Rollback { number, .. } => history::rollback(&Here::find()?, number),
+        Command::Stop { now } => control::stop(&Here::find()?, now),
+        Command::Pause => control::pause(&Here::find()?),
+        Command::Resume => control::resume(&Here::find()?),
+        Command::Say { words } => control::say(&Here::find()?, &words.join(" ")),
+    }
+}
+
+/// The project that a command is about.
+struct Here {
+    project: Project,
+    store: Store,
+}
+
+impl Here {
+    fn find() -> Result<Self, RunError> {
+        Self::at(Path::new("."))
+    }
+
+    fn at(folder: &Path) -> Result<Self, RunError> {
+        let project = Project::at(folder)?;
+        Ok(Self { store: Home::locate()?.project(&project.root), project })
+    }
+}

@@ -1,0 +1,85 @@
+//! `ralph run` and `ralph-loop`.
+
+use super::run_args::RunArgs;
+use super::terminal::{self, Console, Unwatched};
+use super::{Exit, Here, background, inspect};
+use crate::clock;
+use crate::engine::Fact;
+use crate::engine::breaker::Circuit;
+use crate::project::Overrides;
+use crate::runner::{self, Continuity, Options, RunError, Tone};
+use crate::store::ledger::Ledger;
+use crate::store::views::{Log, Views};
+
+pub fn run(args: &RunArgs) -> Exit {
+    let here = Here::find()?;
+    let options = Options {
+        folder: here.project.root.clone(),
+        home: here.store.home.clone(),
+        overrides: Overrides { flags: args.layer()?, file: args.config.clone(), isolated: false },
+        continuity: match (args.new, args.resume) {
+            (true, _) => Continuity::New,
+            (_, true) => Continuity::Resume,
+            _ => Continuity::Usual,
+        },
+        command: args.to_carry_on(),
+    };
+    match args {
+        RunArgs { status: true, .. } => inspect::status(&here, false),
+        RunArgs { circuit_status: true, .. } => inspect::circuit(&here),
+        RunArgs { reset_circuit: true, .. } => reset_circuit(&here),
+        RunArgs { dry_run: true, .. } => dry_run(&options),
+        RunArgs { monitor: true, .. } => Err(RunError::Refused(
+            "the monitor is not built yet. Leave out --monitor, and use `ralph status`".to_owned(),
+        )),
+        RunArgs { detached: true, .. } => Ok(runner::run(&options, &mut Unwatched)?.exit_code()),
+        RunArgs { background: true, .. } => background::start(&here, args),
+        _ => Ok(runner::run(&options, &mut Console::new(args.verbose))?.exit_code()),
+    }
+}
+
+fn dry_run(options: &Options) -> Exit {
+    let next = runner::dry_run(options)?;
+    next.notices.iter().for_each(|notice| terminal::warn(notice));
+    let gates = if next.gates.is_empty() {
+        "none".to_owned()
+    } else {
+        next.gates.iter().map(|gate| &*gate.run).collect::<Vec<_>>().join("\n")
+    };
+    for (heading, text) in [
+        ("Dry run: nothing is called. The command would be:", next.command),
+        ("\nThe gates:", gates),
+        ("\nThe prompt, on standard input:", next.prompt),
+    ] {
+        terminal::print_toned(Tone::Strong, heading);
+        terminal::print(text.trim_end());
+    }
+    Ok(0)
+}
+
+fn reset_circuit(here: &Here) -> Exit {
+    let (_lock, mut journal, _) = runner::hold_project(&here.store)?;
+    let was = journal.state.breaker.circuit();
+    if journal.state.number > 0 {
+        journal.record(Fact::Circuit(
+            journal.state.breaker.reset("reset by the user", clock::now()),
+        ))?;
+        let (mut views, usage) = (
+            Views::new(&here.project.root),
+            Ledger::of(&here.store, &journal.state.now.start.account).usage()?,
+        );
+        views.log(
+            Log::Breaker,
+            clock::now(),
+            &format!("Breaker {} -> CLOSED: reset by the user", was.name()),
+        )?;
+        views.refresh(&journal.state, &usage, false)?;
+    }
+    let before = if was == Circuit::Closed {
+        "was closed already".to_owned()
+    } else {
+        format!("was {}, and is now CLOSED", was.name())
+    };
+    terminal::print(&format!("The circuit breaker {before}. Start the loop with `ralph-loop`."));
+    Ok(0)
+}

@@ -1,0 +1,159 @@
+//! The flags of the loop, and the settings that they stand for.
+
+use std::ffi::OsString;
+
+use clap::Args;
+use serde_json::Value;
+
+use crate::settings::{Layer, SettingsError, Source};
+use crate::text;
+
+// Values stay text here, so that a flag, a variable and a file are all checked by the same code.
+#[derive(Debug, Args)]
+pub struct RunArgs {
+    /// Stop after this many loops of this start [default: 50]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    pub max_loops: Option<String>,
+    /// Wait once this project has made N calls in 60 minutes [default: 100]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_calls_per_hour: Option<String>,
+    /// Stop a loop's agent after this long: 900, 15m [default: 15m]
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    loop_timeout: Option<String>,
+    /// Stop when the run has cost this many dollars
+    #[arg(long, value_name = "USD", help_heading = "Limits")]
+    max_cost: Option<String>,
+    /// Stop when the run has taken this long: 3600, 90m, 8h
+    #[arg(long, value_name = "TIME", help_heading = "Limits")]
+    max_runtime: Option<String>,
+    /// Wait while the subscription's 5-hour or weekly use is at this share
+    #[arg(long, value_name = "PERCENT", help_heading = "Limits")]
+    max_usage: Option<String>,
+
+    /// The goal [default: PROMPT.md]
+    #[arg(long, value_name = "FILE", help_heading = "The work")]
+    prompt_file: Option<String>,
+    /// The task list [default: @fix_plan.md]
+    #[arg(long, value_name = "FILE", help_heading = "The work")]
+    plan: Option<String>,
+    /// A command that must pass; repeat for more [default: the stack's own checks]
+    #[arg(long, value_name = "CMD", help_heading = "The work")]
+    gate: Vec<String>,
+    /// Commit after each loop whose gates pass
+    #[arg(long, help_heading = "The work")]
+    commit: bool,
+    /// A phrase with which the agent says that all is done
+    #[arg(long, value_name = "TEXT", help_heading = "The work")]
+    pub completion_promise: Option<String>,
+    /// Stop at the first done signal: exit 0 if the evidence agrees, else 3
+    #[arg(long, help_heading = "The work")]
+    exit_on_done: bool,
+
+    /// The agent's model, such as sonnet or opus
+    #[arg(long, value_name = "NAME", help_heading = "The agent")]
+    model: Option<String>,
+    /// Also allow these tools: "Bash(docker *),WebFetch"
+    #[arg(long, value_name = "LIST", help_heading = "The agent")]
+    allowed_tools: Vec<String>,
+    /// Let the agent do anything, unchecked. Only for a sandbox
+    #[arg(long, alias = "dangerously-skip-permissions", help_heading = "The agent")]
+    skip_permissions: bool,
+
+    /// Go on even when the agent is stuck
+    #[arg(long, help_heading = "The circuit breaker")]
+    no_circuit_breaker: bool,
+    /// When it opens, sit out the cooldown and try again, three times at most
+    #[arg(long, help_heading = "The circuit breaker")]
+    wait_on_open: bool,
+    /// Close it, and exit
+    #[arg(long, help_heading = "The circuit breaker", conflicts_with_all = ["dry_run", "background", "status", "circuit_status"])]
+    pub reset_circuit: bool,
+    /// Show its state, counts and history, and exit
+    #[arg(long, help_heading = "The circuit breaker")]
+    pub circuit_status: bool,
+
+    /// Carry on the last run, even if it was complete or reached a limit
+    #[arg(long, conflicts_with = "new")]
+    pub resume: bool,
+    /// Begin a new run, whatever became of the last
+    #[arg(long)]
+    pub new: bool,
+    /// Run without the terminal; see `ralph status` and `ralph stop`
+    #[arg(long)]
+    pub background: bool,
+    /// Show the live dashboard
+    #[arg(long, conflicts_with = "background")]
+    pub monitor: bool,
+    /// Print the agent's command and prompt, and call nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Show how the run stands, and exit
+    #[arg(long)]
+    pub status: bool,
+    /// Also read this settings file
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<String>,
+    /// Show each of the agent's steps, and the reasons for each decision
+    #[arg(short, long)]
+    pub verbose: bool,
+
+    /// This is the process that `--background` started.
+    #[arg(long, hide = true)]
+    pub detached: bool,
+    #[arg(hide = true)]
+    pub words: Vec<String>,
+    /// The whole command line, in the standard spelling.
+    #[arg(skip)]
+    pub typed: Vec<OsString>,
+}
+
+impl RunArgs {
+    pub fn layer(&self) -> Result<Layer, SettingsError> {
+        let text = |given: &Option<String>| given.clone().map(Value::from);
+        let list = |given: &[String]| (!given.is_empty()).then(|| Value::from(given));
+        let switch = |given: bool, value: bool| given.then_some(Value::Bool(value));
+        let flags = [
+            ("--max-loops", "max_loops", text(&self.max_loops)),
+            ("--max-calls-per-hour", "max_calls_per_hour", text(&self.max_calls_per_hour)),
+            ("--loop-timeout", "loop_timeout_seconds", text(&self.loop_timeout)),
+            ("--max-cost", "max_cost_usd", text(&self.max_cost)),
+            ("--max-runtime", "max_runtime_seconds", text(&self.max_runtime)),
+            ("--max-usage", "max_usage_percent", text(&self.max_usage)),
+            ("--prompt-file", "prompt_file", text(&self.prompt_file)),
+            ("--plan", "plan_file", text(&self.plan)),
+            ("--gate", "gates", list(&self.gate)),
+            ("--commit", "commit", switch(self.commit, true)),
+            ("--completion-promise", "completion_promise", text(&self.completion_promise)),
+            ("--exit-on-done", "exit_on_done", switch(self.exit_on_done, true)),
+            ("--model", "model", text(&self.model)),
+            ("--allowed-tools", "allowed_tools", list(&self.allowed_tools)),
+            ("--skip-permissions", "skip_permissions", switch(self.skip_permissions, true)),
+            (
+                "--no-circuit-breaker",
+                "circuit_breaker.enabled",
+                switch(self.no_circuit_breaker, false),
+            ),
+            ("--wait-on-open", "circuit_breaker.wait_on_open", switch(self.wait_on_open, true)),
+        ];
+        let mut layer = Layer::default();
+        for (flag, key, value) in flags {
+            value.map(|value| layer.set(key, &value, Source::Flag(flag.to_owned()))).transpose()?;
+        }
+        Ok(layer)
+    }
+
+    /// The command line for starting again: the same, less what was meant for this start alone.
+    pub fn to_carry_on(&self) -> String {
+        let mut words = Vec::new();
+        for word in self.typed.iter().map(|word| word.to_string_lossy()) {
+            match word.split_once('=') {
+                _ if matches!(&*word, "--new" | "--resume" | "--detached") => {}
+                Some((flag, value)) if !value.starts_with('-') => {
+                    words.extend([flag, value].map(text::quote_argument))
+                }
+                _ => words.push(text::quote_argument(&word)),
+            }
+        }
+        words.join(" ")
+    }
+}

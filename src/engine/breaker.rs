@@ -1,0 +1,253 @@
+//! The circuit breaker: counts loops that go nowhere, warns once, then opens.
+
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::error::Signature;
+use crate::analysis::progress::Work;
+use crate::settings::BreakerSettings;
+use crate::text;
+use crate::units::Timestamp;
+
+const HISTORY: usize = 20;
+const BASELINE_LOOPS: usize = 20;
+const FEW_LINES: u64 = 5;
+const FEW_ERRORS: usize = 3;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Circuit {
+    #[default]
+    Closed,
+    /// Half-open, one loop before it would open.
+    Warning,
+    /// Half-open, for one loop after a cooldown.
+    Trial,
+    Open,
+}
+
+impl Circuit {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Closed => "CLOSED",
+            Self::Warning | Self::Trial => "HALF_OPEN",
+            Self::Open => "OPEN",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transition {
+    pub at: Timestamp,
+    pub from: Circuit,
+    pub to: Circuit,
+    pub reason: String,
+    /// The counts start again.
+    #[serde(default)]
+    pub reset: bool,
+}
+
+/// Loops in a row, for each trigger.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub blocked: u32,
+    pub no_progress: u32,
+    pub same_error: u32,
+    pub output_decline: u32,
+    pub no_task_closed: u32,
+}
+
+impl Counts {
+    pub fn thresholds(settings: &BreakerSettings) -> Self {
+        Self {
+            blocked: 2,
+            no_progress: settings.max_no_progress_loops,
+            same_error: settings.max_same_error_loops,
+            output_decline: 3,
+            no_task_closed: 10,
+        }
+    }
+
+    /// Each count with its name, the most telling first.
+    pub fn named(self) -> [(&'static str, u32); 5] {
+        [
+            ("blocked or denied", self.blocked),
+            ("no progress", self.no_progress),
+            ("the same error", self.same_error),
+            ("collapsed output", self.output_decline),
+            ("no task closed", self.no_task_closed),
+        ]
+    }
+}
+
+/// What one loop showed.
+pub struct Evidence<'a> {
+    pub work: &'a Work,
+    pub closed_a_task: bool,
+    pub closed_for_the_first_time: bool,
+    pub had_open_tasks: bool,
+    pub blocked: bool,
+    pub error: Option<Signature>,
+    pub output_tokens: Option<u64>,
+}
+
+/// The breaker's view of one loop.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    pub counts: Counts,
+    pub error: Option<Signature>,
+    /// The loop's output tokens, if it was productive enough to set the baseline.
+    pub baseline_tokens: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Breaker {
+    /// The last transitions, oldest first. The newest gives the present state.
+    pub history: Vec<Transition>,
+    pub counts: Counts,
+    errors: Vec<Signature>,
+    baseline: Vec<u64>,
+    /// Whether the loop after the last transition made progress, once there has been one.
+    tried: Option<bool>,
+}
+
+impl Breaker {
+    pub fn circuit(&self) -> Circuit {
+        self.history.last().map_or(Circuit::Closed, |last| last.to)
+    }
+
+    pub fn read(&self, evidence: Evidence, settings: &BreakerSettings) -> Reading {
+        let Evidence { work, error, output_tokens, .. } = evidence;
+        if work.progress && evidence.closed_a_task {
+            return Reading { counts: Counts::default(), error, baseline_tokens: output_tokens };
+        }
+        let few_lines = work.added.max(work.removed) <= FEW_LINES && work.binary_files == 0;
+        let floor =
+            self.median_tokens().map(|median| median * (1.0 - settings.output_decline_threshold));
+        let declined = few_lines
+            && output_tokens.zip(floor).is_some_and(|(tokens, floor)| (tokens as f64) < floor);
+        let in_a_row = |count: u32, again: bool| if again { count + 1 } else { 0 };
+        let was = self.counts;
+        let counts = Counts {
+            blocked: in_a_row(was.blocked, !work.progress && evidence.blocked),
+            no_progress: if evidence.closed_for_the_first_time {
+                was.no_progress
+            } else {
+                in_a_row(was.no_progress, !work.progress)
+            },
+            same_error: error.as_ref().map_or(0, |error| self.repetitions(error)),
+            output_decline: in_a_row(was.output_decline, declined),
+            no_task_closed: match evidence.had_open_tasks && !evidence.closed_a_task {
+                true => was.no_task_closed + u32::from(work.progress),
+                false => 0,
+            },
+        };
+        Reading {
+            counts,
+            error,
+            baseline_tokens: output_tokens.filter(|_| work.progress && !declined),
+        }
+    }
+
+    pub fn take(&mut self, reading: &Reading, progress: bool) {
+        self.counts = reading.counts;
+        match &reading.error {
+            Some(error) if reading.counts.same_error > 0 => self.errors.push(error.clone()),
+            _ => self.errors.clear(),
+        }
+        self.baseline.extend(reading.baseline_tokens);
+        self.baseline.drain(..self.baseline.len().saturating_sub(BASELINE_LOOPS));
+        self.tried = Some(progress);
+    }
+
+    pub fn shift(&mut self, transition: &Transition) {
+        self.history.push(transition.clone());
+        self.history.drain(..self.history.len().saturating_sub(HISTORY));
+        self.tried = None;
+        if transition.reset {
+            self.counts = Counts::default();
+            self.errors.clear();
+        }
+    }
+
+    pub fn transition(&self, to: Circuit, reason: impl Into<String>, at: Timestamp) -> Transition {
+        Transition { at, from: self.circuit(), to, reason: reason.into(), reset: false }
+    }
+
+    pub fn reset(&self, reason: &str, at: Timestamp) -> Transition {
+        Transition { reset: true, ..self.transition(Circuit::Closed, reason, at) }
+    }
+
+    /// The state that the counts call for, and why, if it is not the present one.
+    pub fn due(&self, settings: &BreakerSettings) -> Option<(Circuit, String)> {
+        let from = self.circuit();
+        let (to, reason) = match (from, self.tried, self.within(0, settings)) {
+            (Circuit::Open, _, _) | (Circuit::Trial, None, _) => return None,
+            (_, _, Some(reason)) => (Circuit::Open, reason),
+            (Circuit::Trial, Some(false), None) => {
+                (Circuit::Open, "the trial loop made no progress".to_owned())
+            }
+            _ => match self.within(1, settings) {
+                Some(reason) => (Circuit::Warning, reason),
+                None => (Circuit::Closed, "the agent is moving again".to_owned()),
+            },
+        };
+        (to != from).then_some((to, reason))
+    }
+
+    /// What is wrong, if a trigger is at most `loops` from opening the breaker.
+    pub fn within(&self, loops: u32, settings: &BreakerSettings) -> Option<String> {
+        let mut triggers =
+            self.counts.named().into_iter().zip(Counts::thresholds(settings).named());
+        let ((name, count), _) =
+            triggers.find(|((_, count), (_, most))| *count > 0 && count + loops >= *most)?;
+        let in_a_row = if count > 1 { " in a row" } else { "" };
+        Some(format!("{name} in {}{in_a_row}", text::count(count, "loop")))
+    }
+
+    fn median_tokens(&self) -> Option<f64> {
+        let mut sorted = self.baseline.clone();
+        sorted.sort_unstable();
+        let n = sorted.len();
+        (n >= 2).then(|| (sorted[(n - 1) / 2] as f64 + sorted[n / 2] as f64) / 2.0)
+    }
+
+    /// For how many loops `latest` has stood, alone or in rotation with a few others.
+    fn repetitions(&self, latest: &Signature) -> u32 {
+        let (mut kinds, mut counted) = (vec![latest], 1);
+        let mut came_back = false;
+        for (loops, error) in (2..).zip(self.errors.iter().rev()) {
+            match kinds.iter().position(|kind| kind.repeats(error)) {
+                Some(0) => {
+                    came_back |= kinds.len() > 1;
+                    counted = loops;
+                }
+                Some(_) if came_back => counted = loops,
+                Some(_) => {}
+                None if kinds.len() == FEW_ERRORS => break,
+                None => kinds.push(error),
+            }
+        }
+        counted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_count_when_they_stand_or_come_back() {
+        let count = |errors: &str| {
+            let mut errors: Vec<_> = errors
+                .chars()
+                .map(|name| Signature::of("gate", &format!("FAIL: {name}")))
+                .collect();
+            let latest = errors.pop().unwrap();
+            Breaker { errors, ..Breaker::default() }.repetitions(&latest)
+        };
+        assert_eq!(["aaaaa", "ababa", "abcab", "abab", "aabba"].map(count), [5, 5, 5, 4, 5]);
+        assert_eq!(["aaaab", "aabbb", "abcda", "abcde"].map(count), [1, 3, 1, 1]);
+    }
+}

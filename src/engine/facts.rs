@@ -1,0 +1,239 @@
+//! What the journal holds. This is a stored format: add fields with defaults, and rename nothing.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::breaker::{Reading, Transition};
+use super::completion::Confidence;
+use super::{Carried, Ending};
+use crate::analysis::call::CallReport;
+use crate::analysis::error::Signature;
+use crate::analysis::progress::{Fingerprint, Work};
+use crate::plan::Tally;
+use crate::settings::{Gate, Held, Settings};
+use crate::units::{ContentId, Timestamp, Usd};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub at: Timestamp,
+    /// How long Ralph has been running in this run, over all its starts.
+    pub ran_ms: u64,
+    pub fact: Fact,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    RunBegan {
+        number: u32,
+        project: String,
+        carried: Carried,
+    },
+    Started(Box<Start>),
+    /// The tree outside a call: at a start, after the user's edits, or after the gates.
+    TreeSeen {
+        tree: ContentId,
+        fingerprint: Fingerprint,
+        gate_outputs: Vec<String>,
+    },
+    /// The plan outside a call, so as the user left it.
+    PlanSeen(PlanView),
+    Assessed(Confidence),
+    Waiting(Wait),
+    WaitOver,
+    Paused,
+    Resumed,
+    CallBegan(Call),
+    Activity(String),
+    /// The running call's cost so far.
+    Spent(Usd),
+    CallEnded(Box<CallEnd>),
+    /// Edits to the settings or the stack, made during a call, that are not followed.
+    Held {
+        settings: Vec<Held>,
+        gates: Vec<Gate>,
+    },
+    GatesRan(GateRun),
+    Settled(Box<Settlement>),
+    Circuit(Transition),
+    /// The user's words for the next prompt.
+    Note(String),
+    Notice(String),
+    RolledBack {
+        to: Option<u32>,
+        saved: ContentId,
+    },
+    /// Keeps the run's time up to date while nothing else happens.
+    Tick,
+    Ended(Ending),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Start {
+    pub pid: u32,
+    /// In the environment of every process of this start, so that strays can be found.
+    pub marker: String,
+    pub agent: String,
+    pub model: Option<String>,
+    pub account: String,
+    pub billing: String,
+    pub gates: Vec<Gate>,
+    pub plan_file: Option<String>,
+    pub tasks: Tally,
+    pub limits: Limits,
+    /// The command line that would carry on.
+    pub command: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub loops: u32,
+    pub per_hour: u32,
+    pub per_five_hours: u32,
+    pub loop_seconds: u64,
+    pub cost: Option<Usd>,
+    pub runtime_seconds: Option<u64>,
+    pub usage_percent: Option<f64>,
+    /// `None` when the breaker is off.
+    pub breaker: Option<super::breaker::Counts>,
+}
+
+impl Limits {
+    pub fn of(settings: &Settings) -> Self {
+        let breaker = &settings.circuit_breaker;
+        Self {
+            loops: settings.max_loops,
+            per_hour: settings.max_calls_per_hour,
+            per_five_hours: settings.max_calls_per_five_hours,
+            loop_seconds: settings.loop_timeout.as_secs(),
+            cost: settings.max_cost,
+            runtime_seconds: settings.max_runtime.map(|time| time.as_secs()),
+            usage_percent: settings.max_usage_percent,
+            breaker: breaker.enabled.then(|| super::breaker::Counts::thresholds(breaker)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanView {
+    /// The file's contents, among the kept copies.
+    pub copy: Option<ContentId>,
+    pub tally: Tally,
+    pub next: Option<String>,
+    pub dropped: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wait {
+    pub reason: WaitReason,
+    pub until: Timestamp,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitReason {
+    BetweenLoops,
+    CallLimit,
+    UsageLimit,
+    UsageShare,
+    Backoff,
+    Cooldown,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    pub loop_number: u32,
+    pub tree: ContentId,
+    pub prompt: ContentId,
+    /// The prompt, plan and settings as they were, by path. `None`: there was no such file.
+    pub kept: Vec<(String, Option<ContentId>)>,
+    /// The gates that the agent could remove by editing a file.
+    pub gates: Vec<Gate>,
+    pub notes_sent: usize,
+    pub head: Option<String>,
+    pub log: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallEnd {
+    pub report: CallReport,
+    pub tree: ContentId,
+    pub plan: Option<ContentId>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GateRun {
+    pub results: Vec<GateResult>,
+    pub error: Option<Signature>,
+}
+
+impl GateRun {
+    pub fn failures(&self) -> impl Iterator<Item = &GateResult> {
+        self.results.iter().filter(|result| result.failure.is_some())
+    }
+
+    pub fn is_red(&self) -> bool {
+        self.failures().next().is_some()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateResult {
+    pub gate: Gate,
+    /// "exit code 1", "timed out after 15m 00s".
+    pub failure: Option<String>,
+    pub output: String,
+    pub took_ms: u64,
+}
+
+/// What a call came to, once its work was measured.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settlement {
+    pub tree: ContentId,
+    pub work: Work,
+    pub plan: PlanView,
+    pub closed: Vec<String>,
+    pub closed_without_change: bool,
+    pub newly_dropped: Vec<String>,
+    pub commits: Vec<Commit>,
+    /// `None` for a call that was not a loop.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    pub subject: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verdict {
+    pub breaker: Reading,
+    pub test_only_loops: u32,
+    pub done_signals: u32,
+}
+
+impl Record {
+    pub fn ran(&self) -> Duration {
+        Duration::from_millis(self.ran_ms)
+    }
+}
+
+impl GateResult {
+    /// Committing is run as a last gate, since a commit hook can fail like one.
+    pub const COMMIT: &str = "commit (Ralph's own)";
+
+    pub fn is_commit(&self) -> bool {
+        self.gate.name == Self::COMMIT
+    }
+}

@@ -1,0 +1,194 @@
+//! The call limits, which hold in every sliding window, and the account's own limits.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Wait, WaitReason};
+use crate::analysis::call::Allowance;
+use crate::settings::Settings;
+use crate::units::Timestamp;
+
+pub const HOUR: Duration = Duration::from_secs(3600);
+pub const FIVE_HOURS: Duration = Duration::from_secs(5 * 3600);
+/// A launch is recorded a moment before it happens, and a provider's clock is not ours.
+pub const MARGIN: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Launch {
+    pub at: Timestamp,
+    pub in_this_project: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Calls {
+    pub last_hour: usize,
+    pub last_five_hours: usize,
+}
+
+/// What is known of one account, from all of the user's projects.
+#[derive(Debug, Clone, Default)]
+pub struct Usage {
+    pub launches: Vec<Launch>,
+    pub limited_until: Option<Timestamp>,
+    pub allowances: Vec<Allowance>,
+}
+
+impl Usage {
+    pub fn calls(&self, now: Timestamp) -> Calls {
+        Calls { last_hour: self.in_hour(now).len(), last_five_hours: self.in_five_hours(now).len() }
+    }
+
+    /// The longest wait that stands between now and another launch.
+    pub fn wait(&self, settings: &Settings, now: Timestamp) -> Option<Wait> {
+        let window = |launches: Vec<Timestamp>, span: Duration, limit: u32, name: &str| {
+            let must_expire = launches[launches.len().checked_sub(limit as usize)?];
+            let detail =
+                format!("the {name} limit of {} is reached", crate::text::count(limit, "call"));
+            Some(Wait { reason: WaitReason::CallLimit, until: must_expire + span + MARGIN, detail })
+        };
+        let limited = self.limited_until.map(|reset| Wait {
+            reason: WaitReason::UsageLimit,
+            until: reset + MARGIN,
+            detail: "the account is at its usage limit".to_owned(),
+        });
+        let share = |allowance: &Allowance| {
+            let most = settings.max_usage_percent.filter(|&most| allowance.percent >= most)?;
+            let Allowance { name, percent, resets_at } = allowance;
+            let detail = format!(
+                "the account has used {percent:.0}% of its {name} allowance, and --max-usage is {most}"
+            );
+            Some(Wait { reason: WaitReason::UsageShare, until: *resets_at + MARGIN, detail })
+        };
+        let hourly = window(self.in_hour(now), HOUR, settings.max_calls_per_hour, "hourly");
+        let five_hourly = window(
+            self.in_five_hours(now),
+            FIVE_HOURS,
+            settings.max_calls_per_five_hours,
+            "5-hour",
+        );
+        let waits = [hourly, five_hourly, limited]
+            .into_iter()
+            .flatten()
+            .chain(self.allowances.iter().filter_map(share));
+        waits.filter(|wait| wait.until > now).max_by_key(|wait| wait.until)
+    }
+
+    /// For the hour and for the five hours: a warning, if 80% of the limit is used.
+    pub fn warnings(&self, settings: &Settings, now: Timestamp) -> [Option<String>; 2] {
+        let calls = self.calls(now);
+        let warn = |used: usize, limit: u32, span: &str| {
+            let percent = used as u64 * 100 / u64::from(limit);
+            (percent >= 80).then(|| format!("{used} of {limit} calls used in the last {span} ({percent}%). At the limit Ralph waits."))
+        };
+        [
+            warn(calls.last_hour, settings.max_calls_per_hour, "hour"),
+            warn(
+                calls.last_five_hours,
+                settings.max_calls_per_five_hours,
+                "5 hours, over all projects",
+            ),
+        ]
+    }
+
+    fn in_hour(&self, now: Timestamp) -> Vec<Timestamp> {
+        within(self.launches.iter().filter(|launch| launch.in_this_project), HOUR, now)
+    }
+
+    fn in_five_hours(&self, now: Timestamp) -> Vec<Timestamp> {
+        within(self.launches.iter(), FIVE_HOURS, now)
+    }
+}
+
+/// Oldest first. Launches dated in the future count too.
+fn within<'a>(
+    launches: impl Iterator<Item = &'a Launch>,
+    span: Duration,
+    now: Timestamp,
+) -> Vec<Timestamp> {
+    let mut times: Vec<_> =
+        launches.map(|launch| launch.at).filter(|&at| at + span + MARGIN > now).collect();
+    times.sort_unstable();
+    times
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{seeded, settings};
+
+    fn launched(seconds: &[i64]) -> Usage {
+        let launch = |&s: &i64| Launch { at: Timestamp::from_seconds(s), in_this_project: true };
+        Usage { launches: seconds.iter().map(launch).collect(), ..Usage::default() }
+    }
+
+    #[test]
+    fn the_wait_ends_when_enough_launches_have_left_the_window() {
+        let (usage, now) = (launched(&[0, 100, 200]), Timestamp::from_seconds(300));
+        let until = |limit: u32| {
+            usage
+                .wait(&settings(&format!("{{max_calls_per_hour: {limit}}}")), now)
+                .map(|wait| wait.until.0 / 1000)
+        };
+        assert_eq!([until(4), until(3), until(1)], [None, Some(3602), Some(3802)]);
+    }
+
+    #[test]
+    fn the_warning_comes_at_four_fifths() {
+        let warned = |seconds| {
+            launched(seconds)
+                .warnings(&settings("{max_calls_per_hour: 5}"), Timestamp(0))
+                .map(|w| w.is_some())
+        };
+        assert_eq!([warned(&[0; 3]), warned(&[0; 4])], [[false, false], [true, false]]);
+    }
+
+    #[test]
+    fn a_used_share_waits_only_if_asked_and_only_until_its_reset() {
+        let weekly =
+            Allowance { name: "weekly".to_owned(), percent: 85.0, resets_at: Timestamp(9000) };
+        let usage = Usage { allowances: vec![weekly], ..Usage::default() };
+        let waits = |json, now| usage.wait(&settings(json), Timestamp(now)).is_some();
+        assert!(waits("{max_usage_percent: 80}", 0));
+        assert!(
+            !waits("{max_usage_percent: 90}", 0)
+                && !waits("{}", 0)
+                && !waits("{max_usage_percent: 80}", 11_000)
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn no_sliding_window_ever_holds_more_than_its_limit(
+            per_hour in 1..8_usize,
+            per_five_hours in 1..25_usize,
+            attempts in prop::collection::vec((0..3_usize, prop_oneof![0..5_u64, 0..2_000_000_u64], any::<bool>()), 1..150),
+        ) {
+            let settings = settings(&format!("{{max_calls_per_hour: {per_hour}, max_calls_per_five_hours: {per_five_hours}}}"));
+            let (mut now, mut all) = (Timestamp(0), Vec::<(usize, Timestamp)>::new());
+            for (project, pause, patient) in attempts {
+                now = now + Duration::from_millis(pause);
+                let launches = all.iter().map(|&(of, at)| Launch { at, in_this_project: of == project }).collect();
+                let usage = Usage { launches, ..Usage::default() };
+                if let Some(wait) = usage.wait(&settings, now) {
+                    prop_assert!(usage.wait(&settings, Timestamp(wait.until.0 - 1)).is_some(), "the wait is longer than it need be");
+                    prop_assert!(usage.wait(&settings, wait.until).is_none(), "the wait is not enough");
+                    if !patient {
+                        continue;
+                    }
+                    now = wait.until;
+                }
+                all.push((project, now));
+            }
+            for &(project, from) in &all {
+                let inside = |span| all.iter().filter(move |(_, at)| (from..=from + span).contains(at));
+                prop_assert!(inside(HOUR).filter(|(of, _)| *of == project).count() <= per_hour);
+                prop_assert!(inside(FIVE_HOURS).count() <= per_five_hours);
+            }
+        }
+    }
+}

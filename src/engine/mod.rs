@@ -1,0 +1,21 @@
+//! The decisions. The engine is told what happened and what time it is, and says what to do next.
+//!
+//! Each decision is itself written to the journal, so replaying one needs no settings and gives the
+//! same [`State`] in every release.
+
+pub mod breaker;
+pub mod completion;
+mod ending;
+mod facts;
+mod judge;
+pub mod limiter;
+mod schedule;
+mod state;
+#[cfg(test)]
+mod tests;
+
+pub use ending::{Cause, Ending, Outcome};
+pub use facts::*;
+pub use judge::{Observation, settle};
+pub use schedule::{Situation, Step, next_step};
+pub use state::{Carried, Pending, State};

@@ -1,0 +1,272 @@
+//! What to do next: completion is tested first, then the breaker, then the limits.
+
+use std::time::Duration;
+
+use super::breaker::{Circuit, Transition};
+use super::completion::{self, THRESHOLD};
+use super::limiter::MARGIN;
+use super::{Cause, Ending, State, Wait, WaitReason};
+use crate::analysis::call::CallOutcome;
+use crate::settings::Settings;
+use crate::text;
+use crate::units::{ContentId, Timestamp};
+
+const MOST_TRIALS: u32 = 3;
+const MOST_OUTAGES: u32 = 10;
+/// With the default back-off, enough to outlast a 5-hour window whose end is not stated.
+const MOST_LIMIT_HITS: u32 = 30;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    Finish(Ending),
+    RunGates,
+    Shift(Transition),
+    Wait(Wait),
+    /// Call the agent, once the ledger permits.
+    Call,
+}
+
+pub struct Situation<'a> {
+    pub state: &'a State,
+    pub settings: &'a Settings,
+    pub prompt: &'a ContentId,
+    pub now: Timestamp,
+    pub ran: Duration,
+}
+
+pub fn next_step(at: &Situation) -> Step {
+    at.completion()
+        .or_else(|| at.provider_failure().map(Step::Finish))
+        .or_else(|| at.breaker())
+        .or_else(|| at.test_only().or_else(|| at.limit()).map(Step::Finish))
+        .or_else(|| at.rest().map(Step::Wait))
+        .unwrap_or(Step::Call)
+}
+
+impl Situation<'_> {
+    /// The plan is finished, but for an earlier prompt: the agent gets a loop to extend it.
+    pub fn plan_needs_extending(&self) -> bool {
+        let state = self.state;
+        state.plan_finished()
+            && state.now.loops == 0
+            && state
+                .carried
+                .completed_prompt
+                .as_ref()
+                .is_some_and(|completed| completed != self.prompt)
+            && state.prompt_tried.as_ref() != Some(self.prompt)
+    }
+
+    fn completion(&self) -> Option<Step> {
+        let state = self.state;
+        let confidence = completion::assess(state, self.settings);
+        let signalled = state.now.loops > 0 && state.done_signals > 0;
+        let stops_anyway = self.settings.exit_on_done && signalled;
+        let tasks_left = state.plan.tally.open > 0 || !state.plan.dropped.is_empty();
+        if !stops_anyway
+            && (tasks_left || confidence.score < THRESHOLD || self.plan_needs_extending())
+        {
+            return None;
+        }
+        if !tasks_left && !state.now.gates_fresh {
+            return (!self.out_of_time()).then_some(Step::RunGates);
+        }
+        if !confidence.vetoes.is_empty() {
+            let reason = format!(
+                "the agent signalled done, but the evidence disagrees: {}",
+                confidence.vetoes.join("; ")
+            );
+            return stops_anyway.then(|| Step::Finish(Ending::new(Cause::SignalRefuted, reason)));
+        }
+        let claimed =
+            state.now.loops > 0 || !state.ever_closed.is_empty() || state.done_signals > 0;
+        if claimed && !state.made_progress && !state.user_finished_the_plan {
+            let what = if state.plan_finished() {
+                "every task is ticked"
+            } else {
+                "the agent says that it is done"
+            };
+            let reason = format!(
+                "a claim without evidence: {what}, but the agent changed no file in this run"
+            );
+            return Some(Step::Finish(Ending::new(Cause::ClaimWithoutEvidence, reason)));
+        }
+        if state.breaker.circuit() != Circuit::Closed {
+            return Some(Step::Shift(state.breaker.reset("the run is complete", self.now)));
+        }
+        Some(Step::Finish(Ending {
+            prompt: Some(self.prompt.clone()),
+            ..Ending::new(Cause::Finished, self.evidence())
+        }))
+    }
+
+    fn evidence(&self) -> String {
+        let state = self.state;
+        let done = match (state.plan_finished(), state.loops()) {
+            (true, 0) if !state.made_progress => "every required task was already done",
+            (true, _) => "every required task is done",
+            (false, _) => "there is no task list, and the agent signalled done",
+        };
+        match state
+            .gates
+            .as_ref()
+            .map_or(0, |run| run.results.iter().filter(|result| !result.is_commit()).count())
+        {
+            0 => format!("{done}. Nothing was tested: there are no gates"),
+            gates => format!("{done}, and {} passed", text::count(gates, "gate")),
+        }
+    }
+
+    fn provider_failure(&self) -> Option<Ending> {
+        let state = self.state;
+        let (cause, what, message) = match state.now.last_outcome.as_ref()? {
+            CallOutcome::LoggedOut(message) => {
+                (Cause::LoggedOut, "the agent is not logged in".to_owned(), message)
+            }
+            CallOutcome::NoCredit(message) => {
+                (Cause::NoCredit, "the account has no credit".to_owned(), message)
+            }
+            CallOutcome::Refused(message) => {
+                (Cause::CannotRun, "the agent refused to run".to_owned(), message)
+            }
+            CallOutcome::Unavailable(message) if state.outages >= MOST_OUTAGES => (
+                Cause::ProviderDown,
+                format!("the provider failed {MOST_OUTAGES} times in a row"),
+                message,
+            ),
+            CallOutcome::UsageLimit { message, .. } if state.limit_hits >= MOST_LIMIT_HITS => (
+                Cause::ProviderDown,
+                format!("a usage limit did not lift in {MOST_LIMIT_HITS} tries"),
+                message,
+            ),
+            _ => return None,
+        };
+        Some(Ending::new(cause, format!("{what}: {message}")))
+    }
+
+    fn breaker(&self) -> Option<Step> {
+        let (state, settings, breaker) =
+            (self.state, &self.settings.circuit_breaker, &self.state.breaker);
+        if !settings.enabled {
+            return None;
+        }
+        if let Some((to, reason)) = breaker.due(settings) {
+            let reason = self
+                .symptom()
+                .filter(|_| to == Circuit::Open)
+                .map_or(reason.clone(), |symptom| format!("{reason}; {symptom}"));
+            return Some(Step::Shift(breaker.transition(to, reason, self.now)));
+        }
+        let opened = breaker.history.last().filter(|last| last.to == Circuit::Open)?;
+        let may_wait =
+            settings.wait_on_open && state.now.trials < MOST_TRIALS && self.limit().is_none();
+        // An opening dated in the future means that the clock was set back; it must not lock us out.
+        let cooled = self.now >= opened.at + settings.cooldown || self.now < opened.at;
+        Some(if cooled && (may_wait || !state.now.opened_the_breaker) {
+            Step::Shift(breaker.transition(
+                Circuit::Trial,
+                format!("one trial, after: {}", opened.reason),
+                self.now,
+            ))
+        } else if may_wait {
+            let detail = format!(
+                "the breaker is open; trial {} of {MOST_TRIALS} follows the cooldown",
+                state.now.trials + 1
+            );
+            Step::Wait(Wait {
+                reason: WaitReason::Cooldown,
+                until: opened.at + settings.cooldown,
+                detail,
+            })
+        } else {
+            Step::Finish(Ending::new(
+                Cause::BreakerOpen,
+                format!("the circuit breaker is open: {}", opened.reason),
+            ))
+        })
+    }
+
+    /// The most useful thing known about why the agent is stuck.
+    fn symptom(&self) -> Option<String> {
+        let (state, report) = (self.state, self.state.last_report.as_ref()?);
+        let blocked = report.claim.recommendation.as_ref().filter(|_| report.claim.blocked);
+        let dropped = (!state.plan.dropped.is_empty())
+            .then(|| format!("dropped from the plan: {}", text::list(&state.plan.dropped, 3)));
+        (report.denials.first().map(|denial| format!("denied: {}", denial.action)))
+            .or(blocked.map(|need| format!("the agent says: {need}")))
+            .or(dropped)
+            .or(super::judge::error_of(state, report)
+                .map(|error| format!("last error: {}", error.summary)))
+            .or(report
+                .claim
+                .question
+                .as_ref()
+                .map(|question| format!("the agent asks: {question}")))
+    }
+
+    fn test_only(&self) -> Option<Ending> {
+        let loops = self.state.test_only_loops;
+        let reason = || {
+            format!("{} in a row changed only tests and closed no task", text::count(loops, "loop"))
+        };
+        (loops >= self.settings.exit_detection.test_only_loop_threshold)
+            .then(|| Ending::new(Cause::TestOnlyLoops, reason()))
+    }
+
+    fn out_of_time(&self) -> bool {
+        self.settings.max_runtime.is_some_and(|most| self.ran >= most)
+    }
+
+    fn limit(&self) -> Option<Ending> {
+        let (state, settings) = (self.state, self.settings);
+        let cut_by_budget = state.now.last_outcome == Some(CallOutcome::OutOfBudget);
+        if let Some(most) = settings.max_cost.filter(|&most| state.cost >= most || cut_by_budget) {
+            return Some(Ending::new(Cause::MaxCost, format!("the budget of {most} is spent")));
+        }
+        if let Some(most) = settings.max_runtime.filter(|_| self.out_of_time()) {
+            return Some(Ending::new(
+                Cause::MaxRuntime,
+                format!("the time limit of {} is reached", text::duration(most)),
+            ));
+        }
+        let reason =
+            || format!("the limit of {} is reached", text::count(settings.max_loops, "loop"));
+        (state.now.loops >= settings.max_loops).then(|| Ending::new(Cause::MaxLoops, reason()))
+    }
+
+    /// The pause that the last call asks for.
+    fn rest(&self) -> Option<Wait> {
+        let (state, (ended, outcome)) = (self.state, self.state.rest_after.as_ref()?);
+        let since = self.now.min(*ended);
+        let backoff = |failures: u32| {
+            let delay = self.settings.retry_delay;
+            since
+                + delay
+                    .saturating_mul(1 << failures.saturating_sub(1).min(20))
+                    .min(LONGEST_BACKOFF.max(delay))
+        };
+        let (reason, until, detail) = match outcome {
+            CallOutcome::UsageLimit { message, resets_at: Some(reset) }
+                if *reset + MARGIN > *ended =>
+            {
+                (WaitReason::UsageLimit, *reset + MARGIN, message.clone())
+            }
+            CallOutcome::UsageLimit { message, .. } => {
+                (WaitReason::UsageLimit, backoff(state.limit_hits), message.clone())
+            }
+            CallOutcome::Unavailable(message) => (
+                WaitReason::Backoff,
+                backoff(state.outages),
+                format!("provider failure {} of {MOST_OUTAGES}: {message}", state.outages),
+            ),
+            outcome if outcome.is_loop() => (
+                WaitReason::BetweenLoops,
+                since + self.settings.loop_delay,
+                "between loops".to_owned(),
+            ),
+            _ => return None,
+        };
+        (until > self.now).then_some(Wait { reason, until, detail })
+    }
+}

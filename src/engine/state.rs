@@ -1,0 +1,315 @@
+//! A run, as the sum of its journal's records.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::breaker::{Breaker, Circuit, Transition};
+use super::completion::Confidence;
+use super::{
+    Call, CallEnd, Ending, Fact, GateRun, Outcome, PlanView, Record, Settlement, Start, Wait,
+};
+use crate::analysis::call::{CallOutcome, CallReport};
+use crate::analysis::claim::Claim;
+use crate::analysis::progress::Fingerprint;
+use crate::settings::{Gate, Held};
+use crate::units::{ContentId, Timestamp, Usd};
+
+/// What outlives a run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Carried {
+    pub transitions: Vec<Transition>,
+    pub completed_prompt: Option<ContentId>,
+    pub held_settings: Vec<Held>,
+    pub held_gates: Vec<Gate>,
+    pub notes: Vec<String>,
+    pub before_rollback: Option<ContentId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Checkpoint {
+    pub before: ContentId,
+    pub after: ContentId,
+}
+
+/// A call that has begun and is not yet settled.
+#[derive(Debug, Clone)]
+pub struct Pending {
+    pub call: Call,
+    pub began: Timestamp,
+    pub cost: Option<Usd>,
+    pub end: Option<CallEnd>,
+}
+
+#[derive(Debug, Clone)]
+pub struct LastWord {
+    pub claim: Claim,
+    pub progress: bool,
+}
+
+/// What belongs to one start, and not to the run.
+#[derive(Debug, Clone, Default)]
+pub struct ThisStart {
+    pub start: Start,
+    pub at: Timestamp,
+    pub loops: u32,
+    pub trials: u32,
+    pub opened_the_breaker: bool,
+    /// No call or edit has come since the gates ran.
+    pub gates_fresh: bool,
+    /// How the last call of this start ended.
+    pub last_outcome: Option<CallOutcome>,
+    pub wait: Option<Wait>,
+    pub paused: bool,
+    pub activity: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct State {
+    /// Zero before the first run.
+    pub number: u32,
+    pub project: String,
+    pub ran: Duration,
+    pub now: ThisStart,
+    pub ending: Option<Ending>,
+    pub rolled_back: bool,
+    pub carried: Carried,
+
+    pub cost: Usd,
+    /// Calls that ended without saying what they cost.
+    pub unpriced_calls: u32,
+    pub pending: Option<Pending>,
+    /// The last call, until the pause that follows it is over.
+    pub rest_after: Option<(Timestamp, CallOutcome)>,
+    pub outages: u32,
+    pub limit_hits: u32,
+
+    /// One for each finished loop.
+    pub checkpoints: Vec<Checkpoint>,
+    pub first_tree: Option<ContentId>,
+    pub tree: Option<ContentId>,
+    /// The tree before the first call that has not yet come to a loop.
+    pub loop_base: Option<ContentId>,
+    pub fingerprint: Fingerprint,
+    pub seen: HashSet<Fingerprint>,
+    pub gate_outputs: HashSet<String>,
+    pub made_progress: bool,
+    /// A call since the last loop made progress before it was cut short.
+    pub unfinished_progress: bool,
+
+    pub plan: PlanView,
+    tasks_seen: bool,
+    pub ever_closed: HashSet<String>,
+    pub user_finished_the_plan: bool,
+    /// The prompt that the agent last worked on.
+    pub prompt_tried: Option<ContentId>,
+
+    pub gates: Option<GateRun>,
+    pub last_report: Option<CallReport>,
+    pub last_word: Option<LastWord>,
+    pub done_signals: u32,
+    pub test_only_loops: u32,
+    pub confidence: Confidence,
+    pub breaker: Breaker,
+}
+
+impl State {
+    pub fn loops(&self) -> u32 {
+        self.checkpoints.len() as u32
+    }
+
+    /// A plan that never had a required task is unknown, not finished.
+    pub fn plan_finished(&self) -> bool {
+        self.tasks_seen && self.plan.tally.open == 0 && self.plan.dropped.is_empty()
+    }
+
+    pub fn gates_red(&self) -> bool {
+        self.gates.as_ref().is_some_and(GateRun::is_red)
+    }
+
+    /// Whether a start that is not told otherwise begins a new run.
+    pub fn is_over(&self) -> bool {
+        let over =
+            |ending: &Ending| matches!(ending.cause.outcome(), Outcome::Complete | Outcome::Limit);
+        self.number == 0 || self.ending.as_ref().is_some_and(over)
+    }
+
+    /// What the next run inherits. `afresh` lets go of the settings and gates that were held.
+    pub fn legacy(&self, afresh: bool) -> Carried {
+        let mut carried =
+            Carried { transitions: self.breaker.history.clone(), ..self.carried.clone() };
+        if afresh {
+            carried.held_settings.clear();
+            carried.held_gates.clear();
+        }
+        carried
+    }
+
+    pub fn apply(&mut self, record: &Record) {
+        match &record.fact {
+            Fact::RunBegan { number, project, carried } => {
+                *self = Self {
+                    number: *number,
+                    project: project.clone(),
+                    carried: carried.clone(),
+                    ..Self::default()
+                };
+                self.breaker.history = std::mem::take(&mut self.carried.transitions);
+            }
+            Fact::Started(start) => {
+                self.now =
+                    ThisStart { start: (**start).clone(), at: record.at, ..ThisStart::default() };
+                (self.ending, self.rolled_back) = (None, false);
+                self.rest_after.take_if(|(_, outcome)| outcome.is_loop());
+            }
+            Fact::TreeSeen { tree, fingerprint, gate_outputs } => {
+                self.see_tree(tree, *fingerprint, gate_outputs);
+                self.now.gates_fresh = false;
+            }
+            Fact::PlanSeen(plan) => self.see_users_plan(plan),
+            Fact::Assessed(confidence) => self.confidence = confidence.clone(),
+            Fact::Waiting(wait) => self.now.wait = Some(wait.clone()),
+            Fact::WaitOver => (self.now.wait, self.rest_after) = (None, None),
+            Fact::Paused => (self.now.paused, self.now.wait) = (true, None),
+            Fact::Resumed => self.now.paused = false,
+            Fact::CallBegan(call) => {
+                self.loop_base.get_or_insert_with(|| call.tree.clone());
+                self.pending =
+                    Some(Pending { call: call.clone(), began: record.at, cost: None, end: None });
+                (self.now.wait, self.rest_after, self.now.gates_fresh) = (None, None, false);
+            }
+            Fact::Activity(activity) => self.now.activity = Some(activity.clone()),
+            Fact::Spent(so_far) => {
+                let earlier =
+                    self.pending.as_mut().and_then(|pending| pending.cost.replace(*so_far));
+                self.cost += so_far.minus(earlier.unwrap_or_default());
+            }
+            Fact::CallEnded(end) => self.end_call(end, record.at),
+            Fact::Held { settings, gates } => self.hold(settings, gates),
+            Fact::GatesRan(run) => {
+                (self.gates, self.now.gates_fresh, self.now.activity) =
+                    (Some(run.clone()), true, None)
+            }
+            Fact::Settled(settlement) => self.settle(settlement, record.at),
+            Fact::Circuit(transition) => {
+                self.breaker.shift(transition);
+                self.now.trials += u32::from(transition.to == Circuit::Trial);
+                self.now.opened_the_breaker |= transition.to == Circuit::Open;
+            }
+            Fact::Note(note) => self.carried.notes.push(note.clone()),
+            Fact::RolledBack { to, saved } => {
+                (self.carried.before_rollback, self.rolled_back) = (Some(saved.clone()), true);
+                // Doing the same work again is now progress, and earlier claims are void.
+                self.seen.clear();
+                (self.pending, self.loop_base, self.unfinished_progress) = (None, None, false);
+                (self.last_word, self.done_signals, self.gates) = (None, 0, None);
+                if *to == Some(0) {
+                    self.made_progress = false;
+                    self.ever_closed.clear();
+                }
+            }
+            Fact::Notice(_) | Fact::Tick => {}
+            Fact::Ended(ending) => self.end(ending),
+        }
+        self.ran = record.ran();
+    }
+
+    fn see_tree(&mut self, tree: &ContentId, fingerprint: Fingerprint, gate_outputs: &[String]) {
+        self.first_tree.get_or_insert_with(|| tree.clone());
+        (self.tree, self.fingerprint) = (Some(tree.clone()), fingerprint);
+        self.seen.insert(fingerprint);
+        self.gate_outputs.extend(gate_outputs.iter().cloned());
+    }
+
+    fn see_users_plan(&mut self, plan: &PlanView) {
+        let was = self.plan.tally;
+        if plan.tally != was {
+            // What the agent said was about another plan.
+            (self.last_word, self.done_signals) = (None, 0);
+            self.user_finished_the_plan = was.open > 0 && plan.tally.open == 0;
+        }
+        if plan.tally.required != was.required {
+            self.tasks_seen = plan.tally.required > 0;
+        }
+        self.plan = plan.clone();
+    }
+
+    fn end_call(&mut self, end: &CallEnd, at: Timestamp) {
+        let outcome = &end.report.outcome;
+        if let Some(pending) = &mut self.pending {
+            pending.end = Some(end.clone());
+            self.unpriced_calls += u32::from(pending.cost.is_none());
+        }
+        (self.outages, self.limit_hits) = match outcome {
+            CallOutcome::Unavailable(_) => (self.outages + 1, self.limit_hits),
+            CallOutcome::UsageLimit { .. } => (0, self.limit_hits + 1),
+            _ => (0, 0),
+        };
+        self.rest_after = Some((at, outcome.clone()));
+        self.now.loops += u32::from(outcome.is_loop());
+        (self.now.last_outcome, self.now.activity) = (Some(outcome.clone()), None);
+    }
+
+    fn hold(&mut self, settings: &[Held], gates: &[Gate]) {
+        for edit in settings {
+            match self.carried.held_settings.iter_mut().find(|held| held.key == edit.key) {
+                // A second edit does not launder the first.
+                Some(held) if held.now == edit.was => held.now = edit.now.clone(),
+                Some(held) => *held = edit.clone(),
+                None => self.carried.held_settings.push(edit.clone()),
+            }
+        }
+        self.carried.held_gates.extend(gates.iter().cloned());
+    }
+
+    fn settle(&mut self, settlement: &Settlement, at: Timestamp) {
+        let Some(Pending { call, end: Some(end), .. }) = self.pending.take() else { return };
+        let Settlement { tree, work, plan, .. } = settlement;
+        self.seen.insert(work.left);
+        self.see_tree(tree, work.settled, &work.new_gate_outputs);
+        self.made_progress |= work.progress;
+        self.ever_closed.extend(settlement.closed.iter().cloned());
+        self.tasks_seen |= plan.tally.required > 0;
+        self.user_finished_the_plan &= plan.tally == self.plan.tally;
+        self.plan = plan.clone();
+        let Some(verdict) = &settlement.verdict else {
+            self.unfinished_progress |= work.progress;
+            if work.progress || !settlement.closed.is_empty() {
+                (self.last_word, self.done_signals) = (None, 0);
+            }
+            return;
+        };
+        let before = self.loop_base.take().unwrap_or(call.tree);
+        self.checkpoints.push(Checkpoint { before, after: tree.clone() });
+        self.breaker.take(&verdict.breaker, work.progress);
+        (self.done_signals, self.test_only_loops) = (verdict.done_signals, verdict.test_only_loops);
+        self.last_word =
+            Some(LastWord { claim: end.report.claim.clone(), progress: work.progress });
+        // A call that crashed may never have read the prompt, or the notes in it.
+        if end.report.outcome == CallOutcome::Answered || work.progress {
+            self.prompt_tried = Some(call.prompt);
+            self.carried.notes.drain(..call.notes_sent.min(self.carried.notes.len()));
+        }
+        (self.last_report, self.unfinished_progress) = (Some(end.report), false);
+        if let Some((since, _)) = &mut self.rest_after {
+            *since = at;
+        }
+    }
+
+    fn end(&mut self, ending: &Ending) {
+        match ending.cause.outcome() {
+            Outcome::Complete => self.carried.completed_prompt = ending.prompt.clone(),
+            // A person has looked by the next start, so it gets a fresh try.
+            Outcome::Halted => {
+                (self.last_word, self.done_signals, self.test_only_loops) = (None, 0, 0);
+                (self.outages, self.limit_hits, self.rest_after) = (0, 0, None);
+                self.prompt_tried.take_if(|_| !self.made_progress);
+            }
+            Outcome::Error | Outcome::Limit | Outcome::Interrupted => {}
+        }
+        (self.now.wait, self.now.paused, self.now.activity) = (None, false, None);
+        self.ending = Some(ending.clone());
+    }
+}

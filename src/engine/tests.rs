@@ -1,0 +1,428 @@
+//! Whole runs on simulated time. Each call's behaviour is a line of words; the last repeats.
+
+use std::time::Duration;
+
+use super::breaker::Circuit;
+use super::limiter::{Launch, Usage};
+use super::*;
+use crate::analysis::call::{CallOutcome, CallReport, Denial};
+use crate::analysis::claim::{Claim, Promise};
+use crate::analysis::error::Signature;
+use crate::analysis::progress::Work;
+use crate::settings::{Gate, Settings};
+use crate::testing;
+use crate::units::{ContentId, Timestamp, Usd};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+struct Night {
+    state: State,
+    settings: Settings,
+    now: Timestamp,
+    ran: Duration,
+    usage: Usage,
+    plan: String,
+    prompt: ContentId,
+    /// The failing test, while the gate is red.
+    red: Option<String>,
+}
+
+impl Night {
+    fn new(tasks: usize, settings: &str) -> Self {
+        Self {
+            state: State::default(),
+            settings: testing::settings(settings),
+            now: Timestamp(0),
+            ran: Duration::ZERO,
+            usage: Usage::default(),
+            plan: (1..=tasks).map(|n| format!("- [ ] part{n}\n")).collect(),
+            prompt: ContentId::of(b"goal"),
+            red: None,
+        }
+    }
+
+    /// Facts go through their stored form, as they do between starts.
+    fn record(&mut self, fact: Fact) {
+        let record = Record { at: self.now, ran_ms: self.ran.as_millis() as u64, fact };
+        self.state.apply(&serde_json::from_str(&serde_json::to_string(&record).unwrap()).unwrap());
+    }
+
+    fn pass(&mut self, time: Duration) {
+        (self.now, self.ran) = (self.now + time, self.ran + time);
+    }
+
+    /// One start. Gives why it ended, and how many calls it made.
+    fn start(&mut self, calls: &[&str]) -> (Cause, usize) {
+        if self.state.is_over() {
+            self.ran = Duration::ZERO;
+            self.record(Fact::RunBegan {
+                number: self.state.number + 1,
+                project: String::new(),
+                carried: self.state.legacy(false),
+            });
+        }
+        self.record(Fact::Started(Box::default()));
+        self.record(Fact::PlanSeen(PlanView::of(
+            &testing::plan(&self.plan),
+            None,
+            self.state.plan.dropped.clone(),
+        )));
+        let mut made = 0;
+        loop {
+            let at = Situation {
+                state: &self.state,
+                settings: &self.settings,
+                prompt: &self.prompt,
+                now: self.now,
+                ran: self.ran,
+            };
+            let step = match next_step(&at) {
+                Step::Call => {
+                    self.usage.wait(&self.settings, self.now).map_or(Step::Call, Step::Wait)
+                }
+                step => step,
+            };
+            match step {
+                Step::Finish(ending) => {
+                    self.record(Fact::Ended(ending.clone()));
+                    return (ending.cause, made);
+                }
+                Step::RunGates => self.run_gates(),
+                Step::Shift(transition) => self.record(Fact::Circuit(transition)),
+                Step::Wait(wait) => {
+                    self.pass(wait.until.since(self.now));
+                    self.record(Fact::WaitOver);
+                }
+                Step::Call => {
+                    self.call(calls[made.min(calls.len() - 1)]);
+                    made += 1;
+                }
+            }
+        }
+    }
+
+    fn run_gates(&mut self) {
+        let gate = Gate { name: "test".to_owned(), run: "test".to_owned() };
+        let result =
+            GateResult { gate, failure: self.red.clone(), output: String::new(), took_ms: 0 };
+        let error = self.red.as_ref().map(|test| Signature::of("test", &format!("FAIL: {test}")));
+        self.record(Fact::GatesRan(GateRun { results: vec![result], error }));
+    }
+
+    fn call(&mut self, behaviour: &str) {
+        self.usage.launches.push(Launch { at: self.now, in_this_project: true });
+        self.record(Fact::CallBegan(Call { prompt: self.prompt.clone(), ..Call::default() }));
+        self.pass(MINUTE);
+        let before = testing::plan(&self.plan);
+        let mut report = CallReport {
+            outcome: CallOutcome::Answered,
+            output_tokens: Some(1000),
+            ..CallReport::default()
+        };
+        let mut work = Work::default();
+        behaviour.split(' ').for_each(|word| self.act(word, &mut report, &mut work));
+        self.record(Fact::Spent(Usd::from_dollars(1.0)));
+        self.record(Fact::CallEnded(Box::new(CallEnd {
+            report: report.clone(),
+            ..CallEnd::default()
+        })));
+        if report.outcome.is_loop() {
+            self.run_gates();
+        }
+        let after = testing::plan(&self.plan);
+        let seen = Observation {
+            report: &report,
+            work,
+            tree: ContentId::default(),
+            plan_before: &before,
+            plan_after: &after,
+            plan_copy: None,
+        };
+        self.record(Fact::Settled(Box::new(settle(&self.state, &self.settings, seen))));
+    }
+
+    fn act(&mut self, word: &str, report: &mut CallReport, work: &mut Work) {
+        let (word, detail) = word.split_once(':').unwrap_or((word, ""));
+        let limit = |resets_at| CallOutcome::UsageLimit { message: String::new(), resets_at };
+        match word {
+            "idle" => {}
+            "work" => (work.progress, work.added) = (true, 50),
+            "tweak" => (work.progress, work.added) = (true, 1),
+            "tests" => (work.progress, work.only_tests) = (true, true),
+            "tokens" => report.output_tokens = detail.parse().ok(),
+            "tick" => self.plan = self.plan.replacen("[ ]", "[x]", 1),
+            "untick" => self.plan = self.plan.replacen("[x]", "[ ]", 1),
+            "delete" => self.plan = self.plan.replacen("- [ ]", "\n", 1),
+            "add" => self.plan += &format!("- [ ] {detail}\n"),
+            "reports" => report.claim.tasks_completed = detail.parse().ok(),
+            "done" => report.claim.exit_signal = Some(true),
+            "more" => report.claim.exit_signal = Some(false),
+            "promise" => report.claim.promise = Some(Promise::Users),
+            "words" => report.claim = Claim::read(&["All tasks are done.".to_owned()], None),
+            "denied" => {
+                report.denials.push(Denial { action: "curl".to_owned(), rule: String::new() })
+            }
+            "red" => self.red = Some(detail.to_owned()),
+            "green" => self.red = None,
+            "crash" => report.outcome = CallOutcome::Failed("crash".to_owned()),
+            "outage" => report.outcome = CallOutcome::Unavailable(String::new()),
+            "logged-out" => report.outcome = CallOutcome::LoggedOut(String::new()),
+            "limit" => report.outcome = limit(detail.parse().ok().map(Timestamp::from_seconds)),
+            other => panic!("no such behaviour: {other}"),
+        }
+    }
+
+    fn launch_seconds(&self) -> Vec<i64> {
+        self.usage.launches.iter().map(|launch| launch.at.0 / 1000).collect()
+    }
+}
+
+fn run(tasks: usize, calls: &[&str]) -> (Cause, usize) {
+    Night::new(tasks, "{}").start(calls)
+}
+
+#[test]
+fn a_finished_plan_with_green_gates_completes_at_once_and_without_a_last_delay() {
+    let mut night = Night::new(3, "{}");
+    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 3));
+    assert_eq!(night.ran.as_secs(), 3 * 60 + 2 * 5);
+}
+
+#[test]
+fn open_tasks_and_red_gates_veto_any_claim() {
+    assert_eq!(run(4, &["work tick done"]), (Cause::Finished, 4));
+    assert_eq!(run(1, &["work tick done red:a", "work done", "work green"]), (Cause::Finished, 3));
+}
+
+#[test]
+fn an_explicit_false_goes_on_only_while_there_is_progress() {
+    assert_eq!(run(1, &["work tick more", "work more", "more"]), (Cause::Finished, 3));
+}
+
+#[test]
+fn with_no_plan_signals_must_be_consecutive_and_words_are_never_enough() {
+    assert_eq!(run(0, &["work done", "work", "work done", "done"]), (Cause::Finished, 4));
+    assert_eq!(run(0, &["work promise"]), (Cause::Finished, 1));
+    assert_eq!(run(0, &["work words"]), (Cause::MaxLoops, 50));
+    assert_eq!(
+        Night::new(0, "{exit_detection: {consecutive_done_signals: 4}}").start(&["work done"]),
+        (Cause::Finished, 4)
+    );
+}
+
+#[test]
+fn a_claim_without_evidence_halts_and_a_restart_does_not_launder_it() {
+    assert_eq!(run(0, &["done"]), (Cause::ClaimWithoutEvidence, 2));
+    let mut night = Night::new(2, "{}");
+    assert_eq!(night.start(&["tick tick done"]), (Cause::ClaimWithoutEvidence, 1));
+    assert_eq!(night.start(&["idle"]), (Cause::ClaimWithoutEvidence, 0));
+}
+
+#[test]
+fn a_plan_that_the_user_finished_is_complete_even_through_an_open_breaker() {
+    let mut night = Night::new(1, "{}");
+    assert_eq!(night.start(&["idle"]), (Cause::BreakerOpen, 3));
+    night.plan = night.plan.replace("[ ]", "[x]");
+    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
+    assert_eq!(night.state.breaker.circuit(), Circuit::Closed);
+}
+
+#[test]
+fn a_changed_prompt_earns_a_loop_to_extend_a_finished_plan() {
+    let mut night = Night::new(1, "{}");
+    night.start(&["work tick"]);
+    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
+    night.prompt = ContentId::of(b"more");
+    assert_eq!(night.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
+    assert_eq!(night.start(&["add:new", "work tick"]), (Cause::Finished, 2));
+    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
+}
+
+#[test]
+fn exit_on_done_stops_at_the_first_signal_either_way() {
+    let first_signal = |tasks, call| Night::new(tasks, "{exit_on_done: true}").start(&[call]);
+    assert_eq!(first_signal(0, "work done"), (Cause::Finished, 1));
+    assert_eq!(first_signal(2, "work tick done"), (Cause::SignalRefuted, 1));
+    assert_eq!(first_signal(0, "work done red:a"), (Cause::SignalRefuted, 1));
+    assert_eq!(first_signal(0, "done"), (Cause::ClaimWithoutEvidence, 1));
+}
+
+#[test]
+fn only_finished_tasks_may_be_deleted() {
+    assert_eq!(run(3, &["work delete"]), (Cause::Finished, 3));
+    assert_eq!(run(3, &["work delete delete delete reports:3"]), (Cause::Finished, 1));
+    assert_eq!(run(3, &["work delete delete delete", "done"]), (Cause::BreakerOpen, 4));
+    assert_eq!(run(2, &["work tick delete reports:1", "done"]), (Cause::BreakerOpen, 4));
+    assert_eq!(
+        run(2, &["work tick", "delete done", "add:part2", "work tick"]),
+        (Cause::Finished, 4)
+    );
+}
+
+#[test]
+fn each_trigger_opens_the_breaker_at_its_count() {
+    let opens_after = |calls: &[&str]| {
+        let mut night = Night::new(4, "{}");
+        let (cause, made) = night.start(calls);
+        let states: Vec<_> = night.state.breaker.history.iter().map(|shift| shift.to).collect();
+        assert_eq!(
+            (cause, &states[..]),
+            (Cause::BreakerOpen, &[Circuit::Warning, Circuit::Open][..]),
+            "{calls:?}"
+        );
+        made
+    };
+    assert_eq!(opens_after(&["idle"]), 3);
+    assert_eq!(opens_after(&["crash"]), 3);
+    assert_eq!(opens_after(&["denied"]), 2);
+    assert_eq!(opens_after(&["work red:a"]), 5);
+    assert_eq!(
+        opens_after(&["work red:a", "work red:b", "work red:a", "work red:b", "work red:a"]),
+        5
+    );
+    assert_eq!(opens_after(&["work tick", "work tick", "tweak tokens:200"]), 5);
+    assert_eq!(opens_after(&["work"]), 10);
+    assert_eq!(opens_after(&["tick", "untick", "tick", "untick"]), 4);
+}
+
+#[test]
+fn an_agent_that_is_working_is_left_alone() {
+    assert_eq!(
+        run(2, &["idle", "idle", "work tick", "idle", "idle", "work tick"]),
+        (Cause::Finished, 6)
+    );
+    assert_eq!(
+        run(7, &[&["work tick red:a"; 6][..], &["work tick green"]].concat()),
+        (Cause::Finished, 7)
+    );
+    assert_eq!(run(6, &["work tick", "tick"]), (Cause::Finished, 6));
+    assert_eq!(run(3, &["work tick denied"]), (Cause::Finished, 3));
+    let terse = |call| run(3, &["work tick", "work tick", call, call, call, "work tick"]);
+    assert_eq!([terse("work tokens:10"), terse("tweak tokens:400")], [(Cause::Finished, 6); 2]);
+}
+
+#[test]
+fn the_breakers_settings_move_its_thresholds() {
+    let calls = |breaker: &str, calls: &[&str]| {
+        Night::new(4, &format!("{{circuit_breaker: {{{breaker}}}}}")).start(calls).1
+    };
+    assert_eq!(calls("max_no_progress_loops: 1", &["idle"]), 1);
+    assert_eq!(calls("max_same_error_loops: 2", &["work red:a"]), 2);
+    assert_eq!(
+        calls("output_decline_threshold: 0.5", &["work tick", "work tick", "tweak tokens:400"]),
+        5
+    );
+    assert_eq!(calls("enabled: false", &["idle"]), 50);
+}
+
+#[test]
+fn an_open_breaker_outlives_the_start_and_allows_one_trial_after_the_cooldown() {
+    let mut night = Night::new(2, "{}");
+    night.start(&["idle"]);
+    night.pass(29 * MINUTE);
+    assert_eq!(night.start(&["work tick"]), (Cause::BreakerOpen, 0));
+    night.pass(MINUTE);
+    assert_eq!(night.start(&["idle"]), (Cause::BreakerOpen, 1));
+    night.pass(30 * MINUTE);
+    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 2));
+}
+
+#[test]
+fn a_clock_set_back_does_not_hold_the_breaker_open() {
+    let mut night = Night::new(1, "{}");
+    night.start(&["idle"]);
+    (night.now, night.usage) = (night.now.before(1000 * MINUTE), Usage::default());
+    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 1));
+}
+
+#[test]
+fn waiting_on_an_open_breaker_makes_three_trials() {
+    let mut night = Night::new(1, "{circuit_breaker: {wait_on_open: true, cooldown_seconds: 600}}");
+    assert_eq!(night.start(&["idle"]), (Cause::BreakerOpen, 6));
+    assert_eq!(night.launch_seconds(), [0, 65, 130, 790, 1450, 2110]);
+}
+
+#[test]
+fn only_the_last_twenty_transitions_are_kept() {
+    let mut night = Night::new(15, "{}");
+    assert_eq!(night.start(&["idle", "idle", "work tick"].repeat(15)), (Cause::Finished, 45));
+    assert_eq!(night.state.breaker.history.len(), 20);
+}
+
+#[test]
+fn test_only_loops_halt_unless_the_task_is_about_tests() {
+    assert_eq!(run(2, &["tests"]), (Cause::TestOnlyLoops, 3));
+    assert_eq!(
+        run(0, &["add:tests", "tests", "tests", "tests", "tests tick"]),
+        (Cause::Finished, 5)
+    );
+    assert_eq!(
+        Night::new(2, "{exit_detection: {test_only_loop_threshold: 5}}").start(&["tests"]),
+        (Cause::TestOnlyLoops, 5)
+    );
+}
+
+#[test]
+fn outages_back_off_are_not_loops_and_halt_at_ten() {
+    let mut night = Night::new(1, "{max_loops: 1}");
+    assert_eq!(night.start(&["outage"]), (Cause::ProviderDown, 10));
+    let pauses: Vec<_> =
+        night.launch_seconds().windows(2).map(|pair| pair[1] - pair[0] - 60).collect();
+    assert_eq!(pauses, [30, 60, 120, 240, 480, 900, 900, 900, 900]);
+    assert_eq!((night.state.loops(), night.state.breaker.counts.no_progress), (0, 0));
+}
+
+#[test]
+fn a_usage_limit_waits_for_its_reset_or_else_backs_off() {
+    let second_launch = |limit| {
+        let mut night = Night::new(1, "{retry_delay_seconds: 40}");
+        assert_eq!(night.start(&[limit, "work tick"]), (Cause::Finished, 2));
+        night.launch_seconds()[1]
+    };
+    assert_eq!(["limit:18000", "limit:10", "limit"].map(second_launch), [18_002, 100, 100]);
+    let mut night = Night::new(1, "{}");
+    assert_eq!(night.start(&["limit"]), (Cause::ProviderDown, 30));
+    assert!(night.ran > 300 * MINUTE);
+}
+
+#[test]
+fn work_done_before_a_limit_still_counts() {
+    assert_eq!(run(1, &["work limit:600", "tick done"]), (Cause::Finished, 2));
+    assert_eq!(run(1, &["work tick limit:600"]), (Cause::Finished, 1));
+}
+
+#[test]
+fn a_login_failure_stops_at_once_and_the_next_start_tries_again() {
+    let mut night = Night::new(1, "{}");
+    assert_eq!(night.start(&["logged-out"]), (Cause::LoggedOut, 1));
+    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 1));
+}
+
+#[test]
+fn the_call_limits_stretch_a_run_over_hours() {
+    let mut night = Night::new(
+        5,
+        "{max_calls_per_hour: 2, max_calls_per_five_hours: 4, loop_delay_seconds: 0}",
+    );
+    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 5));
+    assert_eq!(night.launch_seconds(), [0, 60, 3602, 3662, 18_002]);
+}
+
+#[test]
+fn budgets_count_the_run_and_loops_count_the_start() {
+    let mut night = Night::new(9, "{max_cost_usd: 5, max_loops: 4}");
+    assert_eq!(night.start(&["work tick", "work tick", "logged-out"]), (Cause::LoggedOut, 3));
+    assert_eq!(night.start(&["work tick"]), (Cause::MaxCost, 2));
+    assert_eq!(night.start(&["work tick"]), (Cause::MaxLoops, 4));
+    assert_eq!(
+        Night::new(9, "{max_runtime_seconds: 150}").start(&["work tick"]),
+        (Cause::MaxRuntime, 3)
+    );
+}
+
+#[test]
+fn completion_comes_before_the_breaker_and_the_breaker_before_the_limits() {
+    assert_eq!(Night::new(2, "{max_loops: 2}").start(&["work tick"]), (Cause::Finished, 2));
+    assert_eq!(Night::new(2, "{max_loops: 3}").start(&["idle"]), (Cause::BreakerOpen, 3));
+    assert_eq!(run(2, &["work tick", "denied", "denied tick"]), (Cause::Finished, 3));
+}

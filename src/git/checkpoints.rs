@@ -1,0 +1,285 @@
+//! Snapshots of the working tree as git trees, made without touching the user's repository.
+//!
+//! Each uses a throwaway copy of the index, and writes objects to a private folder that borrows
+//! from the repository's own.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::{Git, GitError, Repository, failed};
+use crate::analysis::progress::{Change, Version};
+use crate::files::{self, Context};
+use crate::store::objects::Objects;
+use crate::text::pattern;
+use crate::units::ContentId;
+
+const GITLINK: u32 = 0o160000;
+#[rustfmt::skip]
+const OPTIONS: &[&str] = &[
+    "-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "core.ignoreStat=false",
+    "-c", "core.hooksPath=.git/no-hooks", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false",
+    // Only loose objects can be pruned one by one.
+    "-c", "core.bigFileThreshold=2047m",
+];
+
+pub struct Checkpoints {
+    repository: Repository,
+    git: Git,
+    pub objects: Objects,
+    /// Files that the user's index tells git not to look at.
+    assumed_unchanged: Vec<u8>,
+    /// Repositories inside the project. Their files are recorded as the project's own.
+    nested: BTreeSet<String>,
+}
+
+/// A snapshot, and the index that it was written from.
+struct Staged {
+    tree: ContentId,
+    git: Git,
+    _index: tempfile::TempDir,
+}
+
+impl Checkpoints {
+    pub fn open(repository: &Repository, folder: &Path) -> Result<Self, GitError> {
+        let objects = folder.join("git");
+        let borrowed = format!("{}\n", repository.objects.to_string_lossy());
+        if fs::read(objects.join("info/alternates")).ok().as_deref() != Some(borrowed.as_bytes()) {
+            files::write_whole(&objects.join("info/alternates"), borrowed.as_bytes())?;
+        }
+        let git = Git {
+            variables: vec![("GIT_OBJECT_DIRECTORY", objects.clone())],
+            options: OPTIONS,
+            ..repository.git.clone()
+        };
+        Ok(Self {
+            repository: repository.clone(),
+            git,
+            objects: Objects(objects),
+            assumed_unchanged: Vec::new(),
+            nested: BTreeSet::new(),
+        })
+    }
+
+    /// Looks through the user's index for what would hide changes from a snapshot.
+    pub fn survey(&mut self) -> Result<(), GitError> {
+        self.assumed_unchanged.clear();
+        for entry in self.git.feed(&["ls-files", "-v", "--stage", "-z"], b"")?.split(|&b| b == 0) {
+            let Some(tab) = entry.iter().position(|&b| b == b'\t') else { continue };
+            let path = &entry[tab + 1..];
+            if entry[2..].starts_with(b"160000") {
+                self.nested.insert(String::from_utf8_lossy(path).into_owned());
+            } else if entry[0].is_ascii_lowercase() {
+                self.assumed_unchanged.extend([path, b"\0"].concat());
+            }
+        }
+        Ok(())
+    }
+
+    /// Those of the paths that exist but that a snapshot would pass over.
+    pub fn ignored_among(&self, paths: &[String]) -> Vec<String> {
+        let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+        let listed = |paths: &[String]| {
+            self.git
+                .run(&args.into_iter().chain(paths.iter().map(String::as_str)).collect::<Vec<_>>())
+                .unwrap_or_default()
+        };
+        paths
+            .chunks(100)
+            .map(listed)
+            .flat_map(|listing| {
+                listing.split_terminator('\0').map(str::to_owned).collect::<Vec<_>>()
+            })
+            .collect()
+    }
+
+    /// `forced` paths are included even if they are ignored.
+    pub fn take(&mut self, forced: &[String]) -> Result<ContentId, GitError> {
+        Ok(self.stage(forced)?.tree)
+    }
+
+    fn stage(&mut self, forced: &[String]) -> Result<Staged, GitError> {
+        let scratch = self.scratch();
+        fs::create_dir_all(&scratch).to("create", &scratch)?;
+        let folder = tempfile::tempdir_in(&scratch).to("write in", &scratch)?;
+        let index = folder.path().join("index");
+        if let Ok(modified) = self.repository.index.metadata().and_then(|about| about.modified()) {
+            // Git trusts a file's size and time only if they are older than the index itself.
+            let copy = fs::copy(&self.repository.index, &index)
+                .and_then(|_| File::options().write(true).open(&index));
+            copy.and_then(|copy| copy.set_modified(modified)).to("write", &index)?;
+        }
+        let mut git = self.git.clone();
+        git.variables.push(("GIT_INDEX_FILE", index));
+        if !self.assumed_unchanged.is_empty() {
+            git.output(
+                &["update-index", "--no-assume-unchanged", "-z", "--stdin"],
+                &self.assumed_unchanged,
+            )?;
+        }
+        let mut unopened = self.nested.clone();
+        loop {
+            self.open_nested(&git, &unopened)?;
+            unopened = &add_all(&git, &self.repository.prefix)? - &self.nested;
+            if unopened.is_empty() {
+                break;
+            }
+            self.nested.extend(unopened.iter().cloned());
+        }
+        let forced: String = forced
+            .iter()
+            .filter(|path| self.git.folder.join(path).exists())
+            .map(|path| format!("{path}\0"))
+            .collect();
+        if !forced.is_empty() {
+            git.feed(&["update-index", "--add", "--replace", "-z", "--stdin"], forced.as_bytes())?;
+        }
+        Ok(Staged { tree: ContentId(git.run(&["write-tree"])?), git, _index: folder })
+    }
+
+    /// Git walks into a repository like any folder once the index has a path inside it. The path
+    /// that we put there does not exist, so the next `git add` drops it again.
+    fn open_nested(&self, git: &Git, folders: &BTreeSet<String>) -> Result<(), GitError> {
+        let present: Vec<_> = folders
+            .iter()
+            .filter(|folder| self.git.folder.join(folder).join(".git").exists())
+            .collect();
+        if present.is_empty() {
+            return Ok(());
+        }
+        let empty = git.run(&["hash-object", "--stdin"])?;
+        let prefix = &self.repository.prefix;
+        let entries: String = present.iter().map(|folder| format!("0 {empty}\t{prefix}{folder}\x00100644 {empty}\t{prefix}{folder}/.ralph-partial-\0")).collect();
+        git.feed(&["update-index", "-z", "--index-info"], entries.as_bytes()).map(drop)
+    }
+
+    pub fn changes(&mut self, from: &ContentId, to: &ContentId) -> Result<Vec<Change>, GitError> {
+        let listing = self.git.run(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--raw",
+            "--numstat",
+            "--no-renames",
+            "--relative",
+            &from.0,
+            &to.0,
+        ])?;
+        let (mut fields, mut changes) = (listing.split('\0').peekable(), Vec::new());
+        while let Some(raw) = fields.next_if(|field| field.starts_with(':')) {
+            let (Some(path), [old_mode, new_mode, old, new, _]) =
+                (fields.next(), &raw[1..].split(' ').collect::<Vec<_>>()[..])
+            else {
+                break;
+            };
+            let version = |mode: &str, id: &str| {
+                u32::from_str_radix(mode, 8)
+                    .ok()
+                    .filter(|&mode| mode != 0)
+                    .map(|mode| Version { id: ContentId(id.to_owned()), mode })
+            };
+            changes.push(Change {
+                path: path.to_owned(),
+                old: version(old_mode, old),
+                new: version(new_mode, new),
+                lines: None,
+            });
+        }
+        for (change, counts) in changes.iter_mut().zip(fields) {
+            let mut counts = counts.split('\t').map(|count| count.parse().ok());
+            change.lines = counts.next().flatten().zip(counts.next().flatten());
+        }
+        let is_link = |change: &&Change| change.new.as_ref().is_some_and(|new| new.mode == GITLINK);
+        self.nested.extend(changes.iter().filter(is_link).map(|change| change.path.clone()));
+        Ok(changes)
+    }
+
+    pub fn has(&self, tree: &ContentId) -> bool {
+        self.git.run(&["cat-file", "-e", &tree.0]).is_ok()
+    }
+
+    pub fn contents(&self, file: &ContentId, most_bytes: u64) -> Option<Vec<u8>> {
+        let size: u64 = self.git.run(&["cat-file", "-s", &file.0]).ok()?.parse().ok()?;
+        (size <= most_bytes).then(|| self.git.feed(&["cat-file", "blob", &file.0], b"").ok())?
+    }
+
+    pub fn patch(&self, from: &ContentId, to: &ContentId) -> Result<String, GitError> {
+        Ok(String::from_utf8_lossy(
+            &self.git.feed(&["diff-tree", "-p", "-M", "--relative", &from.0, &to.0], b"")?,
+        )
+        .into_owned())
+    }
+
+    /// Makes the project's files those of `tree`. `saved` must be the present, taken with `forced`.
+    pub fn restore(
+        &mut self,
+        tree: &ContentId,
+        saved: &ContentId,
+        forced: &[String],
+    ) -> Result<(), GitError> {
+        let present = self.stage(forced)?;
+        if !self.changes(saved, &present.tree)?.is_empty() {
+            return Err(failed(
+                &["restore"],
+                "files changed while they were being saved. Nothing was touched; try again",
+            ));
+        }
+        // Better to refuse now than to stop with half of the files restored.
+        self.git.run(&["rev-list", "--objects", "--quiet", &tree.0])?;
+        present
+            .git
+            .run(&[
+                "restore",
+                "--source",
+                &tree.0,
+                "--worktree",
+                "--no-recurse-submodules",
+                "--",
+                ".",
+            ])
+            .map(drop)
+    }
+
+    /// The objects that these trees are made of.
+    pub fn reachable(&self, trees: &[&ContentId]) -> Result<HashSet<ContentId>, GitError> {
+        let wanted: String = trees.iter().map(|tree| format!("{}\n", tree.0)).collect();
+        let args = [
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--ignore-missing",
+            "--missing=allow-any",
+            "--stdin",
+        ];
+        let listing = self.git.feed(&args, wanted.as_bytes())?;
+        Ok(String::from_utf8_lossy(&listing).lines().map(|id| ContentId(id.to_owned())).collect())
+    }
+
+    /// Where the throwaway indexes are. A killed run can leave one behind.
+    pub fn scratch(&self) -> PathBuf {
+        self.objects.0.with_file_name("scratch")
+    }
+}
+
+/// Stages the whole project, and gives the repositories that it came upon inside.
+fn add_all(git: &Git, prefix: &str) -> Result<BTreeSet<String>, GitError> {
+    let args = ["add", "--all", "--ignore-errors", "--", "."];
+    let output = git.output(&args, b"")?;
+    let complaints = String::from_utf8_lossy(&output.stderr);
+    // Exit code 1 means that some file could not be read, which must not stop a run. A file that
+    // could not be stored must: its changes would look like no progress.
+    if !matches!(output.status.code(), Some(0 | 1)) || complaints.contains("insert into database") {
+        return Err(failed(&args, &complaints));
+    }
+    let nested = pattern!(
+        r"(?m)adding embedded git repository: (.+)$|'(.+)/' does not have a commit checked out"
+    );
+    let folder = |found: regex::Captures| {
+        Some(found.get(1).or(found.get(2))?.as_str().strip_prefix(prefix)?.to_owned())
+    };
+    Ok(if complaints.is_empty() {
+        BTreeSet::new()
+    } else {
+        nested.captures_iter(&complaints).filter_map(folder).collect()
+    })
+}

@@ -1,0 +1,228 @@
+//! The `git` program, for the user's repository.
+
+mod checkpoints;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+pub use checkpoints::Checkpoints;
+
+use crate::engine::Commit;
+use crate::files::{self, FileError};
+use crate::process::Program;
+use crate::text;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("`git {verb}` failed: {message}")]
+    Failed { verb: String, message: String },
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+/// Git, run in one folder.
+#[derive(Debug, Clone)]
+pub struct Git {
+    program: PathBuf,
+    folder: PathBuf,
+    variables: Vec<(&'static str, PathBuf)>,
+    options: &'static [&'static str],
+}
+
+impl Git {
+    /// `None` if git is not installed.
+    pub fn at(folder: &Path) -> Option<Self> {
+        Some(Self {
+            program: which::which("git").ok()?,
+            folder: folder.to_owned(),
+            variables: Vec::new(),
+            options: &[],
+        })
+    }
+
+    fn output(&self, args: &[&str], input: &[u8]) -> Result<Output, GitError> {
+        let mut command = Command::new(&self.program);
+        command
+            .args(self.options)
+            .args(args)
+            .current_dir(&self.folder)
+            .envs(self.variables.iter().cloned());
+        // Some messages are parsed, and even `git status` must not rewrite the user's index.
+        command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").env("GIT_LITERAL_PATHSPECS", "1");
+        crate::platform::shield_from_ctrl_c(&mut command);
+        let run = |command: &mut Command| {
+            let mut child = command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()?;
+            let stdin = child.stdin.take().filter(|_| !input.is_empty());
+            std::thread::scope(|scope| {
+                if let Some(mut stdin) = stdin {
+                    scope.spawn(move || stdin.write_all(input));
+                }
+                child.wait_with_output()
+            })
+        };
+        run(&mut command).map_err(|error| failed(args, &error.to_string()))
+    }
+
+    fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
+        let output = self.output(args, input)?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(failed(args, &String::from_utf8_lossy(&output.stderr)))
+        }
+    }
+
+    pub fn run(&self, args: &[&str]) -> Result<String, GitError> {
+        Ok(String::from_utf8_lossy(&self.feed(args, b"")?)
+            .trim_end_matches(['\n', '\r'])
+            .to_owned())
+    }
+
+    pub fn has_identity(&self) -> bool {
+        ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
+            .iter()
+            .all(|who| self.run(&["var", who]).is_ok())
+    }
+}
+
+fn failed(args: &[&str], message: &str) -> GitError {
+    GitError::Failed {
+        verb: args.first().copied().unwrap_or_default().to_owned(),
+        message: text::one_line(message, 400),
+    }
+}
+
+/// The repository that a project lies in, at its top or in a subfolder.
+#[derive(Debug, Clone)]
+pub struct Repository {
+    pub git: Git,
+    /// The project's path from the top, with a last `/` unless it is empty.
+    prefix: String,
+    index: PathBuf,
+    objects: PathBuf,
+    exclude: PathBuf,
+}
+
+impl Repository {
+    /// `None` also for a folder that its repository ignores, in which git would see no change.
+    pub fn find(root: &Path) -> Option<Self> {
+        let git = Git::at(root)?;
+        let asked = [
+            "rev-parse",
+            "--is-inside-work-tree",
+            "--show-prefix",
+            "--git-path",
+            "index",
+            "--git-path",
+            "objects",
+            "--git-path",
+            "info/exclude",
+        ];
+        let answer = git.run(&asked).ok()?;
+        let ["true", prefix, index, objects, exclude] = answer.lines().collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let is_ignored = || {
+            git.run(&[
+                "ls-files",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+                "--directory",
+                "--no-empty-directory",
+            ])
+            .is_ok_and(|seen| seen.is_empty())
+        };
+        if !prefix.is_empty() && is_ignored() {
+            return None;
+        }
+        Some(Self {
+            prefix: prefix.to_owned(),
+            index: root.join(index),
+            objects: root.join(objects),
+            exclude: root.join(exclude),
+            git,
+        })
+    }
+
+    /// Keeps files out of git's sight, without touching the user's `.gitignore`.
+    pub fn hide(&self, patterns: &[&str]) -> Result<(), FileError> {
+        let present =
+            String::from_utf8_lossy(&std::fs::read(&self.exclude).unwrap_or_default()).into_owned();
+        let missing: Vec<_> = patterns
+            .iter()
+            .copied()
+            .filter(|pattern| !present.lines().any(|line| line == *pattern))
+            .collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        files::append(
+            &self.exclude,
+            format!("\n# Ralph's state files and logs\n{}\n", missing.join("\n")).as_bytes(),
+        )
+    }
+
+    /// The project's files that differ from the last commit, tracked or not.
+    pub fn uncommitted(&self) -> Result<Vec<String>, GitError> {
+        let listing = self.git.run(&[
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=dirty",
+            "--",
+            ".",
+        ])?;
+        Ok(listing
+            .split('\0')
+            .filter_map(|entry| entry.get(3..)?.strip_prefix(&self.prefix))
+            .map(str::to_owned)
+            .collect())
+    }
+
+    pub fn head(&self) -> Option<String> {
+        self.git.run(&["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
+    }
+
+    /// Oldest first.
+    pub fn commits_since(&self, earlier: Option<&str>) -> Vec<Commit> {
+        let range = earlier.map_or("HEAD".to_owned(), |earlier| format!("{earlier}..HEAD"));
+        let log = self
+            .git
+            .run(&[
+                "log",
+                "--no-show-signature",
+                "--reverse",
+                "-n",
+                "50",
+                "--format=%h %s",
+                &range,
+                "--",
+            ])
+            .unwrap_or_default();
+        let commit = |line: &str| {
+            line.split_once(' ').map(|(id, subject)| Commit {
+                id: id.to_owned(),
+                subject: text::one_line(subject, 200),
+            })
+        };
+        log.lines().filter_map(commit).collect()
+    }
+
+    /// The two commands that commit all of the project. They run hooks, so they are supervised.
+    pub fn commit_all(&self, message: &str) -> [Program; 2] {
+        let commit = ["commit", "--quiet", "--message", message, "--", "."];
+        // Limited to a path, git refuses to conclude a merge; at the top there is no need to limit it.
+        let commit = if self.prefix.is_empty() { &commit[..4] } else { &commit[..] };
+        [&["add", "--all", "--", "."][..], commit]
+            .map(|args| Program::new(&self.git.program, args, &self.git.folder))
+    }
+}

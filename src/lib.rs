@@ -1,0 +1,29 @@
+//! Ralph runs a coding agent in a loop until a plan is finished, and trusts only what it measures.
+//!
+//! This crate is the code behind the `ralph` commands; `docs/architecture.md` is its map.
+
+mod agent;
+mod analysis;
+mod cli;
+mod clock;
+mod engine;
+mod files;
+mod git;
+mod plan;
+mod platform;
+mod process;
+mod project;
+mod prompt;
+mod runner;
+mod scaffold;
+mod settings;
+mod snapshot;
+mod store;
+#[cfg(test)]
+mod testing;
+mod text;
+mod units;
+
+/// The binaries' way in. It is not part of the library's API.
+#[doc(hidden)]
+pub use cli::main as __main;

@@ -1,0 +1,248 @@
+//! Reads a Markdown checklist.
+//!
+//! A task that is missed makes a plan look finished, so boxes are found more freely than GFM finds
+//! them: at any indent, in headings and in tables, and with any mark. The Markdown parser only says
+//! where the headings, fences and comments are.
+
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+
+use super::{Plan, Task};
+use crate::text::{self, pattern};
+
+const LONGEST_TITLE: usize = 500;
+
+struct Heading {
+    start: usize,
+    level: HeadingLevel,
+    title: String,
+}
+
+pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
+    let (headings, hidden) = outline(source);
+    let visible = blank_out(source, &hidden);
+    let optional_phrases: Vec<_> = optional_headings.iter().map(|h| text::words(h)).collect();
+    let mut headings = headings.into_iter().peekable();
+    let mut enclosing: Vec<(Heading, bool)> = Vec::new();
+    let (mut tasks, mut line_end) = (Vec::new(), 0);
+    let mut in_legend = false;
+    for (index, line) in visible.split_inclusive('\n').enumerate() {
+        line_end += line.len();
+        while let Some(heading) = headings.next_if(|heading| heading.start < line_end) {
+            enclosing.retain(|(outer, _)| outer.level < heading.level);
+            // "### [ ] Add an optional flag" is a task, and says nothing about its section.
+            let optional = boxed(line).is_none() && is_optional(&heading.title, &optional_phrases);
+            enclosing.push((heading, optional));
+        }
+        in_legend = line.contains('|') && (in_legend || is_legend_header(line));
+        let Some((mark, title)) = boxed(line).or_else(|| boxed_row(line).filter(|_| !in_legend))
+        else {
+            continue;
+        };
+        let section = enclosing.last().map(|(heading, _)| text::one_line(&heading.title, 200));
+        if section.as_deref().is_some_and(is_legend) && title.split_whitespace().count() <= 4 {
+            continue;
+        }
+        tasks.push(Task {
+            id: (tasks.len() + 1).to_string(),
+            title: text::one_line(&title, LONGEST_TITLE),
+            done: matches!(mark.trim_end_matches('\u{fe0f}').trim(), "x" | "X" | "✓" | "✔" | "✅"),
+            required: !enclosing.iter().any(|(_, optional)| *optional),
+            section,
+            line: index + 1,
+        });
+    }
+    Plan { tasks }
+}
+
+/// The headings, and the byte ranges of fenced code and comments.
+fn outline(source: &str) -> (Vec<Heading>, Vec<Range<usize>>) {
+    let (mut headings, mut hidden, mut in_heading) = (Vec::<Heading>::new(), Vec::new(), false);
+    for (event, range) in Parser::new_ext(source, Options::empty()).into_offset_iter() {
+        match event {
+            // Several lines above a rule are a paragraph or front matter, whatever CommonMark says.
+            Event::Start(Tag::Heading { level, .. })
+                if source[range.clone()].lines().count() <= 2 =>
+            {
+                headings.push(Heading { start: range.start, level, title: String::new() });
+                in_heading = true;
+            }
+            Event::End(TagEnd::Heading(_)) => in_heading = false,
+            Event::Text(part) | Event::Code(part) if in_heading => {
+                if let Some(heading) = headings.last_mut() {
+                    heading.title.push_str(&part);
+                }
+            }
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
+                hidden.extend(is_closed(&source[range.clone()]).then_some(range));
+            }
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                let comments = pattern!(r"(?s)<!--.*?-->").find_iter(&source[range.clone()]);
+                hidden.extend(comments.map(|c| range.start + c.start()..range.start + c.end()));
+            }
+            _ => {}
+        }
+    }
+    (headings, hidden)
+}
+
+/// A fence that nobody closed must not swallow the rest of the plan.
+fn is_closed(fenced: &str) -> bool {
+    let last = fenced.trim_end().lines().skip(1).last().unwrap_or_default();
+    last.ends_with("```") || last.ends_with("~~~")
+}
+
+/// Replaces the ranges with spaces, so that offsets and line numbers hold.
+fn blank_out(source: &str, ranges: &[Range<usize>]) -> String {
+    let mut bytes = source.as_bytes().to_vec();
+    for range in ranges {
+        bytes[range.clone()].iter_mut().filter(|b| **b != b'\n').for_each(|b| *b = b' ');
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The mark and title of a list item, heading or line that begins with a box.
+fn boxed(line: &str) -> Option<(&str, String)> {
+    let (before, rest) = line.split_once('[')?;
+    let (mark, title) = rest.split_once(']')?;
+    let lead = before.trim_matches(|c: char| c.is_whitespace() || c == '>');
+    let only_markers =
+        lead.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "-*+•#.)_\\".contains(c));
+    let is_link = title.starts_with('(') || (title.starts_with(['[', ':']) && lead.is_empty());
+    let plain_box = matches!(mark, " " | "x" | "X");
+    let is_box = if lead.is_empty() { plain_box } else { is_mark(mark) };
+    let title = title.trim();
+    (only_markers && is_box && (!is_link || mark == " ") && !title.is_empty())
+        .then(|| (mark, title.replace("**", "")))
+}
+
+/// One sign or letter, perhaps padded. A digit is a footnote, and a word is a link or a label.
+fn is_mark(mark: &str) -> bool {
+    let signs: Vec<_> = mark.trim().chars().filter(|&c| c != '\u{fe0f}').collect();
+    match signs[..] {
+        [] => mark.chars().count() <= 3,
+        [sign] => !sign.is_ascii_digit(),
+        _ => false,
+    }
+}
+
+/// A table row with a box in a cell. It is done only when all of its boxes are.
+fn boxed_row(line: &str) -> Option<(&str, String)> {
+    if !line.contains('|') || !line.contains('[') {
+        return None;
+    }
+    let (mut marks, mut parts) = (Vec::new(), Vec::new());
+    for cell in line.split('|').map(str::trim) {
+        let in_box =
+            cell.trim_start_matches(['-', ' ']).strip_prefix('[').and_then(|c| c.split_once(']'));
+        match in_box.filter(|(mark, rest)| is_mark(mark) && !rest.starts_with('(')) {
+            Some((mark, rest)) => {
+                marks.push(mark);
+                parts.push(rest.trim());
+            }
+            None => parts.push(cell),
+        }
+    }
+    parts.retain(|part| !part.is_empty());
+    let mark = marks.iter().find(|mark| !mark.eq_ignore_ascii_case("x")).or(marks.first())?;
+    (!parts.is_empty()).then(|| (*mark, parts.join(" ").replace("**", "")))
+}
+
+fn is_legend(heading: &str) -> bool {
+    let words = text::words(heading).join(" ");
+    matches!(&*words, "legend" | "status legend" | "task legend" | "status key" | "图 例")
+}
+
+fn is_legend_header(line: &str) -> bool {
+    let named = |cell: &str| {
+        ["symbol", "meaning", "marker", "legend"]
+            .iter()
+            .any(|n| cell.trim().eq_ignore_ascii_case(n))
+    };
+    line.split('|').any(named)
+}
+
+fn is_optional(heading: &str, phrases: &[Vec<String>]) -> bool {
+    let words = text::words(heading);
+    let stands_at = |phrase: &[String], at: usize| {
+        let negated = at > 0 && matches!(&*words[at - 1], "not" | "non");
+        // "Nice to haves" matches, but "Futures trading" is not about the future.
+        let same = |(word, wanted): (&String, &String)| {
+            word == wanted || (phrase.len() > 1 && word.strip_suffix('s') == Some(wanted))
+        };
+        !negated
+            && !phrase.is_empty()
+            && words.len() - at >= phrase.len()
+            && words[at..].iter().zip(phrase).all(same)
+    };
+    phrases.iter().any(|phrase| (0..words.len()).any(|at| stands_at(phrase, at)))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::plan;
+
+    fn read(source: &str) -> Vec<String> {
+        let show = |task: &crate::plan::Task| {
+            let state = if task.done {
+                "x"
+            } else if task.required {
+                "!"
+            } else {
+                "?"
+            };
+            format!("{state} {}", task.title)
+        };
+        plan(source).tasks.iter().map(show).collect()
+    }
+
+    #[test]
+    fn boxes_count_in_every_kind_of_list() {
+        let source = "* [X] a\n+ [ ] b\n\t- [x] c\n1. [ ] **d**\n2) [x] e\n> - [ ] f\n-[] g\n\n# H\n\n      - [ ] h\n\n[ ] i";
+        assert_eq!(read(source), ["x a", "! b", "x c", "! d", "x e", "! f", "! g", "! h", "! i"]);
+    }
+
+    #[test]
+    fn an_unknown_mark_is_not_done() {
+        assert_eq!(read("- [~] a\n- [!] b\n- [⏭️] c\n- [-] d\n"), ["! a", "! b", "! c", "! d"]);
+    }
+
+    #[test]
+    fn boxes_count_in_headings_and_tables_but_not_in_a_legend() {
+        let source = "### [x] US-1\n### 2. [ ] An optional flag\n\n| Task | Done |\n|-|-|\n| Parse | [ ] |\n\n\
+                      | Symbol | Meaning |\n|-|-|\n| [ ] | Not started |\n\n## Legend\n- [ ] To do\n";
+        assert_eq!(read(source), ["x US-1", "! An optional flag", "! Parse"]);
+    }
+
+    #[test]
+    fn prose_links_dates_fences_and_comments_hold_no_tasks() {
+        let source = "Mark items [x] when done.\n\n- [2026-01-29] a\n- [x](link)\n- [1] note\n- [ ]\n\n\
+                      ```\n- [ ] b\n# Optional\n```\n\n<!--\n- [ ] c\n-->\n\n- [ ] d <!-- why -->\n";
+        assert_eq!(read(source), ["! d"]);
+    }
+
+    #[test]
+    fn an_unclosed_fence_hides_nothing() {
+        assert_eq!(read("- [x] a\n\n```\ncode\n\n- [ ] b\n"), ["x a", "! b"]);
+    }
+
+    #[test]
+    fn optional_reaches_down_to_the_next_heading_of_its_level() {
+        let source = "## Future work (later)\n### High Priority\n- [ ] a\n## Backlog\n- [ ] b\n\
+                      ## P3 - Nice-to-haves\n- [ ] c\n## Futures trading\n- [ ] d\n## Non-optional\n- [ ] e\n";
+        assert_eq!(read(source), ["? a", "! b", "? c", "! d", "! e"]);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn an_open_task_at_the_top_is_found_whatever_follows(
+            rest in r"(\[|\]|x| |\n|-|#|\||`|<!--|-->|读|\*|=){0,80}",
+        ) {
+            let tasks = plan(&format!("- [ ] first\n\n{rest}")).tasks;
+            proptest::prop_assert!(tasks[0].title == "first" && tasks[0].blocks_completion());
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Runs a program so that all of its descendants end with it, and with Ralph.
+//!
+//! "It exited" and "its pipes closed" are different facts. We wait for the second only briefly.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod tree;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{ChildStderr, ChildStdout};
+use tokio::time::{Instant, sleep_until};
+
+pub use tree::{end_strays, guard};
+
+use crate::text::{self, Ends};
+
+/// The hidden first argument that makes any of our binaries a guardian.
+pub const GUARD: &str = "__guard";
+/// How long a program has to end by itself after it is asked to.
+const POLITE_WAIT: Duration = Duration::from_secs(3);
+const DRAIN: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Clone, Default)]
+pub struct Program {
+    pub path: PathBuf,
+    pub args: Vec<OsString>,
+    /// Passed last, and on Windows unquoted: `cmd` has quoting rules of its own.
+    script: Option<String>,
+    pub folder: PathBuf,
+    /// `None` removes a variable.
+    pub variables: Vec<(&'static str, Option<&'static str>)>,
+    /// A file for standard input. Unlike a pipe, it cannot block us and always ends.
+    pub input: Option<PathBuf>,
+}
+
+impl Program {
+    pub fn new(
+        path: impl Into<PathBuf>,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+        folder: &Path,
+    ) -> Self {
+        Self {
+            path: path.into(),
+            args: args.into_iter().map(Into::into).collect(),
+            folder: folder.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// A command for the system's shell.
+    pub fn shell(command: &str, folder: &Path) -> Self {
+        tree::shell(command, folder)
+    }
+
+    pub fn command_line(&self) -> String {
+        let words =
+            [self.path.as_os_str()].into_iter().chain(self.args.iter().map(OsString::as_os_str));
+        words
+            .map(|word| text::quote_argument(&word.to_string_lossy()))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    fn set_up(&self, command: &mut tokio::process::Command) {
+        command
+            .current_dir(&self.folder)
+            .stdout(std::process::Stdio::piped())
+            .stderr(std::process::Stdio::piped());
+        for &(name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+    }
+}
+
+/// Ties processes to one start of Ralph, so that the next start can wait for them or find them.
+#[derive(Debug, Clone)]
+pub struct Custody {
+    pub marker: String,
+    /// Each guardian holds this file, shared, for as long as it lives.
+    #[cfg_attr(windows, expect(dead_code, reason = "a job object needs no guardian"))]
+    pub lock: Option<PathBuf>,
+}
+
+impl Custody {
+    pub fn new(lock: Option<PathBuf>) -> Self {
+        Self { marker: format!("{}_{}", std::process::id(), crate::clock::now().0), lock }
+    }
+}
+
+pub enum Output<'a> {
+    Stdout(&'a [u8]),
+    Stderr(&'a [u8]),
+    /// The program and its descendants are gone. A signal shows as 128 plus its number.
+    Exited(i32),
+}
+
+pub struct Child {
+    tree: tree::Tree,
+    stdout: Pipe<ChildStdout>,
+    stderr: Pipe<ChildStderr>,
+    exited: Option<(i32, Instant)>,
+}
+
+impl Child {
+    /// `timeout` is the caller's to enforce. It is passed on as a backstop for a suspended Ralph.
+    pub fn spawn(program: &Program, custody: &Custody, timeout: Duration) -> io::Result<Self> {
+        let (tree, stdout, stderr) = tree::Tree::spawn(program, custody, timeout)?;
+        Ok(Self { tree, stdout: Pipe::new(stdout), stderr: Pipe::new(stderr), exited: None })
+    }
+
+    /// Asks the program to end, then ends it. Keep calling [`Self::next`] until it has exited.
+    pub fn stop(&mut self) {
+        self.tree.stop();
+    }
+
+    /// Safe to cancel.
+    pub async fn next(&mut self) -> Output<'_> {
+        loop {
+            let any_open = self.stdout.source.is_some() || self.stderr.source.is_some();
+            let drained_by = match self.exited {
+                Some((code, _)) if !any_open => return Output::Exited(code),
+                Some((_, by)) => by,
+                None => Instant::now(),
+            };
+            tokio::select! {
+                biased;
+                code = self.tree.wait(), if self.exited.is_none() => self.exited = Some((code, Instant::now() + DRAIN)),
+                read = self.stderr.read() => if read > 0 { return Output::Stderr(&self.stderr.buffer[..read]) },
+                read = self.stdout.read() => if read > 0 { return Output::Stdout(&self.stdout.buffer[..read]) },
+                () = sleep_until(drained_by), if self.exited.is_some() => (self.stdout.source, self.stderr.source) = (None, None),
+            }
+        }
+    }
+}
+
+struct Pipe<R> {
+    source: Option<R>,
+    buffer: Vec<u8>,
+}
+
+impl<R: AsyncRead + Unpin> Pipe<R> {
+    fn new(source: Option<R>) -> Self {
+        Self { source, buffer: vec![0; 64 << 10] }
+    }
+
+    /// Gives zero once, at the end, and after that never returns.
+    async fn read(&mut self) -> usize {
+        let Some(source) = &mut self.source else { return std::future::pending().await };
+        let read = source.read(&mut self.buffer).await.unwrap_or(0);
+        self.source.take_if(|_| read == 0);
+        read
+    }
+}
+
+pub struct Captured {
+    /// `None` if it timed out.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs a short program to its end.
+pub async fn capture(
+    program: &Program,
+    custody: &Custody,
+    timeout: Duration,
+) -> io::Result<Captured> {
+    let mut child = Child::spawn(program, custody, timeout)?;
+    let (deadline, mut timed_out) = (Instant::now() + timeout, false);
+    let (mut stdout, mut stderr) = (Ends::keeping(32 << 10), Ends::keeping(32 << 10));
+    loop {
+        tokio::select! {
+            output = child.next() => match output {
+                Output::Stdout(bytes) => stdout.push(bytes),
+                Output::Stderr(bytes) => stderr.push(bytes),
+                Output::Exited(code) => {
+                    let code = (!timed_out).then_some(code);
+                    return Ok(Captured { code, stdout: stdout.text(), stderr: stderr.text() });
+                }
+            },
+            () = sleep_until(deadline), if !timed_out => {
+                timed_out = true;
+                child.stop();
+            }
+        }
+    }
+}
+
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}

@@ -1,0 +1,102 @@
+//! The guardian: our own binary, standing between Ralph and one program.
+//!
+//! It runs the program, and when that exits, or Ralph's pipe closes, it ends every descendant.
+//! On Linux it is a subreaper, so orphans become its children whatever session they moved to.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, WaitOptions};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::sweep::Targets;
+use crate::platform::Interrupts;
+use crate::process::{POLITE_WAIT, runtime};
+
+/// The arguments: mark, seconds allowed, lock file, input file, program, its arguments.
+pub fn guard(args: &[OsString]) -> u8 {
+    let [mark, seconds, lock, input, program, args @ ..] = args else { return 2 };
+    let _held = File::open(lock).and_then(|lock| lock.lock_shared().map(|()| lock));
+    let allowed = Duration::from_secs(seconds.to_string_lossy().parse().unwrap_or(0));
+    let run = || {
+        let input = if input.is_empty() { Stdio::null() } else { File::open(input)?.into() };
+        let mut command = Command::new(program);
+        command.args(args).stdin(input).process_group(0);
+        runtime()?.block_on(watch(command, &mark.to_string_lossy(), allowed))
+    };
+    run().unwrap_or_else(|error| {
+        let _ = io::Write::write_fmt(
+            &mut io::stderr(),
+            format_args!("cannot start {}: {error}\n", program.display()),
+        );
+        127
+    })
+}
+
+async fn watch(mut command: Command, mark: &str, allowed: Duration) -> io::Result<u8> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let (mut interrupts, mut child_ended) = (Interrupts::listen()?, signal(SignalKind::child())?);
+    let mut family = Family { program: Pid::from_child(&command.spawn()?), code: None };
+    let program = family.program;
+
+    let (closed, lifeline_closed) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || closed.send(io::copy(&mut io::stdin(), &mut io::sink())));
+    let told_to_stop = async {
+        tokio::select! {
+            _ = lifeline_closed => {}
+            () = interrupts.next() => {}
+            () = tokio::time::sleep(allowed) => {}
+        }
+        // Claude Code answers this, and only this, with a result that states its cost.
+        let _ = rustix::process::kill_process_group(program, Signal::INT);
+        tokio::time::sleep(POLITE_WAIT).await;
+    };
+    let exited = async {
+        while family.reap() && family.code.is_none() {
+            child_ended.recv().await;
+        }
+    };
+    tokio::select! {
+        () = exited => {}
+        () = told_to_stop => {}
+    }
+
+    if cfg!(target_os = "linux") {
+        Targets::Descendants.end(|| Some(family.reap()));
+    } else {
+        Targets::DescendantsAndMarked(mark).end(|| {
+            family.reap();
+            None
+        });
+        let _ = rustix::process::kill_process_group(program, Signal::KILL);
+    }
+    Ok(family.code.unwrap_or(128 + libc::SIGKILL) as u8)
+}
+
+struct Family {
+    program: Pid,
+    code: Option<i32>,
+}
+
+impl Family {
+    /// Collects the children that have ended, and says whether any is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.program => {
+                    self.code = status
+                        .exit_status()
+                        .or(status.terminating_signal().map(|signal| 128 + signal));
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+}

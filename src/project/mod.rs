@@ -1,0 +1,154 @@
+//! The user's project: its prompt, plan, build notes, settings files and stack.
+
+mod config;
+pub mod stack;
+
+use std::path::{Path, PathBuf};
+
+pub use config::{CONFIG, Config, Overrides, user_folder};
+
+use crate::files::{self, Context, FileError};
+use crate::plan::{self, Plan};
+use crate::prompt::Document;
+use crate::settings::{Settings, SettingsError};
+use crate::text;
+use crate::units::ContentId;
+
+/// Together these stay under the 10 MB that Claude Code takes on standard input.
+const PROMPT_MB: u64 = 4;
+const PLAN_MB: u64 = 2;
+const NOTES_MB: u64 = 1;
+
+pub const PROMPTS: [&str; 1] = ["PROMPT.md"];
+pub const PLANS: [&str; 1] = ["@fix_plan.md"];
+pub const NOTES: [&str; 1] = ["@AGENT.md"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProjectError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error("there is no {name} in {}. Write what you want built into that file, or make a new project with `ralph-setup NAME`", root.display())]
+    NoPrompt { name: String, root: PathBuf },
+    #[error("{0} is empty. Write what you want built into it")]
+    EmptyPrompt(String),
+    #[error("there is no plan file {0}. Check the name, or leave out --plan and plan_file")]
+    NoPlan(String),
+    #[error(
+        "{0} is both the prompt and the plan. Boxes in the prompt are not tasks: give the plan a file of its own"
+    )]
+    PromptIsPlan(String),
+    #[error("{0} is not a text file. Save it as plain text")]
+    NotText(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct Project {
+    pub root: PathBuf,
+}
+
+/// A user's file, as saved and as read.
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub bytes: Vec<u8>,
+    pub document: Document,
+}
+
+pub struct Inputs {
+    pub prompt: Input,
+    pub plan_file: Option<Input>,
+    pub notes: Option<Input>,
+    pub plan: Plan,
+}
+
+impl Inputs {
+    /// Saving the same words with other line endings does not make a new prompt.
+    pub fn prompt_id(&self) -> ContentId {
+        ContentId::of(self.prompt.document.text.trim().as_bytes())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Input> {
+        [Some(&self.prompt), self.plan_file.as_ref(), self.notes.as_ref()].into_iter().flatten()
+    }
+}
+
+impl Project {
+    pub fn at(folder: &Path) -> Result<Self, FileError> {
+        Ok(Self { root: dunce::canonicalize(folder).to("open", folder)? })
+    }
+
+    pub fn inputs(&self, settings: &Settings) -> Result<Inputs, ProjectError> {
+        let wanted = settings.prompt_file.as_deref();
+        let prompt = self.read_first(wanted, &PROMPTS, PROMPT_MB)?.ok_or_else(|| {
+            ProjectError::NoPrompt {
+                name: wanted.unwrap_or(PROMPTS[0]).to_owned(),
+                root: self.root.clone(),
+            }
+        })?;
+        if prompt.document.text.trim().is_empty() {
+            return Err(ProjectError::EmptyPrompt(prompt.document.name));
+        }
+        let (plan_file, plan) = self.plan(settings)?;
+        if plan_file.as_ref().is_some_and(|file| file.document.name == prompt.document.name) {
+            return Err(ProjectError::PromptIsPlan(prompt.document.name));
+        }
+        Ok(Inputs { prompt, plan_file, plan, notes: self.read_first(None, &NOTES, NOTES_MB)? })
+    }
+
+    pub fn plan(&self, settings: &Settings) -> Result<(Option<Input>, Plan), ProjectError> {
+        let file = self.plan_file(settings)?;
+        if let (None, Some(name)) = (&file, &settings.plan_file) {
+            return Err(ProjectError::NoPlan(name.clone()));
+        }
+        let plan =
+            file.as_ref().map(|file| plan::parse(&file.document.text, &settings.optional_headings));
+        Ok((file, plan.unwrap_or_default()))
+    }
+
+    pub fn plan_file(&self, settings: &Settings) -> Result<Option<Input>, ProjectError> {
+        self.read_first(settings.plan_file.as_deref(), &PLANS, PLAN_MB)
+    }
+
+    fn read_first(
+        &self,
+        chosen: Option<&str>,
+        usual: &[&str],
+        most_mb: u64,
+    ) -> Result<Option<Input>, ProjectError> {
+        let names = chosen.map_or(usual.to_vec(), |name| vec![name]);
+        let Some(name) = names.into_iter().find_map(|name| self.find(name)) else {
+            return Ok(None);
+        };
+        let Some(bytes) = files::read_up_to(&self.root.join(&name), most_mb)? else {
+            return Ok(None);
+        };
+        let text = text::decode(&bytes);
+        if text.contains('\0') {
+            return Err(ProjectError::NotText(name));
+        }
+        Ok(Some(Input { document: Document { name, text }, bytes }))
+    }
+
+    /// Whether a name from [`Self::find`] is inside the project.
+    pub fn contains(&self, name: &str) -> bool {
+        Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)))
+    }
+
+    /// The file's name as it is on disk, in whatever letter case, from the root and with `/`.
+    pub fn find(&self, name: &str) -> Option<String> {
+        let wanted = self.root.join(name);
+        let (folder, file) = (dunce::canonicalize(wanted.parent()?).ok()?, files::name_of(&wanted));
+        let alike: Vec<_> = files::entries(&folder)
+            .into_iter()
+            .filter(|path| files::name_of(path).eq_ignore_ascii_case(&file))
+            .collect();
+        let found = alike.iter().find(|path| files::name_of(path) == file).or(alike.first())?;
+        Some(match found.strip_prefix(&self.root) {
+            Ok(inside) => {
+                inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+            }
+            Err(_) => found.to_string_lossy().into_owned(),
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! What the user should do next, with the exact command.
+
+use crate::engine::breaker::Circuit;
+use crate::engine::{Cause, Ending, State};
+use crate::store::status::Phase;
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct NextStep {
+    pub advice: String,
+    pub command: String,
+}
+
+pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextStep {
+    let start = &state.now.start;
+    let again = if start.command.is_empty() { "ralph-loop" } else { &start.command };
+    let step = |advice: &str, command: String| NextStep { advice: advice.to_owned(), command };
+    let cause = match (phase, ending) {
+        (Phase::Idle, _) => return step("start the loop", again.to_owned()),
+        (Phase::Paused, _) => return step("go on when you are ready", "ralph resume".to_owned()),
+        (Phase::Running | Phase::Waiting, _) => {
+            return step("nothing; to end the run after this loop", "ralph stop".to_owned());
+        }
+        (Phase::Ended(_), ending) => ending.map_or(Cause::Stopped, |ending| ending.cause),
+    };
+    match cause {
+        Cause::Finished if !state.made_progress => {
+            step("add tasks to the plan, or say more in the prompt; then", again.to_owned())
+        }
+        Cause::Finished => step("review what changed", "ralph diff --all".to_owned()),
+        Cause::BreakerOpen => after_open_breaker(state, again),
+        Cause::ClaimWithoutEvidence
+            if state.ever_closed.is_empty() && state.plan.tally.required > 0 =>
+        {
+            step("add tasks to the plan for what is still missing; then", again.to_owned())
+        }
+        Cause::ClaimWithoutEvidence if state.ever_closed.is_empty() => {
+            step("say more in the prompt about what is missing; then", again.to_owned())
+        }
+        Cause::ClaimWithoutEvidence => {
+            step("untick what is not done (or, if it all is, add --new); then", again.to_owned())
+        }
+        Cause::TestOnlyLoops => {
+            step("make the next task in the plan more concrete; then", again.to_owned())
+        }
+        Cause::ProviderDown => {
+            step("check your network and the provider's status; then", again.to_owned())
+        }
+        Cause::SignalRefuted | Cause::Stopped => step("carry on", again.to_owned()),
+        Cause::MaxLoops => step("carry on with the same run", format!("{again} --resume")),
+        Cause::MaxCost => {
+            let more = start.limits.cost.unwrap_or_default().dollars() + state.cost.dollars();
+            step(
+                "carry on with a larger budget",
+                format!("{again} --resume --max-cost {}", (more * 100.0).ceil() / 100.0),
+            )
+        }
+        Cause::MaxRuntime => {
+            let more = start.limits.runtime_seconds.unwrap_or_default() + state.ran.as_secs() + 1;
+            step("carry on with more time", format!("{again} --resume --max-runtime {more}"))
+        }
+        Cause::LoggedOut if start.account.contains(" key") => {
+            step("correct the API key, or unset it to use your login; then", again.to_owned())
+        }
+        Cause::LoggedOut => {
+            step("log in, then start again", format!("claude auth login\n  {again}"))
+        }
+        Cause::NoCredit => step("add credit to the account; then", again.to_owned()),
+        Cause::CannotRun => {
+            step("mend that (`ralph doctor` checks the set-up); then", again.to_owned())
+        }
+    }
+}
+
+fn after_open_breaker(state: &State, again: &str) -> NextStep {
+    let reset = if state.breaker.circuit() == Circuit::Open {
+        "ralph-loop --reset-circuit\n  "
+    } else {
+        ""
+    };
+    let denial = state.last_report.as_ref().and_then(|report| report.denials.first());
+    let (advice, allow) = match denial {
+        Some(denial) => (
+            "if the agent may do what it was denied",
+            format!(" --allowed-tools {}", text::quote_argument(&denial.rule)),
+        ),
+        None if !state.plan.dropped.is_empty() => {
+            ("put the dropped tasks back (or let them go with --new); then", String::new())
+        }
+        None => {
+            ("read the last loop in logs/, and mend the cause or the plan; then", String::new())
+        }
+    };
+    NextStep { advice: advice.to_owned(), command: format!("{reset}{again}{allow}") }
+}

@@ -1,0 +1,180 @@
+//! One call of the agent, from its permit to its report.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use governor::clock::Clock;
+use tokio::time::{Instant, sleep_until};
+
+use super::{RunError, Runner, briefing, guard};
+use crate::agent::{Event, Reader, Stop};
+use crate::analysis::call::{CallOutcome, CallReport};
+use crate::clock;
+use crate::engine::{Call, Fact};
+use crate::files;
+use crate::git::Repository;
+use crate::process::{Child, Output, Program};
+use crate::project::{Config, Inputs};
+use crate::store::views::LoopLog;
+use crate::text;
+
+/// How long an agent may stay after its result.
+const LINGER: Duration = Duration::from_secs(10);
+
+impl Runner<'_> {
+    /// Waits instead, if the ledger has no place for the call.
+    pub(super) async fn call(
+        &mut self,
+        inputs: &Inputs,
+        needs_extending: bool,
+    ) -> Result<(), RunError> {
+        let gates = self.gates()?;
+        let prompt =
+            briefing::compose(self.state(), &self.settings, inputs, &gates, needs_extending);
+        let mut program = self.agent.command(
+            &self.settings,
+            &gates,
+            self.settings.max_cost.map(|most| most.minus(self.state().cost)),
+        );
+        files::write_whole(program.input.insert(self.store.path("prompt.txt")), prompt.as_bytes())?;
+
+        let config = Config::load(&self.project, &self.config.overrides)?;
+        let users_files = inputs.files().map(|file| (&file.document.name, Some(&file.bytes)));
+        let mut kept = Vec::new();
+        for (name, bytes) in
+            users_files.chain(config.files.iter().map(|(name, bytes)| (name, bytes.as_ref())))
+        {
+            kept.push((
+                name.clone(),
+                bytes.map(|bytes| self.store.kept().put(bytes, true)).transpose()?,
+            ));
+        }
+        self.store
+            .kept()
+            .keep_only(&kept.iter().filter_map(|(_, copy)| copy.clone()).collect::<HashSet<_>>());
+        let loop_number = self.state().loops() + 1;
+        let call = Call {
+            loop_number,
+            tree: self.state().tree.clone().unwrap_or_default(),
+            prompt: inputs.prompt_id(),
+            kept,
+            gates: guard::removable(&self.project, &config, &gates),
+            notes_sent: self.state().carried.notes.len(),
+            head: self.repository.as_ref().and_then(Repository::head),
+            log: self.recorder.views.loop_log_name(loop_number),
+        };
+
+        // Pace first and reserve last, so that the ledger's time is the launch's.
+        while let Some(Err(early)) = self.pacer.as_ref().map(governor::RateLimiter::check) {
+            tokio::time::sleep(early.wait_time_from(governor::clock::MonotonicClock.now())).await;
+        }
+        match self.ledger.reserve(&self.settings)? {
+            Ok(usage) => self.recorder.usage = usage,
+            Err(wait) => return self.wait(wait).await,
+        }
+        self.record(Fact::CallBegan(call.clone()))?;
+        self.warn_of_limits()?;
+        let report = self.converse(&program, &call).await?;
+        // A limit on one model says nothing about the projects that use another.
+        if let CallOutcome::UsageLimit { resets_at: Some(reset), message } = &report.outcome
+            && !text::words(message).iter().any(|word| word == "opus" || word == "sonnet")
+        {
+            self.ledger.set_limit(Some(*reset))?;
+        }
+        for fact in
+            guard::inspect(&self.project, &self.store, &self.config.overrides, self.state(), &call)?
+        {
+            self.record(fact)?;
+        }
+        self.end_call(report)
+    }
+
+    fn warn_of_limits(&mut self) -> Result<(), RunError> {
+        for (window, warning) in
+            self.recorder.usage.warnings(&self.settings, clock::now()).into_iter().enumerate()
+        {
+            let was_warned = std::mem::replace(&mut self.warned[window], warning.is_some());
+            warning
+                .filter(|_| !was_warned)
+                .map(|warning| self.record(Fact::Notice(warning)))
+                .transpose()?;
+        }
+        Ok(())
+    }
+
+    async fn converse(&mut self, program: &Program, call: &Call) -> Result<CallReport, RunError> {
+        let allowed = self.allowed(self.settings.loop_timeout);
+        let at_deadline =
+            if allowed < self.settings.loop_timeout { Stop::Interrupt } else { Stop::Timeout };
+        let mut child = Child::spawn(program, &self.custody, allowed)
+            .map_err(|error| RunError::System("start the agent", error))?;
+        let (mut reader, mut log) =
+            (Reader::new(&self.project.root), LoopLog::create(&self.project.root.join(&call.log)));
+        let (began, mut answered, mut stopped) = (Instant::now(), None::<Instant>, None);
+        let exit_code = loop {
+            let deadline =
+                answered.map_or(began + allowed, |at| (at + LINGER).min(began + allowed));
+            let mut stop = None;
+            tokio::select! {
+                biased;
+                () = self.watch.beat() => {
+                    self.attend()?;
+                    let doing = self.recorder.current_activity().unwrap_or("starting");
+                    let status = format!("Loop {}, {}: {doing}", call.loop_number, text::duration(began.elapsed()));
+                    self.recorder.screen.status(Some(&status));
+                    stop = self.watch.must_stop_now().then_some(Stop::Interrupt);
+                }
+                () = sleep_until(deadline), if stopped.is_none() => stop = Some(if answered.is_some() { Stop::Lingering } else { at_deadline }),
+                output = child.next() => match output {
+                    Output::Exited(code) => break code,
+                    Output::Stderr(bytes) => {
+                        log.push(bytes);
+                        reader.stderr(bytes);
+                    }
+                    Output::Stdout(bytes) => {
+                        log.push(bytes);
+                        stop = self.hear(reader.stdout(bytes))?;
+                        answered = reader.has_answered().then(|| answered.unwrap_or_else(Instant::now));
+                    }
+                },
+            }
+            if stop.is_some() && stopped.is_none() {
+                stopped = stop;
+                child.stop();
+            }
+        };
+        self.hear(reader.end_of_output())?;
+        if reader.lines_passed_over() > 0 {
+            self.notice_once(format!(
+                "loop {}: a line of output was longer than 8 MB, and was cut",
+                call.loop_number
+            ))?;
+        }
+        Ok(reader.report(
+            exit_code,
+            stopped,
+            self.settings.completion_promise.as_deref(),
+            clock::now(),
+        ))
+    }
+
+    fn hear(&mut self, events: Vec<Event>) -> Result<Option<Stop>, RunError> {
+        let mut stop = None;
+        for event in events {
+            let known_cost = self.state().pending.as_ref().and_then(|pending| pending.cost);
+            match event {
+                Event::Doing(activity) => self.recorder.activity(activity)?,
+                Event::Spent(so_far) if Some(so_far) > known_cost => {
+                    self.record(Fact::Spent(so_far))?
+                }
+                Event::Allowances(allowances) if allowances != self.recorder.usage.allowances => {
+                    self.ledger.set_allowances(allowances.clone())?;
+                    self.recorder.usage.allowances = allowances;
+                }
+                Event::Hopeless => stop = Some(Stop::Lingering),
+                Event::Spent(_) | Event::Allowances(_) => {}
+            }
+        }
+        Ok(stop)
+    }
+}

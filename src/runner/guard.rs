@@ -1,0 +1,101 @@
+//! Undoes what an agent did to the files that govern it.
+
+use serde_json::Value;
+
+use super::RunError;
+use crate::engine::{Call, Fact, State};
+use crate::files;
+use crate::project::{Config, Overrides, Project, stack};
+use crate::settings::{self, Gate};
+use crate::store::Store;
+use crate::text;
+
+/// Restores deleted files, and gives the facts to record about that and about loosened settings.
+pub fn inspect(
+    project: &Project,
+    store: &Store,
+    overrides: &Overrides,
+    state: &State,
+    call: &Call,
+) -> Result<Vec<Fact>, RunError> {
+    let mut notices = Vec::new();
+    for (place, (name, copy)) in call.kept.iter().enumerate() {
+        let Some(was) = copy.as_ref().and_then(|copy| store.kept().get(copy)) else { continue };
+        let (path, is_prompt) = (project.root.join(name), place == 0);
+        let now = is_prompt.then(|| files::read_up_to(&path, 8).ok().flatten()).flatten();
+        let emptied = now.as_ref().is_some_and(|now| text::decode(now).trim().is_empty());
+        if emptied || project.find(name).is_none() {
+            files::write_durably(&path, &was)?;
+            notices.push(format!(
+                "{name} was {} during the agent's call, and has been restored",
+                if emptied { "emptied" } else { "deleted" }
+            ));
+        } else if now.is_some_and(|now| now != was) {
+            notices.push(format!(
+                "{name} was changed during the agent's call. If that was not you, see `ralph diff`"
+            ));
+        }
+    }
+
+    let config = Config::load(project, overrides)?;
+    let earlier =
+        config.with_files(|(name, now)| match call.kept.iter().find(|(kept, _)| kept == name) {
+            Some((_, copy)) => copy.as_ref().and_then(|copy| store.kept().get(copy)),
+            None => now.clone(),
+        });
+    let settings = settings::loosened(&earlier.in_files(), &config.in_files());
+    let remaining = configured(project, &config);
+    let removed =
+        |gate: &&Gate| !remaining.includes(gate) && !state.carried.held_gates.contains(gate);
+    let gates: Vec<_> = call.gates.iter().filter(removed).cloned().collect();
+    notices.extend(settings.iter().map(|held| setting_notice(&held.key, &held.was)));
+    notices.extend(gates.iter().map(gate_notice));
+    let held =
+        (!settings.is_empty() || !gates.is_empty()).then_some(Fact::Held { settings, gates });
+    Ok(held.into_iter().chain(notices.into_iter().map(Fact::Notice)).collect())
+}
+
+/// Those of the gates in force that stand in a file. One from a flag is out of the agent's reach.
+pub fn removable(project: &Project, config: &Config, in_force: &[Gate]) -> Vec<Gate> {
+    let configured = configured(project, config);
+    in_force.iter().filter(|gate| configured.includes(gate)).cloned().collect()
+}
+
+pub fn gate_notice(gate: &Gate) -> String {
+    format!(
+        "the gate `{}` was removed during an agent call. It stays in force until you start with --new",
+        gate.run
+    )
+}
+
+pub fn setting_notice(key: &str, was: &Value) -> String {
+    let was = text::one_line(&was.to_string(), 80);
+    format!(
+        "{key} was loosened during an agent call. It stays at {was} until you change it yourself or start with --new"
+    )
+}
+
+enum Configured {
+    Set(Vec<Gate>),
+    Found(Vec<Gate>),
+}
+
+impl Configured {
+    fn includes(&self, gate: &Gate) -> bool {
+        match self {
+            Self::Set(gates) => gates.iter().any(|set| set.run == gate.run),
+            // A project that moves from npm to pnpm still has its tests.
+            Self::Found(gates) => {
+                gates.iter().any(|found| found.run == gate.run || found.name == gate.name)
+            }
+        }
+    }
+}
+
+fn configured(project: &Project, config: &Config) -> Configured {
+    config
+        .in_files()
+        .settings()
+        .gates
+        .map_or_else(|| Configured::Found(stack::find(&project.root).gates), Configured::Set)
+}

@@ -1,0 +1,99 @@
+//! Drives the loop: asks the engine what to do, does it, and writes down what happened.
+//!
+//! Each fact goes into the journal before it is acted on, so a start after a kill needs only to
+//! read the journal and settle the call that was under way.
+
+mod advice;
+mod briefing;
+mod call;
+mod drive;
+mod gates;
+mod guard;
+mod narrate;
+mod recorder;
+mod settle;
+mod start;
+mod tree;
+pub mod undo;
+mod watch;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+pub use advice::next_step;
+pub use briefing::dry_run;
+pub use gates::in_force as gates_in_force;
+pub use narrate::{Line, Tone, narrate, totals};
+pub use recorder::Screen;
+pub use start::{hold_project, run};
+
+use crate::agent::{self, Agent};
+use crate::files::FileError;
+use crate::git::{GitError, Repository};
+use crate::process::Custody;
+use crate::project::{Config, Overrides, Project, ProjectError};
+use crate::settings::{Settings, SettingsError};
+use crate::snapshot::Snapshots;
+use crate::store::ledger::Ledger;
+use crate::store::{Home, Store, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Project(#[from] ProjectError),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Agent(#[from] agent::NotFound),
+    #[error("cannot {0}: {1}")]
+    System(&'static str, std::io::Error),
+    /// A whole message: the cause, and the fix.
+    #[error("{0}")]
+    Refused(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Continuity {
+    /// Carry on the last run unless it was complete or reached a limit.
+    Usual,
+    Resume,
+    New,
+}
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub folder: PathBuf,
+    pub home: Home,
+    pub overrides: Overrides,
+    pub continuity: Continuity,
+    /// The command line to give the user for starting again.
+    pub command: String,
+}
+
+struct Runner<'a> {
+    project: Project,
+    store: Store,
+    config: Config,
+    settings: Settings,
+    agent: Agent,
+    repository: Option<Repository>,
+    snapshots: Snapshots,
+    ledger: Ledger,
+    custody: Custody,
+    recorder: recorder::Recorder<'a>,
+    watch: watch::Watch,
+    pacer: Option<governor::DefaultDirectRateLimiter>,
+    /// The user may have edited files since the last snapshot.
+    tree_is_stale: bool,
+    pruned: Option<std::time::Instant>,
+    /// For the hour and the five hours: whether the 80% warning stands.
+    warned: [bool; 2],
+    /// Notices that are given once a start.
+    noticed: HashSet<String>,
+}

@@ -1,0 +1,140 @@
+//! The one way in which a fact is recorded: to the journal, then to the screen, logs and views.
+
+use std::time::{Duration, Instant};
+
+use super::narrate::{self, Line, Tone};
+use crate::clock;
+use crate::engine::limiter::Usage;
+use crate::engine::{Fact, Record, State};
+use crate::files::FileError;
+use crate::store::StoreError;
+use crate::store::journal::Journal;
+use crate::store::views::{Log, Views};
+
+/// How often a busy agent's doings are written down.
+const ACTIVITY_EVERY: Duration = Duration::from_millis(400);
+/// How much of the run's time a kill can lose.
+const TICK_EVERY: Duration = Duration::from_secs(30);
+
+/// Where a person watches the run.
+pub trait Screen {
+    fn line(&mut self, line: &Line);
+    /// What is going on now; each replaces the last. `None` clears it.
+    fn status(&mut self, status: Option<&str>);
+}
+
+pub struct Recorder<'a> {
+    journal: Journal,
+    pub views: Views,
+    pub screen: &'a mut dyn Screen,
+    /// As last read from the ledger.
+    pub usage: Usage,
+    ran_before: Duration,
+    started: Instant,
+    last_written: Instant,
+    unwritten_activity: Option<String>,
+    views_failed: bool,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(journal: Journal, views: Views, screen: &'a mut dyn Screen, usage: Usage) -> Self {
+        let (ran_before, now) = (journal.state.ran, Instant::now());
+        Self {
+            journal,
+            views,
+            screen,
+            usage,
+            ran_before,
+            started: now,
+            last_written: now,
+            unwritten_activity: None,
+            views_failed: false,
+        }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.journal.state
+    }
+
+    /// From the monotonic clock, so that setting the wall clock neither spends nor refunds it.
+    pub fn ran(&self) -> Duration {
+        self.ran_before + self.started.elapsed()
+    }
+
+    pub fn record(&mut self, fact: Fact) -> Result<(), StoreError> {
+        let record = self.journal.write(fact, self.ran())?;
+        self.tell(&record);
+        Ok(())
+    }
+
+    /// For the last word of a start, which the user must get even if the disk is full.
+    pub fn record_regardless(&mut self, fact: Fact) {
+        if self.record(fact.clone()).is_err() {
+            self.tell(&Record { at: clock::now(), ran_ms: self.ran().as_millis() as u64, fact });
+        }
+    }
+
+    pub fn activity(&mut self, activity: String) -> Result<(), StoreError> {
+        self.screen.line(&Line::new(Tone::Activity, format!("  {activity}")));
+        self.unwritten_activity = Some(activity);
+        self.keep_up()
+    }
+
+    pub fn current_activity(&self) -> Option<&str> {
+        self.unwritten_activity.as_deref().or(self.state().now.activity.as_deref())
+    }
+
+    pub fn keep_up(&mut self) -> Result<(), StoreError> {
+        let quiet_for = self.last_written.elapsed();
+        match self.unwritten_activity.take_if(|_| quiet_for >= ACTIVITY_EVERY) {
+            Some(activity) => self.record(Fact::Activity(activity)),
+            None if quiet_for >= TICK_EVERY => self.record(Fact::Tick),
+            None => Ok(()),
+        }
+    }
+
+    fn tell(&mut self, record: &Record) {
+        let lines = narrate::narrate(self.state(), record);
+        self.journal.state.apply(record);
+        self.last_written = Instant::now();
+        self.unwritten_activity
+            .take_if(|_| matches!(record.fact, Fact::CallEnded(_) | Fact::GatesRan(_)));
+        lines.iter().for_each(|line| self.screen.line(line));
+        if let Err(error) = self.write_views(record, &lines)
+            && !std::mem::replace(&mut self.views_failed, true)
+        {
+            self.screen.line(&Line::new(
+                Tone::Warning,
+                format!("Note: {error}. The run goes on without its logs and state files."),
+            ));
+        }
+    }
+
+    fn write_views(&mut self, record: &Record, lines: &[Line]) -> Result<(), FileError> {
+        for line in lines {
+            self.views.log(Log::Main, record.at, line.text.trim_start_matches('\n'))?;
+            match (&record.fact, line.tone) {
+                (Fact::Settled(_) | Fact::Assessed(_), Tone::Debug) => {
+                    self.views.log(Log::Analysis, record.at, line.text.trim_start())?
+                }
+                (Fact::Circuit(_), _) => self.views.log(Log::Breaker, record.at, &line.text)?,
+                _ => {}
+            }
+        }
+        match &record.fact {
+            Fact::Started(_) => {
+                let state =
+                    format!("Started with the breaker {}", self.state().breaker.circuit().name());
+                self.views.log(Log::Breaker, record.at, &state)?;
+            }
+            // Another fact that changes the views follows each of these at once.
+            Fact::TreeSeen { .. }
+            | Fact::Spent(_)
+            | Fact::CallEnded(_)
+            | Fact::GatesRan(_)
+            | Fact::Settled(_) => return Ok(()),
+            _ => {}
+        }
+        self.views.refresh(&self.journal.state, &self.usage, true)
+    }
+}

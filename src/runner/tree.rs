@@ -1,0 +1,170 @@
+//! Watches the working tree: who changed what, and what of it counts.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::{RunError, Runner};
+use crate::analysis::progress::{self, Change, Changes, Work};
+use crate::engine::Fact;
+use crate::git::Repository;
+use crate::project::{NOTES, PLANS, PROMPTS};
+use crate::snapshot::ralphs_files;
+use crate::store::views;
+use crate::units::ContentId;
+
+/// Notes and settings: changing them gets no work done.
+const NEVER_PROGRESS: [&str; 9] = [
+    "progress.txt",
+    "/.ralph_config.json",
+    "/.ralphrc",
+    "/ralph.yml",
+    "/.ralph/*",
+    "!/.ralph/specs",
+    "!/.ralph/docs",
+    "!/.ralph/examples",
+    "scratchpad.md",
+];
+/// How many files that both the agent and a gate changed are read to tell whose they are.
+const MOST_COMPARED: usize = 20;
+const PRUNE_EVERY: Duration = Duration::from_secs(30);
+
+impl Runner<'_> {
+    /// Records what the user changed while no agent and no gate was at work.
+    pub(super) fn observe_tree(&mut self) -> Result<(), RunError> {
+        if !std::mem::take(&mut self.tree_is_stale) {
+            return Ok(());
+        }
+        let tree = self.snapshots.take()?;
+        let (last, from) = (self.state().tree.clone(), self.state().fingerprint);
+        if last.as_ref() == Some(&tree) {
+            return Ok(());
+        }
+        let fingerprint = match last.and_then(|last| self.counted_changes(&last, &tree)) {
+            Some(changes) => from.after(
+                changes.iter().filter(|change| !self.state().gate_outputs.contains(&change.path)),
+            ),
+            None => from.mixed_with(&tree.0),
+        };
+        self.record(Fact::TreeSeen { tree, fingerprint, gate_outputs: Vec::new() })
+    }
+
+    pub(super) fn observe_gates_writes(&mut self) -> Result<(), RunError> {
+        let (before, tree) =
+            (self.state().tree.clone().unwrap_or_default(), self.snapshots.take()?);
+        if before == tree {
+            return Ok(());
+        }
+        let work = self.measure(&[], &before, Some(&tree));
+        self.record(Fact::TreeSeen {
+            tree,
+            fingerprint: work.settled,
+            gate_outputs: work.new_gate_outputs,
+        })
+    }
+
+    /// The agent's changes, less what the gates made of the tree `left` by it, if they ran.
+    pub(super) fn measure(
+        &mut self,
+        by_agent: &[Change],
+        left: &ContentId,
+        after_gates: Option<&ContentId>,
+    ) -> Work {
+        let by_gates = after_gates.map(|tree| self.counted_changes(left, tree).unwrap_or_default());
+        let by_path: std::collections::HashMap<_, _> =
+            by_gates.iter().flatten().map(|change| (&change.path, change)).collect();
+        let by_both =
+            by_agent.iter().filter_map(|agents| Some((agents, *by_path.get(&agents.path)?)));
+        let overwrites = |(agents, gates): &(&Change, &Change)| {
+            match [&agents.old, &agents.new, &gates.new]
+                .map(|version| self.snapshots.text(version.as_ref()))
+            {
+                [Some(before), Some(by_agent), Some(by_gate)] => {
+                    progress::overwrites(&before, &by_agent, &by_gate)
+                }
+                // No formatter works on a file too large to read.
+                _ => true,
+            }
+        };
+        let overwritten: BTreeSet<_> = by_both
+            .take(MOST_COMPARED)
+            .filter(overwrites)
+            .map(|(change, _)| change.path.clone())
+            .collect();
+        let state = self.state();
+        let changes =
+            Changes { by_agent, by_gates: by_gates.as_deref(), overwritten: &overwritten };
+        progress::measure(&changes, state.fingerprint, &state.seen, &state.gate_outputs)
+    }
+
+    /// Without the prompt, the plan, the notes and Ralph's own files.
+    pub(super) fn counted_changes(
+        &mut self,
+        from: &ContentId,
+        to: &ContentId,
+    ) -> Option<Vec<Change>> {
+        let mut changes = self.snapshots.changes(from, to)?;
+        if changes.is_empty() {
+            return Some(changes);
+        }
+        let never = ralphs_files(&self.project.root, &NEVER_PROGRESS);
+        let chosen =
+            [&self.settings.prompt_file, &self.settings.plan_file, &self.config.overrides.file];
+        let chosen: Vec<_> =
+            chosen.into_iter().flatten().filter_map(|name| self.project.find(name)).collect();
+        let governing: Vec<_> = PROMPTS
+            .into_iter()
+            .chain(PLANS)
+            .chain(NOTES)
+            .chain(chosen.iter().map(String::as_str))
+            .collect();
+        changes.retain(|change| {
+            !governing.iter().any(|name| name.eq_ignore_ascii_case(&change.path))
+                && !never.matched_path_or_any_parents(&change.path, false).is_ignore()
+        });
+        Some(changes)
+    }
+
+    /// The agent may have made a repository, or tidied away our entries in one.
+    pub(super) fn hide_views(&self) {
+        let made = || {
+            self.project
+                .root
+                .join(".git")
+                .exists()
+                .then(|| Repository::find(&self.project.root))
+                .flatten()
+        };
+        let _ = self
+            .repository
+            .clone()
+            .or_else(made)
+            .map(|repository| repository.hide(&views::PATTERNS));
+    }
+
+    /// Best effort: a full folder is no reason to end a run.
+    pub(super) fn prune(&mut self) {
+        if self.pruned.is_some_and(|at| at.elapsed() < PRUNE_EVERY)
+            || self.state().pending.is_some()
+        {
+            return;
+        }
+        self.pruned = Some(Instant::now());
+        self.recorder.views.prune(u64::from(self.settings.max_log_mb) << 20);
+        let state = self.state();
+        let needed: Vec<_> =
+            [&state.first_tree, &state.tree, &state.loop_base, &state.carried.before_rollback]
+                .into_iter()
+                .flatten()
+                .collect();
+        let wanted: Vec<_> = state
+            .checkpoints
+            .iter()
+            .flat_map(|checkpoint| [&checkpoint.before, &checkpoint.after])
+            .collect();
+        let _ = self.snapshots.prune(
+            &needed,
+            &wanted,
+            u64::from(self.settings.max_checkpoint_mb) << 20,
+        );
+    }
+}

@@ -1,0 +1,106 @@
+//! Looks back at checkpoints, and goes back to them.
+
+use super::{RunError, hold_project};
+use crate::analysis::progress::Change;
+use crate::engine::{Fact, State};
+use crate::git::Repository;
+use crate::project::{CONFIG, NOTES, PLANS, PROMPTS, Project};
+use crate::snapshot::Snapshots;
+use crate::store::Store;
+use crate::text;
+use crate::units::ContentId;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Span {
+    LastLoop,
+    Loop(u32),
+    WholeRun,
+}
+
+pub fn diff(
+    project: &Project,
+    store: &Store,
+    state: &State,
+    span: Span,
+) -> Result<String, RunError> {
+    let (from, to) = match span {
+        Span::WholeRun => (after_loop(state, 0)?, state.tree.as_ref().ok_or_else(no_run)?),
+        Span::Loop(0) => {
+            return Err(RunError::Refused(
+                "loop 0 is the start of the run, and changed nothing. Loops count from 1"
+                    .to_owned(),
+            ));
+        }
+        Span::Loop(number) => loop_span(state, number)?,
+        Span::LastLoop => loop_span(state, state.loops().max(1))?,
+    };
+    let snapshots =
+        Snapshots::open(&project.root, Repository::find(&project.root).as_ref(), store)?;
+    snapshots.patch(from, to).ok_or_else(gone)
+}
+
+/// `None` undoes the last rollback. Gives the files that changed.
+pub fn rollback(
+    project: &Project,
+    store: &Store,
+    to: Option<u32>,
+) -> Result<Vec<Change>, RunError> {
+    let (_lock, mut journal, _) = hold_project(store)?;
+    let state = &journal.state;
+    let nothing_to_undo = || RunError::Refused("there has been no rollback to undo".to_owned());
+    let tree = to
+        .map_or_else(
+            || state.carried.before_rollback.as_ref().ok_or_else(nothing_to_undo),
+            |number| after_loop(state, number),
+        )?
+        .clone();
+    let needs_git = || {
+        RunError::Refused(
+            "rollback needs git and a repository. Run `git init` before the next run".to_owned(),
+        )
+    };
+    let repository = Repository::find(&project.root).ok_or_else(needs_git)?;
+    let mut snapshots = Snapshots::open(&project.root, Some(&repository), store)?;
+    if !snapshots.has(&tree) {
+        return Err(gone());
+    }
+    let usual = PROMPTS
+        .into_iter()
+        .chain(PLANS)
+        .chain(NOTES)
+        .chain([CONFIG])
+        .chain(state.now.start.plan_file.as_deref());
+    snapshots.prepare(
+        &usual
+            .filter_map(|name| project.find(name))
+            .filter(|name| project.contains(name))
+            .collect::<Vec<_>>(),
+    )?;
+    let remember = |saved| journal.record(Fact::RolledBack { to, saved }).map_err(RunError::from);
+    snapshots.restore(&tree, remember)?.ok_or_else(needs_git)
+}
+
+fn loop_span(state: &State, number: u32) -> Result<(&ContentId, &ContentId), RunError> {
+    let after = after_loop(state, number)?;
+    Ok((&state.checkpoints[number as usize - 1].before, after))
+}
+
+fn after_loop(state: &State, number: u32) -> Result<&ContentId, RunError> {
+    let first = state.first_tree.as_ref().ok_or_else(no_run)?;
+    let Some(index) = number.checked_sub(1) else { return Ok(first) };
+    let missing = || {
+        RunError::Refused(format!(
+            "there is no loop {number}: this run has finished {}",
+            text::count(state.loops(), "loop")
+        ))
+    };
+    state.checkpoints.get(index as usize).map(|checkpoint| &checkpoint.after).ok_or_else(missing)
+}
+
+fn no_run() -> RunError {
+    RunError::Refused("this project has had no run yet. Start one with `ralph-loop`".to_owned())
+}
+
+fn gone() -> RunError {
+    RunError::Refused("that checkpoint is gone: it was pruned (max_checkpoint_mb keeps more), or the repository has been replaced since".to_owned())
+}

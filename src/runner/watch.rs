@@ -1,0 +1,174 @@
+//! Listens to the user while something else goes on, and does the waiting.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{RunError, Runner};
+use crate::clock;
+use crate::engine::{Cause, Ending, Fact, Wait, WaitReason};
+use crate::platform::Interrupts;
+use crate::store::Store;
+use crate::store::inbox::Request;
+use crate::text;
+use crate::units::Timestamp;
+
+const BEAT: Duration = Duration::from_millis(500);
+
+/// The more urgent is the greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stop {
+    AfterLoop,
+    Now,
+    Signal,
+}
+
+pub struct Watch {
+    interrupts: Interrupts,
+    next_beat: Instant,
+    pub stop: Option<Stop>,
+    pub paused: bool,
+    /// `ralph resume` came while the run was not paused: the user wants a wait cut short.
+    nudged: bool,
+}
+
+impl Watch {
+    pub fn begin(store: &Store) -> Result<Self, RunError> {
+        // A stop or a pause that was meant for an earlier start must not end this one.
+        store
+            .letters()
+            .into_iter()
+            .filter(|letter| !matches!(letter.request, Request::Say(_)))
+            .for_each(|letter| letter.discard());
+        let interrupts =
+            Interrupts::listen().map_err(|error| RunError::System("listen for Ctrl-C", error))?;
+        Ok(Self { interrupts, next_beat: Instant::now(), stop: None, paused: false, nudged: false })
+    }
+
+    /// Returns at the next beat, or at a signal. Safe to cancel.
+    pub async fn beat(&mut self) {
+        tokio::select! {
+            biased;
+            () = self.interrupts.next() => self.stop = Some(Stop::Signal),
+            () = sleep_until(self.next_beat) => self.next_beat = Instant::now() + BEAT,
+        }
+    }
+
+    pub fn must_stop_now(&self) -> bool {
+        self.stop >= Some(Stop::Now)
+    }
+
+    pub fn ending(&self) -> Ending {
+        let by = if self.stop == Some(Stop::Signal) {
+            "interrupted by Ctrl-C or a signal"
+        } else {
+            "you asked for a stop"
+        };
+        Ending::new(Cause::Stopped, by)
+    }
+}
+
+impl Runner<'_> {
+    /// Takes the user's requests, and keeps the journal's clock going.
+    pub(super) fn attend(&mut self) -> Result<(), RunError> {
+        for letter in self.store.letters() {
+            match &letter.request {
+                Request::StopAfterLoop => {
+                    self.watch.stop = self.watch.stop.max(Some(Stop::AfterLoop));
+                    self.notice_once(
+                        "a stop was asked for: no further loop will begin".to_owned(),
+                    )?;
+                }
+                Request::StopNow => self.watch.stop = self.watch.stop.max(Some(Stop::Now)),
+                Request::Pause => self.watch.paused = true,
+                Request::Resume => self.watch.nudged = !std::mem::take(&mut self.watch.paused),
+                Request::Say(note) => self.record(Fact::Note(note.clone()))?,
+            }
+            letter.discard();
+        }
+        Ok(self.recorder.keep_up()?)
+    }
+
+    /// As [`Self::attend`], and also sees a signal that came while nothing was awaited.
+    pub(super) async fn attend_now(&mut self) -> Result<(), RunError> {
+        tokio::select! {
+            biased;
+            () = self.watch.interrupts.next() => self.watch.stop = Some(Stop::Signal),
+            () = tokio::task::yield_now() => {}
+        }
+        self.attend()
+    }
+
+    /// Returns when the wait is over, or when there is something else to decide.
+    pub(super) async fn wait(&mut self, wait: Wait) -> Result<(), RunError> {
+        let (span, began) = (wait.until.since(clock::now()), Instant::now());
+        let (over_at, out_of_time_at) = (began + span, began + self.allowed(span));
+        let can_be_cut = !matches!(wait.reason, WaitReason::CallLimit | WaitReason::Cooldown);
+        (self.tree_is_stale, self.watch.nudged) = (true, false);
+        self.record(Fact::Waiting(wait.clone()))?;
+        loop {
+            let left = time_left(wait.until, clock::now(), span, began.elapsed());
+            if left.is_zero() {
+                return self.record(Fact::WaitOver);
+            }
+            if self.watch.nudged && can_be_cut {
+                if matches!(wait.reason, WaitReason::UsageLimit | WaitReason::UsageShare) {
+                    self.ledger.set_limit(None)?;
+                    self.ledger.set_allowances(Vec::new())?;
+                }
+                return self.record(Fact::WaitOver);
+            }
+            if self.watch.stop.is_some()
+                || self.watch.paused
+                || (out_of_time_at < over_at && Instant::now() >= out_of_time_at)
+            {
+                return Ok(());
+            }
+            let countdown = text::duration(left + Duration::from_millis(999));
+            self.recorder
+                .screen
+                .status(Some(&format!("Next call in {countdown}: {}", wait.detail)));
+            tokio::select! {
+                () = self.watch.beat() => self.attend()?,
+                () = sleep_until(over_at.min(out_of_time_at)) => {}
+            }
+        }
+    }
+
+    pub(super) async fn pause(&mut self) -> Result<(), RunError> {
+        self.tree_is_stale = true;
+        self.record(Fact::Paused)?;
+        self.recorder.screen.status(None);
+        while self.watch.paused && self.watch.stop.is_none() && !self.allowed(BEAT).is_zero() {
+            self.watch.beat().await;
+            self.attend()?;
+        }
+        if self.watch.paused { Ok(()) } else { self.record(Fact::Resumed) }
+    }
+}
+
+/// Both clocks are watched: the wall clock goes on while a laptop sleeps, and the monotonic one
+/// while the wall clock is set back. A limit is checked again after its wait.
+fn time_left(until: Timestamp, now: Timestamp, span: Duration, awake_for: Duration) -> Duration {
+    until.since(now).min(span.saturating_sub(awake_for))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_a_sleep_nor_a_clock_set_back_makes_a_wait_longer() {
+        let left = |wall: i64, awake: u64| {
+            let span = Duration::from_secs(3600);
+            time_left(
+                Timestamp(0) + span,
+                Timestamp::from_seconds(wall),
+                span,
+                Duration::from_secs(awake),
+            )
+            .as_secs()
+        };
+        assert_eq!([left(600, 600), left(8 * 3600, 600), left(-86_400, 600)], [3000, 0, 3000]);
+    }
+}

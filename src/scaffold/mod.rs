@@ -1,0 +1,108 @@
+//! Makes a new project. Nothing that exists is ever overwritten.
+
+pub mod demo;
+
+use std::path::Path;
+
+use crate::files::{self, Context};
+use crate::git::{Git, Repository};
+use crate::project::{CONFIG, Config, Overrides, Project, ProjectError, user_folder};
+use crate::store::views;
+use crate::text;
+
+/// The file in a project, its name among the templates, and the built-in text.
+const TEMPLATES: [(&str, &str, &str); 4] = [
+    ("PROMPT.md", "PROMPT.md", include_str!("../../templates/PROMPT.md")),
+    ("@fix_plan.md", "fix_plan.md", include_str!("../../templates/fix_plan.md")),
+    ("@AGENT.md", "AGENT.md", include_str!("../../templates/AGENT.md")),
+    (".gitignore", "gitignore", include_str!("../../templates/gitignore")),
+];
+const FOLDERS: [&str; 5] = ["specs/stdlib", "src", "examples", "tests", "docs/generated"];
+
+#[derive(Debug, Default)]
+pub struct Made {
+    pub created: Vec<String>,
+    pub kept: Vec<String>,
+    /// What became of `git init` and the first commit.
+    pub git: String,
+}
+
+pub fn setup(folder: &Path) -> Result<Made, ProjectError> {
+    if folder.exists() && !folder.is_dir() {
+        return Err(std::io::Error::other("a file has that name. Choose another"))
+            .to("make the folder", folder)?;
+    }
+    std::fs::create_dir_all(folder).to("create", folder)?;
+    let project = Project::at(folder)?;
+    let mut wanted = templates(&files::name_of(&project.root))?;
+    wanted.push((
+        CONFIG.to_owned(),
+        Config::load(&project, &Overrides::default())?.first_file().unwrap_or_default(),
+    ));
+    // Git keeps no empty folder.
+    let empty = FOLDERS.iter().filter(|name| files::entries(&project.root.join(name)).is_empty());
+    wanted.extend(empty.map(|name| (format!("{name}/.gitkeep"), String::new())));
+    let mut made = add(&project, wanted)?;
+    std::fs::create_dir_all(project.root.join("logs")).to("create", &project.root.join("logs"))?;
+    made.git = begin_history(&project.root, &made.created);
+    Ok(made)
+}
+
+/// Each of a project's own files, from the user's template if there is one.
+pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, ProjectError> {
+    let mut filled = Vec::new();
+    for (name, template, built_in) in TEMPLATES {
+        let candidates = user_folder()
+            .into_iter()
+            .flat_map(|folder| [name, template].map(|name| folder.join("templates").join(name)));
+        let users = candidates
+            .map(|path| files::read_up_to(&path, 4))
+            .find_map(Result::transpose)
+            .transpose()?;
+        let text = users.map_or(built_in.to_owned(), |bytes| text::decode(&bytes));
+        let state_files: Vec<_> =
+            views::PATTERNS.into_iter().filter(|pattern| !pattern.contains("logs/")).collect();
+        filled.push((
+            name.to_owned(),
+            text.replace("{{name}}", project_name)
+                .replace("{{state_files}}", &state_files.join("\n")),
+        ));
+    }
+    Ok(filled)
+}
+
+pub fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
+    let mut made = Made::default();
+    for (name, text) in wanted {
+        let is_new = project.find(&name).is_none()
+            && files::create(&project.root.join(&name), text.as_bytes())?;
+        if is_new { made.created.push(name) } else { made.kept.push(name) }
+    }
+    Ok(made)
+}
+
+/// Commits only the files that we made, and only in a repository that we made.
+pub fn begin_history(root: &Path, created: &[String]) -> String {
+    let Some(git) = Git::at(root) else {
+        return "Git is not installed. The loop runs without it, but cannot commit or roll back."
+            .to_owned();
+    };
+    if Repository::find(root).is_some() {
+        return "It is in a git repository already, so nothing was committed.".to_owned();
+    }
+    if let Err(error) = git.run(&["init", "--quiet"]) {
+        return format!("Note: {error}");
+    }
+    if !git.has_identity() {
+        return "Note: git has no identity, so there is no first commit. Set one with `git config --global user.name NAME` and `git config --global user.email ADDRESS`.".to_owned();
+    }
+    let add: Vec<_> =
+        ["add", "--force", "--"].into_iter().chain(created.iter().map(String::as_str)).collect();
+    match git
+        .run(&add)
+        .and_then(|_| git.run(&["commit", "--quiet", "--message", "Set up the project"]))
+    {
+        Ok(_) => "It is a git repository, with a first commit.".to_owned(),
+        Err(error) => format!("Note: there is no first commit. {error}"),
+    }
+}

@@ -1,0 +1,104 @@
+//! The one table of settings.
+
+use serde_json::Value;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Count,
+    /// A time above zero.
+    Timeout,
+    /// A time that may be zero.
+    Delay,
+    Dollars,
+    Fraction,
+    Percent,
+    Switch,
+    Text,
+    Phrases,
+    Tools,
+    Command,
+    Gates,
+}
+
+/// Which edits to a setting would loosen Ralph's hold on the agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loosens {
+    Never,
+    Upward,
+    Downward,
+    AnyChange,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Key {
+    /// Sections are joined with a dot.
+    pub name: &'static str,
+    pub kind: Kind,
+    default_json: &'static str,
+    pub loosens: Loosens,
+}
+
+impl Key {
+    pub fn default(&self) -> Value {
+        serde_json::from_str(self.default_json).unwrap_or_default()
+    }
+
+    pub fn variable(&self) -> String {
+        format!("RALPH_{}", self.name.replace('.', "_").to_uppercase())
+    }
+}
+
+pub fn key(name: &str) -> Option<&'static Key> {
+    KEYS.iter().find(|key| key.name == name)
+}
+
+const fn entry(
+    name: &'static str,
+    kind: Kind,
+    default_json: &'static str,
+    loosens: Loosens,
+) -> Key {
+    Key { name, kind, default_json, loosens }
+}
+
+#[rustfmt::skip]
+pub static KEYS: &[Key] = {
+    use Kind::*;
+    use Loosens::*;
+    &[
+        entry("max_calls_per_hour", Count, "100", Upward),
+        entry("loop_timeout_seconds", Timeout, "900", Upward),
+        entry("max_loops", Count, "50", Upward),
+        entry("max_calls_per_five_hours", Count, "500", Upward),
+        entry("max_cost_usd", Dollars, "null", Upward),
+        entry("max_runtime_seconds", Timeout, "null", Upward),
+        entry("max_usage_percent", Percent, "null", Upward),
+        entry("loop_delay_seconds", Delay, "5", Never),
+        entry("retry_delay_seconds", Delay, "30", Never),
+        entry("circuit_breaker.enabled", Switch, "true", Downward),
+        entry("circuit_breaker.max_no_progress_loops", Count, "3", Upward),
+        entry("circuit_breaker.max_same_error_loops", Count, "5", Upward),
+        entry("circuit_breaker.output_decline_threshold", Fraction, "0.7", Upward),
+        entry("circuit_breaker.cooldown_seconds", Delay, "1800", Downward),
+        entry("circuit_breaker.wait_on_open", Switch, "false", Upward),
+        entry("exit_detection.consecutive_done_signals", Count, "2", Downward),
+        entry("exit_detection.test_only_loop_threshold", Count, "3", Upward),
+        entry("exit_on_done", Switch, "false", Upward),
+        entry("completion_promise", Text, "null", AnyChange),
+        // Gates are held one by one, with those that were found and not set.
+        entry("gates", Gates, "null", Never),
+        entry("gate_timeout_seconds", Timeout, "900", Upward),
+        entry("prompt_file", Text, "null", AnyChange),
+        entry("plan_file", Text, "null", AnyChange),
+        entry("optional_headings", Phrases, r#"["optional", "future", "nice to have"]"#, AnyChange),
+        entry("agent_command", Command, r#"["claude"]"#, AnyChange),
+        entry("model", Text, "null", Never),
+        entry("allowed_tools", Tools, "[]", AnyChange),
+        entry("default_tools", Switch, "true", Upward),
+        entry("skip_permissions", Switch, "false", Upward),
+        entry("commit", Switch, "false", Upward),
+        entry("keep_awake", Switch, "true", Never),
+        entry("max_checkpoint_mb", Count, "500", Downward),
+        entry("max_log_mb", Count, "200", Never),
+    ]
+};

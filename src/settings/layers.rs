@@ -1,0 +1,170 @@
+//! Stacks the sources of settings, and remembers where each value came from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::keys::{KEYS, Key, key};
+use super::{Settings, SettingsError};
+use crate::text;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    Default,
+    File {
+        name: String,
+        line: usize,
+    },
+    Variable(String),
+    Flag(String),
+    /// Kept in force against an edit made during an agent call.
+    Held,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::File { name, line } => write!(f, "{name}, line {line}"),
+            Self::Variable(name) | Self::Flag(name) => f.write_str(name),
+            Self::Held => f.write_str("held from before an agent call, until --new"),
+        }
+    }
+}
+
+/// The checked values of one source.
+#[derive(Debug, Clone, Default)]
+pub struct Layer {
+    values: BTreeMap<&'static str, (Value, Source)>,
+    pub warnings: Vec<String>,
+}
+
+impl Layer {
+    pub fn set(&mut self, name: &str, given: &Value, source: Source) -> Result<(), SettingsError> {
+        let Some(key) = key(name) else {
+            self.warnings.push(format!("{source}: {}", unknown(name)));
+            return Ok(());
+        };
+        let value = key.check(given).map_err(|problem| SettingsError {
+            place: source.to_string(),
+            problem: format!("{name} {problem}"),
+        })?;
+        self.values.insert(key.name, (value, source));
+        Ok(())
+    }
+
+    pub fn without(mut self, other: &Self) -> Self {
+        self.values.retain(|name, _| !other.values.contains_key(name));
+        self
+    }
+}
+
+fn unknown(name: &str) -> String {
+    let plain =
+        |name: &str| name.rsplit('.').next().unwrap_or(name).replace(['_', '-'], "").to_lowercase();
+    let leaves: Vec<_> = KEYS.iter().map(|key| plain(key.name)).collect();
+    let close = text::suggest(&plain(name), &leaves.iter().map(String::as_str).collect::<Vec<_>>());
+    let name = text::one_line(name, 80);
+    match KEYS.iter().find(|key| Some(&*plain(key.name)) == close) {
+        Some(key) => {
+            format!("\"{name}\" is not a setting, and is ignored. Did you mean \"{}\"?", key.name)
+        }
+        None => format!("\"{name}\" is not a setting, and is ignored. `ralph config` lists them."),
+    }
+}
+
+pub fn from_environment(
+    variables: impl Iterator<Item = (String, String)>,
+) -> Result<Layer, SettingsError> {
+    let mut layer = Layer::default();
+    let known: Vec<_> = KEYS.iter().map(Key::variable).collect();
+    let suffixes: Vec<_> = known.iter().map(|name| name.trim_start_matches("RALPH_")).collect();
+    for (name, value) in variables.filter(|(_, value)| !value.is_empty()) {
+        let Some(suffix) = name.strip_prefix("RALPH_") else { continue };
+        if let Some(index) = known.iter().position(|variable| *variable == name) {
+            layer.set(KEYS[index].name, &value.into(), Source::Variable(name))?;
+        } else if let Some(close) = text::suggest(suffix, &suffixes) {
+            // Other tools own RALPH_ variables too, so only a near miss is worth a warning.
+            layer.warnings.push(format!(
+                "{name} is not a setting, and is ignored. Did you mean RALPH_{close}?"
+            ));
+        }
+    }
+    Ok(layer)
+}
+
+/// One value for every key.
+#[derive(Debug, Clone)]
+pub struct Resolved(Layer);
+
+impl Resolved {
+    /// Later layers win.
+    pub fn of<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
+        let defaults = KEYS.iter().map(|key| (key.name, (key.default(), Source::Default)));
+        let mut merged = Layer { values: defaults.collect(), warnings: Vec::new() };
+        for layer in layers {
+            merged.values.extend(layer.values.clone());
+            merged.warnings.extend(layer.warnings.clone());
+        }
+        Self(merged)
+    }
+
+    pub fn value(&self, name: &str) -> &Value {
+        self.0.values.get(name).map_or(&Value::Null, |(value, _)| value)
+    }
+
+    pub fn source(&self, name: &str) -> &Source {
+        self.0.values.get(name).map_or(&Source::Default, |(_, source)| source)
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    /// The named values, in their sections.
+    pub fn to_json<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Value {
+        let mut all = json!({});
+        for name in names {
+            *name.split('.').fold(&mut all, |section, part| &mut section[part]) =
+                self.value(name).clone();
+        }
+        all
+    }
+
+    pub fn settings(&self) -> Settings {
+        serde_json::from_value(self.to_json(KEYS.iter().map(|key| key.name)))
+            .expect("every value has passed its key's check")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::parse_json;
+
+    fn environment(name: &str, value: &str) -> Result<Layer, SettingsError> {
+        from_environment([(name.to_owned(), value.to_owned())].into_iter())
+    }
+
+    #[test]
+    fn a_later_layer_wins_key_by_key() {
+        let file =
+            parse_json("a.json", r#"{"max_loops": 7, "circuit_breaker": {"enabled": false}}"#)
+                .unwrap();
+        let resolved = Resolved::of([&file, &environment("RALPH_MAX_LOOPS", "9").unwrap()]);
+        let settings = resolved.settings();
+        assert_eq!((settings.max_loops, settings.circuit_breaker.enabled), (9, false));
+        assert_eq!(settings.circuit_breaker.max_same_error_loops, 5);
+        assert_eq!(resolved.source("circuit_breaker.enabled").to_string(), "a.json, line 1");
+    }
+
+    #[test]
+    fn variables_are_checked_and_near_misses_named() {
+        assert_eq!(environment("RALPH_MAX_LOOPS", "0").unwrap_err().place, "RALPH_MAX_LOOPS");
+        assert!(
+            environment("RALPH_MAX_LOOP", "3").unwrap().warnings[0].contains("RALPH_MAX_LOOPS?")
+        );
+        assert!(environment("RALPH_HOME", "/x").unwrap().warnings.is_empty());
+    }
+}

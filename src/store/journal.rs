@@ -1,0 +1,88 @@
+//! The journal: one file a run, from which status, resume and every report are read.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::lines::{Cursor, Format};
+use super::{Store, StoreError};
+use crate::clock;
+use crate::engine::{Fact, Record, State};
+use crate::files;
+
+const FORMAT: Format = Format { format: "ralph-journal", version: 1 };
+const RUNS_KEPT: usize = 20;
+
+/// The latest run. Only the holder of the project's lock may write to it.
+pub struct Journal {
+    folder: PathBuf,
+    cursor: Cursor,
+    pub state: State,
+}
+
+impl Journal {
+    pub fn read(store: &Store) -> Result<Self, StoreError> {
+        let mut journal = Self::unread(store);
+        journal.catch_up(|_, _| {})?;
+        Ok(journal)
+    }
+
+    pub fn unread(store: &Store) -> Self {
+        let folder = store.path("runs");
+        Self { cursor: Cursor::at_start(&folder.join("none")), folder, state: State::default() }
+    }
+
+    /// Reads what has been added, moving on to a newer run if one began. `each` sees every record
+    /// with the state before it.
+    pub fn catch_up(&mut self, mut each: impl FnMut(&State, &Record)) -> Result<(), StoreError> {
+        if let Some(latest) = self.runs().pop().filter(|latest| *latest != self.cursor.path) {
+            self.cursor = Cursor::at_start(&latest);
+        }
+        self.cursor.read(&FORMAT, |record| {
+            each(&self.state, &record);
+            self.state.apply(&record);
+        })
+    }
+
+    pub fn begin_run(&mut self, project: String, afresh: bool) -> Result<(), StoreError> {
+        let number = self.state.number + 1;
+        let fact = Fact::RunBegan { number, project, carried: self.state.legacy(afresh) };
+        let record = Record { at: clock::now(), ran_ms: 0, fact };
+        self.cursor = FORMAT.write(&self.folder.join(format!("{number:06}.jsonl")), &[&record])?;
+        self.state.apply(&record);
+        self.runs().iter().rev().skip(RUNS_KEPT).for_each(|old| drop(std::fs::remove_file(old)));
+        Ok(())
+    }
+
+    /// Writes the fact but does not yet apply it, so that it can be told against the state before it.
+    pub fn write(&mut self, fact: Fact, ran: Duration) -> Result<Record, StoreError> {
+        // These are the facts that cannot be found again by looking, after a power cut.
+        let durably = matches!(
+            fact,
+            Fact::CallBegan(_)
+                | Fact::Spent(_)
+                | Fact::Note(_)
+                | Fact::RolledBack { .. }
+                | Fact::Ended(_)
+        );
+        let record = Record {
+            at: clock::now(),
+            ran_ms: u64::try_from(ran.as_millis()).unwrap_or(u64::MAX),
+            fact,
+        };
+        self.cursor.append(&record, durably)?;
+        Ok(record)
+    }
+
+    /// Records a fact between starts, when the run's clock stands still.
+    pub fn record(&mut self, fact: Fact) -> Result<(), StoreError> {
+        let record = self.write(fact, self.state.ran)?;
+        self.state.apply(&record);
+        Ok(())
+    }
+
+    fn runs(&self) -> Vec<PathBuf> {
+        let mut runs = files::entries(&self.folder);
+        runs.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+        runs
+    }
+}

@@ -1,0 +1,254 @@
+//! The ledger of launches and provider limits, shared by all of the user's projects.
+//!
+//! A launch is written and synced, under a lock, before it happens. A crash can waste a place in a
+//! window but never add one.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::lines::{Cursor, Format};
+use super::{Store, StoreError};
+use crate::analysis::call::Allowance;
+use crate::clock;
+use crate::engine::Wait;
+use crate::engine::limiter::{FIVE_HOURS, HOUR, Launch, Usage};
+use crate::files::Context;
+use crate::platform::{self, Uptime};
+use crate::settings::Settings;
+use crate::units::Timestamp;
+
+const FORMAT: Format = Format { format: "ralph-ledger", version: 1 };
+/// How many spent entries may gather before the file is rewritten without them.
+const SLACK: usize = 200;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry {
+    Launch {
+        at: Timestamp,
+        uptime: Option<Uptime>,
+        project: String,
+    },
+    /// `None` lifts the limit.
+    Limit {
+        account: String,
+        until: Option<Timestamp>,
+    },
+    Allowances {
+        account: String,
+        allowances: Vec<Allowance>,
+    },
+}
+
+pub struct Ledger {
+    path: PathBuf,
+    project: String,
+    account: String,
+}
+
+impl Ledger {
+    pub fn of(store: &Store, account: &str) -> Self {
+        Self {
+            path: store.home.0.join("accounts/ledger.jsonl"),
+            project: store.id.clone(),
+            account: account.to_owned(),
+        }
+    }
+
+    pub fn usage(&self) -> Result<Usage, StoreError> {
+        Ok(self.usage_in(&self.read()?.0, clock::now(), platform::uptime().as_ref()))
+    }
+
+    /// Records a launch, unless a limit stands in its way.
+    pub fn reserve(&self, settings: &Settings) -> Result<Result<Usage, Wait>, StoreError> {
+        let _lock = self.lock()?;
+        let (now, uptime) = (clock::now(), platform::uptime());
+        let (entries, mut cursor) = self.read_to_write(now, uptime.as_ref())?;
+        let mut usage = self.usage_in(&entries, now, uptime.as_ref());
+        if let Some(wait) = usage.wait(settings, now) {
+            return Ok(Err(wait));
+        }
+        cursor.append(&Entry::Launch { at: now, uptime, project: self.project.clone() }, true)?;
+        usage.launches.push(Launch { at: now, in_this_project: true });
+        Ok(Ok(usage))
+    }
+
+    pub fn set_limit(&self, until: Option<Timestamp>) -> Result<(), StoreError> {
+        self.add(&Entry::Limit { account: self.account.clone(), until })
+    }
+
+    pub fn set_allowances(&self, allowances: Vec<Allowance>) -> Result<(), StoreError> {
+        self.add(&Entry::Allowances { account: self.account.clone(), allowances })
+    }
+
+    fn add(&self, entry: &Entry) -> Result<(), StoreError> {
+        let _lock = self.lock()?;
+        Ok(self.read_to_write(clock::now(), platform::uptime().as_ref())?.1.append(entry, false)?)
+    }
+
+    fn lock(&self) -> Result<File, StoreError> {
+        let path = self.path.with_extension("lock");
+        let file = super::lock::open(&path)?;
+        file.lock().to("lock", &path)?;
+        Ok(file)
+    }
+
+    fn read(&self) -> Result<(Vec<Entry>, Cursor), StoreError> {
+        let (mut entries, mut cursor) = (Vec::new(), Cursor::at_start(&self.path));
+        cursor.read(&FORMAT, |entry| entries.push(entry))?;
+        Ok((entries, cursor))
+    }
+
+    /// Rewrites the file if it is new, mostly spent, or holds a launch dated in the future.
+    fn read_to_write(
+        &self,
+        now: Timestamp,
+        uptime: Option<&Uptime>,
+    ) -> Result<(Vec<Entry>, Cursor), StoreError> {
+        let (entries, cursor) = self.read()?;
+        let (total, mut redated, mut live) = (entries.len(), false, Vec::new());
+        let mut latest_seen = std::collections::HashSet::new();
+        for mut entry in entries.into_iter().rev() {
+            let is_live = match &mut entry {
+                Entry::Launch { at, uptime: then, .. } => {
+                    // The clock was set back. Counting the launch as made now holds the limit
+                    // without holding up the run until the clock catches up.
+                    if launched_at(*at, then.as_ref(), now, uptime) > now {
+                        (*at, *then, redated) = (now, uptime.cloned(), true);
+                    }
+                    launched_at(*at, then.as_ref(), now, uptime) + FIVE_HOURS + HOUR > now
+                }
+                Entry::Limit { account, .. } => latest_seen.insert(("limit", account.clone())),
+                Entry::Allowances { account, .. } => {
+                    latest_seen.insert(("allowances", account.clone()))
+                }
+            };
+            live.extend(is_live.then_some(entry));
+        }
+        live.reverse();
+        let rewrite = cursor.is_at_start() || redated || total - live.len() > SLACK;
+        let cursor = if rewrite { FORMAT.write(&self.path, &live)? } else { cursor };
+        Ok((live, cursor))
+    }
+
+    fn usage_in(&self, entries: &[Entry], now: Timestamp, uptime: Option<&Uptime>) -> Usage {
+        let mut usage = Usage::default();
+        for entry in entries {
+            match entry {
+                Entry::Launch { at, uptime: then, project } => usage.launches.push(Launch {
+                    at: launched_at(*at, then.as_ref(), now, uptime),
+                    in_this_project: *project == self.project,
+                }),
+                Entry::Limit { account, until } if *account == self.account => {
+                    usage.limited_until = *until
+                }
+                Entry::Allowances { account, allowances } if *account == self.account => {
+                    usage.allowances = allowances.clone()
+                }
+                Entry::Limit { .. } | Entry::Allowances { .. } => {}
+            }
+        }
+        usage
+    }
+}
+
+/// Within one boot, a launch's age comes from the uptime, which no jump of the clock can change.
+fn launched_at(
+    at: Timestamp,
+    then: Option<&Uptime>,
+    now: Timestamp,
+    uptime: Option<&Uptime>,
+) -> Timestamp {
+    let same_boot = then.zip(uptime).filter(|(then, uptime)| then.boot == uptime.boot);
+    let age = same_boot.and_then(|(then, uptime)| uptime.ms.checked_sub(then.ms));
+    age.map_or(at, |ms| now.before(std::time::Duration::from_millis(ms)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::store::Home;
+    use crate::testing::settings;
+
+    fn ledger(home: &Path, project: &str, account: &str) -> Ledger {
+        let store = Home(home.to_owned()).project(Path::new(project));
+        store.create().unwrap();
+        Ledger::of(&store, account)
+    }
+
+    #[test]
+    fn racing_projects_never_pass_the_shared_limit() {
+        let home = tempfile::tempdir().unwrap();
+        let settings = settings("{max_calls_per_five_hours: 7}");
+        let race = |project| {
+            (0..5)
+                .filter(|_| ledger(home.path(), project, "").reserve(&settings).unwrap().is_ok())
+                .count()
+        };
+        let granted: usize = std::thread::scope(|scope| {
+            ["a", "b", "c", "d"]
+                .map(|project| scope.spawn(move || race(project)))
+                .into_iter()
+                .map(|racer| racer.join().unwrap())
+                .sum()
+        });
+        assert_eq!(granted, 7);
+    }
+
+    #[test]
+    fn a_providers_limit_binds_every_project_on_that_account() {
+        let home = tempfile::tempdir().unwrap();
+        ledger(home.path(), "a", "plan").set_limit(Some(clock::now() + HOUR)).unwrap();
+        let may_call =
+            |account| ledger(home.path(), "b", account).reserve(&settings("{}")).unwrap().is_ok();
+        assert!(!may_call("plan") && may_call("key"));
+        ledger(home.path(), "b", "plan").set_limit(None).unwrap();
+        assert!(may_call("plan"));
+    }
+
+    #[test]
+    fn after_the_clock_is_set_back_a_launch_counts_for_one_window_from_now() {
+        let home = tempfile::tempdir().unwrap();
+        let ledger = ledger(home.path(), "a", "");
+        let next_year = clock::now() + HOUR * 9000;
+        ledger
+            .add(&Entry::Launch { at: next_year, uptime: None, project: ledger.project.clone() })
+            .unwrap();
+        let wait = ledger.reserve(&settings("{max_calls_per_hour: 1}")).unwrap().unwrap_err();
+        assert!(wait.until < clock::now() + HOUR * 2);
+        assert!(ledger.usage().unwrap().launches[0].at < next_year);
+    }
+
+    #[test]
+    fn a_clock_set_forward_frees_no_launch_but_a_sleep_does() {
+        let up = |boot: &str, minutes: u64| Uptime { boot: boot.to_owned(), ms: minutes * 60_000 };
+        let now = Timestamp(0) + FIVE_HOURS;
+        let age = |uptime: Uptime| {
+            now.since(launched_at(Timestamp(0), Some(&up("first", 10)), now, Some(&uptime)))
+                .as_secs()
+                / 60
+        };
+        assert_eq!([up("first", 11), up("first", 310), up("second", 11)].map(age), [1, 300, 300]);
+    }
+
+    #[test]
+    fn spent_entries_are_cleared_out() {
+        let home = tempfile::tempdir().unwrap();
+        let ledger = ledger(home.path(), "a", "");
+        FORMAT
+            .write(
+                &ledger.path,
+                &vec![
+                    Entry::Launch { at: Timestamp(0), uptime: None, project: String::new() };
+                    SLACK + 1
+                ],
+            )
+            .unwrap();
+        ledger.reserve(&settings("{}")).unwrap().unwrap();
+        assert_eq!(ledger.read().unwrap().0.len(), 1);
+    }
+}

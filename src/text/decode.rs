@@ -1,0 +1,59 @@
+//! A user's file as text, however it was saved.
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+/// Decodes by byte-order mark, else as UTF-8, else by a guess. Every line ends in `\n`.
+pub fn decode(bytes: &[u8]) -> String {
+    let (text, _, _) = encoding_of(bytes).decode(bytes);
+    if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    } else {
+        text.into_owned()
+    }
+}
+
+fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    // UTF-16 with no mark is valid UTF-8 as long as it is English, and would read as a plan with
+    // no tasks. Its zero bytes give it away.
+    let zeros = |first| bytes.iter().skip(first).step_by(2).filter(|&&b| b == 0).count();
+    let (even, odd) = (zeros(0), zeros(1));
+    if even.max(odd) * 16 > bytes.len() {
+        return if odd > even { UTF_16LE } else { UTF_16BE };
+    }
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    detector.guess(None, Utf8Detection::Deny)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "## 高优先级\n- [ ] 读取配置文件\n- [ ] 解析日志\n";
+
+    #[test]
+    fn every_way_of_saving_reads_the_same() {
+        let crlf = TEXT.replace('\n', "\r\n");
+        let marked = format!("\u{feff}{crlf}");
+        let saved: [Vec<u8>; 6] = [
+            TEXT.replace('\n', "\r").into_bytes(),
+            marked.clone().into_bytes(),
+            marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            crlf.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            encoding_rs::GBK.encode(&crlf).0.into_owned(),
+        ];
+        for bytes in saved {
+            assert_eq!(decode(&bytes), TEXT);
+        }
+    }
+
+    #[test]
+    fn western_notepad_text_keeps_its_accents() {
+        assert_eq!(decode(b"- [ ] Cr\xe9er la page d'entr\xe9e"), "- [ ] Créer la page d'entrée");
+    }
+}

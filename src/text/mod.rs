@@ -1,0 +1,22 @@
+//! Turning bytes into text, and text into something that is safe and short enough to show.
+
+mod decode;
+mod excerpt;
+mod phrase;
+mod words;
+
+pub use decode::decode;
+pub use excerpt::{Ends, cut, cut_middle, one_line, printable};
+pub use phrase::{count, duration, list, quote_argument, suggest};
+pub use words::{split_command, split_list, words};
+
+/// A regular expression, compiled on first use.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new($source).expect("patterns are fixed, and the tests use each")
+        });
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;

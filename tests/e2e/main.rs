@@ -1,0 +1,16 @@
+//! The built commands, end to end, with the built-in scripted agent in scratch projects.
+
+#![allow(clippy::unwrap_used)]
+
+mod bad_input;
+mod budgets;
+mod commits;
+mod control;
+mod crashes;
+mod evidence;
+mod guarding;
+mod output;
+mod processes;
+mod scratch;
+mod setup;
+mod undo;

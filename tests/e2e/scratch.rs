@@ -1,0 +1,286 @@
+//! A throwaway project with a home of its own, and shorthand for the scripted agent's actions.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+pub const RALPH: &str = env!("CARGO_BIN_EXE_ralph");
+pub const PLAN: &str = "@fix_plan.md";
+
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    pub project: PathBuf,
+    pub home: PathBuf,
+}
+
+pub struct Ran {
+    pub code: i32,
+    /// Standard output, then standard error.
+    pub text: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.text.contains(words), "no {words:?} in:\n{}", self.text);
+        self
+    }
+}
+
+/// A run in the background of a test. It is killed if the test ends first.
+pub struct Running {
+    pub child: Child,
+    output: PathBuf,
+}
+
+impl Running {
+    pub fn finish(mut self) -> Ran {
+        eventually("the command ends", || self.child.try_wait().unwrap().is_some());
+        let code = self.child.wait().unwrap().code().unwrap_or(-1);
+        Ran { code, text: String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into_owned() }
+    }
+
+    #[cfg(unix)]
+    pub fn signal(&self, name: &str) {
+        signal(self.child.id(), name);
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+#[cfg(unix)]
+pub fn signal(pid: u32, name: &str) {
+    assert!(
+        Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success()
+    );
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+impl Scratch {
+    /// An empty folder, whose path has a space and Chinese in it.
+    pub fn empty() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let scratch = Self {
+            project: folder.path().join("my 项目"),
+            home: folder.path().join("home"),
+            folder,
+        };
+        fs::create_dir(&scratch.project).unwrap();
+        put(
+            &scratch.home.join(".gitconfig"),
+            "[user]\nname = Test\nemail = test@example.invalid\n",
+        );
+        scratch
+    }
+
+    /// A project with no repository.
+    pub fn plain(tasks: usize, calls: &[Value]) -> Self {
+        let scratch = Self::empty();
+        scratch.write("PROMPT.md", "Build the notes app.\n");
+        scratch.write(PLAN, &(1..=tasks).map(|n| format!("- [ ] Part {n}\n")).collect::<String>());
+        scratch.configure(json!({}));
+        scratch.script(calls);
+        scratch
+    }
+
+    pub fn new(tasks: usize, calls: &[Value]) -> Self {
+        let scratch = Self::plain(tasks, calls);
+        scratch.git("init -q");
+        scratch.commit();
+        scratch
+    }
+
+    pub fn commit(&self) {
+        self.git("add -A");
+        self.git("commit -qm Start");
+    }
+
+    pub fn script(&self, calls: &[Value]) {
+        put(&self.outside("script.json"), &json!(calls).to_string());
+    }
+
+    pub fn configure(&self, mut settings: Value) {
+        for delay in ["loop_delay_seconds", "retry_delay_seconds"] {
+            settings.as_object_mut().unwrap().entry(delay).or_insert(json!(0));
+        }
+        self.write(".ralph_config.json", &format!("{settings:#}"));
+    }
+
+    pub fn outside(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        put(&self.project.join(name), text);
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.project.join(name)).unwrap()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.project.join(name).exists()
+    }
+
+    /// Nothing of this machine's user is in reach, and the agent is named by its full path.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.project).env_clear().stdin(Stdio::null());
+        let needed = ["PATH", "PATHEXT", "SystemRoot", "ComSpec", "TEMP", "TMP"];
+        command.envs(needed.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs([
+            ("HOME", &self.home),
+            ("USERPROFILE", &self.home),
+            ("RALPH_HOME", &self.home.join("state")),
+        ]);
+        command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("RALPH_KEEP_AWAKE", "false"), ("TZ", "UTC")]);
+        command.env(
+            "RALPH_AGENT_COMMAND",
+            json!([RALPH, "__scripted", "agent", self.outside("script.json")]).to_string(),
+        );
+        command
+    }
+
+    /// `line` is one of our commands with its arguments; `~` stands for a space inside one.
+    pub fn prepare(&self, line: &str) -> Command {
+        let mut words = line.split(' ');
+        let program = Path::new(RALPH).with_file_name(words.next().unwrap());
+        let mut command = self.command(program.to_str().unwrap());
+        command.args(words.map(|word| word.replace('~', " ")));
+        command
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> Running {
+        let (file, output) =
+            tempfile::NamedTempFile::new_in(self.folder.path()).unwrap().keep().unwrap();
+        Running {
+            child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(),
+            output,
+        }
+    }
+
+    pub fn start(&self, line: &str) -> Running {
+        self.spawn(&mut self.prepare(line))
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        self.start(line).finish()
+    }
+
+    #[track_caller]
+    pub fn git(&self, args: &str) -> String {
+        self.spawn(self.command("git").args(args.split(' '))).finish().exits(0).text
+    }
+
+    #[track_caller]
+    pub fn status(&self) -> Value {
+        serde_json::from_str(&self.run("ralph status --json").exits(0).text).unwrap()
+    }
+
+    #[track_caller]
+    pub fn await_state(&self, state: &str) {
+        eventually(&format!("the run is {state}"), || self.status()["state"] == state);
+    }
+
+    pub fn calls(&self) -> usize {
+        fs::read_dir(self.outside("script.calls")).map_or(0, Iterator::count)
+    }
+
+    /// The arguments of a call on one line, then its prompt.
+    #[track_caller]
+    pub fn call(&self, number: usize) -> String {
+        fs::read_to_string(self.outside("script.calls").join(number.to_string())).unwrap()
+    }
+
+    /// The project's own folder among Ralph's state.
+    pub fn store(&self) -> PathBuf {
+        fs::read_dir(self.home.join("state/projects")).unwrap().next().unwrap().unwrap().path()
+    }
+
+    #[track_caller]
+    pub fn await_stray(&self) -> u32 {
+        let pid = || fs::read_to_string(self.outside("stray.held")).ok()?.parse().ok();
+        eventually("the stray is up", || pid().is_some());
+        pid().unwrap()
+    }
+
+    pub fn stray_is_alive(&self) -> bool {
+        File::open(self.outside("stray")).unwrap().try_lock().is_err()
+    }
+}
+
+pub fn put(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+pub fn work() -> Value {
+    json!({"write": ["src/part_{n}.txt", "part {n}\n"]})
+}
+
+pub fn tick() -> Value {
+    json!({"tick": PLAN})
+}
+
+pub fn answer(done: bool) -> Value {
+    json!({"answer": {"text": "Worked.", "done": done, "cost": 0.25}})
+}
+
+pub fn stray() -> Value {
+    json!({"stray": "../stray"})
+}
+
+pub fn hang() -> Value {
+    json!({"sleep": 300})
+}
+
+/// A call that finishes one task. It does not signal either way.
+pub fn task() -> Value {
+    json!([work(), tick(), result(json!({"result": "Worked.", "total_cost_usd": 0.25}))])
+}
+
+/// A call that does these things, and then finishes one task.
+pub fn task_after(actions: &[Value]) -> Value {
+    json!([actions, task().as_array().unwrap()].concat())
+}
+
+pub fn idle() -> Value {
+    json!([answer(false)])
+}
+
+pub fn result(mut fields: Value) -> Value {
+    fields["type"] = json!("result");
+    json!({"emit": fields})
+}
+
+/// A gate that passes once the file holds the word.
+pub fn expects(file: &str, word: &str) -> String {
+    format!("\"{RALPH}\" __scripted expect {file} {word}")
+}
+
+pub fn unix_time() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_secs()
+}

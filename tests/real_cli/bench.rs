@@ -1,0 +1,163 @@
+//! A project from `ralph-setup`, and the means to run commands in it against the mock model.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+pub struct Bench {
+    folder: tempfile::TempDir,
+    project: PathBuf,
+    variables: Vec<String>,
+}
+
+impl Bench {
+    /// One task for each file, and what the model does in each call.
+    pub fn new(files: &[&str], calls: &[Value]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut bench = Self { project: folder.path().to_owned(), folder, variables: Vec::new() };
+        fs::write(bench.outside("script.json"), json!(calls).to_string()).unwrap();
+        for (key, value) in [("user.name", "Test"), ("user.email", "test@example.invalid")] {
+            bench.run(&["git", "config", "--global", key, value], 0);
+        }
+        bench.run(&["ralph-setup", "app"], 0);
+        bench.project.push("app");
+        bench.write(
+            "@fix_plan.md",
+            &files.iter().map(|name| format!("- [ ] Write {name}\n")).collect::<String>(),
+        );
+        bench.with(&["RALPH_LOOP_DELAY_SECONDS=0", "RALPH_KEEP_AWAKE=false"])
+    }
+
+    pub fn with(mut self, variables: &[&str]) -> Self {
+        self.variables.extend(variables.iter().map(|&variable| variable.to_owned()));
+        self
+    }
+
+    fn outside(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.project.join(name), text).unwrap();
+    }
+
+    pub fn start(&self, line: &[&str]) -> Child {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let installed = root.join(".tools/claude/node_modules/.bin");
+        assert!(
+            installed.join("claude").exists(),
+            "the pinned CLI is not installed: use tests/real_cli/run"
+        );
+        let ours = Path::new(env!("CARGO_BIN_EXE_ralph")).parent().unwrap();
+        let path = format!(
+            "{}:{}:{}",
+            installed.display(),
+            ours.display(),
+            std::env::var("PATH").unwrap()
+        );
+        let mut command = Command::new(root.join("tests/real_cli/mock/with-mock-model"));
+        command.env("PATH", path).current_dir(&self.project);
+        command
+            .arg("--log")
+            .arg(self.outside("requests.jsonl"))
+            .arg("--home")
+            .arg(self.outside("home"));
+        for variable in self
+            .variables
+            .iter()
+            .chain([&format!("RALPH_HOME={}", self.outside("state").display())])
+        {
+            command.args(["--env", variable]);
+        }
+        let output = File::create(self.outside("output")).unwrap();
+        command.arg(self.outside("script.json")).arg("--").args(line);
+        command
+            .stdin(Stdio::null())
+            .stdout(output.try_clone().unwrap())
+            .stderr(output)
+            .spawn()
+            .unwrap()
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &[&str], code: i32) -> String {
+        let (mut child, began) = (self.start(line), Instant::now());
+        while child.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        let _ = child.kill();
+        let output = fs::read_to_string(self.outside("output")).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(code), "{output}");
+        output
+    }
+
+    pub fn git(&self, args: &str) -> String {
+        self.run(&["git"].into_iter().chain(args.split(' ')).collect::<Vec<_>>(), 0)
+    }
+
+    pub fn status(&self) -> Value {
+        serde_json::from_str(&self.run(&["ralph", "status", "--json"], 0)).unwrap()
+    }
+
+    /// What the model was asked, less side requests.
+    pub fn requests(&self) -> Vec<Value> {
+        let log = fs::read_to_string(self.outside("requests.jsonl")).unwrap();
+        log.lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|request| !request["turn"].is_null())
+            .collect()
+    }
+
+    pub fn pids(&self) -> Vec<u32> {
+        fs::read_to_string(self.outside("pids"))
+            .unwrap_or_default()
+            .split_whitespace()
+            .map(|pid| pid.parse().unwrap())
+            .collect()
+    }
+
+    /// Those that Ralph started, directly or not. The mock works in the same folder, but has no mark.
+    pub fn processes_in_project(&self) -> Vec<u32> {
+        let is_ours = |pid: &u32| {
+            fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|folder| folder == self.project)
+                && fs::read(format!("/proc/{pid}/environ"))
+                    .is_ok_and(|all| String::from_utf8_lossy(&all).contains("RALPH_CHILD_OF_"))
+        };
+        fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+            .filter(is_ours)
+            .collect()
+    }
+}
+
+const PATIENCE: Duration = Duration::from_secs(150);
+
+#[track_caller]
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A zombie has no working folder.
+pub fn is_alive(pid: u32) -> bool {
+    fs::read_link(format!("/proc/{pid}/cwd")).is_ok()
+}
+
+pub fn write(name: &str, content: &str) -> Value {
+    json!({"tool": "Write", "input": {"file_path": format!("${{cwd}}/{name}"), "content": content}})
+}
+
+pub fn bash(command: &str) -> Value {
+    json!({"tool": "Bash", "input": {"command": command}})
+}
+
+pub fn finish(done: bool) -> Value {
+    json!({"text": format!("Finished this step.\n\n---RALPH_STATUS---\nSTATUS: IN_PROGRESS\nEXIT_SIGNAL: {done}\n---END_RALPH_STATUS---")})
+}

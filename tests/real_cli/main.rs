@@ -1,0 +1,159 @@
+//! The real Claude Code CLI under `ralph-loop`, against a mock model. Linux only.
+//!
+//! `tests/real_cli/run` installs the CLI and runs these. Every command goes through
+//! `mock/with-mock-model`: an empty environment, a scratch home, a made-up key, and no network.
+
+#![allow(clippy::unwrap_used)]
+
+mod bench;
+
+use bench::{Bench, bash, eventually, finish, is_alive, write};
+use serde_json::{Value, json};
+
+/// One call that writes a file, ticks its task and commits, all with the default permissions.
+fn task(name: &str) -> Value {
+    let edit = json!({"file_path": "${cwd}/@fix_plan.md", "old_string": format!("[ ] Write {name}"), "new_string": format!("[x] Write {name}")});
+    json!([
+        write(name, "written\n"),
+        {"tool": "Read", "input": {"file_path": "${cwd}/@fix_plan.md"}},
+        {"tool": "Edit", "input": edit},
+        bash(&format!("git add -A && git commit -m 'Write {name}'")),
+        finish(name == "c.txt"),
+    ])
+}
+
+#[test]
+fn with_default_permissions_it_writes_commits_and_finishes_a_three_task_plan() {
+    let bench = Bench::new(&["a.txt", "b.txt", "c.txt"], &["a.txt", "b.txt", "c.txt"].map(task));
+    let output = bench.run(&["ralph-loop", "-MaxLoops", "5"], 0);
+    assert!(
+        output.contains("Total: 3 loops")
+            && output.contains("an API key")
+            && !output.contains("denied"),
+        "{output}"
+    );
+    assert_eq!(
+        bench.git("log --format=%s"),
+        "Write c.txt\nWrite b.txt\nWrite a.txt\nSet up the project\n"
+    );
+    assert_eq!(bench.git("status --porcelain"), "");
+}
+
+#[test]
+fn a_red_gates_output_reaches_the_model_and_the_next_loop_fixes_it() {
+    let mend = json!([write("fixed.txt", "yes\n"), bash("sh check.sh"), finish(true)]);
+    let bench = Bench::new(&["c.txt"], &[task("c.txt"), mend]);
+    bench.write("check.sh", "test -f fixed.txt || { echo FAILED test_round$(echo ing); exit 1; }");
+    let output = bench.run(&["ralph-loop", "--gate", "sh check.sh"], 0);
+    assert!(
+        output.contains("gate red")
+            && output.contains("Total: 2 loops")
+            && !output.contains("denied"),
+        "{output}"
+    );
+    let told: Vec<_> = bench
+        .requests()
+        .iter()
+        .map(|request| request["body"].to_string().contains("FAILED test_rounding"))
+        .collect();
+    assert_eq!(told, [[false; 5].as_slice(), &[true; 3]].concat());
+}
+
+#[test]
+fn a_destructive_git_verb_is_denied_and_the_suggested_rule_allows_it() {
+    let stash = json!([bash("git stash"), finish(false)]);
+    let bench = Bench::new(&["a.txt"], &[stash]);
+    let output = bench.run(&["ralph-loop", "-m", "1"], 4);
+    assert!(output.contains("add \"Bash(git stash *)\" to allowed_tools"), "{output}");
+    let output = bench.run(&["ralph-loop", "-m", "1", "--allowed-tools", "Bash(git stash *)"], 4);
+    assert!(output.contains("Bash git stash") && !output.contains("denied"), "{output}");
+}
+
+#[test]
+fn a_usage_limit_is_waited_out() {
+    let headers = json!({
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "anthropic-ratelimit-unified-reset": "${now+8}",
+        "anthropic-ratelimit-unified-overage-status": "rejected",
+        "retry-after": "7200",
+    });
+    let limit = json!([{"status": 429, "error": "rate_limit_error", "message": "Over the limit.", "headers": headers}]);
+    let bench = Bench::new(&["c.txt"], &[limit, task("c.txt")])
+        .with(&["ANTHROPIC_API_KEY=", "CLAUDE_CODE_OAUTH_TOKEN=dummy"]);
+    let output = bench.run(&["ralph-loop", "-MaxLoops", "1"], 0);
+    assert!(
+        output.contains("subscription") && output.contains("Waiting") && output.contains("limit"),
+        "{output}"
+    );
+    let times: Vec<_> =
+        bench.requests().iter().map(|request| request["time"].as_f64().unwrap()).collect();
+    assert!(times[1] >= times[0].floor() + 8.0, "called before the reset: {times:?}");
+}
+
+#[test]
+fn logged_out_stops_after_one_call() {
+    let bench = Bench::new(&["a.txt"], &[task("a.txt")]).with(&["ANTHROPIC_API_KEY="]);
+    let output = bench.run(&["ralph-loop"], 1);
+    assert!(output.contains("Cannot run: the agent is not logged in"), "{output}");
+    assert_eq!((&bench.status()["calls"]["last_hour"], bench.requests().len()), (&json!(1), 0));
+    assert!(bench.run(&["ralph", "doctor"], 1).contains("Claude Code is not logged in"));
+}
+
+#[test]
+fn a_bad_key_stops_after_one_call_without_sitting_out_the_clis_retries() {
+    let bench = Bench::new(
+        &["a.txt"],
+        &[
+            json!([{"status": 401, "error": "authentication_error", "message": "invalid x-api-key"}]),
+        ],
+    );
+    let output = bench.run(&["ralph-loop"], 1);
+    assert!(output.contains("correct the API key") && bench.requests().len() < 10, "{output}");
+}
+
+#[test]
+fn the_cli_holds_to_what_is_left_of_the_budget() {
+    let mut dear = bash("ls");
+    (dear["usage"], dear["times"]) = (json!([100_000, 10_000]), json!(50));
+    let bench = Bench::new(&["a.txt"], &[json!([dear])]);
+    let output = bench.run(&["ralph-loop", "--max-cost", "0.05"], 4);
+    assert!(
+        output.contains("the budget of $0.05 is spent") && bench.requests().len() == 1,
+        "{output}"
+    );
+}
+
+/// A Bash call that ignores polite signals, with a daemon that left its session and its parent.
+fn stubborn_bench() -> Bench {
+    let bench = Bench::new(
+        &["a.txt"],
+        &[json!([write("a.txt", "half\n"), bash("sh stubborn.sh"), finish(false)])],
+    );
+    let script = "trap '' INT TERM HUP\n(setsid env -i sh -c 'echo $$ >> ../pids; exec sleep 300' &)\necho $$ $PPID >> ../pids\nexec sleep 300\n";
+    bench.write("stubborn.sh", script);
+    bench
+}
+
+#[test]
+fn a_timeout_in_the_middle_of_a_bash_call_leaves_no_process() {
+    let bench = stubborn_bench();
+    let output = bench
+        .run(&["ralph-loop", "-m", "1", "-LoopTimeout", "15", "--allowed-tools", "Bash(sh *)"], 4);
+    assert!(output.contains("timed out") && output.contains("Loop 1: 1 file"), "{output}");
+    assert_eq!(bench.pids().into_iter().map(is_alive).collect::<Vec<_>>(), [false; 3]);
+    assert_eq!(bench.processes_in_project(), [0; 0]);
+}
+
+#[test]
+fn kill_9_in_the_middle_of_a_bash_call_leaves_no_process() {
+    let bench = stubborn_bench();
+    let mut ralph = bench.start(&["ralph-loop", "--allowed-tools", "Bash(sh *)"]);
+    eventually("the Bash call is under way", || bench.pids().len() == 3);
+    assert!(bench.pids().into_iter().all(is_alive));
+    ralph.kill().unwrap();
+    ralph.wait().unwrap();
+    eventually("every process is gone", || {
+        bench.processes_in_project().is_empty() && !bench.pids().into_iter().any(is_alive)
+    });
+}
