@@ -1,6 +1,33 @@
 //! Tells tests from the code that they test.
 
-use crate::text;
+use serde::{Deserialize, Serialize};
+
+use crate::text::{self, pattern};
+
+/// A file that was deleted, or has fewer tests that run than it had.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostTests {
+    pub path: String,
+    pub before: usize,
+    /// `None` if the file is gone.
+    pub after: Option<usize>,
+}
+
+/// Rust keeps its unit tests beside the code.
+pub fn may_hold_tests(path: &str) -> bool {
+    is_test_path(path) || path.ends_with(".rs")
+}
+
+/// The tests that a source file declares, less those that it marks as skipped.
+pub fn count_tests(source: &str) -> usize {
+    let declared = pattern!(
+        r#"(?m-u)^\s*(?:#\[(?:\w+::)?test\b|(?:async )?def test|func Test|(?:it|test)(?:\.(?:each|only|concurrent))?\s*[("'`]|@(?:Parameterized)?Test\b|@test |\[(?:Fact|Theory|Test|TestMethod)\b)"#
+    );
+    let skipped = pattern!(
+        r"(?m-u)^\s*(?:#\[ignore\b|@(?:pytest\.mark|unittest)\.(?:skip|xfail)|@Disabled\b|@Ignore\b|t\.Skip)"
+    );
+    declared.find_iter(source).count().saturating_sub(skipped.find_iter(source).count())
+}
 
 pub fn is_test_path(path: &str) -> bool {
     let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
@@ -52,6 +79,18 @@ mod tests {
         {
             assert!(!is_test_path(path), "{path}");
         }
+    }
+
+    #[test]
+    fn tests_are_counted_in_each_language_less_the_skipped() {
+        let source = "#[test]\n#[tokio::test]\ndef test_a():\nfunc TestA(t) {\n  it('a', f)\n  @Test\n[Fact]\n";
+        assert_eq!(count_tests(source), 7);
+        assert_eq!(
+            count_tests(
+                "@pytest.mark.skip\ndef test_a():\n# def test_b():\nit.skip('a', f)\nitem('a')"
+            ),
+            0
+        );
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -32,7 +33,21 @@ pub enum Command {
     #[command(after_help = SPELLING, args_override_self = true)]
     Run(Box<RunArgs>),
     /// Watch a scripted agent go through the real loop; no model, no account
-    Demo,
+    Demo {
+        /// Watch it in the live dashboard
+        #[arg(long)]
+        monitor: bool,
+    },
+    /// Show the live dashboard (also: ralph-monitor)
+    Monitor(MonitorArgs),
+    /// Print what the run got done, and what it cost
+    Report {
+        #[arg(long, value_enum, default_value = "md", ignore_case = true)]
+        format: Format,
+        /// The project's folder
+        #[arg(default_value = ".", value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Check git, the agent, its login, the settings, the plan and the gates; calls no model
     Doctor {
         /// List the gates without running them
@@ -108,6 +123,33 @@ pub struct SetupArgs {
     pub name: PathBuf,
 }
 
+#[derive(Args)]
+pub struct MonitorArgs {
+    /// Seconds between looks at the run
+    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = interval)]
+    pub refresh_interval: Duration,
+    /// The project's folder
+    #[arg(default_value = ".", value_name = "DIR")]
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "markdown")]
+    Md,
+    Json,
+    Html,
+}
+
+fn interval(given: &str) -> Result<Duration, &'static str> {
+    let seconds = given
+        .trim_end_matches('s')
+        .parse()
+        .ok()
+        .filter(|seconds| (0.05..=3600.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.05 to 3600")
+}
+
 /// The grammar of one of our binaries.
 pub fn grammar(program: &'static str) -> clap::Command {
     let ralph = Ralph::command();
@@ -144,6 +186,7 @@ pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap:
         .try_get_matches_from_mut([program.into()].into_iter().chain(standard.iter().cloned()))?;
     let mut command = match program {
         "ralph-loop" => Command::Run(Box::new(RunArgs::from_arg_matches(&matches)?)),
+        "ralph-monitor" => Command::Monitor(MonitorArgs::from_arg_matches(&matches)?),
         "ralph-setup" => Command::Setup(SetupArgs::from_arg_matches(&matches)?),
         _ => Ralph::from_arg_matches(&matches)?.command,
     };

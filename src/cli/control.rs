@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 use super::{Exit, Here, terminal};
 use crate::engine::{State, WaitReason};
 use crate::runner::RunError;
-use crate::store::inbox::Request;
+use crate::store::inbox::{LONGEST_NOTE, Request};
 use crate::store::journal::Journal;
 
-const LONGEST_NOTE: usize = 20_000;
 /// Longer than it takes to end the most stubborn agent.
 const PATIENCE: Duration = Duration::from_secs(20);
 

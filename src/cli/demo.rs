@@ -8,7 +8,7 @@ use crate::runner::{self, Continuity, Line, Options, Screen, Tone};
 use crate::scaffold;
 use crate::store::Home;
 
-pub fn demo() -> Exit {
+pub fn demo(in_monitor: bool) -> Exit {
     let scratch = tempfile::Builder::new()
         .prefix("ralph-demo-")
         .tempdir()
@@ -19,6 +19,7 @@ pub fn demo() -> Exit {
         overrides: Overrides { isolated: true, ..Overrides::default() },
         continuity: Continuity::New,
         command: "ralph demo".to_owned(),
+        write_report: crate::report::write,
     };
     scaffold::demo::write(&options.folder)?;
     terminal::print(
@@ -27,7 +28,8 @@ pub fn demo() -> Exit {
     terminal::print(
         "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it claims to be done.\n",
     );
-    let outcome = runner::run(&options, &mut WithoutAdvice(Console::new(false)))?;
+    let run = if in_monitor { super::monitor::run_watched } else { runner::run };
+    let outcome = run(&options, &mut WithoutAdvice(Console::new(false)))?;
     terminal::print_toned(
         Tone::Strong,
         "Next: the scratch project is gone; to start one of your own\n  ralph-setup my-project",
@@ -35,12 +37,12 @@ pub fn demo() -> Exit {
     Ok(outcome.exit_code())
 }
 
-/// The run's own advice is about a project that is about to be deleted.
+/// The run's own advice and report are about a project that is about to be deleted.
 struct WithoutAdvice(Console);
 
 impl Screen for WithoutAdvice {
     fn line(&mut self, line: &Line) {
-        if !line.text.starts_with("Next: ") {
+        if !line.text.starts_with("Next: ") && !line.text.starts_with("Report: ") {
             self.0.line(line);
         }
     }

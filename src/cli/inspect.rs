@@ -5,7 +5,7 @@ use serde_json::{Map, json};
 use super::{Exit, Here, terminal};
 use crate::clock;
 use crate::engine::breaker::Counts;
-use crate::engine::{Limits, Outcome, State};
+use crate::engine::{Limits, State};
 use crate::project::{Config, Overrides};
 use crate::runner::{self, RunError, Tone};
 use crate::settings::{KEYS, Resolved, Source};
@@ -40,12 +40,7 @@ pub fn status(here: &Here, as_json: bool) -> Exit {
         terminal::print_json(&status);
         return Ok(0);
     }
-    let tone = match status.phase {
-        Phase::Running | Phase::Ended(Outcome::Complete) => Tone::Good,
-        Phase::Ended(Outcome::Halted | Outcome::Error) => Tone::Bad,
-        Phase::Idle => Tone::Strong,
-        _ => Tone::Warning,
-    };
+    let (tone, _) = runner::headline(status.phase);
     terminal::print_toned(tone, &format!("{}: {}", status.state, status.reason));
     for (name, value) in
         rows(&state, &status, &limits).into_iter().filter(|(_, value)| !value.is_empty())

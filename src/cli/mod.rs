@@ -7,6 +7,8 @@ mod demo;
 mod doctor;
 mod history;
 mod inspect;
+mod monitor;
+mod report;
 mod run;
 mod run_args;
 mod setup;
@@ -50,7 +52,9 @@ fn dispatch(command: Command) -> Exit {
     match command {
         Command::Run(args) => run::run(&args),
         Command::Setup(args) => setup::setup(&args.name),
-        Command::Demo => demo::demo(),
+        Command::Demo { monitor } => demo::demo(monitor),
+        Command::Monitor(args) => monitor::monitor(&Here::at(&args.folder)?, args.refresh_interval),
+        Command::Report { format, folder } => report::report(&Here::at(&folder)?, format),
         Command::Status { json, folder } => inspect::status(&Here::at(&folder)?, json),
         Command::Tasks { json, plan } => inspect::tasks(&Here::find()?, plan, json),
         Command::Config { json, file } => inspect::config(&Here::find()?, file, json),

@@ -7,7 +7,7 @@ use crate::clock;
 use crate::engine::Fact;
 use crate::engine::breaker::Circuit;
 use crate::project::Overrides;
-use crate::runner::{self, Continuity, Options, RunError, Tone};
+use crate::runner::{self, Continuity, Options, Tone};
 use crate::store::ledger::Ledger;
 use crate::store::views::{Log, Views};
 
@@ -23,15 +23,16 @@ pub fn run(args: &RunArgs) -> Exit {
             _ => Continuity::Usual,
         },
         command: args.to_carry_on(),
+        write_report: crate::report::write,
     };
     match args {
         RunArgs { status: true, .. } => inspect::status(&here, false),
         RunArgs { circuit_status: true, .. } => inspect::circuit(&here),
         RunArgs { reset_circuit: true, .. } => reset_circuit(&here),
         RunArgs { dry_run: true, .. } => dry_run(&options),
-        RunArgs { monitor: true, .. } => Err(RunError::Refused(
-            "the monitor is not built yet. Leave out --monitor, and use `ralph status`".to_owned(),
-        )),
+        RunArgs { monitor: true, .. } => {
+            Ok(super::monitor::run_watched(&options, &mut Console::new(args.verbose))?.exit_code())
+        }
         RunArgs { detached: true, .. } => Ok(runner::run(&options, &mut Unwatched)?.exit_code()),
         RunArgs { background: true, .. } => background::start(&here, args),
         _ => Ok(runner::run(&options, &mut Console::new(args.verbose))?.exit_code()),

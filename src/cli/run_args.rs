@@ -84,6 +84,12 @@ pub struct RunArgs {
     /// Show the live dashboard
     #[arg(long, conflicts_with = "background")]
     pub monitor: bool,
+    /// Show a desktop notification when the run waits or ends
+    #[arg(long)]
+    notify: bool,
+    /// Run this command for each event, with the event as JSON on its standard input
+    #[arg(long, value_name = "CMD")]
+    hook: Option<String>,
     /// Print the agent's command and prompt, and call nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -125,6 +131,8 @@ impl RunArgs {
             ("--commit", "commit", switch(self.commit, true)),
             ("--completion-promise", "completion_promise", text(&self.completion_promise)),
             ("--exit-on-done", "exit_on_done", switch(self.exit_on_done, true)),
+            ("--notify", "notify", switch(self.notify, true)),
+            ("--hook", "hook", text(&self.hook)),
             ("--model", "model", text(&self.model)),
             ("--allowed-tools", "allowed_tools", list(&self.allowed_tools)),
             ("--skip-permissions", "skip_permissions", switch(self.skip_permissions, true)),

@@ -10,6 +10,7 @@ use super::{Carried, Ending};
 use crate::analysis::call::CallReport;
 use crate::analysis::error::Signature;
 use crate::analysis::progress::{Fingerprint, Work};
+use crate::analysis::test_files::LostTests;
 use crate::plan::Tally;
 use crate::settings::{Gate, Held, Settings};
 use crate::units::{ContentId, Timestamp, Usd};
@@ -81,6 +82,7 @@ pub struct Start {
     pub billing: String,
     pub gates: Vec<Gate>,
     pub plan_file: Option<String>,
+    pub optional_headings: Vec<String>,
     pub tasks: Tally,
     pub limits: Limits,
     /// The command line that would carry on.
@@ -204,6 +206,9 @@ pub struct Settlement {
     pub closed: Vec<String>,
     pub closed_without_change: bool,
     pub newly_dropped: Vec<String>,
+    /// Those of the newly dropped that were moved under an optional heading.
+    pub made_optional: Vec<String>,
+    pub lost_tests: Vec<LostTests>,
     pub commits: Vec<Commit>,
     /// `None` for a call that was not a loop.
     pub verdict: Option<Verdict>,

@@ -63,6 +63,7 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
         closed_without_change: !closed.is_empty() && !worked,
         closed,
         newly_dropped,
+        made_optional: change.made_optional,
         work,
         verdict,
         ..Settlement::default()

@@ -91,6 +91,33 @@ impl Drop for Awake {
     }
 }
 
+/// The system's own command for a desktop notification, and what it reads on standard input.
+pub fn notifier(title: &str, body: &str) -> (Vec<String>, String) {
+    let line: &[&str] = if cfg!(target_os = "macos") {
+        &[
+            "osascript",
+            "-e",
+            "on run argv",
+            "-e",
+            "display notification (item 2 of argv) with title (item 1 of argv)",
+            "-e",
+            "end run",
+            title,
+            body,
+        ]
+    } else {
+        // Notification servers read the body as markup.
+        &[
+            "notify-send",
+            "--app-name=Ralph",
+            "--",
+            title,
+            &body.replace('&', "&amp;").replace('<', "&lt;"),
+        ]
+    };
+    (line.iter().map(|&word| word.to_owned()).collect(), String::new())
+}
+
 /// Only Linux names its boots; elsewhere the wall clock has to do.
 pub fn uptime() -> Option<Uptime> {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;

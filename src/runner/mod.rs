@@ -10,6 +10,7 @@ mod drive;
 mod gates;
 mod guard;
 mod narrate;
+mod notify;
 mod recorder;
 mod settle;
 mod start;
@@ -20,10 +21,10 @@ mod watch;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-pub use advice::next_step;
+pub use advice::{NextStep, next_step};
 pub use briefing::dry_run;
 pub use gates::in_force as gates_in_force;
-pub use narrate::{Line, Tone, narrate, totals};
+pub use narrate::{Line, Tone, headline, narrate, totals};
 pub use recorder::Screen;
 pub use start::{hold_project, run};
 
@@ -66,6 +67,9 @@ pub enum Continuity {
     New,
 }
 
+/// Gives the report's path from the project's root.
+pub type WriteReport = fn(&Project, &Store) -> Result<String, RunError>;
+
 #[derive(Debug, Clone)]
 pub struct Options {
     pub folder: PathBuf,
@@ -74,6 +78,8 @@ pub struct Options {
     pub continuity: Continuity,
     /// The command line to give the user for starting again.
     pub command: String,
+    /// Called once the ending is in the journal.
+    pub write_report: WriteReport,
 }
 
 struct Runner<'a> {
@@ -88,6 +94,7 @@ struct Runner<'a> {
     custody: Custody,
     recorder: recorder::Recorder<'a>,
     watch: watch::Watch,
+    notifier: notify::Notifier,
     pacer: Option<governor::DefaultDirectRateLimiter>,
     /// The user may have edited files since the last snapshot.
     tree_is_stale: bool,

@@ -238,6 +238,12 @@ fn settled(
             if state.gates_red() { "a gate is red" } else { "tasks are open" }
         ));
     }
+    if !settlement.lost_tests.is_empty() {
+        detail(format!(
+            "tests were removed or skipped in: {}",
+            text::list(settlement.lost_tests.iter().map(|lost| &lost.path), 3)
+        ));
+    }
     if report.claim.blocked {
         detail(format!(
             "the agent is blocked: {}",
@@ -291,14 +297,22 @@ fn shift(transition: &Transition) -> Line {
     )
 }
 
+pub fn headline(phase: Phase) -> (Tone, &'static str) {
+    match phase {
+        Phase::Idle => (Tone::Strong, "Idle"),
+        Phase::Running => (Tone::Good, "Running"),
+        Phase::Waiting => (Tone::Warning, "Waiting"),
+        Phase::Paused => (Tone::Warning, "Paused"),
+        Phase::Ended(Outcome::Complete) => (Tone::Good, "Complete"),
+        Phase::Ended(Outcome::Limit) => (Tone::Warning, "Limit reached"),
+        Phase::Ended(Outcome::Interrupted) => (Tone::Warning, "Stopped"),
+        Phase::Ended(Outcome::Halted) => (Tone::Bad, "Halted"),
+        Phase::Ended(Outcome::Error) => (Tone::Bad, "Cannot run"),
+    }
+}
+
 fn ended(state: &State, ending: &Ending, record: &Record) -> Vec<Line> {
-    let (tone, word) = match ending.cause.outcome() {
-        Outcome::Complete => (Tone::Good, "Complete"),
-        Outcome::Limit => (Tone::Warning, "Limit reached"),
-        Outcome::Interrupted => (Tone::Warning, "Stopped"),
-        Outcome::Halted => (Tone::Bad, "Halted"),
-        Outcome::Error => (Tone::Bad, "Cannot run"),
-    };
+    let (tone, word) = headline(Phase::Ended(ending.cause.outcome()));
     let mut lines = vec![
         Line::new(tone, format!("\n{word}: {}", ending.reason)),
         Line::new(Tone::Plain, format!("Total: {}", totals(state, record.ran()))),

@@ -17,7 +17,7 @@ const ACTIVITY_EVERY: Duration = Duration::from_millis(400);
 const TICK_EVERY: Duration = Duration::from_secs(30);
 
 /// Where a person watches the run.
-pub trait Screen {
+pub trait Screen: Send {
     fn line(&mut self, line: &Line);
     /// What is going on now; each replaces the last. `None` clears it.
     fn status(&mut self, status: Option<&str>);

@@ -62,12 +62,15 @@ impl Runner<'_> {
             plan_copy: end.plan,
         };
         let mut settlement = engine::settle(self.state(), &self.settings, seen);
+        settlement.lost_tests = self.lost_tests(&by_agent);
         settlement.commits = self
             .repository
             .iter()
             .flat_map(|repository| repository.commits_since(call.head.as_deref()))
             .collect();
+        let closed = settlement.closed.clone();
         self.record(Fact::Settled(Box::new(settlement)))?;
+        self.notify_of_tasks(&closed).await;
         self.prune();
         Ok(())
     }

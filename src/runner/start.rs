@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::recorder::{Recorder, Screen};
 use super::watch::Watch;
-use super::{Continuity, Options, RunError, Runner, gates, guard};
+use super::{Continuity, Line, Options, RunError, Runner, Tone, WriteReport, gates, guard};
 use crate::agent::Agent;
 use crate::clock;
 use crate::engine::{Cause, Ending, Fact, Limits, Outcome, Pending, Start};
@@ -26,7 +26,7 @@ use crate::text;
 pub fn run(options: &Options, screen: &mut dyn Screen) -> Result<Outcome, RunError> {
     let project = Project::at(&options.folder)?;
     let store = options.home.project(&project.root);
-    let (_lock, journal, notices) = hold_project(&store)?;
+    let (lock, journal, notices) = hold_project(&store)?;
     let runtime = process::runtime().map_err(|error| RunError::System("start", error))?;
     runtime.block_on(async {
         let mut runner = Runner::open(options, project, store, journal, notices, screen).await?;
@@ -34,7 +34,10 @@ pub fn run(options: &Options, screen: &mut dyn Screen) -> Result<Outcome, RunErr
             .drive()
             .await
             .unwrap_or_else(|error| Ending::new(Cause::CannotRun, error.to_string()));
-        Ok(runner.close(ending))
+        let outcome = runner.close(ending, options.write_report);
+        drop(lock);
+        runner.see_notifications_off().await;
+        Ok(outcome)
     })
 }
 
@@ -126,6 +129,7 @@ impl<'a> Runner<'a> {
             billing: account.billing(),
             gates: gates::in_force(&project, &settings, &carried.held_gates).gates,
             plan_file: inputs.plan_file.as_ref().map(|file| file.document.name.clone()),
+            optional_headings: settings.optional_headings.clone(),
             tasks: inputs.plan.tally(),
             limits: Limits::of(&settings),
             command: options.command.clone(),
@@ -142,6 +146,7 @@ impl<'a> Runner<'a> {
         let pacer = governor::Quota::with_period(settings.loop_delay.min(Duration::from_secs(1)))
             .map(governor::RateLimiter::direct);
         Ok(Self {
+            notifier: Default::default(),
             project,
             store,
             config,
@@ -161,7 +166,7 @@ impl<'a> Runner<'a> {
         })
     }
 
-    fn close(mut self, ending: Ending) -> Outcome {
+    fn close(&mut self, ending: Ending, write_report: WriteReport) -> Outcome {
         // After an error a child may only just have been told to stop.
         let _ = self.store.await_guardians();
         self.pruned = None;
@@ -169,6 +174,12 @@ impl<'a> Runner<'a> {
         self.recorder.screen.status(None);
         let outcome = ending.cause.outcome();
         self.recorder.record_regardless(Fact::Ended(ending));
+        let report = write_report(&self.project, &self.store);
+        self.recorder.screen.line(&match &report {
+            Ok(path) => Line::new(Tone::Plain, format!("Report: {path}")),
+            Err(error) => Line::new(Tone::Warning, format!("Note: there is no report: {error}")),
+        });
+        self.notify_of_ending(report.ok());
         outcome
     }
 }

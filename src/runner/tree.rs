@@ -1,10 +1,11 @@
 //! Watches the working tree: who changed what, and what of it counts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::{RunError, Runner};
 use crate::analysis::progress::{self, Change, Changes, Work};
+use crate::analysis::test_files::{LostTests, count_tests, is_test_path, may_hold_tests};
 use crate::engine::Fact;
 use crate::git::Repository;
 use crate::project::{NOTES, PLANS, PROMPTS};
@@ -26,6 +27,7 @@ const NEVER_PROGRESS: [&str; 9] = [
 ];
 /// How many files that both the agent and a gate changed are read to tell whose they are.
 const MOST_COMPARED: usize = 20;
+const MOST_TEST_FILES: usize = 200;
 const PRUNE_EVERY: Duration = Duration::from_secs(30);
 
 impl Runner<'_> {
@@ -70,7 +72,7 @@ impl Runner<'_> {
         after_gates: Option<&ContentId>,
     ) -> Work {
         let by_gates = after_gates.map(|tree| self.counted_changes(left, tree).unwrap_or_default());
-        let by_path: std::collections::HashMap<_, _> =
+        let by_path: HashMap<_, _> =
             by_gates.iter().flatten().map(|change| (&change.path, change)).collect();
         let by_both =
             by_agent.iter().filter_map(|agents| Some((agents, *by_path.get(&agents.path)?)));
@@ -94,6 +96,32 @@ impl Runner<'_> {
         let changes =
             Changes { by_agent, by_gates: by_gates.as_deref(), overwritten: &overwritten };
         progress::measure(&changes, state.fingerprint, &state.seen, &state.gate_outputs)
+    }
+
+    pub(super) fn lost_tests(&self, by_agent: &[Change]) -> Vec<LostTests> {
+        let arrived: HashSet<_> = by_agent
+            .iter()
+            .filter(|change| change.old.is_none())
+            .filter_map(|change| Some(&change.new.as_ref()?.id))
+            .collect();
+        let moved = |change: &Change| {
+            change.new.is_none() && change.old.as_ref().is_some_and(|old| arrived.contains(&old.id))
+        };
+        let lost = |change: &Change| {
+            let count =
+                |version| self.snapshots.text(Some(version)).map(|source| count_tests(&source));
+            let before = count(change.old.as_ref()?).unwrap_or(0);
+            let after = match &change.new {
+                Some(new) if before > 0 => Some(count(new).filter(|&after| after < before)?),
+                None if before > 0 || is_test_path(&change.path) => None,
+                _ => return None,
+            };
+            Some(LostTests { path: change.path.clone(), before, after })
+        };
+        let candidates = by_agent.iter().filter(|change| {
+            change.old.is_some() && may_hold_tests(&change.path) && !moved(change)
+        });
+        candidates.take(MOST_TEST_FILES).filter_map(lost).collect()
     }
 
     /// Without the prompt, the plan, the notes and Ralph's own files.

@@ -86,6 +86,7 @@ impl Runner<'_> {
             }
             letter.discard();
         }
+        self.notifier.failures().into_iter().try_for_each(|failure| self.notice_once(failure))?;
         Ok(self.recorder.keep_up()?)
     }
 
@@ -106,6 +107,9 @@ impl Runner<'_> {
         let can_be_cut = !matches!(wait.reason, WaitReason::CallLimit | WaitReason::Cooldown);
         (self.tree_is_stale, self.watch.nudged) = (true, false);
         self.record(Fact::Waiting(wait.clone()))?;
+        if wait.reason != WaitReason::BetweenLoops {
+            self.notify_of_wait(&wait);
+        }
         loop {
             let left = time_left(wait.until, clock::now(), span, began.elapsed());
             if left.is_zero() {

@@ -98,6 +98,8 @@ pub static KEYS: &[Key] = {
         entry("skip_permissions", Switch, "false", Upward),
         entry("commit", Switch, "false", Upward),
         entry("keep_awake", Switch, "true", Never),
+        entry("notify", Switch, "false", Never),
+        entry("hook", Text, "null", AnyChange),
         entry("max_checkpoint_mb", Count, "500", Downward),
         entry("max_log_mb", Count, "200", Never),
     ]

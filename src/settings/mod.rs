@@ -59,6 +59,8 @@ pub struct Settings {
     pub skip_permissions: bool,
     pub commit: bool,
     pub keep_awake: bool,
+    pub notify: bool,
+    pub hook: Option<String>,
     pub max_checkpoint_mb: u32,
     pub max_log_mb: u32,
 }

@@ -8,6 +8,7 @@ use super::Store;
 use crate::clock;
 use crate::files::{self, FileError};
 
+pub const LONGEST_NOTE: usize = 20_000;
 /// The format's version is in the name, so that a later one's requests are left for it.
 const ENDING: &str = ".v1.json";
 

@@ -34,10 +34,10 @@ impl Phase {
             (None, Some(wait)) => (Self::Waiting, wait.detail.clone()),
             (None, None) => (
                 Self::Running,
-                format!(
-                    "loop {}",
-                    state.loops() + u32::from(state.pending.is_some() || state.loops() == 0)
-                ),
+                match state.pending {
+                    Some(_) => format!("loop {} is under way", state.loops() + 1),
+                    None => "between loops".to_owned(),
+                },
             ),
         }
     }

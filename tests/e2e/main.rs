@@ -13,4 +13,7 @@ mod output;
 mod processes;
 mod scratch;
 mod setup;
+#[cfg(unix)]
+mod terminal;
 mod undo;
+mod watching;

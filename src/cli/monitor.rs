@@ -1,0 +1,121 @@
+//! `ralph monitor`, and a run shown in the monitor.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use super::{Exit, Here, terminal};
+use crate::engine::Outcome;
+use crate::monitor::{self, Monitor};
+use crate::platform::Interrupts;
+use crate::process;
+use crate::project::Project;
+use crate::report::history::Follower;
+use crate::runner::{self, Line, Options, RunError, Screen, Tone};
+
+pub fn monitor(here: &Here, interval: Duration) -> Exit {
+    if !monitor::has_a_terminal() {
+        terminal::print(&monitor::snapshot(&Follower::open(&here.store)?.view()));
+        return Ok(0);
+    }
+    let interrupted =
+        on_interrupt().map_err(|error| RunError::System("listen for signals", error))?;
+    let is_interrupted = || interrupted.load(Ordering::SeqCst);
+    Monitor {
+        project: &here.project,
+        store: &here.store,
+        interval,
+        colour: terminal::colour_is_wanted(),
+        owns_the_run: false,
+    }
+    .show(&is_interrupted)?;
+    Ok(if is_interrupted() { Outcome::Interrupted.exit_code() } else { 0 })
+}
+
+/// A signal must not end the process with the terminal still taken over.
+fn on_interrupt() -> std::io::Result<Arc<AtomicBool>> {
+    let runtime = process::runtime()?;
+    let mut interrupts = runtime.block_on(async { Interrupts::listen() })?;
+    let interrupted = Arc::new(AtomicBool::new(false));
+    let flag = Arc::clone(&interrupted);
+    std::thread::spawn(move || {
+        runtime.block_on(interrupts.next());
+        flag.store(true, Ordering::SeqCst);
+    });
+    Ok(interrupted)
+}
+
+/// Runs the loop on a thread of its own, so that nothing the monitor does can hold it up.
+pub fn run_watched(options: &Options, plain: &mut dyn Screen) -> Result<Outcome, RunError> {
+    if !monitor::has_a_terminal() {
+        return runner::run(options, plain);
+    }
+    let project = Project::at(&options.folder)?;
+    let store = options.home.project(&project.root);
+    let output = Mutex::new(Output { plain, held_back: None });
+    let (under_way, is_under_way) = mpsc::channel();
+    std::thread::scope(|scope| {
+        let run = scope.spawn(|| {
+            runner::run(options, &mut Covered { output: &output, under_way: Some(under_way) })
+        });
+        if is_under_way.recv().is_ok() {
+            let monitor = Monitor {
+                project: &project,
+                store: &store,
+                interval: Duration::from_millis(500),
+                colour: terminal::colour_is_wanted(),
+                owns_the_run: true,
+            };
+            let shown = monitor.show(&|| run.is_finished());
+            let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+            let failure = shown.err().map(|error| {
+                Line::new(
+                    Tone::Warning,
+                    format!("Note: the monitor closed ({error}). The run goes on."),
+                )
+            });
+            output
+                .held_back
+                .take()
+                .into_iter()
+                .flatten()
+                .chain(failure)
+                .for_each(|line| output.plain.line(&line));
+        }
+        run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+struct Output<'a> {
+    plain: &'a mut dyn Screen,
+    /// While the monitor covers the terminal: the lines to print once it is gone.
+    held_back: Option<Vec<Line>>,
+}
+
+/// Prints the opening lines, and any early ending, before the monitor takes over.
+struct Covered<'a, 'b> {
+    output: &'a Mutex<Output<'b>>,
+    under_way: Option<Sender<()>>,
+}
+
+impl Screen for Covered<'_, '_> {
+    fn line(&mut self, line: &Line) {
+        let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        match &mut output.held_back {
+            Some(lines) => lines.extend((line.tone != Tone::Activity).then(|| line.clone())),
+            None => output.plain.line(line),
+        }
+    }
+
+    fn status(&mut self, status: Option<&str>) {
+        let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(under_way) = self.under_way.take_if(|_| status.is_some()) {
+            output.held_back = Some(Vec::new());
+            let _ = under_way.send(());
+        }
+        if output.held_back.is_none() {
+            output.plain.status(status);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The live dashboard. It reads the journal, and reaches a run only through its inbox.
+
+mod dashboard;
+mod detail;
+mod keys;
+mod layout;
+mod loops;
+mod panels;
+mod screen;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use crossterm::event::{self, Event, KeyEventKind};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use self::keys::{Action, Ui};
+use crate::project::Project;
+use crate::report::history::{Follower, RunView};
+use crate::runner::RunError;
+use crate::runner::undo::{self, Span};
+use crate::store::Store;
+
+/// How soon a signal, or the end of the run, is noticed.
+const BLINK: Duration = Duration::from_millis(250);
+
+pub struct Monitor<'a> {
+    pub project: &'a Project,
+    pub store: &'a Store,
+    pub interval: Duration,
+    pub colour: bool,
+    /// The run is in this process, so leaving the dashboard must say what becomes of it.
+    pub owns_the_run: bool,
+}
+
+pub fn has_a_terminal() -> bool {
+    io::stdout().is_terminal()
+        && io::stdin().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+impl Monitor<'_> {
+    /// Shows the dashboard until the user leaves it, or until `is_over`.
+    pub fn show(&self, is_over: &dyn Fn() -> bool) -> Result<(), RunError> {
+        let mut follower = Follower::open(self.store)?;
+        let broken = |error| RunError::System("use the terminal", error);
+        let mut screen = screen::Screen::enter().map_err(broken)?;
+        let (mut ui, mut refresh_at) = (Ui::new(self.owns_the_run), Instant::now());
+        let mut has_news = true;
+        while !is_over() && io::stdout().is_terminal() {
+            if Instant::now() >= refresh_at {
+                follower.refresh()?;
+                (refresh_at, has_news) = (Instant::now() + self.interval, true);
+            }
+            if std::mem::take(&mut has_news) {
+                screen
+                    .draw(|buffer| draw(buffer, &follower.view(), &mut ui, self.colour))
+                    .map_err(broken)?;
+            }
+            if !event::poll(BLINK.min(refresh_at.saturating_duration_since(Instant::now())))
+                .map_err(broken)?
+            {
+                continue;
+            }
+            has_news = true;
+            let view = follower.view();
+            let action = match event::read().map_err(broken)? {
+                Event::Key(key) if key.kind != KeyEventKind::Release => ui.press(key, &view),
+                Event::Paste(pasted) => ui.paste(&pasted),
+                _ => Action::Nothing,
+            };
+            match action {
+                Action::Nothing => {}
+                Action::Leave(request) => {
+                    return Ok(request.map_or(Ok(()), |request| self.store.send(&request))?);
+                }
+                Action::Send(request) => {
+                    ui.flash =
+                        self.store.send(&request).err().map(|error| error.to_string()).or(ui.flash);
+                    refresh_at = refresh_at.min(Instant::now() + Duration::from_millis(700));
+                }
+                Action::Open(call) => {
+                    let diff = match call.is_loop() {
+                        true => undo::diff(self.project, self.store, view.state, Span::Loop(call.loop_number)).unwrap_or_else(|error| error.to_string()),
+                        false => "This call was cut short. Its changes are in the diff of the loop that finished its work.".to_owned(),
+                    };
+                    ui.open(detail::Detail::of(&call, &diff));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The dashboard once, as plain text.
+pub fn snapshot(view: &RunView) -> String {
+    let mut buffer =
+        Buffer::empty(Rect::new(0, 0, 100, 17 + view.history.calls.len().clamp(1, 20) as u16));
+    let area = buffer.area;
+    dashboard::draw(&mut buffer, area, view, None);
+    layout::text_of(&buffer).trim_end().to_owned()
+}
+
+fn draw(buffer: &mut Buffer, view: &RunView, ui: &mut Ui, colour: bool) {
+    let body = Rect { height: buffer.area.height.saturating_sub(1), ..buffer.area };
+    match (&mut ui.detail, ui.help) {
+        (_, true) => keys::draw_help(buffer, body, view),
+        (Some(detail), false) => detail.draw(buffer, body),
+        (None, false) => dashboard::draw(buffer, body, view, ui.selection(view)),
+    }
+    ui.draw_footer(buffer, view);
+    if !colour {
+        layout::remove_colour(buffer);
+    }
+}

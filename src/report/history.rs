@@ -1,0 +1,238 @@
+//! A run as it went, call by call: what the monitor and the report both show. It only reads.
+
+use std::time::Duration;
+
+use crate::analysis::call::{CallOutcome, CallReport};
+use crate::clock;
+use crate::engine::limiter::Usage;
+use crate::engine::{Fact, GateRun, Record, Settlement, State, WaitReason};
+use crate::plan::{self, Plan};
+use crate::store::journal::Journal;
+use crate::store::ledger::Ledger;
+use crate::store::status::{Phase, Status};
+use crate::store::{Store, StoreError};
+use crate::text;
+use crate::units::{Timestamp, Usd};
+
+#[derive(Debug, Clone)]
+pub struct PastCall {
+    pub loop_number: u32,
+    pub began: Timestamp,
+    pub took: Duration,
+    pub cost: Option<Usd>,
+    pub report: CallReport,
+    pub gates: Option<GateRun>,
+    pub settlement: Settlement,
+    pub log: String,
+}
+
+impl PastCall {
+    pub fn is_loop(&self) -> bool {
+        self.report.outcome.is_loop()
+    }
+
+    /// "green", "red", or "none" when no gate ran.
+    pub fn gates_word(&self) -> &'static str {
+        match &self.gates {
+            Some(run) if run.is_red() => "red",
+            Some(run) if run.results.iter().any(|result| !result.is_commit()) => "green",
+            _ => "none",
+        }
+    }
+
+    /// The one thing most worth knowing about it.
+    pub fn gist(&self) -> String {
+        let (settlement, first) = (&self.settlement, |titles: &[String]| text::list(titles, 2));
+        let error = self.gates.as_ref().and_then(|run| run.error.as_ref());
+        match &self.report.outcome {
+            _ if !settlement.newly_dropped.is_empty() => {
+                format!("dropped: {}", first(&settlement.newly_dropped))
+            }
+            _ if settlement.closed_without_change => {
+                format!("closed with no change: {}", first(&settlement.closed))
+            }
+            _ if !settlement.closed.is_empty() => format!("closed: {}", first(&settlement.closed)),
+            CallOutcome::Answered => match (error, self.report.denials.first()) {
+                (_, Some(denial)) if !settlement.work.progress => {
+                    format!("denied: {}", denial.action)
+                }
+                (Some(error), _) => error.summary.clone(),
+                _ if settlement.work.progress => "progress".to_owned(),
+                _ => "no progress".to_owned(),
+            },
+            CallOutcome::TimedOut => "timed out".to_owned(),
+            CallOutcome::Interrupted => "interrupted".to_owned(),
+            CallOutcome::OutOfBudget => "stopped at the budget".to_owned(),
+            CallOutcome::Failed(message)
+            | CallOutcome::Unavailable(message)
+            | CallOutcome::UsageLimit { message, .. }
+            | CallOutcome::LoggedOut(message)
+            | CallOutcome::NoCredit(message)
+            | CallOutcome::Refused(message) => text::one_line(message, 200),
+        }
+    }
+
+    /// The agent's final message, without its status block.
+    pub fn words(&self) -> &str {
+        let message = &self.report.final_message;
+        message
+            .split("---RALPH_STATUS")
+            .next()
+            .unwrap_or(message)
+            .trim_end_matches(['`', '\n', ' '])
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct PastWait {
+    /// `None` for a pause.
+    pub reason: Option<WaitReason>,
+    pub began: Timestamp,
+    pub took: Duration,
+}
+
+#[derive(Debug, Default)]
+pub struct History {
+    pub began: Timestamp,
+    /// When the last record was written.
+    pub latest: Timestamp,
+    pub calls: Vec<PastCall>,
+    pub waits: Vec<PastWait>,
+    pub notices: Vec<String>,
+    is_waiting: bool,
+    call_began_ran: Duration,
+}
+
+impl History {
+    /// `state` is the run as it was before the record.
+    pub fn add(&mut self, state: &State, record: &Record) {
+        // A wait that a kill cut off lasted until that start's last record, not until the next start.
+        if let Some(wait) = self
+            .waits
+            .last_mut()
+            .filter(|_| self.is_waiting && !matches!(record.fact, Fact::Started(_)))
+        {
+            wait.took = record.at.since(wait.began);
+        }
+        self.is_waiting &= matches!(record.fact, Fact::Tick | Fact::Note(_) | Fact::Notice(_));
+        let mut begin_wait = |reason| {
+            self.waits.push(PastWait { reason, began: record.at, took: Duration::ZERO });
+            self.is_waiting = true;
+        };
+        match &record.fact {
+            Fact::RunBegan { .. } => *self = Self { began: record.at, ..Self::default() },
+            Fact::Waiting(wait) => begin_wait(Some(wait.reason)),
+            Fact::Paused => begin_wait(None),
+            Fact::Notice(notice) if !self.notices.contains(notice) => {
+                self.notices.push(notice.clone())
+            }
+            Fact::CallBegan(_) => self.call_began_ran = record.ran(),
+            Fact::Settled(settlement) => {
+                self.calls.extend(state.pending.as_ref().map(|pending| PastCall {
+                    loop_number: pending.call.loop_number,
+                    began: pending.began,
+                    took: record.ran().saturating_sub(self.call_began_ran),
+                    cost: pending.cost,
+                    report: pending.end.as_ref().map(|end| end.report.clone()).unwrap_or_default(),
+                    gates: state.gates.clone().filter(|_| state.now.gates_fresh),
+                    settlement: (**settlement).clone(),
+                    log: pending.call.log.clone(),
+                }))
+            }
+            _ => {}
+        }
+        self.latest = record.at;
+    }
+}
+
+/// Everything known of the latest run at one moment.
+pub struct RunView<'a> {
+    pub state: &'a State,
+    pub history: &'a History,
+    pub usage: &'a Usage,
+    /// A live process holds the project.
+    pub held: bool,
+    pub now: Timestamp,
+    /// Writes a time for people, in their zone.
+    pub show_time: fn(Timestamp) -> String,
+}
+
+impl RunView<'_> {
+    pub fn status(&self) -> Status<'_> {
+        Status::of(self.state, self.held, self.usage.calls(self.now))
+    }
+
+    /// It began, and neither ended nor lives.
+    pub fn crashed(&self) -> bool {
+        self.state.ending.is_none() && matches!(self.status().phase, Phase::Ended(_))
+    }
+
+    /// The journal is written only now and then, and a live run's clock goes on.
+    pub fn ran(&self) -> Duration {
+        self.state.ran
+            + if self.status().phase.is_live() {
+                self.now.since(self.history.latest)
+            } else {
+                Duration::ZERO
+            }
+    }
+
+    pub fn project_name(&self) -> &str {
+        self.state.project.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+}
+
+/// Follows a project's journal.
+pub struct Follower {
+    store: Store,
+    journal: Journal,
+    history: History,
+    usage: Usage,
+    held: bool,
+}
+
+impl Follower {
+    pub fn open(store: &Store) -> Result<Self, StoreError> {
+        let mut follower = Self {
+            store: store.clone(),
+            journal: Journal::unread(store),
+            history: History::default(),
+            usage: Usage::default(),
+            held: false,
+        };
+        follower.refresh()?;
+        Ok(follower)
+    }
+
+    pub fn refresh(&mut self) -> Result<(), StoreError> {
+        // Asked on both sides of the read, so that a run that ends or begins meanwhile has not "crashed".
+        let was_held = self.store.is_locked();
+        self.journal.catch_up(|state, record| self.history.add(state, record))?;
+        self.held = was_held || self.store.is_locked();
+        self.usage = Ledger::of(&self.store, &self.journal.state.now.start.account).usage()?;
+        Ok(())
+    }
+
+    pub fn view(&self) -> RunView<'_> {
+        RunView {
+            state: &self.journal.state,
+            history: &self.history,
+            usage: &self.usage,
+            held: self.held,
+            now: clock::now(),
+            show_time: clock::date_and_time,
+        }
+    }
+
+    /// The plan as the run last saw it.
+    pub fn plan(&self) -> Plan {
+        let state = &self.journal.state;
+        let bytes = state
+            .plan
+            .copy
+            .as_ref()
+            .and_then(|copy| self.store.kept().get(copy))
+            .unwrap_or_default();
+        plan::parse(&text::decode(&bytes), &state.now.start.optional_headings)
+    }
+}

@@ -1,0 +1,110 @@
+//! The report, the hook, and the monitor when it is piped.
+
+use serde_json::{Value, json};
+
+use crate::scratch::*;
+
+#[test]
+fn a_report_is_written_when_a_run_ends_and_names_what_needs_a_look() {
+    let thin_out = json!({"write": ["tests/test_a.py", "def test_a(): pass\n"]});
+    let moves = [
+        json!({"remove": "tests/test_c.py"}),
+        json!({"write": ["tests/test_moved.py", "def test_c(): pass\n"]}),
+    ];
+    let first =
+        task_after(&[&[thin_out, json!({"remove": "tests/test_b.py"})][..], &moves].concat());
+    let scratch = Scratch::new(
+        2,
+        &[first, json!([tick(), result(json!({"result": "It was there already."}))])],
+    );
+    scratch.write("tests/test_a.py", "def test_a(): pass\ndef test_z(): pass\n");
+    scratch.write("tests/test_b.py", "def test_b(): pass\n");
+    scratch.write("tests/test_c.py", "def test_c(): pass\n");
+    scratch.commit();
+    scratch.run("ralph report").exits(1).says("no run to report on");
+    let ran = scratch.run("ralph-loop --commit").exits(0);
+    let path = ran.text.lines().find_map(|line| line.strip_prefix("Report: ")).unwrap();
+    assert_eq!(
+        scratch.read(path),
+        scratch.run("ralph report").exits(0).says("# Complete: my 项目").text
+    );
+    let report: Value = serde_json::from_str(&scratch.read(&path.replace(".md", ".json"))).unwrap();
+    assert_eq!(
+        report["lost_tests"],
+        json!([
+            {"path": "tests/test_a.py", "loop": 1, "tests_before": 2, "tests_after": 1, "deleted": false},
+            {"path": "tests/test_b.py", "loop": 1, "tests_before": 1, "tests_after": 0, "deleted": true},
+        ])
+    );
+    assert_eq!(report["closed_without_change"][0]["why"], "It was there already.");
+    assert_eq!(report["tasks"][0]["commits"][0]["subject"], "Part 1");
+    scratch.run("ralph report --format html").exits(0).says("<svg");
+    assert_eq!(scratch.git("status --porcelain"), "");
+}
+
+#[test]
+fn piped_the_monitor_prints_one_plain_snapshot() {
+    let scratch = Scratch::new(1, &[task()]);
+    scratch.run("ralph-monitor").exits(0).says("no run in this folder");
+    scratch.run("ralph-loop -Monitor").exits(0).says("Loop 1: ");
+    let ran = scratch
+        .run("ralph-monitor -RefreshInterval 5")
+        .exits(0)
+        .says("COMPLETE")
+        .says("closed: Part 1");
+    assert!(!ran.text.contains('\x1b'));
+    scratch.run("ralph-monitor -RefreshInterval 0").exits(2).says("from 0.05");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
+    let overloaded =
+        json!([result(json!({"is_error": true, "api_error_status": 529, "result": "Overloaded"}))]);
+    let scratch = Scratch::new(2, &[overloaded, task(), idle()]);
+    scratch.configure(json!({"hook": "cat >> events", "retry_delay_seconds": 0.5}));
+    scratch.run("ralph-loop").exits(3).says("Loop 2: no change");
+    scratch.write(PLAN, "- [x] Part 1\n");
+    scratch.run("ralph-loop").exits(0);
+    let events: Vec<Value> =
+        scratch.read("events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let summary: Vec<_> =
+        events.iter().map(|event| json!([event["event"], event["status"]["state"]])).collect();
+    assert_eq!(
+        json!(summary),
+        json!([
+            ["waiting", "waiting"],
+            ["task_done", "running"],
+            ["halted", "halted"],
+            ["finished", "complete"]
+        ])
+    );
+    assert!(
+        events[1]["task"] == "Part 1"
+            && events[2]["exit_code"] == 3
+            && scratch.has(events[3]["report"].as_str().unwrap())
+    );
+}
+
+#[test]
+fn a_hook_that_fails_or_hangs_does_not_affect_the_run() {
+    let scratch = Scratch::new(2, &[task()]);
+    scratch.run("ralph-loop -m 1 --hook exit~7").exits(4).says("the hook failed: exit code 7");
+    scratch.configure(json!({"hook": format!("\"{RALPH}\" __scripted hold ../stray")}));
+    scratch.run("ralph-loop").exits(0).says("had not finished");
+    eventually("the hook is gone", || !scratch.stray_is_alive());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn notify_uses_the_desktops_own_command() {
+    let scratch = Scratch::plain(2, &[task()]);
+    let with_own_path =
+        |line| scratch.spawn(scratch.prepare(line).env("PATH", scratch.outside("bin"))).finish();
+    with_own_path("ralph-loop -m 1 --notify").exits(4).says("the desktop notification failed");
+    let sender = scratch.outside("bin/notify-send");
+    put(&sender, "#!/bin/sh\necho \"$@\" >> ../shown\n");
+    std::fs::set_permissions(&sender, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    with_own_path("ralph-loop --notify").exits(0);
+    assert!(scratch.read("../shown").starts_with("--app-name=Ralph -- Ralph: my 项目 Complete: "));
+}
