@@ -34,8 +34,9 @@ impl Claim {
         for message in messages {
             let (blocks, prose) = split_blocks(message);
             blocks.iter().for_each(|block| claim.read_block(block));
-            claim.promise =
-                message.lines().find_map(|line| promise_on(line, promise)).or(claim.promise);
+            claim.promise = without_examples(&prose)
+                .find_map(|line| promise_on(line, promise))
+                .or(claim.promise);
             claim.closing_words |= prose.iter().any(|line| has_closing_words(line));
             let last = prose.iter().rfind(|line| !line.trim().is_empty());
             claim.question = last
@@ -45,9 +46,9 @@ impl Claim {
         claim
     }
 
-    /// The agent says that the whole project is finished. An explicit "false" always wins.
+    /// The agent says that the whole project is finished. An explicit "false" wins, and so does BLOCKED.
     pub fn says_done(&self) -> bool {
-        self.exit_signal.unwrap_or(self.promise.is_some())
+        !self.blocked && self.exit_signal.unwrap_or(self.promise.is_some())
     }
 
     fn read_block(&mut self, fields: &[(String, String)]) {
@@ -119,6 +120,26 @@ fn fields_on_one_line(rest: &str) -> Fields {
     pairs.map(|pair| (pair[1].to_owned(), pair[2].to_owned())).collect()
 }
 
+/// Leaves out a fence that is introduced with a colon and followed by more prose: it is a quotation.
+fn without_examples<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    let lines: Vec<_> =
+        lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect();
+    let parts: Vec<_> = lines
+        .split(|line| line.starts_with("```") && !line[3..].contains('`'))
+        .map(<[_]>::to_vec)
+        .collect();
+    let is_example = |place: usize| {
+        place % 2 == 1
+            && parts[place - 1].last().is_some_and(|line| line.ends_with(':'))
+            && parts.get(place + 1).is_some_and(|after| !after.is_empty())
+    };
+    (0..parts.len())
+        .filter(|&place| !is_example(place))
+        .flat_map(|place| parts[place].clone())
+        .collect::<Vec<_>>()
+        .into_iter()
+}
+
 fn promise_on(line: &str, users: Option<&str>) -> Option<Promise> {
     fn untagged(phrase: &str) -> Option<&str> {
         phrase.strip_prefix("<promise>")?.strip_suffix("</promise>")
@@ -160,6 +181,7 @@ mod tests {
     fn a_block_counts_in_the_forms_that_agents_write() {
         for message in [
             DONE,
+            "Finished:\n```\nLOOP_COMPLETE\n```",
             &format!("Summary.\n```\n{DONE}\n```\nAnything else"),
             &DONE.replace('\n', "\r\n"),
             "RALPH_STATUS:\n  status: COMPLETE\n  exit_signal: true\n",
@@ -180,6 +202,8 @@ mod tests {
             "I will not print <promise>COMPLETE</promise> yet.",
             "---RALPH_STATUS---\nSTATUS: COMPLETE\n---END_RALPH_STATUS---",
             "All tasks are complete. Done!",
+            "Later I will print:\n```\nLOOP_COMPLETE\n```\nThree modules remain.",
+            &DONE.replace("COMPLETE", "BLOCKED"),
         ] {
             assert!(!read(message).says_done(), "{message}");
         }

@@ -20,7 +20,7 @@ pub struct Signature {
     /// Where it came from, and its tests, codes and files.
     identity: ContentId,
     basis: Basis,
-    /// How many lines report a failure.
+    /// The lines that report a failure, plus any number of failures that they state.
     failures: usize,
     /// The failing lines, without what differs from run to run.
     gist: String,
@@ -51,17 +51,26 @@ impl Signature {
         let found = |find: fn(&str) -> Vec<String>| {
             steady.iter().flat_map(|line| find(line)).collect::<BTreeSet<_>>()
         };
-        let (tests, codes) = (found(test_names), found(error_codes));
+        let (mut tests, codes) = (found(test_names), found(error_codes));
+        // Python reports a module that it could not import as if it were a failing test.
+        tests.retain(|_| !output.contains("._FailedTest"));
         let (basis, names) = match (tests.is_empty(), codes.is_empty()) {
             (false, _) => (Basis::Tests, tests),
-            (true, false) => (Basis::Codes, &codes | &found(file_names)),
-            (true, true) => (Basis::Text, found(file_names)),
+            (true, false) => (Basis::Codes, &(&codes | &found(file_names)) | &found(symbols)),
+            (true, true) => (Basis::Text, &found(file_names) | &found(symbols)),
         };
         let telling = failing
             .iter()
             .find(|line| !test_names(line).is_empty() || !error_codes(line).is_empty());
-        let gist: Vec<_> =
-            steady.iter().flat_map(|line| text::words(line)).take(GIST_WORDS).collect();
+        let stated: usize =
+            failing.iter().filter_map(|line| stated_failures(line)).fold(0, usize::saturating_add);
+        // A linter's tally moves with its warnings, and says nothing of the error.
+        let gist: Vec<_> = steady
+            .iter()
+            .filter(|line| !line.contains(" problem"))
+            .flat_map(|line| text::words(line))
+            .take(GIST_WORDS)
+            .collect();
         Self {
             summary: telling
                 .or(if failures > 0 { failing.first() } else { failing.last() })
@@ -73,7 +82,7 @@ impl Signature {
                 names.iter().fold(origin.to_owned(), |all, name| all + "\n" + name).as_bytes(),
             ),
             basis,
-            failures,
+            failures: failures.saturating_add(stated),
             gist: gist.join(" "),
         }
     }
@@ -133,7 +142,7 @@ pub fn useful_part(output: &str, most_bytes: usize) -> String {
 
 fn reports_failure(line: &str) -> bool {
     let fails = pattern!(
-        r"(?i-u:\b(?:errors?|fail|fails|failed|failing|failures?|fatal|panic|panicked|not ok|traceback|assert|assertion|expected|timed out)\b)|[a-z](?:Error|Exception)|^ *(?:[✕✗×●✖] |--> |E  |[0-9]+\) )|:[0-9]+:[0-9]+:"
+        r"(?i-u:\b(?:errors?|fail|fails|failed|failing|failures?|fatal|panic|panicked|not ok|traceback|assert|assertion|expected|timed out)\b)|[a-z](?:Error|Exception)|^ *(?:[✕✗×●✖] |--> |E  |Cannot find |symbol: |[0-9]+\) )|:[0-9]+:[0-9]+:"
     );
     let passes = pattern!(
         r"^ *(?:ok |[✓✔√] |PASS|--- PASS|=== RUN|Compiling |Downloaded )|(?:\.\.\. ok|PASSED.*)$"
@@ -169,9 +178,32 @@ fn test_names(line: &str) -> Vec<String> {
     let name = |found: regex::Captures| {
         found.iter().skip(1).flatten().next().map(|name| name.as_str().trim().to_owned())
     };
-    // "Failed to connect" is prose, and cargo's "test result: FAILED" names no test.
-    let is_name = |name: &String| !name.starts_with("to ") && !name.ends_with(':');
+    // Summaries of a whole build, suite or file stand where a test's name would, and name none.
+    let no_test = pattern!(
+        r"(?i-u)^to |:$|^build\b|^> task |^[0-9]+ (?:problems?|errors?|tests?|of)\b|^test suite failed|^(?:compilation|console)\b|^[!-~]+\.[a-z]{1,4}(?: \[[ -~]*\])?$"
+    );
+
+    let is_name = |name: &String| !no_test.is_match(name) || name.contains("::");
     named.captures_iter(line).filter_map(name).filter(is_name).collect()
+}
+
+/// The 60 of "60 of 80 checks failed".
+fn stated_failures(line: &str) -> Option<usize> {
+    let stated = pattern!(
+        r"(?i-u)(?:^|[ (])([0-9]+)(?:(?: of |/)[0-9]+)?(?: tests?| checks?| cases?| specs?)? (?:failed|failing|errors?|failures?)\b"
+    );
+    stated.captures(line)?[1].parse().ok()
+}
+
+/// What a compiler or an import could not find. With a digit it may be a value that varies.
+fn symbols(line: &str) -> Vec<String> {
+    let symbol = pattern!(
+        r"['`‘]([@A-Za-z_./][A-Za-z_./:@-]*)['`’]|(?:undefined|symbol): +(?:variable |class |method )?([A-Za-z_.]+)"
+    );
+    symbol
+        .captures_iter(line)
+        .filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned()))
+        .collect()
 }
 
 fn error_codes(line: &str) -> Vec<String> {
@@ -213,6 +245,10 @@ mod tests {
             ),
             ("--- FAIL: TestSum (0.00s)", "--- FAIL: TestSum (1.20s)"),
             ("  ✕ adds up (3 ms)", "  ✕ adds up (41 ms)"),
+            (
+                "1:1 error 'a' is unused\n✖ 2 problems (1 error, 1 warning)",
+                "1:1 error 'a' is unused\n✖ 4 problems (1 error, 3 warnings)",
+            ),
             ("", ""),
         ] {
             assert!(same(earlier, later), "{earlier} / {later}");
@@ -238,6 +274,32 @@ mod tests {
             ),
             ("error[E0425]: oops\n --> src/a.rs:1:1", "error[E0308]: oops\n --> src/a.rs:1:1"),
             ("a.ts: error TS1: x\na.ts: error TS2307: y", "a.ts: error TS2307: y"),
+            (
+                "A.cs(1,1): error CS0103: x\nBuild FAILED.",
+                "B.cs(1,1): error CS0246: x\nBuild FAILED.",
+            ),
+            (
+                "> Task :compileJava FAILED\nA.java:1: error: x",
+                "> Task :compileJava FAILED\nB.java:1: error: x",
+            ),
+            (
+                "1:1 error 'a' is unused\n✖ 1 problem (1 error)",
+                "1:1 error 'b' is unused\n✖ 1 problem (1 error)",
+            ),
+            (
+                "FAIL a.test.ts\n● Test suite failed to run\nCannot find module 'a'",
+                "FAIL a.test.ts\n● Test suite failed to run\nCannot find module 'b'",
+            ),
+            (
+                "ERROR: test_a (loader._FailedTest.test_a)\nImportError: no 'a'",
+                "ERROR: test_a (loader._FailedTest.test_a)\nImportError: no 'b'",
+            ),
+            (
+                "a.c:1:1: error: ‘one’ undeclared (first use in this function)",
+                "a.c:1:1: error: ‘two’ undeclared (first use in this function)",
+            ),
+            ("./cmd/app/main.go:1:1: undefined: one", "./cmd/app/main.go:1:1: undefined: two"),
+            ("60 of 80 checks failed", "50 of 80 checks failed"),
             ("error: the disk is full", "error: no such table: users"),
         ] {
             assert!(!same(earlier, later), "{earlier} / {later}");

@@ -106,13 +106,20 @@ pub enum Command {
         all: bool,
     },
     /// Put the files back as they were after a loop; the present is saved first
+    #[command(group = clap::ArgGroup::new("target").required(true))]
     Rollback {
         /// The loop; 0 is the start of the run
-        #[arg(value_name = "N", required_unless_present = "undo")]
+        #[arg(value_name = "N", group = "target")]
         number: Option<u32>,
-        /// Go back to what the last rollback saved
-        #[arg(long, conflicts_with = "number")]
+        /// Take back the last rollback; again, the one before it
+        #[arg(long, group = "target")]
         undo: bool,
+        /// List what rollbacks have saved
+        #[arg(long, group = "target")]
+        list: bool,
+        /// Go back to a save from that list
+        #[arg(long, value_name = "NUMBER", group = "target")]
+        save: Option<usize>,
     },
 }
 

@@ -7,6 +7,7 @@ use crate::agent::{Account, Agent};
 use crate::analysis::error::Signature;
 use crate::engine::State;
 use crate::engine::breaker::Circuit;
+use crate::files;
 use crate::git::{Git, Repository};
 use crate::process::{self, Custody, Program};
 use crate::project::Overrides;
@@ -97,6 +98,9 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
 fn state(here: &Here) -> (State, Finding) {
     let read = || -> Result<State, RunError> {
         here.store.create()?;
+        let probe = here.store.path("probe");
+        files::write_durably(&probe, &vec![1; 1 << 20])?;
+        let _ = std::fs::remove_file(probe);
         Ledger::of(&here.store, "").usage()?;
         Ok(Journal::read(&here.store)?.state)
     };
@@ -141,7 +145,7 @@ fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
         Ok(inputs) => inputs,
         Err(error) => return vec![Problem(error.to_string())],
     };
-    let tally = inputs.plan.tally();
+    let (tally, remarks) = (inputs.plan.tally(), inputs.remarks());
     let plan = match inputs.plan_file.map(|file| file.document.name) {
         None => Warning(
             "no plan file: only the agent's word and the gates will say when it is done".to_owned(),
@@ -154,7 +158,7 @@ fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
         }
         Some(name) => Fine(format!("{name} has {} to do", text::count(tally.open, "task"))),
     };
-    vec![Fine(format!("the goal is in {}", inputs.prompt.document.name)), plan]
+    remarks.into_iter().map(Warning).chain([plan]).collect()
 }
 
 async fn version(agent: &Agent, custody: &Custody) -> Finding {

@@ -22,8 +22,9 @@ use std::process::ExitCode;
 use self::args::Command;
 use crate::agent::scripted;
 use crate::process;
-use crate::project::Project;
+use crate::project::{PLANS, PROMPTS, Project};
 use crate::runner::RunError;
+use crate::runner::undo::Target;
 use crate::store::{Home, Store};
 
 /// An exit code, or the reason why the command could not run.
@@ -56,11 +57,19 @@ fn dispatch(command: Command) -> Exit {
         Command::Monitor(args) => monitor::monitor(&Here::at(&args.folder)?, args.refresh_interval),
         Command::Report { format, folder } => report::report(&Here::at(&folder)?, format),
         Command::Status { json, folder } => inspect::status(&Here::at(&folder)?, json),
-        Command::Tasks { json, plan } => inspect::tasks(&Here::find()?, plan, json),
+        Command::Tasks { json, plan } => inspect::tasks(
+            &if plan.is_some() { Here::exactly(Path::new(".")) } else { Here::find() }?,
+            plan,
+            json,
+        ),
         Command::Config { json, file } => inspect::config(&Here::find()?, file, json),
         Command::Doctor { no_gates } => doctor::doctor(&Here::find()?, !no_gates),
         Command::Diff { number, all } => history::diff(&Here::find()?, number, all),
-        Command::Rollback { number, .. } => history::rollback(&Here::find()?, number),
+        Command::Rollback { list: true, .. } => history::list_saves(&Here::find()?),
+        Command::Rollback { number, save, .. } => history::rollback(
+            &Here::find()?,
+            number.map(Target::Loop).or(save.map(Target::Save)).unwrap_or(Target::Undo),
+        ),
         Command::Stop { now } => control::stop(&Here::find()?, now),
         Command::Pause => control::pause(&Here::find()?),
         Command::Resume => control::resume(&Here::find()?),
@@ -79,7 +88,21 @@ impl Here {
         Self::at(Path::new("."))
     }
 
+    /// From inside a project that has had a run, that project; unless this folder is one itself.
     fn at(folder: &Path) -> Result<Self, RunError> {
+        let here = Self::exactly(folder)?;
+        if PROMPTS.iter().chain(&PLANS).any(|name| here.project.find(name).is_some()) {
+            return Ok(here);
+        }
+        let around = here
+            .project
+            .root
+            .ancestors()
+            .find(|root| here.store.home.project(root).path("runs").exists());
+        around.map(Path::to_owned).map_or(Ok(here), |root| Self::exactly(&root))
+    }
+
+    fn exactly(folder: &Path) -> Result<Self, RunError> {
         let project = Project::at(folder)?;
         Ok(Self { store: Home::locate()?.project(&project.root), project })
     }

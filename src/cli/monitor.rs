@@ -1,14 +1,14 @@
 //! `ralph monitor`, and a run shown in the monitor.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::{Exit, Here, terminal};
 use crate::engine::Outcome;
 use crate::monitor::{self, Monitor};
-use crate::platform::Interrupts;
+
 use crate::process;
 use crate::project::Project;
 use crate::report::history::Follower;
@@ -19,8 +19,9 @@ pub fn monitor(here: &Here, interval: Duration) -> Exit {
         terminal::print(&monitor::snapshot(&Follower::open(&here.store)?.view()));
         return Ok(0);
     }
+    // A signal must not end the process with the terminal still taken over.
     let interrupted =
-        on_interrupt().map_err(|error| RunError::System("listen for signals", error))?;
+        process::interrupted().map_err(|error| RunError::System("listen for signals", error))?;
     let is_interrupted = || interrupted.load(Ordering::SeqCst);
     Monitor {
         project: &here.project,
@@ -31,19 +32,6 @@ pub fn monitor(here: &Here, interval: Duration) -> Exit {
     }
     .show(&is_interrupted)?;
     Ok(if is_interrupted() { Outcome::Interrupted.exit_code() } else { 0 })
-}
-
-/// A signal must not end the process with the terminal still taken over.
-fn on_interrupt() -> std::io::Result<Arc<AtomicBool>> {
-    let runtime = process::runtime()?;
-    let mut interrupts = runtime.block_on(async { Interrupts::listen() })?;
-    let interrupted = Arc::new(AtomicBool::new(false));
-    let flag = Arc::clone(&interrupted);
-    std::thread::spawn(move || {
-        runtime.block_on(interrupts.next());
-        flag.store(true, Ordering::SeqCst);
-    });
-    Ok(interrupted)
 }
 
 /// Runs the loop on a thread of its own, so that nothing the monitor does can hold it up.

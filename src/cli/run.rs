@@ -12,7 +12,7 @@ use crate::store::ledger::Ledger;
 use crate::store::views::{Log, Views};
 
 pub fn run(args: &RunArgs) -> Exit {
-    let here = Here::find()?;
+    let here = Here::exactly(std::path::Path::new("."))?;
     let options = Options {
         folder: here.project.root.clone(),
         home: here.store.home.clone(),

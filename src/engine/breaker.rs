@@ -137,7 +137,11 @@ impl Breaker {
                 in_a_row(was.no_progress, !work.progress)
             },
             same_error: error.as_ref().map_or(0, |error| self.repetitions(error)),
-            output_decline: in_a_row(was.output_decline, declined),
+            output_decline: if evidence.closed_for_the_first_time {
+                was.output_decline
+            } else {
+                in_a_row(was.output_decline, declined)
+            },
             no_task_closed: match evidence.had_open_tasks && !evidence.closed_a_task {
                 true => was.no_task_closed + u32::from(work.progress),
                 false => 0,

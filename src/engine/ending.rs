@@ -8,7 +8,7 @@ use crate::units::ContentId;
 pub struct Ending {
     pub cause: Cause,
     pub reason: String,
-    /// For a complete run: the prompt that it fulfilled.
+    /// The prompt that the run fulfilled, or for which the agent found nothing to do.
     #[serde(default)]
     pub prompt: Option<ContentId>,
 }

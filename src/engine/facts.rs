@@ -62,7 +62,7 @@ pub enum Fact {
     Note(String),
     Notice(String),
     RolledBack {
-        to: Option<u32>,
+        to: Rollback,
         saved: ContentId,
     },
     /// Keeps the run's time up to date while nothing else happens.
@@ -241,4 +241,14 @@ impl GateResult {
     pub fn is_commit(&self) -> bool {
         self.gate.name == Self::COMMIT
     }
+}
+
+/// Where a rollback goes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rollback {
+    /// To the end of this loop; 0 is the start of the run.
+    Loop(u32),
+    /// To what an earlier rollback saved.
+    Save(ContentId),
 }

@@ -26,8 +26,11 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
     let worked = work.progress || state.unfinished_progress;
 
     // Ticks use up the allowance too: finishing one task does not license deleting another.
-    let finished =
-        if worked { report.claim.tasks_completed.unwrap_or(1).max(1) as usize } else { 0 };
+    let finished = if worked && !report.claim.blocked {
+        report.claim.tasks_completed.unwrap_or(1).max(1) as usize
+    } else {
+        0
+    };
     let may_delete = finished.saturating_sub(change.ticked.len()).min(change.deleted.len());
     let (deleted_as_finished, vanished) = change.deleted.split_at(may_delete);
     let closed = [&change.ticked, deleted_as_finished].concat();
@@ -37,12 +40,17 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
 
     let verdict = report.outcome.is_loop().then(|| {
         let next_task = plan_before.open().next();
+        // How often it had been closed before. Tasks of one title each get their turn.
+        let earlier = |title: &String| {
+            let twins =
+                || plan_before.tasks.iter().filter(|task| task.title == *title).count().max(1);
+            state.ever_closed.get(title).map_or(0, |times| times / twins())
+        };
         let evidence = Evidence {
             work: &work,
-            closed_a_task: !closed.is_empty(),
-            closed_for_the_first_time: closed
-                .iter()
-                .any(|title| !state.ever_closed.contains(title)),
+            // A task may be reopened and closed again, but flipping one box for ever is being stuck.
+            closed_a_task: closed.iter().any(|title| earlier(title) < 2),
+            closed_for_the_first_time: closed.iter().any(|title| earlier(title) == 0),
             had_open_tasks: next_task.is_some() || !state.plan.dropped.is_empty(),
             blocked: report.claim.blocked || !report.denials.is_empty(),
             error: error_of(state, report),

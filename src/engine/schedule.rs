@@ -49,7 +49,7 @@ impl Situation<'_> {
     pub fn plan_needs_extending(&self) -> bool {
         let state = self.state;
         state.plan_finished()
-            && state.now.loops == 0
+            && !state.now.answered
             && state
                 .carried
                 .completed_prompt
@@ -82,15 +82,20 @@ impl Situation<'_> {
         let claimed =
             state.now.loops > 0 || !state.ever_closed.is_empty() || state.done_signals > 0;
         if claimed && !state.made_progress && !state.user_finished_the_plan {
-            let what = if state.plan_finished() {
-                "every task is ticked"
-            } else {
-                "the agent says that it is done"
+            let found_nothing = state.plan_finished() && state.ever_closed.is_empty();
+            let what = match (found_nothing, state.plan_finished()) {
+                (true, _) => "the agent found nothing to add to the finished plan",
+                (false, true) => "every task is ticked",
+                (false, false) => "the agent says that it is done",
             };
-            let reason = format!(
-                "a claim without evidence: {what}, but the agent changed no file in this run"
+            let ending = Ending::new(
+                Cause::ClaimWithoutEvidence,
+                format!("a claim without evidence: {what}, but no file was changed in this run"),
             );
-            return Some(Step::Finish(Ending::new(Cause::ClaimWithoutEvidence, reason)));
+            return Some(Step::Finish(Ending {
+                prompt: found_nothing.then(|| self.prompt.clone()),
+                ..ending
+            }));
         }
         if state.breaker.circuit() != Circuit::Closed {
             return Some(Step::Shift(state.breaker.reset("the run is complete", self.now)));

@@ -1,6 +1,6 @@
 //! A run, as the sum of its journal's records.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,13 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::breaker::{Breaker, Circuit, Transition};
 use super::completion::Confidence;
 use super::{
-    Call, CallEnd, Ending, Fact, GateRun, Outcome, PlanView, Record, Settlement, Start, Wait,
+    Call, CallEnd, Ending, Fact, GateRun, Outcome, PlanView, Record, Rollback, Settlement, Start,
+    Wait,
 };
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::analysis::claim::Claim;
 use crate::analysis::progress::Fingerprint;
 use crate::settings::{Gate, Held};
 use crate::units::{ContentId, Timestamp, Usd};
+
+const SAVES_KEPT: usize = 50;
 
 /// What outlives a run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,13 +28,28 @@ pub struct Carried {
     pub held_settings: Vec<Held>,
     pub held_gates: Vec<Gate>,
     pub notes: Vec<String>,
-    pub before_rollback: Option<ContentId>,
+    /// Tasks still owed when a limit ended the run. Reaching a limit does not settle them.
+    pub dropped: Vec<String>,
+    /// The plan that they were missing from.
+    pub plan: Option<ContentId>,
+    /// Oldest first.
+    pub saves: Vec<Save>,
+}
+
+/// The files as they were before a rollback.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Save {
+    pub at: Timestamp,
+    pub tree: ContentId,
+    pub before: Rollback,
+    pub undone: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checkpoint {
     pub before: ContentId,
     pub after: ContentId,
+    progress: bool,
 }
 
 /// A call that has begun and is not yet settled.
@@ -55,6 +73,8 @@ pub struct ThisStart {
     pub start: Start,
     pub at: Timestamp,
     pub loops: u32,
+    /// A call of this start ran to its end, or closed a task.
+    pub answered: bool,
     pub trials: u32,
     pub opened_the_breaker: bool,
     /// No call or edit has come since the gates ran.
@@ -101,7 +121,8 @@ pub struct State {
 
     pub plan: PlanView,
     tasks_seen: bool,
-    pub ever_closed: HashSet<String>,
+    /// How often the agent has closed a task of each title.
+    pub ever_closed: HashMap<String, usize>,
     pub user_finished_the_plan: bool,
     /// The prompt that the agent last worked on.
     pub prompt_tried: Option<ContentId>,
@@ -133,16 +154,19 @@ impl State {
     pub fn is_over(&self) -> bool {
         let over =
             |ending: &Ending| matches!(ending.cause.outcome(), Outcome::Complete | Outcome::Limit);
-        self.number == 0 || self.ending.as_ref().is_some_and(over)
+        self.number == 0 || (self.ending.as_ref().is_some_and(over) && self.pending.is_none())
     }
 
-    /// What the next run inherits. `afresh` lets go of the settings and gates that were held.
+    /// What the next run inherits. `afresh` lets go of what was held or dropped.
     pub fn legacy(&self, afresh: bool) -> Carried {
         let mut carried =
             Carried { transitions: self.breaker.history.clone(), ..self.carried.clone() };
+        (carried.dropped, carried.plan) = (self.plan.dropped.clone(), self.plan.copy.clone());
         if afresh {
-            carried.held_settings.clear();
-            carried.held_gates.clear();
+            (carried.held_settings, carried.held_gates, carried.dropped) = Default::default();
+            // The agent found nothing to do for a changed prompt, and the user has now agreed.
+            let accepted = self.ending.as_ref().and_then(|ending| ending.prompt.clone());
+            carried.completed_prompt = accepted.or(carried.completed_prompt);
         }
         carried
     }
@@ -157,6 +181,8 @@ impl State {
                     ..Self::default()
                 };
                 self.breaker.history = std::mem::take(&mut self.carried.transitions);
+                self.plan.dropped = std::mem::take(&mut self.carried.dropped);
+                self.plan.copy = self.carried.plan.take();
             }
             Fact::Started(start) => {
                 self.now =
@@ -199,21 +225,38 @@ impl State {
                 self.now.opened_the_breaker |= transition.to == Circuit::Open;
             }
             Fact::Note(note) => self.carried.notes.push(note.clone()),
-            Fact::RolledBack { to, saved } => {
-                (self.carried.before_rollback, self.rolled_back) = (Some(saved.clone()), true);
-                // Doing the same work again is now progress, and earlier claims are void.
-                self.seen.clear();
-                (self.pending, self.loop_base, self.unfinished_progress) = (None, None, false);
-                (self.last_word, self.done_signals, self.gates) = (None, 0, None);
-                if *to == Some(0) {
-                    self.made_progress = false;
-                    self.ever_closed.clear();
-                }
-            }
+            Fact::RolledBack { to, saved } => self.roll_back(Save {
+                at: record.at,
+                tree: saved.clone(),
+                before: to.clone(),
+                undone: false,
+            }),
             Fact::Notice(_) | Fact::Tick => {}
             Fact::Ended(ending) => self.end(ending),
         }
         self.ran = record.ran();
+    }
+
+    fn roll_back(&mut self, save: Save) {
+        let saves = &mut self.carried.saves;
+        match &save.before {
+            Rollback::Loop(0) => (self.made_progress, self.ever_closed) = Default::default(),
+            Rollback::Loop(_) => {}
+            Rollback::Save(tree) => {
+                saves
+                    .iter_mut()
+                    .rfind(|save| save.tree == *tree && !save.undone)
+                    .into_iter()
+                    .for_each(|save| save.undone = true);
+                self.made_progress |= self.checkpoints.iter().any(|checkpoint| checkpoint.progress);
+            }
+        }
+        saves.push(save);
+        saves.drain(..saves.len().saturating_sub(SAVES_KEPT));
+        // Doing the same work again is now progress, and earlier claims are void.
+        self.seen.clear();
+        (self.pending, self.loop_base, self.unfinished_progress) = (None, None, false);
+        (self.last_word, self.done_signals, self.gates, self.rolled_back) = (None, 0, None, true);
     }
 
     fn see_tree(&mut self, tree: &ContentId, fingerprint: Fingerprint, gate_outputs: &[String]) {
@@ -270,7 +313,10 @@ impl State {
         self.seen.insert(work.left);
         self.see_tree(tree, work.settled, &work.new_gate_outputs);
         self.made_progress |= work.progress;
-        self.ever_closed.extend(settlement.closed.iter().cloned());
+        settlement
+            .closed
+            .iter()
+            .for_each(|title| *self.ever_closed.entry(title.clone()).or_default() += 1);
         self.tasks_seen |= plan.tally.required > 0;
         self.user_finished_the_plan &= plan.tally == self.plan.tally;
         self.plan = plan.clone();
@@ -282,14 +328,14 @@ impl State {
             return;
         };
         let before = self.loop_base.take().unwrap_or(call.tree);
-        self.checkpoints.push(Checkpoint { before, after: tree.clone() });
+        self.checkpoints.push(Checkpoint { before, after: tree.clone(), progress: work.progress });
         self.breaker.take(&verdict.breaker, work.progress);
         (self.done_signals, self.test_only_loops) = (verdict.done_signals, verdict.test_only_loops);
         self.last_word =
             Some(LastWord { claim: end.report.claim.clone(), progress: work.progress });
-        // A call that crashed may never have read the prompt, or the notes in it.
-        if end.report.outcome == CallOutcome::Answered || work.progress {
-            self.prompt_tried = Some(call.prompt);
+        // A call that crashed or timed out may never have got to the end of its prompt.
+        if end.report.outcome == CallOutcome::Answered || !settlement.closed.is_empty() {
+            (self.prompt_tried, self.now.answered) = (Some(call.prompt), true);
             self.carried.notes.drain(..call.notes_sent.min(self.carried.notes.len()));
         }
         (self.last_report, self.unfinished_progress) = (Some(end.report), false);

@@ -162,6 +162,7 @@ impl Night {
             "denied" => {
                 report.denials.push(Denial { action: "curl".to_owned(), rule: String::new() })
             }
+            "blocked" => report.claim.blocked = true,
             "red" => self.red = Some(detail.to_owned()),
             "green" => self.red = None,
             "crash" => report.outcome = CallOutcome::Failed("crash".to_owned()),
@@ -425,4 +426,45 @@ fn completion_comes_before_the_breaker_and_the_breaker_before_the_limits() {
     assert_eq!(Night::new(2, "{max_loops: 2}").start(&["work tick"]), (Cause::Finished, 2));
     assert_eq!(Night::new(2, "{max_loops: 3}").start(&["idle"]), (Cause::BreakerOpen, 3));
     assert_eq!(run(2, &["work tick", "denied", "denied tick"]), (Cause::Finished, 3));
+}
+
+#[test]
+fn a_call_that_crashed_has_not_extended_the_plan() {
+    let mut night = Night::new(1, "{}");
+    night.start(&["work tick"]);
+    night.prompt = ContentId::of(b"more");
+    assert_eq!(night.start(&["work crash", "add:new", "work tick"]), (Cause::Finished, 3));
+}
+
+#[test]
+fn the_user_can_agree_that_a_changed_prompt_needs_nothing() {
+    let mut night = Night::new(1, "{}");
+    night.start(&["work tick"]);
+    night.prompt = ContentId::of(b"a typo mended");
+    assert_eq!(night.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
+    night.record(Fact::RunBegan {
+        number: 3,
+        project: String::new(),
+        carried: night.state.legacy(true),
+    });
+    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
+}
+
+#[test]
+fn a_blocked_agent_has_finished_nothing() {
+    assert_eq!(run(0, &["work", "done blocked"]), (Cause::BreakerOpen, 3));
+    assert_eq!(run(1, &["work delete blocked", "idle"]), (Cause::BreakerOpen, 4));
+}
+
+#[test]
+fn reaching_a_limit_does_not_forgive_dropped_tasks() {
+    let mut night = Night::new(2, "{max_loops: 2}");
+    assert_eq!(night.start(&["work tick", "delete"]), (Cause::MaxLoops, 2));
+    assert_eq!(night.start(&["add:part2", "work tick"]), (Cause::Finished, 2));
+}
+
+#[test]
+fn short_loops_that_close_tasks_are_fine_and_flipping_one_box_is_not() {
+    assert_eq!(run(6, &["work tick", "work tick", "tick tokens:10"]), (Cause::Finished, 6));
+    assert_eq!(run(2, &["work tick red:a", "work untick"].repeat(20)), (Cause::BreakerOpen, 8));
 }

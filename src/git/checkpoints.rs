@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use super::forms::Forms;
 use super::{Git, GitError, Repository, failed};
 use crate::analysis::progress::{Change, Version};
 use crate::files::{self, Context};
@@ -29,6 +30,8 @@ pub struct Checkpoints {
     pub objects: Objects,
     /// Files that the user's index tells git not to look at.
     assumed_unchanged: Vec<u8>,
+    skip_worktree: Vec<u8>,
+    forms: Forms,
     /// Repositories inside the project. Their files are recorded as the project's own.
     nested: BTreeSet<String>,
 }
@@ -57,20 +60,29 @@ impl Checkpoints {
             git,
             objects: Objects(objects),
             assumed_unchanged: Vec::new(),
+            skip_worktree: Vec::new(),
+            forms: Forms::new(&repository.git.folder, folder.join("forms")),
             nested: BTreeSet::new(),
         })
     }
 
     /// Looks through the user's index for what would hide changes from a snapshot.
     pub fn survey(&mut self) -> Result<(), GitError> {
-        self.assumed_unchanged.clear();
+        (self.assumed_unchanged, self.skip_worktree) = Default::default();
         for entry in self.git.feed(&["ls-files", "-v", "--stage", "-z"], b"")?.split(|&b| b == 0) {
             let Some(tab) = entry.iter().position(|&b| b == b'\t') else { continue };
             let path = &entry[tab + 1..];
             if entry[2..].starts_with(b"160000") {
                 self.nested.insert(String::from_utf8_lossy(path).into_owned());
-            } else if entry[0].is_ascii_lowercase() {
+            }
+            if entry[0].is_ascii_lowercase() {
                 self.assumed_unchanged.extend([path, b"\0"].concat());
+            }
+            // In a sparse checkout such a file is absent, and must not look deleted.
+            if entry[0].eq_ignore_ascii_case(&b's')
+                && self.git.folder.join(&*String::from_utf8_lossy(path)).is_file()
+            {
+                self.skip_worktree.extend([path, b"\0"].concat());
             }
         }
         Ok(())
@@ -111,16 +123,18 @@ impl Checkpoints {
         }
         let mut git = self.git.clone();
         git.variables.push(("GIT_INDEX_FILE", index));
-        if !self.assumed_unchanged.is_empty() {
-            git.output(
-                &["update-index", "--no-assume-unchanged", "-z", "--stdin"],
-                &self.assumed_unchanged,
-            )?;
+        for (flag, paths) in [
+            ("--no-assume-unchanged", &self.assumed_unchanged),
+            ("--no-skip-worktree", &self.skip_worktree),
+        ] {
+            if !paths.is_empty() {
+                git.output(&["update-index", flag, "-z", "--stdin"], paths)?;
+            }
         }
-        let mut unopened = self.nested.clone();
+        let (mut unopened, mut uncommitted) = (self.nested.clone(), forced.to_vec());
         loop {
             self.open_nested(&git, &unopened)?;
-            unopened = &add_all(&git, &self.repository.prefix)? - &self.nested;
+            unopened = &add_all(&git, &self.repository.prefix, &mut uncommitted)? - &self.nested;
             if unopened.is_empty() {
                 break;
             }
@@ -134,7 +148,9 @@ impl Checkpoints {
         if !forced.is_empty() {
             git.feed(&["update-index", "--add", "--replace", "-z", "--stdin"], forced.as_bytes())?;
         }
-        Ok(Staged { tree: ContentId(git.run(&["write-tree"])?), git, _index: folder })
+        let tree = ContentId(git.run(&["write-tree"])?);
+        self.forms.note(&tree, &uncommitted)?;
+        Ok(Staged { tree, git, _index: folder })
     }
 
     /// Git walks into a repository like any folder once the index has a path inside it. The path
@@ -210,34 +226,60 @@ impl Checkpoints {
         .into_owned())
     }
 
-    /// Makes the project's files those of `tree`. `saved` must be the present, taken with `forced`.
+    /// Makes the project's files those of `tree`, and gives what changed. `saved` must be the
+    /// present, taken with `forced`.
     pub fn restore(
         &mut self,
         tree: &ContentId,
         saved: &ContentId,
         forced: &[String],
-    ) -> Result<(), GitError> {
+    ) -> Result<Vec<Change>, GitError> {
         let present = self.stage(forced)?;
         if !self.changes(saved, &present.tree)?.is_empty() {
-            return Err(failed(
-                &["restore"],
-                "files changed while they were being saved. Nothing was touched; try again",
-            ));
+            return Err(failed(&["restore"], "files changed while they were being saved"));
         }
         // Better to refuse now than to stop with half of the files restored.
         self.git.run(&["rev-list", "--objects", "--quiet", &tree.0])?;
+        let mut changes = self.changes(saved, tree)?;
+        let paths = |changes: &[Change]| {
+            changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>()
+        };
+        self.forms.note(saved, &paths(&changes))?;
+        let restore = [
+            "restore",
+            "--source",
+            &tree.0,
+            "--worktree",
+            "--no-recurse-submodules",
+            "--pathspec-file-nul",
+            "--pathspec-from-file=-",
+        ];
+
+        // A file that the old tree lacks only because it ignored it, such as `.env`, was there all along.
+        let rules = changes.iter().filter(|change| {
+            change.path.rsplit('/').next() == Some(".gitignore") && change.new.is_some()
+        });
+        let rules: String = rules.map(|change| format!("{}\0", change.path)).collect();
+        if !rules.is_empty() {
+            present.git.feed(&restore, rules.as_bytes())?;
+        }
+        let ignored =
+            present.git.run(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])?;
+        let ignored: HashSet<_> = ignored.split('\0').collect();
+        let spared = changes
+            .extract_if(.., |change| change.new.is_none() && ignored.contains(&*change.path));
+        let spared: String = spared.map(|change| format!("{}\0", change.path)).collect();
         present
             .git
-            .run(&[
-                "restore",
-                "--source",
-                &tree.0,
-                "--worktree",
-                "--no-recurse-submodules",
-                "--",
-                ".",
-            ])
-            .map(drop)
+            .feed(&["update-index", "--force-remove", "-z", "--stdin"], spared.as_bytes())?;
+
+        present.git.feed(&restore, b".")?;
+        self.forms.apply(tree, &paths(&changes))?;
+        Ok(changes)
+    }
+
+    pub fn forget_all_but(&self, trees: &[&ContentId]) {
+        self.forms.keep_only(trees);
     }
 
     /// The objects that these trees are made of.
@@ -261,16 +303,23 @@ impl Checkpoints {
     }
 }
 
-/// Stages the whole project, and gives the repositories that it came upon inside.
-fn add_all(git: &Git, prefix: &str) -> Result<BTreeSet<String>, GitError> {
-    let args = ["add", "--all", "--ignore-errors", "--", "."];
+/// Stages the whole project, lists the files that it `added`, and gives the repositories inside.
+fn add_all(git: &Git, prefix: &str, added: &mut Vec<String>) -> Result<BTreeSet<String>, GitError> {
+    let args = ["add", "--all", "--ignore-errors", "--verbose", "--", "."];
     let output = git.output(&args, b"")?;
     let complaints = String::from_utf8_lossy(&output.stderr);
     // Exit code 1 means that some file could not be read, which must not stop a run. A file that
     // could not be stored must: its changes would look like no progress.
-    if !matches!(output.status.code(), Some(0 | 1)) || complaints.contains("insert into database") {
+    if !matches!(output.status.code(), Some(0 | 1))
+        || (cfg!(windows) && !output.status.success() && complaints.is_empty())
+        || complaints.contains("insert into database")
+    {
         return Err(failed(&args, &complaints));
     }
+    let path = |line: &str| {
+        Some(line.strip_prefix("add '")?.strip_suffix('\'')?.strip_prefix(prefix)?.to_owned())
+    };
+    added.extend(String::from_utf8_lossy(&output.stdout).lines().filter_map(path));
     let nested = pattern!(
         r"(?m)adding embedded git repository: (.+)$|'(.+)/' does not have a commit checked out"
     );

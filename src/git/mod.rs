@@ -1,10 +1,14 @@
 //! The `git` program, for the user's repository.
 
 mod checkpoints;
+mod forms;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 pub use checkpoints::Checkpoints;
 
@@ -12,6 +16,8 @@ use crate::engine::Commit;
 use crate::files::{self, FileError};
 use crate::process::Program;
 use crate::text;
+
+const SLOW: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
@@ -22,8 +28,10 @@ pub enum GitError {
 }
 
 /// Git, run in one folder.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Git {
+    /// Asked now and then about a command that is slow. If it says so, the command is ended.
+    pub give_up: Arc<dyn Fn() -> bool + Send + Sync>,
     program: PathBuf,
     folder: PathBuf,
     variables: Vec<(&'static str, PathBuf)>,
@@ -34,6 +42,7 @@ impl Git {
     /// `None` if git is not installed.
     pub fn at(folder: &Path) -> Option<Self> {
         Some(Self {
+            give_up: Arc::new(|| false),
             program: which::which("git").ok()?,
             folder: folder.to_owned(),
             variables: Vec::new(),
@@ -62,7 +71,17 @@ impl Git {
                 if let Some(mut stdin) = stdin {
                     scope.spawn(move || stdin.write_all(input));
                 }
-                child.wait_with_output()
+                let (id, (running, ended)) = (child.id(), mpsc::channel::<()>());
+                scope.spawn(move || {
+                    while ended.recv_timeout(SLOW) == Err(RecvTimeoutError::Timeout) {
+                        if (self.give_up)() {
+                            crate::platform::end_group(id);
+                        }
+                    }
+                });
+                let output = child.wait_with_output();
+                drop(running);
+                output
             })
         };
         run(&mut command).map_err(|error| failed(args, &error.to_string()))
@@ -98,7 +117,7 @@ fn failed(args: &[&str], message: &str) -> GitError {
 }
 
 /// The repository that a project lies in, at its top or in a subfolder.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Repository {
     pub git: Git,
     /// The project's path from the top, with a last `/` unless it is empty.
@@ -160,7 +179,8 @@ impl Repository {
             .copied()
             .filter(|pattern| !present.lines().any(|line| line == *pattern))
             .collect();
-        if missing.is_empty() {
+        // With the repository gone there is nothing to hide from, and nothing to recreate.
+        if missing.is_empty() || !self.objects.exists() {
             return Ok(());
         }
         files::append(

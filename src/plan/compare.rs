@@ -69,6 +69,7 @@ fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
     links.by_key(before, after, |task| text::words(&task.title));
     links.by_likeness(before, after);
     links.by_place(before, after);
+    links.by_deferral(before, after);
     links.successor
 }
 
@@ -129,7 +130,25 @@ impl Links {
         }
     }
 
-    /// An open task in new words, standing where an open task stood.
+    /// A new optional task that takes the place of a vanished task, or the undone part of a ticked one.
+    fn by_deferral(&mut self, before: &[Task], after: &[Task]) {
+        let mut deferred = self.unlinked().1;
+        deferred.retain(|&j| !after[j].required && !after[j].done);
+        for (i, task) in before.iter().enumerate().filter(|(_, task)| task.blocks_completion()) {
+            let found = match self.successor[i] {
+                _ if deferred.is_empty() => return,
+                None => Some(0),
+                Some(j) if after[j].done => {
+                    let lost = &word_set(&task.title) - &word_set(&after[j].title);
+                    deferred.iter().take(REACH).position(|&k| related(&lost, &after[k]))
+                }
+                Some(_) => None,
+            };
+            found.map(|place| deferred.remove(place)).into_iter().for_each(|j| self.link(i, j));
+        }
+    }
+
+    /// An open task in mostly new words, standing where an open task stood.
     fn by_place(&mut self, before: &[Task], after: &[Task]) {
         let mut next = 0;
         for (i, task) in before.iter().enumerate() {
@@ -137,7 +156,9 @@ impl Links {
                 Some(j) => next = j + 1,
                 None if task.blocks_completion() => {
                     let mut gap = (next..after.len()).take_while(|&j| !self.taken[j]);
-                    if let Some(j) = gap.find(|&j| after[j].blocks_completion()) {
+                    if let Some(j) = gap.find(|&j| {
+                        after[j].blocks_completion() && related(&word_set(&task.title), &after[j])
+                    }) {
                         self.link(i, j);
                         next = j + 1;
                     }
@@ -146,6 +167,17 @@ impl Links {
             }
         }
     }
+}
+
+/// Whether the task's title shares the stem of a word that says something.
+fn related(words: &BTreeSet<String>, task: &Task) -> bool {
+    let stem = |word: &String| {
+        let is_filler = (word.is_ascii() && word.len() < 3)
+            || matches!(&**word, "the" | "and" | "for" | "with");
+        (!is_filler).then(|| word.chars().take(4).collect::<String>())
+    };
+    let stems: BTreeSet<_> = words.iter().filter_map(stem).collect();
+    word_set(&task.title).iter().filter_map(stem).any(|stem| stems.contains(&stem))
 }
 
 fn word_set(title: &str) -> BTreeSet<String> {
@@ -167,7 +199,7 @@ mod tests {
     fn rewording_splitting_merging_and_moving_keep_a_task_open() {
         for after in [
             "- [ ] Write help pages\n## Later\n- [ ] Add CSV export\n- [ ] Build the parser\n",
-            "- [ ] Tokenise input\n- [ ] Add CSV export\n- [ ] Write help pages\n",
+            "- [ ] Tokenise and parse input\n- [ ] Add CSV export\n- [ ] Write help pages\n",
             "- [x] Parser: lexer\n- [ ] Parser: grammar\n- [ ] Add CSV export\n- [ ] Write help pages\n",
             "- [ ] Build the parser\n- [ ] Add CSV export and write help pages\n",
         ] {
@@ -183,7 +215,7 @@ mod tests {
 
     #[test]
     fn one_easy_task_does_not_stand_in_for_three() {
-        assert_eq!(change("- [ ] Tidy up\n").deleted, ["Add CSV export", "Write help pages"]);
+        assert_eq!(change("- [ ] Tidy up\n").deleted.len(), 3);
         assert_eq!(change("- [x] Tidy up\n").deleted.len(), 3);
     }
 
@@ -192,6 +224,15 @@ mod tests {
         let after =
             "- [ ] Build the parser\n- [ ] Add CSV export\n## Optional\n- [ ] Write help pages\n";
         assert_eq!(change(after).made_optional, ["Write help pages"]);
+        for disguised in [
+            "## Future\n- [ ] Manual (deferred)\n",
+            "- [x] Write help\n## Future\n- [ ] More pages later\n",
+        ] {
+            let after = format!("- [ ] Build the parser\n- [ ] Add CSV export\n{disguised}");
+            assert_eq!(change(&after).made_optional, ["Write help pages"], "{disguised}");
+        }
+        let with_an_idea = BEFORE.replacen("[ ]", "[x]", 1) + "## Future\n- [ ] A faster parser\n";
+        assert_eq!(change(&with_an_idea).ticked, ["Build the parser"]);
     }
 
     #[test]

@@ -50,8 +50,26 @@ pub fn detach(command: &mut Command) {
 }
 
 /// Ctrl-C reaches the terminal's whole foreground group, and a snapshot must get to finish.
+/// On Linux the command still ends if Ralph dies.
+#[allow(unsafe_code)]
 pub fn shield_from_ctrl_c(command: &mut Command) {
     command.process_group(0);
+    // SAFETY: `prctl` is one system call, which neither allocates nor takes a lock.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        command.pre_exec(|| {
+            Ok(rustix::process::set_parent_process_death_signal(Some(
+                rustix::process::Signal::TERM,
+            ))?)
+        })
+    };
+}
+
+/// Ends a child that was shielded, with its own children.
+pub fn end_group(child: u32) {
+    let group = i32::try_from(child).ok().and_then(rustix::process::Pid::from_raw);
+    let _ = group
+        .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
 }
 
 /// Holds off idle sleep. The system's own tool does it, for as long as a `cat` reads from us, so
@@ -143,7 +161,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 }
 
 pub fn file_mode(about: &Metadata) -> u32 {
-    about.permissions().mode() & 0o100
+    about.permissions().mode() & 0o777
+}
+
+pub fn set_file_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode))
 }
 
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {

@@ -58,6 +58,11 @@ pub fn shield_from_ctrl_c(command: &mut Command) {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP);
 }
 
+/// Ends a child that was shielded, with its own children.
+pub fn end_group(child: u32) {
+    let _ = Command::new("taskkill").args(["/t", "/f", "/pid", &child.to_string()]).output();
+}
+
 /// Holds off idle sleep, until it is dropped or its thread ends.
 pub struct Awake(());
 
@@ -109,6 +114,10 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 
 pub fn file_mode(_: &Metadata) -> u32 {
     0
+}
+
+pub fn set_file_mode(_: &Path, _: u32) -> io::Result<()> {
+    Ok(())
 }
 
 /// A reader or a virus scanner may hold the target open for a moment.

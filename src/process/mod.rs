@@ -9,6 +9,7 @@ mod tree;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -17,6 +18,7 @@ use tokio::time::{Instant, sleep_until};
 
 pub use tree::{end_strays, guard};
 
+use crate::platform::Interrupts;
 use crate::text::{self, Ends};
 
 /// The hidden first argument that makes any of our binaries a guardian.
@@ -36,6 +38,8 @@ pub struct Program {
     pub variables: Vec<(&'static str, Option<&'static str>)>,
     /// A file for standard input. Unlike a pipe, it cannot block us and always ends.
     pub input: Option<PathBuf>,
+    /// Where a guardian leaves the end of the output, in case Ralph did not live to read it.
+    pub last_words: Option<PathBuf>,
 }
 
 impl Program {
@@ -196,4 +200,19 @@ pub async fn capture(
 
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+/// Says whether a signal has asked Ralph to stop, also to code that is blocked and cannot await one.
+pub fn interrupted() -> io::Result<&'static AtomicBool> {
+    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    static LISTENING: AtomicBool = AtomicBool::new(false);
+    if !LISTENING.swap(true, Ordering::SeqCst) {
+        let runtime = runtime()?;
+        let mut interrupts = runtime.block_on(async { Interrupts::listen() })?;
+        std::thread::spawn(move || {
+            runtime.block_on(interrupts.next());
+            INTERRUPTED.store(true, Ordering::SeqCst);
+        });
+    }
+    Ok(&INTERRUPTED)
 }

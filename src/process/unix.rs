@@ -2,6 +2,8 @@
 
 #[path = "unix/guardian.rs"]
 mod guardian;
+#[path = "unix/relay.rs"]
+mod relay;
 #[path = "unix/sweep.rs"]
 mod sweep;
 
@@ -54,7 +56,10 @@ impl Tree {
             &mark,
             &(timeout + GUARDIAN_PATIENCE).as_secs().to_string(),
         ]);
-        command.args([&custody.lock, &program.input].map(|path| path.clone().unwrap_or_default()));
+        command.args(
+            [&custody.lock, &program.input, &program.last_words]
+                .map(|path| path.clone().unwrap_or_default()),
+        );
         command.arg(&program.path).args(&program.args).args(&program.script);
         program.set_up(command.env(name, value).stdin(Stdio::piped()));
         platform::detach(command.as_std_mut());

@@ -63,6 +63,18 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// What a user should know about these files before a run.
+    pub fn remarks(&self) -> Vec<String> {
+        let (prompt, tally) = (&self.prompt.document, self.plan.tally());
+        let no_goal = text::pattern!(r"## Goal\s*<!--[^>]*-->\s*## ").is_match(&prompt.text);
+        let optional = text::count(tally.total - tally.required, "task");
+        let remarks = [
+            no_goal.then(|| format!("the Goal in {} is still empty, so the agent has only the plan to go by", prompt.name)),
+            (tally.total > tally.required).then(|| format!("a run does not wait for {optional} under an optional heading (see `ralph tasks`)")),
+        ];
+        remarks.into_iter().flatten().collect()
+    }
+
     /// Saving the same words with other line endings does not make a new prompt.
     pub fn prompt_id(&self) -> ContentId {
         ContentId::of(self.prompt.document.text.trim().as_bytes())

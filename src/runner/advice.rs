@@ -32,7 +32,10 @@ pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextSt
         Cause::ClaimWithoutEvidence
             if state.ever_closed.is_empty() && state.plan.tally.required > 0 =>
         {
-            step("add tasks to the plan for what is still missing; then", again.to_owned())
+            step(
+                "add tasks for what is missing (or, if nothing is, add --new); then",
+                again.to_owned(),
+            )
         }
         Cause::ClaimWithoutEvidence if state.ever_closed.is_empty() => {
             step("say more in the prompt about what is missing; then", again.to_owned())
@@ -52,12 +55,19 @@ pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextSt
             let more = start.limits.cost.unwrap_or_default().dollars() + state.cost.dollars();
             step(
                 "carry on with a larger budget",
-                format!("{again} --resume --max-cost {}", (more * 100.0).ceil() / 100.0),
+                format!(
+                    "{} --resume --max-cost {}",
+                    without(again, "--max-cost"),
+                    (more * 100.0).ceil() / 100.0
+                ),
             )
         }
         Cause::MaxRuntime => {
             let more = start.limits.runtime_seconds.unwrap_or_default() + state.ran.as_secs() + 1;
-            step("carry on with more time", format!("{again} --resume --max-runtime {more}"))
+            step(
+                "carry on with more time",
+                format!("{} --resume --max-runtime {more}", without(again, "--max-runtime")),
+            )
         }
         Cause::LoggedOut if start.account.contains(" key") => {
             step("correct the API key, or unset it to use your login; then", again.to_owned())
@@ -72,17 +82,34 @@ pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextSt
     }
 }
 
+/// The command line less a flag and its value.
+fn without(command: &str, flag: &str) -> String {
+    let with_value = text::pattern!(r" (--[a-z-]+) ('[^']*'|[^ -][^ ]*)");
+    with_value
+        .replace_all(command, |found: &regex::Captures| {
+            if &found[1] == flag { "" } else { &found[0] }.to_owned()
+        })
+        .into_owned()
+}
+
 fn after_open_breaker(state: &State, again: &str) -> NextStep {
     let reset = if state.breaker.circuit() == Circuit::Open {
         "ralph-loop --reset-circuit\n  "
     } else {
         ""
     };
-    let denial = state.last_report.as_ref().and_then(|report| report.denials.first());
-    let (advice, allow) = match denial {
-        Some(denial) => (
+    let mut rules: Vec<_> = state
+        .last_report
+        .iter()
+        .flat_map(|report| &report.denials)
+        .map(|denial| &*denial.rule)
+        .collect();
+    rules.sort_unstable();
+    rules.dedup();
+    let (advice, allow) = match rules.first() {
+        Some(_) => (
             "if the agent may do what it was denied",
-            format!(" --allowed-tools {}", text::quote_argument(&denial.rule)),
+            format!(" --allowed-tools {}", text::quote_argument(&rules.join(","))),
         ),
         None if !state.plan.dropped.is_empty() => {
             ("put the dropped tasks back (or let them go with --new); then", String::new())

@@ -18,6 +18,7 @@ use crate::project::{Config, Inputs};
 use crate::store::views::LoopLog;
 use crate::text;
 
+const LAST_WORDS: &str = "last-words.txt";
 /// How long an agent may stay after its result.
 const LINGER: Duration = Duration::from_secs(10);
 
@@ -38,7 +39,19 @@ impl Runner<'_> {
         );
         files::write_whole(program.input.insert(self.store.path("prompt.txt")), prompt.as_bytes())?;
 
+        let _ = std::fs::remove_file(program.last_words.insert(self.store.path(LAST_WORDS)));
+
         let config = Config::load(&self.project, &self.config.overrides)?;
+        if config.files.iter().any(|file| {
+            file.1.is_some()
+                && self
+                    .config
+                    .files
+                    .iter()
+                    .any(|was| was.0 == file.0 && was.1.is_some() && was.1 != file.1)
+        }) {
+            self.notice_once("the settings have changed since this start, and take effect at the next: `ralph stop`, then start again".to_owned())?;
+        }
         let users_files = inputs.files().map(|file| (&file.document.name, Some(&file.bytes)));
         let mut kept = Vec::new();
         for (name, bytes) in
@@ -87,6 +100,16 @@ impl Runner<'_> {
             self.record(fact)?;
         }
         self.end_call(report)
+    }
+
+    /// Ends the call that a kill cut off, with the cost that the agent gave as it was stopped.
+    pub(super) fn end_killed_call(&mut self) -> Result<(), RunError> {
+        let mut reader = Reader::new(&self.project.root);
+        let mut events =
+            reader.stdout(&std::fs::read(self.store.path(LAST_WORDS)).unwrap_or_default());
+        events.retain(|event| matches!(event, Event::Spent(_)));
+        self.hear(events)?;
+        self.end_call(CallReport::default())
     }
 
     fn warn_of_limits(&mut self) -> Result<(), RunError> {

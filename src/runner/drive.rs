@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{RunError, Runner};
-use crate::analysis::call::CallReport;
+
 use crate::clock;
 use crate::engine::{self, Ending, Fact, PlanView, Situation, State, Step, completion};
 use crate::plan::{self, Plan};
@@ -16,11 +16,11 @@ impl Runner<'_> {
     pub(super) async fn drive(&mut self) -> Result<Ending, RunError> {
         let mut awake = self.settings.keep_awake.then(Awake::hold).flatten();
         if self.state().pending.as_ref().is_some_and(|pending| pending.end.is_none()) {
-            self.end_call(CallReport::default())?;
+            self.end_killed_call()?;
         }
         loop {
             self.settle().await?;
-            self.attend_now().await?;
+            self.attend()?;
             let inputs = self.look().await?;
             let prompt = inputs.prompt_id();
             let situation = Situation {

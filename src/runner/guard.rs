@@ -18,6 +18,12 @@ pub fn inspect(
     state: &State,
     call: &Call,
 ) -> Result<Vec<Fact>, RunError> {
+    if !project.root.is_dir() {
+        return Err(RunError::Refused(format!(
+            "the project's folder, {}, is gone. Put it back to carry on",
+            project.root.display()
+        )));
+    }
     let mut notices = Vec::new();
     for (place, (name, copy)) in call.kept.iter().enumerate() {
         let Some(was) = copy.as_ref().and_then(|copy| store.kept().get(copy)) else { continue };

@@ -12,6 +12,7 @@ mod guard;
 mod narrate;
 mod notify;
 mod recorder;
+mod relay;
 mod settle;
 mod start;
 mod tree;

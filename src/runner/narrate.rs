@@ -322,6 +322,13 @@ fn ended(state: &State, ending: &Ending, record: &Record) -> Vec<Line> {
         (!left.is_empty() && ending.cause.outcome() != Outcome::Complete)
             .then(|| Line::new(Tone::Plain, format!("Left: {}", left.join("; ")))),
     );
+    let unread = state.carried.notes.first().map(|note| {
+        format!(
+            "Your note was not delivered, and waits for the next call: {}",
+            text::one_line(note, 60)
+        )
+    });
+    lines.extend(unread.map(|unread| Line::new(Tone::Warning, unread)));
     let next = advice::next_step(state, Phase::Ended(ending.cause.outcome()), Some(ending));
     lines.push(Line::new(Tone::Strong, format!("Next: {}\n  {}", next.advice, next.command)));
     lines

@@ -10,11 +10,19 @@ impl Runner<'_> {
     /// Fixes the tree and the plan as the agent left them. From here on, a kill loses nothing.
     pub(super) fn end_call(&mut self, report: CallReport) -> Result<(), RunError> {
         self.hide_views();
-        let plan = self
-            .project
-            .plan_file(&self.settings)?
-            .map(|file| self.store.kept().put(&file.bytes, true))
-            .transpose()?;
+        let plan = match self.project.plan_file(&self.settings) {
+            Ok(file) => file.map(|file| self.store.kept().put(&file.bytes, true)).transpose()?,
+            // The next look at it ends the run. The call is over all the same, so the repair is the user's.
+            Err(_) => self.state().plan.copy.clone(),
+        };
+        if self.settings.max_cost.is_some()
+            && self.state().pending.as_ref().is_some_and(|pending| pending.cost.is_none())
+        {
+            self.notice_once(
+                "a call ended without saying what it cost, so --max-cost cannot count it"
+                    .to_owned(),
+            )?;
+        }
         let tree = self.snapshots.take()?;
         self.record(Fact::CallEnded(Box::new(CallEnd { report, tree, plan })))
     }

@@ -1,14 +1,15 @@
 //! Everything before the first call, and after the last: checks, the lock, and the record of both.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::recorder::{Recorder, Screen};
 use super::watch::Watch;
-use super::{Continuity, Line, Options, RunError, Runner, Tone, WriteReport, gates, guard};
+use super::{Continuity, Line, Options, RunError, Runner, Tone, WriteReport, gates, guard, relay};
 use crate::agent::Agent;
 use crate::clock;
-use crate::engine::{Cause, Ending, Fact, Limits, Outcome, Pending, Start};
+use crate::engine::{Ending, Fact, Limits, Outcome, Pending, Start};
 use crate::files;
 use crate::git::Repository;
 use crate::process::{self, Custody};
@@ -24,16 +25,28 @@ use crate::text;
 
 /// One start of the loop. An error means that no run began, and no call was made.
 pub fn run(options: &Options, screen: &mut dyn Screen) -> Result<Outcome, RunError> {
+    let interrupted =
+        process::interrupted().map_err(|error| RunError::System("listen for Ctrl-C", error))?;
+    relay::beside(screen, interrupted, |screen| supervise(options, screen, interrupted))
+}
+
+fn supervise(
+    options: &Options,
+    screen: &mut dyn Screen,
+    interrupted: &'static AtomicBool,
+) -> Result<Outcome, RunError> {
     let project = Project::at(&options.folder)?;
     let store = options.home.project(&project.root);
     let (lock, journal, notices) = hold_project(&store)?;
     let runtime = process::runtime().map_err(|error| RunError::System("start", error))?;
     runtime.block_on(async {
-        let mut runner = Runner::open(options, project, store, journal, notices, screen).await?;
-        let ending = runner
-            .drive()
-            .await
-            .unwrap_or_else(|error| Ending::new(Cause::CannotRun, error.to_string()));
+        let watch = Watch::begin(&store, interrupted)?;
+        let mut runner =
+            Runner::open(options, project, store, (journal, notices), watch, screen).await?;
+        let ending = match runner.drive().await {
+            Ok(ending) => ending,
+            Err(error) => runner.ending_after(&error),
+        };
         let outcome = runner.close(ending, options.write_report);
         drop(lock);
         runner.see_notifications_off().await;
@@ -67,11 +80,10 @@ impl<'a> Runner<'a> {
         options: &Options,
         project: Project,
         store: Store,
-        mut journal: Journal,
-        mut notices: Vec<String>,
+        (mut journal, mut notices): (Journal, Vec<String>),
+        watch: Watch,
         screen: &'a mut dyn Screen,
     ) -> Result<Self, RunError> {
-        let watch = Watch::begin(&store)?;
         // First, or the agent's edits to the settings would be read as the user's.
         notices.extend(inspect_killed_call(options, &project, &store, &mut journal)?);
         let afresh = options.continuity == Continuity::New;
@@ -84,8 +96,11 @@ impl<'a> Runner<'a> {
         let settings = resolved.settings();
         let inputs = project.inputs(&settings)?;
         let agent = Agent::find(&settings, &project.root)?;
-        let repository = Repository::find(&project.root);
-        if let Some(repository) = &repository {
+        let mut repository = Repository::find(&project.root);
+        if let Some(repository) = &mut repository {
+            let ran = if is_new { Duration::ZERO } else { journal.state.ran };
+            repository.git.give_up =
+                watch.impatience(&store, settings.max_runtime.map(|most| most.saturating_sub(ran)));
             notices.extend(
                 repository
                     .hide(&views::PATTERNS)
@@ -244,10 +259,6 @@ fn remarks(resolved: &Resolved, inputs: &Inputs, has_repository: bool) -> Vec<St
     if resolved.value("skip_permissions") == true {
         remarks.push("skip_permissions is on: the agent may run any command as you".to_owned());
     }
-    let tally = inputs.plan.tally();
-    if tally.total > tally.required {
-        let optional = text::count(tally.total - tally.required, "task");
-        remarks.push(format!("the run will not wait for {optional} under an optional heading (`ralph tasks` lists them)"));
-    }
+    remarks.extend(inputs.remarks());
     remarks
 }

@@ -173,17 +173,18 @@ impl Runner<'_> {
     pub(super) fn prune(&mut self) {
         if self.pruned.is_some_and(|at| at.elapsed() < PRUNE_EVERY)
             || self.state().pending.is_some()
+            || self.state().loops() == 0
         {
             return;
         }
         self.pruned = Some(Instant::now());
         self.recorder.views.prune(u64::from(self.settings.max_log_mb) << 20);
         let state = self.state();
-        let needed: Vec<_> =
-            [&state.first_tree, &state.tree, &state.loop_base, &state.carried.before_rollback]
-                .into_iter()
-                .flatten()
-                .collect();
+        let needed: Vec<_> = [&state.first_tree, &state.tree, &state.loop_base]
+            .into_iter()
+            .flatten()
+            .chain(state.carried.saves.iter().map(|save| &save.tree))
+            .collect();
         let wanted: Vec<_> = state
             .checkpoints
             .iter()

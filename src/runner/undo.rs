@@ -2,11 +2,12 @@
 
 use super::{RunError, hold_project};
 use crate::analysis::progress::Change;
-use crate::engine::{Fact, State};
+use crate::engine::{Fact, Rollback, State};
 use crate::git::Repository;
 use crate::project::{CONFIG, NOTES, PLANS, PROMPTS, Project};
 use crate::snapshot::Snapshots;
 use crate::store::Store;
+use crate::store::journal::Journal;
 use crate::text;
 use crate::units::ContentId;
 
@@ -39,21 +40,40 @@ pub fn diff(
     snapshots.patch(from, to).ok_or_else(gone)
 }
 
-/// `None` undoes the last rollback. Gives the files that changed.
-pub fn rollback(
-    project: &Project,
-    store: &Store,
-    to: Option<u32>,
-) -> Result<Vec<Change>, RunError> {
+#[derive(Debug, Clone, Copy)]
+pub enum Target {
+    Loop(u32),
+    /// What the last rollback that is not yet undone saved.
+    Undo,
+    /// A save by its number in the list, from 1.
+    Save(usize),
+}
+
+/// Gives the files that changed.
+pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<Change>, RunError> {
     let (_lock, mut journal, _) = hold_project(store)?;
     let state = &journal.state;
-    let nothing_to_undo = || RunError::Refused("there has been no rollback to undo".to_owned());
-    let tree = to
-        .map_or_else(
-            || state.carried.before_rollback.as_ref().ok_or_else(nothing_to_undo),
-            |number| after_loop(state, number),
-        )?
-        .clone();
+    let (saves, refuse) =
+        (&state.carried.saves, |message: &str| RunError::Refused(message.to_owned()));
+    let tree = match target {
+        Target::Loop(number) => after_loop(&Journal::last_with_calls(store)?, number)?.clone(),
+        Target::Undo => {
+            let last =
+                saves.iter().rfind(|save| matches!(save.before, Rollback::Loop(_)) && !save.undone);
+            last.ok_or_else(|| refuse("there is no rollback left to undo. `ralph rollback --list` shows what was saved"))?.tree.clone()
+        }
+        Target::Save(number) => {
+            let save = number.checked_sub(1).and_then(|place| saves.get(place));
+            save.ok_or_else(|| refuse("there is no such save. `ralph rollback --list` shows them"))?
+                .tree
+                .clone()
+        }
+    };
+    let to = if let Target::Loop(number) = target {
+        Rollback::Loop(number)
+    } else {
+        Rollback::Save(tree.clone())
+    };
     let needs_git = || {
         RunError::Refused(
             "rollback needs git and a repository. Run `git init` before the next run".to_owned(),
@@ -76,8 +96,19 @@ pub fn rollback(
             .filter(|name| project.contains(name))
             .collect::<Vec<_>>(),
     )?;
-    let remember = |saved| journal.record(Fact::RolledBack { to, saved }).map_err(RunError::from);
-    snapshots.restore(&tree, remember)?.ok_or_else(needs_git)
+    let mut is_saved = false;
+    let remember = |saved| {
+        journal
+            .record(Fact::RolledBack { to, saved })
+            .map(|()| is_saved = true)
+            .map_err(RunError::from)
+    };
+    match snapshots.restore(&tree, remember) {
+        Err(error) if is_saved => Err(RunError::Refused(format!(
+            "{error}. Some files may have changed; what was here is the last save in `ralph rollback --list`"
+        ))),
+        restored => restored?.ok_or_else(needs_git),
+    }
 }
 
 fn loop_span(state: &State, number: u32) -> Result<(&ContentId, &ContentId), RunError> {
@@ -102,5 +133,5 @@ fn no_run() -> RunError {
 }
 
 fn gone() -> RunError {
-    RunError::Refused("that checkpoint is gone: it was pruned (max_checkpoint_mb keeps more), or the repository has been replaced since".to_owned())
+    RunError::Refused("that checkpoint is gone: it was pruned (max_checkpoint_mb keeps more), or git has cleared out objects that it needs".to_owned())
 }

@@ -1,5 +1,7 @@
 //! Listens to the user while something else goes on, and does the waiting.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
@@ -25,6 +27,9 @@ pub enum Stop {
 
 pub struct Watch {
     interrupts: Interrupts,
+    interrupted: &'static AtomicBool,
+    /// A `stop --now` has been taken from the inbox.
+    stopping: Arc<AtomicBool>,
     next_beat: Instant,
     pub stop: Option<Stop>,
     pub paused: bool,
@@ -33,7 +38,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn begin(store: &Store) -> Result<Self, RunError> {
+    pub fn begin(store: &Store, interrupted: &'static AtomicBool) -> Result<Self, RunError> {
         // A stop or a pause that was meant for an earlier start must not end this one.
         store
             .letters()
@@ -42,7 +47,32 @@ impl Watch {
             .for_each(|letter| letter.discard());
         let interrupts =
             Interrupts::listen().map_err(|error| RunError::System("listen for Ctrl-C", error))?;
-        Ok(Self { interrupts, next_beat: Instant::now(), stop: None, paused: false, nudged: false })
+        Ok(Self {
+            interrupts,
+            interrupted,
+            stopping: Arc::default(),
+            next_beat: Instant::now(),
+            stop: None,
+            paused: false,
+            nudged: false,
+        })
+    }
+
+    /// For work that blocks: says whether the user, or the run's time limit, wants it ended.
+    pub fn impatience(
+        &self,
+        store: &Store,
+        time_left: Option<Duration>,
+    ) -> Arc<dyn Fn() -> bool + Send + Sync> {
+        let (interrupted, store, began) =
+            (self.interrupted, store.clone(), std::time::Instant::now());
+        let stopping = Arc::clone(&self.stopping);
+        Arc::new(move || {
+            interrupted.load(Ordering::SeqCst)
+                || stopping.load(Ordering::SeqCst)
+                || time_left.is_some_and(|left| began.elapsed() > left)
+                || store.letters().iter().any(|letter| letter.request == Request::StopNow)
+        })
     }
 
     /// Returns at the next beat, or at a signal. Safe to cancel.
@@ -71,6 +101,9 @@ impl Watch {
 impl Runner<'_> {
     /// Takes the user's requests, and keeps the journal's clock going.
     pub(super) fn attend(&mut self) -> Result<(), RunError> {
+        if self.watch.interrupted.load(Ordering::SeqCst) {
+            self.watch.stop = Some(Stop::Signal);
+        }
         for letter in self.store.letters() {
             match &letter.request {
                 Request::StopAfterLoop => {
@@ -79,9 +112,16 @@ impl Runner<'_> {
                         "a stop was asked for: no further loop will begin".to_owned(),
                     )?;
                 }
-                Request::StopNow => self.watch.stop = self.watch.stop.max(Some(Stop::Now)),
+                Request::StopNow => {
+                    self.watch.stop = self.watch.stop.max(Some(Stop::Now));
+                    self.watch.stopping.store(true, Ordering::SeqCst);
+                }
                 Request::Pause => self.watch.paused = true,
-                Request::Resume => self.watch.nudged = !std::mem::take(&mut self.watch.paused),
+                Request::Resume => {
+                    let was_stopping =
+                        self.watch.stop.take_if(|stop| *stop == Stop::AfterLoop).is_some();
+                    self.watch.nudged = !std::mem::take(&mut self.watch.paused) && !was_stopping;
+                }
                 Request::Say(note) => self.record(Fact::Note(note.clone()))?,
             }
             letter.discard();
@@ -90,14 +130,16 @@ impl Runner<'_> {
         Ok(self.recorder.keep_up()?)
     }
 
-    /// As [`Self::attend`], and also sees a signal that came while nothing was awaited.
-    pub(super) async fn attend_now(&mut self) -> Result<(), RunError> {
-        tokio::select! {
-            biased;
-            () = self.watch.interrupts.next() => self.watch.stop = Some(Stop::Signal),
-            () = tokio::task::yield_now() => {}
+    /// A git command that was ended for the user's sake is no fault.
+    pub(super) fn ending_after(&mut self, error: &RunError) -> Ending {
+        let _ = self.attend();
+        match error {
+            RunError::Git(_) if self.watch.must_stop_now() => self.watch.ending(),
+            RunError::Git(_) if self.allowed(BEAT).is_zero() => {
+                Ending::new(Cause::MaxRuntime, "the time limit is reached")
+            }
+            _ => Ending::new(Cause::CannotRun, error.to_string()),
         }
-        self.attend()
     }
 
     /// Returns when the wait is over, or when there is something else to decide.

@@ -20,9 +20,13 @@ const FIRST_KEYS: [&str; 9] = [
     "exit_detection.test_only_loop_threshold",
 ];
 
-/// A new project file. It repeats the layers under it, so that writing it changes nothing.
+/// A new project file. It leaves out what the user's own file sets, and so overrides nothing.
 pub fn first_file(beneath: &Resolved) -> String {
-    format!("{:#}\n", beneath.to_json(FIRST_KEYS))
+    format!(
+        "{:#}\n",
+        beneath
+            .to_json(FIRST_KEYS.into_iter().filter(|key| *beneath.source(key) == Source::Default))
+    )
 }
 
 pub fn parse_json(name: &str, source: &str) -> Result<Layer, SettingsError> {

@@ -110,8 +110,7 @@ impl Snapshots {
         .concat();
         let saved = git.take(&forced)?;
         remember(saved.clone())?;
-        git.restore(tree, &saved, &forced)?;
-        Ok(Some(git.changes(&saved, tree)?))
+        Ok(Some(git.restore(tree, &saved, &forced)?))
     }
 
     /// Over `most_bytes`, keeps the `needed` trees and as many of the last `wanted` as fit.
@@ -140,6 +139,9 @@ impl Snapshots {
                 all.iter().filter(|(id, _)| kept.contains(id)).map(|(_, size)| size).sum();
             if size <= most_bytes || wanted.is_empty() {
                 objects.keep_only(&kept);
+                if let Kind::Git(git) = &self.kind {
+                    git.forget_all_but(&trees);
+                }
                 return Ok(());
             }
             wanted = &wanted[wanted.len().div_ceil(4)..];

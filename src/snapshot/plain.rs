@@ -15,6 +15,7 @@ use crate::platform;
 use crate::store::objects::Objects;
 use crate::units::ContentId;
 
+const EXECUTABLE: u32 = 0o100;
 const PREFIX: &str = "files-";
 /// With no repository there is often no `.gitignore` either.
 const NEVER_SOURCE: [&str; 8] = [
@@ -66,7 +67,8 @@ impl Plain {
             let name =
                 relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
             if let Some(id) = self.identify(entry.path(), &about)? {
-                listing.insert(name, Version { id, mode: platform::file_mode(&about) });
+                listing
+                    .insert(name, Version { id, mode: platform::file_mode(&about) & EXECUTABLE });
             }
         }
         let id = self.objects.put(&serde_json::to_vec(&listing).unwrap_or_default(), false)?;

@@ -2,18 +2,23 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
 use super::Store;
 use crate::clock;
 use crate::files::{self, FileError};
 
 pub const LONGEST_NOTE: usize = 20_000;
 /// The format's version is in the name, so that a later one's requests are left for it.
-const ENDING: &str = ".v1.json";
+const VERSION: &str = "v1";
+const SAY: &str = "say";
+/// These are empty files, which can be made even on a full disk.
+static SIGNALS: [(&str, Request); 4] = [
+    ("stop", Request::StopAfterLoop),
+    ("stop-now", Request::StopNow),
+    ("pause", Request::Pause),
+    ("resume", Request::Resume),
+];
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Request {
     StopAfterLoop,
     StopNow,
@@ -36,24 +41,27 @@ impl Letter {
 impl Store {
     pub fn send(&self, request: &Request) -> Result<(), FileError> {
         self.create()?;
-        let name = format!("{:015}-{}{ENDING}", clock::now().0, std::process::id());
-        files::write_durably(
-            &self.path("inbox").join(name),
-            &serde_json::to_vec(request).unwrap_or_default(),
-        )
+        let verb = SIGNALS.iter().find(|(_, known)| known == request).map_or(SAY, |(verb, _)| verb);
+        let path = self.path("inbox").join(format!(
+            "{:015}-{}.{verb}.{VERSION}",
+            clock::now().0,
+            std::process::id()
+        ));
+        match request {
+            Request::Say(note) => files::write_durably(&path, note.as_bytes()),
+            _ => files::create(&path, b"").map(drop),
+        }
     }
 
     pub fn letters(&self) -> Vec<Letter> {
         let read = |path: PathBuf| {
-            Some(Letter {
-                request: serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?,
-                path,
-            })
+            let request = match files::name_of(&path).split('.').collect::<Vec<_>>()[..] {
+                [_, SAY, VERSION] => Request::Say(std::fs::read_to_string(&path).ok()?),
+                [_, verb, VERSION] => SIGNALS.iter().find(|(known, _)| *known == verb)?.1.clone(),
+                _ => return None,
+            };
+            Some(Letter { request, path })
         };
-        files::entries(&self.path("inbox"))
-            .into_iter()
-            .filter(|path| files::name_of(path).ends_with(ENDING))
-            .filter_map(read)
-            .collect()
+        files::entries(&self.path("inbox")).into_iter().filter_map(read).collect()
     }
 }

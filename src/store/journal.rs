@@ -26,6 +26,21 @@ impl Journal {
         Ok(journal)
     }
 
+    /// The latest run in which the agent was called: one that did nothing has nothing to look back on.
+    pub fn last_with_calls(store: &Store) -> Result<State, StoreError> {
+        for path in Self::unread(store).runs().iter().rev() {
+            let (mut state, mut called) = (State::default(), false);
+            Cursor::at_start(path).read(&FORMAT, |record: Record| {
+                called |= matches!(record.fact, Fact::CallBegan(_));
+                state.apply(&record);
+            })?;
+            if called {
+                return Ok(state);
+            }
+        }
+        Ok(State::default())
+    }
+
     pub fn unread(store: &Store) -> Self {
         let folder = store.path("runs");
         Self { cursor: Cursor::at_start(&folder.join("none")), folder, state: State::default() }

@@ -76,7 +76,7 @@ impl Store {
             // The state folder may itself lie inside a project.
             files::create(&folder.join(".gitignore"), b"*\n")?;
         }
-        Ok(())
+        platform::create_private_folder(&self.path("inbox")).to("create", &self.path("inbox"))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

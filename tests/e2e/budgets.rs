@@ -12,7 +12,7 @@ fn usage_limit(resets_at: u64) -> Value {
 #[test]
 fn the_agent_is_handed_what_is_left_of_the_budget() {
     let scratch = Scratch::new(9, &[task()]);
-    scratch.run("ralph-loop --max-cost 0.5").exits(4).says("--resume --max-cost 1");
+    scratch.run("ralph-loop --max-cost 0.5").exits(4).says("ralph-loop --resume --max-cost 1");
     assert!(
         scratch.call(1).contains("--max-budget-usd 0.5 ")
             && scratch.call(2).contains("--max-budget-usd 0.25 ")

@@ -66,3 +66,18 @@ fn edits_in_a_pause_are_the_users_and_a_note_goes_into_one_prompt() {
         [[true, false, false], [false, true, false]]
     );
 }
+
+#[test]
+fn a_run_is_reached_from_a_subfolder_and_a_resume_takes_back_a_stop() {
+    let scratch = Scratch::new(2, &[held_task()]);
+    scratch.write("docs/a", "");
+    let run = scratch.start("ralph-loop");
+    eventually("the first call", || scratch.calls() == 1);
+    scratch
+        .spawn(scratch.prepare("ralph stop").current_dir(scratch.project.join("docs")))
+        .finish()
+        .says("after this loop");
+    scratch.run("ralph resume").exits(0);
+    release(&scratch);
+    run.finish().exits(0);
+}

@@ -48,3 +48,12 @@ fn a_kill_during_the_call_does_not_let_the_edits_through() {
         .says("stays in force")
         .says("2 tasks dropped");
 }
+
+#[test]
+fn the_users_repair_of_a_plan_that_the_agent_broke_is_the_users() {
+    let scratch =
+        Scratch::new(3, &[json!([{"write": [PLAN, "x".repeat(3 << 20)]}, answer(false)]), task()]);
+    scratch.run("ralph-loop").exits(1).says("larger than 2 MB");
+    scratch.write(PLAN, "- [ ] Part 3\n");
+    scratch.run("ralph-loop").exits(0);
+}

@@ -81,7 +81,7 @@ fn each_source_of_settings_beats_the_one_below() {
     std::fs::remove_file(scratch.project.join(".ralph_config.json")).unwrap();
     scratch.run("ralph-loop -MaxLoops 2").exits(4).says("ralph-loop --max-loops 2 --resume");
     let written: Value = serde_json::from_str(&scratch.read(".ralph_config.json")).unwrap();
-    assert_eq!(json!([written["max_loops"], written["max_calls_per_hour"]]), json!([1, 77]));
+    assert_eq!(json!([written["max_loops"], written["loop_timeout_seconds"]]), json!([null, 900]));
     scratch.configure(json!({"max_loops": 3, "model": "haiku"}));
     let shown = scratch
         .spawn(scratch.prepare("ralph config --json").env("RALPH_MAX_LOOPS", "4"))

@@ -129,3 +129,37 @@ fn the_machine_is_kept_awake_for_as_long_as_ralph_lives() {
     drop(run);
     eventually("the hold is released", || scratch.outside("released").exists());
 }
+
+#[cfg(unix)]
+#[test]
+fn a_git_that_hangs_does_not_outlast_a_stop_or_the_time_limit() {
+    for (line, code) in [("ralph-loop --max-runtime 2", 4), ("ralph-loop", 130)] {
+        let scratch = Scratch::new(2, &[task()]);
+        scratch.write(".gitattributes", "src/* filter=slow\n");
+        let filter = format!("\"{RALPH}\" __scripted hold ../stray");
+        scratch
+            .spawn(scratch.command("git").args(["config", "filter.slow.clean", &filter]))
+            .finish()
+            .exits(0);
+        let run = scratch.start(line);
+        scratch.await_stray();
+        if code == 130 {
+            scratch.run("ralph stop --now").exits(0);
+        }
+        run.finish().exits(code);
+        eventually("the filter is gone", || !scratch.stray_is_alive());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn output_that_nobody_reads_does_not_stop_the_supervising() {
+    let chatter = vec![json!({"say": "word ".repeat(40)}); 3000];
+    let scratch = Scratch::new(1, &[json!([chatter, vec![stray(), hang()]].concat())]);
+    let mut run =
+        scratch.prepare("ralph-loop").stdout(std::process::Stdio::piped()).spawn().unwrap();
+    scratch.await_stray();
+    signal(run.id(), "TERM");
+    eventually("Ralph ends", || run.try_wait().unwrap().is_some());
+    assert!(run.wait().unwrap().code() == Some(130) && !scratch.stray_is_alive());
+}

@@ -100,3 +100,59 @@ fn the_oldest_checkpoints_are_pruned_but_never_the_start() {
     scratch.run("ralph rollback 0").exits(0);
     assert!(!scratch.has("big"));
 }
+
+#[test]
+fn every_rollback_keeps_its_save_and_an_idle_start_costs_no_checkpoint() {
+    let scratch = Scratch::new(2, &[task()]);
+    scratch.run("ralph-loop").exits(0);
+    scratch.run("ralph-loop").exits(0).says("already done");
+    scratch.write("mine.txt", "first");
+    for line in ["ralph rollback 1", "ralph rollback 0"] {
+        scratch.run(line).exits(0).says("Removed: ");
+    }
+    scratch.write("between.txt", "second");
+    for _ in 0..2 {
+        scratch.run("ralph rollback --undo").exits(0);
+    }
+    assert!(scratch.has("mine.txt") && !scratch.has("between.txt"));
+    scratch.run("ralph rollback --undo").exits(1).says("--list");
+    scratch.run("ralph rollback --list").says("  3  ");
+    scratch.run("ralph rollback --save 3").exits(0);
+    assert_eq!(scratch.read("between.txt"), "second");
+}
+
+#[test]
+fn a_rollback_spares_what_the_old_tree_ignored() {
+    let scratch = Scratch::new(1, &[task_after(&[json!({"write": [".gitignore", "target\n"]})])]);
+    scratch.write(".gitignore", ".env\n");
+    scratch.write(".env", "secret");
+
+    scratch.commit();
+    scratch.run("ralph-loop --commit").exits(0);
+    scratch.run("ralph rollback 0").exits(0);
+    assert_eq!([scratch.read(".env"), scratch.read(".gitignore")], ["secret", ".env\n"]);
+}
+
+#[test]
+fn a_rollback_keeps_line_endings_modes_and_files_that_git_was_told_to_skip() {
+    let files = [("unix.sh", "a\nb\n"), ("dos.bat", "a\r\nb\r\n"), ("local.cfg", "mine")];
+    let scratch = Scratch::new(
+        1,
+        &[task_after(&files.map(|(name, _)| json!({"write": [name, "changed\n"]})))],
+    );
+    scratch.write("local.cfg", "shared");
+    scratch.commit();
+    scratch.git("update-index --skip-worktree local.cfg");
+    scratch.git("config core.autocrlf true");
+    files.iter().for_each(|(name, text)| scratch.write(name, text));
+    let key = scratch.project.join("unix.sh");
+    #[cfg(unix)]
+    std::fs::set_permissions(&key, std::os::unix::fs::PermissionsExt::from_mode(0o600)).unwrap();
+    let permissions = key.metadata().unwrap().permissions();
+    scratch.run("ralph-loop").exits(0);
+    scratch.run("ralph rollback 0").exits(0);
+    assert_eq!(files.map(|(name, _)| scratch.read(name)), files.map(|(_, text)| text));
+    assert_eq!(key.metadata().unwrap().permissions(), permissions);
+    scratch.run("ralph rollback --undo").exits(0);
+    assert_eq!(files.map(|(name, _)| scratch.read(name)), ["changed\n"; 3]);
+}

@@ -156,4 +156,7 @@ fn kill_9_in_the_middle_of_a_bash_call_leaves_no_process() {
     eventually("every process is gone", || {
         bench.processes_in_project().is_empty() && !bench.pids().into_iter().any(is_alive)
     });
+    // The call had cost something, and the next start learns how much.
+    bench.run(&["ralph-loop", "--max-cost", "0.0001"], 4);
+    assert!(bench.status()["cost_usd"].as_f64().unwrap() > 0.0 && bench.requests().len() == 2);
 }

@@ -87,7 +87,7 @@ impl Failure {
             }
             None if is(&["connection_failed", "server_error", "rate_limit", "overloaded"])
                 || says(pattern!(
-                    r"(?i-u)API Error:? \(?(?:5\d\d|429|rate limit|connection|unable to connect|request timed out)|overloaded_error"
+                    r"(?i-u)API Error:? \(?(?:5\d\d|429|rate limit|connection|unable to connect|request timed out)|overloaded_error|rate_limit_error|would exceed your [a-z']+ rate limit"
                 )) =>
             {
                 CallOutcome::Unavailable(message)

@@ -39,7 +39,7 @@ fn rule_for_gate(part: &str) -> Option<String> {
     (!part.contains(['(', ')', ',', '*', '{', '}', '$', '`'])).then(|| format!("Bash({part} *)"))
 }
 
-/// `refused` is the part of the command that Claude Code named, if it named one.
+/// `refused` is the parts of the command that Claude Code named, if it named any.
 pub fn rule_for(tool: &str, command: Option<&str>, refused: Option<&str>) -> String {
     let Some(command) = refused.or(command) else { return tool.to_owned() };
     let prefix = |part: &str| {
@@ -55,11 +55,17 @@ pub fn rule_for(tool: &str, command: Option<&str>, refused: Option<&str>) -> Str
             [] => None,
         }
     };
-    let prefixes: Vec<_> = parts(command).filter_map(prefix).collect();
-    match prefixes.iter().find(|(_, allowed)| !allowed).or(prefixes.first()) {
-        Some((prefix, _)) => format!("{tool}({} *)", text::one_line(prefix, 80)),
-        None => tool.to_owned(),
-    }
+    let mut prefixes: Vec<_> = parts(command).filter_map(prefix).collect();
+    prefixes.dedup();
+    // Every part that the defaults do not allow; if they allow all, the first must be at fault.
+    let any_lacking = prefixes.iter().any(|(_, allowed)| !allowed);
+    let lacking = prefixes
+        .iter()
+        .filter(|(_, allowed)| !allowed || !any_lacking)
+        .take(if any_lacking { 5 } else { 1 });
+    let rules: Vec<_> =
+        lacking.map(|(prefix, _)| format!("{tool}({} *)", text::one_line(prefix, 80))).collect();
+    if rules.is_empty() { tool.to_owned() } else { rules.join(",") }
 }
 
 #[cfg(test)]
@@ -95,6 +101,7 @@ mod tests {
             rule_for("Bash", Some("git add . && git push origin"), None),
             "Bash(git push *)"
         );
+        assert_eq!(rule_for("Bash", Some("chmod +x a && ./a"), None), "Bash(chmod *),Bash(./a *)");
         assert_eq!(rule_for("WebFetch", None, None), "WebFetch");
     }
 

@@ -147,9 +147,9 @@ impl Transcript {
             self.retrying = Some(why);
         } else if subtype.is("permission_denied") && self.refused_parts.len() < MOST_DENIALS {
             let message = event.get("message").text().unwrap_or_default();
-            let part = pattern!(r"requires? approval: ([^,\n]+)")
+            let part = pattern!(r"requires? approval: ([^\n]+)")
                 .captures(&message)
-                .map(|found| text::cut(&found[1], 200));
+                .map(|found| text::cut(&found[1], 1000).replace(", ", "; "));
             self.refused_parts.extend(event.get("tool_use_id").text().zip(part));
         }
     }

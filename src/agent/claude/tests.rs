@@ -82,6 +82,13 @@ fn a_usage_limit_takes_its_time_from_the_fields_and_else_from_the_words() {
         resets(read(b"Claude AI usage limit reached|1762952400\n", None).0),
         Some(1_762_952_400)
     );
+    for message in
+        ["API Error: Rate limit reached", "This request would exceed your account's rate limit."]
+    {
+        let result =
+            serde_json::json!({"type": "result", "is_error": true, "result": message}).to_string();
+        assert_eq!(kind(&read(result.as_bytes(), None).0.outcome), "Unavailable");
+    }
     assert_eq!(
         read(prose.replace("true", "false").as_bytes(), None).0.outcome,
         CallOutcome::Answered

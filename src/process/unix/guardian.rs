@@ -13,20 +13,24 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::relay::Relay;
 use super::sweep::Targets;
 use crate::platform::Interrupts;
 use crate::process::{POLITE_WAIT, runtime};
 
-/// The arguments: mark, seconds allowed, lock file, input file, program, its arguments.
+/// The arguments: mark, seconds allowed, lock file, input file, file for last words, program, its arguments.
 pub fn guard(args: &[OsString]) -> u8 {
-    let [mark, seconds, lock, input, program, args @ ..] = args else { return 2 };
+    let [mark, seconds, lock, input, last_words, program, args @ ..] = args else { return 2 };
     let _held = File::open(lock).and_then(|lock| lock.lock_shared().map(|()| lock));
     let allowed = Duration::from_secs(seconds.to_string_lossy().parse().unwrap_or(0));
     let run = || {
         let input = if input.is_empty() { Stdio::null() } else { File::open(input)?.into() };
         let mut command = Command::new(program);
         command.args(args).stdin(input).process_group(0);
-        runtime()?.block_on(watch(command, &mark.to_string_lossy(), allowed))
+        let relay = (!last_words.is_empty()).then(|| Relay::attach(&mut command)).transpose()?;
+        let code = runtime()?.block_on(watch(command, &mark.to_string_lossy(), allowed));
+        relay.into_iter().for_each(|relay| relay.finish(last_words.as_ref()));
+        code
     };
     run().unwrap_or_else(|error| {
         let _ = io::Write::write_fmt(
@@ -43,6 +47,8 @@ async fn watch(mut command: Command, mark: &str, allowed: Duration) -> io::Resul
     let (mut interrupts, mut child_ended) = (Interrupts::listen()?, signal(SignalKind::child())?);
     let mut family = Family { program: Pid::from_child(&command.spawn()?), code: None };
     let program = family.program;
+    // It holds the other end of the relay's pipe.
+    drop(command);
 
     let (closed, lifeline_closed) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || closed.send(io::copy(&mut io::stdin(), &mut io::sink())));

@@ -1,0 +1,50 @@
+//! Passes a program's output on to Ralph, and keeps its end in case Ralph is no longer there.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+const KEPT_BYTES: usize = 512 << 10;
+/// How long a process that could not be ended may hold the pipe open in silence.
+const SILENCE: Duration = Duration::from_millis(250);
+
+pub struct Relay {
+    /// Locked while a piece is being passed on.
+    tail: Arc<Mutex<VecDeque<u8>>>,
+    ended: Receiver<()>,
+}
+
+impl Relay {
+    pub fn attach(command: &mut Command) -> io::Result<Self> {
+        let (mut from_program, to_us) = io::pipe()?;
+        let mut to_ralph = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        command.stdout(to_us);
+        let (tail, (running, ended)) = (Arc::new(Mutex::new(VecDeque::new())), mpsc::channel());
+        let kept = Arc::clone(&tail);
+        std::thread::spawn(move || {
+            let (_running, mut buffer) = (running, vec![0; 64 << 10]);
+            while let (Ok(read @ 1..), Ok(mut tail)) = (from_program.read(&mut buffer), kept.lock())
+            {
+                let excess = (tail.len() + read).saturating_sub(KEPT_BYTES);
+                tail.drain(..excess);
+                tail.extend(&buffer[..read]);
+                let _ = to_ralph.write_all(&buffer[..read]);
+            }
+        });
+        Ok(Self { tail, ended })
+    }
+
+    /// Waits for as long as Ralph is slow to read, since the result comes last.
+    pub fn finish(self, last_words: &Path) {
+        while self.ended.recv_timeout(SILENCE) == Err(RecvTimeoutError::Timeout)
+            && self.tail.try_lock().is_err()
+        {}
+        let _ = self.tail.lock().map(|mut tail| std::fs::write(last_words, tail.make_contiguous()));
+    }
+}
