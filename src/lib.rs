@@ -9,6 +9,7 @@ mod clock;
 mod engine;
 mod files;
 mod git;
+mod import;
 mod monitor;
 mod plan;
 mod platform;

@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 5] = [
     &["engine"],
     &["agent", "process", "project", "snapshot", "git", "store", "clock", "files", "platform"],
     &["runner"],
-    &["cli", "monitor", "report", "scaffold", "bin", "lib"],
+    &["cli", "import", "monitor", "report", "scaffold", "bin", "lib"],
 ];
 const PURE_LAYERS: usize = 2;
 
@@ -60,9 +60,10 @@ fn imports_only_go_down() {
 
 #[test]
 fn decisions_and_data_are_pure() {
-    let impure =
-        Regex::new(r"std::(fs|io|env|process|thread|net)\b|tokio|\bInstant\b|SystemTime|\basync (fn|move|\{)")
-            .unwrap();
+    let impure = Regex::new(
+        r"std::(fs|io|env|process|thread|net)\b|tokio|\bInstant\b|SystemTime|\basync (fn|move|\{)",
+    )
+    .unwrap();
     for (file, _, text) in sources().iter().filter(|(_, module, _)| layer(module) < PURE_LAYERS) {
         assert_eq!(impure.find(text).map(|found| found.as_str()), None, "in {file}");
     }

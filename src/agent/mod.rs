@@ -13,6 +13,9 @@ use crate::process::{Custody, Program};
 use crate::settings::{Gate, Settings};
 use crate::units::Usd;
 
+/// How long an agent may stay after its result.
+pub const LINGER: std::time::Duration = std::time::Duration::from_secs(10);
+
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the agent `{0}` was not found on PATH. Install Claude Code with `npm install -g @anthropic-ai/claude-code`, or set agent_command to its path. `ralph demo` needs no agent"
@@ -80,9 +83,20 @@ impl Agent {
         gates: &[Gate],
         budget_left: Option<Usd>,
     ) -> Program {
-        let mut program = self.program(claude::arguments(settings, gates, budget_left));
-        program.variables = claude::VARIABLES.to_vec();
-        program
+        self.call(claude::arguments(settings, gates, budget_left))
+    }
+
+    /// A call with no tools at all, whose answer is JSON of this schema.
+    pub fn question(&self, model: Option<&str>, schema: &str, budget_left: Option<Usd>) -> Program {
+        self.call(claude::question(model, schema, budget_left))
+    }
+
+    pub fn working_in(self, folder: &Path) -> Self {
+        Self {
+            program: std::path::absolute(&self.program).unwrap_or(self.program),
+            root: folder.to_owned(),
+            ..self
+        }
     }
 
     /// Who pays. This asks the agent only if the environment does not say, and calls no model.
@@ -98,6 +112,12 @@ impl Agent {
 
     pub fn version_command(&self) -> Program {
         self.program(["--version"])
+    }
+
+    fn call(&self, args: Vec<String>) -> Program {
+        let mut program = self.program(args);
+        program.variables = claude::VARIABLES.to_vec();
+        program
     }
 
     fn is_scripted(&self) -> bool {

@@ -28,6 +28,18 @@ pub enum CallOutcome {
 }
 
 impl CallOutcome {
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Failed(message)
+            | Self::Unavailable(message)
+            | Self::UsageLimit { message, .. }
+            | Self::LoggedOut(message)
+            | Self::NoCredit(message)
+            | Self::Refused(message) => Some(message),
+            Self::Answered | Self::TimedOut | Self::Interrupted | Self::OutOfBudget => None,
+        }
+    }
+
     /// Only calls that say something about the agent are loops.
     pub fn is_loop(&self) -> bool {
         matches!(self, Self::Answered | Self::Failed(_) | Self::TimedOut)

@@ -18,6 +18,13 @@ pub fn may_hold_tests(path: &str) -> bool {
     is_test_path(path) || path.ends_with(".rs")
 }
 
+/// Renaming a test file to one of these endings switches its tests off.
+pub fn runs_as_code(path: &str) -> bool {
+    ![".txt", ".bak", ".old", ".md", ".disabled", ".skip", ".off"]
+        .iter()
+        .any(|ending| path.ends_with(ending))
+}
+
 /// The tests that a source file declares, less those that it marks as skipped.
 pub fn count_tests(source: &str) -> usize {
     let declared = pattern!(

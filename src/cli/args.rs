@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::run_args::RunArgs;
-use super::spelling;
+use super::{mainline, spelling};
 
 const SPELLING: &str =
     "Every long flag may also be typed as in PowerShell: -MaxLoops 5, -maxloops:5.";
@@ -29,6 +29,14 @@ struct Ralph {
 pub enum Command {
     /// Make a new project (also: ralph-setup)
     Setup(SetupArgs),
+    /// Add to an existing repository what Ralph needs, and try its checks
+    Init {
+        /// Propose the gates without running them
+        #[arg(long)]
+        no_gates: bool,
+    },
+    /// Make a project from a requirements document (also: ralph-import)
+    Import(ImportArgs),
     /// Run the loop in this folder (also: ralph-loop)
     #[command(after_help = SPELLING, args_override_self = true)]
     Run(Box<RunArgs>),
@@ -131,6 +139,20 @@ pub struct SetupArgs {
 }
 
 #[derive(Args)]
+pub struct ImportArgs {
+    /// Markdown, text, JSON, .docx or .pdf
+    pub file: PathBuf,
+    /// The project's folder [default: the file's name]
+    pub name: Option<PathBuf>,
+    /// Use the document's own headings and lists, and call no model
+    #[arg(long)]
+    pub offline: bool,
+    /// The model that writes the plan [default: opus, or the account's own if that is refused]
+    #[arg(long, value_name = "NAME", conflicts_with = "offline")]
+    pub plan_model: Option<String>,
+}
+
+#[derive(Args)]
 pub struct MonitorArgs {
     /// Seconds between looks at the run
     #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = interval)]
@@ -186,12 +208,23 @@ pub fn grammar(program: &'static str) -> clap::Command {
 }
 
 pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap::Error> {
-    let mut grammar = grammar(program);
+    let is_mainline = program == "ralph" && mainline::is_meant(given);
+    let mut grammar = if is_mainline {
+        mainline::grammar(grammar("ralph-run").name("ralph"))
+    } else {
+        grammar(program)
+    };
     grammar.build();
     let standard = spelling::standardise(&grammar, given);
     let matches = grammar
         .try_get_matches_from_mut([program.into()].into_iter().chain(standard.iter().cloned()))?;
     let mut command = match program {
+        _ if is_mainline => {
+            let mut args = RunArgs::from_arg_matches(&matches)?;
+            mainline::translate(&matches, &mut args);
+            Command::Run(Box::new(args))
+        }
+        "ralph-import" => Command::Import(ImportArgs::from_arg_matches(&matches)?),
         "ralph-loop" => Command::Run(Box::new(RunArgs::from_arg_matches(&matches)?)),
         "ralph-monitor" => Command::Monitor(MonitorArgs::from_arg_matches(&matches)?),
         "ralph-setup" => Command::Setup(SetupArgs::from_arg_matches(&matches)?),
@@ -272,6 +305,25 @@ mod tests {
         for key in crate::settings::KEYS {
             assert!(manual.contains(&format!("| `{}` |", key.name)), "{}", key.name);
         }
+    }
+
+    #[test]
+    fn bare_flags_mean_what_they_do_in_ralph_claude_code() {
+        for line in ["--monitor --calls 50 --timeout 30 --no-continue", "-m -c 50 -t 30 -b"] {
+            let args = run_args("ralph", line).unwrap();
+            let resolved = Resolved::of([&args.layer().unwrap()]);
+            let settings = resolved.settings();
+            assert_eq!(
+                (args.monitor, settings.max_calls_per_hour, settings.loop_timeout.as_secs()),
+                (true, 50, 1800)
+            );
+            assert_eq!(resolved.warnings().len(), 1);
+        }
+        assert!(
+            Resolved::of([&run_args("ralph", "--sandbox docker").unwrap().layer().unwrap()])
+                .may_run()
+                .is_err()
+        );
     }
 
     #[test]

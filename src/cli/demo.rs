@@ -28,8 +28,12 @@ pub fn demo(in_monitor: bool) -> Exit {
     terminal::print(
         "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it claims to be done.\n",
     );
-    let run = if in_monitor { super::monitor::run_watched } else { runner::run };
-    let outcome = run(&options, &mut WithoutAdvice(Console::new(false)))?;
+    let screen = &mut WithoutAdvice(Console::new(false));
+    let outcome = if in_monitor {
+        super::monitor::run_watched(&options, screen, std::time::Duration::from_secs(6))
+    } else {
+        runner::run(&options, screen)
+    }?;
     terminal::print_toned(
         Tone::Strong,
         "Next: the scratch project is gone; to start one of your own\n  ralph-setup my-project",

@@ -43,7 +43,9 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
         problems += findings.iter().filter(|finding| finding.show(subject)).count()
     };
     let (state, of_state) = state(here);
-    let resolved = inspect::resolve(here, &state, &Overrides::default());
+    let resolved = inspect::resolve(here, &state, &Overrides::default())
+        .and_then(|resolved| Ok(resolved.may_run().map(|()| resolved)?));
+    let run_gates = run_gates && resolved.is_ok();
     report(
         "settings",
         match &resolved {

@@ -158,6 +158,7 @@ pub fn tasks(here: &Here, plan_file: Option<String>, as_json: bool) -> Exit {
         .transpose()?;
     let settings = resolve(here, &Journal::read(&here.store)?.state, &overrides)?.settings();
     let (file, plan) = here.project.plan(&settings)?;
+    file.iter().filter_map(|file| file.choice()).for_each(|choice| terminal::warn(&choice));
     let name = file.map(|file| file.document.name);
     if as_json {
         terminal::print_json(&json!({"plan": name, "tasks": plan.tasks}));

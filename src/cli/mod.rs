@@ -6,7 +6,9 @@ mod control;
 mod demo;
 mod doctor;
 mod history;
+mod import;
 mod inspect;
+mod mainline;
 mod monitor;
 mod report;
 mod run;
@@ -21,6 +23,7 @@ use std::process::ExitCode;
 
 use self::args::Command;
 use crate::agent::scripted;
+use crate::import::pdf;
 use crate::process;
 use crate::project::{PLANS, PROMPTS, Project};
 use crate::runner::RunError;
@@ -36,6 +39,7 @@ pub fn main(program: &'static str) -> ExitCode {
     ExitCode::from(match given.split_first() {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),
         Some((first, rest)) if first == scripted::SCRIPTED => scripted::main(rest),
+        Some((first, rest)) if first == pdf::EXTRACT => pdf::extract(rest),
         _ => match args::parse(program, &given) {
             Ok(command) => dispatch(command).unwrap_or_else(|error| {
                 terminal::complain(&error.to_string());
@@ -53,6 +57,8 @@ fn dispatch(command: Command) -> Exit {
     match command {
         Command::Run(args) => run::run(&args),
         Command::Setup(args) => setup::setup(&args.name),
+        Command::Init { no_gates } => setup::init(&Here::exactly(Path::new("."))?, !no_gates),
+        Command::Import(args) => import::import(&args),
         Command::Demo { monitor } => demo::demo(monitor),
         Command::Monitor(args) => monitor::monitor(&Here::at(&args.folder)?, args.refresh_interval),
         Command::Report { format, folder } => report::report(&Here::at(&folder)?, format),

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Exit, Here, terminal};
 use crate::engine::Outcome;
@@ -30,17 +30,24 @@ pub fn monitor(here: &Here, interval: Duration) -> Exit {
         colour: terminal::colour_is_wanted(),
         owns_the_run: false,
     }
-    .show(&is_interrupted)?;
+    .show(&mut |_| is_interrupted())?;
     Ok(if is_interrupted() { Outcome::Interrupted.exit_code() } else { 0 })
 }
 
 /// Runs the loop on a thread of its own, so that nothing the monitor does can hold it up.
-pub fn run_watched(options: &Options, plain: &mut dyn Screen) -> Result<Outcome, RunError> {
+/// The last picture stays for `linger`.
+pub fn run_watched(
+    options: &Options,
+    plain: &mut dyn Screen,
+    linger: Duration,
+) -> Result<Outcome, RunError> {
     if !monitor::has_a_terminal() {
         return runner::run(options, plain);
     }
     let project = Project::at(&options.folder)?;
     let store = options.home.project(&project.root);
+    let interrupted =
+        process::interrupted().map_err(|error| RunError::System("listen for signals", error))?;
     let output = Mutex::new(Output { plain, held_back: None });
     let (under_way, is_under_way) = mpsc::channel();
     std::thread::scope(|scope| {
@@ -55,7 +62,13 @@ pub fn run_watched(options: &Options, plain: &mut dyn Screen) -> Result<Outcome,
                 colour: terminal::colour_is_wanted(),
                 owns_the_run: true,
             };
-            let shown = monitor.show(&|| run.is_finished());
+            let mut ended = None;
+            // Closing under a half-typed note would send the rest of it to the shell.
+            let shown = monitor.show(&mut |in_use| {
+                run.is_finished()
+                    && (interrupted.load(Ordering::SeqCst)
+                        || (!in_use && ended.get_or_insert_with(Instant::now).elapsed() >= linger))
+            });
             let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
             let failure = shown.err().map(|error| {
                 Line::new(

@@ -30,9 +30,12 @@ pub fn run(args: &RunArgs) -> Exit {
         RunArgs { circuit_status: true, .. } => inspect::circuit(&here),
         RunArgs { reset_circuit: true, .. } => reset_circuit(&here),
         RunArgs { dry_run: true, .. } => dry_run(&options),
-        RunArgs { monitor: true, .. } => {
-            Ok(super::monitor::run_watched(&options, &mut Console::new(args.verbose))?.exit_code())
-        }
+        RunArgs { monitor: true, .. } => Ok(super::monitor::run_watched(
+            &options,
+            &mut Console::new(args.verbose),
+            std::time::Duration::ZERO,
+        )?
+        .exit_code()),
         RunArgs { detached: true, .. } => Ok(runner::run(&options, &mut Unwatched)?.exit_code()),
         RunArgs { background: true, .. } => background::start(&here, args),
         _ => Ok(runner::run(&options, &mut Console::new(args.verbose))?.exit_code()),

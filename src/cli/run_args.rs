@@ -19,7 +19,7 @@ pub struct RunArgs {
     max_calls_per_hour: Option<String>,
     /// Stop a loop's agent after this long: 900, 15m [default: 15m]
     #[arg(long, value_name = "TIME", help_heading = "Limits")]
-    loop_timeout: Option<String>,
+    pub loop_timeout: Option<String>,
     /// Stop when the run has cost this many dollars
     #[arg(long, value_name = "USD", help_heading = "Limits")]
     max_cost: Option<String>,
@@ -106,6 +106,12 @@ pub struct RunArgs {
     /// This is the process that `--background` started.
     #[arg(long, hide = true)]
     pub detached: bool,
+    /// Accepted only so that it can be refused with the reason.
+    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "on")]
+    sandbox: Option<String>,
+    /// Another tool's flags, which are not acted on.
+    #[arg(skip)]
+    pub unused: Vec<String>,
     #[arg(hide = true)]
     pub words: Vec<String>,
     /// The whole command line, in the standard spelling.
@@ -133,6 +139,7 @@ impl RunArgs {
             ("--exit-on-done", "exit_on_done", switch(self.exit_on_done, true)),
             ("--notify", "notify", switch(self.notify, true)),
             ("--hook", "hook", text(&self.hook)),
+            ("--sandbox", "sandbox", text(&self.sandbox)),
             ("--model", "model", text(&self.model)),
             ("--allowed-tools", "allowed_tools", list(&self.allowed_tools)),
             ("--skip-permissions", "skip_permissions", switch(self.skip_permissions, true)),
@@ -147,6 +154,10 @@ impl RunArgs {
         for (flag, key, value) in flags {
             value.map(|value| layer.set(key, &value, Source::Flag(flag.to_owned()))).transpose()?;
         }
+        layer.warnings.extend(
+            (!self.unused.is_empty())
+                .then(|| format!("Ralph does not act on {}", self.unused.join(", "))),
+        );
         Ok(layer)
     }
 

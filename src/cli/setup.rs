@@ -1,14 +1,71 @@
-//! `ralph setup` and `ralph-setup`.
+//! `ralph setup` and `ralph init`.
 
 use std::path::Path;
 
-use super::{Exit, terminal};
-use crate::runner::Tone;
-use crate::scaffold;
+use super::doctor::{self, Finding};
+use super::{Exit, Here, inspect, terminal};
+use crate::process;
+use crate::project::{CONFIG, Overrides};
+use crate::runner::{self, RunError, Tone};
+use crate::scaffold::{self, Made};
 use crate::text;
 
 pub fn setup(folder: &Path) -> Exit {
-    let made = scaffold::setup(folder)?;
+    tell(folder, &scaffold::setup_with(folder, Vec::new())?);
+    next(folder, "write your goal in PROMPT.md and your tasks in @fix_plan.md");
+    Ok(0)
+}
+
+pub fn init(here: &Here, run_gates: bool) -> Exit {
+    let proposal = scaffold::init::init(&here.project)?;
+    tell(&here.project.root, &proposal.made);
+    if !proposal.found.gates.is_empty() {
+        let gates = text::list(proposal.found.gates.iter().map(|gate| &gate.run), usize::MAX);
+        let fate = if proposal.is_in_force {
+            format!("written to {CONFIG}")
+        } else {
+            "your own settings are kept".to_owned()
+        };
+        terminal::print(&format!(
+            "Proposed from the stack ({fate}):\n  gates: {gates}\n  allowed_tools: {}",
+            proposal.allowed_tools.join(", ")
+        ));
+    }
+    let resolved = inspect::resolve(here, &Default::default(), &Overrides::default())?;
+    resolved.warnings().iter().for_each(|warning| terminal::warn(warning));
+    let settings = resolved.settings();
+    let gates = runner::gates_in_force(&here.project, &settings, &[]).gates;
+    for notice in proposal.found.notices() {
+        Finding::Warning(notice).show("gates");
+    }
+    if gates.is_empty() {
+        Finding::Warning(format!(
+            "none was found, so nothing will be tested. Set \"gates\" in {CONFIG}"
+        ))
+        .show("gates");
+    }
+    // A project that asks for a sandbox does not want its commands run here.
+    if run_gates
+        && resolved.may_run().inspect_err(|refusal| terminal::warn(&refusal.to_string())).is_ok()
+    {
+        let runtime = process::runtime().map_err(|error| RunError::System("start", error))?;
+        for gate in &gates {
+            runtime.block_on(doctor::try_gate(here, gate, &settings)).show("gates");
+        }
+    }
+    let is_new = |name: &str| proposal.made.created.iter().any(|created| created == name);
+    next(
+        Path::new("."),
+        if is_new("PROMPT.md") || is_new("@fix_plan.md") {
+            "write your goal in the prompt and your tasks in the plan"
+        } else {
+            "check the tasks with `ralph tasks`"
+        },
+    );
+    Ok(0)
+}
+
+pub fn tell(folder: &Path, made: &Made) {
     let named = |files: &[String]| {
         text::list(files.iter().filter(|name| !name.ends_with(".gitkeep")), usize::MAX)
     };
@@ -24,14 +81,15 @@ pub fn setup(folder: &Path) -> Exit {
     if !kept.is_empty() {
         terminal::print(&format!("Kept as they were: {kept}"));
     }
-    terminal::print(&made.git);
-    terminal::print_toned(
-        Tone::Strong,
-        "Next: write your goal in PROMPT.md and your tasks in @fix_plan.md; then",
-    );
+    if !made.git.is_empty() {
+        terminal::print(&made.git);
+    }
+}
+
+pub fn next(folder: &Path, first: &str) {
+    terminal::print_toned(Tone::Strong, &format!("Next: {first}; then"));
     if folder != Path::new(".") {
         terminal::print(&format!("  cd {}", text::quote_argument(&folder.to_string_lossy())));
     }
     terminal::print("  ralph-loop --max-loops 5");
-    Ok(0)
 }

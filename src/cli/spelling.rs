@@ -74,7 +74,11 @@ fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
         let mut longs =
             flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default());
         longs.any(|long| plain(long) == wanted)
-            || flag.get_short().is_some_and(|short| name.chars().eq([short]))
+            || flag
+                .get_short()
+                .into_iter()
+                .chain(flag.get_all_short_aliases().unwrap_or_default())
+                .any(|short| name.chars().eq([short]))
     })
 }
 

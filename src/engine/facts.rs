@@ -204,6 +204,8 @@ pub struct Settlement {
     pub work: Work,
     pub plan: PlanView,
     pub closed: Vec<String>,
+    /// Those of the closed that were deleted, and never ticked.
+    pub deleted: Vec<String>,
     pub closed_without_change: bool,
     pub newly_dropped: Vec<String>,
     /// Those of the newly dropped that were moved under an optional heading.

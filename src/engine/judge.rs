@@ -70,6 +70,7 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
         plan: PlanView::of(plan_after, seen.plan_copy, dropped),
         closed_without_change: !closed.is_empty() && !worked,
         closed,
+        deleted: deleted_as_finished.to_vec(),
         newly_dropped,
         made_optional: change.made_optional,
         work,

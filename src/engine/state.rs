@@ -271,7 +271,7 @@ impl State {
         if plan.tally != was {
             // What the agent said was about another plan.
             (self.last_word, self.done_signals) = (None, 0);
-            self.user_finished_the_plan = was.open > 0 && plan.tally.open == 0;
+            self.user_finished_the_plan = was.open > 0 && plan.tally.open == 0 && !self.rolled_back;
         }
         if plan.tally.required != was.required {
             self.tasks_seen = plan.tally.required > 0;

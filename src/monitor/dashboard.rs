@@ -53,7 +53,7 @@ fn title(view: &RunView, width: usize) -> Line<'static> {
         if view.crashed() { (Tone::Bad, "Crashed") } else { runner::headline(status.phase) };
     let mut line = Line::from(badge(&word.to_uppercase(), tone));
     if state.number > 0 {
-        let at_least = if state.unpriced_calls > 0 { "at least " } else { "" };
+        let at_least = if view.unpriced_calls() > 0 { "at least " } else { "" };
         let totals = format!("{}  {at_least}{}", text::duration(view.ran()), state.cost);
         let room = width.saturating_sub(line.width() + totals.len() + 2);
         let place = fit(
@@ -84,19 +84,26 @@ fn why(view: &RunView, width: usize) -> Vec<Line<'static>> {
         _ => status.reason,
     };
     let mut rows = wrap(&fit(&words, (width * 3).saturating_sub(20)), width);
+    rows.extend(
+        view.history
+            .fresh_notice
+            .iter()
+            .filter(|_| status.phase.is_live())
+            .map(|notice| fit(&format!("Note: {notice}"), width)),
+    );
     rows.resize(rows.len().clamp(2, 3), String::new());
     rows.into_iter().map(Line::from).collect()
 }
 
 fn tasks(view: &RunView, width: usize) -> Line<'static> {
-    let (plan, tally) = (&view.state.plan, view.state.plan.tally);
-    if tally.required == 0 && plan.dropped.is_empty() {
+    let (plan, (done, owed)) = (&view.state.plan, view.progress());
+    if owed == 0 {
         return labelled(
             "Tasks",
-            [if tally.total == 0 { "none listed" } else { "none required" }.into()],
+            [if plan.tally.total == 0 { "none listed" } else { "none required" }.into()],
         );
     }
-    let (done, owed) = (tally.required - tally.open, tally.required + plan.dropped.len());
+
     let mut line =
         labelled("Tasks", gauge(done as f64 / owed as f64, (width / 4).min(30), Color::Green));
     line.push_span(format!(" {done} of {owed}"));
@@ -125,8 +132,14 @@ fn doing(view: &RunView, width: usize) -> Vec<Line<'static>> {
             }
             _ => format!("{}\n{}", next.advice, next.command),
         };
-        let rows = words.lines().flat_map(|line| wrap(&text::one_line(line, 200), room)).take(4);
+        let mut rows: Vec<_> =
+            words.lines().flat_map(|line| wrap(&text::one_line(line, 2000), room)).collect();
+        if rows.len() > 5 {
+            // Half of a command would be worse than none.
+            rows = vec![fit(&next.advice, room), "`ralph status` prints the command".to_owned()];
+        }
         return rows
+            .into_iter()
             .enumerate()
             .map(|(row, words)| labelled(if row == 0 { "Next" } else { "" }, [words.into()]))
             .collect();

@@ -51,6 +51,10 @@ impl Ui {
         Some(self.chosen.map_or(newest, |chosen| chosen.min(newest)))
     }
 
+    pub fn is_in_use(&self) -> bool {
+        matches!(self.question, Some(Question::Note(_))) || self.detail.is_some() || self.help
+    }
+
     pub fn open(&mut self, detail: Detail) {
         self.detail = Some(detail);
     }

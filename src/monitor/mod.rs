@@ -43,14 +43,15 @@ pub fn has_a_terminal() -> bool {
 }
 
 impl Monitor<'_> {
-    /// Shows the dashboard until the user leaves it, or until `is_over`.
-    pub fn show(&self, is_over: &dyn Fn() -> bool) -> Result<(), RunError> {
+    /// Shows the dashboard until the user leaves it, or until `is_over`, which is told whether the
+    /// user is typing or reading.
+    pub fn show(&self, is_over: &mut dyn FnMut(bool) -> bool) -> Result<(), RunError> {
         let mut follower = Follower::open(self.store)?;
         let broken = |error| RunError::System("use the terminal", error);
         let mut screen = screen::Screen::enter().map_err(broken)?;
         let (mut ui, mut refresh_at) = (Ui::new(self.owns_the_run), Instant::now());
         let mut has_news = true;
-        while !is_over() && io::stdout().is_terminal() {
+        while !is_over(ui.is_in_use()) && io::stdout().is_terminal() {
             if Instant::now() >= refresh_at {
                 follower.refresh()?;
                 (refresh_at, has_news) = (Instant::now() + self.interval, true);

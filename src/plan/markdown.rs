@@ -20,6 +20,7 @@ struct Heading {
 }
 
 pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
+    let source = &text::as_typed(source);
     let (headings, hidden) = outline(source);
     let visible = blank_out(source, &hidden);
     let optional_phrases: Vec<_> = optional_headings.iter().map(|h| text::words(h)).collect();
@@ -32,11 +33,14 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
         while let Some(heading) = headings.next_if(|heading| heading.start < line_end) {
             enclosing.retain(|(outer, _)| outer.level < heading.level);
             // "### [ ] Add an optional flag" is a task, and says nothing about its section.
-            let optional = boxed(line).is_none() && is_optional(&heading.title, &optional_phrases);
+            let optional = boxed(line).or_else(|| boxed_late(line)).is_none()
+                && is_optional(&heading.title, &optional_phrases);
             enclosing.push((heading, optional));
         }
         in_legend = line.contains('|') && (in_legend || is_legend_header(line));
-        let Some((mark, title)) = boxed(line).or_else(|| boxed_row(line).filter(|_| !in_legend))
+        let Some((mark, title)) = boxed(line)
+            .or_else(|| boxed_late(line))
+            .or_else(|| boxed_row(line).filter(|_| !in_legend))
         else {
             continue;
         };
@@ -115,6 +119,24 @@ fn boxed(line: &str) -> Option<(&str, String)> {
     let title = title.trim();
     (only_markers && is_box && (!is_link || mark == " ") && !title.is_empty())
         .then(|| (mark, title.replace("**", "")))
+}
+
+/// A plain box later in a heading ("### Task 1: [ ] Parse"), or after an item's id ("- T1 [ ] Parse").
+fn boxed_late(line: &str) -> Option<(&str, String)> {
+    if !line.contains(" [") {
+        return None;
+    }
+    let found = pattern!(
+        r"^ *(?:#+ ([^`\[]+)|[-*+] +([!-Z_a-z]*[0-9][!-Z_a-z]*)) \[([ xX])\](?: (.*)|\n?$)"
+    )
+    .captures(line)?;
+    let title = [1, 2, 4]
+        .iter()
+        .filter_map(|&part| found.get(part))
+        .map(|part| part.as_str().trim())
+        .collect::<Vec<_>>()
+        .join(" ");
+    Some((found.get(3)?.as_str(), title.replace("**", "")))
 }
 
 /// One sign or letter, perhaps padded. A digit is a footnote, and a word is a link or a label.
@@ -216,10 +238,28 @@ mod tests {
     }
 
     #[test]
+    fn a_box_may_follow_an_id_or_end_a_heading() {
+        assert_eq!(
+            read("### Task 1: [ ] Parse\n### Print [x]\n- **T3** [ ] Sort\n- Tick [x] when done\n"),
+            ["! Task 1: Parse", "x Print", "! T3 Sort"]
+        );
+    }
+
+    #[test]
     fn prose_links_dates_fences_and_comments_hold_no_tasks() {
         let source = "Mark items [x] when done.\n\n- [2026-01-29] a\n- [x](link)\n- [1] note\n- [ ]\n\n\
                       ```\n- [ ] b\n# Optional\n```\n\n<!--\n- [ ] c\n-->\n\n- [ ] d <!-- why -->\n";
         assert_eq!(read(source), ["! d"]);
+    }
+
+    #[test]
+    fn pasted_text_reads_as_typed_text() {
+        assert_eq!(
+            read(
+                "-\u{a0}[\u{a0}]\u{a0}a\n\u{1b}[1m##\u{a0}Nice\u{a0}to have\u{1b}[0m\n\u{200b}- [ ] b\n"
+            ),
+            ["! a", "? b"]
+        );
     }
 
     #[test]

@@ -8,6 +8,7 @@ use crate::settings::{self, Held, Layer, Resolved, SettingsError};
 use crate::text;
 
 pub const CONFIG: &str = ".ralph_config.json";
+const RALPHRC: [&str; 2] = [".ralph/.ralphrc", ".ralphrc"];
 const SETTINGS_MB: u64 = 1;
 
 /// `~/.ralph`, which holds the user's own settings and templates.
@@ -42,6 +43,7 @@ impl Config {
             .map(|folder| folder.join("config.json").to_string_lossy().into_owned());
         let names = users
             .into_iter()
+            .chain(RALPHRC.map(|name| project.find(name).unwrap_or(name.to_owned())))
             .chain([project.find(CONFIG).unwrap_or(CONFIG.to_owned())])
             .chain(overrides.file.clone());
         let mut files = Vec::new();
@@ -108,7 +110,13 @@ impl Config {
 
     fn file_layers(&self) -> impl Iterator<Item = Result<Layer, SettingsError>> {
         self.files.iter().map(|(name, contents)| {
-            settings::parse_json(name, &text::decode(contents.as_deref().unwrap_or_default()))
+            let source = text::decode(contents.as_deref().unwrap_or_default());
+            match name.to_lowercase().ends_with("ralphrc") {
+                true => {
+                    settings::parse_ralphrc(name, &source, &|variable| std::env::var(variable).ok())
+                }
+                false => settings::parse_json(name, &source),
+            }
         })
     }
 }

@@ -19,9 +19,17 @@ const PROMPT_MB: u64 = 4;
 const PLAN_MB: u64 = 2;
 const NOTES_MB: u64 = 1;
 
-pub const PROMPTS: [&str; 1] = ["PROMPT.md"];
-pub const PLANS: [&str; 1] = ["@fix_plan.md"];
-pub const NOTES: [&str; 1] = ["@AGENT.md"];
+/// The names that Ralph tools give each file. Ours is the first.
+pub const PROMPTS: [&str; 2] = ["PROMPT.md", ".ralph/PROMPT.md"];
+pub const PLANS: [&str; 6] = [
+    "@fix_plan.md",
+    "fix_plan.md",
+    "IMPLEMENTATION_PLAN.md",
+    ".ralph/fix_plan.md",
+    ".ralph/@fix_plan.md",
+    ".ralph/IMPLEMENTATION_PLAN.md",
+];
+pub const NOTES: [&str; 4] = ["@AGENT.md", "AGENT.md", ".ralph/AGENT.md", ".ralph/@AGENT.md"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProjectError {
@@ -29,7 +37,7 @@ pub enum ProjectError {
     File(#[from] FileError),
     #[error(transparent)]
     Settings(#[from] SettingsError),
-    #[error("there is no {name} in {}. Write what you want built into that file, or make a new project with `ralph-setup NAME`", root.display())]
+    #[error("there is no {name} in {}. Write what you want built into that file, add what is missing with `ralph init`, or make a new project with `ralph-setup NAME`", root.display())]
     NoPrompt { name: String, root: PathBuf },
     #[error("{0} is empty. Write what you want built into it")]
     EmptyPrompt(String),
@@ -41,6 +49,8 @@ pub enum ProjectError {
     PromptIsPlan(String),
     #[error("{0} is not a text file. Save it as plain text")]
     NotText(String),
+    #[error("{0} has an ending too many. Rename it to {1}")]
+    Misnamed(String, &'static str),
 }
 
 #[derive(Debug, Clone)]
@@ -53,6 +63,20 @@ pub struct Project {
 pub struct Input {
     pub bytes: Vec<u8>,
     pub document: Document,
+    /// Other files that could have been taken for it.
+    passed_over: Vec<String>,
+}
+
+impl Input {
+    pub fn choice(&self) -> Option<String> {
+        (!self.passed_over.is_empty()).then(|| {
+            format!(
+                "using {}, and not {} (--plan or --prompt-file chooses)",
+                self.document.name,
+                self.passed_over.join(" or ")
+            )
+        })
+    }
 }
 
 pub struct Inputs {
@@ -68,8 +92,7 @@ impl Inputs {
         let (prompt, tally) = (&self.prompt.document, self.plan.tally());
         let no_goal = text::pattern!(r"## Goal\s*<!--[^>]*-->\s*## ").is_match(&prompt.text);
         let optional = text::count(tally.total - tally.required, "task");
-        let remarks = [
-            no_goal.then(|| format!("the Goal in {} is still empty, so the agent has only the plan to go by", prompt.name)),
+        let remarks = [ self.prompt.choice(), self.plan_file.as_ref().and_then(Input::choice), no_goal.then(|| format!("the Goal in {} is still empty, so the agent has only the plan to go by", prompt.name)),
             (tally.total > tally.required).then(|| format!("a run does not wait for {optional} under an optional heading (see `ralph tasks`)")),
         ];
         remarks.into_iter().flatten().collect()
@@ -92,6 +115,15 @@ impl Project {
 
     pub fn inputs(&self, settings: &Settings) -> Result<Inputs, ProjectError> {
         let wanted = settings.prompt_file.as_deref();
+        // Notepad adds this ending, and Explorer hides it.
+        for (usual, chosen) in [(&PROMPTS[..], wanted), (&PLANS, settings.plan_file.as_deref())] {
+            if let Some(name) = self
+                .find(&format!("{}.txt", usual[0]))
+                .filter(|_| self.present(chosen, usual).is_empty())
+            {
+                return Err(ProjectError::Misnamed(name, usual[0]));
+            }
+        }
         let prompt = self.read_first(wanted, &PROMPTS, PROMPT_MB)?.ok_or_else(|| {
             ProjectError::NoPrompt {
                 name: wanted.unwrap_or(PROMPTS[0]).to_owned(),
@@ -128,10 +160,11 @@ impl Project {
         usual: &[&str],
         most_mb: u64,
     ) -> Result<Option<Input>, ProjectError> {
-        let names = chosen.map_or(usual.to_vec(), |name| vec![name]);
-        let Some(name) = names.into_iter().find_map(|name| self.find(name)) else {
+        let mut passed_over = self.present(chosen, usual);
+        if passed_over.is_empty() {
             return Ok(None);
-        };
+        }
+        let name = passed_over.remove(0);
         let Some(bytes) = files::read_up_to(&self.root.join(&name), most_mb)? else {
             return Ok(None);
         };
@@ -139,7 +172,23 @@ impl Project {
         if text.contains('\0') {
             return Err(ProjectError::NotText(name));
         }
-        Ok(Some(Input { document: Document { name, text }, bytes }))
+        Ok(Some(Input { document: Document { name, text }, bytes, passed_over }))
+    }
+
+    /// The chosen file, or else those of the usual names that exist, with this layout's first.
+    pub fn present(&self, chosen: Option<&str>, usual: &[&str]) -> Vec<String> {
+        let mut found: Vec<_> = chosen
+            .as_ref()
+            .map_or(usual, std::slice::from_ref)
+            .iter()
+            .filter_map(|name| self.find(name))
+            .collect();
+        if found.len() > 1 {
+            let has = |name| self.find(name).is_some();
+            let keeps_them_apart = has(PROMPTS[1]) && (!has(PROMPTS[0]) || has(".ralphrc"));
+            found.sort_by_key(|name| name.starts_with(".ralph/") != keeps_them_apart);
+        }
+        found
     }
 
     /// Whether a name from [`Self::find`] is inside the project.

@@ -27,13 +27,10 @@ pub fn money(dollars: f64) -> String {
 }
 
 pub fn blocks(report: &Report) -> Vec<Block> {
-    let (heading, tally) = (&report.heading, report.task_counts);
+    let heading = &report.heading;
     let unknown = (report.calls_of_unknown_cost > 0)
         .then(|| format!(" and {} of unknown cost", count(report.calls_of_unknown_cost, "call")));
-    let mut facts: Vec<_> = (tally.total > 0)
-        .then(|| format!("{} of {} done", tally.done, count(tally.total, "task")))
-        .into_iter()
-        .collect();
+    let mut facts: Vec<_> = report.tasks_in_words.iter().cloned().collect();
     facts.extend([
         format!(
             "{} in {}, of which {} waiting; began {}",
@@ -149,6 +146,7 @@ fn tables(report: &Report) -> Vec<(&'static str, Block)> {
         ),
         ("Dropped from the plan", doubts(&report.dropped)),
         ("Closed without a change", doubts(&report.closed_without_change)),
+        ("Deleted as finished", doubts(&report.deleted_as_finished)),
         ("Tests that were lost", Table(&["File", "Loop", "What happened"], lost.collect())),
         (
             "Denied",

@@ -209,6 +209,7 @@ impl Fixture {
         });
         let (billing, gates) = ("your Claude subscription".to_owned(), vec![gate()]);
         run.record(Fact::Started(Box::new(Start {
+            tasks: run.plan().tally(),
             pid: 4242,
             agent: "claude".to_owned(),
             billing,

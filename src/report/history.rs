@@ -48,6 +48,9 @@ impl PastCall {
             _ if !settlement.newly_dropped.is_empty() => {
                 format!("dropped: {}", first(&settlement.newly_dropped))
             }
+            _ if !settlement.deleted.is_empty() => {
+                format!("deleted as finished: {}", first(&settlement.deleted))
+            }
             _ if settlement.closed_without_change => {
                 format!("closed with no change: {}", first(&settlement.closed))
             }
@@ -63,12 +66,7 @@ impl PastCall {
             CallOutcome::TimedOut => "timed out".to_owned(),
             CallOutcome::Interrupted => "interrupted".to_owned(),
             CallOutcome::OutOfBudget => "stopped at the budget".to_owned(),
-            CallOutcome::Failed(message)
-            | CallOutcome::Unavailable(message)
-            | CallOutcome::UsageLimit { message, .. }
-            | CallOutcome::LoggedOut(message)
-            | CallOutcome::NoCredit(message)
-            | CallOutcome::Refused(message) => text::one_line(message, 200),
+            failure => text::one_line(failure.message().unwrap_or_default(), 200),
         }
     }
 
@@ -99,6 +97,9 @@ pub struct History {
     pub calls: Vec<PastCall>,
     pub waits: Vec<PastWait>,
     pub notices: Vec<String>,
+    /// The latest notice, until the run has moved on.
+    pub fresh_notice: Option<String>,
+    pub done_at_start: Option<usize>,
     is_waiting: bool,
     call_began_ran: Duration,
 }
@@ -115,6 +116,17 @@ impl History {
             wait.took = record.at.since(wait.began);
         }
         self.is_waiting &= matches!(record.fact, Fact::Tick | Fact::Note(_) | Fact::Notice(_));
+        match &record.fact {
+            Fact::Started(start) => {
+                (self.done_at_start, self.fresh_notice) =
+                    (self.done_at_start.or(Some(start.tasks.done)), None)
+            }
+            Fact::Notice(notice) => self.fresh_notice = Some(notice.clone()),
+            Fact::Paused | Fact::Resumed | Fact::Settled(_) | Fact::Ended(_) => {
+                self.fresh_notice = None
+            }
+            _ => {}
+        }
         let mut begin_wait = |reason| {
             self.waits.push(PastWait { reason, began: record.at, took: Duration::ZERO });
             self.is_waiting = true;
@@ -175,6 +187,32 @@ impl RunView<'_> {
             } else {
                 Duration::ZERO
             }
+    }
+
+    pub fn unpriced_calls(&self) -> u32 {
+        let cut_off = self.state.pending.as_ref().is_some_and(|pending| {
+            self.crashed() && pending.end.is_none() && pending.cost.is_none()
+        });
+        self.state.unpriced_calls + u32::from(cut_off)
+    }
+
+    /// Of the tasks that the run waits for: how many are done, and how many there are.
+    pub fn progress(&self) -> (usize, usize) {
+        let (plan, tally) = (&self.state.plan, self.state.plan.tally);
+        // An agent may clear finished tasks out of the plan.
+        let cleared = if self.state.rolled_back {
+            0
+        } else {
+            self.state.ever_closed.len().saturating_sub(tally.total)
+        };
+        (tally.required - tally.open + cleared, tally.required + plan.dropped.len() + cleared)
+    }
+
+    pub fn tasks_in_words(&self) -> Option<String> {
+        let ((done, owed), dropped) = (self.progress(), self.state.plan.dropped.len());
+        let dropped = if dropped > 0 { format!(", {dropped} dropped") } else { String::new() };
+        (owed > 0)
+            .then(|| format!("{done} of {} done{dropped}", text::count(owed, "required task")))
     }
 
     pub fn project_name(&self) -> &str {

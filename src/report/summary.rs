@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::history::{PastCall, RunView};
 use crate::clock;
 use crate::engine::{Commit, WaitReason};
-use crate::plan::{Plan, Tally};
+use crate::plan::{Plan, Tally, Task};
 use crate::runner::{self, NextStep, Tone};
 use crate::text;
 use crate::units::{Timestamp, Usd};
@@ -26,10 +26,13 @@ pub struct Report {
     pub calls_of_unknown_cost: u32,
     pub billing: String,
     pub task_counts: Tally,
+    #[serde(skip)]
+    pub tasks_in_words: Option<String>,
     pub tasks: Vec<TaskRow>,
     pub red_gates: Vec<RedGate>,
     pub dropped: Vec<Doubt>,
     pub closed_without_change: Vec<Doubt>,
+    pub deleted_as_finished: Vec<Doubt>,
     pub lost_tests: Vec<Lost>,
     pub denied: Vec<Denied>,
     pub waiting_seconds: u64,
@@ -53,7 +56,7 @@ pub struct Heading {
 #[derive(Debug, Default, Serialize)]
 pub struct TaskRow {
     pub title: String,
-    /// done, open, optional, dropped, "done before", or "no task" for work that closed none.
+    /// done, deleted, reopened, open, optional, dropped, "done before", or "no task" for work that closed none.
     pub state: &'static str,
     pub loops: Vec<u32>,
     pub commits: Vec<Commit>,
@@ -145,7 +148,7 @@ impl Report {
         let latest = if status.phase.is_live() { view.now } else { view.history.latest };
         Self {
             state: status.state,
-            next: runner::next_step(state, status.phase, state.ending.as_ref()),
+            next: runner::next_step(state, status.phase, state.ending.as_ref()).without_secrets(),
             reason: status.reason,
             project: state.project.clone(),
             run: state.number,
@@ -153,9 +156,10 @@ impl Report {
             runtime_seconds: view.ran().as_secs(),
             loops: state.loops(),
             cost_usd: status.cost_usd,
-            calls_of_unknown_cost: state.unpriced_calls,
+            calls_of_unknown_cost: view.unpriced_calls(),
             billing: state.now.start.billing.clone(),
             task_counts: state.plan.tally,
+            tasks_in_words: view.tasks_in_words(),
             tasks: tasks(view, plan),
             red_gates: failures
                 .map(|red| RedGate {
@@ -171,6 +175,15 @@ impl Report {
                         .closed
                         .iter()
                         .map(|title| doubt(call, title, "ticked with no change"))
+                })
+                .collect(),
+            deleted_as_finished: calls
+                .iter()
+                .flat_map(|call| {
+                    call.settlement
+                        .deleted
+                        .iter()
+                        .map(|title| doubt(call, title, "deleted in a loop with progress"))
                 })
                 .collect(),
             lost_tests: calls.iter().flat_map(lost).collect(),
@@ -191,35 +204,52 @@ impl Report {
 
 /// The agent picks its own task, so calls are put down to the task that closed next.
 fn tasks(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
-    let (mut rows, state) = (Vec::new(), view.state);
-    let mut unclosed: &[PastCall] = &[];
+    let (mut rows, state) = (Vec::<TaskRow>::new(), view.state);
+    let mut in_plan: HashMap<&str, Vec<&Task>> = HashMap::new();
+    plan.tasks.iter().for_each(|task| in_plan.entry(&task.title).or_default().push(task));
+    in_plan.values_mut().for_each(|twins| twins.sort_by_key(|task| task.done));
+    let (mut unclosed, mut row_of): (&[PastCall], _) = (&[], HashMap::<&str, usize>::new());
     for calls in view.history.calls.split_inclusive(|call| !call.settlement.closed.is_empty()) {
-        match calls.last().map_or(&[][..], |last| &last.settlement.closed) {
-            [] => unclosed = calls,
-            closed => {
-                rows.extend(closed.iter().map(|title| task_row(title, "done", calls, closed.len())))
+        let Some(last) =
+            calls.last().map(|last| &last.settlement).filter(|last| !last.closed.is_empty())
+        else {
+            unclosed = calls;
+            break;
+        };
+        for title in &last.closed {
+            let now = in_plan.get_mut(&**title).and_then(Vec::pop);
+            let fate = match now {
+                Some(task) if !task.done => "reopened",
+                None if last.deleted.contains(title) => "deleted",
+                _ => "done",
+            };
+            let row = task_row(title, fate, calls, last.closed.len());
+            match row_of.get(&**title).filter(|_| now.is_none()) {
+                Some(&earlier) => rows[earlier].absorb(row),
+                None => {
+                    row_of.insert(title, rows.len());
+                    rows.push(row);
+                }
             }
         }
     }
-    // Rows for the plan's own tasks, less those that were closed above.
-    let mut shown: HashMap<String, Vec<usize>> = HashMap::new();
-    rows.iter()
-        .enumerate()
-        .for_each(|(place, row)| shown.entry(row.title.clone()).or_default().push(place));
-    let mut unplaced = Vec::new();
-    for task in &plan.tasks {
-        match (shown.get_mut(&task.title).and_then(Vec::pop), task.done) {
-            (Some(_), true) => {}
-            (Some(place), false) => rows[place].state = "reopened",
-            (None, _) => unplaced.push(task),
-        }
-    }
-    let reworded: Vec<_> =
-        shown.iter().filter(|(_, places)| !places.is_empty()).map(|(title, _)| title).collect();
-    for task in unplaced.into_iter().filter(|task| !state.plan.dropped.contains(&task.title)) {
+    let rest = || {
+        plan.tasks.iter().filter(|task| {
+            in_plan[&*task.title].contains(task) && !state.plan.dropped.contains(&task.title)
+        })
+    };
+    // More than were done at the start: some are the tasks above, in new words, and we cannot say which.
+    let done_before = view.history.done_at_start.unwrap_or(0);
+    let can_name_them = rest().filter(|task| task.done).count() <= done_before;
+    rows.extend(
+        (!can_name_them && done_before > 0)
+            .then(|| task_row(&text::count(done_before, "earlier task"), "done before", &[], 1)),
+    );
+    for task in rest() {
         match (task.done, task.required) {
-            (true, _) if reworded.iter().any(|title| task.title.contains(*title)) => {}
-            (true, _) => rows.push(task_row(&task.title, "done before", &[], 1)),
+            (true, _) => {
+                rows.extend(can_name_them.then(|| task_row(&task.title, "done before", &[], 1)))
+            }
             (false, true) => {
                 rows.push(task_row(&task.title, "open", std::mem::take(&mut unclosed), 1))
             }
@@ -231,7 +261,28 @@ fn tasks(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
         (!unclosed.is_empty())
             .then(|| task_row("Work that closed no task", "no task", unclosed, 1)),
     );
+    rows.extend(state.pending.iter().filter_map(|pending| {
+        let row = task_row("The last call, which has not been judged yet", "no task", &[], 1);
+        Some(TaskRow {
+            loops: vec![pending.call.loop_number],
+            cost_usd: pending.cost?.dollars(),
+            ..row
+        })
+    }));
     rows
+}
+
+impl TaskRow {
+    /// The same task was closed again.
+    fn absorb(&mut self, again: Self) {
+        self.loops.extend(again.loops);
+        self.commits.extend(again.commits);
+        (self.gates, self.seconds, self.cost_usd) = (
+            again.gates.or(self.gates),
+            self.seconds + again.seconds,
+            self.cost_usd + again.cost_usd,
+        );
+    }
 }
 
 /// Tasks that closed together share the calls' time and cost equally.

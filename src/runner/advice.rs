@@ -11,6 +11,18 @@ pub struct NextStep {
     pub command: String,
 }
 
+impl NextStep {
+    /// For what gets passed on to others: the address of a webhook is its password.
+    pub fn without_secrets(self) -> Self {
+        Self {
+            command: text::pattern!(r#"(https?://)[^\s'"]+"#)
+                .replace_all(&self.command, "${1}...")
+                .into_owned(),
+            ..self
+        }
+    }
+}
+
 pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextStep {
     let start = &state.now.start;
     let again = if start.command.is_empty() { "ralph-loop" } else { &start.command };

@@ -82,6 +82,12 @@ pub fn dry_run(options: &Options) -> Result<DryRun, RunError> {
     }
     let found = gates::in_force(&project, &settings, &state.carried.held_gates);
     let mut notices = [resolved.warnings().to_vec(), found.notices()].concat();
+    notices.extend(
+        inputs
+            .remarks()
+            .into_iter()
+            .chain(resolved.may_run().err().map(|refusal| refusal.to_string())),
+    );
     let agent = Agent::find(&settings, &project.root).unwrap_or_else(|missing| {
         notices.push(missing.to_string());
         Agent::as_named(&settings, &project.root)

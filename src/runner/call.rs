@@ -1,13 +1,12 @@
 //! One call of the agent, from its permit to its report.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use governor::clock::Clock;
 use tokio::time::{Instant, sleep_until};
 
 use super::{RunError, Runner, briefing, guard};
-use crate::agent::{Event, Reader, Stop};
+use crate::agent::{Event, LINGER, Reader, Stop};
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
 use crate::engine::{Call, Fact};
@@ -19,8 +18,6 @@ use crate::store::views::LoopLog;
 use crate::text;
 
 const LAST_WORDS: &str = "last-words.txt";
-/// How long an agent may stay after its result.
-const LINGER: Duration = Duration::from_secs(10);
 
 impl Runner<'_> {
     /// Waits instead, if the ledger has no place for the call.

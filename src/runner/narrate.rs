@@ -209,6 +209,12 @@ fn settled(
             titles(&settlement.closed)
         ));
     }
+    if !settlement.deleted.is_empty() {
+        detail(format!(
+            "taken as finished, but deleted and never ticked: {}",
+            titles(&settlement.deleted)
+        ));
+    }
     if !settlement.newly_dropped.is_empty() {
         detail(format!(
             "dropped from the plan, and still owed: {}",

@@ -83,8 +83,8 @@ impl Notifier {
 impl Runner<'_> {
     pub(super) async fn notify_of_tasks(&mut self, closed: &[String]) {
         let tally = self.state().plan.tally;
-        for task in closed {
-            let message = format!("Task done ({} of {}): {task}", tally.done, tally.total);
+        for (later, task) in (0..closed.len()).rev().zip(closed) {
+            let message = format!("Task done ({} to go): {task}", tally.open + later);
             self.notify("task_done", &message, json!({"task": task}));
         }
         if self.settings.hook.is_some() && !closed.is_empty() {
@@ -110,7 +110,7 @@ impl Runner<'_> {
             ending.reason,
             narrate::totals(state, state.ran)
         );
-        let next = advice::next_step(state, phase, Some(ending));
+        let next = advice::next_step(state, phase, Some(ending)).without_secrets();
         let event =
             if matches!(outcome, Outcome::Halted | Outcome::Error) { "halted" } else { "finished" };
         self.notify(

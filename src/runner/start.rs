@@ -93,6 +93,7 @@ impl<'a> Runner<'a> {
         let carried = journal.state.legacy(afresh);
         let config = Config::load(&project, &options.overrides)?;
         let resolved = config.resolve(&carried.held_settings)?;
+        resolved.may_run()?;
         let settings = resolved.settings();
         let inputs = project.inputs(&settings)?;
         let agent = Agent::find(&settings, &project.root)?;

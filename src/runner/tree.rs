@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::{RunError, Runner};
 use crate::analysis::progress::{self, Change, Changes, Work};
-use crate::analysis::test_files::{LostTests, count_tests, is_test_path, may_hold_tests};
+use crate::analysis::test_files::{
+    LostTests, count_tests, is_test_path, may_hold_tests, runs_as_code,
+};
 use crate::engine::Fact;
 use crate::git::Repository;
 use crate::project::{NOTES, PLANS, PROMPTS};
@@ -101,7 +103,9 @@ impl Runner<'_> {
     pub(super) fn lost_tests(&self, by_agent: &[Change]) -> Vec<LostTests> {
         let arrived: HashSet<_> = by_agent
             .iter()
-            .filter(|change| change.old.is_none())
+            .filter(|change| {
+                change.old.is_none() && may_hold_tests(&change.path) && runs_as_code(&change.path)
+            })
             .filter_map(|change| Some(&change.new.as_ref()?.id))
             .collect();
         let moved = |change: &Change| {

@@ -2,8 +2,9 @@
 
 use super::{RunError, hold_project};
 use crate::analysis::progress::Change;
-use crate::engine::{Fact, Rollback, State};
+use crate::engine::{Fact, PlanView, Rollback, State};
 use crate::git::Repository;
+use crate::plan;
 use crate::project::{CONFIG, NOTES, PLANS, PROMPTS, Project};
 use crate::snapshot::Snapshots;
 use crate::store::Store;
@@ -107,8 +108,33 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
         Err(error) if is_saved => Err(RunError::Refused(format!(
             "{error}. Some files may have changed; what was here is the last save in `ralph rollback --list`"
         ))),
-        restored => restored?.ok_or_else(needs_git),
+        restored => {
+            let changes = restored?.ok_or_else(needs_git)?;
+            see_plan(project, store, &mut journal)?;
+            Ok(changes)
+        }
     }
+}
+
+/// So that the monitor and the report show the plan that is now there.
+fn see_plan(project: &Project, store: &Store, journal: &mut Journal) -> Result<(), RunError> {
+    let (start, known) = (&journal.state.now.start, &journal.state.plan);
+    let Some(bytes) =
+        start.plan_file.as_ref().and_then(|name| std::fs::read(project.root.join(name)).ok())
+    else {
+        return Ok(());
+    };
+    let read = |bytes: &[u8]| plan::parse(&text::decode(bytes), &start.optional_headings);
+    let (now, earlier) = (
+        read(&bytes),
+        read(&known.copy.as_ref().and_then(|copy| store.kept().get(copy)).unwrap_or_default()),
+    );
+    let view = PlanView::of(
+        &now,
+        Some(store.kept().put(&bytes, true)?),
+        plan::still_missing(&known.dropped, &now, &earlier),
+    );
+    Ok(journal.record(Fact::PlanSeen(view))?)
 }
 
 fn loop_span(state: &State, number: u32) -> Result<(&ContentId, &ContentId), RunError> {

@@ -108,19 +108,29 @@ impl Runner<'_> {
             match &letter.request {
                 Request::StopAfterLoop => {
                     self.watch.stop = self.watch.stop.max(Some(Stop::AfterLoop));
-                    self.notice_once(
+                    self.record(Fact::Notice(
                         "a stop was asked for: no further loop will begin".to_owned(),
-                    )?;
+                    ))?;
                 }
                 Request::StopNow => {
                     self.watch.stop = self.watch.stop.max(Some(Stop::Now));
                     self.watch.stopping.store(true, Ordering::SeqCst);
                 }
-                Request::Pause => self.watch.paused = true,
+                Request::Pause => {
+                    self.watch.paused = true;
+                    if self.state().pending.is_some() {
+                        self.record(Fact::Notice(
+                            "a pause was asked for, and begins after this loop".to_owned(),
+                        ))?;
+                    }
+                }
                 Request::Resume => {
                     let was_stopping =
                         self.watch.stop.take_if(|stop| *stop == Stop::AfterLoop).is_some();
                     self.watch.nudged = !std::mem::take(&mut self.watch.paused) && !was_stopping;
+                    if !self.watch.nudged && self.state().pending.is_some() {
+                        self.record(Fact::Resumed)?;
+                    }
                 }
                 Request::Say(note) => self.record(Fact::Note(note.clone()))?,
             }

@@ -1,6 +1,7 @@
 //! Makes a new project. Nothing that exists is ever overwritten.
 
 pub mod demo;
+pub mod init;
 
 use std::path::Path;
 
@@ -27,23 +28,32 @@ pub struct Made {
     pub git: String,
 }
 
-pub fn setup(folder: &Path) -> Result<Made, ProjectError> {
+/// The whole tree, with the `own` files in place of their templates. A failure takes it all back.
+pub fn setup_with(folder: &Path, own: Vec<(String, String)>) -> Result<Made, ProjectError> {
     if folder.exists() && !folder.is_dir() {
         return Err(std::io::Error::other("a file has that name. Choose another"))
             .to("make the folder", folder)?;
     }
+    let is_new = !folder.exists();
     std::fs::create_dir_all(folder).to("create", folder)?;
-    let project = Project::at(folder)?;
-    let mut wanted = templates(&files::name_of(&project.root))?;
-    wanted.push((
-        CONFIG.to_owned(),
-        Config::load(&project, &Overrides::default())?.first_file().unwrap_or_default(),
-    ));
+    fill(&Project::at(folder)?, own)
+        .inspect_err(|_| drop(is_new.then(|| std::fs::remove_dir_all(folder))))
+}
+
+fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
+    let mut usual = templates(&files::name_of(&project.root))?;
+    usual.retain(|(name, _)| wanted.iter().all(|(own, _)| own != name));
+    wanted.extend(usual);
+    wanted.extend(
+        Config::load(project, &Overrides::default())?
+            .first_file()
+            .map(|text| (CONFIG.to_owned(), text)),
+    );
     // Git keeps no empty folder.
     let empty = FOLDERS.iter().filter(|name| files::entries(&project.root.join(name)).is_empty());
     wanted.extend(empty.map(|name| (format!("{name}/.gitkeep"), String::new())));
-    let mut made = add(&project, wanted)?;
-    std::fs::create_dir_all(project.root.join("logs")).to("create", &project.root.join("logs"))?;
+    let mut made = add(project, wanted)?;
+    let _ = std::fs::create_dir(project.root.join("logs"));
     made.git = begin_history(&project.root, &made.created);
     Ok(made)
 }
@@ -71,18 +81,25 @@ pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, ProjectErr
     Ok(filled)
 }
 
-pub fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
+/// Writes those of the files that are missing: all of them, or none.
+fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
     let mut made = Made::default();
     for (name, text) in wanted {
-        let is_new = project.find(&name).is_none()
-            && files::create(&project.root.join(&name), text.as_bytes())?;
-        if is_new { made.created.push(name) } else { made.kept.push(name) }
+        let created = if project.find(&name).is_some() {
+            Ok(false)
+        } else {
+            files::create(&project.root.join(&name), text.as_bytes())
+        };
+        let take_back = |_: &_| {
+            made.created.iter().for_each(|name| drop(std::fs::remove_file(project.root.join(name))))
+        };
+        if created.inspect_err(take_back)? { made.created.push(name) } else { made.kept.push(name) }
     }
     Ok(made)
 }
 
 /// Commits only the files that we made, and only in a repository that we made.
-pub fn begin_history(root: &Path, created: &[String]) -> String {
+fn begin_history(root: &Path, created: &[String]) -> String {
     let Some(git) = Git::at(root) else {
         return "Git is not installed. The loop runs without it, but cannot commit or roll back."
             .to_owned();

@@ -93,6 +93,7 @@ pub static KEYS: &[Key] = {
         entry("optional_headings", Phrases, r#"["optional", "future", "nice to have"]"#, AnyChange),
         entry("agent_command", Command, r#"["claude"]"#, AnyChange),
         entry("model", Text, "null", Never),
+        entry("plan_model", Text, r#""opus""#, Never),
         entry("allowed_tools", Tools, "[]", AnyChange),
         entry("default_tools", Switch, "true", Upward),
         entry("skip_permissions", Switch, "false", Upward),

@@ -38,11 +38,20 @@ impl fmt::Display for Source {
 pub struct Layer {
     values: BTreeMap<&'static str, (Value, Source)>,
     pub warnings: Vec<String>,
+    /// It asks for something that Ralph cannot give and must not ignore.
+    pub refusal: Option<SettingsError>,
 }
 
 impl Layer {
     pub fn set(&mut self, name: &str, given: &Value, source: Source) -> Result<(), SettingsError> {
         let Some(key) = key(name) else {
+            let is_off = matches!(given, Value::Null | Value::Bool(false))
+                || matches!(given.as_str(), Some("" | "none"))
+                || given["enabled"] == false;
+            if name.to_lowercase().contains("sandbox") && !is_off {
+                self.refuse_sandbox(&source);
+                return Ok(());
+            }
             self.warnings.push(format!("{source}: {}", unknown(name)));
             return Ok(());
         };
@@ -52,6 +61,12 @@ impl Layer {
         })?;
         self.values.insert(key.name, (value, source));
         Ok(())
+    }
+
+    pub fn refuse_sandbox(&mut self, source: &Source) {
+        let problem = "this asks for a sandbox. Ralph has none, and will not run the agent on this machine instead. Remove it, or run Ralph itself in a container";
+        self.refusal =
+            Some(SettingsError { place: source.to_string(), problem: problem.to_owned() });
     }
 
     pub fn without(mut self, other: &Self) -> Self {
@@ -81,6 +96,9 @@ pub fn from_environment(
     let known: Vec<_> = KEYS.iter().map(Key::variable).collect();
     let suffixes: Vec<_> = known.iter().map(|name| name.trim_start_matches("RALPH_")).collect();
     for (name, value) in variables.filter(|(_, value)| !value.is_empty()) {
+        if name == "SANDBOX_PROVIDER" && value != "none" {
+            layer.refuse_sandbox(&Source::Variable(name.clone()));
+        }
         let Some(suffix) = name.strip_prefix("RALPH_") else { continue };
         if let Some(index) = known.iter().position(|variable| *variable == name) {
             layer.set(KEYS[index].name, &value.into(), Source::Variable(name))?;
@@ -102,10 +120,11 @@ impl Resolved {
     /// Later layers win.
     pub fn of<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
         let defaults = KEYS.iter().map(|key| (key.name, (key.default(), Source::Default)));
-        let mut merged = Layer { values: defaults.collect(), warnings: Vec::new() };
+        let mut merged = Layer { values: defaults.collect(), ..Layer::default() };
         for layer in layers {
             merged.values.extend(layer.values.clone());
             merged.warnings.extend(layer.warnings.clone());
+            merged.refusal = merged.refusal.or_else(|| layer.refusal.clone());
         }
         Self(merged)
     }
@@ -116,6 +135,11 @@ impl Resolved {
 
     pub fn source(&self, name: &str) -> &Source {
         self.0.values.get(name).map_or(&Source::Default, |(_, source)| source)
+    }
+
+    /// Ask before running an agent or a gate. Commands that only read need not.
+    pub fn may_run(&self) -> Result<(), SettingsError> {
+        self.0.refusal.clone().map_or(Ok(()), Err)
     }
 
     pub fn warnings(&self) -> &[String] {

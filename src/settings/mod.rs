@@ -4,6 +4,7 @@ mod held;
 mod json;
 mod keys;
 mod layers;
+mod ralphrc;
 mod value;
 
 use std::time::Duration;
@@ -15,9 +16,11 @@ pub use json::{first_file, parse_json};
 pub use keys::{KEYS, key};
 pub use layers::{Layer, Resolved, Source, from_environment};
 
+pub use ralphrc::parse_ralphrc;
+
 use crate::units::Usd;
 
-#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[derive(Debug, Clone, thiserror::Error, PartialEq, Eq)]
 #[error("{place}: {problem}")]
 pub struct SettingsError {
     /// A file and line, a variable or a flag.
@@ -54,6 +57,7 @@ pub struct Settings {
     pub optional_headings: Vec<String>,
     pub agent_command: Vec<String>,
     pub model: Option<String>,
+    pub plan_model: String,
     pub allowed_tools: Vec<String>,
     pub default_tools: bool,
     pub skip_permissions: bool,

@@ -14,6 +14,9 @@ impl Key {
         if given.is_null() && self.default().is_null() {
             return Ok(Value::Null);
         }
+        let pasted = given.to_string();
+        let given =
+            &serde_json::from_str(&pasted.replace('\u{a0}', " ")).unwrap_or_else(|_| given.clone());
         let within = |n: Option<f64>, low: f64, high: f64| {
             n.filter(|n| (low..=high).contains(n)).map(number)
         };
@@ -184,6 +187,7 @@ mod tests {
             ("max_cost_usd", json!("$2.50"), json!(2.5)),
             ("max_usage_percent", json!(0.8), json!(80)),
             ("circuit_breaker.output_decline_threshold", json!(70), json!(0.7)),
+            ("gates", json!(["a\u{a0}b"]), json!([{"name": "a b", "run": "a b"}])),
             ("commit", json!("Yes"), json!(true)),
             ("allowed_tools", json!("Read,Bash(a b)"), json!(["Read", "Bash(a b)"])),
             ("gates", json!("[ -f x ]"), json!([{"name": "[ -f x ]", "run": "[ -f x ]"}])),

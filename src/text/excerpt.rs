@@ -20,6 +20,13 @@ pub fn printable(text: &str) -> String {
         .replace(harmful, "")
 }
 
+/// Without the colour codes and odd spaces that come along with pasted text.
+pub fn as_typed(text: &str) -> String {
+    printable(text)
+        .replace(['\u{a0}', '\u{202f}', '\u{3000}'], " ")
+        .replace(['\u{200b}', '\u{feff}'], "")
+}
+
 /// The start of `text` on one printable line of at most `most` characters.
 pub fn one_line(text: &str, most: usize) -> String {
     let text = text.trim_start();

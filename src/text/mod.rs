@@ -6,7 +6,7 @@ mod phrase;
 mod words;
 
 pub use decode::decode;
-pub use excerpt::{Ends, cut, cut_middle, one_line, printable};
+pub use excerpt::{Ends, as_typed, cut, cut_middle, one_line, printable};
 pub use phrase::{count, duration, list, quote_argument, suggest};
 pub use words::{split_command, split_list, words};
 

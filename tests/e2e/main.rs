@@ -10,6 +10,7 @@ mod crashes;
 mod evidence;
 mod guarding;
 mod output;
+mod own_files;
 mod processes;
 mod scratch;
 mod setup;

@@ -115,7 +115,12 @@ fn the_monitor_follows_and_steers_a_run() {
         .shows("+part 1")
         .press("q")
         .shows("Breaker");
-    terminal.press("nUse 制表符\r").shows("Your note").press("p").shows("will pause");
+    terminal
+        .press("nUse 制表符\r")
+        .shows("Your note")
+        .press("p")
+        .shows("will pause")
+        .shows("a pause was asked for");
     eventually("the run has both requests", || {
         std::fs::read_dir(scratch.store().join("inbox")).unwrap().count() == 0
     });
@@ -189,4 +194,13 @@ fn the_plain_loop_counts_down_in_place_and_heeds_no_color() {
         terminal.shows("Next call in 59m").press("\x03").exits(130).shows("Stopped: ");
         assert_eq!(terminal.seen.lock().unwrap().1.contains(&0x1b), has_colour);
     }
+}
+
+#[test]
+fn the_monitor_does_not_close_under_a_half_typed_note() {
+    let scratch = Scratch::new(1, &[held_task()]);
+    let mut terminal = Terminal::open(&scratch, "ralph-loop -Monitor", &[]);
+    terminal.shows("RUNNING").press("nplease ").shows("Note: please");
+    put(&scratch.outside("go"), "");
+    terminal.shows("COMPLETE").press("go on").shows("Note: please go on").press("\r").exits(0);
 }

@@ -108,3 +108,33 @@ fn notify_uses_the_desktops_own_command() {
     with_own_path("ralph-loop --notify").exits(0);
     assert!(scratch.read("../shown").starts_with("--app-name=Ralph -- Ralph: my 项目 Complete: "));
 }
+
+#[test]
+fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
+    let plan = |text: &str| json!([work(), {"write": [PLAN, text]}, result(json!({"result": "Too hard."}))]);
+    let scratch = Scratch::new(
+        4,
+        &[task(), plan("- [x] The Part 1, reworded\n- [ ] Part 3\n- [ ] Part 4\n"), task()],
+    );
+    scratch
+        .run("ralph-loop -m 3 --hook echo~https://example.invalid/SECRET")
+        .exits(4)
+        .says("deleted and never ticked: Part 2");
+    let states = || {
+        let report: Value =
+            serde_json::from_str(&scratch.run("ralph report --format json").text).unwrap();
+        assert!(
+            report["deleted_as_finished"][0]["why"] == "Too hard."
+                && !report.to_string().contains("SECRET")
+        );
+        report["tasks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|task| task["state"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(states(), ["done", "deleted", "done", "open"]);
+    scratch.run("ralph rollback 1").exits(0);
+    assert_eq!(states(), ["done", "reopened", "reopened", "open"]);
+}

@@ -160,3 +160,31 @@ fn kill_9_in_the_middle_of_a_bash_call_leaves_no_process() {
     bench.run(&["ralph-loop", "--max-cost", "0.0001"], 4);
     assert!(bench.status()["cost_usd"].as_f64().unwrap() > 0.0 && bench.requests().len() == 2);
 }
+
+#[test]
+fn import_falls_back_from_opus_asks_again_and_offers_the_model_no_way_to_write() {
+    let refused = json!([{"status": 404, "error": "not_found_error", "message": "model: opus"}]);
+    let answer = |criteria: Value| json!([{"tool": "StructuredOutput", "input": {"goal": "A counter.", "tasks": [{"title": "Count words", "criteria": criteria}]}}]);
+    let bench = Bench::new(&[], &[refused, answer(json!([])), answer(json!(["`wc a` prints 2"]))]);
+    bench.write("spec.md", "Count the words in a file.");
+    let output = bench.run(&["ralph-import", "spec.md", "counter"], 0);
+    assert!(output.contains("opus was refused") && output.contains("Asking once more"), "{output}");
+    assert_eq!(
+        bench.run(&["cat", "counter/@fix_plan.md"], 0),
+        "# Plan\n\n## Tasks\n\n- [ ] Count words\n  - Check: `wc a` prints 2\n"
+    );
+    for request in bench.requests() {
+        let tools: Vec<_> = request["body"]["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tool| &tool["name"])
+            .filter(|name| *name != "DeferredToolPlaceholder")
+            .collect();
+        assert!(
+            tools == ["StructuredOutput"]
+                && request["body"].to_string().contains("Count the words in a file."),
+            "{tools:?}"
+        );
+    }
+}

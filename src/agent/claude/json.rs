@@ -53,6 +53,11 @@ impl<'a> Json<'a> {
             .then(|| serde_json::Deserializer::from_str(raw).deserialize_bytes(TextVisitor).ok())?
     }
 
+    /// An object, as JSON text.
+    pub fn object(self) -> Option<String> {
+        self.0.map(RawValue::get).filter(|raw| raw.starts_with('{')).map(str::to_owned)
+    }
+
     pub fn is(self, word: &str) -> bool {
         self.0.is_some_and(|raw| {
             raw.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(word)

@@ -23,16 +23,27 @@ pub const VARIABLES: [(&str, Option<&str>); 2] = [
     ("CLAUDE_CODE_RETRY_WATCHDOG", None),
 ];
 
-pub fn arguments(settings: &Settings, gates: &[Gate], budget_left: Option<Usd>) -> Vec<String> {
+fn headless(model: Option<&str>, budget_left: Option<Usd>) -> Vec<String> {
     let mut args =
         ["-p", "--output-format", "stream-json", "--verbose"].map(str::to_owned).to_vec();
+    args.extend(model.into_iter().flat_map(|model| ["--model".to_owned(), model.to_owned()]));
+    args.extend(
+        budget_left
+            .into_iter()
+            .flat_map(|left| ["--max-budget-usd".to_owned(), left.dollars().to_string()]),
+    );
+    args
+}
+
+pub fn question(model: Option<&str>, schema: &str, budget_left: Option<Usd>) -> Vec<String> {
+    let no_tools =
+        ["--tools", "", "--strict-mcp-config", "--no-session-persistence", "--json-schema", schema];
+    [headless(model, budget_left), no_tools.map(str::to_owned).to_vec()].concat()
+}
+
+pub fn arguments(settings: &Settings, gates: &[Gate], budget_left: Option<Usd>) -> Vec<String> {
+    let mut args = headless(settings.model.as_deref(), budget_left);
     let mut option = |name: &str, value: String| args.extend([name.to_owned(), value]);
-    if let Some(model) = &settings.model {
-        option("--model", model.clone());
-    }
-    if let Some(left) = budget_left {
-        option("--max-budget-usd", left.dollars().to_string());
-    }
     // It needs no permission, and would put the process to sleep after its result.
     option("--disallowedTools", "ScheduleWakeup".to_owned());
     if settings.skip_permissions {

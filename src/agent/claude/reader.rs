@@ -30,6 +30,8 @@ pub struct Reader {
 struct Transcript {
     root: PathBuf,
     messages: Vec<String>,
+    /// The last result, whole.
+    answer: String,
     /// The last result, unless the agent has gone back to work since.
     result: Option<Result<(), Failure>>,
     output_tokens: Option<u64>,
@@ -50,6 +52,7 @@ impl Reader {
         let call = Transcript {
             root: root.to_owned(),
             messages: Vec::new(),
+            answer: String::new(),
             result: None,
             output_tokens: None,
             denials: Vec::new(),
@@ -76,6 +79,10 @@ impl Reader {
     /// The last line may lack its newline.
     pub fn end_of_output(&mut self) -> Vec<Event> {
         self.stdout(b"\n")
+    }
+
+    pub fn answer(&self) -> &str {
+        &self.call.answer
     }
 
     pub fn has_answered(&self) -> bool {
@@ -253,6 +260,11 @@ impl Transcript {
                 &event.get("result").text().unwrap_or_default(),
                 MESSAGE_BYTES,
             ));
+            self.answer = event
+                .get("structured_output")
+                .object()
+                .or_else(|| event.get("result").text())
+                .unwrap_or_default();
             self.result = Some(Ok(()));
         }
     }
