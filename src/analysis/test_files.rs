@@ -90,7 +90,8 @@ mod tests {
 
     #[test]
     fn tests_are_counted_in_each_language_less_the_skipped() {
-        let source = "#[test]\n#[rt::test]\ndef test_a():\nfunc TestA(t) {\n  it('a', f)\n  @Test\n[Fact]\n";
+        let source =
+            "#[test]\n#[rt::test]\ndef test_a():\nfunc TestA(t) {\n  it('a', f)\n  @Test\n[Fact]\n";
         assert_eq!(count_tests(source), 7);
         assert_eq!(
             count_tests(

@@ -112,6 +112,12 @@ impl Writer {
             "t" => self.in_text = true,
             "tab" => self.push(" "),
             "br" | "cr" => self.push("\n"),
+            "strike"
+                if !matches!(&*value, "0" | "false")
+                    && self.open.last().is_some_and(|(_, text)| text.is_empty()) =>
+            {
+                self.push("~~")
+            }
             "noBreakHyphen" => self.push("-"),
             "tbl" => self.tables_open += 1,
             "tc" if self.tables_open == 1 => self.row.push(String::new()),

@@ -10,6 +10,9 @@ pub struct Draft {
     pub tasks: Vec<DraftTask>,
     #[serde(default)]
     pub out_of_scope: Vec<String>,
+    /// The document's sections that gave no task.
+    #[serde(skip)]
+    pub passed_over: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

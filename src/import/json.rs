@@ -29,7 +29,9 @@ pub fn outline(source: &str) -> Result<String, String> {
 fn sections(fields: &Map<String, Value>, level: usize, markdown: &mut String) {
     // Plain fields first, so that they do not fall under a sibling's heading.
     for (key, value) in fields.iter().filter(|(_, value)| value.is_string()) {
-        *markdown += &format!("\n{}: {}\n", spaced(key), words(value));
+        // At the top they describe the document; inside a section they are its items.
+        *markdown +=
+            &format!("\n{}{}: {}\n", if level > 2 { "- " } else { "" }, spaced(key), words(value));
     }
     for (key, value) in fields.iter().filter(|(_, value)| value.is_object() || value.is_array()) {
         *markdown += &format!("\n{} {}\n\n", "#".repeat(level.min(6)), spaced(key));
@@ -70,8 +72,20 @@ fn items(list: &Value, depth: usize, markdown: &mut String) {
             .iter()
             .any(|key| says(key, &["true", "done", "completed"]));
         let excluded = ["scope", "status", "priority"].iter().any(|key| {
-            says(key, &["out", "out of scope", "out-of-scope", "out_of_scope", "won't", "wont"])
+            says(
+                key,
+                &[
+                    "out",
+                    "out of scope",
+                    "out-of-scope",
+                    "out_of_scope",
+                    "won't",
+                    "wont",
+                    "won't have",
+                ],
+            )
         });
+        let excluded = excluded || ["inScope", "in_scope"].iter().any(|key| says(key, &["false"]));
         let id = fields
             .get("id")
             .filter(|_| named_by != "id")

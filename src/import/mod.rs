@@ -7,6 +7,7 @@ mod json;
 mod offline;
 mod outline;
 pub mod pdf;
+mod sections;
 mod source;
 
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use self::draft::Draft;
 use crate::files::{self, Context};
 use crate::plan::Tally;
 use crate::project::{Config, Overrides, PLANS, PROMPTS, Project};
-use crate::runner::{RunError, Screen};
+use crate::runner::{Line, RunError, Screen, Tone};
 use crate::scaffold::{self, Made};
 use crate::store::Home;
 
@@ -44,6 +45,15 @@ pub fn import(request: &Request, screen: &mut dyn Screen) -> Result<(Made, Tally
         resolved.may_run()?;
         ask::draft(&source.text, &resolved, &Home::locate()?.project(&project.root), screen)?
     };
+    if !draft.passed_over.is_empty() {
+        screen.line(&Line::new(
+            Tone::Warning,
+            format!(
+                "Note: no task came from these sections: {}",
+                crate::text::list(&draft.passed_over, 30)
+            ),
+        ));
+    }
     let plan = draft.plan();
     let tally = crate::plan::parse(&plan, &resolved.settings().optional_headings).tally();
     Ok((write(&project, &draft, plan, source.text)?, tally))

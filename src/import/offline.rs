@@ -2,84 +2,8 @@
 
 use super::draft::{Draft, DraftTask};
 use super::outline::{self, LABEL, Piece};
+use super::sections::{Kind, is_exactly_out_of_scope, kind_of};
 use crate::text;
-
-/// What a section's lists are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    OutOfScope,
-    Criteria,
-    Optional,
-    /// Background to the work.
-    Context,
-    /// Tasks only in a document that has no others.
-    Goals,
-    Requirements,
-}
-
-/// The first kind with a phrase in a heading is that heading's. Phrases are split at commas.
-const SECTIONS: [(Kind, &str); 6] = [
-    (
-        Kind::OutOfScope,
-        "out of scope,outside the scope,outside scope,not in scope,non goal,non goals,nongoals,not goals,won t have,won t do,will not,wont have,\
-         not included,not doing,not building,not planned,exclusions,excluded,anti goals,非目标,范围外,范围之外,不在范围,不做,不包含,不包括,hors périmètre,non objectifs",
-    ),
-    (Kind::Criteria, "acceptance,criteria,definition of done,done when,验收,critères"),
-    (
-        Kind::Optional,
-        "optional,future,nice to have,nice to haves,could have,stretch,post mvp,可选,未来",
-    ),
-    (
-        Kind::Requirements,
-        "requirements,features,functionality,user stories,stories,tasks,deliverables,in scope,must have,should have,需求,功能,任务,exigences,fonctionnalités",
-    ),
-    (Kind::Goals, "goal,goals,objectives,目标,objectifs"),
-    (
-        Kind::Context,
-        "overview,introduction,background,summary,context,problem,problem statement,purpose,glossary,definitions,references,footnotes,appendix,contents,\
-         risks,open questions,questions,assumptions,constraints,dependencies,tech stack,technology,technologies,stack,stakeholders,personas,audience,\
-         target users,users,team,authors,success metrics,metrics,timeline,milestones,revision history,changelog,notes,considerations,\
-         概述,背景,简介,约束,技术栈,术语,参考,风险,目录,目标用户,contexte,contraintes",
-    ),
-];
-
-fn kind_of(heading: &str) -> Option<Kind> {
-    let words = text::words(heading);
-    let words = &words
-        [words.iter().take_while(|word| word.starts_with(|c: char| c.is_ascii_digit())).count()..];
-    let has = |kind: Kind, phrase: &str| {
-        let phrase = text::words(phrase);
-        // "Notes" is background and "Export notes" is a feature, so there the phrase must be most of the heading.
-        let is_most = words.len() <= phrase.len()
-            || (words.len() <= phrase.len() + 2 && words.iter().any(|word| is_qualifier(word)));
-        (is_most || !matches!(kind, Kind::Context | Kind::Goals))
-            && words.windows(phrase.len()).any(|window| window == phrase)
-    };
-    SECTIONS
-        .iter()
-        .find(|(kind, phrases)| phrases.split(',').any(|phrase| has(*kind, phrase)))
-        .map(|(kind, _)| *kind)
-}
-
-fn is_qualifier(word: &str) -> bool {
-    let usual = "and of technical project product executive business key design known main primary target document additional 技 项";
-    usual.split(' ').any(|usual| usual == word)
-}
-
-pub fn is_known_section(title: &str) -> bool {
-    // "Export the tasks" names no section, though "Tasks" and "Core features" do.
-    let words = text::words(title);
-    kind_of(title).is_some_and(|kind| {
-        kind != Kind::Requirements || words.len() == 1 || !title.is_ascii() || {
-            let usual = "functional non core key main product system user technical in must should";
-            usual.split(' ').any(|usual| usual == words[0]) && words.len() <= 3
-        }
-    })
-}
-
-pub fn heads_a_list(line: &str) -> bool {
-    line.len() < 60 && is_known_section(line) && !matches!(kind_of(line), Some(Kind::Context))
-}
 
 struct Section {
     level: usize,
@@ -89,7 +13,9 @@ struct Section {
     effective: Option<Kind>,
     /// The tasks that there were when it began.
     tasks_before: usize,
-    prose: Option<String>,
+    prose: Vec<String>,
+    /// Its sentences with "must", "shall" or "should".
+    demands: Vec<DraftTask>,
     has_subsections: bool,
 }
 
@@ -176,7 +102,8 @@ impl Reader {
             kind,
             effective,
             tasks_before: self.draft.tasks.len(),
-            prose: None,
+            prose: Vec::new(),
+            demands: Vec::new(),
             has_subsections: false,
         });
         self.list = None;
@@ -193,14 +120,23 @@ impl Reader {
             if is_bare && is_feature {
                 self.make_section_a_task();
             }
-            self.open.pop();
+            let Some(section) = self.open.pop() else { break };
+            if section.tasks_before == self.draft.tasks.len() {
+                let is_passed_over = section.demands.is_empty()
+                    && !section.has_subsections
+                    && section.level < LABEL
+                    && section.effective != Some(Kind::OutOfScope)
+                    && section.effective != Some(Kind::Criteria);
+                self.draft.passed_over.extend(is_passed_over.then_some(section.title));
+                self.draft.tasks.extend(section.demands);
+            }
         }
     }
 
     fn make_section_a_task(&mut self) {
         let Some(section) = self.open.pop() else { return };
         let task = DraftTask {
-            criteria: section.prose.iter().cloned().collect(),
+            criteria: section.prose.clone(),
             optional: section.effective == Some(Kind::Optional),
             ..self.task(section.title.clone(), false)
         };
@@ -215,19 +151,13 @@ impl Reader {
         let (outermost, passed_over) =
             self.list.filter(|&(outermost, _)| outermost <= depth).unwrap_or((depth, false));
         let is_inner = depth > outermost;
-        let labelled = text
-            .split([':', '：'])
-            .next()
-            .filter(|label| text.len() > label.len() || text::words(label).len() <= 3)
-            .and_then(kind_of);
+        let labelled = text.split([':', '：']).next().is_some_and(is_exactly_out_of_scope);
         let tagged = text::pattern!(
             r"(?i)(?:[(\[]|- )(?:out of scope|non-goal|won.t(?: have)?)(?:[)\]]|$| -)"
         )
         .is_match(&text);
-        let is_excluded = self.kind() == Some(Kind::OutOfScope)
-            || labelled == Some(Kind::OutOfScope)
-            || tagged
-            || text.starts_with("~~");
+        let is_excluded =
+            self.kind() == Some(Kind::OutOfScope) || labelled || tagged || text.starts_with("~~");
         self.list = Some((outermost, if is_inner { passed_over } else { is_excluded }));
         let owner = self
             .open
@@ -257,8 +187,7 @@ impl Reader {
     fn prose(&mut self, prose: String) {
         self.list = None;
         let is_excluded = self.kind() == Some(Kind::OutOfScope)
-            || prose.split([':', '：']).next().and_then(kind_of) == Some(Kind::OutOfScope)
-                && prose.contains([':', '：']);
+            || prose.split([':', '：']).next().is_some_and(is_exactly_out_of_scope);
         if is_excluded {
             return self.draft.out_of_scope.push(prose);
         }
@@ -279,12 +208,15 @@ impl Reader {
             Some(section) if section.kind == Some(Kind::Requirements) => {
                 self.draft.tasks.extend(tasks)
             }
-            section => {
-                if let Some(section) = section {
-                    section.prose.get_or_insert(prose);
-                }
-                self.stated_in_prose.extend(tasks);
+            Some(section)
+                if section.effective.is_none()
+                    || section.effective == Some(Kind::Requirements)
+                    || section.effective == Some(Kind::Optional) =>
+            {
+                section.prose.push(prose);
+                section.demands.extend(tasks);
             }
+            _ => self.stated_in_prose.extend(tasks),
         }
     }
 }
@@ -347,6 +279,45 @@ mod tests {
             tasks("一、功能需求\n1、用户注册\n2、用户登录\n二、非目标\n1、支付\n"),
             ["用户注册", "用户登录"]
         );
+    }
+
+    #[test]
+    fn wanted_work_is_not_ruled_out_or_lost_for_a_word_in_it() {
+        let source = "# App\n## In Scope / Out of Scope\n### In scope\n- It will not store passwords: hash them\n- Exclusions page\n### Out\n- Sync\n\
+                      ## Stories\n### US-3: Filter tasks\n**Acceptance Criteria:**\n- A dropdown\n### Search criteria\n- By tag\n### Optional fields\n- Phone\n\
+                      ## Security\nKeys must be hashed.\n## Risks & Mitigations\n- Lock-in\n";
+        let expected = [
+            "It will not store passwords: hash them",
+            "Exclusions page",
+            "US-3: Filter tasks <A dropdown>",
+            "By tag",
+            "Phone",
+            "Keys must be hashed.",
+        ];
+        assert_eq!(tasks(source), expected);
+        assert_eq!(draft(source).unwrap().passed_over, ["Risks & Mitigations"]);
+        assert_eq!(
+            tasks("Requirements\n1. Add\n2. Dependencies\n3. Export\n"),
+            ["Add", "Dependencies", "Export"]
+        );
+    }
+
+    #[test]
+    fn what_is_ruled_out_in_other_ways_is_no_task() {
+        for rest in [
+            "## Not in this release\n- Sync",
+            "## What we are NOT going to build\n- Sync",
+            "**Out of scope:** these are for later.\n- Sync",
+            "The following is out of scope for now.\n\n- Sync",
+            "Out of Scope\n\n- Sync",
+            "| In scope | Out of scope |\n|-|-|\n| | Sync |",
+        ] {
+            let draft = draft(&format!("## Features\n- Add\n\n{rest}\n")).unwrap();
+            assert!(
+                draft.tasks.len() == 1 && draft.out_of_scope.concat().contains("Sync"),
+                "{rest}"
+            );
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Finds the headings and lists of a document, be it Markdown or text as people type it.
 
+use super::sections::{self, Kind};
 use crate::text::{self, pattern};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,7 +34,7 @@ pub fn pieces(source: &str) -> Vec<Piece> {
     if !is_markdown {
         mark_bare_lists(&mut lines);
     }
-    let mut pieces = Vec::new();
+    let (mut pieces, mut excluded_column) = (Vec::new(), None);
     for (place, line) in
         lines.iter().enumerate().filter(|(_, line)| !line.is_empty() && !is_rule(line))
     {
@@ -45,7 +46,16 @@ pub fn pieces(source: &str) -> Vec<Piece> {
             .find(|line| !line.is_empty())
             .map_or("", String::as_str);
         let piece = if line.trim_start().starts_with('|') {
-            (!is_rule(directly_below)).then(|| row(line))
+            let (cells, is_first) = (cells(line), is_rule(directly_below));
+            if is_first {
+                excluded_column =
+                    cells.iter().position(|cell| sections::kind_of(cell) == Some(Kind::OutOfScope));
+            }
+            // A table with no header row begins with data, which a number in its first cell gives away.
+            let is_data = !is_first
+                || cells.first().is_some_and(|first| first.contains(|c: char| c.is_ascii_digit()));
+            pieces.extend(row(cells, excluded_column).into_iter().filter(|_| is_data));
+            None
         } else {
             heading(line, directly_below, next, follows_gap, is_markdown)
                 .or_else(|| item(line))
@@ -71,8 +81,7 @@ fn mark_bare_lists(lines: &mut [String]) {
     let is_full = |line: &String| unicode_width::UnicodeWidthStr::width(&**line) >= FULL_LINE;
     let mut blocks = lines.split_mut(|line| line.is_empty()).filter(|block| !block.is_empty());
     while let Some(block) = blocks.next() {
-        if block.len() != 1 || item(&block[0]).is_some() || !super::offline::heads_a_list(&block[0])
-        {
+        if block.len() != 1 || item(&block[0]).is_some() || !sections::heads_a_list(&block[0]) {
             continue;
         }
         let Some(list) = blocks
@@ -86,9 +95,8 @@ fn mark_bare_lists(lines: &mut [String]) {
             || list.last().is_some_and(|last| !last.ends_with(['.', ':', '。', '：']));
         let mut wraps = false;
         for line in list.iter_mut().filter(|_| is_list) {
-            let begins_item = !wraps
-                && !line.starts_with(char::is_lowercase)
-                && !super::offline::is_known_section(line);
+            let begins_item =
+                !wraps && !line.starts_with(char::is_lowercase) && !sections::is_known(line);
             wraps = is_full(line) && !line.ends_with('.');
             line.insert_str(0, if begins_item { "- " } else { "" });
         }
@@ -141,8 +149,9 @@ fn heading(
             let has_body = !next.is_empty()
                 && !next.starts_with(' ')
                 && shape(next).is_none_or(|next| next > depth);
-            let is_named = super::offline::is_known_section(&numbered[2])
-                && numbered[2].split_whitespace().count() <= 3;
+            let is_named = sections::is_known(&numbered[2])
+                && numbered[2].split_whitespace().count() <= 3
+                && (has_body || (follows_gap && directly_below.is_empty()));
             if numbered.get(1).is_none()
                 || is_named
                 || (has_body && item(next).is_some() && follows_gap && !bare.ends_with(':'))
@@ -154,7 +163,7 @@ fn heading(
                 && !bare.contains(char::is_lowercase)
                 && bare.is_ascii()
                 && bare.len() > 3;
-            let is_named = super::offline::is_known_section(&bare)
+            let is_named = sections::is_known(&bare)
                 && text::words(&bare).len() <= 5
                 && !bare.trim_end_matches([':', '：']).contains([':', '：']);
             if !bare.starts_with(char::is_lowercase)
@@ -164,7 +173,12 @@ fn heading(
             }
         }
     }
-    let introduces = bare.ends_with([':', '：'])
+    let rules_out = pattern!(r"(?i-u)^(?:out of scope|non-goals?)\b|\b(?:following|these|below)\b[ -~]*\b(?:out of|not in) scope").is_match(&bare);
+    if as_item.is_none() && list_follows && rules_out {
+        return found(LABEL, "Out of scope");
+    }
+    let introduces = (is_short && sections::is_known(&bare))
+        || bare.ends_with([':', '：'])
         || (is_short && line.trim().starts_with("**") && line.ends_with("**"));
     (as_item.is_none() && introduces && list_follows && !line.starts_with("  "))
         .then(|| found(LABEL, line))?
@@ -184,10 +198,19 @@ fn item(line: &str) -> Option<Piece> {
     Some(Item { depth: marked[1].len() + usize::from(is_inner), text, done })
 }
 
-fn row(line: &str) -> Piece {
-    let cells: Vec<_> =
-        line.replace("\\|", "/").split('|').map(plain).filter(|cell| !cell.is_empty()).collect();
-    Item { depth: 0, text: cells.join(" - "), done: false }
+fn cells(row: &str) -> Vec<String> {
+    row.trim().trim_matches('|').replace("\\|", "/").split('|').map(plain).collect()
+}
+
+fn row(mut cells: Vec<String>, excluded_column: Option<usize>) -> Vec<Piece> {
+    let excluded = excluded_column
+        .and_then(|column| cells.get_mut(column))
+        .map(std::mem::take)
+        .filter(|cell| !cell.is_empty());
+    cells.retain(|cell| !cell.is_empty());
+    let texts =
+        [cells.join(" - ")].into_iter().chain(excluded.map(|cell| format!("Out of scope: {cell}")));
+    texts.map(|text| Item { depth: 0, text, done: false }).collect()
 }
 
 fn plain(markup: &str) -> String {

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::{Plan, Task};
+use super::{Plan, Task, boxes};
 use crate::text::{self, pattern};
 
 const LONGEST_TITLE: usize = 500;
@@ -24,34 +24,36 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
     let (headings, hidden) = outline(source);
     let visible = blank_out(source, &hidden);
     let optional_phrases: Vec<_> = optional_headings.iter().map(|h| text::words(h)).collect();
+    let has_one_top =
+        headings.iter().filter(|heading| heading.level == HeadingLevel::H1).count() == 1;
+    let title_at = headings
+        .first()
+        .filter(|first| first.level == HeadingLevel::H1 && has_one_top)
+        .map(|title| title.start);
     let mut headings = headings.into_iter().peekable();
     let mut enclosing: Vec<(Heading, bool)> = Vec::new();
     let (mut tasks, mut line_end) = (Vec::new(), 0);
     let mut in_legend = false;
     for (index, line) in visible.split_inclusive('\n').enumerate() {
         line_end += line.len();
+        let boxed = boxes::on_line(line);
         while let Some(heading) = headings.next_if(|heading| heading.start < line_end) {
             enclosing.retain(|(outer, _)| outer.level < heading.level);
-            // "### [ ] Add an optional flag" is a task, and says nothing about its section.
-            let optional = boxed(line).or_else(|| boxed_late(line)).is_none()
-                && is_optional(&heading.title, &optional_phrases);
+            // Neither "### [ ] Add an optional flag" nor "# Future Bank" says anything about a section.
+            let names_a_section = boxed.is_none() && Some(heading.start) != title_at;
+            let optional = names_a_section && is_optional(&heading.title, &optional_phrases);
             enclosing.push((heading, optional));
         }
-        in_legend = line.contains('|') && (in_legend || is_legend_header(line));
-        let Some((mark, title)) = boxed(line)
-            .or_else(|| boxed_late(line))
-            .or_else(|| boxed_row(line).filter(|_| !in_legend))
-        else {
-            continue;
-        };
+        in_legend = line.contains('|') && (in_legend || boxes::heads_a_legend(line));
+        let Some(boxed) = boxed.filter(|_| !in_legend) else { continue };
         let section = enclosing.last().map(|(heading, _)| text::one_line(&heading.title, 200));
-        if section.as_deref().is_some_and(is_legend) && title.split_whitespace().count() <= 4 {
+        if boxed.explains_its_mark(section.as_deref().unwrap_or_default()) {
             continue;
         }
         tasks.push(Task {
             id: (tasks.len() + 1).to_string(),
-            title: text::one_line(&title, LONGEST_TITLE),
-            done: matches!(mark.trim_end_matches('\u{fe0f}').trim(), "x" | "X" | "✓" | "✔" | "✅"),
+            title: text::one_line(&boxed.title, LONGEST_TITLE),
+            done: boxed.is_done(),
             required: !enclosing.iter().any(|(_, optional)| *optional),
             section,
             line: index + 1,
@@ -106,89 +108,11 @@ fn blank_out(source: &str, ranges: &[Range<usize>]) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The mark and title of a list item, heading or line that begins with a box.
-fn boxed(line: &str) -> Option<(&str, String)> {
-    let (before, rest) = line.split_once('[')?;
-    let (mark, title) = rest.split_once(']')?;
-    let lead = before.trim_matches(|c: char| c.is_whitespace() || c == '>');
-    let only_markers =
-        lead.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "-*+•#.)_\\".contains(c));
-    let is_link = title.starts_with('(') || (title.starts_with(['[', ':']) && lead.is_empty());
-    let plain_box = matches!(mark, " " | "x" | "X");
-    let is_box = if lead.is_empty() { plain_box } else { is_mark(mark) };
-    let title = title.trim();
-    (only_markers && is_box && (!is_link || mark == " ") && !title.is_empty())
-        .then(|| (mark, title.replace("**", "")))
-}
-
-/// A plain box later in a heading ("### Task 1: [ ] Parse"), or after an item's id ("- T1 [ ] Parse").
-fn boxed_late(line: &str) -> Option<(&str, String)> {
-    if !line.contains(" [") {
-        return None;
-    }
-    let found = pattern!(
-        r"^ *(?:#+ ([^`\[]+)|[-*+] +([!-Z_a-z]*[0-9][!-Z_a-z]*)) \[([ xX])\](?: (.*)|\n?$)"
-    )
-    .captures(line)?;
-    let title = [1, 2, 4]
-        .iter()
-        .filter_map(|&part| found.get(part))
-        .map(|part| part.as_str().trim())
-        .collect::<Vec<_>>()
-        .join(" ");
-    Some((found.get(3)?.as_str(), title.replace("**", "")))
-}
-
-/// One sign or letter, perhaps padded. A digit is a footnote, and a word is a link or a label.
-fn is_mark(mark: &str) -> bool {
-    let signs: Vec<_> = mark.trim().chars().filter(|&c| c != '\u{fe0f}').collect();
-    match signs[..] {
-        [] => mark.chars().count() <= 3,
-        [sign] => !sign.is_ascii_digit(),
-        _ => false,
-    }
-}
-
-/// A table row with a box in a cell. It is done only when all of its boxes are.
-fn boxed_row(line: &str) -> Option<(&str, String)> {
-    if !line.contains('|') || !line.contains('[') {
-        return None;
-    }
-    let (mut marks, mut parts) = (Vec::new(), Vec::new());
-    for cell in line.split('|').map(str::trim) {
-        let in_box =
-            cell.trim_start_matches(['-', ' ']).strip_prefix('[').and_then(|c| c.split_once(']'));
-        match in_box.filter(|(mark, rest)| is_mark(mark) && !rest.starts_with('(')) {
-            Some((mark, rest)) => {
-                marks.push(mark);
-                parts.push(rest.trim());
-            }
-            None => parts.push(cell),
-        }
-    }
-    parts.retain(|part| !part.is_empty());
-    let mark = marks.iter().find(|mark| !mark.eq_ignore_ascii_case("x")).or(marks.first())?;
-    (!parts.is_empty()).then(|| (*mark, parts.join(" ").replace("**", "")))
-}
-
-fn is_legend(heading: &str) -> bool {
-    let words = text::words(heading).join(" ");
-    matches!(&*words, "legend" | "status legend" | "task legend" | "status key" | "图 例")
-}
-
-fn is_legend_header(line: &str) -> bool {
-    let named = |cell: &str| {
-        ["symbol", "meaning", "marker", "legend"]
-            .iter()
-            .any(|n| cell.trim().eq_ignore_ascii_case(n))
-    };
-    line.split('|').any(named)
-}
-
 fn is_optional(heading: &str, phrases: &[Vec<String>]) -> bool {
     let words = text::words(heading);
     let stands_at = |phrase: &[String], at: usize| {
-        let negated = at > 0 && matches!(&*words[at - 1], "not" | "non");
+        let negated = at > 0 && matches!(&*words[at - 1], "not" | "non")
+            || words.get(at + 1).is_some_and(|next| next.starts_with("proof"));
         // "Nice to haves" matches, but "Futures trading" is not about the future.
         let same = |(word, wanted): (&String, &String)| {
             word == wanted || (phrase.len() > 1 && word.strip_suffix('s') == Some(wanted))
@@ -250,6 +174,21 @@ mod tests {
         let source = "Mark items [x] when done.\n\n- [2026-01-29] a\n- [x](link)\n- [1] note\n- [ ]\n\n\
                       ```\n- [ ] b\n# Optional\n```\n\n<!--\n- [ ] c\n-->\n\n- [ ] d <!-- why -->\n";
         assert_eq!(read(source), ["! d"]);
+    }
+
+    #[test]
+    fn words_for_marks_and_labels_before_boxes_hide_no_task() {
+        let source = "- [WIP] a\n- [DONE] b\n- 🔴 [ ] c\n- **Task 3:** [ ] d\n### Task 2: [~] e\na. [ ] f\n\n| g | **[ ]** |\n| h | `[x]` |\n- [API] label\n";
+        assert_eq!(
+            read(source),
+            ["! a", "x b", "! c", "! Task 3: d", "! Task 2: e", "! f", "! g", "x h"]
+        );
+    }
+
+    #[test]
+    fn a_legend_or_a_title_hides_no_task() {
+        let source = "# Future Bank\n| Task | Symbol | Done |\n|-|-|-|\n| Feed | BTC | [ ] |\n\n### Legend\n- [ ] Not started\n- [!] Ask first\n\n- [ ] Add login\n## Future-proofing\n- [ ] b\n";
+        assert_eq!(read(source), ["! Feed BTC", "! Add login", "! b"]);
     }
 
     #[test]

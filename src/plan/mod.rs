@@ -1,5 +1,6 @@
 //! The plan as a list of tasks, whatever file it came from.
 
+mod boxes;
 mod compare;
 mod markdown;
 

@@ -71,6 +71,7 @@ pub fn parse_ralphrc(
                 .rfind(|(key, _)| *key == name)
                 .map(|(_, value)| value.clone())
                 .or_else(|| variable(name))
+                .or_else(|| (name == "RALPH_DIR").then(|| ".ralph".to_owned()))
         };
         let (value, after) = word(&rest[whole..], &known)
             .ok_or_else(|| refuse(format!("the quote after {key}= is never closed")))?;
@@ -85,6 +86,8 @@ pub fn parse_ralphrc(
                 )));
             }
             Some(_) if value.is_empty() => {}
+            // There it means no limit, and Ralph always has one.
+            Some(_) if upper == "MAX_ITERATIONS" && value == "0" => unused.push(format!("{key}=0")),
             Some((_, ours, unit)) => {
                 let with_unit = format!(
                     "{value}{}",
@@ -98,7 +101,11 @@ pub fn parse_ralphrc(
                     layer.set("default_tools", &false.into(), place.clone())?;
                 }
             }
-            None if matches!(&*upper, "SANDBOX_PROVIDER" | "SANDBOX") && !is_off => {
+            None if ["SANDBOX", "SANDBOX_PROVIDER", "SANDBOX_ENABLED", "SANDBOX_MODE"]
+                .iter()
+                .any(|ending| upper.ends_with(ending))
+                && !is_off =>
+            {
                 layer.refuse_sandbox(&place)
             }
             None if upper == "DRY_RUN" && !is_off => {
@@ -156,6 +163,7 @@ fn word<'a>(
                         .or(found.get(2))
                         .and_then(|name| variable(name.as_str()))
                         .filter(|value| !value.is_empty());
+                    is_plain &= set.is_some() || found.get(3).is_some();
                     value += &set.unwrap_or_else(|| {
                         found
                             .get(3)
@@ -168,6 +176,10 @@ fn word<'a>(
                 None => is_plain = false,
             },
             (_, '`') => is_plain = false,
+            (None, '(') if value.is_empty() => is_plain = false,
+            (None, '~') if value.is_empty() && rest.starts_with('/') => {
+                value += &variable("HOME").unwrap_or("~".to_owned())
+            }
             (None, ';' | '&' | '|') => {
                 is_plain &= rest.lines().next().is_none_or(|after| after.trim().is_empty())
             }
@@ -236,6 +248,8 @@ mod tests {
         for source in [
             "MAX_CALLS_PER_HOUR=$(nproc)",
             "CLAUDE_MODEL=`a`",
+            "PROMPT_FILE=$UNSET/a.md",
+            "ALLOWED_TOOLS=(Read Write)",
             "if a; then\nMAX_ITERATIONS=3\nfi",
             "MAX_ITERATIONS=3; B=1",
         ] {
@@ -248,6 +262,7 @@ mod tests {
     fn a_sandbox_is_never_ignored() {
         let may_run = |source: &str| read(source).unwrap().may_run().is_ok();
         for source in [
+            "USE_SANDBOX=true",
             "SANDBOX_PROVIDER=docker",
             "SANDBOX_PROVIDER=$(pick)",
             "[ -f x ] && SANDBOX_PROVIDER=e2b",
