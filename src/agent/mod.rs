@@ -18,7 +18,8 @@ pub const LINGER: std::time::Duration = std::time::Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the agent `{0}` was not found on PATH. Install Claude Code with `npm install -g @anthropic-ai/claude-code`, or set agent_command to its path. `ralph demo` needs no agent"
+    "the agent `{0}` was not found on PATH. Install Claude Code with `npm install -g \
+     @anthropic-ai/claude-code`, or set agent_command to its path. `ralph demo` needs no agent"
 )]
 pub struct NotFound(String);
 

@@ -164,7 +164,8 @@ fn appears(file: &str) -> bool {
 fn answer(text: &str, done: bool, cost: f64) -> io::Result<()> {
     let status = if done { "COMPLETE" } else { "IN_PROGRESS" };
     let message = format!(
-        "{text}\n\n---RALPH_STATUS---\nSTATUS: {status}\nEXIT_SIGNAL: {done}\n---END_RALPH_STATUS---"
+        "{text}\n\n---RALPH_STATUS---\nSTATUS: {status}\nEXIT_SIGNAL: \
+         {done}\n---END_RALPH_STATUS---"
     );
     assistant(&json!({"type": "text", "text": message}))?;
     emit(

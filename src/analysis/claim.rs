@@ -232,7 +232,8 @@ mod tests {
     #[test]
     fn the_other_fields_are_read() {
         let claim = read(
-            "Which one?\n---RALPH_STATUS---\nSTATUS: BLOCKED\nTASKS_COMPLETED_THIS_LOOP: 2 (small)\nRECOMMENDATION: Add a key\n",
+            "Which one?\n---RALPH_STATUS---\nSTATUS: BLOCKED\nTASKS_COMPLETED_THIS_LOOP: 2 \
+             (small)\nRECOMMENDATION: Add a key\n",
         );
         assert!(claim.blocked && claim.unreadable_block);
         assert_eq!(claim.tasks_completed, Some(2));

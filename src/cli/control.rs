@@ -57,7 +57,8 @@ pub fn stop(here: &Here, now: bool) -> Exit {
     }
     if !comes_true(|| !here.store.is_locked()) {
         return Err(RunError::Refused(format!(
-            "the run has not stopped yet. If it is suspended, bring it back with `fg`, or end process {}",
+            "the run has not stopped yet. If it is suspended, bring it back with `fg`, or end \
+             process {}",
             state.now.start.pid
         )));
     }
@@ -69,7 +70,8 @@ pub fn pause(here: &Here) -> Exit {
     deliver(here, &Request::Pause)?;
     match Journal::read(&here.store)?.state.pending {
         Some(_) => done(
-            "The run will pause after this loop. Wait for `ralph status` to say so before you edit; `ralph resume` goes on.",
+            "The run will pause after this loop. Wait for `ralph status` to say so before you \
+             edit; `ralph resume` goes on.",
         ),
         None => done("Paused. `ralph resume` goes on."),
     }

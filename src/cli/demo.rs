@@ -23,10 +23,12 @@ pub fn demo(in_monitor: bool) -> Exit {
     };
     scaffold::demo::write(&options.folder)?;
     terminal::print(
-        "This is a demo. No model is involved: a built-in script plays the agent, in a scratch project.",
+        "This is a demo. No model is involved: a built-in script plays the agent, in a scratch \
+         project.",
     );
     terminal::print(
-        "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it claims to be done.\n",
+        "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it claims to \
+         be done.\n",
     );
     let screen = &mut WithoutAdvice(Console::new(false));
     let outcome = if in_monitor {

@@ -59,7 +59,8 @@ pub fn rollback(here: &Here, target: Target) -> Exit {
     }
     let way_back = if matches!(target, Target::Loop(_)) { "--undo" } else { "--list" };
     terminal::print(&format!(
-        "Commits, branches and the index are untouched. What was here is saved: ralph rollback {way_back}"
+        "Commits, branches and the index are untouched. What was here is saved: ralph rollback \
+         {way_back}"
     ));
     Ok(0)
 }

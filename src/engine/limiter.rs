@@ -56,7 +56,8 @@ impl Usage {
             let most = settings.max_usage_percent.filter(|&most| allowance.percent >= most)?;
             let Allowance { name, percent, resets_at } = allowance;
             let detail = format!(
-                "the account has used {percent:.0}% of its {name} allowance, and --max-usage is {most}"
+                "the account has used {percent:.0}% of its {name} allowance, and --max-usage is \
+                 {most}"
             );
             Some(Wait { reason: WaitReason::UsageShare, until: *resets_at + MARGIN, detail })
         };
@@ -79,7 +80,12 @@ impl Usage {
         let calls = self.calls(now);
         let warn = |used: usize, limit: u32, span: &str| {
             let percent = used as u64 * 100 / u64::from(limit);
-            (percent >= 80).then(|| format!("{used} of {limit} calls used in the last {span} ({percent}%). At the limit Ralph waits."))
+            (percent >= 80).then(|| {
+                format!(
+                    "{used} of {limit} calls used in the last {span} ({percent}%). At the limit \
+                     Ralph waits."
+                )
+            })
         };
         [
             warn(calls.last_hour, settings.max_calls_per_hour, "hour"),

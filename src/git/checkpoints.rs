@@ -165,7 +165,15 @@ impl Checkpoints {
         }
         let empty = git.run(&["hash-object", "--stdin"])?;
         let prefix = &self.repository.prefix;
-        let entries: String = present.iter().map(|folder| format!("0 {empty}\t{prefix}{folder}\x00100644 {empty}\t{prefix}{folder}/.ralph-partial-\0")).collect();
+        let entries: String = present
+            .iter()
+            .map(|folder| {
+                format!(
+                    "0 {empty}\t{prefix}{folder}\x00100644 \
+                     {empty}\t{prefix}{folder}/.ralph-partial-\0"
+                )
+            })
+            .collect();
         git.feed(&["update-index", "-z", "--index-info"], entries.as_bytes()).map(drop)
     }
 

@@ -239,7 +239,8 @@ mod tests {
                 .unwrap();
         assert_eq!(
             markdown,
-            "## 需求\n\n- Save & load!\n  - Quickly\n\n| Id | a\\|b |\n|---|---|\n\n## Footnotes\n\nSmall print\n"
+            "## 需求\n\n- Save & load!\n  - Quickly\n\n| Id | a\\|b |\n|---|---|\n\n## \
+             Footnotes\n\nSmall print\n"
         );
     }
 

@@ -67,7 +67,8 @@ impl Draft {
     /// The template, with the goal where it asks for one, or else at its end.
     pub fn prompt(&self, template: &str) -> String {
         let goal = format!(
-            "{}\n\nThe full requirements are in `specs/requirements.md`. Where the plan and they differ, they hold.",
+            "{}\n\nThe full requirements are in `specs/requirements.md`. Where the plan and they \
+             differ, they hold.",
             text::printable(&self.goal).trim()
         );
         let mut goal = goal.trim_start().to_owned();

@@ -37,7 +37,8 @@ pub fn import(request: &Request, screen: &mut dyn Screen) -> Result<(Made, Tally
     let draft = if request.offline {
         offline::draft(source.outline.as_deref().unwrap_or(&source.text)).ok_or_else(|| {
             RunError::Refused(format!(
-                "{} has no list of requirements that Ralph can find. List them under a heading such as \"Requirements\", or leave out --offline to have the agent read it",
+                "{} has no list of requirements that Ralph can find. List them under a heading \
+                 such as \"Requirements\", or leave out --offline to have the agent read it",
                 request.file.display()
             ))
         })?

@@ -245,9 +245,12 @@ mod tests {
 
     #[test]
     fn markdown_gives_its_requirements_and_nothing_else() {
-        let source = "# Future Notes\n## 1. Overview\n- Small\n## Requirements\n- **Add** a note\n  that wraps\n  - in a second\n- [x] List\n- Out of scope: sync\n  - phones\n\
-                      ```\n- code\n```\n### Export notes\nAs CSV.\n### US-2 Search\n**Acceptance criteria:**\n- [ ] finds tags\n\
-                      ## Non-Goals\n### Features\n- Sharing\n## Nice to have\n1. Colours\n## Technical constraints\n- Rust\n";
+        let source = "# Future Notes\n## 1. Overview\n- Small\n## Requirements\n- **Add** a \
+                      note\n  that wraps\n  - in a second\n- [x] List\n- Out of scope: sync\n  - \
+                      phones\n```\n- code\n```\n### Export notes\nAs CSV.\n### US-2 \
+                      Search\n**Acceptance criteria:**\n- [ ] finds tags\n## Non-Goals\n### \
+                      Features\n- Sharing\n## Nice to have\n1. Colours\n## Technical \
+                      constraints\n- Rust\n";
         assert_eq!(
             tasks(source),
             [
@@ -268,10 +271,12 @@ mod tests {
     fn plain_text_has_headings_too() {
         for source in [
             "Notes\n\nREQUIREMENTS\n1. Add a note\n2. Export the tasks\n\nOUT OF SCOPE\n1. Sync\n",
-            "1. Background\n\nWe lose notes.\n\n2. Features\n\n• Add a\n\nnote\n\n• Export the tasks\n\n3. Out of scope\n\n• Sync\n",
+            "1. Background\n\nWe lose notes.\n\n2. Features\n\n• Add a\n\nnote\n\n• Export the \
+             tasks\n\n3. Out of scope\n\n• Sync\n",
             "Features\n\nAdd a\nnote\nExport the tasks\n\nOut of scope\n\nSync\n",
             "It needs to:\n* Add a note\n* Export the tasks\nNon-goals:\n* Sync\n",
-            "Requirements\n------------\n- Add a note\n- Export the tasks\n\nWhat we will not do\n-------------------\n- Sync\n",
+            "Requirements\n------------\n- Add a note\n- Export the tasks\n\nWhat we will not \
+             do\n-------------------\n- Sync\n",
         ] {
             assert_eq!(tasks(source), ["Add a note", "Export the tasks"], "{source}");
         }
@@ -283,9 +288,11 @@ mod tests {
 
     #[test]
     fn wanted_work_is_not_ruled_out_or_lost_for_a_word_in_it() {
-        let source = "# App\n## In Scope / Out of Scope\n### In scope\n- It will not store passwords: hash them\n- Exclusions page\n### Out\n- Sync\n\
-                      ## Stories\n### US-3: Filter tasks\n**Acceptance Criteria:**\n- A dropdown\n### Search criteria\n- By tag\n### Optional fields\n- Phone\n\
-                      ## Security\nKeys must be hashed.\n## Risks & Mitigations\n- Lock-in\n";
+        let source = "# App\n## In Scope / Out of Scope\n### In scope\n- It will not store \
+                      passwords: hash them\n- Exclusions page\n### Out\n- Sync\n## Stories\n### \
+                      US-3: Filter tasks\n**Acceptance Criteria:**\n- A dropdown\n### Search \
+                      criteria\n- By tag\n### Optional fields\n- Phone\n## Security\nKeys must be \
+                      hashed.\n## Risks & Mitigations\n- Lock-in\n";
         let expected = [
             "It will not store passwords: hash them",
             "Exclusions page",
@@ -324,7 +331,8 @@ mod tests {
     fn tables_sentences_and_goals_serve_where_there_is_no_list() {
         assert_eq!(
             tasks(
-                "## Requirements\n| Id | What | When |\n|--|--|--|\n| R1 | Add | Must |\n| R2 | Sync | Won't |\n"
+                "## Requirements\n| Id | What | When |\n|--|--|--|\n| R1 | Add | Must |\n| R2 | \
+                 Sync | Won't |\n"
             ),
             ["R1 - Add - Must"]
         );

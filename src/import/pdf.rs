@@ -30,8 +30,14 @@ pub fn text(path: &Path) -> Result<String, String> {
         )
     };
     match extract().map_err(|error| format!("cannot start the PDF reader: {error}"))? {
-        None => Err("this PDF cannot be read: it is damaged, has a password, or uses a font that Ralph cannot decode. Export it as text or .docx".to_owned()),
-        Some(found) if !found.contains(char::is_alphanumeric) => Err("this PDF has no text; it may be a scan. Run it through OCR, or export the original as text or .docx".to_owned()),
+        None => Err("this PDF cannot be read: it is damaged, has a password, or uses a font that \
+                     Ralph cannot decode. Export it as text or .docx"
+            .to_owned()),
+        Some(found) if !found.contains(char::is_alphanumeric) => {
+            Err("this PDF has no text; it may be a scan. Run it through OCR, or export the \
+                 original as text or .docx"
+                .to_owned())
+        }
         Some(found) => Ok(tidy(&found)),
     }
 }

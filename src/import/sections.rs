@@ -14,9 +14,10 @@ pub enum Kind {
     Context,
 }
 
-const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in scope,non goal,non goals,nongoals,not goals,non requirements,anti goals,\
-    won t have,won t do,wont have,we will not,we won t,not included,not doing,not building,not planned,not going to,not in this,not in v1,not in mvp,\
-    非目标,范围外,范围之外,不在范围,不做,不包含,不包括,hors périmètre,non objectifs";
+const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in scope,non goal,non goals,nongoals,not \
+     goals,non requirements,anti goals,won t have,won t do,wont have,we will not,we won t,not \
+     included,not doing,not building,not planned,not going to,not in this,not in v1,not in \
+     mvp,非目标,范围外,范围之外,不在范围,不做,不包含,不包括,hors périmètre,non objectifs";
 
 /// The first kind that fits is a heading's. Phrases are split at commas.
 const KINDS: [(Kind, &str); 6] = [
@@ -28,22 +29,29 @@ const KINDS: [(Kind, &str); 6] = [
     ),
     (
         Kind::Requirements,
-        "requirements,features,functionality,stories,tasks,deliverables,in scope,must have,should have,需求,功能,任务,exigences,fonctionnalités",
+        "requirements,features,functionality,stories,tasks,deliverables,in scope,must have,should \
+         have,需求,功能,任务,exigences,fonctionnalités",
     ),
     (Kind::Goals, "goal,goals,objectives,目标,objectifs"),
     (
         Kind::Context,
-        "overview,introduction,background,summary,context,problem,purpose,glossary,definitions,references,footnotes,appendix,contents,risks,questions,\
-         assumptions,constraints,dependencies,tech stack,technology,technologies,stack,stakeholders,personas,audience,target users,team,authors,\
-         metrics,timeline,milestones,revision history,changelog,notes,considerations,competitive,competitors,market,document information,\
-         概述,背景,简介,约束,技术栈,术语,参考,风险,目录,目标用户,contexte,contraintes",
+        "overview,introduction,background,summary,context,problem,purpose,glossary,definitions,\
+         references,footnotes,appendix,contents,risks,questions,assumptions,constraints,\
+         dependencies,tech \
+         stack,technology,technologies,stack,stakeholders,personas,audience,target \
+         users,team,authors,metrics,timeline,milestones,revision \
+         history,changelog,notes,considerations,competitive,competitors,market,document \
+         information,概述,背景,简介,约束,技术栈,术语,参考,风险,目录,目标用户,contexte,contraintes",
     ),
 ];
 
 /// Words that leave a heading what it is. With any other, "Search criteria" or "Export notes" is a feature.
-const QUALIFIERS: &str = "and of the for table technical project product executive business key design known main primary target document additional \
-    functional non core system user open success statement mitigations mitigation analysis enhancements improvements work ideas scope items phase \
-    priority low later v1 v2 mvp p0 p1 p2 p3 d acceptation 技 术 项 目 标 准 性 非 核 心 列 表 规 划 主 要";
+const QUALIFIERS: &str = "and of the for table technical project product executive business key \
+                          design known main primary target document additional functional non \
+                          core system user open success statement mitigations mitigation analysis \
+                          enhancements improvements work ideas scope items phase priority low \
+                          later v1 v2 mvp p0 p1 p2 p3 d acceptation 技 术 项 目 标 准 性 非 核 心 \
+                          列 表 规 划 主 要";
 
 fn significant_words(heading: &str) -> Vec<String> {
     let mut words = text::words(heading);

@@ -28,10 +28,9 @@ pub fn read(path: &Path) -> Result<Source, RunError> {
         {
             pdf::text(path)
         }
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            Err("this is an old .doc file, or has a password. Save it as .docx, with none"
-                .to_owned())
-        }
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Err("this is an old .doc file, or has a password. Save \
+                                             it as .docx, with none"
+            .to_owned()),
         _ if bytes.starts_with(b"{\\rtf") => {
             Err("this is RTF. Save it as .docx or plain text".to_owned())
         }

@@ -262,7 +262,8 @@ pub fn draw_help(buffer: &mut Buffer, area: Rect, view: &RunView) {
         ("", ""),
         (
             "Limits",
-            "Ralph's calls in the last hour and 5 hours; the subscription's own use, as the agent last reported it; the run's cost against --max-cost.",
+            "Ralph's calls in the last hour and 5 hours; the subscription's own use, as the agent \
+             last reported it; the run's cost against --max-cost.",
         ),
         ("Breaker", "Loops in a row for each sign of being stuck. At the limit, the run halts."),
         ("Exit", "The run is complete when the score is enough and there is no veto."),

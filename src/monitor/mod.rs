@@ -85,8 +85,16 @@ impl Monitor<'_> {
                 }
                 Action::Open(call) => {
                     let diff = match call.is_loop() {
-                        true => undo::diff(self.project, self.store, view.state, Span::Loop(call.loop_number)).unwrap_or_else(|error| error.to_string()),
-                        false => "This call was cut short. Its changes are in the diff of the loop that finished its work.".to_owned(),
+                        true => undo::diff(
+                            self.project,
+                            self.store,
+                            view.state,
+                            Span::Loop(call.loop_number),
+                        )
+                        .unwrap_or_else(|error| error.to_string()),
+                        false => "This call was cut short. Its changes are in the diff of the \
+                                  loop that finished its work."
+                            .to_owned(),
                     };
                     ui.open(detail::Detail::of(&call, &diff));
                 }

@@ -4,8 +4,9 @@ use crate::text::{self, pattern};
 
 const DONE_MARKS: [&str; 7] = ["x", "✓", "✔", "✅", "done", "complete", "completed"];
 /// These stand in a box as its mark, and beside a box in a legend.
-const STATES: &str = "done,complete,completed,todo,to do,open,pending,not started,not done,incomplete,wip,in progress,started,partial,\
-    partially done,blocked,skip,skipped,deferred,failed,cancelled,未开始,进行中,已完成";
+const STATES: &str = "done,complete,completed,todo,to do,open,pending,not started,not \
+                      done,incomplete,wip,in progress,started,partial,partially \
+                      done,blocked,skip,skipped,deferred,failed,cancelled,未开始,进行中,已完成";
 
 pub struct Boxed<'a> {
     mark: &'a str,

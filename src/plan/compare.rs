@@ -200,7 +200,8 @@ mod tests {
         for after in [
             "- [ ] Write help pages\n## Later\n- [ ] Add CSV export\n- [ ] Build the parser\n",
             "- [ ] Tokenise and parse input\n- [ ] Add CSV export\n- [ ] Write help pages\n",
-            "- [x] Parser: lexer\n- [ ] Parser: grammar\n- [ ] Add CSV export\n- [ ] Write help pages\n",
+            "- [x] Parser: lexer\n- [ ] Parser: grammar\n- [ ] Add CSV export\n- [ ] Write help \
+             pages\n",
             "- [ ] Build the parser\n- [ ] Add CSV export and write help pages\n",
         ] {
             assert_eq!(change(after), PlanChange::default(), "{after}");
@@ -209,7 +210,8 @@ mod tests {
 
     #[test]
     fn a_tick_counts_with_a_note_or_a_move() {
-        let after = "- [ ] Add CSV export\n- [ ] Write help pages\n## Done\n- [x] Build the parser (see src/)\n";
+        let after = "- [ ] Add CSV export\n- [ ] Write help pages\n## Done\n- [x] Build the \
+                     parser (see src/)\n";
         assert_eq!(change(after).ticked, ["Build the parser"]);
     }
 

@@ -145,7 +145,8 @@ mod tests {
 
     #[test]
     fn boxes_count_in_every_kind_of_list() {
-        let source = "* [X] a\n+ [ ] b\n\t- [x] c\n1. [ ] **d**\n2) [x] e\n> - [ ] f\n-[] g\n\n# H\n\n      - [ ] h\n\n[ ] i";
+        let source = "* [X] a\n+ [ ] b\n\t- [x] c\n1. [ ] **d**\n2) [x] e\n> - [ ] f\n-[] g\n\n# \
+                      H\n\n      - [ ] h\n\n[ ] i";
         assert_eq!(read(source), ["x a", "! b", "x c", "! d", "x e", "! f", "! g", "! h", "! i"]);
     }
 
@@ -156,8 +157,9 @@ mod tests {
 
     #[test]
     fn boxes_count_in_headings_and_tables_but_not_in_a_legend() {
-        let source = "### [x] US-1\n### 2. [ ] An optional flag\n\n| Task | Done |\n|-|-|\n| Parse | [ ] |\n\n\
-                      | Symbol | Meaning |\n|-|-|\n| [ ] | Not started |\n\n## Legend\n- [ ] To do\n";
+        let source = "### [x] US-1\n### 2. [ ] An optional flag\n\n| Task | Done |\n|-|-|\n| \
+                      Parse | [ ] |\n\n| Symbol | Meaning |\n|-|-|\n| [ ] | Not started |\n\n## \
+                      Legend\n- [ ] To do\n";
         assert_eq!(read(source), ["x US-1", "! An optional flag", "! Parse"]);
     }
 
@@ -171,14 +173,16 @@ mod tests {
 
     #[test]
     fn prose_links_dates_fences_and_comments_hold_no_tasks() {
-        let source = "Mark items [x] when done.\n\n- [2026-01-29] a\n- [x](link)\n- [1] note\n- [ ]\n\n\
-                      ```\n- [ ] b\n# Optional\n```\n\n<!--\n- [ ] c\n-->\n\n- [ ] d <!-- why -->\n";
+        let source = "Mark items [x] when done.\n\n- [2026-01-29] a\n- [x](link)\n- [1] note\n- [ \
+                      ]\n\n```\n- [ ] b\n# Optional\n```\n\n<!--\n- [ ] c\n-->\n\n- [ ] d <!-- \
+                      why -->\n";
         assert_eq!(read(source), ["! d"]);
     }
 
     #[test]
     fn words_for_marks_and_labels_before_boxes_hide_no_task() {
-        let source = "- [WIP] a\n- [DONE] b\n- 🔴 [ ] c\n- **Task 3:** [ ] d\n### Task 2: [~] e\na. [ ] f\n\n| g | **[ ]** |\n| h | `[x]` |\n- [API] label\n";
+        let source = "- [WIP] a\n- [DONE] b\n- 🔴 [ ] c\n- **Task 3:** [ ] d\n### Task 2: [~] \
+                      e\na. [ ] f\n\n| g | **[ ]** |\n| h | `[x]` |\n- [API] label\n";
         assert_eq!(
             read(source),
             ["! a", "x b", "! c", "! Task 3: d", "! Task 2: e", "! f", "! g", "x h"]
@@ -187,7 +191,9 @@ mod tests {
 
     #[test]
     fn a_legend_or_a_title_hides_no_task() {
-        let source = "# Future Bank\n| Task | Symbol | Done |\n|-|-|-|\n| Feed | BTC | [ ] |\n\n### Legend\n- [ ] Not started\n- [!] Ask first\n\n- [ ] Add login\n## Future-proofing\n- [ ] b\n";
+        let source = "# Future Bank\n| Task | Symbol | Done |\n|-|-|-|\n| Feed | BTC | [ ] \
+                      |\n\n### Legend\n- [ ] Not started\n- [!] Ask first\n\n- [ ] Add login\n## \
+                      Future-proofing\n- [ ] b\n";
         assert_eq!(read(source), ["! Feed BTC", "! Add login", "! b"]);
     }
 
@@ -195,7 +201,8 @@ mod tests {
     fn pasted_text_reads_as_typed_text() {
         assert_eq!(
             read(
-                "-\u{a0}[\u{a0}]\u{a0}a\n\u{1b}[1m##\u{a0}Nice\u{a0}to have\u{1b}[0m\n\u{200b}- [ ] b\n"
+                "-\u{a0}[\u{a0}]\u{a0}a\n\u{1b}[1m##\u{a0}Nice\u{a0}to have\u{1b}[0m\n\u{200b}- [ \
+                 ] b\n"
             ),
             ["! a", "? b"]
         );
@@ -208,8 +215,9 @@ mod tests {
 
     #[test]
     fn optional_reaches_down_to_the_next_heading_of_its_level() {
-        let source = "## Future work (later)\n### High Priority\n- [ ] a\n## Backlog\n- [ ] b\n\
-                      ## P3 - Nice-to-haves\n- [ ] c\n## Futures trading\n- [ ] d\n## Non-optional\n- [ ] e\n";
+        let source = "## Future work (later)\n### High Priority\n- [ ] a\n## Backlog\n- [ ] b\n## \
+                      P3 - Nice-to-haves\n- [ ] c\n## Futures trading\n- [ ] d\n## \
+                      Non-optional\n- [ ] e\n";
         assert_eq!(read(source), ["? a", "! b", "? c", "! d", "! e"]);
     }
 

@@ -90,11 +90,12 @@ impl Drop for Awake {
 /// The system's own command for a desktop notification, and what it reads on standard input.
 pub fn notifier(title: &str, body: &str) -> (Vec<String>, String) {
     // The text comes on standard input, so that none of it is ever read as PowerShell.
-    const SCRIPT: &str = "$in = [IO.StreamReader]::new([Console]::OpenStandardInput()); \
-        $toasts = [Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications, ContentType = WindowsRuntime]; \
-        $toast = $toasts::GetTemplateContent('ToastText02'); \
-        $toast.GetElementsByTagName('text') | ForEach-Object { $_.InnerText = $in.ReadLine() }; \
-        $toasts::CreateToastNotifier('{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\\WindowsPowerShell\\v1.0\\powershell.exe').Show($toast)";
+    const SCRIPT: &str = "$in = [IO.StreamReader]::new([Console]::OpenStandardInput()); $toasts = \
+         [Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications, \
+         ContentType = WindowsRuntime]; $toast = $toasts::GetTemplateContent('ToastText02'); \
+         $toast.GetElementsByTagName('text') | ForEach-Object { $_.InnerText = $in.ReadLine() }; \
+         $toasts::CreateToastNotifier('{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\\WindowsPowerShell\\\
+         v1.0\\powershell.exe').Show($toast)";
     (
         ["powershell", "-NoProfile", "-NonInteractive", "-Command", SCRIPT]
             .map(str::to_owned)

@@ -44,7 +44,8 @@ pub enum ProjectError {
     #[error("there is no plan file {0}. Check the name, or leave out --plan and plan_file")]
     NoPlan(String),
     #[error(
-        "{0} is both the prompt and the plan. Boxes in the prompt are not tasks: give the plan a file of its own"
+        "{0} is both the prompt and the plan. Boxes in the prompt are not tasks: give the plan a \
+         file of its own"
     )]
     PromptIsPlan(String),
     #[error("{0} is not a text file. Save it as plain text")]
@@ -92,8 +93,21 @@ impl Inputs {
         let (prompt, tally) = (&self.prompt.document, self.plan.tally());
         let no_goal = text::pattern!(r"## Goal\s*<!--[^>]*-->\s*## ").is_match(&prompt.text);
         let optional = text::count(tally.total - tally.required, "task");
-        let remarks = [ self.prompt.choice(), self.plan_file.as_ref().and_then(Input::choice), no_goal.then(|| format!("the Goal in {} is still empty, so the agent has only the plan to go by", prompt.name)),
-            (tally.total > tally.required).then(|| format!("a run does not wait for {optional} under an optional heading (see `ralph tasks`)")),
+        let remarks = [
+            self.prompt.choice(),
+            self.plan_file.as_ref().and_then(Input::choice),
+            no_goal.then(|| {
+                format!(
+                    "the Goal in {} is still empty, so the agent has only the plan to go by",
+                    prompt.name
+                )
+            }),
+            (tally.total > tally.required).then(|| {
+                format!(
+                    "a run does not wait for {optional} under an optional heading (see `ralph \
+                     tasks`)"
+                )
+            }),
         ];
         remarks.into_iter().flatten().collect()
     }

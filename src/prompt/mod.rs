@@ -81,7 +81,8 @@ impl Briefing<'_> {
         if let Some(promise) = self.promise {
             let _ = writeln!(
                 prompt,
-                "When all the work is finished, and only then, also write \"{promise}\" alone on a line, without the quotes."
+                "When all the work is finished, and only then, also write \"{promise}\" alone on \
+                 a line, without the quotes."
             );
         }
         prompt
@@ -94,8 +95,9 @@ impl Briefing<'_> {
             ""
         };
         vec![format!(
-            "Nobody can answer questions: decide, and note why. Each loop is a fresh conversation, so put what \
-             the next one needs in the files. Do not edit {} or Ralph's settings.{commits}",
+            "Nobody can answer questions: decide, and note why. Each loop is a fresh \
+             conversation, so put what the next one needs in the files. Do not edit {} or Ralph's \
+             settings.{commits}",
             self.goal.name
         )]
     }
@@ -105,27 +107,27 @@ impl Briefing<'_> {
         let (tally, mut paragraphs) = (self.plan.tally(), Vec::new());
         if tally.open > 0 {
             paragraphs.push(format!(
-                "Finish one task from {name}, then tick its box. Never delete an open task or make it optional. \
-                 Open tasks ({}):\n{}",
+                "Finish one task from {name}, then tick its box. Never delete an open task or \
+                 make it optional. Open tasks ({}):\n{}",
                 tally.open,
                 bullets(self.plan.open().map(|task| &task.title), OPEN_TASKS_SHOWN)
             ));
         } else if self.needs_extending {
             paragraphs.push(format!(
-                "{} has changed since this plan was finished. Add a task to {name} for each thing that it now \
-                 asks for and that is not done, then do the first.",
+                "{} has changed since this plan was finished. Add a task to {name} for each thing \
+                 that it now asks for and that is not done, then do the first.",
                 self.goal.name
             ));
         } else if tally.required == 0 && self.dropped.is_empty() {
             paragraphs.push(format!(
-                "{name} has no required task. If work remains, write it there as small tasks, each a list item \
-                 with an empty box, then do the first."
+                "{name} has no required task. If work remains, write it there as small tasks, \
+                 each a list item with an empty box, then do the first."
             ));
         }
         if !self.dropped.is_empty() {
             paragraphs.push(format!(
-                "These open tasks were dropped from {name}. The run cannot finish until they are back, in these \
-                 words and as required tasks:\n{}",
+                "These open tasks were dropped from {name}. The run cannot finish until they are \
+                 back, in these words and as required tasks:\n{}",
                 bullets(self.dropped.iter(), DROPPED_TASKS_SHOWN)
             ));
         }
@@ -136,10 +138,16 @@ impl Briefing<'_> {
         let mut paragraphs = Vec::new();
         if !self.gates.is_empty() {
             let commands = bullets(self.gates.iter().map(|gate| &gate.run), usize::MAX);
-            paragraphs.push(format!("After this loop Ralph runs these gates. All must pass; do not weaken them:\n{commands}"));
+            paragraphs.push(format!(
+                "After this loop Ralph runs these gates. All must pass; do not weaken \
+                 them:\n{commands}"
+            ));
         }
         paragraphs.extend(self.failures.iter().map(|GateFailure { command, how, output }| {
-            format!("The gate `{command}` failed ({how}). Fix the cause first.\n<gate-output>\n{output}\n</gate-output>")
+            format!(
+                "The gate `{command}` failed ({how}). Fix the cause \
+                 first.\n<gate-output>\n{output}\n</gate-output>"
+            )
         }));
         paragraphs
     }
@@ -147,20 +155,29 @@ impl Briefing<'_> {
     fn last_loop(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if self.unfinished_work {
-            lines.push("The last call was cut short. Its changes are in the tree: check them and carry on.".to_owned());
+            lines.push(
+                "The last call was cut short. Its changes are in the tree: check them and carry \
+                 on."
+                .to_owned(),
+            );
         }
         let Some(CallReport { outcome, claim, denials, .. }) = self.last_loop else { return lines };
         match outcome {
             CallOutcome::TimedOut => lines.push(
-                "The last loop ran out of time. Its changes are in the tree. Take a smaller step, and run nothing that does not end by itself.".to_owned(),
+                "The last loop ran out of time. Its changes are in the tree. Take a smaller step, \
+                 and run nothing that does not end by itself."
+                    .to_owned(),
             ),
-            CallOutcome::Failed(message) => lines.push(format!("The last loop failed: {}", text::one_line(message, 300))),
+            CallOutcome::Failed(message) => {
+                lines.push(format!("The last loop failed: {}", text::one_line(message, 300)))
+            }
             _ => {}
         }
         if !denials.is_empty() {
             let denied = bullets(denials.iter().map(|denial| &denial.action), OPEN_TASKS_SHOWN);
             lines.push(format!(
-                "These were denied in the last loop, and will be again. Find another way:\n{denied}"
+                "These were denied in the last loop, and will be again. Find another \
+                 way:\n{denied}"
             ));
         }
         lines.extend(claim.question.iter().map(|question| {
@@ -182,7 +199,10 @@ impl Briefing<'_> {
 
     fn warnings(&self) -> Vec<String> {
         let breaker = self.breaker_warning.iter().map(|problem| {
-            format!("Circuit breaker warning: {problem}. One more such loop halts the run. Do not repeat the last attempt: try another way.")
+            format!(
+                "Circuit breaker warning: {problem}. One more such loop halts the run. Do not \
+                 repeat the last attempt: try another way."
+            )
         });
         breaker
             .chain(

@@ -6,8 +6,10 @@ use super::html::escape;
 use super::summary::CallRow;
 use crate::units::Timestamp;
 
-const LEGEND: &str = "<p class=\"legend\"><span class=\"good\">progress</span><span class=\"warning\">no progress</span>\
-    <span class=\"bad\">gate red</span><span class=\"cut\">cut short</span><span class=\"wait\">waiting</span></p>";
+const LEGEND: &str = "<p class=\"legend\"><span class=\"good\">progress</span><span \
+                      class=\"warning\">no progress</span><span class=\"bad\">gate \
+                      red</span><span class=\"cut\">cut short</span><span \
+                      class=\"wait\">waiting</span></p>";
 /// Up to this many bars each have room for their figures.
 const LABELLED_BARS: usize = 16;
 
@@ -33,7 +35,8 @@ pub fn timeline(report: &Report) -> String {
         // A little narrower than its time, so that neighbours stay apart.
         let width = (seconds as f64 / whole * 100.0 - 0.15).max(0.3);
         format!(
-            "<rect class=\"{class}\" x=\"{x:.2}%\" width=\"{width:.2}%\" height=\"36\"><title>{tooltip}</title></rect>\n"
+            "<rect class=\"{class}\" x=\"{x:.2}%\" width=\"{width:.2}%\" \
+             height=\"36\"><title>{tooltip}</title></rect>\n"
         )
     };
     let waits = report.waits.iter().filter(|wait| wait.reason != "between loops");
@@ -51,8 +54,9 @@ pub fn timeline(report: &Report) -> String {
         )
         .collect();
     format!(
-        "<svg class=\"timeline\" height=\"36\" role=\"img\" aria-label=\"Loops and waits over time\">\n{bars}</svg>\n\
-         <div class=\"axis\"><span>{first_shown}</span><span>{last_shown}</span></div>\n{LEGEND}"
+        "<svg class=\"timeline\" height=\"36\" role=\"img\" aria-label=\"Loops and waits over \
+         time\">\n{bars}</svg>\n<div \
+         class=\"axis\"><span>{first_shown}</span><span>{last_shown}</span></div>\n{LEGEND}"
     )
 }
 
@@ -69,7 +73,8 @@ pub fn costs(report: &Report) -> String {
             format!("<text x=\"{middle:.2}%\" y=\"{y:.0}\" text-anchor=\"middle\">{words}</text>")
         };
         drawn += &format!(
-            "<rect class=\"{}\" x=\"{x:.2}%\" y=\"{top:.1}\" width=\"{:.2}%\" height=\"{height:.1}\"><title>{}</title></rect>",
+            "<rect class=\"{}\" x=\"{x:.2}%\" y=\"{top:.1}\" width=\"{:.2}%\" \
+             height=\"{height:.1}\"><title>{}</title></rect>",
             class(call),
             slot * 0.8,
             tooltip(call)
@@ -89,6 +94,7 @@ pub fn costs(report: &Report) -> String {
         );
     }
     format!(
-        "<svg height=\"142\" role=\"img\" aria-label=\"The cost of each loop\">\n<line x2=\"100%\" y1=\"120\" y2=\"120\"/>\n{drawn}</svg>"
+        "<svg height=\"142\" role=\"img\" aria-label=\"The cost of each loop\">\n<line \
+         x2=\"100%\" y1=\"120\" y2=\"120\"/>\n{drawn}</svg>"
     )
 }

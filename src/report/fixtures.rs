@@ -156,7 +156,8 @@ impl Fixture {
 
     fn under_way() -> Self {
         let mut run = Self::begin(
-            "- [x] Set up\n- [ ] Parse notes\n- [ ] Store notes 📝\n- [ ] 导出为 CSV 文件\n- [ ] Search by tag\n- [ ] Write help\n## Optional\n- [ ] Colours\n",
+            "- [x] Set up\n- [ ] Parse notes\n- [ ] Store notes 📝\n- [ ] 导出为 CSV 文件\n- [ ] \
+             Search by tag\n- [ ] Write help\n## Optional\n- [ ] Colours\n",
         );
         run.turn(Turn {
             lines: 210,

@@ -13,10 +13,11 @@ pub fn html(report: &Report) -> String {
     };
     let body: Vec<_> = blocks(report).iter().map(|each| block(each, report)).collect();
     format!(
-        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>Ralph: {}, run {}</title>\n<style>\n{}</style>\n</head>\n<body class=\"{tone}\">\n{}\n</body>\n</html>\n",
+        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta \
+         name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<meta \
+         http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src \
+         'unsafe-inline'\">\n<title>Ralph: {}, run \
+         {}</title>\n<style>\n{}</style>\n</head>\n<body class=\"{tone}\">\n{}\n</body>\n</html>\n",
         escape(&report.heading.name),
         report.run,
         include_str!("report.css"),

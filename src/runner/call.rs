@@ -47,7 +47,11 @@ impl Runner<'_> {
                     .iter()
                     .any(|was| was.0 == file.0 && was.1.is_some() && was.1 != file.1)
         }) {
-            self.notice_once("the settings have changed since this start, and take effect at the next: `ralph stop`, then start again".to_owned())?;
+            self.notice_once(
+                "the settings have changed since this start, and take effect at the next: `ralph \
+                 stop`, then start again"
+                    .to_owned(),
+            )?;
         }
         let users_files = inputs.files().map(|file| (&file.document.name, Some(&file.bytes)));
         let mut kept = Vec::new();

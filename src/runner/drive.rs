@@ -47,7 +47,11 @@ impl Runner<'_> {
                 && self.recorder.ran() > Duration::from_secs(60)
                 && !awake.as_mut().is_some_and(Awake::is_held)
             {
-                self.notice_once("this system would not let Ralph keep it awake; if it sleeps, the run goes on when it wakes".to_owned())?;
+                self.notice_once(
+                    "this system would not let Ralph keep it awake; if it sleeps, the run goes on \
+                     when it wakes"
+                        .to_owned(),
+                )?;
             }
         }
     }

@@ -69,7 +69,8 @@ pub fn removable(project: &Project, config: &Config, in_force: &[Gate]) -> Vec<G
 
 pub fn gate_notice(gate: &Gate) -> String {
     format!(
-        "the gate `{}` was removed during an agent call. It stays in force until you start with --new",
+        "the gate `{}` was removed during an agent call. It stays in force until you start with \
+         --new",
         gate.run
     )
 }
@@ -77,7 +78,8 @@ pub fn gate_notice(gate: &Gate) -> String {
 pub fn setting_notice(key: &str, was: &Value) -> String {
     let was = text::one_line(&was.to_string(), 80);
     format!(
-        "{key} was loosened during an agent call. It stays at {was} until you change it yourself or start with --new"
+        "{key} was loosened during an agent call. It stays at {was} until you change it yourself \
+         or start with --new"
     )
 }
 

@@ -267,7 +267,14 @@ fn settled(
     let tokens = report.output_tokens.map_or("unknown".to_owned(), |tokens| tokens.to_string());
     let (number, signals, test_only) =
         (pending.call.loop_number, verdict.done_signals, verdict.test_only_loops);
-    lines.push(Line::new(Tone::Debug, format!("  loop {number}: progress {}, output tokens {tokens}, done signals {signals}, test-only {test_only}; {counts}", work.progress)));
+    lines.push(Line::new(
+        Tone::Debug,
+        format!(
+            "  loop {number}: progress {}, output tokens {tokens}, done signals {signals}, \
+             test-only {test_only}; {counts}",
+            work.progress
+        ),
+    ));
     lines
 }
 

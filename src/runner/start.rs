@@ -62,7 +62,8 @@ pub fn hold_project(store: &Store) -> Result<(Lock, Journal, Vec<String>), RunEr
             format!(" (process {}, since {})", state.now.start.pid, clock::moment(state.now.at))
         });
         return Err(RunError::Refused(format!(
-            "another run holds this project{}. See it with `ralph status`, or end it with `ralph stop`",
+            "another run holds this project{}. See it with `ralph status`, or end it with `ralph \
+             stop`",
             holder.unwrap_or_default()
         )));
     };
@@ -233,7 +234,11 @@ fn check_for_commits(
         );
     };
     if !repository.git.has_identity() {
-        return refuse("--commit needs a git identity. Set one with `git config user.name NAME` and `git config user.email ADDRESS`".to_owned());
+        return refuse(
+            "--commit needs a git identity. Set one with `git config user.name NAME` and `git \
+             config user.email ADDRESS`"
+                .to_owned(),
+        );
     }
     let Some(excepted) = excepted else { return Ok(()) };
     let mut users = repository.uncommitted()?;
@@ -242,7 +247,8 @@ fn check_for_commits(
         return Ok(());
     }
     refuse(format!(
-        "with --commit, a new run would commit these uncommitted changes as the agent's: {}. Commit or stash them first; if they are the last run's, add --resume",
+        "with --commit, a new run would commit these uncommitted changes as the agent's: {}. \
+         Commit or stash them first; if they are the last run's, add --resume",
         text::list(&users, 5)
     ))
 }

@@ -61,7 +61,14 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
         Target::Undo => {
             let last =
                 saves.iter().rfind(|save| matches!(save.before, Rollback::Loop(_)) && !save.undone);
-            last.ok_or_else(|| refuse("there is no rollback left to undo. `ralph rollback --list` shows what was saved"))?.tree.clone()
+            last.ok_or_else(|| {
+                refuse(
+                    "there is no rollback left to undo. `ralph rollback --list` shows what was \
+                     saved",
+                )
+            })?
+            .tree
+            .clone()
         }
         Target::Save(number) => {
             let save = number.checked_sub(1).and_then(|place| saves.get(place));
@@ -106,7 +113,8 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
     };
     match snapshots.restore(&tree, remember) {
         Err(error) if is_saved => Err(RunError::Refused(format!(
-            "{error}. Some files may have changed; what was here is the last save in `ralph rollback --list`"
+            "{error}. Some files may have changed; what was here is the last save in `ralph \
+             rollback --list`"
         ))),
         restored => {
             let changes = restored?.ok_or_else(needs_git)?;
@@ -159,5 +167,9 @@ fn no_run() -> RunError {
 }
 
 fn gone() -> RunError {
-    RunError::Refused("that checkpoint is gone: it was pruned (max_checkpoint_mb keeps more), or git has cleared out objects that it needs".to_owned())
+    RunError::Refused(
+        "that checkpoint is gone: it was pruned (max_checkpoint_mb keeps more), or git has \
+         cleared out objects that it needs"
+            .to_owned(),
+    )
 }

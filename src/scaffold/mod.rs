@@ -111,7 +111,9 @@ fn begin_history(root: &Path, created: &[String]) -> String {
         return format!("Note: {error}");
     }
     if !git.has_identity() {
-        return "Note: git has no identity, so there is no first commit. Set one with `git config --global user.name NAME` and `git config --global user.email ADDRESS`.".to_owned();
+        return "Note: git has no identity, so there is no first commit. Set one with `git config \
+                --global user.name NAME` and `git config --global user.email ADDRESS`."
+            .to_owned();
     }
     let add: Vec<_> =
         ["add", "--force", "--"].into_iter().chain(created.iter().map(String::as_str)).collect();

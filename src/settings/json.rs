@@ -31,13 +31,16 @@ pub fn first_file(beneath: &Resolved) -> String {
 
 pub fn parse_json(name: &str, source: &str) -> Result<Layer, SettingsError> {
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-    let parsed = parse_to_ast(source, &CollectOptions::default(), &options).map_err(|error| SettingsError {
-        place: format!("{name}, line {}", error.line_display()),
-        problem: format!(
-            "this is not valid JSON ({}, column {}). Correct it, or delete the file to get the defaults",
-            error.kind().to_string().to_lowercase(),
-            error.column_display()
-        ),
+    let parsed = parse_to_ast(source, &CollectOptions::default(), &options).map_err(|error| {
+        SettingsError {
+            place: format!("{name}, line {}", error.line_display()),
+            problem: format!(
+                "this is not valid JSON ({}, column {}). Correct it, or delete the file to get \
+                 the defaults",
+                error.kind().to_string().to_lowercase(),
+                error.column_display()
+            ),
+        }
     })?;
     let mut file = File { name, source, layer: Layer::default(), seen: Vec::new() };
     match parsed.value {
@@ -100,7 +103,8 @@ mod tests {
     fn errors_name_the_line_the_cause_and_the_fix() {
         assert_eq!(
             problem("{\n\"circuit_breaker\": {\n  \"max_same_error_loops\": 0}}"),
-            "c.json, line 3: circuit_breaker.max_same_error_loops must be a whole number of 1 or more (the default is 5), but is 0"
+            "c.json, line 3: circuit_breaker.max_same_error_loops must be a whole number of 1 or \
+             more (the default is 5), but is 0"
         );
         assert!(problem("{\"max_loops\": 1\n\"commit\": true}").contains("not valid JSON"));
         assert!(

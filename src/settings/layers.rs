@@ -64,7 +64,8 @@ impl Layer {
     }
 
     pub fn refuse_sandbox(&mut self, source: &Source) {
-        let problem = "this asks for a sandbox. Ralph has none, and will not run the agent on this machine instead. Remove it, or run Ralph itself in a container";
+        let problem = "this asks for a sandbox. Ralph has none, and will not run the agent on \
+                       this machine instead. Remove it, or run Ralph itself in a container";
         self.refusal =
             Some(SettingsError { place: source.to_string(), problem: problem.to_owned() });
     }

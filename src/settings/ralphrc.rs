@@ -82,7 +82,8 @@ pub fn parse_ralphrc(
         match KNOWN.iter().find(|(theirs, ..)| *theirs == upper) {
             Some(_) if needs_shell => {
                 return Err(refuse(format!(
-                    "only a shell could work out {key}, and Ralph never runs this file. Give it a plain value"
+                    "only a shell could work out {key}, and Ralph never runs this file. Give it a \
+                     plain value"
                 )));
             }
             Some(_) if value.is_empty() => {}
@@ -206,8 +207,15 @@ mod tests {
 
     #[test]
     fn values_keep_their_own_units_and_meaning() {
-        let source = "# mine\nexport MAX_CALLS_PER_HOUR=${UNSET:-12} # why\nCLAUDE_TIMEOUT_MINUTES='30'\nCB_OUTPUT_DECLINE_THRESHOLD=60\n\
-                      ALLOWED_TOOLS=\"Write,\\\n  Bash(git add *)\"\nCLAUDE_MODEL=\"\"\nMAX_ITERATIONS=\"${SET:-1}\";\nCLAUDE_CODE_CMD=\"npx claude\"";
+        let source = r#"# mine
+export MAX_CALLS_PER_HOUR=${UNSET:-12} # why
+CLAUDE_TIMEOUT_MINUTES='30'
+CB_OUTPUT_DECLINE_THRESHOLD=60
+ALLOWED_TOOLS="Write,\
+  Bash(git add *)"
+CLAUDE_MODEL=""
+MAX_ITERATIONS="${SET:-1}";
+CLAUDE_CODE_CMD="npx claude""#;
         let resolved = read(source).unwrap();
         let settings = resolved.settings();
         assert_eq!(
@@ -234,7 +242,11 @@ mod tests {
 
     #[test]
     fn all_that_is_not_acted_on_is_in_one_warning() {
-        let resolved = read("PROJECT_NAME=$(basename $PWD)\nsource x\nCLAUDE_FLAGS=--dangerously-skip-permissions\n").unwrap();
+        let resolved = read(
+            "PROJECT_NAME=$(basename $PWD)\nsource \
+             x\nCLAUDE_FLAGS=--dangerously-skip-permissions\n",
+        )
+        .unwrap();
         assert_eq!(
             resolved.warnings(),
             [".ralphrc: Ralph does not act on PROJECT_NAME, the shell on line 2, CLAUDE_FLAGS"]

@@ -54,7 +54,8 @@ impl Key {
             }
             Kind::Gates => (
                 gates(given),
-                "a list of shell commands ([\"npm test\", {\"name\": \"lint\", \"run\": \"npm run lint\"}])",
+                "a list of shell commands ([\"npm test\", {\"name\": \"lint\", \"run\": \"npm run \
+                 lint\"}])",
             ),
         };
         value.ok_or_else(|| {

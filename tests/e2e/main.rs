@@ -14,6 +14,7 @@ mod own_files;
 mod processes;
 mod scratch;
 mod setup;
+mod stored;
 #[cfg(unix)]
 mod terminal;
 mod undo;

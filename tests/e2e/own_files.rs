@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::scratch::*;
 
-const SPEC: &str = "# Notes\n\nA small app that keeps notes for one café.\n\n## Features\n- Add a note\n  - it is saved\n- List notes\n\n## Non-goals\n- Sync\n";
+const SPEC: &str = "# Notes\n\nA small app that keeps notes for one café.\n\n## Features\n- Add a \
+                    note\n  - it is saved\n- List notes\n\n## Non-goals\n- Sync\n";
 
 fn titles(scratch: &Scratch, folder: &str) -> Vec<String> {
     let listed = scratch
@@ -34,7 +35,8 @@ fn pdf(lines: &[&str]) -> String {
     let objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources << /Font << /F1 5 0 R >> >> >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources << /Font \
+         << /F1 5 0 R >> >> >>",
         &format!("<< /Length {} >>\nstream\n{stream}\nendstream", stream.len()),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
     ];
@@ -184,7 +186,8 @@ fn a_ralph_claude_code_project_runs_as_it_is() {
     scratch.write(".ralph/fix_plan.md", "- [ ] One\n");
     scratch.write(".ralph/AGENT.md", "Their notes.");
     scratch.write("IMPLEMENTATION_PLAN.md", "- [ ] Stale\n");
-    let ralphrc = "PROJECT_NAME=\"$(touch ran)\"\nMAX_CALLS_PER_HOUR=7\nCLAUDE_MODEL=haiku\nSESSION_CONTINUITY=true\n";
+    let ralphrc = "PROJECT_NAME=\"$(touch \
+                   ran)\"\nMAX_CALLS_PER_HOUR=7\nCLAUDE_MODEL=haiku\nSESSION_CONTINUITY=true\n";
     std::fs::write(
         scratch.project.join(".ralphrc"),
         utf16(&format!("{ralphrc}SANDBOX_PROVIDER=docker\n")),

@@ -130,7 +130,8 @@ fn stubborn_bench() -> Bench {
         &["a.txt"],
         &[json!([write("a.txt", "half\n"), bash("sh stubborn.sh"), finish(false)])],
     );
-    let script = "trap '' INT TERM HUP\n(setsid env -i sh -c 'echo $$ >> ../pids; exec sleep 300' &)\necho $$ $PPID >> ../pids\nexec sleep 300\n";
+    let script = "trap '' INT TERM HUP\n(setsid env -i sh -c 'echo $$ >> ../pids; exec sleep 300' \
+                  &)\necho $$ $PPID >> ../pids\nexec sleep 300\n";
     bench.write("stubborn.sh", script);
     bench
 }

@@ -71,20 +71,19 @@ impl Account {
     pub fn billing(&self) -> String {
         match self {
             Self::ApiKey(source) => format!(
-                "an API key (from {source}): every token is charged, even if you also have a subscription"
+                "an API key (from {source}): every token is charged, even if you also have a \
+                 subscription"
             ),
-            Self::Subscription => {
-                "your Claude subscription: costs shown are what the API would have charged"
-                    .to_owned()
-            }
+            Self::Subscription => "your Claude subscription: costs shown are what the API would \
+                                   have charged"
+                .to_owned(),
             Self::Cloud(provider) => {
                 format!("your cloud provider ({provider}): every token is charged")
             }
             Self::LoggedOut => "nobody: Claude Code is not logged in".to_owned(),
-            Self::Unknown => {
-                "unknown: no API key is set here, and `claude auth status` did not answer"
-                    .to_owned()
-            }
+            Self::Unknown => "unknown: no API key is set here, and `claude auth status` did not \
+                              answer"
+                .to_owned(),
             Self::Scripted => {
                 "nobody: no model is involved, and the costs shown are made up".to_owned()
             }

@@ -6,8 +6,9 @@ use crate::text;
 const FILE_TOOLS: [&str; 5] = ["Read", "Edit", "Write", "Glob", "Grep"];
 /// Verbs that destroy nothing.
 const GIT_VERBS: &str = "status diff log show blame grep ls-files rev-parse add mv commit init";
-const TOOL_CHAINS: &str = "cargo rustc rustfmt npm npx pnpm yarn bun node deno tsc python python3 py pip pip3 uv \
-    poetry pytest ruff mypy go gofmt mvn ./mvnw gradle ./gradlew java javac dotnet make cmake ctest ls cat mkdir";
+const TOOL_CHAINS: &str = "cargo rustc rustfmt npm npx pnpm yarn bun node deno tsc python python3 \
+                           py pip pip3 uv poetry pytest ruff mypy go gofmt mvn ./mvnw gradle \
+                           ./gradlew java javac dotnet make cmake ctest ls cat mkdir";
 
 pub fn allowed(settings: &Settings, gates: &[Gate]) -> Vec<String> {
     let mut rules = Vec::new();

@@ -32,7 +32,8 @@ fn every_ending_is_put_down_to_its_cause() {
     for (expected, cases) in [
         (
             "Answered",
-            "success tool-error permission-denied usage-allowed usage-overage http-429-then-success stream-cut",
+            "success tool-error permission-denied usage-allowed usage-overage \
+             http-429-then-success stream-cut",
         ),
         ("UsageLimit", "usage-limit-five-hour usage-limit-seven-day usage-limit-mid-run"),
         (

@@ -1,0 +1,40 @@
+//! What each released format stored must open whole. The files in `tests/stored` never change.
+
+use serde_json::{Value, json};
+
+use crate::scratch::*;
+
+#[test]
+fn a_journal_and_a_ledger_of_format_1_open_whole_and_can_be_added_to() {
+    let scratch = Scratch::new(1, &[task()]);
+    scratch.run("ralph-loop --reset-circuit").exits(0);
+    put(&scratch.store().join("runs/000001.jsonl"), include_str!("../stored/v1/journal.jsonl"));
+    put(
+        &scratch.home.join("state/accounts/ledger.jsonl"),
+        include_str!("../stored/v1/ledger.jsonl"),
+    );
+
+    let status = scratch.status();
+    assert_eq!(
+        json!([status["loop"], status["cost_usd"], status["circuit"]["state"]]),
+        json!([4, 2.25, "OPEN"])
+    );
+    let report: Value =
+        serde_json::from_str(&scratch.run("ralph report --format json").text).unwrap();
+    let first_of = |list: &str, field: &str| report[list][0][field].clone();
+    assert_eq!(
+        json!([
+            first_of("waits", "reason"),
+            first_of("lost_tests", "path"),
+            first_of("denied", "rule"),
+            first_of("tasks", "cost_usd")
+        ]),
+        json!(["usage limit", "tests/test_a.py", "Bash(docker *)", 1.25])
+    );
+    scratch.run("ralph config").says("Gates in force: test -f ok");
+    scratch.run("ralph rollback --list").says("before the rollback to loop 1");
+
+    scratch.run("ralph-loop --reset-circuit").exits(0);
+    scratch.write("ok", "");
+    scratch.run("ralph-loop -m 1").says("carried on after 4 loops").says("Loop 5: 1 file");
+}
