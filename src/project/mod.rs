@@ -50,6 +50,8 @@ pub enum ProjectError {
     PromptIsPlan(String),
     #[error("{0} is not a text file. Save it as plain text")]
     NotText(String),
+    #[error("{0} is JSON, and a plan is a Markdown checklist. `ralph-import {0}` makes one")]
+    JsonPlan(String),
     #[error("{0} has an ending too many. Rename it to {1}")]
     Misnamed(String, &'static str),
 }
@@ -158,6 +160,11 @@ impl Project {
         let file = self.plan_file(settings)?;
         if let (None, Some(name)) = (&file, &settings.plan_file) {
             return Err(ProjectError::NoPlan(name.clone()));
+        }
+        if let Some(name) =
+            settings.plan_file.as_ref().filter(|name| name.to_lowercase().ends_with(".json"))
+        {
+            return Err(ProjectError::JsonPlan(name.clone()));
         }
         let plan =
             file.as_ref().map(|file| plan::parse(&file.document.text, &settings.optional_headings));
