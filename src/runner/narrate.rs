@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::advice;
-use crate::analysis::call::CallOutcome;
+use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
 use crate::engine::breaker::{Circuit, Transition};
 use crate::engine::completion::THRESHOLD;
@@ -200,6 +200,29 @@ fn settled(
         format!("Loop {}: {}", pending.call.loop_number, parts.join(" | ")),
     )];
 
+    lines.extend(details(state, report, settlement));
+    lines.extend(ran_gates.map(gate_error).unwrap_or_default());
+    let counts = text::list(
+        verdict.breaker.counts.named().map(|(name, count)| format!("{name} {count}")),
+        usize::MAX,
+    );
+    let tokens = report.output_tokens.map_or("unknown".to_owned(), |tokens| tokens.to_string());
+    let (number, signals, test_only) =
+        (pending.call.loop_number, verdict.done_signals, verdict.test_only_loops);
+    lines.push(Line::new(
+        Tone::Debug,
+        format!(
+            "  loop {number}: progress {}, output tokens {tokens}, done signals {signals}, \
+             test-only {test_only}; {counts}",
+            work.progress
+        ),
+    ));
+    lines
+}
+
+/// What else is worth knowing about a loop, a line each.
+fn details(state: &State, report: &CallReport, settlement: &Settlement) -> Vec<Line> {
+    let (mut lines, tally) = (Vec::new(), settlement.plan.tally);
     let mut detail = |text: String| lines.push(Line::new(Tone::Plain, format!("  {text}")));
     let titles = |tasks: &[String]| text::list(tasks.iter().map(|title| text::cut(title, 80)), 3);
     if !settlement.closed.is_empty() {
@@ -259,22 +282,6 @@ fn settled(
     if report.claim.unreadable_block {
         detail("its status block had no readable EXIT_SIGNAL".to_owned());
     }
-    lines.extend(ran_gates.map(gate_error).unwrap_or_default());
-    let counts = text::list(
-        verdict.breaker.counts.named().map(|(name, count)| format!("{name} {count}")),
-        usize::MAX,
-    );
-    let tokens = report.output_tokens.map_or("unknown".to_owned(), |tokens| tokens.to_string());
-    let (number, signals, test_only) =
-        (pending.call.loop_number, verdict.done_signals, verdict.test_only_loops);
-    lines.push(Line::new(
-        Tone::Debug,
-        format!(
-            "  loop {number}: progress {}, output tokens {tokens}, done signals {signals}, \
-             test-only {test_only}; {counts}",
-            work.progress
-        ),
-    ));
     lines
 }
 
