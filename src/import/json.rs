@@ -123,9 +123,5 @@ fn spaced(key: &str) -> String {
         .replace_all(key, "$1 $2")
         .replace('_', " ")
         .to_lowercase();
-    let mut letters = spaced.chars();
-    text::one_line(
-        &letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>(),
-        200,
-    )
+    text::one_line(&text::capitalised(&spaced), 200)
 }

@@ -70,9 +70,7 @@ fn title(view: &RunView, width: usize) -> Line<'static> {
 fn why(view: &RunView, width: usize) -> Vec<Line<'static>> {
     let (state, status) = (view.state, view.status());
     let (start, wait) = (&state.now.start, state.now.wait.as_ref());
-    let countdown = wait.map(|wait| {
-        text::duration(wait.until.since(view.now) + std::time::Duration::from_millis(999))
-    });
+    let countdown = wait.map(|wait| text::countdown(wait.until.since(view.now)));
     let words = match (status.phase, countdown) {
         (Phase::Waiting, Some(countdown)) => format!("Next call in {countdown}: {}", status.reason),
         (Phase::Running, _) => {

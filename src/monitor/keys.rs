@@ -71,8 +71,7 @@ impl Ui {
     }
 
     pub fn press(&mut self, key: KeyEvent, view: &RunView) -> Action {
-        (self.flash, self.flashed_in) =
-            (None, Some((view.status().phase, view.history.calls.len())));
+        (self.flash, self.flashed_in) = (None, Some((view.phase(), view.history.calls.len())));
         // With Alt as well it is AltGr, which types letters on many keyboards.
         if key.modifiers.contains(KeyModifiers::CONTROL)
             && !key.modifiers.contains(KeyModifiers::ALT)
@@ -103,7 +102,7 @@ impl Ui {
     }
 
     fn on_dashboard(&mut self, code: KeyCode, view: &RunView) -> Action {
-        let (phase, selection) = (view.status().phase, self.selection(view));
+        let (phase, selection) = (view.phase(), self.selection(view));
         match code {
             KeyCode::Char('q') if self.owns_the_run && phase.is_live() => {
                 self.question = Some(Question::Quit)
@@ -174,7 +173,7 @@ impl Ui {
     }
 
     pub fn draw_footer(&mut self, buffer: &mut Buffer, view: &RunView) {
-        let phase = view.status().phase;
+        let phase = view.phase();
         self.flash.take_if(|_| self.flashed_in != Some((phase, view.history.calls.len())));
         let area = Rect {
             x: 1,

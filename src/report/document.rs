@@ -159,13 +159,8 @@ fn tables(report: &Report) -> Vec<(&'static str, Block)> {
 }
 
 fn sentence(text: &str) -> String {
-    let mut letters = text.chars();
     let stop = if text.ends_with(['.', '?', '!']) { "" } else { "." };
-    format!(
-        "{}{}{stop}",
-        letters.next().map(char::to_uppercase).into_iter().flatten().collect::<String>(),
-        letters.as_str()
-    )
+    text::capitalised(text) + stop
 }
 
 /// "1-3, 7".

@@ -6,7 +6,7 @@ use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
 use crate::engine::limiter::Usage;
 use crate::engine::{Fact, GateRun, Record, Settlement, State, WaitReason};
-use crate::plan::{self, Plan};
+use crate::plan::Plan;
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
 use crate::store::status::{Phase, Status};
@@ -174,15 +174,19 @@ impl RunView<'_> {
         Status::of(self.state, self.held, self.usage.calls(self.now))
     }
 
+    pub fn phase(&self) -> Phase {
+        Phase::of(self.state, self.held).0
+    }
+
     /// It began, and neither ended nor lives.
     pub fn crashed(&self) -> bool {
-        self.state.ending.is_none() && matches!(self.status().phase, Phase::Ended(_))
+        self.state.ending.is_none() && matches!(self.phase(), Phase::Ended(_))
     }
 
     /// The journal is written only now and then, and a live run's clock goes on.
     pub fn ran(&self) -> Duration {
         self.state.ran
-            + if self.status().phase.is_live() {
+            + if self.phase().is_live() {
                 self.now.since(self.history.latest)
             } else {
                 Duration::ZERO
@@ -265,12 +269,6 @@ impl Follower {
     /// The plan as the run last saw it.
     pub fn plan(&self) -> Plan {
         let state = &self.journal.state;
-        let bytes = state
-            .plan
-            .copy
-            .as_ref()
-            .and_then(|copy| self.store.kept().get(copy))
-            .unwrap_or_default();
-        plan::parse(&text::decode(&bytes), &state.now.start.optional_headings)
+        self.store.kept_plan(state.plan.copy.as_ref(), &state.now.start.optional_headings)
     }
 }

@@ -358,7 +358,7 @@ fn waits(view: &RunView) -> Vec<WaitRow> {
         Some(WaitReason::Cooldown) => "breaker cooldown",
     };
     let (waits, now) = (&view.history.waits, &view.state.now);
-    let goes_on = view.status().phase.is_live() && (now.wait.is_some() || now.paused);
+    let goes_on = view.phase().is_live() && (now.wait.is_some() || now.paused);
     let rows = waits.iter().enumerate().map(|(place, wait)| {
         let took = if goes_on && place + 1 == waits.len() {
             view.now.since(wait.began)

@@ -9,7 +9,6 @@ use crate::engine::{self, Ending, Fact, PlanView, Situation, State, Step, comple
 use crate::plan::{self, Plan};
 use crate::platform::Awake;
 use crate::project::Inputs;
-use crate::text;
 use crate::units::ContentId;
 
 impl Runner<'_> {
@@ -105,8 +104,7 @@ impl Runner<'_> {
     }
 
     pub(super) fn kept_plan(&self, copy: Option<&ContentId>) -> Plan {
-        let bytes = copy.and_then(|copy| self.store.kept().get(copy)).unwrap_or_default();
-        plan::parse(&text::decode(&bytes), &self.settings.optional_headings)
+        self.store.kept_plan(copy, &self.settings.optional_headings)
     }
 
     /// The time that something may take: its own limit, or what is left of the run's.

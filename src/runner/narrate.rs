@@ -82,7 +82,7 @@ pub fn narrate(state: &State, record: &Record) -> Vec<Line> {
         }
         Fact::Circuit(transition) => vec![shift(transition)],
         Fact::Waiting(wait) if wait.reason != WaitReason::BetweenLoops => {
-            let left = duration(wait.until.since(record.at) + Duration::from_millis(999));
+            let left = text::countdown(wait.until.since(record.at));
             one(
                 Tone::Warning,
                 format!("Waiting {left}, until {}: {}", clock::moment(wait.until), wait.detail),

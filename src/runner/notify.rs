@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::{Line, Runner, Tone, advice, narrate};
 use crate::engine::{Outcome, Wait};
 use crate::process::{self, Custody, Program};
-use crate::store::status::Status;
+use crate::store::status::{Phase, Status};
 use crate::{clock, files, platform, text};
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -102,8 +102,7 @@ impl Runner<'_> {
     pub(super) fn notify_of_ending(&mut self, report: Option<String>) {
         let state = self.state();
         let Some(ending) = &state.ending else { return };
-        let (outcome, phase) =
-            (ending.cause.outcome(), Status::of(state, false, Default::default()).phase);
+        let (outcome, phase) = (ending.cause.outcome(), Phase::of(state, false).0);
         let message = format!(
             "{}: {} ({})",
             narrate::headline(phase).1,

@@ -132,11 +132,8 @@ fn see_plan(project: &Project, store: &Store, journal: &mut Journal) -> Result<(
     else {
         return Ok(());
     };
-    let read = |bytes: &[u8]| plan::parse(&text::decode(bytes), &start.optional_headings);
-    let (now, earlier) = (
-        read(&bytes),
-        read(&known.copy.as_ref().and_then(|copy| store.kept().get(copy)).unwrap_or_default()),
-    );
+    let now = plan::parse(&text::decode(&bytes), &start.optional_headings);
+    let earlier = store.kept_plan(known.copy.as_ref(), &start.optional_headings);
     let view = PlanView::of(
         &now,
         Some(store.kept().put(&bytes, true)?),

@@ -180,7 +180,7 @@ impl Runner<'_> {
             {
                 return Ok(());
             }
-            let countdown = text::duration(left + Duration::from_millis(999));
+            let countdown = text::countdown(left);
             self.recorder
                 .screen
                 .status(Some(&format!("Next call in {countdown}: {}", wait.detail)));

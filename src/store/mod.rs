@@ -21,8 +21,9 @@ pub mod views;
 use std::path::{Path, PathBuf};
 
 use crate::files::{self, Context, FileError};
-use crate::platform;
+use crate::plan::{self, Plan};
 use crate::units::ContentId;
+use crate::{platform, text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -85,5 +86,11 @@ impl Store {
 
     pub fn kept(&self) -> objects::Objects {
         objects::Objects(self.path("kept"))
+    }
+
+    /// An empty plan where there is no such copy.
+    pub fn kept_plan(&self, copy: Option<&ContentId>, optional_headings: &[String]) -> Plan {
+        let bytes = copy.and_then(|copy| self.kept().get(copy)).unwrap_or_default();
+        plan::parse(&text::decode(&bytes), optional_headings)
     }
 }

@@ -7,7 +7,7 @@ mod words;
 
 pub use decode::decode;
 pub use excerpt::{Ends, as_typed, cut, cut_middle, one_line, printable};
-pub use phrase::{count, duration, list, quote_argument, suggest};
+pub use phrase::{capitalised, count, countdown, duration, list, quote_argument, suggest};
 pub use words::{split_command, split_list, words};
 
 /// A regular expression, compiled on first use.

@@ -19,6 +19,16 @@ pub fn duration(span: Duration) -> String {
     }
 }
 
+/// Time that is left, rounded up, so that a wait never reads "0s" while it lasts.
+pub fn countdown(left: Duration) -> String {
+    duration(left + Duration::from_millis(999))
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// The first `most` items, then how many more there are.
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
