@@ -26,6 +26,7 @@ mod store;
 mod testing;
 mod text;
 mod units;
+mod update;
 
 /// The binaries' way in. It is not part of the library's API.
 #[doc(hidden)]

@@ -129,6 +129,20 @@ pub enum Command {
         #[arg(long, value_name = "NUMBER", group = "target")]
         save: Option<usize>,
     },
+    /// Replace the five commands with those of a newer release
+    Update {
+        /// Only say whether there is one
+        #[arg(long)]
+        check: bool,
+        /// The release's address or folder [default: RALPH_RELEASE_URL, then the build's own]
+        #[arg(long, value_name = "ADDRESS")]
+        from: Option<String>,
+    },
+    /// Print a script that completes the commands and flags in your shell
+    Completions {
+        #[arg(value_enum, ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ mod history;
 mod import;
 mod inspect;
 mod mainline;
+mod manuals;
 mod monitor;
 mod report;
 mod run;
@@ -16,6 +17,7 @@ mod run_args;
 mod setup;
 mod spelling;
 mod terminal;
+mod update;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -40,16 +42,21 @@ pub fn main(program: &'static str) -> ExitCode {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),
         Some((first, rest)) if first == scripted::SCRIPTED => scripted::main(rest),
         Some((first, rest)) if first == pdf::EXTRACT => pdf::extract(rest),
+        Some((first, [share])) if first == manuals::WRITE => code(manuals::write(Path::new(share))),
         _ => match args::parse(program, &given) {
-            Ok(command) => dispatch(command).unwrap_or_else(|error| {
-                terminal::complain(&error.to_string());
-                1
-            }),
+            Ok(command) => code(dispatch(command)),
             Err(error) => {
                 let _ = error.print();
                 if error.use_stderr() { 2 } else { 0 }
             }
         },
+    })
+}
+
+fn code(exit: Exit) -> u8 {
+    exit.unwrap_or_else(|error| {
+        terminal::complain(&error.to_string());
+        1
     })
 }
 
@@ -77,6 +84,8 @@ fn dispatch(command: Command) -> Exit {
             number.map(Target::Loop).or(save.map(Target::Save)).unwrap_or(Target::Undo),
         ),
         Command::Stop { now } => control::stop(&Here::find()?, now),
+        Command::Update { check, from } => update::update(from, check),
+        Command::Completions { shell } => manuals::completions(shell),
         Command::Pause => control::pause(&Here::find()?),
         Command::Resume => control::resume(&Here::find()?),
         Command::Say { words } => control::say(&Here::find()?, &words.join(" ")),

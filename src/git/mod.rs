@@ -53,6 +53,7 @@ impl Git {
     fn output(&self, args: &[&str], input: &[u8]) -> Result<Output, GitError> {
         let mut command = Command::new(&self.program);
         command
+            .args(cfg!(windows).then_some(["-c", "core.longpaths=true"]).into_iter().flatten())
             .args(self.options)
             .args(args)
             .current_dir(&self.folder)

@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::os::windows::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, KillOnDrop};
 use tokio::process::{ChildStderr, ChildStdout, Command};
 use tokio::time::{Instant, timeout_at};
+use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
 use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
 
@@ -46,6 +48,7 @@ impl Tree {
                 .map_or(Ok(Stdio::null()), |path| File::open(path).map(Stdio::from))?,
         );
         program.set_up(&mut command);
+        command.current_dir(starting_folder(program)?);
         // In a group of its own it misses the user's Ctrl-C, and can be sent a Ctrl-Break alone.
         let mut job = CommandWrap::from(command)
             .wrap(CreationFlags(CREATE_NEW_PROCESS_GROUP))
@@ -77,6 +80,39 @@ impl Tree {
         let _ = self.job.start_kill();
         status.ok().and_then(|status| status.code()).unwrap_or(1)
     }
+}
+
+/// Windows starts no program in a folder of a long name, and `cmd`, given a network path, goes to
+/// the Windows folder instead. The agent or a gate would then work there.
+fn starting_folder(program: &Program) -> io::Result<PathBuf> {
+    const LONGEST: usize = 258;
+    let is_long = |path: &Path| path.as_os_str().encode_wide().count() > LONGEST;
+    let mut folder = dunce::simplified(&program.folder).to_owned();
+    if is_long(&folder) {
+        folder = short_name(&folder).map_or(folder, |short| dunce::simplified(&short).to_owned());
+    }
+    let ending = program.path.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_cmd = program.script.is_some() || ending == "cmd" || ending == "bat";
+    let problem = if is_long(&folder) {
+        "its path is over 258 characters long. Move it, or give it a drive letter with `subst`"
+    } else if is_cmd && folder.as_os_str().as_encoded_bytes().starts_with(br"\\") {
+        "`cmd` cannot work in a network path. Move it to a local disk"
+    } else {
+        return Ok(folder);
+    };
+    Err(io::Error::other(format!("Windows cannot run it in {}: {problem}", folder.display())))
+}
+
+/// The path in names such as `PROGRA~1`, where the disk keeps them.
+#[allow(unsafe_code)]
+fn short_name(path: &Path) -> Option<PathBuf> {
+    let long: Vec<u16> =
+        std::fs::canonicalize(path).ok()?.as_os_str().encode_wide().chain([0]).collect();
+    let mut short = [0; 1024];
+    // SAFETY: `long` ends in a zero, and the call writes no more than the length that it is given.
+    let written = unsafe { GetShortPathNameW(long.as_ptr(), short.as_mut_ptr(), 1024) };
+    let short = short.get(..written as usize).filter(|short| !short.is_empty())?;
+    Some(OsString::from_wide(short).into())
 }
 
 /// A job leaves none.

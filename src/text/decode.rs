@@ -13,6 +13,15 @@ pub fn decode(bytes: &[u8]) -> String {
     }
 }
 
+/// What programs print on Windows: some lines in UTF-8, and others in the console's code page.
+pub fn mixed(bytes: &[u8]) -> String {
+    let lines = || bytes.split_inclusive(|&byte| byte == b'\n');
+    let foreign = lines().filter(|line| str::from_utf8(line).is_err()).flatten();
+    let encoding = encoding_of(&foreign.copied().take(16 << 10).collect::<Vec<_>>());
+    let read = |line| str::from_utf8(line).map_or_else(|_| encoding.decode(line).0, Into::into);
+    lines().map(read).collect()
+}
+
 fn encoding_of(bytes: &[u8]) -> &'static Encoding {
     // UTF-16 with no mark is valid UTF-8 as long as it is English, and would read as a plan with
     // no tasks. Its zero bytes give it away.
@@ -50,6 +59,13 @@ mod tests {
         for bytes in saved {
             assert_eq!(decode(&bytes), TEXT);
         }
+    }
+
+    #[test]
+    fn a_console_message_in_its_code_page_reads_beside_utf_8() {
+        let message = "'pytest' 不是内部或外部命令，也不是可运行的程序\n";
+        let bytes = [TEXT.as_bytes(), &encoding_rs::GBK.encode(message).0].concat();
+        assert_eq!(mixed(&bytes), format!("{TEXT}{message}"));
     }
 
     #[test]

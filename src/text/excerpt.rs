@@ -85,7 +85,11 @@ impl Ends {
             bytes.extend(cut_mark(self.skipped).bytes());
         }
         bytes.extend(&self.tail);
-        printable(&String::from_utf8_lossy(&bytes))
+        printable(&if cfg!(windows) {
+            super::decode::mixed(&bytes)
+        } else {
+            String::from_utf8_lossy(&bytes).into_owned()
+        })
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod budgets;
+#[cfg(feature = "git-tests")]
 mod commits;
 mod control;
 mod crashes;
@@ -17,5 +18,9 @@ mod setup;
 mod stored;
 #[cfg(unix)]
 mod terminal;
+#[cfg(feature = "git-tests")]
 mod undo;
+mod update;
 mod watching;
+#[cfg(windows)]
+mod windows;

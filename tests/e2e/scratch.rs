@@ -105,10 +105,8 @@ impl Scratch {
         scratch
     }
 
-    pub fn new(tasks: usize, calls: &[Value]) -> Self {
-        let scratch = Self::plain(tasks, calls);
-        scratch.git("init -q");
-        scratch.commit();
+    /// In a repository, unless the tests are built for a system with no git.
+pub fn new(tasks: usize, calls: &[Value]) -> Self { let scratch = Self::plain(tasks, calls); if cfg!(feature = "git-tests") { scratch.git("init -q"); scratch.commit(); }
         scratch
     }
 

@@ -1,0 +1,65 @@
+//! Shell completions and man pages, made from the grammar of the commands.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use clap_complete::Shell;
+
+use super::{Exit, args};
+use crate::files::{self, Context};
+use crate::update::COMMANDS;
+
+/// The hidden first argument with which the packaging scripts ask for these files.
+pub const WRITE: &str = "__manuals";
+
+/// One script for all five commands.
+pub fn completions(shell: Shell) -> Exit {
+    let scripts = COMMANDS.map(|command| script(shell, command)).concat();
+    // PowerShell takes `using` only at the top.
+    let is_using = |line: &&str| line.starts_with("using namespace");
+    let (mut top, rest): (Vec<_>, Vec<_>) = scripts.lines().partition(is_using);
+    top.sort_unstable();
+    top.dedup();
+    let _ = writeln!(io::stdout(), "{}", [top, rest].concat().join("\n"));
+    Ok(0)
+}
+
+/// Fills a package's `share` folder.
+pub fn write(share: &Path) -> Exit {
+    for command in COMMANDS {
+        for (shell, name) in [
+            (Shell::Bash, format!("bash-completion/completions/{command}")),
+            (Shell::Zsh, format!("zsh/site-functions/_{command}")),
+            (Shell::Fish, format!("fish/vendor_completions.d/{command}.fish")),
+        ] {
+            files::write_whole(&share.join(name), script(shell, command).as_bytes())?;
+        }
+    }
+
+    let pages = share.join("man/man1");
+    std::fs::create_dir_all(&pages).to("create", &pages)?;
+    for command in COMMANDS {
+        clap_mangen::generate_to(visible(command), &pages).to("write in", &pages)?;
+    }
+    Ok(0)
+}
+
+fn script(shell: Shell, command: &'static str) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut visible(command), command, &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+/// The grammar less its hidden parts, which clap would offer with the rest.
+fn visible(command: &'static str) -> clap::Command {
+    fn pruned(full: &clap::Command) -> clap::Command {
+        let flags = full.get_arguments().filter(|flag| !flag.is_hide_set()).cloned();
+        let commands = full.get_subcommands().filter(|command| !command.is_hide_set());
+        clap::Command::new(full.get_name().to_owned())
+            .about(full.get_about().cloned().unwrap_or_default())
+            .after_help(full.get_after_help().cloned().unwrap_or_default())
+            .args(flags)
+            .subcommands(commands.map(pruned))
+    }
+    pruned(&args::grammar(command)).version(crate::update::VERSION)
+}
