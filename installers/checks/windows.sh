@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # The MSI and the zip, under Wine, which has no git.
 
-need_packages wixl msitools p7zip-full python3
+need_packages wixl msitools p7zip-full python3 procps
 need_conda pwsh powershell
 start_wine "$scratch/wine"
 on_windows() {
@@ -11,7 +11,12 @@ on_windows() {
 windows() { on_windows wine "$@"; }
 users_path() { windows reg query 'HKCU\Environment' /v PATH; }
 installed_ralphs() { windows uninstaller --list | grep -c Ralph || true; }
-is_running() { windows tasklist | grep -F "$1"; }
+# Wine's own `tasklist` lists nothing, but each Windows process is one of this machine's.
+is_running() {
+  local pid
+  for pid in $(pgrep -f "$1"); do grep -qsF "WINEPREFIX=$WINEPREFIX" "/proc/$pid/environ" && return; done
+  return 1
+}
 
 msi=$dist/ralph-$version-windows-x86_64.msi
 windows reg add 'HKCU\Environment' /v PATH /d 'C:\npm' /f >/dev/null
@@ -25,7 +30,7 @@ done
 exits 1 'msi: update leaves it to Windows Installer' windows cmd /c ralph update && said .msi
 
 # The agent is a `.cmd`, as npm makes them, around the scripted one. Its stray is a copy under
-# another name, so that the list of tasks can tell it from Ralph.
+# another name, so that the list of processes can tell it from Ralph.
 agent=$WINEPREFIX/drive_c/npm project="$WINEPREFIX/drive_c/我的 项目"
 mkdir -p "$agent" "$project"
 cp "$programs/Ralph/bin/ralph.exe" "$agent/agent.exe"
@@ -46,7 +51,7 @@ exits 1 'and is gone' is_running agent.exe
 
 check 'a background run starts' windows cmd /c ralph-loop -Background
 check 'its agent is at work' windows ralph __scripted await ../stray4.held
-check 'the list of tasks shows it' is_running agent.exe
+check 'the list of processes shows it' is_running agent.exe
 exits 1 'a second run is refused' windows cmd /c ralph-loop && said 'another run holds this project'
 check 'ralph stop ends it' windows cmd /c ralph stop -Now
 exits 1 'with its agent' is_running agent.exe

@@ -81,6 +81,6 @@ need_zig() {
   need_cross_rust
   need_python zig cargo-zigbuild==0.24.1 ziglang==0.17.1
   export MACOSX_DEPLOYMENT_TARGET=11.0
-  # Zig has no Apple frameworks. The stub names the few symbols that chrono takes from one.
+  # Zig has no Apple frameworks. The stubs name the few symbols that chrono and sysinfo take from them.
   export CARGO_TARGET_{AARCH64,X86_64}_APPLE_DARWIN_RUSTFLAGS="-L framework=$PWD/installers/macos/frameworks"
 }
