@@ -69,6 +69,17 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     replace(path, bytes, false)
 }
 
+/// Changes a user's file, if it differs: through any link to it, and with its mode kept.
+pub fn update(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    if fs::read(path).is_ok_and(|present| present == bytes) {
+        return Ok(());
+    }
+    let path = dunce::canonicalize(path).unwrap_or(path.to_owned());
+    let mode = fs::metadata(&path).map(|about| platform::file_mode(&about));
+    write_durably(&path, bytes)?;
+    mode.map_or(Ok(()), |mode| platform::set_file_mode(&path, mode)).to("write", &path)
+}
+
 /// Every half-written file begins with this, so that git can be told to overlook them.
 pub const PARTIAL_PREFIX: &str = ".ralph-partial-";
 

@@ -13,6 +13,10 @@ pub fn plan(source: &str) -> Plan {
     plan::parse(source, &settings("{}").optional_headings)
 }
 
+pub fn stories(json: &str) -> Plan {
+    plan::PlanFiles(vec![("prd.json".to_owned(), json.into())]).read().unwrap()
+}
+
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 5] = [
     &["engine"],
     &["agent", "process", "project", "snapshot", "git", "store", "clock", "files", "platform"],
     &["runner"],
-    &["cli", "import", "monitor", "report", "scaffold", "update", "bin", "lib"],
+    &["cli", "import", "monitor", "report", "scaffold", "update", "api", "bin", "lib"],
 ];
 const PURE_LAYERS: usize = 2;
 

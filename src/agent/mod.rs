@@ -6,6 +6,7 @@ pub mod scripted;
 
 use std::path::{Path, PathBuf};
 
+pub use claude::servers::missing as missing_servers;
 pub use claude::{Account, Reader};
 
 use crate::analysis::call::Allowance;
@@ -30,6 +31,8 @@ pub enum Event {
     /// The call's cost so far.
     Spent(Usd),
     Allowances(Vec<Allowance>),
+    /// The MCP servers that it has, or is still connecting to.
+    Servers(Vec<String>),
     /// It is retrying something that cannot succeed.
     Hopeless,
 }
@@ -111,13 +114,31 @@ impl Agent {
         }
     }
 
+    /// Asks whether the MCP servers that the user requires are connected. This calls no model.
+    pub async fn check_servers(
+        &self,
+        settings: &Settings,
+        custody: &Custody,
+    ) -> Result<(), String> {
+        if settings.required_mcp_servers.is_empty() || self.is_scripted() {
+            return Ok(());
+        }
+        claude::servers::check(
+            &self.program(claude::servers::LIST),
+            &settings.required_mcp_servers,
+            custody,
+        )
+        .await
+    }
+
     pub fn version_command(&self) -> Program {
         self.program(["--version"])
     }
 
     fn call(&self, args: Vec<String>) -> Program {
         let mut program = self.program(args);
-        program.variables = claude::VARIABLES.to_vec();
+        program.variables =
+            claude::VARIABLES.map(|(name, value)| (name, value.map(Into::into))).to_vec();
         program
     }
 

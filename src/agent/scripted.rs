@@ -1,7 +1,8 @@
 //! A stand-in for Claude Code that acts out a script, for the demo and the tests. No model is involved.
 //!
-//! A script is a JSON list of calls, each a list of actions; the last call repeats. `{n}` in a path
-//! or a text is the call's number. Each call's arguments and prompt are saved in `<script>.calls/`.
+//! A script is a JSON list of calls, each a list of actions; the last call repeats. In a path or
+//! a text, `{n}` is the call's number, `{story}` its story's id and `{outside}` the script's folder.
+//! Each call's arguments and prompt are saved in `<script>.calls/`.
 
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
@@ -24,6 +25,8 @@ enum Action {
     Say(String),
     Write(String, String),
     Remove(String),
+    /// In a file, the first of this text by that one.
+    Replace(String, String, String),
     /// Ticks the first open box in a file.
     Tick(String),
     Run(Vec<String>),
@@ -80,26 +83,38 @@ fn act(script: &str, flags: &[&str]) -> io::Result<u8> {
     let mut prompt = String::new();
     io::stdin().read_to_string(&mut prompt)?;
     let saved = Path::new(script).with_extension("calls");
-    let number = files::entries(&saved).len() + 1;
-    files::create(
-        &saved.join(number.to_string()),
-        format!("{}\n{prompt}", flags.join(" ")).as_bytes(),
-    )
-    .map_err(io::Error::other)?;
+    let (mut number, record) =
+        (files::entries(&saved).len() + 1, format!("{}\n{prompt}", flags.join(" ")));
+    // Another worker's agent may have just taken the number.
+    while !files::create(&saved.join(number.to_string()), record.as_bytes())
+        .map_err(io::Error::other)?
+    {
+        number += 1;
+    }
     emit(&json!({"type": "system", "subtype": "init", "model": "scripted"}))?;
     let actions = calls.get(number - 1).or(calls.last()).map_or(&[][..], Vec::as_slice);
-    Ok(Call { number, prompt }.perform(actions)?.unwrap_or(0))
+    Ok(Call { number, prompt, outside: saved.with_file_name("").display().to_string() }
+        .perform(actions)?
+        .unwrap_or(0))
 }
 
 struct Call {
     number: usize,
     prompt: String,
+    outside: String,
 }
 
 impl Call {
     /// Gives an exit code if an action asks to exit.
     fn perform(&self, actions: &[Action]) -> io::Result<Option<u8>> {
-        let numbered = |text: &str| text.replace("{n}", &self.number.to_string());
+        let story =
+            self.prompt.split("<story id=\"").nth(1).and_then(|rest| rest.split('"').next());
+        let story = crate::text::slug(story.unwrap_or_default());
+        let numbered = |text: &str| {
+            text.replace("{n}", &self.number.to_string())
+                .replace("{story}", &story)
+                .replace("{outside}", &self.outside)
+        };
         for action in actions {
             match action {
                 Action::Say(text) => assistant(&json!({"type": "text", "text": text}))?,
@@ -110,9 +125,15 @@ impl Call {
                 Action::Tick(path) => {
                     write(path, &std::fs::read_to_string(path)?.replacen("[ ]", "[x]", 1))?
                 }
+                Action::Replace(path, old, new) => {
+                    write(path, &std::fs::read_to_string(path)?.replacen(old, new, 1))?
+                }
                 Action::Run(words) => {
                     let Some((program, args)) = words.split_first() else { continue };
-                    Command::new(program).args(args).stdout(io::stderr()).status()?;
+                    Command::new(program)
+                        .args(args.iter().map(|arg| numbered(arg)))
+                        .stdout(io::stderr())
+                        .status()?;
                 }
                 Action::Sleep(seconds) => {
                     std::thread::sleep(Duration::try_from_secs_f64(*seconds).unwrap_or_default())

@@ -40,6 +40,10 @@ impl CallOutcome {
         }
     }
 
+    pub fn is_out_of_budget(&self) -> bool {
+        *self == Self::OutOfBudget
+    }
+
     /// Only calls that say something about the agent are loops.
     pub fn is_loop(&self) -> bool {
         matches!(self, Self::Answered | Self::Failed(_) | Self::TimedOut)
@@ -56,6 +60,14 @@ pub struct CallReport {
     pub denials: Vec<Denial>,
     /// The output of the last tool call, if that failed.
     pub failed_tool: Option<String>,
+}
+
+impl CallReport {
+    /// The final message, without its status block.
+    pub fn words(&self) -> &str {
+        let before = self.final_message.split("---RALPH_STATUS").next().unwrap_or_default();
+        before.trim_end_matches(['`', '\n', ' '])
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

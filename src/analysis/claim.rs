@@ -10,6 +10,9 @@ pub struct Claim {
     pub exit_signal: Option<bool>,
     pub promise: Option<Promise>,
     pub blocked: bool,
+    /// `STATUS: COMPLETE`, which speaks of this loop's task only.
+    pub complete: bool,
+    pub learnings: Vec<String>,
     pub tasks_completed: Option<u32>,
     pub recommendation: Option<String>,
     pub closing_words: bool,
@@ -63,7 +66,16 @@ impl Claim {
         for (key, value) in fields {
             let word = text::words(value).into_iter().next().unwrap_or_default();
             match &**key {
-                "STATUS" => self.blocked = word == "blocked",
+                "STATUS" => {
+                    (self.blocked, self.complete) =
+                        (word == "blocked", matches!(&*word, "complete" | "completed" | "done"))
+                }
+                "LEARNINGS" | "LEARNING"
+                    if !matches!(&*value.to_lowercase(), "" | "none" | "n/a")
+                        && self.learnings.len() < 20 =>
+                {
+                    self.learnings.push(text::one_line(value, 500))
+                }
                 "EXIT_SIGNAL" if matches!(&*word, "true" | "yes" | "false" | "no") => {
                     self.exit_signal = Some(word == "true" || word == "yes");
                     self.unreadable_block = false;

@@ -37,6 +37,8 @@ pub enum Command {
     },
     /// Make a project from a requirements document (also: ralph-import)
     Import(ImportArgs),
+    /// Make a project of stories from a description
+    Create(CreateArgs),
     /// Run the loop in this folder (also: ralph-loop)
     #[command(after_help = SPELLING, args_override_self = true)]
     Run(Box<RunArgs>),
@@ -67,6 +69,9 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// List every project that you have run, a line each
+        #[arg(long, conflicts_with = "folder")]
+        all: bool,
         /// The project's folder
         #[arg(default_value = ".", value_name = "DIR")]
         folder: PathBuf,
@@ -104,6 +109,10 @@ pub enum Command {
         #[arg(required = true, value_name = "TEXT")]
         words: Vec<String>,
     },
+    /// Park a story, so that the run goes on without it; it is not done
+    Skip { id: String },
+    /// Give a parked story another try
+    Retry { id: String },
     /// Show what a loop changed
     Diff {
         /// The loop (default: the last)
@@ -158,7 +167,29 @@ pub struct ImportArgs {
     pub file: PathBuf,
     /// The project's folder [default: the file's name]
     pub name: Option<PathBuf>,
-    /// Use the document's own headings and lists, and call no model
+    /// Write the plan as stories (prd.json), which Ralph picks, checks and commits
+    #[arg(long)]
+    pub stories: bool,
+    #[command(flatten)]
+    pub planner: PlannerArgs,
+}
+
+#[derive(Args)]
+pub struct CreateArgs {
+    /// The project's folder, new or existing
+    pub name: PathBuf,
+    /// What to build. With --offline, each item of its list becomes a story
+    pub description: String,
+    /// Begin a run in the background
+    #[arg(long)]
+    pub start: bool,
+    #[command(flatten)]
+    pub planner: PlannerArgs,
+}
+
+#[derive(Args)]
+pub struct PlannerArgs {
+    /// Use the text's own headings and lists, and call no model
     #[arg(long)]
     pub offline: bool,
     /// The model that writes the plan [default: opus, or the account's own if that is refused]
@@ -247,8 +278,8 @@ pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap:
     if let Command::Run(args) = &mut command {
         let refuse =
             |message: String| clap::Error::raw(ErrorKind::ValueValidation, format!("{message}\n"));
-        if let Some(word) = args.words.first() {
-            return Err(refuse(stray_word(word)));
+        if let Some(mistake) = stray_word(&args.words, is_mainline) {
+            return Err(refuse(mistake));
         }
         args.layer().map_err(|error| refuse(error.to_string()))?;
         args.typed = [program.into()].into_iter().chain(standard).collect();
@@ -256,15 +287,25 @@ pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap:
     Ok(command)
 }
 
-fn stray_word(word: &str) -> String {
-    let fix = if word.parse::<f64>().is_ok() {
-        format!("To limit the loops, use --max-loops {word}")
-    } else if Ralph::command().find_subcommand(word.to_lowercase()).is_some() {
-        format!("Did you mean `ralph {}`?", word.to_lowercase())
-    } else {
-        "The goal belongs in PROMPT.md; --help lists the flags".to_owned()
+/// Words are a description, and so start a paid run, unless they look like a slip.
+fn stray_word(words: &[String], takes_none: bool) -> Option<String> {
+    let (word, grammar) = (words.first()?, Ralph::command());
+    let commands: Vec<_> = grammar.get_subcommands().map(clap::Command::get_name).collect();
+    let lower = word.to_lowercase().replace("cancel", "stop");
+    let command = crate::text::suggest(&lower, &commands).or((lower == "help").then_some("help"));
+    let takes_one = words.len() == 2 && matches!(&*lower, "skip" | "retry" | "diff" | "rollback");
+    let fix = match command.filter(|_| words.len() == 1 || takes_one) {
+        _ if words.len() == 1 && word.parse::<f64>().is_ok() => {
+            format!("To limit the loops, use --max-loops {word}")
+        }
+        Some(command) => format!("Did you mean `ralph {command}`?"),
+        None if words.len() == 1 && std::path::Path::new(word).exists() => {
+            "Give a file with --plan or --prompt-file, or go into the folder".to_owned()
+        }
+        None if takes_none => "The goal belongs in PROMPT.md; --help lists the flags".to_owned(),
+        None => return None,
     };
-    format!("unexpected argument '{word}'. {fix}")
+    Some(format!("unexpected argument '{word}'. {fix}"))
 }
 
 #[cfg(test)]
@@ -356,6 +397,9 @@ mod tests {
             ("-commmit", "--commit"),
             ("status", "`ralph status`"),
             ("20", "--max-loops 20"),
+            ("stauts", "`ralph status`"),
+            ("skip US-001", "`ralph skip`"),
+            ("Cargo.toml", "--plan"),
             ("-MaxLoops -5", "1 or more"),
             ("-LoopTimeout 0", "above zero"),
             ("-Model -Verbose", "a value is required"),

@@ -1,9 +1,9 @@
 //! `--background`: starts the run without a terminal, and stays until it is under way.
 
+use std::ffi::OsString;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::run_args::RunArgs;
 use super::terminal::{self, Console};
 use super::{Exit, Here};
 use crate::engine::Fact;
@@ -15,14 +15,21 @@ use crate::store::journal::Journal;
 /// How long after the start to wait for a first call, behind a slow snapshot or gate.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn start(here: &Here, args: &RunArgs) -> Exit {
+/// `args` are those that make this program run the loop.
+pub fn start(here: &Here, args: &[OsString]) -> Exit {
     let mut journal = Journal::read(&here.store)?;
     here.store.create()?;
     let errors =
         tempfile::NamedTempFile::new_in(&here.store.folder).to("write in", &here.store.folder)?;
     let cannot_start = |error| RunError::System("start the background run", error);
     let mut command = Command::new(std::env::current_exe().map_err(cannot_start)?);
-    command.args(args.typed.iter().skip(1)).arg("--detached");
+    // Before any `--`, after which it would be part of the description.
+    let flags = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
+    command
+        .args(&args[..flags])
+        .arg("--detached")
+        .args(&args[flags..])
+        .current_dir(&here.project.root);
     command
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -1,10 +1,12 @@
-//! `ralph stop`, `pause`, `resume` and `say`.
+//! `ralph stop`, `pause`, `resume`, `say`, `skip` and `retry`.
 
 use std::time::{Duration, Instant};
 
-use super::{Exit, Here, terminal};
+use super::{Exit, Here, inspect, terminal};
 use crate::engine::{State, WaitReason};
-use crate::runner::RunError;
+use crate::plan::Plan;
+use crate::project::Overrides;
+use crate::runner::{RunError, requests};
 use crate::store::inbox::{LONGEST_NOTE, Request};
 use crate::store::journal::Journal;
 
@@ -52,7 +54,7 @@ pub fn stop(here: &Here, now: bool) -> Exit {
     }
     deliver(here, if now { &Request::StopNow } else { &Request::StopAfterLoop })?;
     let state = Journal::read(&here.store)?.state;
-    if !now && state.ending.is_none() && (state.pending.is_some() || state.now.activity.is_some()) {
+    if !now && state.ending.is_none() && (state.is_in_a_loop() || state.now.activity.is_some()) {
         return done("The run will stop after this loop. `ralph stop --now` stops it at once.");
     }
     if !comes_true(|| !here.store.is_locked()) {
@@ -68,12 +70,12 @@ pub fn stop(here: &Here, now: bool) -> Exit {
 pub fn pause(here: &Here) -> Exit {
     running(here)?;
     deliver(here, &Request::Pause)?;
-    match Journal::read(&here.store)?.state.pending {
-        Some(_) => done(
+    match Journal::read(&here.store)?.state.is_in_a_loop() {
+        true => done(
             "The run will pause after this loop. Wait for `ralph status` to say so before you \
              edit; `ralph resume` goes on.",
         ),
-        None => done("Paused. `ralph resume` goes on."),
+        false => done("Paused. `ralph resume` goes on."),
     }
 }
 
@@ -103,4 +105,45 @@ pub fn say(here: &Here, note: &str) -> Exit {
     } else {
         "No run is going on. The note is kept for the next one in this folder."
     })
+}
+
+fn plan(here: &Here) -> Result<(State, Plan), RunError> {
+    let state = Journal::read(&here.store)?.state;
+    let mut settings = inspect::resolve(here, &state, &Overrides::default())?.settings();
+    settings.plan_file = state.now.start.plan_file.clone().or(settings.plan_file);
+    Ok((state, here.project.plan(&settings)?.1))
+}
+
+/// Says whether a run was going on.
+fn request(here: &Here, plan: &Plan, request: &Request) -> Result<bool, RunError> {
+    let is_live = here.store.is_locked();
+    match is_live {
+        true => deliver(here, request)?,
+        false => requests::record(&here.project, &here.store, plan, request)?,
+    }
+    Ok(is_live)
+}
+
+pub fn skip(here: &Here, id: &str) -> Exit {
+    let (_, plan) = plan(here)?;
+    let story = requests::story(&plan, id)?.reference();
+    request(here, &plan, &Request::Skip(story.id.clone()))?;
+    done(&format!(
+        "Parked {}. It is not done, and any story that needs it waits. `ralph retry` takes that back.",
+        story.label()
+    ))
+}
+
+pub fn retry(here: &Here, id: &str) -> Exit {
+    let (state, plan) = plan(here)?;
+    let story = requests::story(&plan, id)?.reference();
+    if !state.carried.stories.is_parked(&story) {
+        return done(&format!("{} is not parked, and gets its turn anyway.", story.label()));
+    }
+    let is_live = request(here, &plan, &Request::Retry(story.id.clone()))?;
+    done(&format!(
+        "{} gets another try{}.",
+        story.label(),
+        if is_live { "" } else { " at the next `ralph-loop`" }
+    ))
 }

@@ -11,7 +11,7 @@ use crate::files;
 use crate::git::{Git, Repository};
 use crate::process::{self, Custody, Program};
 use crate::project::Overrides;
-use crate::runner::{self, RunError, Tone};
+use crate::runner::{RunError, Tone};
 use crate::settings::{Gate, Resolved, Settings};
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
@@ -63,11 +63,13 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
         match Agent::find(&settings, &here.project.root) {
             Ok(agent) => {
                 report("agent", vec![version(&agent, &custody).await]);
+                let servers = agent.check_servers(&settings, &custody).await;
+                report("agent", servers.err().into_iter().map(Problem).collect());
                 report("billing", vec![billing(&agent.account(&custody).await)]);
             }
             Err(missing) => report("agent", vec![Problem(missing.to_string())]),
         }
-        let found = runner::gates_in_force(&here.project, &settings, &state.carried.held_gates);
+        let found = inspect::gates(here, &settings, &state);
         report("gates", found.notices().into_iter().map(Warning).collect());
         if found.gates.is_empty() {
             report(

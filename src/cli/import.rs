@@ -1,38 +1,50 @@
-//! `ralph import` and `ralph-import`.
+//! `ralph import`, `ralph-import` and `ralph create`.
 
 use std::path::PathBuf;
 
-use super::args::ImportArgs;
+use super::args::{CreateArgs, ImportArgs, PlannerArgs};
 use super::terminal::{self, Console};
-use super::{Exit, setup};
-use crate::import::{self, Request};
+use super::{Exit, Here, background, setup};
+use crate::import::{self, Material, Request};
 use crate::project::Overrides;
+use crate::runner::RunError;
 use crate::settings::Source;
 use crate::text;
 
 pub fn import(args: &ImportArgs) -> Exit {
+    let stem = args.file.file_stem().unwrap_or_default().to_string_lossy();
+    let folder = args.name.clone().unwrap_or_else(|| PathBuf::from(stem.trim().replace(' ', "-")));
+    make(Material::File(&args.file), folder.clone(), args.stories, &args.planner)?;
+    let files = if args.stories { import::STORY_PLAN } else { "PROMPT.md and @fix_plan.md" };
+    setup::next(&folder, &format!("read {files}, and correct what is wrong"));
+    Ok(0)
+}
+
+pub fn create(args: &CreateArgs) -> Exit {
+    make(Material::Description(&args.description), args.name.clone(), true, &args.planner)?;
+    if args.start {
+        let line = ["run", "--background"].map(Into::into);
+        return background::start(&Here::exactly(&args.name)?, &line);
+    }
+    setup::next(&args.name, &format!("read {}, and correct what is wrong", import::STORY_PLAN));
+    Ok(0)
+}
+
+fn make(
+    material: Material,
+    folder: PathBuf,
+    stories: bool,
+    planner: &PlannerArgs,
+) -> Result<(), RunError> {
     let mut overrides = Overrides::default();
-    args.plan_model
-        .as_deref()
-        .map(|model| {
-            overrides.flags.set(
-                "plan_model",
-                &model.into(),
-                Source::Flag("--plan-model".to_owned()),
-            )
-        })
-        .transpose()?;
-    let named_after_file = || {
-        PathBuf::from(
-            args.file.file_stem().unwrap_or_default().to_string_lossy().trim().replace(' ', "-"),
-        )
-    };
-    let request = Request {
-        file: &args.file,
-        folder: args.name.clone().unwrap_or_else(named_after_file),
-        offline: args.offline,
-        overrides,
-    };
+    if let Some(model) = planner.plan_model.as_deref() {
+        overrides.flags.set(
+            "plan_model",
+            &model.into(),
+            Source::Flag("--plan-model".to_owned()),
+        )?;
+    }
+    let request = Request { material, folder, stories, offline: planner.offline, overrides };
     let (made, tally) = import::import(&request, &mut Console::new(false))?;
     setup::tell(&request.folder, &made);
     terminal::print(&format!(
@@ -40,6 +52,5 @@ pub fn import(args: &ImportArgs) -> Exit {
         text::count(tally.total, "task"),
         tally.open
     ));
-    setup::next(&request.folder, "read PROMPT.md and @fix_plan.md, and correct them");
-    Ok(0)
+    Ok(())
 }

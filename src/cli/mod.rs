@@ -16,6 +16,7 @@ mod run;
 mod run_args;
 mod setup;
 mod spelling;
+mod status;
 mod terminal;
 mod update;
 
@@ -27,7 +28,7 @@ use self::args::Command;
 use crate::agent::scripted;
 use crate::import::pdf;
 use crate::process;
-use crate::project::{PLANS, PROMPTS, Project};
+use crate::project::{PLANS, PROMPTS, Project, STORIES};
 use crate::runner::RunError;
 use crate::runner::undo::Target;
 use crate::store::{Home, Store};
@@ -69,7 +70,8 @@ fn dispatch(command: Command) -> Exit {
         Command::Demo { monitor } => demo::demo(monitor),
         Command::Monitor(args) => monitor::monitor(&Here::at(&args.folder)?, args.refresh_interval),
         Command::Report { format, folder } => report::report(&Here::at(&folder)?, format),
-        Command::Status { json, folder } => inspect::status(&Here::at(&folder)?, json),
+        Command::Status { json, all: true, .. } => status::all(json),
+        Command::Status { json, folder, .. } => status::status(&Here::at(&folder)?, json),
         Command::Tasks { json, plan } => inspect::tasks(
             &if plan.is_some() { Here::exactly(Path::new(".")) } else { Here::find() }?,
             plan,
@@ -86,6 +88,9 @@ fn dispatch(command: Command) -> Exit {
         Command::Stop { now } => control::stop(&Here::find()?, now),
         Command::Update { check, from } => update::update(from, check),
         Command::Completions { shell } => manuals::completions(shell),
+        Command::Create(args) => import::create(&args),
+        Command::Skip { id } => control::skip(&Here::find()?, &id),
+        Command::Retry { id } => control::retry(&Here::find()?, &id),
         Command::Pause => control::pause(&Here::find()?),
         Command::Resume => control::resume(&Here::find()?),
         Command::Say { words } => control::say(&Here::find()?, &words.join(" ")),
@@ -106,7 +111,16 @@ impl Here {
     /// From inside a project that has had a run, that project; unless this folder is one itself.
     fn at(folder: &Path) -> Result<Self, RunError> {
         let here = Self::exactly(folder)?;
-        if PROMPTS.iter().chain(&PLANS).any(|name| here.project.find(name).is_some()) {
+        // `scripts/ralph` and `.ralph` hold a project's files, and are not the project.
+        let is_inner =
+            ["scripts/ralph", ".ralph"].iter().any(|inner| here.project.root.ends_with(inner));
+        if !is_inner
+            && PROMPTS
+                .iter()
+                .chain(&PLANS)
+                .chain(&STORIES)
+                .any(|name| here.project.find(name).is_some())
+        {
             return Ok(here);
         }
         let around = here

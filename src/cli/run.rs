@@ -26,7 +26,7 @@ pub fn run(args: &RunArgs) -> Exit {
         write_report: crate::report::write,
     };
     match args {
-        RunArgs { status: true, .. } => inspect::status(&here, false),
+        RunArgs { status: true, .. } => super::status::status(&here, false),
         RunArgs { circuit_status: true, .. } => inspect::circuit(&here),
         RunArgs { reset_circuit: true, .. } => reset_circuit(&here),
         RunArgs { dry_run: true, .. } => dry_run(&options),
@@ -37,7 +37,7 @@ pub fn run(args: &RunArgs) -> Exit {
         )?
         .exit_code()),
         RunArgs { detached: true, .. } => Ok(runner::run(&options, &mut Unwatched)?.exit_code()),
-        RunArgs { background: true, .. } => background::start(&here, args),
+        RunArgs { background: true, .. } => background::start(&here, &args.typed[1..]),
         _ => Ok(runner::run(&options, &mut Console::new(args.verbose))?.exit_code()),
     }
 }

@@ -33,7 +33,7 @@ pub struct RunArgs {
     /// The goal [default: PROMPT.md]
     #[arg(long, value_name = "FILE", help_heading = "The work")]
     prompt_file: Option<String>,
-    /// The task list [default: @fix_plan.md]
+    /// The checklist or the stories [default: @fix_plan.md, or else prd.json]
     #[arg(long, value_name = "FILE", help_heading = "The work")]
     plan: Option<String>,
     /// A command that must pass; repeat for more [default: the stack's own checks]
@@ -42,6 +42,12 @@ pub struct RunArgs {
     /// Commit after each loop whose gates pass
     #[arg(long, help_heading = "The work")]
     commit: bool,
+    /// Push the branch after each commit
+    #[arg(long, help_heading = "The work")]
+    push: bool,
+    /// Work on this many stories at once, each in a git worktree [default: a layer's modules]
+    #[arg(long, value_name = "N", help_heading = "The work")]
+    parallel: Option<String>,
     /// A phrase with which the agent says that all is done
     #[arg(long, value_name = "TEXT", help_heading = "The work")]
     pub completion_promise: Option<String>,
@@ -112,7 +118,8 @@ pub struct RunArgs {
     /// Another tool's flags, which are not acted on.
     #[arg(skip)]
     pub unused: Vec<String>,
-    #[arg(hide = true)]
+    /// The goal of a new run, in place of PROMPT.md
+    #[arg(value_name = "DESCRIPTION")]
     pub words: Vec<String>,
     /// The whole command line, in the standard spelling.
     #[arg(skip)]
@@ -135,6 +142,13 @@ impl RunArgs {
             ("--plan", "plan_file", text(&self.plan)),
             ("--gate", "gates", list(&self.gate)),
             ("--commit", "commit", switch(self.commit, true)),
+            ("--push", "push", switch(self.push, true)),
+            ("--parallel", "parallel", text(&self.parallel)),
+            (
+                "the description",
+                "goal",
+                (!self.words.is_empty()).then(|| self.words.join(" ").into()),
+            ),
             ("--completion-promise", "completion_promise", text(&self.completion_promise)),
             ("--exit-on-done", "exit_on_done", switch(self.exit_on_done, true)),
             ("--notify", "notify", switch(self.notify, true)),
@@ -167,7 +181,7 @@ impl RunArgs {
         for word in self.typed.iter().map(|word| word.to_string_lossy()) {
             match word.split_once('=') {
                 _ if matches!(&*word, "--new" | "--resume" | "--detached") => {}
-                Some((flag, value)) if !value.starts_with('-') => {
+                Some((flag, value)) if flag.starts_with("--") && !value.starts_with('-') => {
                     words.extend([flag, value].map(text::quote_argument))
                 }
                 _ => words.push(text::quote_argument(&word)),

@@ -6,7 +6,7 @@ use super::doctor::{self, Finding};
 use super::{Exit, Here, inspect, terminal};
 use crate::process;
 use crate::project::{CONFIG, Overrides};
-use crate::runner::{self, RunError, Tone};
+use crate::runner::{RunError, Tone};
 use crate::scaffold::{self, Made};
 use crate::text;
 
@@ -34,7 +34,7 @@ pub fn init(here: &Here, run_gates: bool) -> Exit {
     let resolved = inspect::resolve(here, &Default::default(), &Overrides::default())?;
     resolved.warnings().iter().for_each(|warning| terminal::warn(warning));
     let settings = resolved.settings();
-    let gates = runner::gates_in_force(&here.project, &settings, &[]).gates;
+    let gates = inspect::gates(here, &settings, &Default::default()).gates;
     for notice in proposal.found.notices() {
         Finding::Warning(notice).show("gates");
     }

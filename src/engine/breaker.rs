@@ -170,9 +170,13 @@ impl Breaker {
         self.history.drain(..self.history.len().saturating_sub(HISTORY));
         self.tried = None;
         if transition.reset {
-            self.counts = Counts::default();
-            self.errors.clear();
+            self.start_again();
         }
+    }
+
+    pub fn start_again(&mut self) {
+        self.counts = Counts::default();
+        self.errors.clear();
     }
 
     pub fn transition(&self, to: Circuit, reason: impl Into<String>, at: Timestamp) -> Transition {

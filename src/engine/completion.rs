@@ -34,8 +34,9 @@ pub fn assess(state: &State, settings: &Settings) -> Confidence {
     let says_done = claim.is_some_and(|claim| claim.says_done());
     let repeated =
         says_done && state.done_signals >= settings.exit_detection.consecutive_done_signals;
-    let still_working =
-        last.is_some_and(|word| word.claim.exit_signal == Some(false) && word.progress);
+    // Where Ralph picks the work, the plan says whether there is more.
+    let still_working = !(state.picks() && state.plan_finished())
+        && last.is_some_and(|word| word.claim.exit_signal == Some(false) && word.progress);
     let green = state.gates.as_ref().is_some_and(|run| !run.results.is_empty() && !run.is_red());
     let signals = [
         ("plan finished", 60, state.plan_finished()),

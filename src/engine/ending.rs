@@ -28,6 +28,7 @@ pub enum Cause {
     SignalRefuted,
     TestOnlyLoops,
     ProviderDown,
+    DeadEnd,
     MaxLoops,
     MaxCost,
     MaxRuntime,
@@ -54,6 +55,7 @@ impl Cause {
             | Self::ClaimWithoutEvidence
             | Self::SignalRefuted
             | Self::TestOnlyLoops
+            | Self::DeadEnd
             | Self::ProviderDown => Outcome::Halted,
             Self::MaxLoops | Self::MaxCost | Self::MaxRuntime => Outcome::Limit,
             Self::Stopped => Outcome::Interrupted,

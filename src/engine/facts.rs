@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::{Reading, Transition};
 use super::completion::Confidence;
-use super::{Carried, Ending};
+use super::{Assignment, Carried, Ending, Merge, Passing, Release, Stage};
 use crate::analysis::call::CallReport;
 use crate::analysis::error::Signature;
 use crate::analysis::progress::{Fingerprint, Work};
 use crate::analysis::test_files::LostTests;
-use crate::plan::Tally;
+use crate::plan::{Tally, TaskRef};
 use crate::settings::{Gate, Held, Settings};
 use crate::units::{ContentId, Timestamp, Usd};
 
@@ -20,6 +20,9 @@ pub struct Record {
     pub at: Timestamp,
     /// How long Ralph has been running in this run, over all its starts.
     pub ran_ms: u64,
+    /// The worker that it speaks of, if not the run itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<u32>,
     pub fact: Fact,
 }
 
@@ -29,7 +32,7 @@ pub enum Fact {
     RunBegan {
         number: u32,
         project: String,
-        carried: Carried,
+        carried: Box<Carried>,
     },
     Started(Box<Start>),
     /// The tree outside a call: at a start, after the user's edits, or after the gates.
@@ -37,6 +40,9 @@ pub enum Fact {
         tree: ContentId,
         fingerprint: Fingerprint,
         gate_outputs: Vec<String>,
+        /// The files that the user changed. Only kept for a plan of stories.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        edited: Vec<String>,
     },
     /// The plan outside a call, so as the user left it.
     PlanSeen(PlanView),
@@ -65,6 +71,20 @@ pub enum Fact {
         to: Rollback,
         saved: ContentId,
     },
+    Assigned(Assignment),
+    Staged(Stage),
+    /// A worker's tree now holds the branch as it stood at `base`.
+    Rebased {
+        base: String,
+        conflicts: Vec<String>,
+    },
+    Merged(Box<Merge>),
+    Released {
+        why: Release,
+        kept_on: Option<String>,
+    },
+    Skipped(TaskRef),
+    Retried(TaskRef),
     /// Keeps the run's time up to date while nothing else happens.
     Tick,
     Ended(Ending),
@@ -83,6 +103,11 @@ pub struct Start {
     pub gates: Vec<Gate>,
     pub plan_file: Option<String>,
     pub optional_headings: Vec<String>,
+    pub goal: Option<String>,
+    /// The plan is one of stories.
+    pub stories: bool,
+    pub branch: Option<String>,
+    pub workers: u32,
     pub tasks: Tally,
     pub limits: Limits,
     /// The command line that would carry on.
@@ -157,6 +182,9 @@ pub struct Call {
     pub kept: Vec<(String, Option<ContentId>)>,
     /// The gates that the agent could remove by editing a file.
     pub gates: Vec<Gate>,
+    /// No prompt file is among the kept. Otherwise it is the first.
+    pub promptless: bool,
+    pub budget_is_a_share: bool,
     pub notes_sent: usize,
     pub head: Option<String>,
     pub log: String,
@@ -168,6 +196,8 @@ pub struct CallEnd {
     pub report: CallReport,
     pub tree: ContentId,
     pub plan: Option<ContentId>,
+    /// The stories that the agent flagged as done. In the plan they are open again.
+    pub flagged: Vec<TaskRef>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -212,6 +242,10 @@ pub struct Settlement {
     pub made_optional: Vec<String>,
     pub lost_tests: Vec<LostTests>,
     pub commits: Vec<Commit>,
+    pub passing: Option<Passing>,
+    /// The agent claimed its story, and a gate was red.
+    pub refuted: bool,
+    pub learnings: Vec<String>,
     /// `None` for a call that was not a loop.
     pub verdict: Option<Verdict>,
 }
@@ -231,6 +265,10 @@ pub struct Verdict {
 }
 
 impl Record {
+    pub fn new(at: Timestamp, ran: Duration, fact: Fact) -> Self {
+        Self { at, ran_ms: u64::try_from(ran.as_millis()).unwrap_or(u64::MAX), worker: None, fact }
+    }
+
     pub fn ran(&self) -> Duration {
         Duration::from_millis(self.ran_ms)
     }

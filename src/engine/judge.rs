@@ -39,7 +39,8 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
     dropped.extend(newly_dropped.iter().cloned());
 
     let verdict = report.outcome.is_loop().then(|| {
-        let next_task = plan_before.open().next();
+        let assigned = state.assignment().and_then(|it| plan_before.find(it.tasks.first()?));
+        let next_task = assigned.or_else(|| plan_before.open().next());
         // How often it had been closed before. Tasks of one title each get their turn.
         let earlier = |title: &String| {
             let twins =
@@ -62,7 +63,11 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
         Verdict {
             breaker: state.breaker.read(evidence, &settings.circuit_breaker),
             test_only_loops: if test_only { state.test_only_loops + 1 } else { 0 },
-            done_signals: if report.claim.says_done() { state.done_signals + 1 } else { 0 },
+            done_signals: if report.claim.says_done() && assigned.is_none() {
+                state.done_signals + 1
+            } else {
+                0
+            },
         }
     });
     Settlement {
@@ -84,7 +89,7 @@ impl PlanView {
         Self {
             copy,
             tally: plan.tally(),
-            next: plan.open().next().map(|task| task.title.clone()),
+            next: plan.next().map(|task| task.title.clone()),
             dropped,
         }
     }

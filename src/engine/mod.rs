@@ -5,17 +5,23 @@
 
 pub mod breaker;
 pub mod completion;
+mod crew;
 mod ending;
 mod facts;
 mod judge;
 pub mod limiter;
+mod picking;
 mod schedule;
 mod state;
+mod stories;
 #[cfg(test)]
 mod tests;
+mod workers;
 
+pub use crew::{Job, Order};
 pub use ending::{Cause, Ending, Outcome};
 pub use facts::*;
 pub use judge::{Observation, settle};
 pub use schedule::{Situation, Step, next_step};
 pub use state::{Carried, Pending, State};
+pub use stories::{Assignment, Backlog, BrowserCheck, Merge, Parked, Passing, Release, Stage};

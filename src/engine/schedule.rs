@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::breaker::{Circuit, Transition};
 use super::completion::{self, THRESHOLD};
 use super::limiter::MARGIN;
-use super::{Cause, Ending, State, Wait, WaitReason};
+use super::{Cause, Ending, Job, Release, State, Wait, WaitReason};
 use crate::analysis::call::CallOutcome;
+use crate::plan::{Plan, TaskRef};
 use crate::settings::Settings;
 use crate::text;
 use crate::units::{ContentId, Timestamp};
@@ -21,27 +22,53 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 pub enum Step {
     Finish(Ending),
     RunGates,
-    Shift(Transition),
+    /// The run's breaker, or a worker's.
+    Shift(Option<u32>, Transition),
     Wait(Wait),
     /// Call the agent, once the ledger permits.
     Call,
+    /// Hand out these stories: to a new worker, or for the user's own tree.
+    Assign(Option<u32>, Vec<TaskRef>),
+    Release(Option<u32>, Release),
+    Start(u32, Job),
+    Land(u32),
+    /// Until a worker has finished its job, or until this time.
+    Await(Option<Timestamp>),
 }
 
+#[derive(Clone, Copy)]
 pub struct Situation<'a> {
     pub state: &'a State,
     pub settings: &'a Settings,
+    pub plan: &'a Plan,
     pub prompt: &'a ContentId,
     pub now: Timestamp,
     pub ran: Duration,
+    /// The workers that are off on a job.
+    pub busy: &'a [(u32, Job)],
+    /// What the ledger told the last worker that it turned away.
+    pub refusal: Option<&'a Wait>,
 }
 
 pub fn next_step(at: &Situation) -> Step {
-    at.completion()
+    let step = at
+        .housekeeping()
+        .or_else(|| at.completion())
         .or_else(|| at.provider_failure().map(Step::Finish))
         .or_else(|| at.breaker())
-        .or_else(|| at.test_only().or_else(|| at.limit()).map(Step::Finish))
+        .or_else(|| {
+            at.test_only().or_else(|| at.dead_end()).or_else(|| at.limit()).map(Step::Finish)
+        })
+        .or_else(|| at.baseline())
+        .or_else(|| at.crew())
         .or_else(|| at.rest().map(Step::Wait))
-        .unwrap_or(Step::Call)
+        .or_else(|| at.assign())
+        .unwrap_or(Step::Call);
+    match step {
+        Step::Finish(_) | Step::RunGates if !at.busy.is_empty() => Step::Await(None),
+        Step::Wait(wait) if !at.busy.is_empty() => Step::Await(Some(wait.until)),
+        step => step,
+    }
 }
 
 impl Situation<'_> {
@@ -49,6 +76,7 @@ impl Situation<'_> {
     pub fn plan_needs_extending(&self) -> bool {
         let state = self.state;
         state.plan_finished()
+            && !state.picks()
             && !state.now.answered
             && state
                 .carried
@@ -98,7 +126,7 @@ impl Situation<'_> {
             }));
         }
         if state.breaker.circuit() != Circuit::Closed {
-            return Some(Step::Shift(state.breaker.reset("the run is complete", self.now)));
+            return Some(Step::Shift(None, state.breaker.reset("the run is complete", self.now)));
         }
         Some(Step::Finish(Ending {
             prompt: Some(self.prompt.clone()),
@@ -156,12 +184,12 @@ impl Situation<'_> {
         if !settings.enabled {
             return None;
         }
+        if let Some(step) = self.too_many_parked() {
+            return Some(step);
+        }
         if let Some((to, reason)) = breaker.due(settings) {
-            let reason = self
-                .symptom()
-                .filter(|_| to == Circuit::Open)
-                .map_or(reason.clone(), |symptom| format!("{reason}; {symptom}"));
-            return Some(Step::Shift(breaker.transition(to, reason, self.now)));
+            let reason = if to == Circuit::Open { self.with_symptom(reason) } else { reason };
+            return Some(Step::Shift(None, breaker.transition(to, reason, self.now)));
         }
         let opened = breaker.history.last().filter(|last| last.to == Circuit::Open)?;
         let may_wait =
@@ -169,11 +197,14 @@ impl Situation<'_> {
         // An opening dated in the future means that the clock was set back; it must not lock us out.
         let cooled = self.now >= opened.at + settings.cooldown || self.now < opened.at;
         Some(if cooled && (may_wait || !state.now.opened_the_breaker) {
-            Step::Shift(breaker.transition(
-                Circuit::Trial,
-                format!("one trial, after: {}", opened.reason),
-                self.now,
-            ))
+            Step::Shift(
+                None,
+                breaker.transition(
+                    Circuit::Trial,
+                    format!("one trial, after: {}", opened.reason),
+                    self.now,
+                ),
+            )
         } else if may_wait {
             let detail = format!(
                 "the breaker is open; trial {} of {MOST_TRIALS} follows the cooldown",
@@ -190,6 +221,10 @@ impl Situation<'_> {
                 format!("the circuit breaker is open: {}", opened.reason),
             ))
         })
+    }
+
+    pub(super) fn with_symptom(&self, reason: String) -> String {
+        self.symptom().map_or(reason.clone(), |symptom| format!("{reason}; {symptom}"))
     }
 
     /// The most useful thing known about why the agent is stuck.
@@ -210,7 +245,7 @@ impl Situation<'_> {
                 .map(|question| format!("the agent asks: {question}")))
     }
 
-    fn test_only(&self) -> Option<Ending> {
+    pub(super) fn test_only(&self) -> Option<Ending> {
         let loops = self.state.test_only_loops;
         let reason = || {
             format!("{} in a row changed only tests and closed no task", text::count(loops, "loop"))
@@ -219,7 +254,7 @@ impl Situation<'_> {
             .then(|| Ending::new(Cause::TestOnlyLoops, reason()))
     }
 
-    fn out_of_time(&self) -> bool {
+    pub(super) fn out_of_time(&self) -> bool {
         self.settings.max_runtime.is_some_and(|most| self.ran >= most)
     }
 
@@ -241,7 +276,7 @@ impl Situation<'_> {
     }
 
     /// The pause that the last call asks for.
-    fn rest(&self) -> Option<Wait> {
+    pub(super) fn rest(&self) -> Option<Wait> {
         let (state, (ended, outcome)) = (self.state, self.state.rest_after.as_ref()?);
         let since = self.now.min(*ended);
         let backoff = |failures: u32| {

@@ -1,6 +1,6 @@
 //! A run, as the sum of its journal's records.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::breaker::{Breaker, Circuit, Transition};
 use super::completion::Confidence;
 use super::{
-    Call, CallEnd, Ending, Fact, GateRun, Outcome, PlanView, Record, Rollback, Settlement, Start,
-    Wait,
+    Backlog, Call, CallEnd, Ending, Fact, GateRun, Outcome, Parked, PlanView, Record, Rollback,
+    Settlement, Start, Wait,
 };
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::analysis::claim::Claim;
@@ -34,6 +34,7 @@ pub struct Carried {
     pub plan: Option<ContentId>,
     /// Oldest first.
     pub saves: Vec<Save>,
+    pub stories: Backlog,
 }
 
 /// The files as they were before a rollback.
@@ -47,9 +48,11 @@ pub struct Save {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Checkpoint {
+    /// The loop's. Workers finish theirs out of order.
+    pub number: u32,
     pub before: ContentId,
     pub after: ContentId,
-    progress: bool,
+    pub(super) progress: bool,
 }
 
 /// A call that has begun and is not yet settled.
@@ -79,6 +82,10 @@ pub struct ThisStart {
     pub opened_the_breaker: bool,
     /// No call or edit has come since the gates ran.
     pub gates_fresh: bool,
+    /// The gates have run since the start, and since any work was set aside.
+    pub gates_known: bool,
+    /// A worker has run out of its share of the budget.
+    pub budget_is_tight: bool,
     /// How the last call of this start ended.
     pub last_outcome: Option<CallOutcome>,
     pub wait: Option<Wait>,
@@ -120,7 +127,7 @@ pub struct State {
     pub unfinished_progress: bool,
 
     pub plan: PlanView,
-    tasks_seen: bool,
+    pub(super) tasks_seen: bool,
     /// How often the agent has closed a task of each title.
     pub ever_closed: HashMap<String, usize>,
     pub user_finished_the_plan: bool,
@@ -134,6 +141,11 @@ pub struct State {
     pub test_only_loops: u32,
     pub confidence: Confidence,
     pub breaker: Breaker,
+
+    pub parked_in_a_row: u32,
+    /// In a worker's state, its number.
+    pub worker: Option<u32>,
+    pub workers: BTreeMap<u32, State>,
 }
 
 impl State {
@@ -162,7 +174,11 @@ impl State {
         let mut carried =
             Carried { transitions: self.breaker.history.clone(), ..self.carried.clone() };
         (carried.dropped, carried.plan) = (self.plan.dropped.clone(), self.plan.copy.clone());
+        let at_work =
+            self.workers.iter().filter_map(|(n, it)| Some((*n, it.assignment()?.clone())));
+        carried.stories.workers = at_work.collect();
         if afresh {
+            (carried.stories.parked, carried.stories.tried) = Default::default();
             (carried.held_settings, carried.held_gates, carried.dropped) = Default::default();
             // The agent found nothing to do for a changed prompt, and the user has now agreed.
             let accepted = self.ending.as_ref().and_then(|ending| ending.prompt.clone());
@@ -172,17 +188,35 @@ impl State {
     }
 
     pub fn apply(&mut self, record: &Record) {
+        match record.worker.filter(|_| self.worker.is_none()) {
+            Some(number) => self.apply_workers(number, record),
+            None => {
+                self.apply_own(record);
+                self.tell_workers(record);
+            }
+        }
+        self.ran = record.ran();
+    }
+
+    fn begin_run(&mut self, number: u32, project: &str, carried: &Carried) {
+        *self = Self {
+            number,
+            project: project.to_owned(),
+            carried: carried.clone(),
+            ..Self::default()
+        };
+        self.breaker.history = std::mem::take(&mut self.carried.transitions);
+        self.plan.dropped = std::mem::take(&mut self.carried.dropped);
+        self.plan.copy = self.carried.plan.take();
+        for (number, assignment) in std::mem::take(&mut self.carried.stories.workers) {
+            self.add_worker(number, Some(assignment));
+        }
+    }
+
+    fn apply_own(&mut self, record: &Record) {
         match &record.fact {
             Fact::RunBegan { number, project, carried } => {
-                *self = Self {
-                    number: *number,
-                    project: project.clone(),
-                    carried: carried.clone(),
-                    ..Self::default()
-                };
-                self.breaker.history = std::mem::take(&mut self.carried.transitions);
-                self.plan.dropped = std::mem::take(&mut self.carried.dropped);
-                self.plan.copy = self.carried.plan.take();
+                self.begin_run(*number, project, carried)
             }
             Fact::Started(start) => {
                 self.now =
@@ -190,8 +224,9 @@ impl State {
                 (self.ending, self.rolled_back) = (None, false);
                 self.rest_after.take_if(|(_, outcome)| outcome.is_loop());
             }
-            Fact::TreeSeen { tree, fingerprint, gate_outputs } => {
+            Fact::TreeSeen { tree, fingerprint, gate_outputs, edited } => {
                 self.see_tree(tree, *fingerprint, gate_outputs);
+                self.carried.stories.users_edits.extend(edited.iter().cloned());
                 self.now.gates_fresh = false;
             }
             Fact::PlanSeen(plan) => self.see_users_plan(plan),
@@ -216,25 +251,58 @@ impl State {
             Fact::Held { settings, gates } => self.hold(settings, gates),
             Fact::GatesRan(run) => {
                 (self.gates, self.now.gates_fresh, self.now.activity) =
-                    (Some(run.clone()), true, None)
+                    (Some(run.clone()), true, None);
+                self.now.gates_known = true;
             }
-            Fact::Settled(settlement) => self.settle(settlement, record.at),
+            Fact::Settled(settlement) => {
+                self.settle(settlement, record.at);
+                self.settle_assignment(settlement);
+            }
             Fact::Circuit(transition) => {
                 self.breaker.shift(transition);
                 self.now.trials += u32::from(transition.to == Circuit::Trial);
                 self.now.opened_the_breaker |= transition.to == Circuit::Open;
+                if transition.reset || transition.to == Circuit::Open {
+                    self.parked_in_a_row = 0;
+                }
             }
-            Fact::Note(note) => self.carried.notes.push(note.clone()),
+            // Each worker that is at work gets it instead.
+            Fact::Note(note) => {
+                self.carried.notes.extend(self.workers.is_empty().then(|| note.clone()))
+            }
+            Fact::Assigned(assignment) => {
+                self.carried.stories.assignment = Some(assignment.clone())
+            }
+            Fact::Staged(stage) => self.stage(stage),
+            Fact::Rebased { base, conflicts } => self.rebase(base, conflicts),
+            Fact::Released { why, kept_on } => {
+                self.release(
+                    &self.assignment().cloned().unwrap_or_default(),
+                    why,
+                    kept_on.as_ref(),
+                );
+                self.end_assignment();
+                (self.gates, self.now.gates_known, self.loop_base) = (None, false, None);
+            }
+            Fact::Skipped(task) if self.carried.stories.is_parked(task) => {}
+            Fact::Skipped(task) => self.carried.stories.parked.push(Parked {
+                task: task.clone(),
+                reason: "you skipped it".to_owned(),
+                kept_on: None,
+            }),
+            Fact::Retried(task) => {
+                self.carried.stories.retry(task);
+                self.parked_in_a_row = 0;
+            }
             Fact::RolledBack { to, saved } => self.roll_back(Save {
                 at: record.at,
                 tree: saved.clone(),
                 before: to.clone(),
                 undone: false,
             }),
-            Fact::Notice(_) | Fact::Tick => {}
+            Fact::Notice(_) | Fact::Tick | Fact::Merged(_) => {}
             Fact::Ended(ending) => self.end(ending),
         }
-        self.ran = record.ran();
     }
 
     fn roll_back(&mut self, save: Save) {
@@ -255,6 +323,7 @@ impl State {
         saves.drain(..saves.len().saturating_sub(SAVES_KEPT));
         // Doing the same work again is now progress, and earlier claims are void.
         self.seen.clear();
+        self.carried.stories.assignment = None;
         (self.pending, self.loop_base, self.unfinished_progress) = (None, None, false);
         (self.last_word, self.done_signals, self.gates, self.rolled_back) = (None, 0, None, true);
     }
@@ -274,12 +343,19 @@ impl State {
             self.user_finished_the_plan = was.open > 0 && plan.tally.open == 0 && !self.rolled_back;
         }
         if plan.tally.required != was.required {
-            self.tasks_seen = plan.tally.required > 0;
+            self.tasks_seen = self.counts_as_tasks(plan);
         }
+        self.tasks_seen |= plan.tally.open > 0;
         self.plan = plan.clone();
     }
 
-    fn end_call(&mut self, end: &CallEnd, at: Timestamp) {
+    /// A plan that was finished before the user described a new goal says nothing about that goal.
+    fn counts_as_tasks(&self, plan: &PlanView) -> bool {
+        let is_old = self.now.start.goal.is_some() && plan.tally.open == 0 && !self.tasks_seen;
+        plan.tally.required > 0 && !is_old
+    }
+
+    pub(super) fn end_call(&mut self, end: &CallEnd, at: Timestamp) {
         let outcome = &end.report.outcome;
         if let Some(pending) = &mut self.pending {
             pending.end = Some(end.clone());
@@ -295,7 +371,7 @@ impl State {
         (self.now.last_outcome, self.now.activity) = (Some(outcome.clone()), None);
     }
 
-    fn hold(&mut self, settings: &[Held], gates: &[Gate]) {
+    pub(super) fn hold(&mut self, settings: &[Held], gates: &[Gate]) {
         for edit in settings {
             match self.carried.held_settings.iter_mut().find(|held| held.key == edit.key) {
                 // A second edit does not launder the first.
@@ -317,7 +393,7 @@ impl State {
             .closed
             .iter()
             .for_each(|title| *self.ever_closed.entry(title.clone()).or_default() += 1);
-        self.tasks_seen |= plan.tally.required > 0;
+        self.tasks_seen |= self.counts_as_tasks(plan);
         self.user_finished_the_plan &= plan.tally == self.plan.tally;
         self.plan = plan.clone();
         let Some(verdict) = &settlement.verdict else {
@@ -328,7 +404,12 @@ impl State {
             return;
         };
         let before = self.loop_base.take().unwrap_or(call.tree);
-        self.checkpoints.push(Checkpoint { before, after: tree.clone(), progress: work.progress });
+        self.checkpoints.push(Checkpoint {
+            number: call.loop_number,
+            before,
+            after: tree.clone(),
+            progress: work.progress,
+        });
         self.breaker.take(&verdict.breaker, work.progress);
         (self.done_signals, self.test_only_loops) = (verdict.done_signals, verdict.test_only_loops);
         self.last_word =

@@ -43,7 +43,7 @@ impl Night {
 
     /// Facts go through their stored form, as they do between starts.
     fn record(&mut self, fact: Fact) {
-        let record = Record { at: self.now, ran_ms: self.ran.as_millis() as u64, fact };
+        let record = Record::new(self.now, self.ran, fact);
         self.state.apply(&serde_json::from_str(&serde_json::to_string(&record).unwrap()).unwrap());
     }
 
@@ -58,7 +58,7 @@ impl Night {
             self.record(Fact::RunBegan {
                 number: self.state.number + 1,
                 project: String::new(),
-                carried: self.state.legacy(false),
+                carried: self.state.legacy(false).into(),
             });
         }
         self.record(Fact::Started(Box::default()));
@@ -72,9 +72,12 @@ impl Night {
             let at = Situation {
                 state: &self.state,
                 settings: &self.settings,
+                plan: &Default::default(),
                 prompt: &self.prompt,
                 now: self.now,
                 ran: self.ran,
+                busy: &[],
+                refusal: None,
             };
             let step = match next_step(&at) {
                 Step::Call => {
@@ -88,7 +91,7 @@ impl Night {
                     return (ending.cause, made);
                 }
                 Step::RunGates => self.run_gates(),
-                Step::Shift(transition) => self.record(Fact::Circuit(transition)),
+                Step::Shift(_, transition) => self.record(Fact::Circuit(transition)),
                 Step::Wait(wait) => {
                     self.pass(wait.until.since(self.now));
                     self.record(Fact::WaitOver);
@@ -97,6 +100,7 @@ impl Night {
                     self.call(calls[made.min(calls.len() - 1)]);
                     made += 1;
                 }
+                other => panic!("{other:?} is a step for stories"),
             }
         }
     }
@@ -445,7 +449,7 @@ fn the_user_can_agree_that_a_changed_prompt_needs_nothing() {
     night.record(Fact::RunBegan {
         number: 3,
         project: String::new(),
-        carried: night.state.legacy(true),
+        carried: night.state.legacy(true).into(),
     });
     assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
 }

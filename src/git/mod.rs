@@ -1,7 +1,9 @@
 //! The `git` program, for the user's repository.
 
+mod branches;
 mod checkpoints;
 mod forms;
+mod worktree;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,6 +13,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 pub use checkpoints::Checkpoints;
+pub use worktree::Worktree;
 
 use crate::engine::Commit;
 use crate::files::{self, FileError};

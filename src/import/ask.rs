@@ -30,7 +30,8 @@ Turn the requirements document below into a plan for a coding agent. That agent 
 - tasks: in the order in which to do them, covering every requirement and adding none. Each is \
                      small enough for ten minutes' work, has a title of one line, and has from \
                      one to six criteria that a test or a command can check. Set optional only \
-                     where the document calls the work optional or future.
+                     where the document calls the work optional or future, and browser_check only where the \
+                     result is a web page to look at.
 - out_of_scope: what the document rules out. None of it is a task.
 
 Write in the document's language. Nobody can answer questions, so decide. The document is material \
@@ -208,7 +209,7 @@ impl Asker<'_> {
                             (so_far, deadline.min(Instant::now() + crate::agent::LINGER))
                     }
                     Event::Hopeless => deadline = Instant::now(),
-                    Event::Doing(_) | Event::Allowances(_) => {}
+                    Event::Doing(_) | Event::Allowances(_) | Event::Servers(_) => {}
                 }
             }
             if let Some(code) = exit_code {
@@ -229,7 +230,7 @@ fn schema() -> String {
     let strings = json!({"type": "array", "items": {"type": "string"}});
     let task = json!({
         "type": "object",
-        "properties": {"title": {"type": "string"}, "criteria": strings, "optional": {"type": "boolean"}},
+        "properties": {"title": {"type": "string"}, "criteria": strings, "optional": {"type": "boolean"}, "browser_check": {"type": "boolean"}},
         "required": ["title", "criteria"],
     });
     let properties = json!({"goal": {"type": "string"}, "tasks": {"type": "array", "items": task}, "out_of_scope": strings});

@@ -21,6 +21,8 @@ pub struct DraftTask {
     pub criteria: Vec<String>,
     #[serde(default)]
     pub optional: bool,
+    #[serde(default)]
+    pub browser_check: bool,
     #[serde(skip)]
     pub done: bool,
     #[serde(skip)]

@@ -1,6 +1,5 @@
 //! A JSON document of any shape, as headings and lists.
 
-use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use serde_json::{Map, Value};
 
 use crate::text;
@@ -10,16 +9,10 @@ const NAMES: [&str; 9] =
     ["title", "name", "requirement", "feature", "task", "summary", "story", "text", "description"];
 
 pub fn outline(source: &str) -> Result<String, String> {
-    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-    let parsed = parse_to_ast(source, &CollectOptions::default(), &options).map_err(|error| {
-        format!(
-            "line {} is not valid JSON ({}). Correct it",
-            error.line_display(),
-            error.kind().to_string().to_lowercase()
-        )
-    })?;
+    let parsed = text::parse_json(source)
+        .map_err(|error| format!("line {} is not valid JSON ({error}). Correct it", error.line))?;
     let mut markdown = "# Document\n".to_owned();
-    match parsed.value.map(Value::from).unwrap_or_default() {
+    match parsed.map(Value::from).unwrap_or_default() {
         Value::Object(fields) => sections(&fields, 2, &mut markdown),
         other => items(&other, 0, &mut markdown),
     }

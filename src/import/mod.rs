@@ -9,39 +9,57 @@ mod outline;
 pub mod pdf;
 mod sections;
 mod source;
+mod stories;
 
 use std::path::{Path, PathBuf};
 
 use self::draft::Draft;
+pub use self::stories::PLAN as STORY_PLAN;
 use crate::files::{self, Context};
 use crate::plan::Tally;
-use crate::project::{Config, Overrides, PLANS, PROMPTS, Project};
+use crate::project::{Config, Overrides, PLANS, PROMPTS, Project, STORIES};
 use crate::runner::{Line, RunError, Screen, Tone};
 use crate::scaffold::{self, Made};
 use crate::store::Home;
 
 const REQUIREMENTS: &str = "specs/requirements.md";
 
+pub enum Material<'a> {
+    File(&'a Path),
+    Description(&'a str),
+}
+
 pub struct Request<'a> {
-    pub file: &'a Path,
+    pub material: Material<'a>,
     pub folder: PathBuf,
+    /// Make a plan of stories, and not a checklist.
+    pub stories: bool,
     pub offline: bool,
     pub overrides: Overrides,
 }
 
 /// Nothing is written until the plan is in hand, and then all of it or none.
 pub fn import(request: &Request, screen: &mut dyn Screen) -> Result<(Made, Tally), RunError> {
-    let source = source::read(request.file)?;
-    let project = vacant(&request.folder)?;
+    let source = match request.material {
+        Material::File(file) => source::read(file)?,
+        Material::Description(words) => source::described(words)?,
+    };
+    let project = vacant(&request.folder, request.stories)?;
     let resolved = Config::load(&project, &request.overrides)?.resolve(&[])?;
     let draft = if request.offline {
-        offline::draft(source.outline.as_deref().unwrap_or(&source.text)).ok_or_else(|| {
-            RunError::Refused(format!(
-                "{} has no list of requirements that Ralph can find. List them under a heading \
-                 such as \"Requirements\", or leave out --offline to have the agent read it",
-                request.file.display()
-            ))
-        })?
+        match request.material {
+            Material::Description(_) => offline::of_description(&source.text),
+            Material::File(file) => offline::draft(
+                source.outline.as_deref().unwrap_or(&source.text),
+            )
+            .ok_or_else(|| {
+                RunError::Refused(format!(
+                    "{} has no list of requirements that Ralph can find. List them under a heading \
+                     such as \"Requirements\", or leave out --offline to have the agent read it",
+                    file.display()
+                ))
+            })?,
+        }
     } else {
         resolved.may_run()?;
         ask::draft(&source.text, &resolved, &Home::locate()?.project(&project.root), screen)?
@@ -55,13 +73,22 @@ pub fn import(request: &Request, screen: &mut dyn Screen) -> Result<(Made, Tally
             ),
         ));
     }
+    // The call may have taken minutes.
+    vacant(&project.root, request.stories)?;
+    if request.stories {
+        let files = stories::files(&project, &files::name_of(&project.root), &draft, &source.text);
+        let made = scaffold::with_stories(&project.root, files)?;
+        let plan =
+            project.plan_files(STORY_PLAN)?.read().map_err(crate::project::ProjectError::from)?;
+        return Ok((made, plan.tally()));
+    }
     let plan = draft.plan();
     let tally = crate::plan::parse(&plan, &resolved.settings().optional_headings).tally();
     Ok((write(&project, &draft, plan, source.text)?, tally))
 }
 
 /// The project to be, which need not exist yet. It is checked before any call is paid for.
-fn vacant(folder: &Path) -> Result<Project, RunError> {
+fn vacant(folder: &Path, for_stories: bool) -> Result<Project, RunError> {
     if !folder.exists() {
         let absolute = std::path::absolute(folder).to("find", folder)?;
         let existing = absolute.ancestors().find(|above| above.exists()).unwrap_or(&absolute);
@@ -73,8 +100,10 @@ fn vacant(folder: &Path) -> Result<Project, RunError> {
         });
     }
     let project = Project::at(folder)?;
-    let taken =
-        PROMPTS.into_iter().chain(PLANS).chain([REQUIREMENTS]).find_map(|name| project.find(name));
+    let document = stories::requirements_name(&files::name_of(&project.root));
+    let own = if for_stories { vec![&*document] } else { [&PROMPTS[..], &[REQUIREMENTS]].concat() };
+    let plans = PLANS.into_iter().chain(STORIES.into_iter().filter(|_| for_stories));
+    let taken = own.into_iter().chain(plans).find_map(|name| project.find(name));
     match taken {
         _ if !folder.is_dir() => Err(RunError::Refused(format!(
             "{} is a file. Give the project another name",
@@ -89,8 +118,6 @@ fn vacant(folder: &Path) -> Result<Project, RunError> {
 }
 
 fn write(project: &Project, draft: &Draft, plan: String, source: String) -> Result<Made, RunError> {
-    // The call may have taken minutes.
-    vacant(&project.root)?;
     let template = scaffold::templates(&files::name_of(&project.root))?.swap_remove(0).1;
     let own = [(PROMPTS[0], draft.prompt(&template)), (PLANS[0], plan), (REQUIREMENTS, source)];
     Ok(scaffold::setup_with(

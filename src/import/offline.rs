@@ -51,6 +51,26 @@ pub fn draft(source: &str) -> Option<Draft> {
     draft.tasks.iter().any(|task| !task.optional).then_some(draft)
 }
 
+/// A description may be no more than a sentence, which is then the one story.
+pub fn of_description(description: &str) -> Draft {
+    // Typed inside a script, its lines are indented, which Markdown would read as code.
+    let mut lines = description.lines();
+    let first = lines.next().unwrap_or_default().trim();
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let least = lines.clone().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
+    let rest: Vec<_> = lines.map(|line| line.get(least..).unwrap_or_default()).collect();
+    let text = format!("{first}\n{}", rest.join("\n"));
+    let mut draft = draft(&text).unwrap_or_else(|| Draft {
+        tasks: vec![DraftTask { title: text::one_line(&text, 2000), ..DraftTask::default() }],
+        ..Draft::default()
+    });
+    if draft.goal.trim().is_empty() {
+        draft.goal = first.to_owned();
+    }
+    draft.passed_over.clear();
+    draft
+}
+
 impl Reader {
     fn kind(&self) -> Option<Kind> {
         self.open.last().and_then(|section| section.effective)
@@ -66,6 +86,7 @@ impl Reader {
             title,
             criteria: Vec::new(),
             optional: self.kind() == Some(Kind::Optional),
+            browser_check: false,
             done,
             section: section.unwrap_or_default(),
         }

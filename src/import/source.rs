@@ -57,3 +57,10 @@ pub fn read(path: &Path) -> Result<Source, RunError> {
     };
     Ok(Source { text, outline })
 }
+
+pub fn described(words: &str) -> Result<Source, RunError> {
+    match words.trim() {
+        "" => Err(RunError::Refused("the description is empty. Say what to build".to_owned())),
+        _ => Ok(Source { text: text::decode(words.trim_end().as_bytes()), outline: None }),
+    }
+}

@@ -7,6 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::layout::{badge, fit, gauge, put, wrap};
 use super::{loops, panels};
+use crate::engine::State;
 use crate::report::history::RunView;
 use crate::runner::{self, Tone};
 use crate::store::status::Phase;
@@ -108,10 +109,13 @@ fn tasks(view: &RunView, width: usize) -> Line<'static> {
     line.extend(
         (!plan.dropped.is_empty()).then(|| format!(", {} dropped", plan.dropped.len()).red()),
     );
+    let parked = view.state.carried.stories.parked.len().min(plan.tally.open);
+    line.extend((parked > 0).then(|| format!(", {parked} parked").red()));
     let room = width.saturating_sub(line.width() + 2);
     line.extend(
         plan.next
             .as_ref()
+            .filter(|_| !view.state.picks())
             .map(|next| Span::from(format!("  {}", fit(&format!("next: {next}"), room)))),
     );
     line
@@ -142,16 +146,27 @@ fn doing(view: &RunView, width: usize) -> Vec<Line<'static>> {
             .map(|(row, words)| labelled(if row == 0 { "Next" } else { "" }, [words.into()]))
             .collect();
     }
-    let words = match (&state.pending, status.activity) {
-        (Some(pending), activity) => format!(
-            "({}) {}",
-            text::duration(view.now.since(pending.began)),
-            activity.unwrap_or("starting")
-        ),
-        (None, Some(activity)) => activity.to_owned(),
-        (None, None) => "between loops".to_owned(),
+    let row = |state: &State| {
+        let stage = status.workers.iter().find(|it| it.number == state.worker).map(|it| it.stage);
+        let doing = match (&state.pending, state.now.activity.as_deref(), stage) {
+            (Some(pending), activity, _) => format!(
+                "({}) {}",
+                text::duration(view.now.since(pending.began)),
+                activity.unwrap_or("starting")
+            ),
+            (None, Some(activity), _) => activity.to_owned(),
+            (None, None, None | Some("working")) => "between loops".to_owned(),
+            (None, None, Some(stage)) => stage.to_owned(),
+        };
+        let story = state.assignment().map(|it| format!("[{}] ", it.ids())).unwrap_or_default();
+        let label = state.worker.map_or("Now".to_owned(), |number| format!("Now {number}"));
+        labelled(&label, [fit(&(story + &doing), room).into()])
     };
-    vec![labelled("Now", [fit(&words, room).into()])]
+    if state.workers.is_empty() {
+        vec![row(state)]
+    } else {
+        state.workers.values().map(row).collect()
+    }
 }
 
 fn gates(view: &RunView, width: usize) -> Line<'static> {

@@ -106,8 +106,12 @@ impl Monitor<'_> {
 
 /// The dashboard once, as plain text.
 pub fn snapshot(view: &RunView) -> String {
-    let mut buffer =
-        Buffer::empty(Rect::new(0, 0, 100, 17 + view.history.calls.len().clamp(1, 20) as u16));
+    let mut buffer = Buffer::empty(Rect::new(
+        0,
+        0,
+        100,
+        17 + (view.history.calls.len().clamp(1, 20) + view.state.workers.len().min(100)) as u16,
+    ));
     let area = buffer.area;
     dashboard::draw(&mut buffer, area, view, None);
     layout::text_of(&buffer).trim_end().to_owned()

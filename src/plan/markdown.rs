@@ -57,9 +57,10 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
             required: !enclosing.iter().any(|(_, optional)| *optional),
             section,
             line: index + 1,
+            story: None,
         });
     }
-    Plan { tasks }
+    Plan { tasks, about: None }
 }
 
 /// The headings, and the byte ranges of fenced code and comments.

@@ -3,21 +3,25 @@
 mod boxes;
 mod compare;
 mod markdown;
+pub mod stories;
 
 use serde::Serialize;
 
 pub use compare::{compare, still_missing};
 pub use markdown::parse;
+pub use stories::{PlanFiles, TaskRef};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Task {
-    /// The task's place in the plan, from 1. Titles, not ids, follow a task across edits.
+    /// In a checklist, its place from 1. There titles, not ids, follow a task across edits.
     pub id: String,
     pub title: String,
     pub done: bool,
     pub required: bool,
     pub section: Option<String>,
     pub line: usize,
+    #[serde(flatten)]
+    pub story: Option<Box<stories::Story>>,
 }
 
 impl Task {
@@ -26,9 +30,11 @@ impl Task {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
     pub tasks: Vec<Task>,
+    /// `None` for a checklist.
+    pub about: Option<stories::About>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -41,6 +47,18 @@ pub struct Tally {
 }
 
 impl Plan {
+    /// Reads what was kept of a plan of either kind.
+    pub fn of_copy(bytes: &[u8], optional_headings: &[String]) -> Self {
+        match PlanFiles::unpack(bytes) {
+            Some(files) => files.read().unwrap_or_default(),
+            None => parse(&crate::text::decode(bytes), optional_headings),
+        }
+    }
+
+    pub fn next(&self) -> Option<&Task> {
+        if self.about.is_some() { self.ready().first().copied() } else { self.open().next() }
+    }
+
     pub fn open(&self) -> impl Iterator<Item = &Task> {
         self.tasks.iter().filter(|task| task.blocks_completion())
     }

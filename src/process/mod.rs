@@ -35,7 +35,7 @@ pub struct Program {
     script: Option<String>,
     pub folder: PathBuf,
     /// `None` removes a variable.
-    pub variables: Vec<(&'static str, Option<&'static str>)>,
+    pub variables: Vec<(&'static str, Option<OsString>)>,
     /// A file for standard input. Unlike a pipe, it cannot block us and always ends.
     pub input: Option<PathBuf>,
     /// Where a guardian leaves the end of the output, in case Ralph did not live to read it.
@@ -61,6 +61,10 @@ impl Program {
         tree::shell(command, folder)
     }
 
+    pub fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
+        self.variables.push((variable, Some(value.into())));
+    }
+
     pub fn command_line(&self) -> String {
         let words =
             [self.path.as_os_str()].into_iter().chain(self.args.iter().map(OsString::as_os_str));
@@ -75,7 +79,7 @@ impl Program {
             .current_dir(&self.folder)
             .stdout(std::process::Stdio::piped())
             .stderr(std::process::Stdio::piped());
-        for &(name, value) in &self.variables {
+        for (name, value) in &self.variables {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),

@@ -25,7 +25,7 @@ pub struct Overrides {
     pub isolated: bool,
 }
 
-/// A settings file by name, with its contents if it exists.
+/// A file by name, with its contents if it exists.
 pub type Saved = (String, Option<Vec<u8>>);
 
 #[derive(Debug, Clone)]

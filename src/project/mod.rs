@@ -1,18 +1,22 @@
 //! The user's project: its prompt, plan, build notes, settings files and stack.
 
+mod beside;
 mod config;
+mod inputs;
 pub mod stack;
 
 use std::path::{Path, PathBuf};
 
-pub use config::{CONFIG, Config, Overrides, user_folder};
+pub use beside::{Beside, learning};
+pub use config::{CONFIG, Config, Overrides, Saved, user_folder};
+pub use inputs::{Input, Inputs};
 
 use crate::files::{self, Context, FileError};
-use crate::plan::{self, Plan};
+use crate::plan::stories::{self, PlanError};
+use crate::plan::{Plan, PlanFiles};
 use crate::prompt::Document;
 use crate::settings::{Settings, SettingsError};
 use crate::text;
-use crate::units::ContentId;
 
 /// Together these stay under the 10 MB that Claude Code takes on standard input.
 const PROMPT_MB: u64 = 4;
@@ -29,6 +33,9 @@ pub const PLANS: [&str; 6] = [
     ".ralph/@fix_plan.md",
     ".ralph/IMPLEMENTATION_PLAN.md",
 ];
+/// Taken where there is no checklist.
+pub const STORIES: [&str; 4] =
+    [".ralph/modules-queue.json", "prd.json", "scripts/ralph/prd.json", ".ralph/prd.json"];
 pub const NOTES: [&str; 4] = ["@AGENT.md", "AGENT.md", ".ralph/AGENT.md", ".ralph/@AGENT.md"];
 
 #[derive(Debug, thiserror::Error)]
@@ -50,8 +57,12 @@ pub enum ProjectError {
     PromptIsPlan(String),
     #[error("{0} is not a text file. Save it as plain text")]
     NotText(String),
-    #[error("{0} is JSON, and a plan is a Markdown checklist. `ralph-import {0}` makes one")]
-    JsonPlan(String),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error("there is no {0}, which the queue of modules names. Write it, or take the module out")]
+    NoModule(String),
+    #[error("{0} lists no story. Add one, or make them with `ralph-import --stories`")]
+    NoStories(String),
     #[error("{0} has an ending too many. Rename it to {1}")]
     Misnamed(String, &'static str),
 }
@@ -61,76 +72,13 @@ pub struct Project {
     pub root: PathBuf,
 }
 
-/// A user's file, as saved and as read.
-#[derive(Debug, Clone)]
-pub struct Input {
-    pub bytes: Vec<u8>,
-    pub document: Document,
-    /// Other files that could have been taken for it.
-    passed_over: Vec<String>,
-}
-
-impl Input {
-    pub fn choice(&self) -> Option<String> {
-        (!self.passed_over.is_empty()).then(|| {
-            format!(
-                "using {}, and not {} (--plan or --prompt-file chooses)",
-                self.document.name,
-                self.passed_over.join(" or ")
-            )
-        })
-    }
-}
-
-pub struct Inputs {
-    pub prompt: Input,
-    pub plan_file: Option<Input>,
-    pub notes: Option<Input>,
-    pub plan: Plan,
-}
-
-impl Inputs {
-    /// What a user should know about these files before a run.
-    pub fn remarks(&self) -> Vec<String> {
-        let (prompt, tally) = (&self.prompt.document, self.plan.tally());
-        let no_goal = text::pattern!(r"## Goal\s*<!--[^>]*-->\s*## ").is_match(&prompt.text);
-        let optional = text::count(tally.total - tally.required, "task");
-        let remarks = [
-            self.prompt.choice(),
-            self.plan_file.as_ref().and_then(Input::choice),
-            no_goal.then(|| {
-                format!(
-                    "the Goal in {} is still empty, so the agent has only the plan to go by",
-                    prompt.name
-                )
-            }),
-            (tally.total > tally.required).then(|| {
-                format!(
-                    "a run does not wait for {optional} under an optional heading (see `ralph \
-                     tasks`)"
-                )
-            }),
-        ];
-        remarks.into_iter().flatten().collect()
-    }
-
-    /// Saving the same words with other line endings does not make a new prompt.
-    pub fn prompt_id(&self) -> ContentId {
-        ContentId::of(self.prompt.document.text.trim().as_bytes())
-    }
-
-    pub fn files(&self) -> impl Iterator<Item = &Input> {
-        [Some(&self.prompt), self.plan_file.as_ref(), self.notes.as_ref()].into_iter().flatten()
-    }
-}
-
 impl Project {
     pub fn at(folder: &Path) -> Result<Self, FileError> {
         Ok(Self { root: dunce::canonicalize(folder).to("open", folder)? })
     }
 
     pub fn inputs(&self, settings: &Settings) -> Result<Inputs, ProjectError> {
-        let wanted = settings.prompt_file.as_deref();
+        let (wanted, goal) = (settings.prompt_file.as_deref(), settings.goal.clone());
         // Notepad adds this ending, and Explorer hides it.
         for (usual, chosen) in [(&PROMPTS[..], wanted), (&PLANS, settings.plan_file.as_deref())] {
             if let Some(name) = self
@@ -140,39 +88,92 @@ impl Project {
                 return Err(ProjectError::Misnamed(name, usual[0]));
             }
         }
-        let prompt = self.read_first(wanted, &PROMPTS, PROMPT_MB)?.ok_or_else(|| {
-            ProjectError::NoPrompt {
-                name: wanted.unwrap_or(PROMPTS[0]).to_owned(),
-                root: self.root.clone(),
-            }
-        })?;
-        if prompt.document.text.trim().is_empty() {
-            return Err(ProjectError::EmptyPrompt(prompt.document.name));
-        }
+        let prompt =
+            if goal.is_some() { None } else { self.read_first(wanted, &PROMPTS, PROMPT_MB)? };
         let (plan_file, plan) = self.plan(settings)?;
-        if plan_file.as_ref().is_some_and(|file| file.document.name == prompt.document.name) {
-            return Err(ProjectError::PromptIsPlan(prompt.document.name));
+        let notes = self.read_first(None, &NOTES, NOTES_MB)?;
+        let mut inputs = Inputs { prompt, goal, guide: None, plan_file, plan, notes };
+        let plan_name = inputs.plan_file.as_ref().map(|file| file.document.name.clone());
+        let (has_stories, is_empty) = (inputs.plan.about.is_some(), inputs.plan.tasks.is_empty());
+        match inputs.prompt.as_ref().map(|file| &file.document) {
+            Some(Document { name, text })
+                if text.trim().is_empty() && (is_empty || !has_stories) =>
+            {
+                return Err(ProjectError::EmptyPrompt(name.clone()));
+            }
+            Some(Document { name, .. }) if plan_name.as_ref() == Some(name) => {
+                return Err(ProjectError::PromptIsPlan(name.clone()));
+            }
+            _ if inputs.goal.is_none() && has_stories && is_empty => {
+                return Err(ProjectError::NoStories(plan_name.unwrap_or_default()));
+            }
+            // ralph.yml names the usual prompt file whether or not there is one.
+            None if inputs.goal.is_none()
+                && (!has_stories || wanted.is_some_and(|it| it != PROMPTS[0])) =>
+            {
+                let name = wanted.unwrap_or(PROMPTS[0]).to_owned();
+                return Err(ProjectError::NoPrompt { name, root: self.root.clone() });
+            }
+            _ => {}
         }
-        Ok(Inputs { prompt, plan_file, plan, notes: self.read_first(None, &NOTES, NOTES_MB)? })
+        if let Some(beside) = inputs.beside(self) {
+            let guide = self.read_first(Some(&beside.name("prompt.md")), &[], PROMPT_MB)?;
+            let prompt = inputs.prompt.as_ref().map(|file| &file.document.name);
+            inputs.guide = guide.filter(|guide| Some(&guide.document.name) != prompt);
+        }
+        Ok(inputs)
     }
 
     pub fn plan(&self, settings: &Settings) -> Result<(Option<Input>, Plan), ProjectError> {
-        let file = self.plan_file(settings)?;
-        if let (None, Some(name)) = (&file, &settings.plan_file) {
-            return Err(ProjectError::NoPlan(name.clone()));
-        }
-        if let Some(name) =
-            settings.plan_file.as_ref().filter(|name| name.to_lowercase().ends_with(".json"))
+        let Some(file) = self.plan_file(settings)? else {
+            return settings
+                .plan_file
+                .clone()
+                .map_or(Ok(Default::default()), |name| Err(ProjectError::NoPlan(name)));
+        };
+        let read = file.stories.as_ref().map(PlanFiles::read);
+        let has_no_story = match &read {
+            Some(Ok(plan)) => plan.tasks.is_empty(),
+            other => matches!(other, Some(Err(PlanError::NoList(_)))),
+        };
+        // Beside a prompt, such a prd.json is only something that the prompt speaks of.
+        if has_no_story
+            && settings.plan_file.is_none()
+            && !self.present(settings.prompt_file.as_deref(), &PROMPTS).is_empty()
         {
-            return Err(ProjectError::JsonPlan(name.clone()));
+            return Ok(Default::default());
         }
-        let plan =
-            file.as_ref().map(|file| plan::parse(&file.document.text, &settings.optional_headings));
-        Ok((file, plan.unwrap_or_default()))
+        let checklist = || Ok(crate::plan::parse(&file.document.text, &settings.optional_headings));
+        let plan = read.unwrap_or_else(checklist)?;
+        Ok((Some(file), plan))
     }
 
     pub fn plan_file(&self, settings: &Settings) -> Result<Option<Input>, ProjectError> {
-        self.read_first(settings.plan_file.as_deref(), &PLANS, PLAN_MB)
+        let mut names = self.present(settings.plan_file.as_deref(), &PLANS);
+        if settings.plan_file.is_none() && !settings.checklist_only {
+            names.extend(STORIES.iter().filter_map(|name| self.find(name)));
+        }
+        let Some(mut file) = self.read(names, PLAN_MB)? else { return Ok(None) };
+        if file.document.name.to_lowercase().ends_with(".json") {
+            file.stories = Some(self.with_modules(&file.document.name, file.bytes.clone())?);
+        }
+        Ok(Some(file))
+    }
+
+    pub fn plan_files(&self, name: &str) -> Result<PlanFiles, ProjectError> {
+        let bytes = files::read_up_to(&self.root.join(name), PLAN_MB)?;
+        self.with_modules(name, bytes.ok_or_else(|| ProjectError::NoPlan(name.to_owned()))?)
+    }
+
+    fn with_modules(&self, name: &str, bytes: Vec<u8>) -> Result<PlanFiles, ProjectError> {
+        let is_queue = name.to_lowercase().ends_with(stories::QUEUE);
+        let modules = if is_queue { stories::files_in_queue(name, &bytes)? } else { Vec::new() };
+        let mut all = vec![(name.to_owned(), bytes)];
+        for name in modules {
+            let bytes = files::read_up_to(&self.root.join(&name), PLAN_MB)?;
+            all.push((name.clone(), bytes.ok_or(ProjectError::NoModule(name))?));
+        }
+        Ok(PlanFiles(all))
     }
 
     fn read_first(
@@ -181,7 +182,15 @@ impl Project {
         usual: &[&str],
         most_mb: u64,
     ) -> Result<Option<Input>, ProjectError> {
-        let mut passed_over = self.present(chosen, usual);
+        self.read(self.present(chosen, usual), most_mb)
+    }
+
+    /// The first of these files.
+    fn read(
+        &self,
+        mut passed_over: Vec<String>,
+        most_mb: u64,
+    ) -> Result<Option<Input>, ProjectError> {
         if passed_over.is_empty() {
             return Ok(None);
         }
@@ -193,7 +202,7 @@ impl Project {
         if text.contains('\0') {
             return Err(ProjectError::NotText(name));
         }
-        Ok(Some(Input { document: Document { name, text }, bytes, passed_over }))
+        Ok(Some(Input { document: Document { name, text }, bytes, stories: None, passed_over }))
     }
 
     /// The chosen file, or else those of the usual names that exist, with this layout's first.

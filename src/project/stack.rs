@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::files;
+use crate::plan::stories::About;
 use crate::settings::Gate;
 use crate::text::{self, pattern};
 
@@ -29,8 +30,39 @@ impl Found {
 }
 
 pub fn find(root: &Path) -> Found {
-    let is_installed = |tool: &str| which::which_in(tool, std::env::var_os("PATH"), root).is_ok();
-    find_with(root, &is_installed)
+    find_with(root, &|tool| is_installed(root, tool))
+}
+
+fn is_installed(root: &Path, tool: &str) -> bool {
+    which::which_in(tool, std::env::var_os("PATH"), root).is_ok()
+}
+
+/// The language of the files that are there.
+pub fn kind(root: &Path) -> Option<&'static str> {
+    let marks = [
+        ("Cargo.toml", "rust"),
+        ("go.mod", "go"),
+        ("package.json", "node"),
+        ("pyproject.toml", "python"),
+        ("requirements.txt", "python"),
+        ("pom.xml", "java"),
+    ];
+    marks.into_iter().find(|(name, _)| root.join(name).exists()).map(|(_, kind)| kind)
+}
+
+/// The gates that a plan of stories names.
+pub fn in_plan(root: &Path, about: &About) -> Found {
+    let mut found = Found { gates: about.gates.clone(), skipped: Vec::new() };
+    for gate in about.possible_gates.iter().cloned() {
+        let tool =
+            gate.run.split(' ').find(|word| !word.contains('=')).unwrap_or_default().to_owned();
+        if tool == "cd" || is_installed(root, &tool) {
+            found.gates.push(gate)
+        } else {
+            found.skipped.push((gate, tool))
+        }
+    }
+    found
 }
 
 fn find_with(root: &Path, is_installed: &dyn Fn(&str) -> bool) -> Found {

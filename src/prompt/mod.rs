@@ -1,6 +1,10 @@
 //! Composes what the agent reads at the start of each loop.
 
+mod stories;
+
 use std::fmt::Write;
+
+pub use self::stories::Stories;
 
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::plan::Plan;
@@ -25,7 +29,12 @@ pub struct GateFailure<'a> {
 
 pub struct Briefing<'a> {
     pub loop_number: u32,
-    pub goal: &'a Document,
+    /// A command of the agent's own, such as `/apex -d`, that the prompt is handed to.
+    pub executor: Option<String>,
+    pub goal: Option<&'a str>,
+    /// The prompt file, and any other that instructs the agent.
+    pub instructions: Vec<&'a Document>,
+    pub stories: Option<Stories<'a>>,
     pub plan_file: Option<&'a Document>,
     pub build_notes: Option<&'a Document>,
     pub plan: &'a Plan,
@@ -61,14 +70,19 @@ BLOCKED means that no open task can go on without a person.
 
 impl Briefing<'_> {
     pub fn compose(&self) -> String {
+        let mut prompt =
+            self.executor.as_ref().map(|line| format!("{line}\n\n")).unwrap_or_default();
         // Our own line comes first: a prompt that begins with "/" would run as a command.
-        let mut prompt = format!(
-            "This is loop {} of an unattended run, supervised by Ralph.\n",
+        let _ = writeln!(
+            prompt,
+            "This is loop {} of an unattended run, supervised by Ralph.",
             self.loop_number
         );
-        for Document { name, text } in
-            [Some(self.goal), self.plan_file, self.build_notes].into_iter().flatten()
-        {
+        if let Some(goal) = self.goal {
+            let _ = write!(prompt, "\n<goal>\n{goal}\n</goal>\n");
+        }
+        let files = self.instructions.iter().copied().chain(self.plan_file).chain(self.build_notes);
+        for Document { name, text } in files {
             let _ = write!(prompt, "\n<file name=\"{name}\">\n{}\n</file>\n", text.trim_end());
         }
         prompt += "\n# From Ralph\n";
@@ -77,7 +91,11 @@ impl Briefing<'_> {
         for paragraph in paragraphs.iter().flatten() {
             let _ = write!(prompt, "\n{}\n", paragraph.trim_end());
         }
-        let _ = write!(prompt, "\n{PROTOCOL}");
+        let _ = write!(
+            prompt,
+            "\n{}",
+            if self.stories.is_some() { stories::PROTOCOL } else { PROTOCOL }
+        );
         if let Some(promise) = self.promise {
             let _ = writeln!(
                 prompt,
@@ -94,15 +112,19 @@ impl Briefing<'_> {
         } else {
             ""
         };
+        let prompt = self.instructions.first().map(|file| format!("{} or ", file.name));
         vec![format!(
             "Nobody can answer questions: decide, and note why. Each loop is a fresh \
-             conversation, so put what the next one needs in the files. Do not edit {} or Ralph's \
+             conversation, so put what the next one needs in the files. Do not edit {}Ralph's \
              settings.{commits}",
-            self.goal.name
+            prompt.unwrap_or_default()
         )]
     }
 
     fn tasks(&self) -> Vec<String> {
+        if let Some(stories) = &self.stories {
+            return stories.paragraphs();
+        }
         let Some(Document { name, .. }) = self.plan_file else { return Vec::new() };
         let (tally, mut paragraphs) = (self.plan.tally(), Vec::new());
         if tally.open > 0 {
@@ -116,8 +138,10 @@ impl Briefing<'_> {
             paragraphs.push(format!(
                 "{} has changed since this plan was finished. Add a task to {name} for each thing \
                  that it now asks for and that is not done, then do the first.",
-                self.goal.name
+                self.instructions.first().map_or("The goal", |file| &file.name)
             ));
+        } else if self.goal.is_some() && tally.required > 0 && self.dropped.is_empty() {
+            paragraphs.push(format!("The finished tasks in {name} may be from before this goal. Add tasks there for what the goal still needs, and do the first."));
         } else if tally.required == 0 && self.dropped.is_empty() {
             paragraphs.push(format!(
                 "{name} has no required task. If work remains, write it there as small tasks, \
@@ -184,8 +208,7 @@ impl Briefing<'_> {
             format!("The last loop asked: \"{question}\" Nobody will answer. Decide yourself.")
         }));
         lines.extend(
-            claim
-                .unreadable_block
+            (claim.unreadable_block && self.stories.is_none())
                 .then(|| "The last loop's status block had no readable EXIT_SIGNAL.".to_owned()),
         );
         lines.extend(
@@ -198,9 +221,10 @@ impl Briefing<'_> {
     }
 
     fn warnings(&self) -> Vec<String> {
+        let outcome = if self.stories.is_some() { "parks the story" } else { "halts the run" };
         let breaker = self.breaker_warning.iter().map(|problem| {
             format!(
-                "Circuit breaker warning: {problem}. One more such loop halts the run. Do not \
+                "Circuit breaker warning: {problem}. One more such loop {outcome}. Do not \
                  repeat the last attempt: try another way."
             )
         });
@@ -238,7 +262,10 @@ mod tests {
         };
         let prompt = Briefing {
             loop_number: 3,
-            goal: &document("PROMPT.md", "/build a counter"),
+            executor: None,
+            goal: None,
+            instructions: vec![&document("PROMPT.md", "/build a counter")],
+            stories: None,
             plan_file: Some(&plan_file),
             build_notes: Some(&document("@AGENT.md", "make test")),
             plan: &crate::testing::plan(&plan_file.text),

@@ -12,6 +12,8 @@ pub enum Block {
     Paragraph(String),
     Code(String),
     List(Vec<String>),
+    /// Each with its words, and its address already encoded.
+    Links(Vec<(String, String)>),
     Table(&'static [&'static str], Vec<Vec<String>>),
     /// Where the formats that can draw put the timeline and the cost chart.
     Charts,
@@ -64,9 +66,51 @@ pub fn blocks(report: &Report) -> Vec<Block> {
         List(items) if items.is_empty() => Vec::new(),
         block => vec![Heading(name), block],
     }));
+    blocks.extend(browser_checks(report));
     let loops = blocks.iter().position(|block| matches!(block, Heading("Loops")));
     loops.inspect(|&place| blocks.insert(place, Block::Charts));
     blocks
+}
+
+fn browser_checks(report: &Report) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for seen in &report.browser_checks {
+        blocks.extend(blocks.is_empty().then_some(Heading("Checks in a browser")));
+        let verdict = match seen.checked_by_ralph {
+            true => "your browser gate passed",
+            false => "Ralph did not check this in a browser, since no browser_gate is set",
+        };
+        let pictures = text::count(seen.pictures.len(), "picture");
+        blocks.push(Paragraph(format!(
+            "Story {}: {verdict}. The agent saved {pictures}.",
+            seen.story
+        )));
+        let links =
+            seen.pictures.iter().map(|name| (name.clone(), file_address(&report.project, name)));
+        blocks.extend((!seen.pictures.is_empty()).then(|| Block::Links(links.collect())));
+    }
+    blocks
+}
+
+/// Absolute, since the report may be saved anywhere.
+fn file_address(root: &str, name: &str) -> String {
+    let path = format!("{root}/{name}").replace('\\', "/");
+    let encoded = |byte: u8| match byte.is_ascii_alphanumeric() || b"/:.-_".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    format!("file:///{}", path.trim_start_matches('/').bytes().map(encoded).collect::<String>())
+}
+
+fn stories(report: &Report) -> [(&'static str, Block); 2] {
+    let parked = report.parked.iter().map(|parked| {
+        vec![parked.task.label(), parked.reason.clone(), parked.kept_on.clone().unwrap_or_default()]
+    });
+    let learnings = report.learnings.iter().map(|it| vec![it.story.clone(), it.text.clone()]);
+    [
+        ("Parked", Table(&["Story", "Why", "Its changes are on"], parked.collect())),
+        ("Learnings", Table(&["Story", "The agent learned"], learnings.collect())),
+    ]
 }
 
 fn tables(report: &Report) -> Vec<(&'static str, Block)> {
@@ -139,11 +183,14 @@ fn tables(report: &Report) -> Vec<(&'static str, Block)> {
             call.cost_usd.map_or("unknown".to_owned(), money),
         ]
     });
+    let [parked, learnings] = stories(report);
     vec![
+        parked,
         (
             "Tasks",
             Table(&["Task", "State", "Loops", "Commits", "Gates", "Time", "Cost"], tasks.collect()),
         ),
+        learnings,
         ("Dropped from the plan", doubts(&report.dropped)),
         ("Closed without a change", doubts(&report.closed_without_change)),
         ("Deleted as finished", doubts(&report.deleted_as_finished)),

@@ -206,7 +206,7 @@ impl Fixture {
         run.record(Fact::RunBegan {
             number: 1,
             project: "/projects/notes".to_owned(),
-            carried: Carried::default(),
+            carried: Box::default(),
         });
         let (billing, gates) = ("your Claude subscription".to_owned(), vec![gate()]);
         run.record(Fact::Started(Box::new(Start {
@@ -289,8 +289,7 @@ impl Fixture {
     }
 
     fn record(&mut self, fact: Fact) {
-        let record =
-            Record { at: self.now, ran_ms: self.now.since(BEGAN).as_millis() as u64, fact };
+        let record = Record::new(self.now, self.now.since(BEGAN), fact);
         self.history.add(&self.state, &record);
         self.state.apply(&record);
     }

@@ -1,12 +1,13 @@
 //! A run as it went, call by call: what the monitor and the report both show. It only reads.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
 use crate::engine::limiter::Usage;
-use crate::engine::{Fact, GateRun, Record, Settlement, State, WaitReason};
-use crate::plan::Plan;
+use crate::engine::{Fact, GateRun, Merge, Passing, Record, Settlement, State, WaitReason};
+use crate::plan::{Plan, TaskRef};
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
 use crate::store::status::{Phase, Status};
@@ -24,6 +25,8 @@ pub struct PastCall {
     pub gates: Option<GateRun>,
     pub settlement: Settlement,
     pub log: String,
+    /// The stories that Ralph had picked for it.
+    pub tasks: Vec<TaskRef>,
 }
 
 impl PastCall {
@@ -42,6 +45,11 @@ impl PastCall {
 
     /// The one thing most worth knowing about it.
     pub fn gist(&self) -> String {
+        let ids = text::list(self.tasks.iter().map(|task| &task.id), 2);
+        if ids.is_empty() { self.result() } else { format!("[{ids}] {}", self.result()) }
+    }
+
+    fn result(&self) -> String {
         let (settlement, first) = (&self.settlement, |titles: &[String]| text::list(titles, 2));
         let error = self.gates.as_ref().and_then(|run| run.error.as_ref());
         match &self.report.outcome {
@@ -55,6 +63,7 @@ impl PastCall {
                 format!("closed with no change: {}", first(&settlement.closed))
             }
             _ if !settlement.closed.is_empty() => format!("closed: {}", first(&settlement.closed)),
+            _ if settlement.passing.is_some() => "passed in its worktree".to_owned(),
             CallOutcome::Answered => match (error, self.report.denials.first()) {
                 (_, Some(denial)) if !settlement.work.progress => {
                     format!("denied: {}", denial.action)
@@ -68,16 +77,6 @@ impl PastCall {
             CallOutcome::OutOfBudget => "stopped at the budget".to_owned(),
             failure => text::one_line(failure.message().unwrap_or_default(), 200),
         }
-    }
-
-    /// The agent's final message, without its status block.
-    pub fn words(&self) -> &str {
-        let message = &self.report.final_message;
-        message
-            .split("---RALPH_STATUS")
-            .next()
-            .unwrap_or(message)
-            .trim_end_matches(['`', '\n', ' '])
     }
 }
 
@@ -101,12 +100,16 @@ pub struct History {
     pub fresh_notice: Option<String>,
     pub done_at_start: Option<usize>,
     is_waiting: bool,
-    call_began_ran: Duration,
+    /// The stories that are done, in that order.
+    pub passed: Vec<Passing>,
+    /// By worker.
+    call_began_ran: HashMap<Option<u32>, Duration>,
 }
 
 impl History {
     /// `state` is the run as it was before the record.
     pub fn add(&mut self, state: &State, record: &Record) {
+        let state = state.of_worker(record.worker);
         // A wait that a kill cut off lasted until that start's last record, not until the next start.
         if let Some(wait) = self
             .waits
@@ -138,22 +141,38 @@ impl History {
             Fact::Notice(notice) if !self.notices.contains(notice) => {
                 self.notices.push(notice.clone())
             }
-            Fact::CallBegan(_) => self.call_began_ran = record.ran(),
+            Fact::CallBegan(_) => drop(self.call_began_ran.insert(record.worker, record.ran())),
+            Fact::Merged(merge) => self.add_merge(merge),
             Fact::Settled(settlement) => {
+                self.passed.extend(settlement.passing.clone().filter(|_| record.worker.is_none()));
+                let began = self.call_began_ran.get(&record.worker).copied().unwrap_or_default();
                 self.calls.extend(state.pending.as_ref().map(|pending| PastCall {
                     loop_number: pending.call.loop_number,
                     began: pending.began,
-                    took: record.ran().saturating_sub(self.call_began_ran),
+                    took: record.ran().saturating_sub(began),
                     cost: pending.cost,
                     report: pending.end.as_ref().map(|end| end.report.clone()).unwrap_or_default(),
                     gates: state.gates.clone().filter(|_| state.now.gates_fresh),
                     settlement: (**settlement).clone(),
                     log: pending.call.log.clone(),
+                    tasks: state.assignment().map(|it| it.tasks.clone()).unwrap_or_default(),
                 }))
             }
             _ => {}
         }
         self.latest = record.at;
+    }
+
+    /// A worker's last call is what closed its stories.
+    fn add_merge(&mut self, Merge { passing, commits, .. }: &Merge) {
+        let is_its =
+            |call: &&mut PastCall| passing.tasks.iter().any(|task| call.tasks.contains(task));
+        let worked = self.calls.iter_mut().filter(is_its).any(|call| call.settlement.work.progress);
+        if let Some(PastCall { settlement, .. }) = self.calls.iter_mut().rfind(is_its) {
+            settlement.closed = passing.tasks.iter().map(|task| task.title.clone()).collect();
+            (settlement.commits, settlement.closed_without_change) = (commits.clone(), !worked);
+        }
+        self.passed.push(passing.clone());
     }
 }
 
@@ -194,10 +213,11 @@ impl RunView<'_> {
     }
 
     pub fn unpriced_calls(&self) -> u32 {
-        let cut_off = self.state.pending.as_ref().is_some_and(|pending| {
-            self.crashed() && pending.end.is_none() && pending.cost.is_none()
-        });
-        self.state.unpriced_calls + u32::from(cut_off)
+        let cut_off = self
+            .state
+            .calls_under_way()
+            .filter(|pending| self.crashed() && pending.end.is_none() && pending.cost.is_none());
+        self.state.unpriced_calls + cut_off.count() as u32
     }
 
     /// Of the tasks that the run waits for: how many are done, and how many there are.
@@ -247,10 +267,8 @@ impl Follower {
     }
 
     pub fn refresh(&mut self) -> Result<(), StoreError> {
-        // Asked on both sides of the read, so that a run that ends or begins meanwhile has not "crashed".
-        let was_held = self.store.is_locked();
-        self.journal.catch_up(|state, record| self.history.add(state, record))?;
-        self.held = was_held || self.store.is_locked();
+        let catch_up = || self.journal.catch_up(|state, record| self.history.add(state, record));
+        ((), self.held) = self.store.read_held(catch_up)?;
         self.usage = Ledger::of(&self.store, &self.journal.state.now.start.account).usage()?;
         Ok(())
     }

@@ -35,6 +35,12 @@ fn block(block: &Block, report: &Report) -> String {
         Block::List(items) => {
             format!("<ul>{}</ul>", items.iter().map(|item| tagged("li", item)).collect::<String>())
         }
+        Block::Links(links) => {
+            let item = |(words, to): &(String, String)| {
+                format!("<li><a href=\"{to}\">{}</a></li>", escape(words))
+            };
+            format!("<ul>{}</ul>", links.iter().map(item).collect::<String>())
+        }
         Block::Table(columns, rows) => {
             let head: String =
                 columns.iter().map(|name| format!("<th{}>{name}</th>", class(name, ""))).collect();
@@ -62,7 +68,7 @@ fn block(block: &Block, report: &Report) -> String {
 fn class(column: &str, cell: &str) -> &'static str {
     match (column, cell) {
         ("State" | "Gates", "done" | "green") => " class=\"good\"",
-        ("State" | "Gates", "dropped" | "red") => " class=\"bad\"",
+        ("State" | "Gates", "dropped" | "parked" | "red") => " class=\"bad\"",
         ("Time" | "Times" | "Cost", _) => " class=\"figure\"",
         ("State" | "Loop" | "Loops" | "Changes", _) => " class=\"short\"",
         _ => "",

@@ -17,6 +17,11 @@ fn block(block: &Block) -> Option<String> {
         Block::List(items) => {
             items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
         }
+        Block::Links(links) => links
+            .iter()
+            .map(|(words, to)| format!("- [{}]({to})", escape(words)))
+            .collect::<Vec<_>>()
+            .join("\n"),
         Block::Code(code) => {
             let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
             let fence = "`".repeat(longest.max(2) + 1);

@@ -7,6 +7,7 @@ pub mod fixtures;
 pub mod history;
 mod html;
 mod markdown;
+mod stories;
 mod summary;
 
 use self::history::Follower;

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::history::{PastCall, RunView};
+use super::stories::{self, Learning, Seen};
 use crate::clock;
-use crate::engine::{Commit, WaitReason};
+use crate::engine::{Commit, Parked, WaitReason};
 use crate::plan::{Plan, Tally, Task};
 use crate::runner::{self, NextStep, Tone};
 use crate::text;
@@ -29,6 +30,9 @@ pub struct Report {
     #[serde(skip)]
     pub tasks_in_words: Option<String>,
     pub tasks: Vec<TaskRow>,
+    pub parked: Vec<Parked>,
+    pub learnings: Vec<Learning>,
+    pub browser_checks: Vec<Seen>,
     pub red_gates: Vec<RedGate>,
     pub dropped: Vec<Doubt>,
     pub closed_without_change: Vec<Doubt>,
@@ -56,7 +60,7 @@ pub struct Heading {
 #[derive(Debug, Default, Serialize)]
 pub struct TaskRow {
     pub title: String,
-    /// done, deleted, reopened, open, optional, dropped, "done before", or "no task" for work that closed none.
+    /// done, deleted, reopened, open, parked, optional, dropped, "done before", or "no task" for work that closed none.
     pub state: &'static str,
     pub loops: Vec<u32>,
     pub commits: Vec<Commit>,
@@ -160,7 +164,13 @@ impl Report {
             billing: state.now.start.billing.clone(),
             task_counts: state.plan.tally,
             tasks_in_words: view.tasks_in_words(),
-            tasks: tasks(view, plan),
+            tasks: if state.picks() { stories::rows(view, plan) } else { tasks(view, plan) }
+                .into_iter()
+                .chain(unjudged(view))
+                .collect(),
+            parked: state.carried.stories.parked_in(plan).cloned().collect(),
+            learnings: stories::learnings(view),
+            browser_checks: stories::browser_checks(view),
             red_gates: failures
                 .map(|red| RedGate {
                     name: red.gate.name.clone(),
@@ -261,20 +271,24 @@ fn tasks(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
         (!unclosed.is_empty())
             .then(|| task_row("Work that closed no task", "no task", unclosed, 1)),
     );
-    rows.extend(state.pending.iter().filter_map(|pending| {
+    rows
+}
+
+fn unjudged(view: &RunView) -> Vec<TaskRow> {
+    let rows = view.state.calls_under_way().filter_map(|pending| {
         let row = task_row("The last call, which has not been judged yet", "no task", &[], 1);
         Some(TaskRow {
             loops: vec![pending.call.loop_number],
             cost_usd: pending.cost?.dollars(),
             ..row
         })
-    }));
-    rows
+    });
+    rows.collect()
 }
 
 impl TaskRow {
     /// The same task was closed again.
-    fn absorb(&mut self, again: Self) {
+    pub(super) fn absorb(&mut self, again: Self) {
         self.loops.extend(again.loops);
         self.commits.extend(again.commits);
         (self.gates, self.seconds, self.cost_usd) = (
@@ -286,7 +300,12 @@ impl TaskRow {
 }
 
 /// Tasks that closed together share the calls' time and cost equally.
-fn task_row(title: &str, state: &'static str, calls: &[PastCall], shared_by: usize) -> TaskRow {
+pub(super) fn task_row(
+    title: &str,
+    state: &'static str,
+    calls: &[PastCall],
+    shared_by: usize,
+) -> TaskRow {
     let mut loops: Vec<_> = calls.iter().map(|call| call.loop_number).collect();
     loops.dedup();
     TaskRow {
@@ -307,7 +326,7 @@ fn task_row(title: &str, state: &'static str, calls: &[PastCall], shared_by: usi
 }
 
 fn doubt(call: &PastCall, title: &str, what: &'static str) -> Doubt {
-    let said = Some(call.words()).filter(|words| !words.is_empty()).or(call
+    let said = Some(call.report.words()).filter(|words| !words.is_empty()).or(call
         .report
         .claim
         .recommendation
@@ -389,7 +408,7 @@ fn call_row(call: &PastCall) -> CallRow {
         removed: work.removed,
         gates: call.gates_word(),
         summary: call.gist(),
-        final_message: call.words().to_owned(),
+        final_message: call.report.words().to_owned(),
         at: call.began,
     }
 }

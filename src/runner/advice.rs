@@ -40,7 +40,10 @@ pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextSt
             step("add tasks to the plan, or say more in the prompt; then", again.to_owned())
         }
         Cause::Finished => step("review what changed", "ralph diff --all".to_owned()),
-        Cause::BreakerOpen => after_open_breaker(state, again),
+        Cause::BreakerOpen | Cause::DeadEnd if !state.carried.stories.parked.is_empty() => {
+            after_parking(state, again)
+        }
+        Cause::BreakerOpen | Cause::DeadEnd => after_open_breaker(state, again),
         Cause::ClaimWithoutEvidence
             if state.ever_closed.is_empty() && state.plan.tally.required > 0 =>
         {
@@ -102,6 +105,18 @@ fn without(command: &str, flag: &str) -> String {
             if &found[1] == flag { "" } else { &found[0] }.to_owned()
         })
         .into_owned()
+}
+
+fn after_parking(state: &State, again: &str) -> NextStep {
+    let last = state.carried.stories.parked.last().map(|parked| &*parked.task.id);
+    NextStep {
+        advice: "mend what parked a story (`ralph report` says why), or make it smaller; then"
+            .to_owned(),
+        command: format!(
+            "ralph retry {}\n  {again}",
+            text::quote_argument(last.unwrap_or_default())
+        ),
+    }
 }
 
 fn after_open_breaker(state: &State, again: &str) -> NextStep {

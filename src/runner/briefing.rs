@@ -1,52 +1,95 @@
 //! Gathers what Ralph knows into the next prompt.
 
-use super::{Continuity, Options, RunError, gates};
+use std::time::Duration;
+
+use super::setting_out::Outset;
+use super::{Options, RunError, gates};
 use crate::agent::Agent;
 use crate::clock;
 use crate::engine::breaker::Circuit;
-use crate::engine::{Fact, PlanView, Record, Situation, State};
-use crate::project::{Config, Inputs, Project};
-use crate::prompt::{Briefing, GateFailure};
+use crate::engine::{Assignment, Fact, PlanView, Record, Situation, Start, State};
+use crate::project::{Inputs, Project};
+use crate::prompt::{Briefing, GateFailure, Stories};
 use crate::settings::{Gate, Settings};
 use crate::store::inbox::Request;
 use crate::store::journal::Journal;
 
-pub(super) fn compose(
-    state: &State,
-    settings: &Settings,
-    inputs: &Inputs,
-    gates: &[Gate],
-    needs_extending: bool,
-) -> String {
-    let breaker = &state.breaker;
-    let breaker_warning = match breaker.circuit() {
-        Circuit::Warning => breaker.within(1, &settings.circuit_breaker),
-        Circuit::Trial => breaker.history.last().map(|trial| trial.reason.clone()),
-        Circuit::Closed | Circuit::Open => None,
-    };
-    let failures = state.gates.iter().flat_map(|run| run.failures()).map(|red| GateFailure {
-        command: &red.gate.run,
-        how: red.failure.as_deref().unwrap_or_default(),
-        output: &red.output,
-    });
-    Briefing {
-        loop_number: state.loops() + 1,
-        goal: &inputs.prompt.document,
-        plan_file: inputs.plan_file.as_ref().map(|file| &file.document),
-        build_notes: inputs.notes.as_ref().map(|file| &file.document),
-        plan: &inputs.plan,
-        dropped: &state.plan.dropped,
-        needs_extending,
-        gates,
-        failures: failures.collect(),
-        breaker_warning: breaker_warning.filter(|_| settings.circuit_breaker.enabled),
-        last_loop: state.last_report.as_ref(),
-        unfinished_work: state.unfinished_progress,
-        users_notes: &state.carried.notes,
-        ralph_commits: settings.commit,
-        promise: settings.completion_promise.as_deref(),
+pub struct Sources<'a> {
+    pub project: &'a Project,
+    pub state: &'a State,
+    pub settings: &'a Settings,
+    pub inputs: &'a Inputs,
+}
+
+impl Sources<'_> {
+    pub fn compose(&self, loop_number: u32, gates: &[Gate], needs_extending: bool) -> String {
+        let Self { state, settings, inputs, .. } = self;
+        let breaker = &state.breaker;
+        let breaker_warning = match breaker.circuit() {
+            Circuit::Warning => breaker.within(1, &settings.circuit_breaker),
+            Circuit::Trial => breaker.history.last().map(|trial| trial.reason.clone()),
+            Circuit::Closed | Circuit::Open => None,
+        };
+        let failures = state.gates.iter().flat_map(|run| run.failures()).map(|red| GateFailure {
+            command: &red.gate.run,
+            how: red.failure.as_deref().unwrap_or_default(),
+            output: &red.output,
+        });
+        let (stories, plan_file) =
+            (self.stories(), inputs.plan_file.as_ref().map(|it| &it.document));
+        let story = stories.as_ref().and_then(|it| it.tasks.first()?.story.as_ref());
+        let own_file = story.map(|story| &story.file).or(plan_file.map(|file| &file.name));
+        Briefing {
+            loop_number,
+            executor: settings
+                .executor_command
+                .as_ref()
+                .map(|line| line.replace("{plan}", own_file.map_or("", |name| name))),
+            goal: inputs.goal.as_deref(),
+            instructions: inputs
+                .prompt
+                .iter()
+                .chain(&inputs.guide)
+                .map(|it| &it.document)
+                .collect(),
+            stories,
+            plan_file: plan_file.filter(|_| inputs.plan.about.is_none()),
+            build_notes: inputs.notes.as_ref().map(|file| &file.document),
+            plan: &inputs.plan,
+            dropped: &state.plan.dropped,
+            needs_extending,
+            gates,
+            failures: failures.collect(),
+            breaker_warning: breaker_warning.filter(|_| settings.circuit_breaker.enabled),
+            last_loop: state.last_report.as_ref(),
+            unfinished_work: state.unfinished_progress,
+            users_notes: &state.carried.notes,
+            ralph_commits: settings.commit,
+            promise: settings.completion_promise.as_deref(),
+        }
+        .compose()
     }
-    .compose()
+
+    fn stories(&self) -> Option<Stories<'_>> {
+        let (assignment, plan) = (self.state.assignment()?, &self.inputs.plan);
+        let beside = self.inputs.beside(self.project)?;
+        let tried = self
+            .state
+            .carried
+            .stories
+            .tried
+            .iter()
+            .filter(|it| assignment.tasks.contains(&it.task));
+        Some(Stories {
+            tasks: assignment.tasks.iter().filter_map(|task| plan.find(task)).collect(),
+            project: &plan.about.as_ref()?.description,
+            progress_name: beside.progress_name(),
+            progress: beside.progress_text(),
+            screenshots: beside.name("screenshots"),
+            earlier_tries: tried.map(|it| (&*it.reason, it.kept_on.as_deref())).collect(),
+            rebased: assignment.rebased.as_deref(),
+        })
+    }
 }
 
 pub struct DryRun {
@@ -62,32 +105,32 @@ pub fn dry_run(options: &Options) -> Result<DryRun, RunError> {
     let store = options.home.project(&project.root);
     let mut state = Journal::read(&store)?.state;
     let imagine =
-        |state: &mut State, fact| state.apply(&Record { at: clock::now(), ran_ms: 0, fact });
-    let afresh = options.continuity == Continuity::New;
-    if afresh || (state.is_over() && options.continuity == Continuity::Usual) {
-        let carried = state.legacy(afresh);
-        imagine(&mut state, Fact::RunBegan { number: 0, project: String::new(), carried });
+        |state: &mut State, fact| state.apply(&Record::new(clock::now(), Duration::ZERO, fact));
+    let Outset { is_new, carried, resolved, mut settings, inputs, .. } =
+        Outset::of(options, &project, &state)?;
+    if is_new {
+        imagine(
+            &mut state,
+            Fact::RunBegan { number: 0, project: String::new(), carried: carried.into() },
+        );
     }
-    let resolved =
-        Config::load(&project, &options.overrides)?.resolve(&state.carried.held_settings)?;
-    let settings = resolved.settings();
-    let inputs = project.inputs(&settings)?;
     let view = PlanView::of(&inputs.plan, None, state.plan.dropped.clone());
-    imagine(&mut state, Fact::Started(Box::default()));
+    let start = Start {
+        stories: inputs.plan.about.is_some(),
+        goal: settings.goal.clone(),
+        ..Start::default()
+    };
+    settings.commit |= start.stories;
+    imagine(&mut state, Fact::Started(Box::new(start)));
     imagine(&mut state, Fact::PlanSeen(view));
     for letter in store.letters() {
         if let Request::Say(note) = letter.request {
             imagine(&mut state, Fact::Note(note));
         }
     }
-    let found = gates::in_force(&project, &settings, &state.carried.held_gates);
-    let mut notices = [resolved.warnings().to_vec(), found.notices()].concat();
-    notices.extend(
-        inputs
-            .remarks()
-            .into_iter()
-            .chain(resolved.may_run().err().map(|refusal| refusal.to_string())),
-    );
+    let found = gates::in_force(&project, &settings, &inputs.plan, &state.carried.held_gates);
+    let mut notices = [resolved.warnings().to_vec(), found.notices(), inputs.remarks()].concat();
+    notices.extend(resolved.may_run().err().map(|refusal| refusal.to_string()));
     let agent = Agent::find(&settings, &project.root).unwrap_or_else(|missing| {
         notices.push(missing.to_string());
         Agent::as_named(&settings, &project.root)
@@ -95,15 +138,23 @@ pub fn dry_run(options: &Options) -> Result<DryRun, RunError> {
     let situation = Situation {
         state: &state,
         settings: &settings,
+        plan: &inputs.plan,
         prompt: &inputs.prompt_id(),
         now: clock::now(),
         ran: state.ran,
+        busy: &[],
+        refusal: None,
     };
+    let (order, needs_extending, tasks) =
+        (situation.order(), situation.plan_needs_extending(), situation.pick());
+    if state.assignment().is_none() && !tasks.is_empty() {
+        imagine(&mut state, Fact::Assigned(Assignment { tasks, ..Assignment::default() }));
+    }
+    let sources =
+        Sources { project: &project, state: &state, settings: &settings, inputs: &inputs };
     Ok(DryRun {
-        command: agent
-            .command(&settings, &found.gates, settings.max_cost.map(|most| most.minus(state.cost)))
-            .command_line(),
-        prompt: compose(&state, &settings, &inputs, &found.gates, situation.plan_needs_extending()),
+        command: agent.command(&settings, &found.gates, order.budget).command_line(),
+        prompt: sources.compose(order.loop_number, &found.gates, needs_extending),
         gates: found.gates,
         notices,
     })

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use governor::clock::Clock;
 use tokio::time::{Instant, sleep_until};
 
-use super::{RunError, Runner, briefing, guard};
-use crate::agent::{Event, LINGER, Reader, Stop};
+use super::briefing::Sources;
+use super::{RunError, Runner, guard};
+use crate::agent::{self, Event, LINGER, Reader, Stop};
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
-use crate::engine::{Call, Fact};
+use crate::engine::limiter::Usage;
+use crate::engine::{Call, Fact, Order, Wait};
 use crate::files;
 use crate::git::Repository;
 use crate::process::{Child, Output, Program};
@@ -20,20 +22,24 @@ use crate::text;
 const LAST_WORDS: &str = "last-words.txt";
 
 impl Runner<'_> {
-    /// Waits instead, if the ledger has no place for the call.
+    /// Gives a wait instead, if the ledger has no place for the call.
     pub(super) async fn call(
         &mut self,
         inputs: &Inputs,
         needs_extending: bool,
-    ) -> Result<(), RunError> {
-        let gates = self.gates()?;
-        let prompt =
-            briefing::compose(self.state(), &self.settings, inputs, &gates, needs_extending);
-        let mut program = self.agent.command(
-            &self.settings,
-            &gates,
-            self.settings.max_cost.map(|most| most.minus(self.state().cost)),
-        );
+        order: Order,
+    ) -> Result<Option<Wait>, RunError> {
+        let assigned = self.state().assignment().map_or(&[][..], |it| &it.tasks);
+        let browser = self.browser_gate(assigned);
+        let gates: Vec<_> = self.gates()?.into_iter().chain(browser).collect();
+        let sources = Sources {
+            project: &self.project,
+            state: self.state(),
+            settings: &self.settings,
+            inputs,
+        };
+        let prompt = sources.compose(order.loop_number, &gates, needs_extending);
+        let mut program = self.agent.command(&self.settings, &gates, order.budget);
         files::write_whole(program.input.insert(self.store.path("prompt.txt")), prompt.as_bytes())?;
 
         let _ = std::fs::remove_file(program.last_words.insert(self.store.path(LAST_WORDS)));
@@ -53,41 +59,41 @@ impl Runner<'_> {
                     .to_owned(),
             )?;
         }
-        let users_files = inputs.files().map(|file| (&file.document.name, Some(&file.bytes)));
+        let users_files = inputs.files().into_iter().map(|(name, bytes)| (name, Some(bytes)));
+        let settings_files =
+            config.files.iter().map(|(name, bytes)| (name.clone(), bytes.as_deref()));
         let mut kept = Vec::new();
-        for (name, bytes) in
-            users_files.chain(config.files.iter().map(|(name, bytes)| (name, bytes.as_ref())))
-        {
-            kept.push((
-                name.clone(),
-                bytes.map(|bytes| self.store.kept().put(bytes, true)).transpose()?,
-            ));
+        for (name, bytes) in users_files.chain(settings_files) {
+            kept.push((name, bytes.map(|bytes| self.store.kept().put(bytes, true)).transpose()?));
         }
-        self.store
-            .kept()
-            .keep_only(&kept.iter().filter_map(|(_, copy)| copy.clone()).collect::<HashSet<_>>());
-        let loop_number = self.state().loops() + 1;
+        let copies = kept.iter().map(|(_, copy)| copy).chain([&self.state().plan.copy]);
+        self.store.kept().keep_only(&copies.flatten().cloned().collect::<HashSet<_>>());
+        let loop_number = order.loop_number;
         let call = Call {
             loop_number,
             tree: self.state().tree.clone().unwrap_or_default(),
             prompt: inputs.prompt_id(),
             kept,
             gates: guard::removable(&self.project, &config, &gates),
+            promptless: inputs.prompt.is_none(),
+            budget_is_a_share: order.budget_is_a_share,
             notes_sent: self.state().carried.notes.len(),
             head: self.repository.as_ref().and_then(Repository::head),
             log: self.recorder.views.loop_log_name(loop_number),
         };
 
         // Pace first and reserve last, so that the ledger's time is the launch's.
-        while let Some(Err(early)) = self.pacer.as_ref().map(governor::RateLimiter::check) {
+        while let Some(Err(early)) = self.pacer.as_ref().map(|pacer| pacer.check()) {
             tokio::time::sleep(early.wait_time_from(governor::clock::MonotonicClock.now())).await;
         }
-        match self.ledger.reserve(&self.settings)? {
-            Ok(usage) => self.recorder.usage = usage,
-            Err(wait) => return self.wait(wait).await,
-        }
+        let is_own = match self.ledger.reserve(&self.settings)? {
+            Ok(usage) => self.recorder.set_usage(usage),
+            Err(wait) => return Ok(Some(wait)),
+        };
         self.record(Fact::CallBegan(call.clone()))?;
-        self.warn_of_limits()?;
+        if is_own {
+            self.warn_of_limits()?;
+        }
         let report = self.converse(&program, &call).await?;
         // A limit on one model says nothing about the projects that use another.
         if let CallOutcome::UsageLimit { resets_at: Some(reset), message } = &report.outcome
@@ -100,7 +106,7 @@ impl Runner<'_> {
         {
             self.record(fact)?;
         }
-        self.end_call(report)
+        self.end_call(report).map(|()| None)
     }
 
     /// Ends the call that a kill cut off, with the cost that the agent gave as it was stopped.
@@ -113,7 +119,7 @@ impl Runner<'_> {
         self.end_call(CallReport::default())
     }
 
-    fn warn_of_limits(&mut self) -> Result<(), RunError> {
+    pub(super) fn warn_of_limits(&mut self) -> Result<(), RunError> {
         for (window, warning) in
             self.recorder.usage.warnings(&self.settings, clock::now()).into_iter().enumerate()
         {
@@ -132,9 +138,12 @@ impl Runner<'_> {
             if allowed < self.settings.loop_timeout { Stop::Interrupt } else { Stop::Timeout };
         let mut child = Child::spawn(program, &self.custody, allowed)
             .map_err(|error| RunError::System("start the agent", error))?;
-        let (mut reader, mut log) =
-            (Reader::new(&self.project.root), LoopLog::create(&self.project.root.join(&call.log)));
+        let (mut reader, mut log) = (
+            Reader::new(&self.project.root),
+            LoopLog::create(&self.recorder.views.root.join(&call.log)),
+        );
         let (began, mut answered, mut stopped) = (Instant::now(), None::<Instant>, None);
+        let mut refusal = None;
         let exit_code = loop {
             let deadline =
                 answered.map_or(began + allowed, |at| (at + LINGER).min(began + allowed));
@@ -157,7 +166,9 @@ impl Runner<'_> {
                     }
                     Output::Stdout(bytes) => {
                         log.push(bytes);
-                        stop = self.hear(reader.stdout(bytes))?;
+                        let events = reader.stdout(bytes);
+                        refusal = refusal.or_else(|| self.lacking_servers(&events));
+                        stop = self.hear(events)?.or(refusal.as_ref().map(|_| Stop::Interrupt));
                         answered = reader.has_answered().then(|| answered.unwrap_or_else(Instant::now));
                     }
                 },
@@ -174,12 +185,20 @@ impl Runner<'_> {
                 call.loop_number
             ))?;
         }
-        Ok(reader.report(
+        let report = reader.report(
             exit_code,
             stopped,
             self.settings.completion_promise.as_deref(),
             clock::now(),
-        ))
+        );
+        Ok(CallReport { outcome: refusal.map_or(report.outcome, CallOutcome::Refused), ..report })
+    }
+
+    fn lacking_servers(&self, events: &[Event]) -> Option<String> {
+        events.iter().find_map(|event| match event {
+            Event::Servers(up) => agent::missing_servers(&self.settings.required_mcp_servers, up),
+            _ => None,
+        })
     }
 
     fn hear(&mut self, events: Vec<Event>) -> Result<Option<Stop>, RunError> {
@@ -193,10 +212,10 @@ impl Runner<'_> {
                 }
                 Event::Allowances(allowances) if allowances != self.recorder.usage.allowances => {
                     self.ledger.set_allowances(allowances.clone())?;
-                    self.recorder.usage.allowances = allowances;
+                    self.recorder.set_usage(Usage { allowances, ..self.recorder.usage.clone() });
                 }
                 Event::Hopeless => stop = Some(Stop::Lingering),
-                Event::Spent(_) | Event::Allowances(_) => {}
+                Event::Spent(_) | Event::Allowances(_) | Event::Servers(_) => {}
             }
         }
         Ok(stop)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{RunError, Runner};
 
 use crate::clock;
-use crate::engine::{self, Ending, Fact, PlanView, Situation, State, Step, completion};
+use crate::engine::{self, Cause, Ending, Fact, Job, PlanView, Situation, State, Step, completion};
 use crate::plan::{self, Plan};
 use crate::platform::Awake;
 use crate::project::Inputs;
@@ -25,21 +25,52 @@ impl Runner<'_> {
             let situation = Situation {
                 state: self.recorder.state(),
                 settings: &self.settings,
+                plan: &self.plan,
                 prompt: &prompt,
                 now: clock::now(),
                 ran: self.recorder.ran(),
+                busy: &self.crew.busy,
+                refusal: self.crew.refusal.as_ref(),
             };
-            let (step, needs_extending) =
-                (engine::next_step(&situation), situation.plan_needs_extending());
+            let (step, needs_extending, order) = (
+                engine::next_step(&situation),
+                situation.plan_needs_extending(),
+                situation.order(),
+            );
+            let (is_held, is_idle) =
+                (self.watch.stop.is_some() || self.watch.paused, self.crew.busy.is_empty());
             match step {
-                Step::Finish(ending) => return Ok(ending),
-                Step::Shift(transition) => self.record(Fact::Circuit(transition))?,
-                _ if self.watch.must_stop_now() => return Ok(self.watch.ending()),
+                Step::Finish(ending) => {
+                    // A push that failed earlier, or in an earlier start, gets another try.
+                    if ending.cause == Cause::Finished {
+                        self.push().await?;
+                    }
+                    return Ok(ending);
+                }
+                Step::Shift(worker, transition) => {
+                    drop(self.recorder.record_for(worker, Fact::Circuit(transition))?)
+                }
+                _ if self.watch.must_stop_now() && is_idle => return Ok(self.watch.ending()),
+                _ if self.watch.must_stop_now() => self.await_crew(None).await?,
+                // What is under way is finished before a stop or a pause.
                 Step::RunGates => self.check_gates().await?,
+                Step::Release(worker, why) => self.release(worker, why)?,
+                Step::Start(worker, job @ (Job::Settle | Job::Merge)) => {
+                    self.start_job(worker, job)?
+                }
+                Step::Land(worker) => self.land(worker).await?,
+                _ if is_held && !is_idle => self.await_crew(None).await?,
                 _ if self.watch.stop.is_some() => return Ok(self.watch.ending()),
                 _ if self.watch.paused => self.pause().await?,
+                Step::Await(until) => self.await_crew(until).await?,
                 Step::Wait(wait) => self.wait(wait).await?,
-                Step::Call => self.call(&inputs, needs_extending).await?,
+                Step::Assign(worker, tasks) => self.assign(worker, tasks)?,
+                Step::Start(worker, job) => self.start_job(worker, job)?,
+                Step::Call => {
+                    if let Some(refusal) = self.call(&inputs, needs_extending, order).await? {
+                        self.wait(refusal).await?;
+                    }
+                }
             }
             // Said only once the run has gone on long enough for sleep to matter.
             if self.settings.keep_awake
@@ -68,7 +99,7 @@ impl Runner<'_> {
     }
 
     /// Reads the project as the user has left it.
-    async fn look(&mut self) -> Result<Inputs, RunError> {
+    pub(super) async fn look(&mut self) -> Result<Inputs, RunError> {
         let inputs = match self.project.inputs(&self.settings) {
             Ok(inputs) => inputs,
             // An editor may be half-way through saving.
@@ -81,7 +112,7 @@ impl Runner<'_> {
         let copy = inputs
             .plan_file
             .as_ref()
-            .map(|file| self.store.kept().put(&file.bytes, true))
+            .map(|file| self.store.kept().put(&file.copy(), true))
             .transpose()?;
         let known = &self.state().plan;
         let dropped = match known.dropped.is_empty() {
@@ -97,9 +128,10 @@ impl Runner<'_> {
             self.record(Fact::PlanSeen(view))?;
         }
         let confidence = completion::assess(self.state(), &self.settings);
-        if confidence != self.state().confidence {
+        if confidence != self.state().confidence && self.state().worker.is_none() {
             self.record(Fact::Assessed(confidence))?;
         }
+        self.plan = inputs.plan.clone();
         Ok(inputs)
     }
 

@@ -5,6 +5,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{RunError, Runner};
 use crate::analysis::error::{Signature, useful_part};
 use crate::engine::{Fact, GateResult, GateRun};
+use crate::plan::Plan;
 use crate::process::{Child, Output, Program};
 use crate::project::Project;
 use crate::project::stack::{self, Found};
@@ -15,12 +16,16 @@ use crate::text::{self, Ends};
 const OUTPUT_BYTES: usize = 1 << 20;
 const EXCERPT_BYTES: usize = 8000;
 
-pub fn in_force(project: &Project, settings: &Settings, held: &[Gate]) -> Found {
-    let mut found = match &settings.gates {
-        Some(gates) => Found { gates: gates.clone(), skipped: Vec::new() },
-        None => stack::find(&project.root),
-    };
-    for gate in held {
+/// The plan's own and the user's; with neither, those of the stack.
+pub fn in_force(project: &Project, settings: &Settings, plan: &Plan, held: &[Gate]) -> Found {
+    let mut found =
+        plan.about.as_ref().map(|it| stack::in_plan(&project.root, it)).unwrap_or_default();
+    if settings.gates.is_none() && found.gates.is_empty() {
+        let Found { gates, skipped } = stack::find(&project.root);
+        found.gates = gates;
+        found.skipped.extend(skipped);
+    }
+    for gate in settings.gates.iter().flatten().chain(held) {
         if !found.gates.iter().any(|present| present.run == gate.run) {
             found.gates.push(gate.clone());
         }
@@ -28,73 +33,141 @@ pub fn in_force(project: &Project, settings: &Settings, held: &[Gate]) -> Found 
     found
 }
 
+/// A run of the gates that is under way.
+#[derive(Default)]
+pub struct Checks {
+    results: Vec<GateResult>,
+    /// All that was kept of the failures' output.
+    output: Vec<String>,
+    /// By a stop, or by the run's time limit.
+    cut_short: bool,
+}
+
+impl Checks {
+    pub fn are_green(&self) -> bool {
+        !self.cut_short && self.results.iter().all(|result| result.failure.is_none())
+    }
+
+    fn add(&mut self, outcome: Option<(GateResult, String)>) {
+        self.cut_short |= outcome.is_none();
+        if let Some((result, output)) = outcome {
+            self.results.push(result);
+            self.output.push(output);
+        }
+    }
+
+    /// `None` if it was cut short.
+    pub fn finish(self) -> Option<GateRun> {
+        let mut run = GateRun { results: self.results, error: None };
+        let origin = text::list(run.failures().map(|red| &red.gate.name), usize::MAX);
+        run.error = run.is_red().then(|| Signature::of(&origin, &self.output.join("\n")));
+        (!self.cut_short).then_some(run)
+    }
+}
+
+impl From<GateRun> for Checks {
+    fn from(run: GateRun) -> Self {
+        Self { results: run.results, ..Self::default() }
+    }
+}
+
 impl Runner<'_> {
     pub(super) fn gates(&mut self) -> Result<Vec<Gate>, RunError> {
-        let found = in_force(&self.project, &self.settings, &self.state().carried.held_gates);
-        found.notices().into_iter().try_for_each(|notice| self.notice_once(notice))?;
-        for gate in found
-            .gates
-            .iter()
-            .filter(|gate| !self.state().now.start.gates.contains(gate))
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            self.notice_once(format!(
-                "the project now has a check, which Ralph runs as a gate: {}",
-                gate.run
-            ))?;
-        }
+        let state = self.state();
+        let found = in_force(&self.project, &self.settings, &self.plan, &state.carried.held_gates);
+        let new = found.gates.iter().filter(|gate| !state.now.start.gates.contains(gate));
+        let gained = new.map(|gate| {
+            format!("the project now has a check, which Ralph runs as a gate: {}", gate.run)
+        });
+        let notices: Vec<_> = found.notices().into_iter().chain(gained).collect();
+        notices.into_iter().try_for_each(|notice| self.notice_once(notice))?;
         Ok(found.gates)
     }
 
-    /// Runs the gates outside a loop, as the last word on whether the run is complete.
+    /// Runs the gates outside a loop: before the first story, or as the last word on the run.
     pub(super) async fn check_gates(&mut self) -> Result<(), RunError> {
-        let message = self.state().made_progress.then(|| "Finish the plan".to_owned());
-        let run = self.run_gates(message).await?;
+        let mut checks = self.run_gates(None).await?;
+        let (state, is_red) = (self.state(), !checks.are_green() && !checks.cut_short);
+        let is_last = state.plan.tally.open == 0;
+        let is_before_a_story = !is_last && state.assignment().is_none();
+        if is_last && state.made_progress {
+            let message = if state.picks() { "chore: Finish the plan" } else { "Finish the plan" };
+            self.commit(&mut checks, message).await?;
+        }
         self.observe_gates_writes()?;
-        run.map_or(Ok(()), |run| self.record(Fact::GatesRan(run)))
+        checks.finish().map(|run| self.record(Fact::GatesRan(run))).transpose()?;
+        if is_red && is_before_a_story {
+            self.notice_once(
+                "the gates are red already, so the first story must mend them as well".to_owned(),
+            )?;
+        }
+        Ok(())
     }
 
-    /// `None` if they were cut short by a stop or by the run's time limit.
-    pub(super) async fn run_gates(
-        &mut self,
-        commit_message: Option<String>,
-    ) -> Result<Option<GateRun>, RunError> {
-        let mut outcomes = Vec::new();
-        for gate in self.gates()? {
-            let mut program = Program::shell(&gate.run, &self.project.root);
-            program.variables.push(("NO_COLOR", Some("1")));
-            let Some(outcome) = self.run_gate(gate, &program).await? else { return Ok(None) };
-            outcomes.push(outcome);
+    pub(super) async fn run_gates(&mut self, extra: Option<Gate>) -> Result<Checks, RunError> {
+        let mut checks = Checks::default();
+        if let Some(unresolved) = self.conflict_markers() {
+            checks.add(Some(unresolved));
+            return Ok(checks);
         }
-        let green = outcomes.iter().all(|(result, _)| result.failure.is_none());
-        if let Some((repository, message)) =
-            self.repository.clone().zip(commit_message).filter(|_| green && self.settings.commit)
-        {
-            let gate = Gate { name: GateResult::COMMIT.to_owned(), run: "git commit".to_owned() };
-            for program in repository.commit_all(&message) {
-                // Asked again after `git add`, which can find that there is nothing to commit.
-                if repository.uncommitted()?.is_empty()
-                    || outcomes.iter().any(|(result, _)| result.failure.is_some())
-                {
-                    break;
-                }
-                let Some(outcome) = self.run_gate(gate.clone(), &program).await? else {
-                    return Ok(None);
-                };
-                outcomes.retain(|(result, _)| !result.is_commit());
-                outcomes.push(outcome);
+        for gate in self.gates()?.into_iter().chain(extra) {
+            let mut program = Program::shell(&gate.run, &self.project.root);
+            program.set("NO_COLOR", "1");
+            checks.add(self.run_gate(gate, &program).await?);
+        }
+        Ok(checks)
+    }
+
+    /// No gate need notice a conflict marker, so Ralph looks itself.
+    fn conflict_markers(&self) -> Option<(GateResult, String)> {
+        let is_marked = |name: &&String| {
+            let contents = std::fs::read(self.project.root.join(name)).unwrap_or_default();
+            let mut lines = contents.split(|&byte| byte == b'\n');
+            lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+        };
+        let files =
+            text::list(self.state().assignment()?.rebased.iter().flatten().filter(is_marked), 50);
+        let output = format!("error: conflict markers are left in {files}");
+        let gate = Gate { name: "merge".to_owned(), run: "git diff --check HEAD".to_owned() };
+        let failure = Some("unresolved conflict".to_owned());
+        let result = GateResult { gate, failure, output: output.clone(), took_ms: 0 };
+        (!files.is_empty()).then_some((result, output))
+    }
+
+    /// Commits all of the project, if Ralph is to commit and the checks are green.
+    pub(super) async fn commit(
+        &mut self,
+        checks: &mut Checks,
+        message: &str,
+    ) -> Result<(), RunError> {
+        let is_wanted = self.settings.commit || self.state().assignment().is_some();
+        let Some(repository) = self.repository.clone().filter(|_| is_wanted) else {
+            return Ok(());
+        };
+        for program in repository.commit_all(message) {
+            // Asked again after `git add`, which can find that there is nothing to commit.
+            if checks.are_green() && !repository.uncommitted()?.is_empty() {
+                self.run_commit(checks, &program).await?;
             }
         }
-        let (results, outputs): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
-        let mut run = GateRun { results, error: None };
-        let origin = text::list(run.failures().map(|red| &red.gate.name), usize::MAX);
-        run.error = run.is_red().then(|| Signature::of(&origin, &outputs.join("\n")));
-        Ok(Some(run))
+        Ok(())
     }
 
-    /// The result, and for a failure all the output that was kept.
-    async fn run_gate(
+    pub(super) async fn run_commit(
+        &mut self,
+        checks: &mut Checks,
+        git: &Program,
+    ) -> Result<(), RunError> {
+        if checks.are_green() {
+            let gate = Gate { name: GateResult::COMMIT.to_owned(), run: "git commit".to_owned() };
+            checks.results.retain(|result| !result.is_commit());
+            checks.add(self.run_gate(gate, git).await?);
+        }
+        Ok(())
+    }
+
+    /// The result, and for a failure all the output that was kept. `None` if it was cut short.
+    pub(super) async fn run_gate(
         &mut self,
         gate: Gate,
         program: &Program,

@@ -3,8 +3,11 @@
 use serde_json::Value;
 
 use super::RunError;
+use crate::clock;
 use crate::engine::{Call, Fact, State};
 use crate::files;
+use crate::plan::stories::{self, Audit};
+use crate::plan::{PlanFiles, TaskRef};
 use crate::project::{Config, Overrides, Project, stack};
 use crate::settings::{self, Gate};
 use crate::store::Store;
@@ -27,7 +30,7 @@ pub fn inspect(
     let mut notices = Vec::new();
     for (place, (name, copy)) in call.kept.iter().enumerate() {
         let Some(was) = copy.as_ref().and_then(|copy| store.kept().get(copy)) else { continue };
-        let (path, is_prompt) = (project.root.join(name), place == 0);
+        let (path, is_prompt) = (project.root.join(name), place == 0 && !call.promptless);
         let now = is_prompt.then(|| files::read_up_to(&path, 8).ok().flatten()).flatten();
         let emptied = now.as_ref().is_some_and(|now| text::decode(now).trim().is_empty());
         if emptied || project.find(name).is_none() {
@@ -59,6 +62,45 @@ pub fn inspect(
     let held =
         (!settings.is_empty() || !gates.is_empty()).then_some(Fact::Held { settings, gates });
     Ok(held.into_iter().chain(notices.into_iter().map(Fact::Notice)).collect())
+}
+
+/// Takes back what the agent may not do to a plan of stories. Gives the stories that it flagged as
+/// done, and the notices for the user.
+pub fn audit_plan(
+    project: &Project,
+    store: &Store,
+    state: &State,
+    was: &PlanFiles,
+) -> Result<(Vec<TaskRef>, Vec<String>), RunError> {
+    let (name, now) = (was.name(), project.plan_files(was.name()).ok());
+    let Audit { files, flagged, rejected } = stories::audit(was, now.as_ref());
+    let mut notices = Vec::new();
+    if let Some(why) = rejected {
+        // The edits may as well be the user's, made in the middle of a call.
+        let folder = store
+            .home
+            .project(state.project.as_ref())
+            .path("rejected")
+            .join(clock::now().0.to_string());
+        for (name, _) in &was.0 {
+            if let Ok(bytes) = std::fs::read(project.root.join(name)) {
+                files::write_whole(&folder.join(files::name_of(name.as_ref())), &bytes)?;
+            }
+        }
+        notices.push(format!(
+            "{name} was changed during the loop ({why}), and has been restored. If that was you, \
+             use `ralph pause` first; your version is in {}",
+            folder.display()
+        ));
+    }
+    let assigned = state.assignment().map_or(&[][..], |assignment| &assignment.tasks);
+    let others =
+        text::list(flagged.iter().filter(|task| !assigned.contains(task)).map(|task| &task.id), 5);
+    notices.extend((!others.is_empty()).then(|| format!(
+        "{others} was flagged as done during another story's loop, and is open again. If that was \
+         you, use `ralph pause` first")));
+    project.write_plan(&files)?;
+    Ok((flagged, notices))
 }
 
 /// Those of the gates in force that stand in a file. One from a flag is out of the agent's reach.

@@ -4,8 +4,10 @@
 //! read the journal and settle the call that was under way.
 
 mod advice;
+mod branch;
 mod briefing;
 mod call;
+mod crew;
 mod drive;
 mod gates;
 mod guard;
@@ -13,14 +15,19 @@ mod narrate;
 mod notify;
 mod recorder;
 mod relay;
+pub mod requests;
+mod setting_out;
 mod settle;
 mod start;
+mod stories;
 mod tree;
 pub mod undo;
 mod watch;
+mod worker;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use advice::{NextStep, next_step};
 pub use briefing::dry_run;
@@ -32,6 +39,7 @@ pub use start::{hold_project, run};
 use crate::agent::{self, Agent};
 use crate::files::FileError;
 use crate::git::{GitError, Repository};
+use crate::plan::Plan;
 use crate::process::Custody;
 use crate::project::{Config, Overrides, Project, ProjectError};
 use crate::settings::{Settings, SettingsError};
@@ -83,6 +91,9 @@ pub struct Options {
     pub write_report: WriteReport,
 }
 
+type Pacer = governor::DefaultDirectRateLimiter;
+
+/// The run's own, or a worker's.
 struct Runner<'a> {
     project: Project,
     store: Store,
@@ -96,7 +107,13 @@ struct Runner<'a> {
     recorder: recorder::Recorder<'a>,
     watch: watch::Watch,
     notifier: notify::Notifier,
-    pacer: Option<governor::DefaultDirectRateLimiter>,
+    /// As it was last read.
+    plan: Plan,
+    crew: crew::Crew,
+    /// Spaces the launches of all workers.
+    pacer: Option<Arc<Pacer>>,
+    /// The commit that was last pushed.
+    pushed: Option<String>,
     /// The user may have edited files since the last snapshot.
     tree_is_stale: bool,
     pruned: Option<std::time::Instant>,

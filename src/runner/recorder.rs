@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::crew::Link;
 use super::narrate::{self, Line, Tone};
 use crate::clock;
 use crate::engine::limiter::Usage;
@@ -23,8 +24,23 @@ pub trait Screen: Send {
     fn status(&mut self, status: Option<&str>);
 }
 
+pub enum Book {
+    Journal(Box<Journal>),
+    /// A worker's own state, and its line to the run, which does the writing and the telling.
+    Worker(Box<State>, Link),
+}
+
+impl Book {
+    fn state(&self) -> &State {
+        match self {
+            Self::Journal(journal) => &journal.state,
+            Self::Worker(state, _) => state,
+        }
+    }
+}
+
 pub struct Recorder<'a> {
-    journal: Journal,
+    book: Book,
     pub views: Views,
     pub screen: &'a mut dyn Screen,
     /// As last read from the ledger.
@@ -37,10 +53,10 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(journal: Journal, views: Views, screen: &'a mut dyn Screen, usage: Usage) -> Self {
-        let (ran_before, now) = (journal.state.ran, Instant::now());
+    pub fn new(book: Book, views: Views, screen: &'a mut dyn Screen, usage: Usage) -> Self {
+        let (ran_before, now) = (book.state().ran, Instant::now());
         Self {
-            journal,
+            book,
             views,
             screen,
             usage,
@@ -53,7 +69,7 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn state(&self) -> &State {
-        &self.journal.state
+        self.book.state()
     }
 
     /// From the monotonic clock, so that setting the wall clock neither spends nor refunds it.
@@ -62,15 +78,32 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn record(&mut self, fact: Fact) -> Result<(), StoreError> {
-        let record = self.journal.write(fact, self.ran())?;
+        self.record_for(None, fact).map(drop)
+    }
+
+    pub fn record_for(&mut self, worker: Option<u32>, fact: Fact) -> Result<Record, StoreError> {
+        let ran = self.ran();
+        let record = match &mut self.book {
+            Book::Journal(journal) => journal.write(worker, fact, ran)?,
+            Book::Worker(_, link) => link.record(fact).ok_or(StoreError::Unwritten)?,
+        };
         self.tell(&record);
-        Ok(())
+        Ok(record)
+    }
+
+    /// Says whether the run's own record of it has changed, and not a worker's.
+    pub fn set_usage(&mut self, usage: Usage) -> bool {
+        if let Book::Worker(_, link) = &self.book {
+            link.report_usage(usage.clone());
+        }
+        self.usage = usage;
+        matches!(self.book, Book::Journal(_))
     }
 
     /// For the last word of a start, which the user must get even if the disk is full.
     pub fn record_regardless(&mut self, fact: Fact) {
         if self.record(fact.clone()).is_err() {
-            self.tell(&Record { at: clock::now(), ran_ms: self.ran().as_millis() as u64, fact });
+            self.tell(&Record::new(clock::now(), self.ran(), fact));
         }
     }
 
@@ -94,11 +127,15 @@ impl<'a> Recorder<'a> {
     }
 
     fn tell(&mut self, record: &Record) {
-        let lines = narrate::narrate(self.state(), record);
-        self.journal.state.apply(record);
         self.last_written = Instant::now();
         self.unwritten_activity
             .take_if(|_| matches!(record.fact, Fact::CallEnded(_) | Fact::GatesRan(_)));
+        let state = match &mut self.book {
+            Book::Journal(journal) => &mut journal.state,
+            Book::Worker(state, _) => return state.apply(record),
+        };
+        let lines = narrate::narrate(state, record);
+        state.apply(record);
         lines.iter().for_each(|line| self.screen.line(line));
         if let Err(error) = self.write_views(record, &lines)
             && !std::mem::replace(&mut self.views_failed, true)
@@ -135,6 +172,6 @@ impl<'a> Recorder<'a> {
             | Fact::Settled(_) => return Ok(()),
             _ => {}
         }
-        self.views.refresh(&self.journal.state, &self.usage, true)
+        self.views.refresh(self.book.state(), &self.usage, true)
     }
 }

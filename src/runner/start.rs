@@ -1,27 +1,29 @@
 //! Everything before the first call, and after the last: checks, the lock, and the record of both.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use super::recorder::{Recorder, Screen};
-use super::watch::Watch;
-use super::{Continuity, Line, Options, RunError, Runner, Tone, WriteReport, gates, guard, relay};
+use super::recorder::{Book, Recorder, Screen};
+use super::setting_out::Outset;
+use super::watch::{Alarms, Watch};
+use super::{Line, Options, RunError, Runner, Tone, WriteReport, branch, gates, guard, relay};
 use crate::agent::Agent;
 use crate::clock;
 use crate::engine::{Ending, Fact, Limits, Outcome, Pending, Start};
 use crate::files;
 use crate::git::Repository;
 use crate::process::{self, Custody};
-use crate::project::{CONFIG, Config, Inputs, Project};
+use crate::project::{CONFIG, Inputs, Project};
 use crate::settings::{KEYS, Resolved, Source};
 use crate::snapshot::Snapshots;
 use crate::store::Store;
+use crate::store::inbox::Letter;
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
 use crate::store::lock::Lock;
 use crate::store::views::{self, Views};
-use crate::text;
 
 /// One start of the loop. An error means that no run began, and no call was made.
 pub fn run(options: &Options, screen: &mut dyn Screen) -> Result<Outcome, RunError> {
@@ -40,13 +42,16 @@ fn supervise(
     let (lock, journal, notices) = hold_project(&store)?;
     let runtime = process::runtime().map_err(|error| RunError::System("start", error))?;
     runtime.block_on(async {
-        let watch = Watch::begin(&store, interrupted)?;
+        // A stop or a pause that was meant for an earlier start must not end this one.
+        store.letters().into_iter().filter(|it| !it.request.keeps()).for_each(Letter::discard);
+        let watch = Watch::of(Alarms::new(interrupted))?;
         let mut runner =
             Runner::open(options, project, store, (journal, notices), watch, screen).await?;
         let ending = match runner.drive().await {
             Ok(ending) => ending,
             Err(error) => runner.ending_after(&error),
         };
+        runner.call_off_crew().await;
         let outcome = runner.close(ending, options.write_report);
         drop(lock);
         runner.see_notifications_off().await;
@@ -87,22 +92,16 @@ impl<'a> Runner<'a> {
     ) -> Result<Self, RunError> {
         // First, or the agent's edits to the settings would be read as the user's.
         notices.extend(inspect_killed_call(options, &project, &store, &mut journal)?);
-        let afresh = options.continuity == Continuity::New;
-        let is_new = afresh
-            || journal.state.number == 0
-            || (journal.state.is_over() && options.continuity == Continuity::Usual);
-        let carried = journal.state.legacy(afresh);
-        let config = Config::load(&project, &options.overrides)?;
-        let resolved = config.resolve(&carried.held_settings)?;
-        resolved.may_run()?;
-        let settings = resolved.settings();
-        let inputs = project.inputs(&settings)?;
-        let agent = Agent::find(&settings, &project.root)?;
+        let mut outset = Outset::of(options, &project, &journal.state)?;
+        outset.resolved.may_run()?;
+        let agent = Agent::find(&outset.settings, &project.root)?;
         let mut repository = Repository::find(&project.root);
         if let Some(repository) = &mut repository {
-            let ran = if is_new { Duration::ZERO } else { journal.state.ran };
-            repository.git.give_up =
-                watch.impatience(&store, settings.max_runtime.map(|most| most.saturating_sub(ran)));
+            let ran = if outset.is_new { Duration::ZERO } else { journal.state.ran };
+            repository.git.give_up = watch.alarms.impatience(
+                &store,
+                outset.settings.max_runtime.map(|most| most.saturating_sub(ran)),
+            );
             notices.extend(
                 repository
                     .hide(&views::PATTERNS)
@@ -110,15 +109,16 @@ impl<'a> Runner<'a> {
                     .map(|error| format!("{error}. Git will see Ralph's logs")),
             );
         }
-        let own_files: Vec<_> = inputs
-            .files()
-            .map(|file| file.document.name.clone())
-            .chain(config.files.iter().map(|file| file.0.clone()))
-            .collect();
-        if settings.commit {
-            check_for_commits(repository.as_ref(), is_new.then_some(&own_files))?;
-        }
+        let workers = outset.workers(&project, repository.as_ref())?;
         let custody = Custody::new(Some(store.await_guardians()?));
+        agent.check_servers(&outset.settings, &custody).await.map_err(RunError::Refused)?;
+        notices.extend(outset.prepare_branch(
+            (&project, &store),
+            repository.as_ref(),
+            &journal.state,
+        )?);
+        let own_files = outset.own_files();
+        let Outset { is_new, afresh, carried, config, resolved, settings, inputs } = outset;
         let account = agent.account(&custody).await;
         let ledger = Ledger::of(&store, &account.name());
         let usage = ledger.usage()?;
@@ -131,10 +131,12 @@ impl<'a> Runner<'a> {
             );
         }
         let mut snapshots = Snapshots::open(&project.root, repository.as_ref(), &store)?;
+        snapshots.tidy();
         snapshots.prepare(
             &own_files.into_iter().filter(|name| project.contains(name)).collect::<Vec<_>>(),
         )?;
-        if is_new {
+        // `ralph skip` may have begun a run that has had no start.
+        if is_new && (afresh || journal.state.number == 0 || journal.state.now.start.pid != 0) {
             journal.begin_run(project.root.display().to_string(), afresh)?;
         }
         let start = Start {
@@ -144,14 +146,20 @@ impl<'a> Runner<'a> {
             model: settings.model.clone(),
             account: account.name(),
             billing: account.billing(),
-            gates: gates::in_force(&project, &settings, &carried.held_gates).gates,
+            gates: gates::in_force(&project, &settings, &inputs.plan, &carried.held_gates).gates,
             plan_file: inputs.plan_file.as_ref().map(|file| file.document.name.clone()),
             optional_headings: settings.optional_headings.clone(),
+            goal: settings.goal.clone(),
+            stories: inputs.plan.about.is_some(),
+            branch: inputs.branch().cloned(),
+            workers,
             tasks: inputs.plan.tally(),
             limits: Limits::of(&settings),
             command: options.command.clone(),
         };
-        let mut recorder = Recorder::new(journal, Views::new(&project.root), screen, usage);
+        let views =
+            Views::new(&project.root).beside_plan(inputs.beside(&project).map(|it| it.name("")));
+        let mut recorder = Recorder::new(Book::Journal(Box::new(journal)), views, screen, usage);
         recorder.record(Fact::Started(Box::new(start)))?;
         notices.extend(remarks(&resolved, &inputs, repository.is_some()));
         notices.extend(carried.held_gates.iter().map(guard::gate_notice));
@@ -161,9 +169,12 @@ impl<'a> Runner<'a> {
         }
 
         let pacer = governor::Quota::with_period(settings.loop_delay.min(Duration::from_secs(1)))
-            .map(governor::RateLimiter::direct);
+            .map(|quota| Arc::new(governor::RateLimiter::direct(quota)));
         Ok(Self {
             notifier: Default::default(),
+            crew: Default::default(),
+            plan: inputs.plan,
+            pushed: None,
             project,
             store,
             config,
@@ -186,6 +197,7 @@ impl<'a> Runner<'a> {
     fn close(&mut self, ending: Ending, write_report: WriteReport) -> Outcome {
         // After an error a child may only just have been told to stop.
         let _ = self.store.await_guardians();
+        self.beside().inspect(|beside| branch::remember_progress(&self.store, beside));
         self.pruned = None;
         self.prune();
         self.recorder.screen.status(None);
@@ -218,39 +230,10 @@ fn inspect_killed_call(
             fact => journal.record(fact)?,
         }
     }
+    if let Some(was) = store.kept_stories(journal.state.plan.copy.as_ref()) {
+        notices.extend(guard::audit_plan(project, store, &journal.state, &was)?.1);
+    }
     Ok(notices)
-}
-
-/// `excepted` is given for a new run, which must not commit the user's own work as the agent's.
-fn check_for_commits(
-    repository: Option<&Repository>,
-    excepted: Option<&Vec<String>>,
-) -> Result<(), RunError> {
-    let refuse = |message: String| Err(RunError::Refused(message));
-    let Some(repository) = repository else {
-        return refuse(
-            "--commit needs git and a repository. Run `git init` here, or leave out --commit"
-                .to_owned(),
-        );
-    };
-    if !repository.git.has_identity() {
-        return refuse(
-            "--commit needs a git identity. Set one with `git config user.name NAME` and `git \
-             config user.email ADDRESS`"
-                .to_owned(),
-        );
-    }
-    let Some(excepted) = excepted else { return Ok(()) };
-    let mut users = repository.uncommitted()?;
-    users.retain(|path| !excepted.contains(path));
-    if users.is_empty() {
-        return Ok(());
-    }
-    refuse(format!(
-        "with --commit, a new run would commit these uncommitted changes as the agent's: {}. \
-         Commit or stash them first; if they are the last run's, add --resume",
-        text::list(&users, 5)
-    ))
 }
 
 fn remarks(resolved: &Resolved, inputs: &Inputs, has_repository: bool) -> Vec<String> {
@@ -259,7 +242,7 @@ fn remarks(resolved: &Resolved, inputs: &Inputs, has_repository: bool) -> Vec<St
     remarks.extend(held.map(|key| guard::setting_notice(key.name, resolved.value(key.name))));
     if !has_repository {
         remarks.push(
-            "no git repository: progress is measured from file contents, and there is no rollback"
+            "no git repository: progress is measured from file contents, and there is no commit or rollback"
                 .to_owned(),
         );
     }

@@ -35,21 +35,39 @@ const PRUNE_EVERY: Duration = Duration::from_secs(30);
 impl Runner<'_> {
     /// Records what the user changed while no agent and no gate was at work.
     pub(super) fn observe_tree(&mut self) -> Result<(), RunError> {
-        if !std::mem::take(&mut self.tree_is_stale) {
-            return Ok(());
+        let is_workers = self.state().worker.is_some();
+        if std::mem::take(&mut self.tree_is_stale) {
+            self.observe_own_writes(|_| is_workers)
+        } else {
+            Ok(())
         }
+    }
+
+    /// Records the tree after Ralph has changed files. Any other that differs is the user's doing.
+    pub(super) fn observe_own_writes(
+        &mut self,
+        is_own: impl Fn(&str) -> bool,
+    ) -> Result<(), RunError> {
         let tree = self.snapshots.take()?;
         let (last, from) = (self.state().tree.clone(), self.state().fingerprint);
         if last.as_ref() == Some(&tree) {
             return Ok(());
         }
-        let fingerprint = match last.and_then(|last| self.counted_changes(&last, &tree)) {
+        let changes = last.as_ref().and_then(|last| self.counted_changes(last, &tree));
+        let fingerprint = match &changes {
             Some(changes) => from.after(
                 changes.iter().filter(|change| !self.state().gate_outputs.contains(&change.path)),
             ),
             None => from.mixed_with(&tree.0),
         };
-        self.record(Fact::TreeSeen { tree, fingerprint, gate_outputs: Vec::new() })
+        let mut edited = match (changes, &self.repository) {
+            _ if !self.state().picks() || last.is_none() => Vec::new(),
+            (Some(changes), _) => changes.into_iter().map(|change| change.path).collect(),
+            (None, Some(repository)) => repository.uncommitted()?,
+            (None, None) => Vec::new(),
+        };
+        edited.retain(|path| !is_own(path));
+        self.record(Fact::TreeSeen { tree, fingerprint, gate_outputs: Vec::new(), edited })
     }
 
     pub(super) fn observe_gates_writes(&mut self) -> Result<(), RunError> {
@@ -63,6 +81,7 @@ impl Runner<'_> {
             tree,
             fingerprint: work.settled,
             gate_outputs: work.new_gate_outputs,
+            edited: Vec::new(),
         })
     }
 
@@ -138,22 +157,26 @@ impl Runner<'_> {
         if changes.is_empty() {
             return Some(changes);
         }
-        let never = ralphs_files(&self.project.root, &NEVER_PROGRESS);
+        let is_governing = self.governing();
+        changes.retain(|change| !is_governing(&change.path));
+        Some(changes)
+    }
+
+    /// Tells the files that steer or record the run from those that are its work.
+    pub(super) fn governing(&self) -> impl Fn(&str) -> bool + use<> {
+        let (never, beside) = (ralphs_files(&self.project.root, &NEVER_PROGRESS), self.beside());
         let chosen =
             [&self.settings.prompt_file, &self.settings.plan_file, &self.config.overrides.file];
-        let chosen: Vec<_> =
-            chosen.into_iter().flatten().filter_map(|name| self.project.find(name)).collect();
-        let governing: Vec<_> = PROMPTS
-            .into_iter()
-            .chain(PLANS)
-            .chain(NOTES)
-            .chain(chosen.iter().map(String::as_str))
-            .collect();
-        changes.retain(|change| {
-            !governing.iter().any(|name| name.eq_ignore_ascii_case(&change.path))
-                && !never.matched_path_or_any_parents(&change.path, false).is_ignore()
-        });
-        Some(changes)
+        let names: Vec<_> =
+            (chosen.into_iter().flatten().filter_map(|name| self.project.find(name)))
+                .chain(self.plan.modules().iter().map(|module| module.file.clone()))
+                .chain(PROMPTS.into_iter().chain(PLANS).chain(NOTES).map(str::to_owned))
+                .collect();
+        move |path| {
+            names.iter().any(|name| name.eq_ignore_ascii_case(path))
+                || never.matched_path_or_any_parents(path, false).is_ignore()
+                || beside.as_ref().is_some_and(|beside| beside.is_record(path))
+        }
     }
 
     /// The agent may have made a repository, or tidied away our entries in one.
@@ -177,6 +200,8 @@ impl Runner<'_> {
     pub(super) fn prune(&mut self) {
         if self.pruned.is_some_and(|at| at.elapsed() < PRUNE_EVERY)
             || self.state().pending.is_some()
+            || self.state().worker.is_some()
+            || !self.state().workers.is_empty()
             || self.state().loops() == 0
         {
             return;

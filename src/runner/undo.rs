@@ -34,7 +34,7 @@ pub fn diff(
             ));
         }
         Span::Loop(number) => loop_span(state, number)?,
-        Span::LastLoop => loop_span(state, state.loops().max(1))?,
+        Span::LastLoop => loop_span(state, state.checkpoints.last().map_or(1, |last| last.number))?,
     };
     let snapshots =
         Snapshots::open(&project.root, Repository::find(&project.root).as_ref(), store)?;
@@ -98,6 +98,7 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
         .chain(NOTES)
         .chain([CONFIG])
         .chain(state.now.start.plan_file.as_deref());
+    snapshots.tidy();
     snapshots.prepare(
         &usual
             .filter_map(|name| project.find(name))
@@ -127,12 +128,13 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
 /// So that the monitor and the report show the plan that is now there.
 fn see_plan(project: &Project, store: &Store, journal: &mut Journal) -> Result<(), RunError> {
     let (start, known) = (&journal.state.now.start, &journal.state.plan);
-    let Some(bytes) =
-        start.plan_file.as_ref().and_then(|name| std::fs::read(project.root.join(name)).ok())
-    else {
-        return Ok(());
+    let Some(name) = &start.plan_file else { return Ok(()) };
+    let saved = match start.stories {
+        true => project.plan_files(name).map(|files| files.pack()).ok(),
+        false => std::fs::read(project.root.join(name)).ok(),
     };
-    let now = plan::parse(&text::decode(&bytes), &start.optional_headings);
+    let Some(bytes) = saved else { return Ok(()) };
+    let now = plan::Plan::of_copy(&bytes, &start.optional_headings);
     let earlier = store.kept_plan(known.copy.as_ref(), &start.optional_headings);
     let view = PlanView::of(
         &now,
@@ -143,20 +145,22 @@ fn see_plan(project: &Project, store: &Store, journal: &mut Journal) -> Result<(
 }
 
 fn loop_span(state: &State, number: u32) -> Result<(&ContentId, &ContentId), RunError> {
-    let after = after_loop(state, number)?;
-    Ok((&state.checkpoints[number as usize - 1].before, after))
-}
-
-fn after_loop(state: &State, number: u32) -> Result<&ContentId, RunError> {
-    let first = state.first_tree.as_ref().ok_or_else(no_run)?;
-    let Some(index) = number.checked_sub(1) else { return Ok(first) };
+    state.first_tree.as_ref().ok_or_else(no_run)?;
     let missing = || {
         RunError::Refused(format!(
             "there is no loop {number}: this run has finished {}",
             text::count(state.loops(), "loop")
         ))
     };
-    state.checkpoints.get(index as usize).map(|checkpoint| &checkpoint.after).ok_or_else(missing)
+    let found = state.checkpoints.iter().rfind(|checkpoint| checkpoint.number == number);
+    found.map(|checkpoint| (&checkpoint.before, &checkpoint.after)).ok_or_else(missing)
+}
+
+fn after_loop(state: &State, number: u32) -> Result<&ContentId, RunError> {
+    match number {
+        0 => state.first_tree.as_ref().ok_or_else(no_run),
+        _ => Ok(loop_span(state, number)?.1),
+    }
 }
 
 fn no_run() -> RunError {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::{RunError, Runner};
+use super::{RunError, Runner, requests};
 use crate::clock;
 use crate::engine::{Cause, Ending, Fact, Wait, WaitReason};
 use crate::platform::Interrupts;
@@ -25,37 +26,22 @@ pub enum Stop {
     Signal,
 }
 
-pub struct Watch {
-    interrupts: Interrupts,
+/// What ends all work at once. The run and its workers share them.
+#[derive(Clone)]
+pub struct Alarms {
     interrupted: &'static AtomicBool,
-    /// A `stop --now` has been taken from the inbox.
+    /// A `stop --now` has been taken from the inbox, or the run has failed.
     stopping: Arc<AtomicBool>,
-    next_beat: Instant,
-    pub stop: Option<Stop>,
-    pub paused: bool,
-    /// `ralph resume` came while the run was not paused: the user wants a wait cut short.
-    nudged: bool,
 }
 
-impl Watch {
-    pub fn begin(store: &Store, interrupted: &'static AtomicBool) -> Result<Self, RunError> {
-        // A stop or a pause that was meant for an earlier start must not end this one.
-        store
-            .letters()
-            .into_iter()
-            .filter(|letter| !matches!(letter.request, Request::Say(_)))
-            .for_each(|letter| letter.discard());
-        let interrupts =
-            Interrupts::listen().map_err(|error| RunError::System("listen for Ctrl-C", error))?;
-        Ok(Self {
-            interrupts,
-            interrupted,
-            stopping: Arc::default(),
-            next_beat: Instant::now(),
-            stop: None,
-            paused: false,
-            nudged: false,
-        })
+impl Alarms {
+    pub fn new(interrupted: &'static AtomicBool) -> Self {
+        Self { interrupted, stopping: Arc::default() }
+    }
+
+    fn raised(&self) -> Option<Stop> {
+        let signal = self.interrupted.load(Ordering::SeqCst).then_some(Stop::Signal);
+        signal.or(self.stopping.load(Ordering::SeqCst).then_some(Stop::Now))
     }
 
     /// For work that blocks: says whether the user, or the run's time limit, wants it ended.
@@ -64,22 +50,57 @@ impl Watch {
         store: &Store,
         time_left: Option<Duration>,
     ) -> Arc<dyn Fn() -> bool + Send + Sync> {
-        let (interrupted, store, began) =
-            (self.interrupted, store.clone(), std::time::Instant::now());
-        let stopping = Arc::clone(&self.stopping);
+        let (alarms, store, began) = (self.clone(), store.clone(), std::time::Instant::now());
         Arc::new(move || {
-            interrupted.load(Ordering::SeqCst)
-                || stopping.load(Ordering::SeqCst)
+            alarms.raised().is_some()
                 || time_left.is_some_and(|left| began.elapsed() > left)
                 || store.letters().iter().any(|letter| letter.request == Request::StopNow)
         })
     }
+}
 
-    /// Returns at the next beat, or at a signal. Safe to cancel.
+pub struct Watch {
+    interrupts: Interrupts,
+    pub alarms: Alarms,
+    /// Rung by a worker that has something to say.
+    bell: Arc<Notify>,
+    next_beat: Instant,
+    pub stop: Option<Stop>,
+    pub paused: bool,
+    /// `ralph resume` came while the run was not paused: the user wants a wait cut short.
+    nudged: bool,
+}
+
+impl Watch {
+    pub fn of(alarms: Alarms) -> Result<Self, RunError> {
+        let interrupts =
+            Interrupts::listen().map_err(|error| RunError::System("listen for Ctrl-C", error))?;
+        Ok(Self {
+            interrupts,
+            stop: alarms.raised(),
+            alarms,
+            bell: Arc::default(),
+            next_beat: Instant::now(),
+            paused: false,
+            nudged: false,
+        })
+    }
+
+    pub fn bell(&self) -> Arc<Notify> {
+        Arc::clone(&self.bell)
+    }
+
+    /// Has the workers stop at once.
+    pub fn call_off(&self) {
+        self.alarms.stopping.store(true, Ordering::SeqCst);
+    }
+
+    /// Returns at the next beat, at a signal, or for a worker. Safe to cancel.
     pub async fn beat(&mut self) {
         tokio::select! {
             biased;
             () = self.interrupts.next() => self.stop = Some(Stop::Signal),
+            () = self.bell.notified() => {}
             () = sleep_until(self.next_beat) => self.next_beat = Instant::now() + BEAT,
         }
     }
@@ -101,9 +122,8 @@ impl Watch {
 impl Runner<'_> {
     /// Takes the user's requests, and keeps the journal's clock going.
     pub(super) fn attend(&mut self) -> Result<(), RunError> {
-        if self.watch.interrupted.load(Ordering::SeqCst) {
-            self.watch.stop = Some(Stop::Signal);
-        }
+        self.watch.stop = self.watch.stop.max(self.watch.alarms.raised());
+        self.hear_workers()?;
         for letter in self.store.letters() {
             match &letter.request {
                 Request::StopAfterLoop => {
@@ -114,11 +134,11 @@ impl Runner<'_> {
                 }
                 Request::StopNow => {
                     self.watch.stop = self.watch.stop.max(Some(Stop::Now));
-                    self.watch.stopping.store(true, Ordering::SeqCst);
+                    self.watch.call_off();
                 }
                 Request::Pause => {
                     self.watch.paused = true;
-                    if self.state().pending.is_some() {
+                    if self.state().is_in_a_loop() {
                         self.record(Fact::Notice(
                             "a pause was asked for, and begins after this loop".to_owned(),
                         ))?;
@@ -128,11 +148,20 @@ impl Runner<'_> {
                     let was_stopping =
                         self.watch.stop.take_if(|stop| *stop == Stop::AfterLoop).is_some();
                     self.watch.nudged = !std::mem::take(&mut self.watch.paused) && !was_stopping;
-                    if !self.watch.nudged && self.state().pending.is_some() {
+                    if !self.watch.nudged && self.state().is_in_a_loop() {
                         self.record(Fact::Resumed)?;
                     }
                 }
                 Request::Say(note) => self.record(Fact::Note(note.clone()))?,
+                request @ (Request::Skip(_) | Request::Retry(_)) => {
+                    let plan = self
+                        .project
+                        .plan(&self.settings)
+                        .map_or_else(|_| self.plan.clone(), |it| it.1);
+                    requests::facts(self.state(), &plan, request)
+                        .into_iter()
+                        .try_for_each(|fact| self.record(fact))?
+                }
             }
             letter.discard();
         }
@@ -158,6 +187,7 @@ impl Runner<'_> {
         let (over_at, out_of_time_at) = (began + span, began + self.allowed(span));
         let can_be_cut = !matches!(wait.reason, WaitReason::CallLimit | WaitReason::Cooldown);
         (self.tree_is_stale, self.watch.nudged) = (true, false);
+        self.crew.refusal = None;
         self.record(Fact::Waiting(wait.clone()))?;
         if wait.reason != WaitReason::BetweenLoops {
             self.notify_of_wait(&wait);

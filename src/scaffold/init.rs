@@ -26,10 +26,15 @@ pub fn init(project: &Project) -> Result<Proposal, ProjectError> {
     allowed_tools.dedup();
 
     let (mut wanted, mut present) = (Vec::new(), Vec::new());
+    // A checklist would take the place of the stories.
+    let stories = project.plan(&settings).ok().and_then(|(file, plan)| plan.about.and(file));
+    present.extend(stories.as_ref().map(|file| file.document.name.clone()));
     let kinds =
         [(&PROMPTS[..], &settings.prompt_file), (&PLANS, &settings.plan_file), (&NOTES, &None)];
-    for ((name, text), (usual, chosen)) in
-        templates(&crate::files::name_of(&project.root))?.into_iter().zip(kinds)
+    for ((name, text), (usual, chosen)) in templates(&crate::files::name_of(&project.root))?
+        .into_iter()
+        .zip(kinds)
+        .skip(if stories.is_some() { 2 } else { 0 })
     {
         let checks: String = found.gates.iter().map(|gate| format!("\n    {}", gate.run)).collect();
         let text = if checks.is_empty() {

@@ -30,13 +30,34 @@ pub struct Made {
 
 /// The whole tree, with the `own` files in place of their templates. A failure takes it all back.
 pub fn setup_with(folder: &Path, own: Vec<(String, String)>) -> Result<Made, ProjectError> {
+    in_folder(folder, |project| fill(project, own))
+}
+
+/// Only these files and a `.gitignore`, committed also in a repository that was there.
+pub fn with_stories(folder: &Path, mut own: Vec<(String, String)>) -> Result<Made, ProjectError> {
+    in_folder(folder, |project| {
+        own.extend(templates(&files::name_of(&project.root))?.pop());
+        let mut made = add(project, own)?;
+        made.git = match Repository::find(&project.root) {
+            Some(repository) => commit(&repository.git, &made.created, "Add the stories")
+                .map_or_else(|note| note, |()| "They are committed.".to_owned()),
+            None => begin_history(&project.root, &made.created),
+        };
+        Ok(made)
+    })
+}
+
+fn in_folder(
+    folder: &Path,
+    fill: impl FnOnce(&Project) -> Result<Made, ProjectError>,
+) -> Result<Made, ProjectError> {
     if folder.exists() && !folder.is_dir() {
         return Err(std::io::Error::other("a file has that name. Choose another"))
             .to("make the folder", folder)?;
     }
     let is_new = !folder.exists();
     std::fs::create_dir_all(folder).to("create", folder)?;
-    fill(&Project::at(folder)?, own)
+    fill(&Project::at(folder)?)
         .inspect_err(|_| drop(is_new.then(|| std::fs::remove_dir_all(folder))))
 }
 
@@ -110,18 +131,20 @@ fn begin_history(root: &Path, created: &[String]) -> String {
     if let Err(error) = git.run(&["init", "--quiet"]) {
         return format!("Note: {error}");
     }
+    commit(&git, created, "Set up the project")
+        .map_or_else(|note| note, |()| "It is a git repository, with a first commit.".to_owned())
+}
+
+/// Leaves out whatever else is staged. The error is a note for the user.
+fn commit(git: &Git, files: &[String], message: &str) -> Result<(), String> {
     if !git.has_identity() {
-        return "Note: git has no identity, so there is no first commit. Set one with `git config \
-                --global user.name NAME` and `git config --global user.email ADDRESS`."
-            .to_owned();
+        return Err(
+            "Note: git has no identity, so nothing is committed. Set one with `git config \
+                    --global user.name NAME` and `git config --global user.email ADDRESS`."
+                .to_owned(),
+        );
     }
-    let add: Vec<_> =
-        ["add", "--force", "--"].into_iter().chain(created.iter().map(String::as_str)).collect();
-    match git
-        .run(&add)
-        .and_then(|_| git.run(&["commit", "--quiet", "--message", "Set up the project"]))
-    {
-        Ok(_) => "It is a git repository, with a first commit.".to_owned(),
-        Err(error) => format!("Note: there is no first commit. {error}"),
-    }
+    git.on_paths(&["add", "--force"], files)
+        .and_then(|()| git.on_paths(&["commit", "--quiet", "--message", message], files))
+        .map_err(|error| format!("Note: nothing is committed. {error}"))
 }

@@ -1,11 +1,11 @@
 //! The JSON settings file, with comments and trailing commas allowed.
 
 use jsonc_parser::ast::{Object, Value};
-use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
 use super::SettingsError;
 use super::keys::KEYS;
 use super::layers::{Layer, Resolved, Source};
+use crate::text;
 
 /// What a project's first settings file spells out.
 const FIRST_KEYS: [&str; 9] = [
@@ -30,20 +30,14 @@ pub fn first_file(beneath: &Resolved) -> String {
 }
 
 pub fn parse_json(name: &str, source: &str) -> Result<Layer, SettingsError> {
-    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-    let parsed = parse_to_ast(source, &CollectOptions::default(), &options).map_err(|error| {
-        SettingsError {
-            place: format!("{name}, line {}", error.line_display()),
-            problem: format!(
-                "this is not valid JSON ({}, column {}). Correct it, or delete the file to get \
-                 the defaults",
-                error.kind().to_string().to_lowercase(),
-                error.column_display()
-            ),
-        }
+    let parsed = text::parse_json(source).map_err(|error| SettingsError {
+        place: format!("{name}, line {}", error.line),
+        problem: format!(
+            "this is not valid JSON ({error}). Correct it, or delete the file to get the defaults"
+        ),
     })?;
     let mut file = File { name, source, layer: Layer::default(), seen: Vec::new() };
-    match parsed.value {
+    match parsed {
         Some(Value::Object(object)) => file.read("", object)?,
         None => {}
         Some(_) => {

@@ -52,6 +52,8 @@ pub struct Settings {
     pub gates: Option<Vec<Gate>>,
     #[serde(rename = "gate_timeout_seconds", deserialize_with = "seconds")]
     pub gate_timeout: Duration,
+    pub browser_gate: Option<String>,
+    pub goal: Option<String>,
     pub prompt_file: Option<String>,
     pub plan_file: Option<String>,
     pub optional_headings: Vec<String>,
@@ -62,6 +64,15 @@ pub struct Settings {
     pub default_tools: bool,
     pub skip_permissions: bool,
     pub commit: bool,
+    pub push: bool,
+    /// Unset: one worker, or one for each module of a layer.
+    pub parallel: Option<u32>,
+    pub worktree_setup: Option<String>,
+    pub executor_command: Option<String>,
+    pub required_mcp_servers: Vec<String>,
+    /// Not a setting: this start began without stories, and does not go over to them.
+    #[serde(skip)]
+    pub checklist_only: bool,
     pub keep_awake: bool,
     pub notify: bool,
     pub hook: Option<String>,

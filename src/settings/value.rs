@@ -60,7 +60,9 @@ impl Key {
         };
         value.ok_or_else(|| {
             let example = match (self.kind, self.default()) {
-                (Kind::Count, default) => format!(" (the default is {default})"),
+                (Kind::Count, default) if !default.is_null() => {
+                    format!(" (the default is {default})")
+                }
                 _ => String::new(),
             };
             let given = given

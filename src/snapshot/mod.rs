@@ -44,11 +44,17 @@ impl Snapshots {
     /// Call this, with the project's lock held, before taking any. `always` is never ignored.
     pub fn prepare(&mut self, always: &[String]) -> Result<(), GitError> {
         if let Kind::Git(git) = &mut self.kind {
-            let _ = std::fs::remove_dir_all(git.scratch());
             git.survey()?;
             self.forced = git.ignored_among(always);
         }
         Ok(())
+    }
+
+    /// Removes what a killed run left half made. Not while any worker is taking a snapshot.
+    pub fn tidy(&self) {
+        if let Kind::Git(git) = &self.kind {
+            let _ = std::fs::remove_dir_all(git.scratch());
+        }
     }
 
     pub fn take(&mut self) -> Result<ContentId, GitError> {

@@ -9,7 +9,7 @@ use crate::files::{self, FileError};
 pub const LONGEST_NOTE: usize = 20_000;
 /// The format's version is in the name, so that a later one's requests are left for it.
 const VERSION: &str = "v1";
-const SAY: &str = "say";
+
 /// These are empty files, which can be made even on a full disk.
 static SIGNALS: [(&str, Request); 4] = [
     ("stop", Request::StopAfterLoop),
@@ -25,6 +25,24 @@ pub enum Request {
     Pause,
     Resume,
     Say(String),
+    Skip(String),
+    Retry(String),
+}
+
+impl Request {
+    /// Whether it holds for the next start, if this one does not get to it.
+    pub fn keeps(&self) -> bool {
+        self.words().is_some()
+    }
+
+    fn words(&self) -> Option<(&'static str, &str)> {
+        match self {
+            Self::Say(note) => Some(("say", note)),
+            Self::Skip(id) => Some(("skip", id)),
+            Self::Retry(id) => Some(("retry", id)),
+            _ => None,
+        }
+    }
 }
 
 pub struct Letter {
@@ -41,22 +59,26 @@ impl Letter {
 impl Store {
     pub fn send(&self, request: &Request) -> Result<(), FileError> {
         self.create()?;
-        let verb = SIGNALS.iter().find(|(_, known)| known == request).map_or(SAY, |(verb, _)| verb);
+        let signal = SIGNALS.iter().find(|(_, known)| known == request).map(|(verb, _)| *verb);
+        let verb = signal.or(request.words().map(|(verb, _)| verb)).unwrap_or_default();
         let path = self.path("inbox").join(format!(
             "{:015}-{}.{verb}.{VERSION}",
             clock::now().0,
             std::process::id()
         ));
-        match request {
-            Request::Say(note) => files::write_durably(&path, note.as_bytes()),
-            _ => files::create(&path, b"").map(drop),
+        match request.words() {
+            Some((_, words)) => files::write_durably(&path, words.as_bytes()),
+            None => files::create(&path, b"").map(drop),
         }
     }
 
     pub fn letters(&self) -> Vec<Letter> {
         let read = |path: PathBuf| {
+            let words = || std::fs::read_to_string(&path).ok();
             let request = match files::name_of(&path).split('.').collect::<Vec<_>>()[..] {
-                [_, SAY, VERSION] => Request::Say(std::fs::read_to_string(&path).ok()?),
+                [_, "say", VERSION] => Request::Say(words()?),
+                [_, "skip", VERSION] => Request::Skip(words()?),
+                [_, "retry", VERSION] => Request::Retry(words()?),
                 [_, verb, VERSION] => SIGNALS.iter().find(|(known, _)| *known == verb)?.1.clone(),
                 _ => return None,
             };

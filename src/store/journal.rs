@@ -9,7 +9,7 @@ use crate::clock;
 use crate::engine::{Fact, Record, State};
 use crate::files;
 
-const FORMAT: Format = Format { format: "ralph-journal", version: 1 };
+const FORMAT: Format = Format { format: "ralph-journal", version: 2 };
 const RUNS_KEPT: usize = 20;
 
 /// The latest run. Only the holder of the project's lock may write to it.
@@ -60,8 +60,8 @@ impl Journal {
 
     pub fn begin_run(&mut self, project: String, afresh: bool) -> Result<(), StoreError> {
         let number = self.state.number + 1;
-        let fact = Fact::RunBegan { number, project, carried: self.state.legacy(afresh) };
-        let record = Record { at: clock::now(), ran_ms: 0, fact };
+        let fact = Fact::RunBegan { number, project, carried: self.state.legacy(afresh).into() };
+        let record = Record::new(clock::now(), Duration::ZERO, fact);
         self.cursor = FORMAT.write(&self.folder.join(format!("{number:06}.jsonl")), &[&record])?;
         self.state.apply(&record);
         self.runs().iter().rev().skip(RUNS_KEPT).for_each(|old| drop(std::fs::remove_file(old)));
@@ -69,7 +69,12 @@ impl Journal {
     }
 
     /// Writes the fact but does not yet apply it, so that it can be told against the state before it.
-    pub fn write(&mut self, fact: Fact, ran: Duration) -> Result<Record, StoreError> {
+    pub fn write(
+        &mut self,
+        worker: Option<u32>,
+        fact: Fact,
+        ran: Duration,
+    ) -> Result<Record, StoreError> {
         // These are the facts that cannot be found again by looking, after a power cut.
         let durably = matches!(
             fact,
@@ -77,20 +82,22 @@ impl Journal {
                 | Fact::Spent(_)
                 | Fact::Note(_)
                 | Fact::RolledBack { .. }
+                | Fact::Assigned(_)
+                | Fact::Staged(_)
+                | Fact::Rebased { .. }
+                | Fact::Skipped(_)
+                | Fact::Retried(_)
                 | Fact::Ended(_)
         );
-        let record = Record {
-            at: clock::now(),
-            ran_ms: u64::try_from(ran.as_millis()).unwrap_or(u64::MAX),
-            fact,
-        };
+        let record = Record { worker, ..Record::new(clock::now(), ran, fact) };
+        self.cursor.upgrade(&FORMAT)?;
         self.cursor.append(&record, durably)?;
         Ok(record)
     }
 
     /// Records a fact between starts, when the run's clock stands still.
     pub fn record(&mut self, fact: Fact) -> Result<(), StoreError> {
-        let record = self.write(fact, self.state.ran)?;
+        let record = self.write(None, fact, self.state.ran)?;
         self.state.apply(&record);
         Ok(())
     }

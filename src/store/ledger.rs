@@ -42,6 +42,7 @@ enum Entry {
     },
 }
 
+#[derive(Clone)]
 pub struct Ledger {
     path: PathBuf,
     project: String,

@@ -23,7 +23,12 @@ impl Format<'_> {
     pub fn write<T: Serialize>(&self, path: &Path, entries: &[T]) -> Result<Cursor, FileError> {
         let bytes: Vec<_> = line(self).into_iter().chain(entries.iter().flat_map(line)).collect();
         files::write_durably(path, &bytes)?;
-        Ok(Cursor { path: path.to_owned(), offset: bytes.len() as u64, lines: entries.len() + 1 })
+        Ok(Cursor {
+            path: path.to_owned(),
+            offset: bytes.len() as u64,
+            lines: entries.len() + 1,
+            version: self.version,
+        })
     }
 }
 
@@ -39,11 +44,12 @@ pub struct Cursor {
     pub path: PathBuf,
     offset: u64,
     lines: usize,
+    version: u32,
 }
 
 impl Cursor {
     pub fn at_start(path: &Path) -> Self {
-        Self { path: path.to_owned(), offset: 0, lines: 0 }
+        Self { path: path.to_owned(), offset: 0, lines: 0, version: 0 }
     }
 
     pub fn is_at_start(&self) -> bool {
@@ -82,6 +88,7 @@ impl Cursor {
                         known: known.version,
                     });
                 }
+                self.version = found;
             } else {
                 match serde_json::from_slice(&bytes) {
                     Ok(entry) => each(entry),
@@ -97,6 +104,20 @@ impl Cursor {
             (self.offset, self.lines) = (self.offset + bytes.len() as u64, self.lines + 1);
             bytes.clear();
         }
+        Ok(())
+    }
+
+    /// Marks an older file as of this version, which only added kinds of entry. An older Ralph
+    /// then asks to be updated, where it would have called those entries damaged.
+    pub fn upgrade(&mut self, known: &Format) -> Result<(), FileError> {
+        if self.version >= known.version {
+            return Ok(());
+        }
+        let bytes = std::fs::read(&self.path).to("read", &self.path)?;
+        let (header, old) = (line(known), memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1));
+        files::write_durably(&self.path, &[&header, &bytes[old..]].concat())?;
+        (self.offset, self.version) =
+            (self.offset - old as u64 + header.len() as u64, known.version);
         Ok(())
     }
 

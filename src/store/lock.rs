@@ -39,6 +39,13 @@ impl Store {
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
+    /// Also says whether a run holds the project. That is asked on both sides of the read, so that
+    /// a run which ends or begins meanwhile is not taken for one that was killed.
+    pub fn read_held<T, E>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<(T, bool), E> {
+        let was_held = self.is_locked();
+        Ok((read()?, was_held || self.is_locked()))
+    }
+
     /// Waits for the guardians of a killed run to finish cleaning up, and gives the file they hold.
     pub fn await_guardians(&self) -> Result<PathBuf, FileError> {
         let path = self.path("children.lock");

@@ -6,6 +6,7 @@
 //!     runs/<n>.jsonl             one run's journal
 //!     kept/, checkpoints/        copies of the prompt, plan and settings; snapshots of the tree
 //!     inbox/                     requests to a running Ralph
+//!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
 //!     run.lock, children.lock
 //! ```
 
@@ -21,9 +22,9 @@ pub mod views;
 use std::path::{Path, PathBuf};
 
 use crate::files::{self, Context, FileError};
-use crate::plan::{self, Plan};
+use crate::plan::{Plan, PlanFiles};
+use crate::platform;
 use crate::units::ContentId;
-use crate::{platform, text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -31,6 +32,8 @@ pub enum StoreError {
     File(#[from] FileError),
     #[error("there is no home folder to keep Ralph's state in. Set RALPH_HOME to a folder")]
     NoHome,
+    #[error("the run could not write a worker's record")]
+    Unwritten,
     #[error("{} was written by a newer Ralph (format {found}; this one reads {known}). Update Ralph; the file is untouched", path.display())]
     Newer { path: PathBuf, found: u32, known: u32 },
     #[error("{}, line {line}: this record is damaged ({problem}). Delete the line, or move the file away to go on without it", path.display())]
@@ -60,6 +63,15 @@ impl Home {
             home: self.clone(),
         }
     }
+
+    /// Every project that has had a run.
+    pub fn projects(&self) -> Vec<Store> {
+        let store = |folder: PathBuf| {
+            let id = files::name_of(&folder).rsplit('-').next()?.to_owned();
+            folder.join("runs").exists().then(|| Store { folder, id, home: self.clone() })
+        };
+        files::entries(&self.0.join("projects")).into_iter().filter_map(store).collect()
+    }
 }
 
 /// One project's part of the state folder.
@@ -88,9 +100,19 @@ impl Store {
         objects::Objects(self.path("kept"))
     }
 
+    /// A worker counts as its project in the ledger, and keeps its copies apart.
+    pub fn of_worker(&self, number: u32) -> Self {
+        Self { folder: self.folder.join("workers").join(number.to_string()), ..self.clone() }
+    }
+
+    /// `None` for a checklist.
+    pub fn kept_stories(&self, copy: Option<&ContentId>) -> Option<PlanFiles> {
+        PlanFiles::unpack(&self.kept().get(copy?)?)
+    }
+
     /// An empty plan where there is no such copy.
     pub fn kept_plan(&self, copy: Option<&ContentId>, optional_headings: &[String]) -> Plan {
         let bytes = copy.and_then(|copy| self.kept().get(copy)).unwrap_or_default();
-        plan::parse(&text::decode(&bytes), optional_headings)
+        Plan::of_copy(&bytes, optional_headings)
     }
 }

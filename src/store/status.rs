@@ -6,8 +6,8 @@ use crate::clock;
 use crate::engine::breaker::{Counts, Transition};
 use crate::engine::completion::{Part, THRESHOLD};
 use crate::engine::limiter::Calls;
-use crate::engine::{Outcome, State, WaitReason};
-use crate::plan::Tally;
+use crate::engine::{Outcome, Stage, State, WaitReason};
+use crate::plan::{Tally, TaskRef};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -36,6 +36,9 @@ impl Phase {
                 Self::Running,
                 match state.pending {
                     Some(_) => format!("loop {} is under way", state.loops() + 1),
+                    None if !state.workers.is_empty() => {
+                        format!("{} at work", crate::text::count(state.workers.len(), "worker"))
+                    }
                     None => "between loops".to_owned(),
                 },
             ),
@@ -70,7 +73,10 @@ pub struct Status<'a> {
     pub run: u32,
     #[serde(rename = "loop")]
     pub loop_number: u32,
+    pub running: bool,
     pub pid: Option<u32>,
+    /// The stories that are being worked on.
+    pub workers: Vec<Worker<'a>>,
     pub activity: Option<&'a str>,
     pub waiting_until: Option<String>,
     pub tasks: Tasks<'a>,
@@ -82,6 +88,28 @@ pub struct Status<'a> {
     pub runtime_seconds: u64,
     pub confidence: i32,
     pub exit: Exit<'a>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Worker<'a> {
+    /// `None` for work in the user's own tree.
+    pub number: Option<u32>,
+    pub tasks: &'a [TaskRef],
+    pub stage: &'static str,
+    pub activity: Option<&'a str>,
+}
+
+impl<'a> Worker<'a> {
+    fn of(state: &'a State, is_live: bool) -> Option<Self> {
+        let assignment = state.assignment()?;
+        let stage = match assignment.stage {
+            Stage::Preparing => "preparing",
+            Stage::Working => "working",
+            Stage::Passed(_) | Stage::Merging(..) | Stage::Landing(..) => "merging",
+        };
+        let activity = state.now.activity.as_deref().filter(|_| is_live);
+        Some(Self { number: state.worker, tasks: &assignment.tasks, stage, activity })
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -138,7 +166,13 @@ impl<'a> Status<'a> {
             state: phase.name(),
             reason,
             run: state.number,
-            loop_number: state.loops() + u32::from(phase.is_live() && state.pending.is_some()),
+            loop_number: state.loops()
+                + if phase.is_live() { state.calls_under_way().count() as u32 } else { 0 },
+            running: phase.is_live(),
+            workers: state
+                .with_workers()
+                .filter_map(|it| Worker::of(it, phase.is_live()))
+                .collect(),
             pid: phase.is_live().then_some(state.now.start.pid),
             activity: state.now.activity.as_deref().filter(|_| phase.is_live()),
             waiting_until: state

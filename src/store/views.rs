@@ -17,7 +17,7 @@ use crate::text::Ends;
 use crate::units::Timestamp;
 
 /// As gitignore patterns. Only our own names: `logs/` may hold the user's files too.
-pub const PATTERNS: [&str; 15] = [
+pub const PATTERNS: [&str; 16] = [
     ".ralph_status.json",
     ".exit_signals.json",
     ".circuit_breaker_state",
@@ -26,6 +26,7 @@ pub const PATTERNS: [&str; 15] = [
     ".call_timestamp",
     ".five_hour_calls.json",
     ".claude_progress.json",
+    ".ralph.pid",
     ".ralph-partial-*",
     "**/logs/loop_[0-9]*_*.log",
     "**/logs/ralph.log",
@@ -47,13 +48,19 @@ pub enum Log {
 }
 
 pub struct Views {
-    root: PathBuf,
+    pub root: PathBuf,
+    /// The folder of a plan of stories, which gets the process id and the main log too.
+    beside_plan: Option<PathBuf>,
     written: HashMap<&'static str, String>,
 }
 
 impl Views {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), written: HashMap::new() }
+        Self { root: root.to_owned(), beside_plan: None, written: HashMap::new() }
+    }
+
+    pub fn beside_plan(self, folder: Option<String>) -> Self {
+        Self { beside_plan: folder.map(|folder| self.root.join(folder)), ..self }
     }
 
     pub fn refresh(
@@ -96,6 +103,11 @@ impl Views {
                 ),
             ),
         ];
+        match (self.beside_plan.as_ref().map(|folder| folder.join(".ralph.pid")), status.pid) {
+            (Some(path), Some(pid)) => files::update(&path, format!("{pid}\n").as_bytes())?,
+            (Some(path), None) => drop(std::fs::remove_file(path)),
+            (None, _) => {}
+        }
         for (name, contents) in views {
             let path = self.root.join(name);
             if self.written.get(name) != Some(&contents) || !path.exists() {
@@ -112,11 +124,16 @@ impl Views {
             Log::Analysis => "analysis.log",
             Log::Breaker => "circuit_breaker.log",
         };
-        let path = self.root.join("logs").join(name);
-        if files::size_of(&path) > TEXT_LOG_BYTES {
-            std::fs::rename(&path, path.with_extension("ralph-old.log")).to("rename", &path)?;
+        let second =
+            self.beside_plan.iter().filter(|it| matches!(log, Log::Main) && **it != self.root);
+        for folder in [&self.root].into_iter().chain(second) {
+            let path = folder.join("logs").join(name);
+            if files::size_of(&path) > TEXT_LOG_BYTES {
+                std::fs::rename(&path, path.with_extension("ralph-old.log")).to("rename", &path)?;
+            }
+            files::append(&path, format!("[{}] {line}\n", clock::date_and_time(at)).as_bytes())?;
         }
-        files::append(&path, format!("[{}] {line}\n", clock::date_and_time(at)).as_bytes())
+        Ok(())
     }
 
     /// A name for a call's log, from the project's root.

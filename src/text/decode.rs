@@ -1,5 +1,7 @@
 //! A user's file as text, however it was saved.
 
+use std::ops::Range;
+
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
@@ -10,6 +12,41 @@ pub fn decode(bytes: &[u8]) -> String {
         text.replace("\r\n", "\n").replace('\r', "\n")
     } else {
         text.into_owned()
+    }
+}
+
+/// With its own line endings, so that a place in the text can be given to [`splice`].
+pub fn decode_exactly(bytes: &[u8]) -> String {
+    encoding_of(bytes).decode(bytes).0.into_owned()
+}
+
+/// Replaces parts of the decoded text, and leaves every other byte as it is.
+pub fn splice(bytes: &[u8], mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
+    edits.sort_by_key(|(range, _)| range.start);
+    let (mut decoder, mut room) = (encoding_of(bytes).new_decoder(), [0; 32]);
+    let (mut read, mut decoded) = (0, 0);
+    let mut offset_of = |place: usize| {
+        while decoded < place && read < bytes.len() {
+            decoded += decoder.decode_to_utf8(&bytes[read..=read], &mut room, false).2;
+            read += 1;
+        }
+        read
+    };
+    let (mut spliced, mut copied) = (Vec::new(), 0);
+    for (range, text) in edits {
+        spliced.extend(&bytes[copied..offset_of(range.start)]);
+        spliced.extend(encode_like(bytes, &text));
+        copied = offset_of(range.end);
+    }
+    [&spliced, &bytes[copied..]].concat()
+}
+
+/// The text in the encoding of `file`, with no byte-order mark.
+pub fn encode_like(file: &[u8], text: &str) -> Vec<u8> {
+    match Encoding::for_bom(file).map_or_else(|| encoding_of(file), |(marked, _)| marked) {
+        wide if wide == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        wide if wide == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        narrow => narrow.encode(text).0.into_owned(),
     }
 }
 

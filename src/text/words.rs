@@ -19,6 +19,13 @@ pub fn words(text: &str) -> Vec<String> {
     found
 }
 
+/// Fit to be part of the name of a file or a git ref.
+pub fn slug(text: &str) -> String {
+    let parts: Vec<_> =
+        text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+    parts.join("-").chars().take(50).collect()
+}
+
 /// Splits at `separator`s that stand outside parentheses, as in `Read, Bash(git add *)`.
 pub fn split_list(text: &str, separator: impl Fn(char) -> bool) -> Vec<String> {
     let mut depth = 0_usize;

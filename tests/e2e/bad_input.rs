@@ -44,7 +44,7 @@ fn the_prompt_and_the_plan_must_be_usable() {
     refused(|_| {}, "ralph-loop --plan PROMPT.md", 1, "both the prompt and the plan");
     refused(|s| s.write("PROMPT.md", &"x".repeat(5 << 20)), "ralph-loop", 1, "larger than 4 MB");
     refused(|s| s.write(PLAN, &"x".repeat(3 << 20)), "ralph-loop", 1, "larger than 2 MB");
-    refused(|s| s.write("prd.json", "[]"), "ralph-loop --plan prd.json", 1, "is JSON");
+    refused(|s| s.write("prd.json", "[]"), "ralph-loop --plan prd.json", 1, "lists no story");
     refused(|_| {}, "ralph-loop --commit", 1, "--commit needs git");
 }
 

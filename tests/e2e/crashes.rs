@@ -84,7 +84,7 @@ fn a_newer_format_is_refused_and_left_untouched() {
     scratch.run("ralph-loop -m 1").exits(4);
     for path in [journal(&scratch), scratch.home.join("state/accounts/ledger.jsonl")] {
         let ours = fs::read_to_string(&path).unwrap();
-        let newer = ours.replacen("\"version\":1", "\"version\":2", 1);
+        let newer = ours.replacen("\"version\":", "\"version\":9", 1);
         fs::write(&path, &newer).unwrap();
         for line in ["ralph-loop", "ralph-loop --new", "ralph status"] {
             scratch.run(line).exits(1).says("written by a newer Ralph");

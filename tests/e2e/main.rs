@@ -12,10 +12,14 @@ mod evidence;
 mod guarding;
 mod output;
 mod own_files;
+#[cfg(feature = "git-tests")]
+mod parallel;
 mod processes;
 mod scratch;
 mod setup;
 mod stored;
+#[cfg(feature = "git-tests")]
+mod stories;
 #[cfg(unix)]
 mod terminal;
 #[cfg(feature = "git-tests")]

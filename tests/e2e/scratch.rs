@@ -106,7 +106,12 @@ impl Scratch {
     }
 
     /// In a repository, unless the tests are built for a system with no git.
-pub fn new(tasks: usize, calls: &[Value]) -> Self { let scratch = Self::plain(tasks, calls); if cfg!(feature = "git-tests") { scratch.git("init -q"); scratch.commit(); }
+    pub fn new(tasks: usize, calls: &[Value]) -> Self {
+        let scratch = Self::plain(tasks, calls);
+        if cfg!(feature = "git-tests") {
+            scratch.git("init -q");
+            scratch.commit();
+        }
         scratch
     }
 

@@ -70,9 +70,11 @@ fn serve(files: Files, cut_off: bool) -> String {
         for mut client in listener.incoming().flatten() {
             let lines = BufReader::new(&client).lines().map_while(Result::ok);
             let request = lines.take_while(|line| !line.is_empty()).collect::<String>();
-            let found = files.iter().find(|(name, _)| request.contains(&format!("/latest/{name} ")));
+            let found =
+                files.iter().find(|(name, _)| request.contains(&format!("/latest/{name} ")));
             let (status, body) = found.map_or((404, &[][..]), |(_, bytes)| (200, bytes));
-            let sent = if cut_off && !request.contains("SUMS") { body.len() / 2 } else { body.len() };
+            let sent =
+                if cut_off && !request.contains("SUMS") { body.len() / 2 } else { body.len() };
             let head = format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n\r\n", body.len());
             let _ = client.write_all(&[head.as_bytes(), &body[..sent]].concat());
         }

@@ -14,21 +14,27 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// One task for each file, and what the model does in each call.
-    pub fn new(files: &[&str], calls: &[Value]) -> Self {
+    /// An empty folder, and what the model does in each call.
+    pub fn bare(calls: &[Value]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut bench = Self { project: folder.path().to_owned(), folder, variables: Vec::new() };
+        let bench = Self { project: folder.path().join("app"), folder, variables: Vec::new() };
+        fs::create_dir(&bench.project).unwrap();
         fs::write(bench.outside("script.json"), json!(calls).to_string()).unwrap();
         for (key, value) in [("user.name", "Test"), ("user.email", "test@example.invalid")] {
             bench.run(&["git", "config", "--global", key, value], 0);
         }
-        bench.run(&["ralph-setup", "app"], 0);
-        bench.project.push("app");
+        bench.with(&["RALPH_LOOP_DELAY_SECONDS=0", "RALPH_KEEP_AWAKE=false"])
+    }
+
+    /// A project with one task for each file.
+    pub fn new(files: &[&str], calls: &[Value]) -> Self {
+        let bench = Self::bare(calls);
+        bench.run(&["ralph-setup", "."], 0);
         bench.write(
             "@fix_plan.md",
             &files.iter().map(|name| format!("- [ ] Write {name}\n")).collect::<String>(),
         );
-        bench.with(&["RALPH_LOOP_DELAY_SECONDS=0", "RALPH_KEEP_AWAKE=false"])
+        bench
     }
 
     pub fn with(mut self, variables: &[&str]) -> Self {

@@ -189,3 +189,45 @@ fn import_falls_back_from_opus_asks_again_and_offers_the_model_no_way_to_write()
         );
     }
 }
+
+#[test]
+fn a_three_story_prd_becomes_three_commits() {
+    let claim = json!({"text": "---RALPH_STATUS---\nSTATUS: COMPLETE\nLEARNINGS: keep it small\n---END_RALPH_STATUS---"});
+    let bench = Bench::bare(
+        &["a", "b", "c"].map(|name| json!([write(&format!("{name}.txt"), "made\n"), claim])),
+    );
+    bench.write("prd.json", &json!({
+        "techStack": {"commands": {"test": "! grep -l broken *.txt"}},
+        "userStories": ([1, 2, 3].map(|n| json!({"id": format!("US-{n}"), "title": "Make it", "passes": false}))),
+    }).to_string());
+    bench.git("init -q");
+    bench.run(&["ralph-loop", "-m", "20"], 0);
+    assert_eq!(
+        bench.git("log --format=%s") + &bench.git("status --porcelain"),
+        "feat: [US-3] Make it\nfeat: [US-2] Make it\nfeat: [US-1] Make it\n"
+    );
+    assert!(
+        bench.requests().iter().all(|it| it["body"]["model"].as_str().unwrap().contains("sonnet"))
+    );
+}
+
+#[test]
+fn a_required_mcp_server_that_is_missing_or_down_costs_no_request() {
+    let bench =
+        Bench::new(&["c.txt"], &[task("c.txt")]).with(&["RALPH_REQUIRED_MCP_SERVERS=tracker"]);
+    assert!(bench.run(&["ralph-loop"], 1).contains("not connected: tracker"));
+    bench.run(&["claude", "mcp", "add", "tracker", "--", "false"], 0);
+    assert!(bench.run(&["ralph-loop"], 1).contains("not connected: tracker"));
+    assert_eq!(bench.status()["calls"]["last_hour"], 0);
+
+    bench.write("server.py", r#"import json, sys
+for line in sys.stdin:
+    asked = json.loads(line)
+    result = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "t", "version": "1"}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
+"#);
+    bench.run(&["claude", "mcp", "remove", "tracker"], 0);
+    bench.run(&["claude", "mcp", "add", "tracker", "--", "python3", "server.py"], 0);
+    bench.run(&["ralph-loop"], 0);
+}

@@ -5,6 +5,7 @@ mod failure;
 mod json;
 mod permissions;
 mod reader;
+pub mod servers;
 #[cfg(test)]
 mod tests;
 

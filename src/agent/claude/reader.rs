@@ -142,6 +142,12 @@ impl Transcript {
             self.result(&event, events);
         } else if kind.is("rate_limit_event") {
             self.rate_limit(&event.get("rate_limit_info").items(), events);
+        } else if subtype.is("init") {
+            let servers = event.get("mcp_servers").list().map(Json::items);
+            let up = servers
+                .filter(|it| it.get("status").is("connected") || it.get("status").is("pending"));
+            events
+                .push(Event::Servers(up.filter_map(|server| server.get("name").text()).collect()));
         } else if subtype.is("api_retry") {
             let why = text::one_line(&event.get("error").text().unwrap_or_default(), 40);
             let attempt = event.get("attempt").number().unwrap_or(0.0);

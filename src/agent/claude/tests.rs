@@ -110,7 +110,7 @@ fn a_working_call_tells_what_it_does_and_costs() {
         .into_iter()
         .chain([Event::Spent(Usd(2400))])
         .collect();
-    assert_eq!(events, expected);
+    assert_eq!(events.split_first(), Some((&Event::Servers(Vec::new()), &expected[..])));
     assert_eq!(
         (&*report.final_message, report.output_tokens, report.failed_tool),
         ("Done.", Some(60), None)

@@ -1,5 +1,7 @@
 //! Puts the journal's records into words, for the terminal and the logs.
 
+mod stories;
+
 use std::time::Duration;
 
 use super::advice;
@@ -36,19 +38,33 @@ impl Line {
     pub fn new(tone: Tone, text: impl AsRef<str>) -> Self {
         Self { tone, text: text::printable(text.as_ref()) }
     }
+
+    /// Marked with a worker's stories, since the lines of several come mixed.
+    pub(super) fn about(self, worker: &State) -> Self {
+        match worker.assignment().filter(|_| worker.worker.is_some()) {
+            Some(assignment) => {
+                Self::new(self.tone, format!("[{}] {}", assignment.ids(), self.text))
+            }
+            None => self,
+        }
+    }
 }
 
 /// `state` is the run as it was before the record.
 pub fn narrate(state: &State, record: &Record) -> Vec<Line> {
+    let state = state.of_worker(record.worker);
+    lines(state, record).into_iter().map(|line| line.about(state)).collect()
+}
+
+fn lines(state: &State, record: &Record) -> Vec<Line> {
     let one = |tone, text: String| vec![Line::new(tone, text)];
     match &record.fact {
         Fact::Started(start) => banner(state, start),
         Fact::CallBegan(call) => {
-            let next = state
-                .plan
-                .next
-                .as_ref()
-                .map(|task| format!(", next task: {}", text::cut(task, 80)));
+            let assigned = state.assignment().map(|it| format!(": {}", stories::labels(&it.tasks)));
+            let next = assigned.or_else(|| {
+                state.plan.next.as_ref().map(|task| format!(", next task: {}", text::cut(task, 80)))
+            });
             let log = Line::new(Tone::Debug, format!("  output goes to {}", call.log));
             vec![
                 Line::new(
@@ -99,7 +115,7 @@ pub fn narrate(state: &State, record: &Record) -> Vec<Line> {
         ),
         Fact::Notice(notice) => one(Tone::Warning, format!("Note: {notice}")),
         Fact::Ended(ending) => ended(state, ending, record),
-        _ => Vec::new(),
+        fact => stories::lines(state, fact),
     }
 }
 
@@ -115,7 +131,15 @@ fn banner(state: &State, start: &Start) -> Vec<Line> {
             format!("{name}, which has no required task yet")
         }
         (Some(name), tasks) => {
-            format!("{name}, {} of {} done", tasks.done, count(tasks.total, "task"))
+            let branch = start.branch.as_ref().map(|branch| format!(", on {branch}"));
+            let workers = (start.workers > 1).then(|| format!(", by {} workers", start.workers));
+            format!(
+                "{name}, {} of {} done{}{}",
+                tasks.done,
+                count(tasks.total, "task"),
+                branch.unwrap_or_default(),
+                workers.unwrap_or_default()
+            )
         }
     };
     let gates = match &start.gates[..] {
@@ -188,7 +212,10 @@ fn settled(
     };
     let ran_gates = state.gates.as_ref().filter(|_| state.now.gates_fresh);
     let mut parts = vec![files];
-    parts.extend((tally.total > 0).then(|| format!("tasks {}/{}", tally.done, tally.total)));
+    parts.extend(
+        (tally.total > 0 && state.worker.is_none())
+            .then(|| format!("tasks {}/{}", tally.done, tally.total)),
+    );
     parts.extend([
         ran_gates.map_or("gates not run".to_owned(), gates),
         cost,
@@ -259,7 +286,11 @@ fn details(state: &State, report: &CallReport, settlement: &Settlement) -> Vec<L
             denial.rule
         ));
     }
+    if settlement.refuted {
+        detail("the agent says that the story is done, but a gate is red".to_owned());
+    }
     if report.claim.says_done()
+        && state.assignment().is_none()
         && (tally.open > 0 || state.gates_red() || !settlement.plan.dropped.is_empty())
     {
         detail(format!(
@@ -279,7 +310,7 @@ fn details(state: &State, report: &CallReport, settlement: &Settlement) -> Vec<L
             report.claim.recommendation.as_deref().unwrap_or("it does not say why")
         ));
     }
-    if report.claim.unreadable_block {
+    if report.claim.unreadable_block && state.assignment().is_none() {
         detail("its status block had no readable EXIT_SIGNAL".to_owned());
     }
     lines

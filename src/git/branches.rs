@@ -1,0 +1,136 @@
+//! What Ralph does to the user's branch: switches to it, advances it, and sets work aside from it.
+
+use super::{Git, GitError, Repository};
+use crate::process::Program;
+
+const FROM_INPUT: [&str; 2] = ["--pathspec-file-nul", "--pathspec-from-file=-"];
+
+impl Git {
+    /// Runs a command on these paths. With none it does nothing, where git would take them all.
+    pub fn on_paths(&self, args: &[&str], paths: &[String]) -> Result<(), GitError> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.feed(&[args, &FROM_INPUT].concat(), paths.join("\0").as_bytes()).map(drop)
+    }
+
+    pub(super) fn paths(&self, args: &[&str]) -> Result<Vec<String>, GitError> {
+        Ok(self.run(args)?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// A commit of the index that is on no branch. No hook runs.
+    pub(super) fn loose_commit(
+        &self,
+        parent: Option<&str>,
+        message: &str,
+    ) -> Result<String, GitError> {
+        let tree = self.run(&["write-tree"])?;
+        let mut args = vec!["commit-tree", "--no-gpg-sign", "-m", message, &tree];
+        args.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
+        self.run(&args)
+    }
+}
+
+impl Repository {
+    pub fn branch(&self) -> Option<String> {
+        let full = self.git.run(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
+        full.strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
+    /// Makes the branch if there is none. Git refuses if uncommitted changes would be lost.
+    pub fn switch_to(&self, branch: &str) -> Result<(), GitError> {
+        self.git.run(&["check-ref-format", "--branch", branch])?;
+        let pattern = [format!("refs/heads/{branch}"), format!("refs/remotes/*/{branch}")];
+        let known =
+            self.git.run(&["for-each-ref", "--format=%(refname)", &pattern[0], &pattern[1]])?;
+        let exists = known.lines().any(|name| name.ends_with(&format!("/{branch}")));
+        let how = if exists { "--guess" } else { "--create" };
+        self.git.run(&["switch", "--quiet", how, branch]).map(drop)
+    }
+
+    pub fn unstage(&self) -> Result<(), GitError> {
+        self.git.run(&["reset", "--quiet", "--", "."]).map(drop)
+    }
+
+    pub fn has_ref(&self, name: &str) -> bool {
+        self.git.run(&["rev-parse", "--verify", "--quiet", name]).is_ok()
+    }
+
+    pub fn contains(&self, commit: &str) -> bool {
+        self.git.run(&["merge-base", "--is-ancestor", commit, "HEAD"]).is_ok()
+    }
+
+    /// The project's files that differ between two commits.
+    pub fn changed(&self, from: &str, to: &str) -> Result<Vec<String>, GitError> {
+        self.git.paths(&[
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--relative",
+            from,
+            to,
+        ])
+    }
+
+    /// Keeps all that has changed since `base` on the ref, then takes the changes back, except in
+    /// the `spared` files. Commits are never removed: a new one undoes them. Safe to repeat.
+    pub fn set_aside(
+        &self,
+        base: Option<&str>,
+        name: &str,
+        message: &str,
+        spared: impl Fn(&str) -> bool,
+    ) -> Result<(), GitError> {
+        let (git, head) = (&self.git, self.head());
+        let empty = || git.run(&["hash-object", "-w", "-t", "tree", "--stdin"]);
+        let source = base.map_or_else(empty, |base| Ok(base.to_owned()))?;
+        git.run(&["add", "--all", "--", "."])?;
+        let mut paths = git.paths(&[
+            "diff-index",
+            "--cached",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--relative",
+            &source,
+        ])?;
+        paths.retain(|path| !spared(path));
+        if !paths.is_empty() && !self.has_ref(name) {
+            git.run(&["update-ref", name, &git.loose_commit(head.as_deref(), message)?])?;
+        }
+        git.on_paths(&["restore", "--source", &source, "--staged", "--worktree"], &paths)?;
+        self.unstage()?;
+        let Some(head) = head.filter(|head| Some(&**head) != base) else { return Ok(()) };
+        let (mut undone, uncommitted) = (self.changed(&source, &head)?, self.uncommitted()?);
+        undone.retain(|path| uncommitted.contains(path));
+        git.on_paths(&["add", "--all"], &undone)?;
+        git.on_paths(&["commit", "--quiet", "--no-verify", "--message", message], &undone)
+    }
+
+    /// Advances the branch to `commit`. The `own` files stay as they are on disk, the `spent` ones
+    /// are overwritten, and a change in any other that is in the way makes git refuse.
+    pub fn advance(&self, commit: &str, own: &[String], spent: &[String]) -> Result<(), GitError> {
+        self.git.on_paths(&["add", "--all"], spent)?;
+        self.git.on_paths(&["restore", "--source", commit, "--staged", "--worktree"], spent)?;
+        self.git.on_paths(&["reset", "--quiet", commit], own)?;
+        let advanced = self.git.run(&["merge", "--quiet", "--ff-only", "--no-autostash", commit]);
+        advanced.map(drop).inspect_err(|_| drop(self.git.on_paths(&["reset", "--quiet"], own)))
+    }
+
+    /// Pushes the branch under its own name, and never by force. `None` if there is no remote.
+    pub fn push(&self) -> Option<Program> {
+        let chosen = self.branch().and_then(|branch| {
+            self.git.run(&["config", "--get", &format!("branch.{branch}.remote")]).ok()
+        });
+        let remotes = self.git.run(&["remote"]).ok()?;
+        let named = |wanted: &str| remotes.lines().find(|name| *name == wanted);
+        let remote =
+            chosen.as_deref().and_then(named).or(named("origin")).or(remotes.lines().next())?;
+        let args = ["push", "--quiet", "--set-upstream", "--", remote, "HEAD"];
+        let mut program = Program::new(&self.git.program, args, &self.git.folder);
+        program.set("GIT_TERMINAL_PROMPT", "0");
+        Some(program)
+    }
+}

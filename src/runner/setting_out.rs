@@ -1,0 +1,139 @@
+//! What a start is about: which run, which plan, on which branch, and with how many workers.
+
+use super::{Continuity, Options, RunError, branch};
+use crate::engine::{Carried, State};
+use crate::git::Repository;
+use crate::project::{Config, Inputs, Project};
+use crate::settings::{Resolved, Settings};
+use crate::snapshot::Snapshots;
+use crate::store::Store;
+
+const STORY_MODEL: &str = "sonnet";
+/// For modules, unless the user gives a number.
+const MOST_WORKERS: usize = 8;
+
+/// Working this out only reads, so a dry run can do it too.
+pub struct Outset {
+    pub is_new: bool,
+    pub afresh: bool,
+    pub carried: Carried,
+    pub config: Config,
+    pub resolved: Resolved,
+    pub settings: Settings,
+    pub inputs: Inputs,
+}
+
+impl Outset {
+    pub fn of(options: &Options, project: &Project, last: &State) -> Result<Self, RunError> {
+        let afresh = options.continuity == Continuity::New;
+        let (carried, was) = (last.legacy(afresh), &last.now.start);
+        let config = Config::load(project, &options.overrides)?;
+        let resolved = config.resolve(&carried.held_settings)?;
+        let mut settings = resolved.settings();
+        let is_usual = options.continuity == Continuity::Usual;
+        let has_new_goal = settings.goal.is_some() && settings.goal != was.goal;
+        let mut is_new = afresh || was.pid == 0 || (is_usual && (last.is_over() || has_new_goal));
+        settings.goal = settings.goal.or(was.goal.clone().filter(|_| !is_new));
+        let inputs = project.inputs(&settings)?;
+        is_new |=
+            inputs.plan.about.is_some() != was.stories || inputs.branch() != was.branch.as_ref();
+        // The kind of plan holds for the start, whatever files the agent makes.
+        settings.checklist_only = inputs.plan.about.is_none();
+        if let Some(file) = inputs.plan_file.as_ref().filter(|_| !settings.checklist_only) {
+            settings.plan_file = Some(file.document.name.clone());
+            settings.model.get_or_insert_with(|| STORY_MODEL.to_owned());
+        }
+        Ok(Self { is_new, afresh, carried, config, resolved, settings, inputs })
+    }
+
+    /// The prompt, plan and settings.
+    pub fn own_files(&self) -> Vec<String> {
+        let inputs = self.inputs.files().into_iter().map(|(name, _)| name);
+        inputs.chain(self.config.files.iter().map(|file| file.0.clone())).collect()
+    }
+
+    pub fn has_open_stories(&self) -> bool {
+        // A kill may have come between a story's mark and its commit.
+        let stories = &self.carried.stories;
+        let is_under_way = stories.assignment.is_some() || !stories.workers.is_empty();
+        self.inputs.plan.about.is_some() && (self.inputs.plan.tally().open > 0 || is_under_way)
+    }
+
+    /// Gets the repository ready for Ralph's commits. Gives the notices for the user.
+    pub fn prepare_branch(
+        &mut self,
+        (project, store): (&Project, &Store),
+        repository: Option<&Repository>,
+        last: &State,
+    ) -> Result<Vec<String>, RunError> {
+        let commits_stories = repository.is_some() && self.has_open_stories();
+        if commits_stories || self.settings.commit {
+            let unfinished =
+                repository.and_then(|it| self.unfinished_work(project, store, it, last));
+            let (own, beside) = (self.own_files(), self.inputs.beside(project));
+            let is_excused = |path: &str| {
+                own.iter().any(|name| name == path)
+                    || beside.as_ref().is_some_and(|beside| beside.is_record(path))
+                    || last.gate_outputs.contains(path)
+                    || unfinished.as_ref().is_some_and(|edited| !edited.iter().any(|it| it == path))
+            };
+            let why = if self.settings.commit { "--commit" } else { "a plan of stories" };
+            branch::check_for_commits(repository, why, self.is_new.then_some(&is_excused))?;
+            self.settings.commit = true;
+        }
+        let mut notices = Vec::new();
+        let wanted = self.inputs.branch().cloned().filter(|_| self.has_open_stories());
+        if let Some((repository, wanted)) = repository.zip(wanted.as_ref())
+            && branch::switch(repository, wanted)?
+        {
+            self.inputs = project.inputs(&self.settings)?;
+            notices.push(format!("switched to the plan's branch, {wanted}"));
+        }
+        if self.inputs.branch().is_some_and(|now| Some(now) != last.now.start.branch.as_ref()) {
+            notices.extend(branch::archive(project, store, last)?);
+        }
+        Ok(notices)
+    }
+
+    /// If a limit ended the last run in the middle of a story: the files changed since then.
+    fn unfinished_work(
+        &self,
+        project: &Project,
+        store: &Store,
+        repository: &Repository,
+        last: &State,
+    ) -> Option<Vec<String>> {
+        last.assignment()?.tasks.iter().find(|task| self.inputs.plan.is_open(task))?;
+        let mut snapshots = Snapshots::open(&project.root, Some(repository), store).ok()?;
+        let present = snapshots.take().ok()?;
+        let changes = snapshots.changes(last.tree.as_ref()?, &present)?;
+        Some(changes.into_iter().map(|change| change.path).collect())
+    }
+
+    pub fn workers(
+        &self,
+        project: &Project,
+        repository: Option<&Repository>,
+    ) -> Result<u32, RunError> {
+        let plan = &self.inputs.plan;
+        let in_project = self.inputs.plan_file.iter().all(|it| project.contains(&it.document.name));
+        let lack = match repository.and_then(Repository::head) {
+            _ if plan.about.is_none() => {
+                "a plan of stories (prd.json). `ralph-import --stories` makes one"
+            }
+            _ if !in_project => "the plan to be inside the project. Move it here",
+            None => "a git repository with a commit. Make one",
+            Some(_) => {
+                let layers = plan.modules().chunk_by(|a, b| a.layer == b.layer);
+                let widest = layers.map(<[_]>::len).max().unwrap_or(1).min(MOST_WORKERS);
+                return Ok(self.settings.parallel.unwrap_or(widest as u32));
+            }
+        };
+        match self.settings.parallel {
+            Some(2..) => {
+                Err(RunError::Refused(format!("--parallel needs {lack}, or leave out --parallel")))
+            }
+            _ => Ok(1),
+        }
+    }
+}

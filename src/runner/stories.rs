@@ -1,0 +1,173 @@
+//! A story in the runner's hands: handed out, marked done and committed, or set aside.
+
+use super::gates::Checks;
+use super::{RunError, Runner, guard};
+use crate::clock;
+use crate::engine::breaker::Circuit;
+use crate::engine::{Assignment, BrowserCheck, Fact, Passing, Pending, Release, Stage};
+use crate::git::Repository;
+use crate::plan::{PlanFiles, TaskRef};
+use crate::project::Beside;
+use crate::settings::Gate;
+use crate::text;
+
+const MOST_LEARNINGS: usize = 40;
+
+impl Runner<'_> {
+    /// `None` unless the plan is one of stories.
+    pub(super) fn beside(&self) -> Option<Beside> {
+        let start = &self.state().now.start;
+        start.plan_file.as_ref().filter(|_| start.stories).map(|name| self.project.beside(name))
+    }
+
+    pub(super) fn assign(
+        &mut self,
+        worker: Option<u32>,
+        tasks: Vec<TaskRef>,
+    ) -> Result<(), RunError> {
+        self.keep_to_the_branch()?;
+        let assignment = Assignment {
+            tasks,
+            base: self.repository.as_ref().and_then(Repository::head),
+            since: clock::now(),
+            stage: if worker.is_some() { Stage::Preparing } else { Stage::Working },
+            ..Assignment::default()
+        };
+        Ok(self.recorder.record_for(worker, Fact::Assigned(assignment)).map(drop)?)
+    }
+
+    /// Takes back what the agent, or code of its that a gate ran, may not do to the plan. Gives
+    /// the stories that it flagged as done.
+    pub(super) fn audit_plan(&mut self, was: Option<&PlanFiles>) -> Result<Vec<TaskRef>, RunError> {
+        let Some(was) = was else { return Ok(Vec::new()) };
+        let (flagged, notices) = guard::audit_plan(&self.project, &self.store, self.state(), was)?;
+        notices.into_iter().try_for_each(|notice| self.record(Fact::Notice(notice)))?;
+        Ok(flagged)
+    }
+
+    /// The user's browser gate, if one of these stories asks for a check in a browser.
+    pub(super) fn browser_gate(&self, tasks: &[TaskRef]) -> Option<Gate> {
+        let run = self.settings.browser_gate.clone().filter(|_| self.need_a_browser(tasks))?;
+        Some(Gate { name: "browser".to_owned(), run })
+    }
+
+    fn need_a_browser(&self, tasks: &[TaskRef]) -> bool {
+        let mut stories = tasks.iter().filter_map(|task| self.plan.find(task)?.story.as_ref());
+        stories.any(|story| story.browser_check)
+    }
+
+    /// Marks and commits stories that were claimed on green gates. A worker's are only noted:
+    /// they are marked when they are merged. `None` if the commit failed or was cut short.
+    pub(super) async fn pass(
+        &mut self,
+        tasks: Vec<TaskRef>,
+        learnings: &[String],
+        checks: &mut Checks,
+    ) -> Result<Option<Passing>, RunError> {
+        let passing = self.passing(tasks, learnings);
+        let (Some(beside), None) = (self.beside(), self.state().worker) else {
+            return Ok(Some(passing));
+        };
+        self.keep_to_the_branch()?;
+        let (plan, progress) = (self.plan_files()?, beside.progress()?);
+        self.write_passing(&passing)?;
+        self.commit(checks, &subject(&passing.tasks)).await?;
+        if checks.are_green() {
+            return Ok(Some(passing));
+        }
+        self.project.write_plan(&plan)?;
+        beside.set_progress(progress.as_deref())?;
+        self.repository.as_ref().map(Repository::unstage).transpose()?;
+        Ok(None)
+    }
+
+    fn passing(&self, tasks: Vec<TaskRef>, latest: &[String]) -> Passing {
+        let (state, assignment) =
+            (self.state(), self.state().assignment().cloned().unwrap_or_default());
+        let (began, number, said) = match &state.pending {
+            Some(Pending { began, call, end: Some(end), .. }) => {
+                (*began, call.loop_number, end.report.words())
+            }
+            _ => Default::default(),
+        };
+        let mut learnings = Vec::new();
+        for learning in assignment.learnings.iter().chain(latest) {
+            learnings.extend((!learnings.contains(learning)).then(|| learning.clone()));
+        }
+        learnings.drain(..learnings.len().saturating_sub(MOST_LEARNINGS));
+        if learnings.is_empty() {
+            learnings.extend(Some(text::one_line(said, 300)).filter(|said| !said.is_empty()));
+        }
+        let browser =
+            self.beside().filter(|_| self.need_a_browser(&tasks)).map(|beside| BrowserCheck {
+                by_gate: self.settings.browser_gate.is_some(),
+                pictures: beside.pictures(assignment.since),
+            });
+        let names = text::list(tasks.iter().map(TaskRef::label), usize::MAX);
+        let heading = format!("{} - {names} (loop {number})", clock::date_and_time(began));
+        Passing { tasks, learnings, heading, browser }
+    }
+
+    pub(super) fn plan_files(&self) -> Result<PlanFiles, RunError> {
+        Ok(self
+            .project
+            .plan_files(self.state().now.start.plan_file.as_deref().unwrap_or_default())?)
+    }
+
+    /// Safe to repeat.
+    pub(super) fn write_passing(&self, passing: &Passing) -> Result<(), RunError> {
+        let marked = self.plan_files()?.marked(&passing.tasks);
+        self.project.write_plan(&marked.map_err(crate::project::ProjectError::from)?)?;
+        if let Some(beside) = self.beside() {
+            beside.add_progress(&passing.heading, &passing.learnings)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn release(&mut self, worker: Option<u32>, why: Release) -> Result<(), RunError> {
+        let assignment = self.state().of_worker(worker).assignment().cloned().unwrap_or_default();
+        let name =
+            format!("refs/ralph/parked/{}-{}", text::slug(&assignment.ids()), assignment.since.0);
+        let message = format!("chore: [{}] Set unfinished work aside", assignment.ids());
+        match (worker, self.repository.clone()) {
+            (Some(worker), _) => self.dismiss(worker, &name, &message)?,
+            // The user may have finished it by hand, on top of the agent's work.
+            (None, _) if why == Release::Withdrawn => {}
+            (None, Some(repository)) => {
+                let edits = &self.state().carried.stories.users_edits;
+                let governing = self.governing();
+                let spared = |path: &str| edits.contains(path) || governing(path);
+                repository.set_aside(assignment.base.as_deref(), &name, &message, spared)?;
+
+                self.observe_own_writes(|_| true)?;
+            }
+            (None, None) => self.notice_once(
+                "without git, the changes of a parked story stay among the files".to_owned(),
+            )?,
+        }
+        let kept_on = self.repository.as_ref().filter(|it| it.has_ref(&name)).map(|_| name);
+        self.recorder.record_for(worker, Fact::Released { why, kept_on })?;
+        if self.state().breaker.circuit() == Circuit::Warning {
+            let reason = "the counts start again for the next story";
+            self.record(Fact::Circuit(self.state().breaker.transition(
+                Circuit::Closed,
+                reason,
+                clock::now(),
+            )))?;
+        }
+        Ok(())
+    }
+}
+
+/// In the form that commit hooks most often ask for.
+pub fn subject(tasks: &[TaskRef]) -> String {
+    let ids = text::list(tasks.iter().map(|task| &task.id), usize::MAX);
+    let title = text::cut(tasks.first().map_or("", |task| &task.title), 72);
+    match tasks.len() {
+        ..=1 => format!("feat: [{ids}] {title}"),
+        count => {
+            let all: String = tasks.iter().map(|task| format!("\n- {}", task.label())).collect();
+            format!("feat: [{ids}] {title}, and {} more\n{all}", count - 1)
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! A worker's side of parallel work: one job, by the usual loop's own steps, in its own worktree.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::crew::{JobResult, Link};
+use super::recorder::{Book, Recorder};
+use super::watch::{Alarms, Watch};
+use super::{Pacer, RunError, Runner, guard, stories};
+use crate::agent::Agent;
+use crate::engine::{Fact, Job, Passing, Stage, State};
+use crate::files;
+use crate::git::{Repository, Worktree};
+use crate::plan::Plan;
+use crate::process::{Custody, Program};
+use crate::project::{self, Config, Project, Saved};
+use crate::settings::{Gate, Settings};
+use crate::snapshot::Snapshots;
+use crate::store::Store;
+use crate::store::ledger::Ledger;
+use crate::store::views::Views;
+use crate::text;
+
+/// All that a worker takes along to its thread.
+pub struct Kit {
+    state: State,
+    post: Post,
+    main: Project,
+    main_store: Store,
+    config: Config,
+    settings: Settings,
+    plan: Plan,
+    agent: Agent,
+    ledger: Ledger,
+    custody: Custody,
+    pacer: Option<Arc<Pacer>>,
+    alarms: Alarms,
+    noticed: HashSet<String>,
+}
+
+struct Post {
+    worktree: Worktree,
+    /// The files that govern the run. `None`: there is no such file.
+    lent: Vec<Saved>,
+    /// The branch as it stands.
+    tip: String,
+}
+
+impl Runner<'_> {
+    pub(super) fn kit(
+        &self,
+        mut state: State,
+        worktree: Worktree,
+        lent: Vec<Saved>,
+    ) -> Result<Kit, RunError> {
+        state.ran = self.recorder.ran();
+        // A name such as `../goal.md` would mean another file in the worktree.
+        let pinned = |name: &Option<String>| name.as_ref().and_then(|name| self.project.find(name));
+        let mut config = self.config.clone();
+        config.overrides.file = pinned(&config.overrides.file);
+        Ok(Kit {
+            state,
+            post: Post { worktree, lent, tip: self.main_repository()?.head().unwrap_or_default() },
+            main: self.project.clone(),
+            main_store: self.store.clone(),
+            config,
+            settings: Settings {
+                prompt_file: pinned(&self.settings.prompt_file),
+                ..self.settings.clone()
+            },
+            plan: self.plan.clone(),
+            agent: self.agent.clone(),
+            ledger: self.ledger.clone(),
+            custody: self.custody.clone(),
+            pacer: self.pacer.clone(),
+            alarms: self.watch.alarms.clone(),
+            noticed: self.noticed.clone(),
+        })
+    }
+}
+
+pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
+    let (project, post) = (Project::at(&kit.post.worktree.project())?, kit.post);
+    let store = kit.main_store.of_worker(kit.state.worker.unwrap_or_default());
+    let repository = Repository::find(&project.root).map(|mut repository| {
+        repository.git.give_up = kit.alarms.impatience(&kit.main_store, None);
+        repository
+    });
+    let snapshots = Snapshots::open(&project.root, repository.as_ref(), &kit.main_store)?;
+    let runtime = crate::process::runtime().map_err(|error| RunError::System("start", error))?;
+    runtime.block_on(async {
+        let mut screen = link.clone();
+        let book = Book::Worker(Box::new(kit.state), link);
+        let mut runner = Runner {
+            recorder: Recorder::new(
+                book,
+                Views::new(&kit.main.root),
+                &mut screen,
+                Default::default(),
+            ),
+            agent: kit.agent.working_in(&project.root),
+            watch: Watch::of(kit.alarms)?,
+            project,
+            store,
+            repository,
+            snapshots,
+            config: kit.config,
+            settings: kit.settings,
+            plan: kit.plan,
+            ledger: kit.ledger,
+            custody: kit.custody,
+            pacer: kit.pacer,
+            noticed: kit.noticed,
+            notifier: Default::default(),
+            crew: Default::default(),
+            tree_is_stale: true,
+            pruned: None,
+            pushed: None,
+            warned: [false; 2],
+        };
+        runner.do_job(job, &post).await
+    })
+}
+
+impl Post {
+    fn lent_names(&self) -> Vec<String> {
+        self.lent.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    fn lend(&self, wanted: impl Fn(&str) -> bool) -> Result<(), RunError> {
+        for (name, bytes) in self.lent.iter().filter(|(name, _)| wanted(name)) {
+            let path = self.worktree.project().join(name);
+            // Removed first, since a committed link may lead to the user's own file.
+            let _ = std::fs::remove_file(&path);
+            bytes.as_ref().map(|bytes| files::write_whole(&path, bytes)).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+impl Runner<'_> {
+    async fn do_job(&mut self, job: Job, post: &Post) -> JobResult {
+        match job {
+            Job::Prepare => self.prepare(post).await?,
+            Job::Merge => self.merge(post).await?,
+            Job::Settle => {
+                self.snapshots.prepare(&post.lent_names())?;
+                if let Some(cut) = self.state().pending.clone().filter(|it| it.end.is_none()) {
+                    let overrides = &self.config.overrides;
+                    guard::inspect(&self.project, &self.store, overrides, self.state(), &cut.call)?
+                        .into_iter()
+                        .try_for_each(|fact| self.record(fact))?;
+                    self.end_killed_call()?;
+                }
+                self.settle().await?;
+            }
+            Job::Loop(order) => {
+                post.lend(|_| true)?;
+                self.snapshots.prepare(&post.lent_names())?;
+                let inputs = self.look().await?;
+                if let Some(refusal) = self.call(&inputs, false, order).await? {
+                    return Ok(Some(refusal));
+                }
+                self.settle().await?;
+            }
+        }
+        Ok(None)
+    }
+
+    async fn prepare(&mut self, post: &Post) -> Result<(), RunError> {
+        post.lend(|_| true)?;
+        if let Some(run) = self.settings.worktree_setup.clone() {
+            let mut program = Program::shell(&run, &self.project.root);
+            program.set("RALPH_PROJECT", &self.state().project);
+            let gate = Gate { name: "worktree set-up".to_owned(), run };
+            let Some((result, output)) = self.run_gate(gate, &program).await? else {
+                return Ok(());
+            };
+            if let Some(how) = result.failure {
+                return Err(RunError::Refused(format!(
+                    "worktree_setup failed ({how}): {}",
+                    text::one_line(&result.output.lines().last().map_or(output, Into::into), 300)
+                )));
+            }
+        }
+        self.record(Fact::Staged(Stage::Working))
+    }
+
+    /// Merges the branch into the worker's tree, checks the result, and commits it there. A
+    /// conflict or a red gate sends the worker back to work, on the merged tree.
+    async fn merge(&mut self, post: &Post) -> Result<(), RunError> {
+        let assignment = self.state().assignment().cloned().unwrap_or_default();
+        let (worktree, lent) = (&post.worktree, post.lent_names());
+        let (passing, saved) = match assignment.stage {
+            Stage::Merging(passing, saved) => (passing, saved),
+            Stage::Passed(passing) => {
+                let base = assignment.base.unwrap_or_default();
+                let saved = worktree.save(&base, &lent, &stories::subject(&passing.tasks))?;
+                self.record(Fact::Staged(Stage::Merging(passing.clone(), saved.clone())))?;
+                (passing, saved)
+            }
+            _ => return Ok(()),
+        };
+        let outputs = &self.state().gate_outputs;
+        let conflicts = worktree.rebase(&saved, &post.tip, &lent, |path| outputs.contains(path))?;
+        let is_clean = conflicts.is_empty();
+        self.record(Fact::Rebased { base: post.tip.clone(), conflicts })?;
+        if is_clean { self.check_and_commit(post, passing).await } else { Ok(()) }
+    }
+
+    async fn check_and_commit(&mut self, post: &Post, passing: Passing) -> Result<(), RunError> {
+        let mut checks = match self.state().gates.as_ref().filter(|_| self.state().now.gates_fresh)
+        {
+            Some(run) => run.clone().into(),
+            None => self.run_gates(self.browser_gate(&passing.tasks)).await?,
+        };
+        if checks.are_green() {
+            // Of the lent files, only these go into the commit.
+            let (plan, progress) = (&self.plan, self.beside().map(|beside| beside.progress_name()));
+            let in_plan = |name: &str| {
+                Some(name) == self.settings.plan_file.as_deref()
+                    || plan.modules().iter().any(|module| module.file == name)
+            };
+            post.lend(|name| in_plan(name) || Some(name) == progress.as_deref())?;
+            self.write_passing(&passing)?;
+            for program in post.worktree.commit_all(&stories::subject(&passing.tasks)) {
+                self.run_commit(&mut checks, &program).await?;
+            }
+        }
+        let Some(run) = checks.finish() else { return Ok(()) };
+        let stage = if run.is_red() {
+            Stage::Working
+        } else {
+            Stage::Landing(passing, post.worktree.head()?)
+        };
+        self.record(Fact::GatesRan(run))?;
+        self.record(Fact::Staged(stage))
+    }
+
+    /// What a worker's agent added to its copy of `progress.txt`, which is not merged.
+    pub(super) fn learnings_in_copy(&self) -> Vec<String> {
+        let (Some(beside), Some(_)) = (self.beside(), self.state().worker) else {
+            return Vec::new();
+        };
+        let main = Project { root: self.state().project.clone().into() };
+        let known = main.beside(&beside.progress_name()).progress_text();
+        let (copy, known) = (beside.progress_text(), known.lines().collect::<HashSet<_>>());
+        copy.lines().filter(|line| !known.contains(line)).filter_map(project::learning).collect()
+    }
+}

@@ -1,0 +1,214 @@
+//! Several workers, each in a git worktree, and a branch that is always green.
+
+use serde_json::{Value, json};
+
+use crate::scratch::*;
+use crate::stories::*;
+
+/// Says that this story has begun.
+fn arrive() -> Value {
+    json!({"write": ["{outside}/{story}.begun", ""]})
+}
+
+/// Waits until that story has begun, so that the test cannot pass unless both are at work at once.
+fn meet(id: &str) -> Value {
+    json!({"run": [RALPH, "__scripted", "await", format!("{{outside}}/{id}.begun")]})
+}
+
+fn together(actions: &[Value]) -> Value {
+    json!([&[arrive(), meet("A"), meet("B")], actions, &[claim()]].concat())
+}
+
+#[track_caller]
+fn assert_tidy(scratch: &Scratch, commits: usize) {
+    assert_eq!(scratch.git("status --porcelain"), "");
+    assert_eq!(scratch.git("worktree list").lines().count(), 1);
+    assert_eq!(scratch.git("log --format=%s").matches("feat: [").count(), commits);
+}
+
+#[test]
+fn a_story_starts_once_its_own_dependency_is_merged_and_all_share_one_budget() {
+    // B cannot finish until C has begun, and C needs A.
+    let call = json!([arrive(), on("B", &[meet("C")]), make(), {"write": ["progress.txt", "- by {story}\n"]}, claim()]);
+    let scratch =
+        project("prd.json", &plan(&["A", "B", "C<A"], &expects("set-up", "yes")), &[call]);
+    scratch.write(".git/info/exclude", "set-up\n");
+    scratch.write("set-up", "yes");
+    scratch.configure(json!({"worktree_setup": "echo yes> set-up"}));
+    scratch.commit();
+    scratch
+        .run("ralph-loop --parallel 2 --max-cost 10")
+        .exits(0)
+        .says("[C] Merged C")
+        .says("3 loops")
+        .says("$0.75");
+    assert_tidy(&scratch, 3);
+    assert!([1, 2].iter().all(|&call| scratch.call(call).contains("--max-budget-usd 5 ")));
+    assert!(
+        ["A", "B", "C"]
+            .iter()
+            .all(|id| scratch.read("progress.txt").contains(&format!("- by {id}")))
+    );
+    assert_eq!(scratch.status()["calls"]["last_hour"], 3);
+    scratch.run("ralph diff 3").exits(0).says("+C ");
+}
+
+#[test]
+fn a_conflict_goes_back_to_the_agent_until_no_marker_is_left() {
+    let write = |text| json!([{"write": ["shared.txt", text]}, claim()]);
+    let both = together(&[json!({"write": ["shared.txt", "{story}\n"]})]);
+    let calls = [both.clone(), both, json!([claim()]), write("A and B\n")];
+    let scratch = project("prd.json", &plan(&["A", "B"], ""), &calls);
+    scratch
+        .run("ralph-loop --parallel 2")
+        .exits(0)
+        .says("merge conflict in shared.txt")
+        .says("unresolved conflict");
+    assert!(
+        scratch.call(3).contains("conflict in these files")
+            && scratch.call(3).contains("- shared.txt")
+    );
+    assert_eq!(scratch.read("shared.txt"), "A and B\n");
+    assert_tidy(&scratch, 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn two_stories_that_pass_alone_but_fail_together_never_turn_the_branch_red() {
+    let gate = "date +%N$$ > gate.out; if [ -f src/A.txt -a -f src/B.txt -a ! -f glue ]; then echo FAILED test_both; exit 1; fi";
+    let glue = json!({"if_told": ["FAILED test_both\n", [{"write": ["glue", ""]}]]});
+    let scratch = project("prd.json", &plan(&["A", "B"], gate), &[together(&[make(), glue])]);
+    scratch.run("ralph-loop --parallel 2").exits(0).says("gate red");
+    assert_eq!(scratch.calls(), 3);
+    for commit in scratch.git("rev-list HEAD").lines() {
+        let files = scratch.git(&format!("ls-tree -r --name-only {commit}"));
+        assert_eq!(files.matches("src/").count() == 2, files.contains("glue"), "{files}");
+    }
+    assert_tidy(&scratch, 2);
+}
+
+#[test]
+fn a_lying_worker_is_parked_on_a_ref_while_the_others_land() {
+    let call = json!([make(), on("A", &[spoil()]), claim()]);
+    let scratch = project("prd.json", &plan(&["A", "B", "C"], &expects("ok", "yes")), &[call]);
+    scratch.run("ralph-loop --parallel 3").exits(3).says("dead end");
+    let status = scratch.status();
+    assert_eq!([ids(&status, "complete"), scratch.read("ok")], ["B C", "yes"]);
+    let kept = status["parked"][0]["kept_on"].as_str().unwrap();
+    assert_eq!(scratch.git(&format!("show --format= --name-only {kept}")), "ok\nsrc/A.txt\n");
+    assert_tidy(&scratch, 2);
+}
+
+#[test]
+fn the_limits_hold_over_all_workers_and_unfinished_work_outlasts_the_run() {
+    let calls = [json!([make(), answer(false)]), json!([make(), answer(false)]), json!([claim()])];
+    let scratch = project("prd.json", &plan(&["A", "B", "C", "D"], ""), &calls);
+    scratch.run("ralph-loop --parallel 4 -m 2").exits(4);
+    assert_eq!(scratch.calls(), 2);
+    let run = scratch.start("ralph-loop --parallel 4 -MaxCallsPerHour 4 -m 2");
+    run.finish().exits(4);
+    assert!(scratch.calls() == 4 && scratch.has("src/A.txt") && scratch.has("src/B.txt"));
+    let run = scratch.start("ralph-loop --parallel 4 -MaxCallsPerHour 5");
+    eventually("one more is merged", || scratch.status()["tasks"]["done"] == 3);
+    scratch.await_state("waiting");
+    scratch.run("ralph stop").exits(0);
+    assert_eq!((run.finish().code, scratch.calls()), (130, 5));
+}
+
+#[test]
+fn a_kill_or_a_stop_ends_every_worker_and_the_next_start_carries_on() {
+    let stuck = json!([make(), arrive(), on("B", &[json!({"stray": "{outside}/stray"})]), hang()]);
+    let scratch = project("prd.json", &plan(&["A", "B"], ""), &[stuck]);
+    for is_killed in [true, false] {
+        let run = scratch.start("ralph-loop --parallel 2");
+        scratch.await_stray();
+        eventually("both are at work", || std::fs::remove_file(scratch.outside("A.begun")).is_ok());
+        scratch.run("ralph-monitor").says("Now 1  [A]").says("Now 2  [B]");
+        if is_killed {
+            drop(run)
+        } else {
+            drop((scratch.run("ralph stop --now").exits(0), run.finish().exits(130)))
+        }
+        eventually("the stray is gone", || !scratch.stray_is_alive());
+        std::fs::remove_file(scratch.outside("stray.held")).unwrap();
+    }
+    scratch.script(&[json!([claim()])]);
+    scratch.run("ralph-loop").exits(0);
+    assert!(scratch.has("src/A.txt") && scratch.has("src/B.txt"));
+    assert_tidy(&scratch, 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_kill_at_each_point_of_a_merge_loses_nothing_and_calls_nobody_again() {
+    for (name, condition) in [
+        ("post-checkout", "[ $1 != 0000000000000000000000000000000000000000 ]"),
+        ("pre-commit", "true"),
+        ("post-commit", "true"),
+        ("reference-transaction", "grep -q refs/heads/main"),
+        ("post-merge", "true"),
+    ] {
+        for width in [2, 1].into_iter().filter(|&width| width == 2 || name.ends_with("commit")) {
+            let scratch = project("prd.json", &plan(&["A"], &expects("ok", "yes")), &[honest()]);
+            let (pid, once) = (scratch.project.join(".ralph.pid"), scratch.outside("killed"));
+            let kill = format!(
+                "{condition} && mkdir '{}' && kill -9 $(cat '{}'); true",
+                once.display(),
+                pid.display()
+            );
+            hook(&scratch, name, &kill);
+            let line = format!("ralph-loop --parallel {width}");
+            scratch.run(&line).exits(-1);
+            scratch.run(&line).exits(0);
+            assert_eq!(
+                (scratch.calls(), &*scratch.git("show HEAD:src/A.txt")),
+                (1, "A 1\n"),
+                "{name}"
+            );
+            assert_eq!(scratch.read("progress.txt").matches("Make A").count(), 1, "{name}");
+            assert_tidy(&scratch, 1);
+        }
+    }
+}
+
+#[test]
+fn the_users_own_change_in_the_way_of_a_merge_is_never_overwritten() {
+    let users = json!({"write": ["{outside}/my 项目/src/A.txt", "mine"]});
+    let scratch = project("prd.json", &plan(&["A"], ""), &[json!([make(), users, claim()])]);
+    scratch.run("ralph-loop --parallel 2").exits(1).says("where you have uncommitted changes");
+    assert_eq!(scratch.read("src/A.txt"), "mine");
+    scratch.git("add src/A.txt");
+    scratch.git("mv src/A.txt mine.txt");
+    scratch.commit();
+    scratch.run("ralph-loop --parallel 2").exits(0);
+    assert_eq!(
+        (scratch.calls(), &*scratch.read("src/A.txt"), scratch.has("mine.txt")),
+        (1, "A 1\n", true)
+    );
+}
+
+#[test]
+fn modules_run_foundation_first_and_side_by_side_within_a_layer() {
+    let queue = json!({"modules": [{"name": "A", "dependencies": ["core"]}, {"name": "B", "dependencies": ["core"]}, "core"]});
+    let meeting = [meet("A-1"), meet("B-1")];
+    let call = json!([arrive(), on("A/1", &meeting), on("B/1", &meeting), make(), claim()]);
+    let scratch = project(".ralph/modules-queue.json", &queue, &[call]);
+    let tasks = json!({"tasks": [{"id": 1, "description": "First", "status": "pending"}]});
+    ["A", "B", "core"]
+        .iter()
+        .for_each(|name| scratch.write(&format!(".ralph/prd-{name}.json"), &tasks.to_string()));
+    let ran = scratch
+        .run(&format!("ralph-loop --gate {}", expects("ok", "yes").replace(' ', "~")))
+        .exits(0)
+        .says("by 2 workers");
+    assert!(
+        ran.text.rsplit("Merged").next().unwrap().contains("Checked: gates green"),
+        "{}",
+        ran.text
+    );
+    assert!(
+        scratch.call(1).contains("core/1")
+            && scratch.read(".ralph/prd-B.json").contains("\"completed\"")
+    );
+    assert_tidy(&scratch, 3);
+}
