@@ -46,6 +46,7 @@ pub fn moment(at: Timestamp) -> String {
 pub fn resolve(stated: &StatedReset, now: Timestamp) -> Option<Timestamp> {
     let time = match stated {
         StatedReset::At(at) => return Some(*at),
+        StatedReset::In(span) => return Some(now + *span),
         StatedReset::Unstated => return None,
         StatedReset::WallClock(time) => time,
     };

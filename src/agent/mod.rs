@@ -1,28 +1,52 @@
-//! The coding agent: how to start it, and its output turned into our own types.
+//! The coding agents: how to start each, and its output turned into our own types.
 
 mod claude;
+mod codex;
+mod custom;
+mod gemini;
+mod heard;
+mod json;
 mod lines;
+mod opencode;
+mod reader;
 pub mod scripted;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
+pub use claude::Account;
 pub use claude::servers::missing as missing_servers;
-pub use claude::{Account, Reader};
+use reader::Listener;
+pub use reader::{End, Reader};
 
 use crate::analysis::call::Allowance;
+use crate::files::{self, FileError};
 use crate::process::{Custody, Program};
-use crate::settings::{Gate, Settings};
+use crate::settings::{AgentSpec, Gate, Hat, Settings};
 use crate::units::Usd;
 
 /// How long an agent may stay after its result.
 pub const LINGER: std::time::Duration = std::time::Duration::from_secs(10);
+/// Under what the system allows of one argument.
+const LONGEST_ARGUMENT: usize = if cfg!(windows) { 30_000 } else { 130_000 };
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the agent `{0}` was not found on PATH. Install Claude Code with `npm install -g \
-     @anthropic-ai/claude-code`, or set agent_command to its path. `ralph demo` needs no agent"
-)]
-pub struct NotFound(String);
+pub enum AgentError {
+    #[error("the agent `{0}` was not found on PATH. {1}. `ralph demo` needs no agent")]
+    NotFound(String, String),
+    #[error(
+        "`{0}` is no agent that Ralph knows. Choose claude, codex, gemini or opencode, or choose \
+         custom and set agent_command"
+    )]
+    Unknown(String),
+    #[error("the custom agent has no program. Set agent_command (in ralph.yml, cli.command)")]
+    NoCommand,
+    #[error("the prompt, of {0} bytes, is too long for an argument. Set prompt_mode to stdin")]
+    LongPrompt(usize),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
 
 /// What an agent's output tells while it runs.
 #[derive(Debug, Clone, PartialEq)]
@@ -42,35 +66,117 @@ pub enum Event {
 pub enum Stop {
     Timeout,
     Interrupt,
+    Budget,
     /// It had nothing more to do, but would not exit.
     Lingering,
 }
 
-#[derive(Debug, Clone)]
+/// What one call is for.
+pub struct Request<'a> {
+    pub settings: &'a Settings,
+    pub model: Option<&'a str>,
+    pub budget: Option<Usd>,
+    pub purpose: Purpose<'a>,
+}
+
+pub enum Purpose<'a> {
+    Work {
+        gates: &'a [Gate],
+        hat: Option<&'a Hat>,
+    },
+    /// It is to change nothing, and to answer with JSON of this schema.
+    Question {
+        schema: &'a str,
+    },
+}
+
+/// All that Ralph needs to know of one agent's command-line program.
+trait Cli: Sync {
+    fn facts(&self) -> &'static Facts;
+    fn prepare(&self, request: &Request, program: &mut Program);
+    fn listener(&self, root: &Path, prompt: &str) -> Box<dyn Listener>;
+}
+
+pub struct Facts {
+    /// In the settings, in the ledger, and on PATH.
+    pub name: &'static str,
+    package: &'static str,
+    /// The command that logs in.
+    pub login: &'static str,
+    /// Variables that hold an API key.
+    keys: &'static [&'static str],
+    pub reports_cost: bool,
+    pub can_commit: bool,
+    /// What a user should know before it runs unattended.
+    pub caution: Option<&'static str>,
+}
+
+const CLIS: [&dyn Cli; 5] =
+    [&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode, &custom::Custom];
+
+fn cli(name: &str) -> Result<&'static dyn Cli, AgentError> {
+    let wanted = name.to_lowercase();
+    let wanted = match wanted.trim_end_matches("-cli") {
+        "auto" | "claude-code" | "" => "claude",
+        other => other,
+    };
+    let found = CLIS.into_iter().find(|cli| cli.facts().name == wanted);
+    found.ok_or_else(|| AgentError::Unknown(name.to_owned()))
+}
+
+pub fn facts(name: &str) -> Result<&'static Facts, AgentError> {
+    cli(name).map(Cli::facts)
+}
+
+#[derive(Clone)]
 pub struct Agent {
+    cli: &'static dyn Cli,
     program: PathBuf,
     leading_args: Vec<String>,
+    spec: AgentSpec,
     root: PathBuf,
 }
 
 impl Agent {
-    pub fn find(settings: &Settings, root: &Path) -> Result<Self, NotFound> {
-        let agent = Self::as_named(settings, root);
+    pub fn find(spec: &AgentSpec, root: &Path) -> Result<Self, AgentError> {
+        let agent = Self::as_named(spec, root)?;
         let program = which::which_in(&agent.program, std::env::var_os("PATH"), root);
-        Ok(Self {
-            program: program.map_err(|_| NotFound(agent.program.display().to_string()))?,
-            ..agent
-        })
+        let missing = |_| {
+            let fix = match agent.facts().package {
+                "" => "Correct agent_command".to_owned(),
+                package => format!(
+                    "Install it with `npm install -g {package}`, or set agent_command to its path"
+                ),
+            };
+            AgentError::NotFound(agent.program.display().to_string(), fix)
+        };
+        Ok(Self { program: program.map_err(missing)?, ..agent })
     }
 
     /// Without looking for it.
-    pub fn as_named(settings: &Settings, root: &Path) -> Self {
-        let mut words = settings.agent_command.iter().cloned();
-        Self {
-            program: words.next().unwrap_or_default().into(),
+    pub fn as_named(spec: &AgentSpec, root: &Path) -> Result<Self, AgentError> {
+        let (cli, mut words) = (cli(&spec.name)?, spec.command.iter().cloned());
+        let usual =
+            Some(cli.facts()).filter(|it| !it.package.is_empty()).map(|it| it.name.to_owned());
+        Ok(Self {
+            cli,
+            program: words.next().or(usual).ok_or(AgentError::NoCommand)?.into(),
             leading_args: words.collect(),
+            spec: spec.clone(),
             root: root.to_owned(),
-        }
+        })
+    }
+
+    pub fn facts(&self) -> &'static Facts {
+        self.cli.facts()
+    }
+
+    pub fn is_claude(&self) -> bool {
+        self.facts().name == "claude"
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.spec.model.as_deref()
     }
 
     pub fn describe(&self) -> String {
@@ -81,18 +187,34 @@ impl Agent {
         }
     }
 
-    pub fn command(
-        &self,
-        settings: &Settings,
-        gates: &[Gate],
-        budget_left: Option<Usd>,
-    ) -> Program {
-        self.call(claude::arguments(settings, gates, budget_left))
+    /// Less the prompt.
+    pub fn command(&self, request: &Request) -> Program {
+        let mut program = self.program([""; 0]);
+        self.cli.prepare(request, &mut program);
+        program.args.extend(self.spec.args.iter().map(Into::into));
+        program
     }
 
-    /// A call with no tools at all, whose answer is JSON of this schema.
-    pub fn question(&self, model: Option<&str>, schema: &str, budget_left: Option<Usd>) -> Program {
-        self.call(claude::question(model, schema, budget_left))
+    /// Hands the prompt over as this agent takes it: through `file`, or as the last argument.
+    pub fn give(
+        &self,
+        program: &mut Program,
+        prompt: &str,
+        file: PathBuf,
+    ) -> Result<(), AgentError> {
+        program.args.extend(self.spec.prompt_flag.iter().map(Into::into));
+        match self.spec.prompt_as_argument {
+            true if prompt.len() > LONGEST_ARGUMENT => {
+                return Err(AgentError::LongPrompt(prompt.len()));
+            }
+            true => program.args.push(prompt.replace('\0', "").into()),
+            false => files::write_whole(program.input.insert(file), prompt.as_bytes())?,
+        }
+        Ok(())
+    }
+
+    pub fn reader(&self, prompt: &str) -> Reader {
+        Reader::new(self.cli.listener(&self.root, prompt))
     }
 
     pub fn working_in(self, folder: &Path) -> Self {
@@ -105,10 +227,13 @@ impl Agent {
 
     /// Who pays. This asks the agent only if the environment does not say, and calls no model.
     pub async fn account(&self, custody: &Custody) -> Account {
-        if self.is_scripted() {
-            return Account::Scripted;
+        let Facts { name, keys, .. } = self.facts();
+        if !self.is_claude() {
+            let is_set = |key: &&str| std::env::var_os(key).is_some_and(|value| !value.is_empty());
+            return Account::Other(name, keys.iter().copied().find(is_set));
         }
         match Account::from_environment() {
+            _ if self.is_scripted() => Account::Scripted,
             Some(account) => account,
             None => Account::ask(&self.program(claude::LOGIN_STATUS), custody).await,
         }
@@ -120,26 +245,21 @@ impl Agent {
         settings: &Settings,
         custody: &Custody,
     ) -> Result<(), String> {
-        if settings.required_mcp_servers.is_empty() || self.is_scripted() {
-            return Ok(());
+        let (required, list) =
+            (&settings.required_mcp_servers, self.program(claude::servers::LIST));
+        match self.is_claude() {
+            _ if required.is_empty() || self.is_scripted() => Ok(()),
+            true => claude::servers::check(&list, required, custody).await,
+            false => Err(format!(
+                "Ralph can check required_mcp_servers only for Claude Code, and not for {}. Take the setting out",
+                self.facts().name
+            )),
         }
-        claude::servers::check(
-            &self.program(claude::servers::LIST),
-            &settings.required_mcp_servers,
-            custody,
-        )
-        .await
     }
 
-    pub fn version_command(&self) -> Program {
-        self.program(["--version"])
-    }
-
-    fn call(&self, args: Vec<String>) -> Program {
-        let mut program = self.program(args);
-        program.variables =
-            claude::VARIABLES.map(|(name, value)| (name, value.map(Into::into))).to_vec();
-        program
+    /// `None` for a custom agent, which might take the flag for a task.
+    pub fn version_command(&self) -> Option<Program> {
+        (!self.facts().package.is_empty()).then(|| self.program(["--version"]))
     }
 
     fn is_scripted(&self) -> bool {

@@ -56,6 +56,7 @@ pub struct CallReport {
     pub outcome: CallOutcome,
     pub claim: Claim,
     pub final_message: String,
+    pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub denials: Vec<Denial>,
     /// The output of the last tool call, if that failed.

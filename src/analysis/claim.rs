@@ -13,6 +13,8 @@ pub struct Claim {
     /// `STATUS: COMPLETE`, which speaks of this loop's task only.
     pub complete: bool,
     pub learnings: Vec<String>,
+    /// What it published for the next hat, in order.
+    pub handovers: Vec<Handover>,
     pub tasks_completed: Option<u32>,
     pub recommendation: Option<String>,
     pub closing_words: bool,
@@ -30,6 +32,38 @@ pub enum Promise {
     Customary,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Handover {
+    pub topic: String,
+    pub payload: String,
+}
+
+const MOST_HANDOVERS: usize = 20;
+
+impl Handover {
+    pub fn of(topic: &str, payload: &str) -> Self {
+        Self {
+            topic: text::one_line(topic, 80),
+            payload: text::cut_middle(text::printable(payload).trim(), 8000),
+        }
+    }
+
+    /// The last ones of a file with one JSON object a line.
+    pub fn read_all(lines: &str) -> Vec<Self> {
+        let read = |line| {
+            let event: serde_json::Value = serde_json::from_str(line).ok()?;
+            let payload = event.get("payload").filter(|payload| !payload.is_null());
+            let payload =
+                payload.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
+            Some(Self::of(event["topic"].as_str()?, &payload.unwrap_or_default()))
+        };
+        let mut last: Vec<_> = lines.lines().rev().filter_map(read).take(MOST_HANDOVERS).collect();
+        last.reverse();
+        last
+    }
+}
+
 impl Claim {
     /// Reads a call's final messages, in order. A later statement replaces an earlier one.
     pub fn read(messages: &[String], promise: Option<&str>) -> Self {
@@ -40,6 +74,13 @@ impl Claim {
             claim.promise = without_examples(&prose)
                 .find_map(|line| promise_on(line, promise))
                 .or(claim.promise);
+            if message.contains("<event") {
+                let own_words = without_examples(&prose).collect::<Vec<_>>().join("\n");
+                let events = pattern!(r#"(?ms)^<event topic="([^"]+)">(.*?)</event>$"#)
+                    .captures_iter(&own_words);
+                claim.handovers =
+                    events.take(MOST_HANDOVERS).map(|it| Handover::of(&it[1], &it[2])).collect();
+            }
             claim.closing_words |= prose.iter().any(|line| has_closing_words(line));
             let last = prose.iter().rfind(|line| !line.trim().is_empty());
             claim.question = last

@@ -1,11 +1,14 @@
 //! Usage limits that a provider states only in prose. Only a failed call's message is read.
 
+use std::time::Duration;
+
 use crate::text::pattern;
 use crate::units::Timestamp;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StatedReset {
     At(Timestamp),
+    In(Duration),
     WallClock(WallClock),
     Unstated,
 }
@@ -22,7 +25,7 @@ pub struct WallClock {
 /// `None` when the message is not about a usage limit.
 pub fn read(message: &str) -> Option<StatedReset> {
     let limit = pattern!(
-        r"(?i-u)(?:usage|hour|session|weekly|daily|opus|sonnet|spend) limit (?:reached|exceeded)|(?:hit|reached) your [\w -]*limit|out of (?:extra )?usage|(?:opus|sonnet) limit"
+        r"(?i-u)(?:usage|hour|session|weekly|daily|opus|sonnet|spend) limit (?:reached|exceeded)|(?:hit|reached) your [\w -]*limit|out of (?:extra )?usage|exhausted your (?:daily quota|capacity)|(?:opus|sonnet) limit"
     );
     if !limit.is_match(message) {
         return None;
@@ -31,8 +34,28 @@ pub fn read(message: &str) -> Option<StatedReset> {
         pattern!(r"\|([0-9]{10})").captures(message).and_then(|found| found[1].parse().ok());
     Some(match epoch {
         Some(seconds) => StatedReset::At(Timestamp::from_seconds(seconds)),
-        None => wall_clock(message).map_or(StatedReset::Unstated, StatedReset::WallClock),
+        None => (wall_clock(message).map(StatedReset::WallClock))
+            .or_else(|| span(message).map(StatedReset::In))
+            .unwrap_or(StatedReset::Unstated),
     })
+}
+
+/// "Try again in 2 hours 5 minutes", "reset after 1h2m3s".
+fn span(message: &str) -> Option<Duration> {
+    let stated =
+        pattern!(r"(?i-u)(?:again in|reset after|resets in) ((?:\d{1,6} ?[dhms][a-z]*,? ?)+)")
+            .captures(message)?;
+    let seconds = |part: regex::Captures| {
+        let unit = match &*part[2].to_lowercase() {
+            "d" => 86_400,
+            "h" => 3600,
+            "m" => 60,
+            _ => 1,
+        };
+        part[1].parse::<u64>().ok().map(|count| count * unit)
+    };
+    let parts = pattern!(r"(?i-u)(\d+) ?([dhms])").captures_iter(&stated[1]);
+    parts.map(seconds).sum::<Option<u64>>().map(Duration::from_secs)
 }
 
 fn wall_clock(message: &str) -> Option<WallClock> {
@@ -40,7 +63,7 @@ fn wall_clock(message: &str) -> Option<WallClock> {
         ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
     let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
     let found = pattern!(
-        r"(?ix-u) resets?\ (?:at\ |on\ )?
+        r"(?ix-u) (?:resets?|try\ again)\ (?:at\ |on\ )?
           (?:(?<month>[a-z]{3})[a-z]*\.?\ (?<day>\d{1,2})(?:st|nd|rd|th)?,?\ (?:\d{4},?\ )?(?:at\ )?)?
           (?<hour>\d{1,2})(?::(?<minute>\d{2}))?\ ?(?<half>[ap]m)?\ ?(?:\((?<zone>[\w/+:-]+)\))?"
     )

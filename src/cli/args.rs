@@ -34,6 +34,9 @@ pub enum Command {
         /// Propose the gates without running them
         #[arg(long)]
         no_gates: bool,
+        /// Write only a ralph.yml, for this agent: claude, codex, gemini, opencode or custom
+        #[arg(long, alias = "agent", value_name = "AGENT")]
+        backend: Option<String>,
     },
     /// Make a project from a requirements document (also: ralph-import)
     Import(ImportArgs),
@@ -113,6 +116,16 @@ pub enum Command {
     Skip { id: String },
     /// Give a parked story another try
     Retry { id: String },
+    /// For the agent: hand over to the next hat
+    Emit {
+        topic: String,
+        /// What the next hat needs to know
+        #[arg(allow_hyphen_values = true)]
+        payload: Vec<String>,
+        /// Another tool's flag. A payload is passed on as it is, JSON or not.
+        #[arg(short, long, hide = true)]
+        json: bool,
+    },
     /// Show what a loop changed
     Diff {
         /// The loop (default: the last)
@@ -237,7 +250,10 @@ pub fn grammar(program: &'static str) -> clap::Command {
     };
     match program {
         "ralph" => ralph.mut_subcommand("run", |run| {
-            run.mut_arg("config", |arg| arg.short('c')).mut_arg("prompt_file", |arg| arg.short('P'))
+            run.mut_arg("config", |arg| arg.short('c'))
+                .mut_arg("prompt_file", |arg| arg.short('P'))
+                .mut_arg("goal", |arg| arg.short('p').alias("prompt"))
+                .mut_arg("agent", |arg| arg.short('b'))
         }),
         "ralph-loop" => shortcut("run")
             .about("Run the agent in a loop, in this folder, until the plan is finished")

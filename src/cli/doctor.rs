@@ -11,7 +11,7 @@ use crate::files;
 use crate::git::{Git, Repository};
 use crate::process::{self, Custody, Program};
 use crate::project::Overrides;
-use crate::runner::{RunError, Tone};
+use crate::runner::{RunError, Tone, roster};
 use crate::settings::{Gate, Resolved, Settings};
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
@@ -60,12 +60,24 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
     report("plan", plan(here, &settings));
     process::runtime().map_err(|error| RunError::System("start", error))?.block_on(async {
         let custody = Custody::new(None);
-        match Agent::find(&settings, &here.project.root) {
-            Ok(agent) => {
-                report("agent", vec![version(&agent, &custody).await]);
-                let servers = agent.check_servers(&settings, &custody).await;
+        match roster::agents(&settings, &here.project.root) {
+            Ok(agents) => {
+                let mut seen = std::collections::HashSet::new();
+                for (_, agent) in agents.iter().filter(|(_, agent)| seen.insert(agent.describe())) {
+                    report("agent", vec![version(agent, &custody).await]);
+                    report(
+                        "agent",
+                        agent
+                            .facts()
+                            .caution
+                            .into_iter()
+                            .map(|it| Warning(it.to_owned()))
+                            .collect(),
+                    );
+                    report("billing", vec![billing(&agent.account(&custody).await)]);
+                }
+                let servers = agents[0].1.check_servers(&settings, &custody).await;
                 report("agent", servers.err().into_iter().map(Problem).collect());
-                report("billing", vec![billing(&agent.account(&custody).await)]);
             }
             Err(missing) => report("agent", vec![Problem(missing.to_string())]),
         }
@@ -166,7 +178,10 @@ fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
 }
 
 async fn version(agent: &Agent, custody: &Custody) -> Finding {
-    match process::capture(&agent.version_command(), custody, Duration::from_secs(30)).await {
+    let Some(asking) = agent.version_command() else {
+        return Fine(format!("{} (not run)", agent.describe()));
+    };
+    match process::capture(&asking, custody, Duration::from_secs(30)).await {
         Ok(answer) if answer.code == Some(0) => {
             Fine(format!("{}, {}", agent.describe(), text::one_line(&answer.stdout, 80)))
         }
@@ -184,7 +199,7 @@ fn billing(account: &Account) -> Finding {
         Account::LoggedOut => {
             Problem("Claude Code is not logged in. Run `claude auth login`".to_owned())
         }
-        Account::Subscription | Account::Scripted => Fine(account.billing()),
+        Account::Subscription | Account::Scripted | Account::Other(..) => Fine(account.billing()),
         Account::Unknown => Warning(account.billing()),
         Account::ApiKey(_) | Account::Cloud(_) => {
             Warning(format!("{}. --max-cost sets a budget", account.billing()))

@@ -117,7 +117,11 @@ pub fn tasks(here: &Here, plan_file: Option<String>, as_json: bool) -> Exit {
 
 pub fn config(here: &Here, file: Option<String>, as_json: bool) -> Exit {
     let state = Journal::read(&here.store)?.state;
-    let resolved = resolve(here, &state, &Overrides { file, ..Overrides::default() })?;
+    let resolved = resolve(
+        here,
+        &state,
+        &Overrides { files: file.into_iter().collect(), ..Overrides::default() },
+    )?;
     resolved.warnings().iter().for_each(|warning| terminal::warn(warning));
     if as_json {
         let entry = |name: &str| {
@@ -132,6 +136,9 @@ pub fn config(here: &Here, file: Option<String>, as_json: bool) -> Exit {
     for key in KEYS {
         let value = match resolved.value(key.name) {
             serde_json::Value::Null => "unset".to_owned(),
+            _ if key.name == "hats" => {
+                format!("[{}]", text::list(resolved.settings().hats.iter().map(|hat| &hat.name), 9))
+            }
             value => value.to_string(),
         };
         let tone =

@@ -5,6 +5,7 @@ mod background;
 mod control;
 mod demo;
 mod doctor;
+mod emit;
 mod history;
 mod import;
 mod inspect;
@@ -30,6 +31,7 @@ use crate::import::pdf;
 use crate::process;
 use crate::project::{PLANS, PROMPTS, Project, STORIES};
 use crate::runner::RunError;
+use crate::runner::hats::AS_RALPH;
 use crate::runner::undo::Target;
 use crate::store::{Home, Store};
 
@@ -38,7 +40,10 @@ type Exit = Result<u8, RunError>;
 
 /// `program` is the binary's name: `ralph`, or one of its shortcuts.
 pub fn main(program: &'static str) -> ExitCode {
-    let given: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let mut given = std::env::args_os().skip(1).peekable();
+    let program =
+        if given.next_if(|first| first == AS_RALPH).is_some() { "ralph" } else { program };
+    let given: Vec<OsString> = given.collect();
     ExitCode::from(match given.split_first() {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),
         Some((first, rest)) if first == scripted::SCRIPTED => scripted::main(rest),
@@ -65,7 +70,11 @@ fn dispatch(command: Command) -> Exit {
     match command {
         Command::Run(args) => run::run(&args),
         Command::Setup(args) => setup::setup(&args.name),
-        Command::Init { no_gates } => setup::init(&Here::exactly(Path::new("."))?, !no_gates),
+        Command::Init { backend: Some(agent), .. } => {
+            setup::init_yaml(&Here::exactly(Path::new("."))?, &agent)
+        }
+        Command::Emit { topic, payload, .. } => emit::emit(&topic, &payload.join(" ")),
+        Command::Init { no_gates, .. } => setup::init(&Here::exactly(Path::new("."))?, !no_gates),
         Command::Import(args) => import::import(&args),
         Command::Demo { monitor } => demo::demo(monitor),
         Command::Monitor(args) => monitor::monitor(&Here::at(&args.folder)?, args.refresh_interval),

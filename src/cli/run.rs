@@ -6,8 +6,9 @@ use super::{Exit, Here, background, inspect};
 use crate::clock;
 use crate::engine::Fact;
 use crate::engine::breaker::Circuit;
-use crate::project::Overrides;
-use crate::runner::{self, Continuity, Options, Tone};
+use crate::project::{Config, Overrides};
+use crate::runner::{self, Continuity, Options, RunError, Tone};
+use crate::settings::Source;
 use crate::store::ledger::Ledger;
 use crate::store::views::{Log, Views};
 
@@ -16,7 +17,11 @@ pub fn run(args: &RunArgs) -> Exit {
     let options = Options {
         folder: here.project.root.clone(),
         home: here.store.home.clone(),
-        overrides: Overrides { flags: args.layer()?, file: args.config.clone(), isolated: false },
+        overrides: Overrides {
+            flags: args.layer()?,
+            files: args.config.iter().chain(args.hats_file()).cloned().collect(),
+            isolated: false,
+        },
         continuity: match (args.new, args.resume) {
             (true, _) => Continuity::New,
             (_, true) => Continuity::Resume,
@@ -25,6 +30,14 @@ pub fn run(args: &RunArgs) -> Exit {
         command: args.to_carry_on(),
         write_report: crate::report::write,
     };
+    if let Some(name) = args.hats_file() {
+        let resolved = Config::load(&here.project, &options.overrides)?.resolve(&[])?;
+        if !matches!(resolved.source("hats"), Source::File { name: from, .. } if from == name) {
+            return Err(RunError::Refused(format!(
+                "{name} has no hats. Put them under a `hats:` key"
+            )));
+        }
+    }
     match args {
         RunArgs { status: true, .. } => super::status::status(&here, false),
         RunArgs { circuit_status: true, .. } => inspect::circuit(&here),

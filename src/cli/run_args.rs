@@ -12,7 +12,7 @@ use crate::text;
 #[derive(Debug, Args)]
 pub struct RunArgs {
     /// Stop after this many loops of this start [default: 50]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(long, alias = "max-iterations", value_name = "N", help_heading = "Limits")]
     pub max_loops: Option<String>,
     /// Wait once this project has made N calls in 60 minutes [default: 100]
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -30,7 +30,13 @@ pub struct RunArgs {
     #[arg(long, value_name = "PERCENT", help_heading = "Limits")]
     max_usage: Option<String>,
 
-    /// The goal [default: PROMPT.md]
+    /// The goal itself, as a description is
+    #[arg(long, value_name = "TEXT", help_heading = "The work", conflicts_with = "words")]
+    goal: Option<String>,
+    /// Work in roles: builtin:code-assist, or a file of hats
+    #[arg(short = 'H', long, value_name = "HATS", help_heading = "The work")]
+    pub hats: Option<String>,
+    /// The file that holds the goal [default: PROMPT.md]
     #[arg(long, value_name = "FILE", help_heading = "The work")]
     prompt_file: Option<String>,
     /// The checklist or the stories [default: @fix_plan.md, or else prd.json]
@@ -55,6 +61,12 @@ pub struct RunArgs {
     #[arg(long, help_heading = "The work")]
     exit_on_done: bool,
 
+    /// claude, codex, gemini, opencode or custom [default: claude]
+    #[arg(long, alias = "backend", value_name = "AGENT", help_heading = "The agent")]
+    agent: Option<String>,
+    /// Use this agent while the first is at its usage limit: codex, or codex:MODEL
+    #[arg(long, value_name = "AGENT", help_heading = "The agent")]
+    fallback: Vec<String>,
     /// The agent's model, such as sonnet or opus
     #[arg(long, value_name = "NAME", help_heading = "The agent")]
     model: Option<String>,
@@ -79,7 +91,7 @@ pub struct RunArgs {
     pub circuit_status: bool,
 
     /// Carry on the last run, even if it was complete or reached a limit
-    #[arg(long, conflicts_with = "new")]
+    #[arg(long, alias = "continue", conflicts_with = "new")]
     pub resume: bool,
     /// Begin a new run, whatever became of the last
     #[arg(long)]
@@ -142,6 +154,10 @@ impl RunArgs {
             ("--plan", "plan_file", text(&self.plan)),
             ("--gate", "gates", list(&self.gate)),
             ("--commit", "commit", switch(self.commit, true)),
+            ("--goal", "goal", text(&self.goal)),
+            ("--hats", "hats", text(&self.hats).filter(|_| self.hats_file().is_none())),
+            ("--agent", "agent", text(&self.agent)),
+            ("--fallback", "fallback", list(&self.fallback)),
             ("--push", "push", switch(self.push, true)),
             ("--parallel", "parallel", text(&self.parallel)),
             (
@@ -173,6 +189,10 @@ impl RunArgs {
                 .then(|| format!("Ralph does not act on {}", self.unused.join(", "))),
         );
         Ok(layer)
+    }
+
+    pub fn hats_file(&self) -> Option<&String> {
+        self.hats.as_ref().filter(|name| !name.starts_with("builtin:"))
     }
 
     /// The command line for starting again: the same, less what was meant for this start alone.

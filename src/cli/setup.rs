@@ -5,7 +5,7 @@ use std::path::Path;
 use super::doctor::{self, Finding};
 use super::{Exit, Here, inspect, terminal};
 use crate::process;
-use crate::project::{CONFIG, Overrides};
+use crate::project::{CONFIG, Overrides, YAML};
 use crate::runner::{RunError, Tone};
 use crate::scaffold::{self, Made};
 use crate::text;
@@ -62,6 +62,16 @@ pub fn init(here: &Here, run_gates: bool) -> Exit {
             "check the tasks with `ralph tasks`"
         },
     );
+    Ok(0)
+}
+
+pub fn init_yaml(here: &Here, agent: &str) -> Exit {
+    tell(
+        &here.project.root,
+        &scaffold::init::yaml(&here.project, crate::agent::facts(agent)?.name)?,
+    );
+    terminal::print_toned(Tone::Strong, "Next: write your goal in PROMPT.md; then");
+    terminal::print(&format!("  ralph run -c {YAML} -H builtin:code-assist"));
     Ok(0)
 }
 

@@ -12,7 +12,8 @@ pub fn standardise(grammar: &Command, given: &[OsString]) -> Vec<OsString> {
         let text = argument.to_str().unwrap_or_default();
         let Some((name, attached)) = split_flag(text) else {
             standard.push(argument.clone());
-            if text == "--" {
+            // What follows an emitted topic is the agent's own text.
+            if text == "--" || command.get_name() == "emit" {
                 break;
             }
             command = command.find_subcommand(text).unwrap_or(command);

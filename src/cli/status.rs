@@ -131,7 +131,11 @@ pub fn all(as_json: bool) -> Exit {
             &format!(
                 "{:<11} {tasks:>7} {:>8}  {}  {project}{}{}",
                 status.state,
-                standing.state.cost,
+                if standing.state.unpriced_calls > 0 && status.cost_usd == 0.0 {
+                    "unknown".to_owned()
+                } else {
+                    standing.state.cost.to_string()
+                },
                 clock::date_and_time(standing.state.now.at),
                 parked.unwrap_or_default(),
                 gone.unwrap_or_default()

@@ -11,6 +11,7 @@ use crate::units::Timestamp;
 const HISTORY: usize = 20;
 const BASELINE_LOOPS: usize = 20;
 const FEW_LINES: u64 = 5;
+const SAME_HANDOVER: &str = "the same hand-over";
 const FEW_ERRORS: usize = 3;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +56,8 @@ pub struct Counts {
     pub same_error: u32,
     pub output_decline: u32,
     pub no_task_closed: u32,
+    /// Not in a row: how often one topic was handed over with no progress in between.
+    pub same_handover: u32,
 }
 
 impl Counts {
@@ -65,17 +68,19 @@ impl Counts {
             same_error: settings.max_same_error_loops,
             output_decline: 3,
             no_task_closed: 10,
+            same_handover: 3,
         }
     }
 
     /// Each count with its name, the most telling first.
-    pub fn named(self) -> [(&'static str, u32); 5] {
+    pub fn named(self) -> [(&'static str, u32); 6] {
         [
             ("blocked or denied", self.blocked),
             ("no progress", self.no_progress),
             ("the same error", self.same_error),
             ("collapsed output", self.output_decline),
             ("no task closed", self.no_task_closed),
+            (SAME_HANDOVER, self.same_handover),
         ]
     }
 }
@@ -89,6 +94,11 @@ pub struct Evidence<'a> {
     pub blocked: bool,
     pub error: Option<Signature>,
     pub output_tokens: Option<u64>,
+    pub same_handover: u32,
+    /// A hat did its part, which was only to read, and handed over.
+    pub only_read: bool,
+    /// It approved the work, and there are no tasks to measure by.
+    pub approved: bool,
 }
 
 /// The breaker's view of one loop.
@@ -99,6 +109,8 @@ pub struct Reading {
     pub error: Option<Signature>,
     /// The loop's output tokens, if it was productive enough to set the baseline.
     pub baseline_tokens: Option<u64>,
+    /// The loop says nothing about errors or progress.
+    pub only_read: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -119,8 +131,19 @@ impl Breaker {
 
     pub fn read(&self, evidence: Evidence, settings: &BreakerSettings) -> Reading {
         let Evidence { work, error, output_tokens, .. } = evidence;
+        let same_handover = evidence.same_handover;
         if work.progress && evidence.closed_a_task {
-            return Reading { counts: Counts::default(), error, baseline_tokens: output_tokens };
+            return Reading { error, baseline_tokens: output_tokens, ..Reading::default() };
+        }
+        if evidence.only_read {
+            let mut counts = Counts { same_handover, ..self.counts };
+            if evidence.approved {
+                (counts.same_error, counts.no_task_closed, counts.output_decline) = (0, 0, 0);
+            }
+            if evidence.closed_a_task {
+                counts.no_task_closed = 0;
+            }
+            return Reading { counts, only_read: !evidence.approved, ..Reading::default() };
         }
         let few_lines = work.added.max(work.removed) <= FEW_LINES && work.binary_files == 0;
         let floor =
@@ -130,6 +153,7 @@ impl Breaker {
         let in_a_row = |count: u32, again: bool| if again { count + 1 } else { 0 };
         let was = self.counts;
         let counts = Counts {
+            same_handover,
             blocked: in_a_row(was.blocked, !work.progress && evidence.blocked),
             no_progress: if evidence.closed_for_the_first_time {
                 was.no_progress
@@ -151,11 +175,16 @@ impl Breaker {
             counts,
             error,
             baseline_tokens: output_tokens.filter(|_| work.progress && !declined),
+            only_read: false,
         }
     }
 
     pub fn take(&mut self, reading: &Reading, progress: bool) {
         self.counts = reading.counts;
+        if reading.only_read {
+            self.tried = Some(true);
+            return;
+        }
         match &reading.error {
             Some(error) if reading.counts.same_error > 0 => self.errors.push(error.clone()),
             _ => self.errors.clear(),
@@ -210,6 +239,9 @@ impl Breaker {
             self.counts.named().into_iter().zip(Counts::thresholds(settings).named());
         let ((name, count), _) =
             triggers.find(|((_, count), (_, most))| *count > 0 && count + loops >= *most)?;
+        if name == SAME_HANDOVER {
+            return Some(format!("{name} {count} times, with no progress in between"));
+        }
         let in_a_row = if count > 1 { " in a row" } else { "" };
         Some(format!("{name} in {}{in_a_row}", text::count(count, "loop")))
     }

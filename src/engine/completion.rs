@@ -29,7 +29,8 @@ pub struct Part {
 }
 
 pub fn assess(state: &State, settings: &Settings) -> Confidence {
-    let last = state.last_word.as_ref();
+    // Under hats, only the hat whose topic it is can say that all is done.
+    let last = state.last_word.as_ref().filter(|_| settings.hats.is_empty());
     let claim = last.map(|word| &word.claim);
     let says_done = claim.is_some_and(|claim| claim.says_done());
     let repeated =
@@ -40,6 +41,7 @@ pub fn assess(state: &State, settings: &Settings) -> Confidence {
     let green = state.gates.as_ref().is_some_and(|run| !run.results.is_empty() && !run.is_red());
     let signals = [
         ("plan finished", 60, state.plan_finished()),
+        ("the hats are done", 60, state.carried.relay.complete),
         ("gates green", 10, green),
         ("exit signal", 25, says_done),
         ("signal repeated", 35, repeated),
@@ -59,7 +61,7 @@ pub fn assess(state: &State, settings: &Settings) -> Confidence {
     Confidence {
         score: parts.iter().map(|part| part.points).sum::<i32>().clamp(0, 100),
         parts,
-        vetoes: vetoes(state),
+        vetoes: [vetoes(state), state.carried.relay.vetoes(settings)].concat(),
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::{Reading, Transition};
 use super::completion::Confidence;
-use super::{Assignment, Carried, Ending, Merge, Passing, Release, Stage};
+use super::{Assignment, Carried, Ending, Merge, Passing, Release, Stage, Turn};
 use crate::analysis::call::CallReport;
 use crate::analysis::error::Signature;
 use crate::analysis::progress::{Fingerprint, Work};
@@ -108,6 +108,7 @@ pub struct Start {
     pub stories: bool,
     pub branch: Option<String>,
     pub workers: u32,
+    pub hats: Vec<String>,
     pub tasks: Tally,
     pub limits: Limits,
     /// The command line that would carry on.
@@ -185,6 +186,9 @@ pub struct Call {
     /// No prompt file is among the kept. Otherwise it is the first.
     pub promptless: bool,
     pub budget_is_a_share: bool,
+    pub hat: Option<String>,
+    /// Empty in format 1, which knew only Claude Code.
+    pub agent: String,
     pub notes_sent: usize,
     pub head: Option<String>,
     pub log: String,
@@ -245,6 +249,9 @@ pub struct Settlement {
     pub passing: Option<Passing>,
     /// The agent claimed its story, and a gate was red.
     pub refuted: bool,
+    pub turn: Option<Turn>,
+    /// Under hats: the agent changed a file that is no gate's, so any review is void.
+    pub changed_files: bool,
     pub learnings: Vec<String>,
     /// `None` for a call that was not a loop.
     pub verdict: Option<Verdict>,

@@ -1,7 +1,7 @@
 //! Turns what was measured after a call into the record of what the call came to.
 
 use super::breaker::Evidence;
-use super::{PlanView, Settlement, State, Verdict};
+use super::{PlanView, Settlement, State, Turn, Verdict, hats};
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::analysis::error::Signature;
 use crate::analysis::progress::Work;
@@ -17,6 +17,9 @@ pub struct Observation<'a> {
     pub plan_before: &'a Plan,
     pub plan_after: &'a Plan,
     pub plan_copy: Option<ContentId>,
+    /// Under hats: what the call asks for, and whether it changed a file.
+    pub turn: Option<Turn>,
+    pub changed_files: bool,
 }
 
 /// Call this after the loop's gates have run, if they run.
@@ -38,6 +41,9 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
     let mut dropped = plan::still_missing(&state.plan.dropped, plan_after, plan_before);
     dropped.extend(newly_dropped.iter().cloned());
 
+    let open =
+        if state.assignment().is_some() { 0 } else { plan_after.tally().open + dropped.len() };
+    let turn = seen.turn.map(|turn| state.decided_turn(settings, turn, seen.changed_files, open));
     let verdict = report.outcome.is_loop().then(|| {
         let assigned = state.assignment().and_then(|it| plan_before.find(it.tasks.first()?));
         let next_task = assigned.or_else(|| plan_before.open().next());
@@ -47,23 +53,44 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
                 || plan_before.tasks.iter().filter(|task| task.title == *title).count().max(1);
             state.ever_closed.get(title).map_or(0, |times| times / twins())
         };
+        let has_tasks = next_task.is_some() || !state.plan.dropped.is_empty();
+        let (relay, accepted) = (
+            &state.carried.relay,
+            turn.as_ref()
+                .filter(|turn| turn.refusal.is_none())
+                .and_then(|turn| turn.event.as_ref()),
+        );
         let evidence = Evidence {
+            same_handover: turn
+                .as_ref()
+                .map_or(0, |turn| relay.most_repeats(turn, work.progress || !closed.is_empty())),
+            only_read: accepted.is_some()
+                && !work.progress
+                && relay.hat(settings).is_some_and(|hat| hat.backpressure != Some(true)),
+            approved: !has_tasks
+                && accepted
+                    .is_some_and(|event| settings.approvals().any(|topic| *topic == event.topic)),
             work: &work,
             // A task may be reopened and closed again, but flipping one box for ever is being stuck.
             closed_a_task: closed.iter().any(|title| earlier(title) < 2),
             closed_for_the_first_time: closed.iter().any(|title| earlier(title) == 0),
-            had_open_tasks: next_task.is_some() || !state.plan.dropped.is_empty(),
+            had_open_tasks: has_tasks || settings.approvals().next().is_some(),
             blocked: report.claim.blocked || !report.denials.is_empty(),
-            error: error_of(state, report),
+            error: turn
+                .as_ref()
+                .and_then(|turn| complaint(state, turn))
+                .or_else(|| error_of(state, report)),
             output_tokens: report.output_tokens,
         };
+        // A hat may be there to write tests.
         let test_only = work.only_tests
+            && accepted.is_none()
             && closed.is_empty()
             && !next_task.is_some_and(|task| is_about_tests(&task.title));
         Verdict {
             breaker: state.breaker.read(evidence, &settings.circuit_breaker),
             test_only_loops: if test_only { state.test_only_loops + 1 } else { 0 },
-            done_signals: if report.claim.says_done() && assigned.is_none() {
+            done_signals: if report.claim.says_done() && assigned.is_none() && turn.is_none() {
                 state.done_signals + 1
             } else {
                 0
@@ -80,6 +107,8 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
         made_optional: change.made_optional,
         work,
         verdict,
+        turn,
+        changed_files: seen.changed_files,
         ..Settlement::default()
     }
 }
@@ -93,6 +122,18 @@ impl PlanView {
             dropped,
         }
     }
+}
+
+/// Under hats, on green gates: why this loop was refused, or else the fault that it was sent to mend.
+fn complaint(state: &State, turn: &Turn) -> Option<Signature> {
+    let handed =
+        state.carried.relay.event.as_ref().filter(|event| hats::is_complaint(&event.topic));
+    let handed = handed.map(|event| Signature::of(&event.topic, &event.payload));
+    turn.refusal
+        .as_ref()
+        .map(|refusal| Signature::of("a hat", refusal))
+        .or(handed)
+        .filter(|_| !state.gates_red())
 }
 
 pub(super) fn error_of(state: &State, report: &CallReport) -> Option<Signature> {

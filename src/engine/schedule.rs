@@ -91,7 +91,9 @@ impl Situation<'_> {
         let confidence = completion::assess(state, self.settings);
         let signalled = state.now.loops > 0 && state.done_signals > 0;
         let stops_anyway = self.settings.exit_on_done && signalled;
-        let tasks_left = state.plan.tally.open > 0 || !state.plan.dropped.is_empty();
+        let tasks_left = state.plan.tally.open > 0
+            || !state.plan.dropped.is_empty()
+            || !state.carried.relay.vetoes(self.settings).is_empty();
         if !stops_anyway
             && (tasks_left || confidence.score < THRESHOLD || self.plan_needs_extending())
         {
@@ -233,7 +235,13 @@ impl Situation<'_> {
         let blocked = report.claim.recommendation.as_ref().filter(|_| report.claim.blocked);
         let dropped = (!state.plan.dropped.is_empty())
             .then(|| format!("dropped from the plan: {}", text::list(&state.plan.dropped, 3)));
+        let relay = &state.carried.relay;
+        let handed = relay.event.as_ref().filter(|_| !state.gates_red()).map(|it| {
+            format!("last handed over: {} {}", it.topic, text::one_line(&it.payload, 200))
+        });
         (report.denials.first().map(|denial| format!("denied: {}", denial.action)))
+            .or(relay.refusal.clone().filter(|_| !state.gates_red()))
+            .or(handed)
             .or(blocked.map(|need| format!("the agent says: {need}")))
             .or(dropped)
             .or(super::judge::error_of(state, report)
@@ -287,6 +295,8 @@ impl Situation<'_> {
                     .min(LONGEST_BACKOFF.max(delay))
         };
         let (reason, until, detail) = match outcome {
+            // The ledger knows of it, and of whether a fallback is free.
+            CallOutcome::UsageLimit { .. } if !self.settings.fallback.is_empty() => return None,
             CallOutcome::UsageLimit { message, resets_at: Some(reset) }
                 if *reset + MARGIN > *ended =>
             {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::breaker::{Breaker, Circuit, Transition};
 use super::completion::Confidence;
 use super::{
-    Backlog, Call, CallEnd, Ending, Fact, GateRun, Outcome, Parked, PlanView, Record, Rollback,
-    Settlement, Start, Wait,
+    Backlog, Call, CallEnd, Ending, Fact, GateRun, Outcome, Parked, PlanView, Record, Relay,
+    Rollback, Settlement, Start, Wait,
 };
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::analysis::claim::Claim;
@@ -35,6 +35,7 @@ pub struct Carried {
     /// Oldest first.
     pub saves: Vec<Save>,
     pub stories: Backlog,
+    pub relay: Relay,
 }
 
 /// The files as they were before a rollback.
@@ -88,6 +89,7 @@ pub struct ThisStart {
     pub budget_is_tight: bool,
     /// How the last call of this start ended.
     pub last_outcome: Option<CallOutcome>,
+    pub last_agent: Option<String>,
     pub wait: Option<Wait>,
     pub paused: bool,
     pub activity: Option<String>,
@@ -178,6 +180,7 @@ impl State {
             self.workers.iter().filter_map(|(n, it)| Some((*n, it.assignment()?.clone())));
         carried.stories.workers = at_work.collect();
         if afresh {
+            carried.relay.reset();
             (carried.stories.parked, carried.stories.tried) = Default::default();
             (carried.held_settings, carried.held_gates, carried.dropped) = Default::default();
             // The agent found nothing to do for a changed prompt, and the user has now agreed.
@@ -208,6 +211,8 @@ impl State {
         self.breaker.history = std::mem::take(&mut self.carried.transitions);
         self.plan.dropped = std::mem::take(&mut self.carried.dropped);
         self.plan.copy = self.carried.plan.take();
+        // What is left of a limited run may be only its review.
+        self.made_progress = self.carried.relay.made_progress;
         for (number, assignment) in std::mem::take(&mut self.carried.stories.workers) {
             self.add_worker(number, Some(assignment));
         }
@@ -222,6 +227,10 @@ impl State {
                 self.now =
                     ThisStart { start: (**start).clone(), at: record.at, ..ThisStart::default() };
                 (self.ending, self.rolled_back) = (None, false);
+                if self.carried.relay.goal != start.goal {
+                    self.carried.relay.reset();
+                    self.carried.relay.goal = start.goal.clone();
+                }
                 self.rest_after.take_if(|(_, outcome)| outcome.is_loop());
             }
             Fact::TreeSeen { tree, fingerprint, gate_outputs, edited } => {
@@ -237,6 +246,7 @@ impl State {
             Fact::Resumed => self.now.paused = false,
             Fact::CallBegan(call) => {
                 self.loop_base.get_or_insert_with(|| call.tree.clone());
+                self.now.last_agent = Some(call.agent.clone());
                 self.pending =
                     Some(Pending { call: call.clone(), began: record.at, cost: None, end: None });
                 (self.now.wait, self.rest_after, self.now.gates_fresh) = (None, None, false);
@@ -256,12 +266,16 @@ impl State {
             }
             Fact::Settled(settlement) => {
                 self.settle(settlement, record.at);
+                self.carried.relay.take(settlement);
                 self.settle_assignment(settlement);
             }
             Fact::Circuit(transition) => {
                 self.breaker.shift(transition);
                 self.now.trials += u32::from(transition.to == Circuit::Trial);
                 self.now.opened_the_breaker |= transition.to == Circuit::Open;
+                if transition.reset {
+                    self.carried.relay.repeats.clear();
+                }
                 if transition.reset || transition.to == Circuit::Open {
                     self.parked_in_a_row = 0;
                 }
@@ -324,6 +338,7 @@ impl State {
         // Doing the same work again is now progress, and earlier claims are void.
         self.seen.clear();
         self.carried.stories.assignment = None;
+        self.carried.relay.reset();
         (self.pending, self.loop_base, self.unfinished_progress) = (None, None, false);
         (self.last_word, self.done_signals, self.gates, self.rolled_back) = (None, 0, None, true);
     }
@@ -427,12 +442,16 @@ impl State {
 
     fn end(&mut self, ending: &Ending) {
         match ending.cause.outcome() {
-            Outcome::Complete => self.carried.completed_prompt = ending.prompt.clone(),
+            Outcome::Complete => {
+                self.carried.completed_prompt = ending.prompt.clone();
+                self.carried.relay.reset();
+            }
             // A person has looked by the next start, so it gets a fresh try.
             Outcome::Halted => {
                 (self.last_word, self.done_signals, self.test_only_loops) = (None, 0, 0);
                 (self.outages, self.limit_hits, self.rest_after) = (0, 0, None);
                 self.prompt_tried.take_if(|_| !self.made_progress);
+                self.carried.relay.complete = false;
             }
             Outcome::Error | Outcome::Limit | Outcome::Interrupted => {}
         }

@@ -137,9 +137,13 @@ impl State {
     }
 
     /// The assigned stories that the agent says are done: those that it flagged, or else all.
-    pub fn claimed(&self, end: &CallEnd) -> Vec<TaskRef> {
+    /// Where hats have a say, `by_hats` decides.
+    pub fn claimed(&self, end: &CallEnd, by_hats: Option<bool>) -> Vec<TaskRef> {
         let (claim, mut tasks) =
             (&end.report.claim, self.assignment().map(|it| it.tasks.clone()).unwrap_or_default());
+        if let Some(is_done) = by_hats {
+            return if is_done { tasks } else { Vec::new() };
+        }
         let flagged_some = tasks.iter().any(|task| end.flagged.contains(task));
         let says_so = claim.says_done() || claim.complete;
         tasks.retain(|task| if flagged_some { end.flagged.contains(task) } else { says_so });
@@ -206,6 +210,7 @@ impl State {
     pub(super) fn end_assignment(&mut self) {
         self.carried.stories.assignment = None;
         self.breaker.start_again();
+        self.carried.relay.reset();
         (self.last_word, self.last_report) = (None, None);
         (self.test_only_loops, self.unfinished_progress) = (0, false);
     }

@@ -141,6 +141,8 @@ impl Night {
             plan_before: &before,
             plan_after: &after,
             plan_copy: None,
+            turn: None,
+            changed_files: false,
         };
         self.record(Fact::Settled(Box::new(settle(&self.state, &self.settings, seen))));
     }

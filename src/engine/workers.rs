@@ -75,6 +75,7 @@ impl State {
             Fact::CallBegan(_) => (self.now.wait, self.rest_after) = (None, None),
             Fact::CallEnded(end) => {
                 self.end_call(end, record.at);
+                self.now.last_agent = worker.now.last_agent.clone();
                 self.rest_after.take_if(|(_, outcome)| outcome.is_loop());
                 let shared = worker.pending.as_ref().is_some_and(|it| it.call.budget_is_a_share);
                 let outcome = &mut self.now.last_outcome;

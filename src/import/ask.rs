@@ -7,9 +7,9 @@ use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
 use super::draft::Draft;
-use crate::agent::{Agent, Event, Reader, Stop};
+use crate::agent::{Agent, End, Event, Purpose, Reader, Request, Stop};
 use crate::analysis::call::CallOutcome;
-use crate::files::{self, Context};
+use crate::files::Context;
 use crate::process::{self, Child, Custody, Output, Program};
 use crate::runner::{Line, RunError, Screen, Tone};
 use crate::settings::{Resolved, Settings, Source};
@@ -46,9 +46,14 @@ pub fn draft(
     let settings = resolved.settings();
     // An empty folder, so that the agent finds no project's instructions or settings.
     let scratch = tempfile::tempdir().to("write in", &std::env::temp_dir())?;
-    let agent = Agent::find(&settings, Path::new("."))
+    let agent = Agent::find(&settings.main_agent(), Path::new("."))
         .map_err(|missing| RunError::Refused(format!("{missing}, and nor does --offline")))?
         .working_in(scratch.path());
+    // The default is one of Claude's models.
+    let is_chosen = *resolved.source("plan_model") != Source::Default;
+    let model = (is_chosen || agent.is_claude())
+        .then_some(&*settings.plan_model)
+        .or(settings.model.as_deref());
     store.create()?;
     process::runtime().map_err(|error| RunError::System("start", error))?.block_on(async {
         let custody = Custody::new(None);
@@ -58,7 +63,7 @@ pub fn draft(
             format!(
                 "Asking {} ({}) for a plan. Billed to {}.",
                 agent.describe(),
-                settings.plan_model,
+                model.unwrap_or("its own model"),
                 account.billing()
             ),
         ));
@@ -72,10 +77,16 @@ pub fn draft(
             spent: Usd::default(),
             folder: scratch.path(),
         };
-        let draft =
-            asker.converse(document, *resolved.source("plan_model") == Source::Default).await;
+        let draft = asker.converse(document, model, !is_chosen).await;
         asker.screen.status(None);
-        asker.screen.line(&Line::new(Tone::Plain, format!("Planning cost {}.", asker.spent)));
+        asker.screen.line(&Line::new(
+            Tone::Plain,
+            if asker.agent.facts().reports_cost {
+                format!("Planning cost {}.", asker.spent)
+            } else {
+                "The cost of planning is unknown.".to_owned()
+            },
+        ));
         draft
     })
 }
@@ -91,8 +102,13 @@ struct Asker<'a> {
 }
 
 impl Asker<'_> {
-    async fn converse(&mut self, document: &str, may_fall_back: bool) -> Result<Draft, RunError> {
-        let (mut model, mut complaint) = (Some(&*self.settings.plan_model), None);
+    async fn converse(
+        &mut self,
+        document: &str,
+        mut model: Option<&str>,
+        may_fall_back: bool,
+    ) -> Result<Draft, RunError> {
+        let mut complaint = None;
         let give_up = |why: String| {
             Err(RunError::Refused(format!(
                 "{}. Nothing was written; try again, or use --offline",
@@ -119,7 +135,7 @@ impl Asker<'_> {
                         Tone::Warning,
                         format!(
                             "Note: {} was refused, so the account's default model is asked.",
-                            self.settings.plan_model
+                            model.unwrap_or_default()
                         ),
                     ));
                     model = None;
@@ -161,11 +177,20 @@ impl Asker<'_> {
         if budget_left == Some(Usd::default()) {
             return Ok((CallOutcome::OutOfBudget, String::new()));
         }
-        let mut program = self.agent.question(model, &schema(), budget_left);
-        files::write_whole(
-            program.input.insert(self.folder.join("prompt.txt")),
-            prompt.as_bytes(),
-        )?;
+        let schema = &schema();
+        let purpose = Purpose::Question { schema };
+        let mut program = self.agent.command(&Request {
+            settings: self.settings,
+            model,
+            budget: budget_left,
+            purpose,
+        });
+        let prompt = if self.agent.is_claude() {
+            prompt
+        } else {
+            &format!("{prompt}\nIts schema: {schema}\n")
+        };
+        self.agent.give(&mut program, prompt, self.folder.join("prompt.txt"))?;
         if let Err(wait) = self.ledger.reserve(self.settings)? {
             return Err(RunError::Refused(format!(
                 "{}. Try again after {}, or use --offline",
@@ -173,17 +198,21 @@ impl Asker<'_> {
                 clock::moment(wait.until)
             )));
         }
-        let (reader, code, stopped) = self.listen(&program).await?;
-        let answer = reader.answer().to_owned();
-        Ok((reader.report(code, stopped, None, clock::now()).outcome, answer))
+        let (reader, exit_code, stopped) = self.listen(&program, prompt).await?;
+        let answer = reader.answer();
+        Ok((reader.report(End { exit_code, stopped, at: clock::now() }, None).outcome, answer))
     }
 
-    async fn listen(&mut self, program: &Program) -> Result<(Reader, i32, Option<Stop>), RunError> {
+    async fn listen(
+        &mut self,
+        program: &Program,
+        prompt: &str,
+    ) -> Result<(Reader, i32, Option<Stop>), RunError> {
         let allowed = self.settings.loop_timeout;
         let mut child = Child::spawn(program, &self.custody, allowed)
             .map_err(|error| RunError::System("start the agent", error))?;
         let (began, mut reader, mut stopped, mut cost) =
-            (Instant::now(), Reader::new(self.folder), None, Usd::default());
+            (Instant::now(), self.agent.reader(prompt), None, Usd::default());
         let (mut second, mut deadline) =
             (tokio::time::interval(std::time::Duration::from_secs(1)), began + allowed);
         loop {
@@ -203,14 +232,13 @@ impl Asker<'_> {
             }
             for event in events {
                 match event {
-                    // It comes with the result.
-                    Event::Spent(so_far) => {
-                        (cost, deadline) =
-                            (so_far, deadline.min(Instant::now() + crate::agent::LINGER))
-                    }
+                    Event::Spent(so_far) => cost = so_far,
                     Event::Hopeless => deadline = Instant::now(),
                     Event::Doing(_) | Event::Allowances(_) | Event::Servers(_) => {}
                 }
+            }
+            if reader.has_answered() {
+                deadline = deadline.min(Instant::now() + crate::agent::LINGER);
             }
             if let Some(code) = exit_code {
                 self.spent += cost;

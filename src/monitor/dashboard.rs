@@ -54,8 +54,12 @@ fn title(view: &RunView, width: usize) -> Line<'static> {
         if view.crashed() { (Tone::Bad, "Crashed") } else { runner::headline(status.phase) };
     let mut line = Line::from(badge(&word.to_uppercase(), tone));
     if state.number > 0 {
-        let at_least = if view.unpriced_calls() > 0 { "at least " } else { "" };
-        let totals = format!("{}  {at_least}{}", text::duration(view.ran()), state.cost);
+        let cost = match (view.unpriced_calls(), state.cost.0) {
+            (0, _) => state.cost.to_string(),
+            (_, 0) => "cost unknown".to_owned(),
+            _ => format!("at least {}", state.cost),
+        };
+        let totals = format!("{}  {cost}", text::duration(view.ran()));
         let room = width.saturating_sub(line.width() + totals.len() + 2);
         let place = fit(
             &format!("loop {}, run {}, {}", status.loop_number, state.number, view.project_name()),
@@ -150,8 +154,9 @@ fn doing(view: &RunView, width: usize) -> Vec<Line<'static>> {
         let stage = status.workers.iter().find(|it| it.number == state.worker).map(|it| it.stage);
         let doing = match (&state.pending, state.now.activity.as_deref(), stage) {
             (Some(pending), activity, _) => format!(
-                "({}) {}",
+                "({}) {}{}",
                 text::duration(view.now.since(pending.began)),
+                pending.call.hat.as_ref().map(|hat| format!("{hat}: ")).unwrap_or_default(),
                 activity.unwrap_or("starting")
             ),
             (None, Some(activity), _) => activity.to_owned(),

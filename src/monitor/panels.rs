@@ -103,7 +103,10 @@ fn breaker(view: &RunView, width: u16) -> Vec<Line<'static>> {
         ));
         if count == 0 { line.dim() } else { line.bold() }
     };
-    let counters = breaker.counts.named().into_iter().zip(thresholds.named()).map(counter);
+    let mut counters: Vec<_> = breaker.counts.named().into_iter().zip(thresholds.named()).collect();
+    // There is a row too few, so the last that has nothing to say is left out.
+    counters.remove(counters.iter().rposition(|((_, count), _)| *count == 0).unwrap_or(0));
+    let counters = counters.into_iter().map(counter);
     [rule(vec!["Breaker ".bold(), state], width)].into_iter().chain(counters).collect()
 }
 

@@ -61,6 +61,10 @@ impl Program {
         tree::shell(command, folder)
     }
 
+    pub fn add(&mut self, args: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.args.extend(args.into_iter().map(Into::into));
+    }
+
     pub fn set(&mut self, variable: &'static str, value: impl Into<OsString>) {
         self.variables.push((variable, Some(value.into())));
     }

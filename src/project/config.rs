@@ -8,6 +8,7 @@ use crate::settings::{self, Held, Layer, Resolved, SettingsError};
 use crate::text;
 
 pub const CONFIG: &str = ".ralph_config.json";
+pub const YAML: &str = "ralph.yml";
 const RALPHRC: [&str; 2] = [".ralph/.ralphrc", ".ralphrc"];
 const SETTINGS_MB: u64 = 1;
 
@@ -20,7 +21,8 @@ pub fn user_folder() -> Option<PathBuf> {
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
     pub flags: Layer,
-    pub file: Option<String>,
+    /// Settings files, and one of hats. The last is the strongest.
+    pub files: Vec<String>,
     /// Use nothing of the user's: no variables, and no file from their home folder.
     pub isolated: bool,
 }
@@ -30,7 +32,7 @@ pub type Saved = (String, Option<Vec<u8>>);
 
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// The weakest first. A file given on the command line is the last.
+    /// The weakest first. Those given on the command line are the last.
     pub files: Vec<Saved>,
     pub overrides: Overrides,
     environment: Layer,
@@ -44,12 +46,13 @@ impl Config {
         let names = users
             .into_iter()
             .chain(RALPHRC.map(|name| project.find(name).unwrap_or(name.to_owned())))
-            .chain([project.find(CONFIG).unwrap_or(CONFIG.to_owned())])
-            .chain(overrides.file.clone());
+            .chain([YAML, CONFIG].map(|name| project.find(name).unwrap_or(name.to_owned())));
+        let found = names.map(|name| (name, false));
         let mut files = Vec::new();
-        for name in names {
+        for (name, is_given) in found.chain(overrides.files.iter().map(|name| (name.clone(), true)))
+        {
             let contents = files::read_up_to(&project.root.join(&name), SETTINGS_MB)?;
-            if contents.is_none() && overrides.file.as_ref() == Some(&name) {
+            if contents.is_none() && is_given {
                 return Err(SettingsError {
                     place: name,
                     problem: "there is no such settings file. Check the name".to_owned(),
@@ -80,8 +83,7 @@ impl Config {
     pub fn resolve(&self, held: &[Held]) -> Result<Resolved, SettingsError> {
         let layers = self.file_layers().collect::<Result<Vec<_>, _>>()?;
         let held = Held::layer(held, &Resolved::of(&layers));
-        let (found, given) =
-            layers.split_at(layers.len() - usize::from(self.overrides.file.is_some()));
+        let (found, given) = layers.split_at(layers.len() - self.overrides.files.len());
         // What was held stands in for the files, and so yields to a variable or a flag.
         let environment = [&self.environment];
         Ok(Resolved::of(
@@ -111,11 +113,13 @@ impl Config {
     fn file_layers(&self) -> impl Iterator<Item = Result<Layer, SettingsError>> {
         self.files.iter().map(|(name, contents)| {
             let source = text::decode(contents.as_deref().unwrap_or_default());
-            match name.to_lowercase().ends_with("ralphrc") {
-                true => {
-                    settings::parse_ralphrc(name, &source, &|variable| std::env::var(variable).ok())
-                }
-                false => settings::parse_json(name, &source),
+            let lower = name.to_lowercase();
+            if lower.ends_with("ralphrc") {
+                settings::parse_ralphrc(name, &source, &|variable| std::env::var(variable).ok())
+            } else if lower.ends_with(".yml") || lower.ends_with(".yaml") {
+                settings::parse_yaml(name, &source)
+            } else {
+                settings::parse_json(name, &source)
             }
         })
     }

@@ -8,7 +8,7 @@ pub mod stack;
 use std::path::{Path, PathBuf};
 
 pub use beside::{Beside, learning};
-pub use config::{CONFIG, Config, Overrides, Saved, user_folder};
+pub use config::{CONFIG, Config, Overrides, Saved, YAML, user_folder};
 pub use inputs::{Input, Inputs};
 
 use crate::files::{self, Context, FileError};

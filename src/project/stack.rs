@@ -182,7 +182,15 @@ impl Stack<'_> {
             ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "requirements.txt"]
                 .iter()
                 .any(|name| self.has(name));
-        if !is_python {
+        // A script with its tests beside it has no file that describes a project.
+        let is_a_test = |name: &&String| name.starts_with("test_") && name.ends_with(".py");
+        let has_loose_tests = || {
+            self.names.iter().filter(is_a_test).any(|name| {
+                pattern!(r"(?m)^(def test_|import pytest|class Test\w*:)")
+                    .is_match(&self.read(name))
+            })
+        };
+        if !is_python && !has_loose_tests() {
             return Vec::new();
         }
         let project = self.read("pyproject.toml");
@@ -268,6 +276,7 @@ mod tests {
         assert_eq!(commands(&[package, ("pnpm-lock.yaml", "")]), ["pnpm run lint", "pnpm test"]);
         assert_eq!(commands(&[package, ("yarn.lock", "")]), ["yarn run lint", "yarn test"]);
         assert_eq!(commands(&[package, ("bun.lock", "")]), ["bun run lint", "bun run test"]);
+        assert_eq!(commands(&[("test_wc.py", "def test_words(): pass")]), ["pytest"]);
         assert_eq!(commands(&[pyproject, test]), ["ruff check .", "pytest"]);
         assert_eq!(
             commands(&[pyproject, test, ("uv.lock", "")]),

@@ -1,9 +1,11 @@
 //! Composes what the agent reads at the start of each loop.
 
+mod hats;
 mod stories;
 
 use std::fmt::Write;
 
+pub use self::hats::Role;
 pub use self::stories::Stories;
 
 use crate::analysis::call::{CallOutcome, CallReport};
@@ -35,6 +37,10 @@ pub struct Briefing<'a> {
     /// The prompt file, and any other that instructs the agent.
     pub instructions: Vec<&'a Document>,
     pub stories: Option<Stories<'a>>,
+    pub role: Option<Role<'a>>,
+    /// Its end, within the size that is allowed.
+    pub scratchpad: Option<Document>,
+    pub guardrails: &'a [String],
     pub plan_file: Option<&'a Document>,
     pub build_notes: Option<&'a Document>,
     pub plan: &'a Plan,
@@ -81,15 +87,30 @@ impl Briefing<'_> {
         if let Some(goal) = self.goal {
             let _ = write!(prompt, "\n<goal>\n{goal}\n</goal>\n");
         }
-        let files = self.instructions.iter().copied().chain(self.plan_file).chain(self.build_notes);
+        let files = self
+            .instructions
+            .iter()
+            .copied()
+            .chain(self.plan_file)
+            .chain(self.build_notes)
+            .chain(&self.scratchpad);
         for Document { name, text } in files {
             let _ = write!(prompt, "\n<file name=\"{name}\">\n{}\n</file>\n", text.trim_end());
         }
         prompt += "\n# From Ralph\n";
-        let paragraphs =
-            [self.rules(), self.tasks(), self.gates(), self.last_loop(), self.warnings()];
+        let paragraphs = [
+            self.rules(),
+            self.tasks(),
+            self.gates(),
+            self.last_loop(),
+            self.role.iter().flat_map(Role::paragraphs).collect(),
+            self.warnings(),
+        ];
         for paragraph in paragraphs.iter().flatten() {
             let _ = write!(prompt, "\n{}\n", paragraph.trim_end());
+        }
+        if self.wears_a_hat() {
+            return prompt;
         }
         let _ = write!(
             prompt,
@@ -106,6 +127,10 @@ impl Briefing<'_> {
         prompt
     }
 
+    fn wears_a_hat(&self) -> bool {
+        self.role.as_ref().is_some_and(|role| role.hat.is_some())
+    }
+
     fn rules(&self) -> Vec<String> {
         let commits = if self.ralph_commits {
             " Do not commit: Ralph commits when the gates pass."
@@ -113,12 +138,14 @@ impl Briefing<'_> {
             ""
         };
         let prompt = self.instructions.first().map(|file| format!("{} or ", file.name));
-        vec![format!(
+        let rule = format!(
             "Nobody can answer questions: decide, and note why. Each loop is a fresh \
              conversation, so put what the next one needs in the files. Do not edit {}Ralph's \
              settings.{commits}",
             prompt.unwrap_or_default()
-        )]
+        );
+        let memory = self.scratchpad.as_ref().map(|file| format!("{} is the memory between loops: add what later loops must know. Ralph adds each hand-over itself.", file.name));
+        [rule].into_iter().chain(memory).chain(self.guardrails.iter().cloned()).collect()
     }
 
     fn tasks(&self) -> Vec<String> {
@@ -128,8 +155,13 @@ impl Briefing<'_> {
         let Some(Document { name, .. }) = self.plan_file else { return Vec::new() };
         let (tally, mut paragraphs) = (self.plan.tally(), Vec::new());
         if tally.open > 0 {
+            let ask = if self.wears_a_hat() {
+                format!("A step is one task from {name}, and whoever builds it ticks its box")
+            } else {
+                format!("Finish one task from {name}, then tick its box")
+            };
             paragraphs.push(format!(
-                "Finish one task from {name}, then tick its box. Never delete an open task or \
+                "{ask}. Never delete an open task or \
                  make it optional. Open tasks ({}):\n{}",
                 tally.open,
                 bullets(self.plan.open().map(|task| &task.title), OPEN_TASKS_SHOWN)
@@ -266,6 +298,9 @@ mod tests {
             goal: None,
             instructions: vec![&document("PROMPT.md", "/build a counter")],
             stories: None,
+            role: None,
+            scratchpad: None,
+            guardrails: &[],
             plan_file: Some(&plan_file),
             build_notes: Some(&document("@AGENT.md", "make test")),
             plan: &crate::testing::plan(&plan_file.text),

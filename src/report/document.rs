@@ -32,6 +32,12 @@ pub fn blocks(report: &Report) -> Vec<Block> {
     let heading = &report.heading;
     let unknown = (report.calls_of_unknown_cost > 0)
         .then(|| format!(" and {} of unknown cost", count(report.calls_of_unknown_cost, "call")));
+    let knows_no_cost = report.cost_usd == 0.0 && unknown.is_some();
+    let cost = if knows_no_cost {
+        "An unknown cost".to_owned()
+    } else {
+        money(report.cost_usd) + &unknown.unwrap_or_default()
+    };
     let mut facts: Vec<_> = report.tasks_in_words.iter().cloned().collect();
     facts.extend([
         format!(
@@ -41,12 +47,7 @@ pub fn blocks(report: &Report) -> Vec<Block> {
             time(report.waiting_seconds),
             heading.span[0].1
         ),
-        format!(
-            "{}{}, billed to {}",
-            money(report.cost_usd),
-            unknown.unwrap_or_default(),
-            report.billing
-        ),
+        format!("{cost}, billed to {}", report.billing),
     ]);
     let mut blocks = vec![
         Block::Title(format!("{}: {}, run {}", heading.outcome, heading.name, report.run)),
@@ -125,7 +126,11 @@ fn tables(report: &Report) -> Vec<(&'static str, Block)> {
             commits,
             gates,
             worked(time(task.seconds)),
-            worked(money(task.cost_usd)),
+            worked(if task.cost_usd == 0.0 && report.calls_of_unknown_cost > 0 {
+                "unknown".to_owned()
+            } else {
+                money(task.cost_usd)
+            }),
         ]
     });
     let doubts = |doubts: &[Doubt]| {
@@ -166,23 +171,6 @@ fn tables(report: &Report) -> Vec<(&'static str, Block)> {
             time(all().map(|wait| wait.seconds).sum()),
         ]
     });
-    let calls = report.calls.iter().map(|call| {
-        let number =
-            format!("{}{}", call.loop_number, if call.is_loop { "" } else { " (cut short)" });
-        let changes = if call.files == 0 {
-            "none".to_owned()
-        } else {
-            format!("{} +{} -{}", count(call.files, "file"), call.added, call.removed)
-        };
-        vec![
-            number,
-            call.summary.clone(),
-            changes,
-            call.gates.to_owned(),
-            time(call.seconds),
-            call.cost_usd.map_or("unknown".to_owned(), money),
-        ]
-    });
     let [parked, learnings] = stories(report);
     vec![
         parked,
@@ -200,9 +188,38 @@ fn tables(report: &Report) -> Vec<(&'static str, Block)> {
             Table(&["Command", "Loops", "To allow it, add to allowed_tools"], denied.collect()),
         ),
         ("Waiting", Table(&["For", "Times", "Time"], waits.collect())),
-        ("Loops", Table(&["Loop", "Result", "Changes", "Gates", "Time", "Cost"], calls.collect())),
+        ("Loops", loops(report)),
         ("Notes", List(report.notices.iter().map(|notice| format!("Note: {notice}")).collect())),
     ]
+}
+
+fn loops(report: &Report) -> Block {
+    let calls = report.calls.iter().map(|call| {
+        let agent = if report.calls.iter().all(|other| other.agent == call.agent) {
+            String::new()
+        } else {
+            format!(", {}", call.agent)
+        };
+        let number = format!(
+            "{}{agent}{}",
+            call.loop_number,
+            if call.is_loop { "" } else { " (cut short)" }
+        );
+        let changes = if call.files == 0 {
+            "none".to_owned()
+        } else {
+            format!("{} +{} -{}", count(call.files, "file"), call.added, call.removed)
+        };
+        vec![
+            number,
+            call.summary.clone(),
+            changes,
+            call.gates.to_owned(),
+            time(call.seconds),
+            call.cost_usd.map_or("unknown".to_owned(), money),
+        ]
+    });
+    Table(&["Loop", "Result", "Changes", "Gates", "Time", "Cost"], calls.collect())
 }
 
 fn sentence(text: &str) -> String {

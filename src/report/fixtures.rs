@@ -272,6 +272,8 @@ impl Fixture {
             plan_before: &before,
             plan_after: &self.plan(),
             plan_copy: None,
+            turn: None,
+            changed_files: false,
         };
         let commits = (turn.lines > 0 && turn.red.is_none())
             .then(|| Commit { id: format!("c0ffee{loop_number}"), subject: "Work".to_owned() });

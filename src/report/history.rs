@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
 use crate::engine::limiter::Usage;
-use crate::engine::{Fact, GateRun, Merge, Passing, Record, Settlement, State, WaitReason};
+use crate::engine::{Fact, GateRun, Merge, Passing, Record, Settlement, State, Turn, WaitReason};
 use crate::plan::{Plan, TaskRef};
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
@@ -27,6 +27,8 @@ pub struct PastCall {
     pub log: String,
     /// The stories that Ralph had picked for it.
     pub tasks: Vec<TaskRef>,
+    pub hat: Option<String>,
+    pub agent: String,
 }
 
 impl PastCall {
@@ -46,7 +48,17 @@ impl PastCall {
     /// The one thing most worth knowing about it.
     pub fn gist(&self) -> String {
         let ids = text::list(self.tasks.iter().map(|task| &task.id), 2);
-        if ids.is_empty() { self.result() } else { format!("[{ids}] {}", self.result()) }
+        let story = if ids.is_empty() { ids } else { format!("[{ids}] ") };
+        let hat = self.hat.as_ref().map(|hat| format!("{hat}: ")).unwrap_or_default();
+        match self.settlement.turn.as_ref().filter(|_| self.settlement.closed.is_empty()) {
+            Some(Turn { refusal: Some(refusal), .. }) => format!("{story}{hat}refused, {refusal}"),
+            Some(Turn { event: Some(event), .. }) => {
+                format!("{story}{hat}{} {}", event.topic, text::one_line(&event.payload, 100))
+                    .trim_end()
+                    .to_owned()
+            }
+            _ => format!("{story}{hat}{}", self.result()),
+        }
     }
 
     fn result(&self) -> String {
@@ -155,6 +167,8 @@ impl History {
                     gates: state.gates.clone().filter(|_| state.now.gates_fresh),
                     settlement: (**settlement).clone(),
                     log: pending.call.log.clone(),
+                    hat: pending.call.hat.clone(),
+                    agent: pending.call.agent.clone(),
                     tasks: state.assignment().map(|it| it.tasks.clone()).unwrap_or_default(),
                 }))
             }

@@ -3,7 +3,7 @@
 use crate::engine::breaker::Circuit;
 use crate::engine::{Cause, Ending, State};
 use crate::store::status::Phase;
-use crate::text;
+use crate::{agent, text};
 
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 pub struct NextStep {
@@ -35,6 +35,8 @@ pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextSt
         }
         (Phase::Ended(_), ending) => ending.map_or(Cause::Stopped, |ending| ending.cause),
     };
+    let login =
+        agent::facts(state.now.last_agent.as_deref().unwrap_or_default()).map_or("", |it| it.login);
     match cause {
         Cause::Finished if !state.made_progress => {
             step("add tasks to the plan, or say more in the prompt; then", again.to_owned())
@@ -84,12 +86,13 @@ pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextSt
                 format!("{} --resume --max-runtime {more}", without(again, "--max-runtime")),
             )
         }
-        Cause::LoggedOut if start.account.contains(" key") => {
+        Cause::LoggedOut if start.account.contains(" key") && login.starts_with("claude") => {
             step("correct the API key, or unset it to use your login; then", again.to_owned())
         }
-        Cause::LoggedOut => {
-            step("log in, then start again", format!("claude auth login\n  {again}"))
-        }
+        Cause::LoggedOut => step(
+            "log in or correct the key, then start again",
+            format!("{login}\n  {again}").trim_start().to_owned(),
+        ),
         Cause::NoCredit => step("add credit to the account; then", again.to_owned()),
         Cause::CannotRun => {
             step("mend that (`ralph doctor` checks the set-up); then", again.to_owned())

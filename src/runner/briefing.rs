@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use super::setting_out::Outset;
-use super::{Options, RunError, gates};
-use crate::agent::Agent;
-use crate::clock;
+use super::{Options, RunError, gates, hats, roster};
+use crate::agent::{self, Agent, Purpose};
 use crate::engine::breaker::Circuit;
 use crate::engine::{Assignment, Fact, PlanView, Record, Situation, Start, State};
 use crate::project::{Inputs, Project};
-use crate::prompt::{Briefing, GateFailure, Stories};
+use crate::prompt::{Briefing, Document, GateFailure, Role, Stories};
 use crate::settings::{Gate, Settings};
 use crate::store::inbox::Request;
 use crate::store::journal::Journal;
+use crate::{clock, files, text};
 
 pub struct Sources<'a> {
     pub project: &'a Project,
@@ -46,6 +46,9 @@ impl Sources<'_> {
                 .as_ref()
                 .map(|line| line.replace("{plan}", own_file.map_or("", |name| name))),
             goal: inputs.goal.as_deref(),
+            role: self.role(),
+            scratchpad: self.scratchpad(),
+            guardrails: &settings.guardrails,
             instructions: inputs
                 .prompt
                 .iter()
@@ -68,6 +71,29 @@ impl Sources<'_> {
             promise: settings.completion_promise.as_deref(),
         }
         .compose()
+    }
+
+    fn role(&self) -> Option<Role<'_>> {
+        let (relay, settings) = (&self.state.carried.relay, self.settings);
+        let hat = relay.hat(settings);
+        (!settings.hats.is_empty()).then(|| Role {
+            hat,
+            event: relay.event.as_ref(),
+            refusal: relay.refusal.as_deref(),
+            topics: hats::topics(settings, hat),
+        })
+    }
+
+    fn scratchpad(&self) -> Option<Document> {
+        let name = Some(self.settings.scratchpad_file.clone())
+            .filter(|_| !self.settings.hats.is_empty())?;
+        let bytes = files::read_up_to(&self.project.root.join(&name), 64).ok().flatten();
+        let text = text::printable(&text::decode(&bytes.unwrap_or_default()));
+        // The start holds the steps that were planned, and the end what has just happened.
+        Some(Document {
+            name,
+            text: text::cut_middle(text.trim(), self.settings.scratchpad_bytes as usize),
+        })
     }
 
     fn stories(&self) -> Option<Stories<'_>> {
@@ -131,10 +157,11 @@ pub fn dry_run(options: &Options) -> Result<DryRun, RunError> {
     let found = gates::in_force(&project, &settings, &inputs.plan, &state.carried.held_gates);
     let mut notices = [resolved.warnings().to_vec(), found.notices(), inputs.remarks()].concat();
     notices.extend(resolved.may_run().err().map(|refusal| refusal.to_string()));
-    let agent = Agent::find(&settings, &project.root).unwrap_or_else(|missing| {
-        notices.push(missing.to_string());
-        Agent::as_named(&settings, &project.root)
-    });
+    notices.extend(roster::agents(&settings, &project.root).err().map(|error| error.to_string()));
+    let hat = state.carried.relay.hat(&settings);
+    let spec = settings.agent_of(hat);
+    let agent =
+        Agent::find(&spec, &project.root).or_else(|_| Agent::as_named(&spec, &project.root))?;
     let situation = Situation {
         state: &state,
         settings: &settings,
@@ -153,7 +180,14 @@ pub fn dry_run(options: &Options) -> Result<DryRun, RunError> {
     let sources =
         Sources { project: &project, state: &state, settings: &settings, inputs: &inputs };
     Ok(DryRun {
-        command: agent.command(&settings, &found.gates, order.budget).command_line(),
+        command: agent
+            .command(&agent::Request {
+                settings: &settings,
+                model: agent.model(),
+                budget: order.budget,
+                purpose: Purpose::Work { gates: &found.gates, hat },
+            })
+            .command_line(),
         prompt: sources.compose(order.loop_number, &found.gates, needs_extending),
         gates: found.gates,
         notices,

@@ -1,25 +1,35 @@
 //! One call of the agent, from its permit to its report.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use governor::clock::Clock;
 use tokio::time::{Instant, sleep_until};
 
 use super::briefing::Sources;
+use super::roster::Seat;
 use super::{RunError, Runner, guard};
-use crate::agent::{self, Event, LINGER, Reader, Stop};
+use crate::agent::{self, End, Event, LINGER, Purpose, Reader, Request, Stop};
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
 use crate::engine::limiter::Usage;
 use crate::engine::{Call, Fact, Order, Wait};
-use crate::files;
+
 use crate::git::Repository;
 use crate::process::{Child, Output, Program};
 use crate::project::{Config, Inputs};
 use crate::store::views::LoopLog;
 use crate::text;
+use crate::units::{ContentId, Usd};
+
+type Kept = Vec<(String, Option<ContentId>)>;
 
 const LAST_WORDS: &str = "last-words.txt";
+
+struct Terms {
+    timeout: Duration,
+    budget: Option<Usd>,
+}
 
 impl Runner<'_> {
     /// Gives a wait instead, if the ledger has no place for the call.
@@ -39,11 +49,68 @@ impl Runner<'_> {
             inputs,
         };
         let prompt = sources.compose(order.loop_number, &gates, needs_extending);
-        let mut program = self.agent.command(&self.settings, &gates, order.budget);
-        files::write_whole(program.input.insert(self.store.path("prompt.txt")), prompt.as_bytes())?;
-
+        let hat = self.state().carried.relay.hat(&self.settings).cloned();
+        let seat = self.choose_seat(hat.as_ref())?;
+        let mut program = seat.agent.command(&Request {
+            settings: &self.settings,
+            model: seat.agent.model(),
+            budget: order.budget,
+            purpose: Purpose::Work { gates: &gates, hat: hat.as_ref() },
+        });
+        seat.agent.give(&mut program, &prompt, self.store.path("prompt.txt"))?;
+        if !self.settings.hats.is_empty() {
+            self.equip(&mut program, hat.as_ref())?;
+        }
         let _ = std::fs::remove_file(program.last_words.insert(self.store.path(LAST_WORDS)));
 
+        let (config, kept) = self.keep_users_files(inputs)?;
+        let loop_number = order.loop_number;
+        let call = Call {
+            loop_number,
+            tree: self.state().tree.clone().unwrap_or_default(),
+            prompt: inputs.prompt_id(),
+            kept,
+            gates: guard::removable(&self.project, &config, &gates),
+            promptless: inputs.prompt.is_none(),
+            budget_is_a_share: order.budget_is_a_share,
+            hat: hat.as_ref().map(|hat| hat.name.clone()),
+            agent: seat.agent.facts().name.to_owned(),
+            notes_sent: self.state().carried.notes.len(),
+            head: self.repository.as_ref().and_then(Repository::head),
+            log: self.recorder.views.loop_log_name(loop_number),
+        };
+
+        // Pace first and reserve last, so that the ledger's time is the launch's.
+        while let Some(Err(early)) = self.pacer.as_ref().map(|pacer| pacer.check()) {
+            tokio::time::sleep(early.wait_time_from(governor::clock::MonotonicClock.now())).await;
+        }
+        let is_own = match seat.ledger.reserve(&self.settings)? {
+            Ok(usage) => self.recorder.set_usage(usage),
+            Err(wait) => return Ok(Some(wait)),
+        };
+        self.record(Fact::CallBegan(call.clone()))?;
+        if is_own {
+            self.warn_of_limits()?;
+        }
+        let own_timeout =
+            hat.and_then(|hat| Duration::try_from_secs_f64(hat.timeout_seconds?).ok());
+        let terms = Terms {
+            timeout: own_timeout.unwrap_or(self.settings.loop_timeout),
+            budget: order.budget,
+        };
+        let report =
+            self.converse(&seat, &program, seat.agent.reader(&prompt), &call, terms).await?;
+        self.note_limit(&seat, &report.outcome)?;
+        for fact in
+            guard::inspect(&self.project, &self.store, &self.config.overrides, self.state(), &call)?
+        {
+            self.record(fact)?;
+        }
+        self.end_call(report).map(|()| None)
+    }
+
+    /// Copies the prompt, plan and settings as they now are, so that the agent's edits can be told.
+    fn keep_users_files(&mut self, inputs: &Inputs) -> Result<(Config, Kept), RunError> {
         let config = Config::load(&self.project, &self.config.overrides)?;
         if config.files.iter().any(|file| {
             file.1.is_some()
@@ -68,54 +135,23 @@ impl Runner<'_> {
         }
         let copies = kept.iter().map(|(_, copy)| copy).chain([&self.state().plan.copy]);
         self.store.kept().keep_only(&copies.flatten().cloned().collect::<HashSet<_>>());
-        let loop_number = order.loop_number;
-        let call = Call {
-            loop_number,
-            tree: self.state().tree.clone().unwrap_or_default(),
-            prompt: inputs.prompt_id(),
-            kept,
-            gates: guard::removable(&self.project, &config, &gates),
-            promptless: inputs.prompt.is_none(),
-            budget_is_a_share: order.budget_is_a_share,
-            notes_sent: self.state().carried.notes.len(),
-            head: self.repository.as_ref().and_then(Repository::head),
-            log: self.recorder.views.loop_log_name(loop_number),
-        };
-
-        // Pace first and reserve last, so that the ledger's time is the launch's.
-        while let Some(Err(early)) = self.pacer.as_ref().map(|pacer| pacer.check()) {
-            tokio::time::sleep(early.wait_time_from(governor::clock::MonotonicClock.now())).await;
-        }
-        let is_own = match self.ledger.reserve(&self.settings)? {
-            Ok(usage) => self.recorder.set_usage(usage),
-            Err(wait) => return Ok(Some(wait)),
-        };
-        self.record(Fact::CallBegan(call.clone()))?;
-        if is_own {
-            self.warn_of_limits()?;
-        }
-        let report = self.converse(&program, &call).await?;
-        // A limit on one model says nothing about the projects that use another.
-        if let CallOutcome::UsageLimit { resets_at: Some(reset), message } = &report.outcome
-            && !text::words(message).iter().any(|word| word == "opus" || word == "sonnet")
-        {
-            self.ledger.set_limit(Some(*reset))?;
-        }
-        for fact in
-            guard::inspect(&self.project, &self.store, &self.config.overrides, self.state(), &call)?
-        {
-            self.record(fact)?;
-        }
-        self.end_call(report).map(|()| None)
+        Ok((config, kept))
     }
 
     /// Ends the call that a kill cut off, with the cost that the agent gave as it was stopped.
     pub(super) fn end_killed_call(&mut self) -> Result<(), RunError> {
-        let mut reader = Reader::new(&self.project.root);
+        let called = self.state().pending.as_ref().map(|pending| &pending.call.agent);
+        let seat = self
+            .roster
+            .seats()
+            .iter()
+            .find(|seat| called.is_some_and(|it| it == seat.agent.facts().name));
+        let seat = seat.unwrap_or(self.roster.main()).clone();
+        let mut reader = seat.agent.reader("");
         let mut events =
             reader.stdout(&std::fs::read(self.store.path(LAST_WORDS)).unwrap_or_default());
         events.retain(|event| matches!(event, Event::Spent(_)));
-        self.hear(events)?;
+        self.hear(&seat, events)?;
         self.end_call(CallReport::default())
     }
 
@@ -132,16 +168,19 @@ impl Runner<'_> {
         Ok(())
     }
 
-    async fn converse(&mut self, program: &Program, call: &Call) -> Result<CallReport, RunError> {
-        let allowed = self.allowed(self.settings.loop_timeout);
-        let at_deadline =
-            if allowed < self.settings.loop_timeout { Stop::Interrupt } else { Stop::Timeout };
+    async fn converse(
+        &mut self,
+        seat: &Seat,
+        program: &Program,
+        mut reader: Reader,
+        call: &Call,
+        terms: Terms,
+    ) -> Result<CallReport, RunError> {
+        let allowed = self.allowed(terms.timeout);
+        let at_deadline = if allowed < terms.timeout { Stop::Interrupt } else { Stop::Timeout };
         let mut child = Child::spawn(program, &self.custody, allowed)
             .map_err(|error| RunError::System("start the agent", error))?;
-        let (mut reader, mut log) = (
-            Reader::new(&self.project.root),
-            LoopLog::create(&self.recorder.views.root.join(&call.log)),
-        );
+        let mut log = LoopLog::create(&self.recorder.views.root.join(&call.log));
         let (began, mut answered, mut stopped) = (Instant::now(), None::<Instant>, None);
         let mut refusal = None;
         let exit_code = loop {
@@ -168,7 +207,10 @@ impl Runner<'_> {
                         log.push(bytes);
                         let events = reader.stdout(bytes);
                         refusal = refusal.or_else(|| self.lacking_servers(&events));
-                        stop = self.hear(events)?.or(refusal.as_ref().map(|_| Stop::Interrupt));
+                        stop = self.hear(seat, events)?.or(refusal.as_ref().map(|_| Stop::Interrupt));
+                        let spent = self.state().pending.as_ref().and_then(|pending| pending.cost);
+                        let is_spent = terms.budget.is_some() && spent >= terms.budget && !reader.has_answered();
+                        stop = stop.or(is_spent.then_some(Stop::Budget));
                         answered = reader.has_answered().then(|| answered.unwrap_or_else(Instant::now));
                     }
                 },
@@ -178,19 +220,16 @@ impl Runner<'_> {
                 child.stop();
             }
         };
-        self.hear(reader.end_of_output())?;
+        self.hear(seat, reader.end_of_output())?;
         if reader.lines_passed_over() > 0 {
             self.notice_once(format!(
                 "loop {}: a line of output was longer than 8 MB, and was cut",
                 call.loop_number
             ))?;
         }
-        let report = reader.report(
-            exit_code,
-            stopped,
-            self.settings.completion_promise.as_deref(),
-            clock::now(),
-        );
+        let end = End { exit_code, stopped, at: clock::now() };
+        let mut report = reader.report(end, self.settings.completion_promise.as_deref());
+        report.claim.handovers.extend(self.take_events());
         Ok(CallReport { outcome: refusal.map_or(report.outcome, CallOutcome::Refused), ..report })
     }
 
@@ -201,7 +240,7 @@ impl Runner<'_> {
         })
     }
 
-    fn hear(&mut self, events: Vec<Event>) -> Result<Option<Stop>, RunError> {
+    fn hear(&mut self, seat: &Seat, events: Vec<Event>) -> Result<Option<Stop>, RunError> {
         let mut stop = None;
         for event in events {
             let known_cost = self.state().pending.as_ref().and_then(|pending| pending.cost);
@@ -211,7 +250,7 @@ impl Runner<'_> {
                     self.record(Fact::Spent(so_far))?
                 }
                 Event::Allowances(allowances) if allowances != self.recorder.usage.allowances => {
-                    self.ledger.set_allowances(allowances.clone())?;
+                    seat.ledger.set_allowances(allowances.clone())?;
                     self.recorder.set_usage(Usage { allowances, ..self.recorder.usage.clone() });
                 }
                 Event::Hopeless => stop = Some(Stop::Lingering),

@@ -11,11 +11,13 @@ mod crew;
 mod drive;
 mod gates;
 mod guard;
+pub mod hats;
 mod narrate;
 mod notify;
 mod recorder;
 mod relay;
 pub mod requests;
+pub mod roster;
 mod setting_out;
 mod settle;
 mod start;
@@ -36,7 +38,7 @@ pub use narrate::{Line, Tone, headline, narrate, totals};
 pub use recorder::Screen;
 pub use start::{hold_project, run};
 
-use crate::agent::{self, Agent};
+use crate::agent::AgentError;
 use crate::files::FileError;
 use crate::git::{GitError, Repository};
 use crate::plan::Plan;
@@ -44,7 +46,7 @@ use crate::process::Custody;
 use crate::project::{Config, Overrides, Project, ProjectError};
 use crate::settings::{Settings, SettingsError};
 use crate::snapshot::Snapshots;
-use crate::store::ledger::Ledger;
+
 use crate::store::{Home, Store, StoreError};
 
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +62,7 @@ pub enum RunError {
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
-    Agent(#[from] agent::NotFound),
+    Agent(#[from] AgentError),
     #[error("cannot {0}: {1}")]
     System(&'static str, std::io::Error),
     /// A whole message: the cause, and the fix.
@@ -99,10 +101,10 @@ struct Runner<'a> {
     store: Store,
     config: Config,
     settings: Settings,
-    agent: Agent,
+    roster: roster::Roster,
     repository: Option<Repository>,
     snapshots: Snapshots,
-    ledger: Ledger,
+
     custody: Custody,
     recorder: recorder::Recorder<'a>,
     watch: watch::Watch,

@@ -1,10 +1,11 @@
 //! What a start is about: which run, which plan, on which branch, and with how many workers.
 
 use super::{Continuity, Options, RunError, branch};
+use crate::agent;
 use crate::engine::{Carried, State};
 use crate::git::Repository;
 use crate::project::{Config, Inputs, Project};
-use crate::settings::{Resolved, Settings};
+use crate::settings::{AgentSpec, Resolved, Settings, Source};
 use crate::snapshot::Snapshots;
 use crate::store::Store;
 
@@ -41,7 +42,8 @@ impl Outset {
         settings.checklist_only = inputs.plan.about.is_none();
         if let Some(file) = inputs.plan_file.as_ref().filter(|_| !settings.checklist_only) {
             settings.plan_file = Some(file.document.name.clone());
-            settings.model.get_or_insert_with(|| STORY_MODEL.to_owned());
+            let is_claude = agent::facts(&settings.agent).is_ok_and(|it| it.name == "claude");
+            settings.model = settings.model.or(is_claude.then(|| STORY_MODEL.to_owned()));
         }
         Ok(Self { is_new, afresh, carried, config, resolved, settings, inputs })
     }
@@ -67,7 +69,8 @@ impl Outset {
         last: &State,
     ) -> Result<Vec<String>, RunError> {
         let commits_stories = repository.is_some() && self.has_open_stories();
-        if commits_stories || self.settings.commit {
+        let commits_for_the_agent = repository.is_some() && self.agent_cannot_commit();
+        if commits_stories || commits_for_the_agent || self.settings.commit {
             let unfinished =
                 repository.and_then(|it| self.unfinished_work(project, store, it, last));
             let (own, beside) = (self.own_files(), self.inputs.beside(project));
@@ -77,7 +80,11 @@ impl Outset {
                     || last.gate_outputs.contains(path)
                     || unfinished.as_ref().is_some_and(|edited| !edited.iter().any(|it| it == path))
             };
-            let why = if self.settings.commit { "--commit" } else { "a plan of stories" };
+            let why = match (self.settings.commit, commits_stories) {
+                (true, _) => "--commit",
+                (_, true) => "a plan of stories",
+                _ => "Codex (for which Ralph commits, unless commit is false)",
+            };
             branch::check_for_commits(repository, why, self.is_new.then_some(&is_excused))?;
             self.settings.commit = true;
         }
@@ -93,6 +100,14 @@ impl Outset {
             notices.extend(branch::archive(project, store, last)?);
         }
         Ok(notices)
+    }
+
+    fn agent_cannot_commit(&self) -> bool {
+        let lacks =
+            |spec: &AgentSpec| agent::facts(&spec.name).is_ok_and(|facts| !facts.can_commit);
+        *self.resolved.source("commit") == Source::Default
+            && !self.settings.skip_permissions
+            && self.settings.agents().iter().any(lacks)
     }
 
     /// If a limit ended the last run in the middle of a story: the files changed since then.

@@ -2,6 +2,7 @@
 
 use super::{RunError, Runner};
 use crate::analysis::call::CallReport;
+use crate::analysis::progress::Change;
 use crate::engine::{self, CallEnd, Fact, Observation, Passing, Pending};
 use crate::plan::{self, Plan, TaskRef};
 use crate::text;
@@ -59,13 +60,21 @@ impl Runner<'_> {
             }
         };
 
-        let claimed = self.state().claimed(&end);
+        let state = self.state();
+        let is_own = |change: &Change| !state.gate_outputs.contains(&change.path);
+        let changed_files = !self.settings.hats.is_empty() && by_agent.iter().any(is_own);
+        let turn = state.proposed_turn(&self.settings, &end, changed_files);
+        let claimed = state.claimed(
+            &end,
+            turn.as_ref().and_then(|it| state.hats_claim(&self.settings, it, changed_files)),
+        );
         let learnings = [end.report.claim.learnings.clone(), self.learnings_in_copy()].concat();
         let may_be_done = end.report.claim.says_done() && plan_after.tally().open == 0;
         let is_due = call.tree != end.tree
             || plan_before != plan_after
             || self.state().gates_red()
             || may_be_done
+            || turn.as_ref().is_some_and(|it| state.needs_gates(&self.settings, it, changed_files))
             || !claimed.is_empty();
         let mut checked = Checked::default();
         if end.report.outcome.is_loop() && is_due {
@@ -85,6 +94,8 @@ impl Runner<'_> {
             plan_before: &plan_before,
             plan_after: &plan_after,
             plan_copy,
+            turn,
+            changed_files,
         };
         let mut settlement = engine::settle(self.state(), &self.settings, seen);
         settlement.refuted = checked.is_red && !claimed.is_empty();
@@ -95,6 +106,7 @@ impl Runner<'_> {
         settlement.commits =
             on_the_branch.map(|it| it.commits_since(call.head.as_deref())).unwrap_or_default();
         let (closed, has_commits) = (settlement.closed.clone(), !settlement.commits.is_empty());
+        settlement.turn.as_ref().inspect(|turn| self.note_turn(&call, turn));
         self.record(Fact::Settled(Box::new(settlement)))?;
         if has_commits && !self.state().gates_red() && self.state().assignment().is_none() {
             self.push().await?;

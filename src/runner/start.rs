@@ -6,22 +6,22 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::recorder::{Book, Recorder, Screen};
+use super::roster::{self, Roster, Seat};
 use super::setting_out::Outset;
 use super::watch::{Alarms, Watch};
 use super::{Line, Options, RunError, Runner, Tone, WriteReport, branch, gates, guard, relay};
-use crate::agent::Agent;
 use crate::clock;
-use crate::engine::{Ending, Fact, Limits, Outcome, Pending, Start};
+use crate::engine::{Carried, Ending, Fact, Limits, Outcome, Pending, Start};
 use crate::files;
 use crate::git::Repository;
 use crate::process::{self, Custody};
 use crate::project::{CONFIG, Inputs, Project};
-use crate::settings::{KEYS, Resolved, Source};
+use crate::settings::{KEYS, Resolved, Settings, Source};
 use crate::snapshot::Snapshots;
 use crate::store::Store;
 use crate::store::inbox::Letter;
 use crate::store::journal::Journal;
-use crate::store::ledger::Ledger;
+
 use crate::store::lock::Lock;
 use crate::store::views::{self, Views};
 
@@ -94,7 +94,7 @@ impl<'a> Runner<'a> {
         notices.extend(inspect_killed_call(options, &project, &store, &mut journal)?);
         let mut outset = Outset::of(options, &project, &journal.state)?;
         outset.resolved.may_run()?;
-        let agent = Agent::find(&outset.settings, &project.root)?;
+        let agents = roster::agents(&outset.settings, &project.root)?;
         let mut repository = Repository::find(&project.root);
         if let Some(repository) = &mut repository {
             let ran = if outset.is_new { Duration::ZERO } else { journal.state.ran };
@@ -111,6 +111,8 @@ impl<'a> Runner<'a> {
         }
         let workers = outset.workers(&project, repository.as_ref())?;
         let custody = Custody::new(Some(store.await_guardians()?));
+        let roster = Roster::of(agents, &store, &custody).await;
+        let Seat { agent, ledger, .. } = roster.main();
         agent.check_servers(&outset.settings, &custody).await.map_err(RunError::Refused)?;
         notices.extend(outset.prepare_branch(
             (&project, &store),
@@ -119,8 +121,7 @@ impl<'a> Runner<'a> {
         )?);
         let own_files = outset.own_files();
         let Outset { is_new, afresh, carried, config, resolved, settings, inputs } = outset;
-        let account = agent.account(&custody).await;
-        let ledger = Ledger::of(&store, &account.name());
+
         let usage = ledger.usage()?;
 
         if let Some(first) = config.first_file() {
@@ -139,29 +140,14 @@ impl<'a> Runner<'a> {
         if is_new && (afresh || journal.state.number == 0 || journal.state.now.start.pid != 0) {
             journal.begin_run(project.root.display().to_string(), afresh)?;
         }
-        let start = Start {
-            pid: std::process::id(),
-            marker: custody.marker.clone(),
-            agent: agent.describe(),
-            model: settings.model.clone(),
-            account: account.name(),
-            billing: account.billing(),
-            gates: gates::in_force(&project, &settings, &inputs.plan, &carried.held_gates).gates,
-            plan_file: inputs.plan_file.as_ref().map(|file| file.document.name.clone()),
-            optional_headings: settings.optional_headings.clone(),
-            goal: settings.goal.clone(),
-            stories: inputs.plan.about.is_some(),
-            branch: inputs.branch().cloned(),
-            workers,
-            tasks: inputs.plan.tally(),
-            limits: Limits::of(&settings),
-            command: options.command.clone(),
-        };
+        let start = described(options, &project, (&settings, &inputs), roster.main(), &carried);
+        let start = Start { marker: custody.marker.clone(), workers, ..start };
         let views =
             Views::new(&project.root).beside_plan(inputs.beside(&project).map(|it| it.name("")));
         let mut recorder = Recorder::new(Book::Journal(Box::new(journal)), views, screen, usage);
         recorder.record(Fact::Started(Box::new(start)))?;
         notices.extend(remarks(&resolved, &inputs, repository.is_some()));
+        notices.extend(roster.remarks(&settings));
         notices.extend(carried.held_gates.iter().map(guard::gate_notice));
         let mut noticed = HashSet::new();
         for notice in notices.into_iter().filter(|notice| noticed.insert(notice.clone())) {
@@ -179,10 +165,9 @@ impl<'a> Runner<'a> {
             store,
             config,
             settings,
-            agent,
+            roster,
             repository,
             snapshots,
-            ledger,
             custody,
             recorder,
             watch,
@@ -210,6 +195,33 @@ impl<'a> Runner<'a> {
         });
         self.notify_of_ending(report.ok());
         outcome
+    }
+}
+
+fn described(
+    options: &Options,
+    project: &Project,
+    (settings, inputs): (&Settings, &Inputs),
+    seat: &Seat,
+    carried: &Carried,
+) -> Start {
+    Start {
+        pid: std::process::id(),
+        agent: seat.agent.describe(),
+        model: settings.model.clone(),
+        account: seat.account.name(),
+        billing: seat.account.billing(),
+        gates: gates::in_force(project, settings, &inputs.plan, &carried.held_gates).gates,
+        plan_file: inputs.plan_file.as_ref().map(|file| file.document.name.clone()),
+        optional_headings: settings.optional_headings.clone(),
+        goal: settings.goal.clone(),
+        stories: inputs.plan.about.is_some(),
+        branch: inputs.branch().cloned(),
+        hats: settings.hats.iter().map(|hat| hat.name.clone()).collect(),
+        tasks: inputs.plan.tally(),
+        limits: Limits::of(settings),
+        command: options.command.clone(),
+        ..Start::default()
     }
 }
 

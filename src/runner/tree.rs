@@ -165,13 +165,15 @@ impl Runner<'_> {
     /// Tells the files that steer or record the run from those that are its work.
     pub(super) fn governing(&self) -> impl Fn(&str) -> bool + use<> {
         let (never, beside) = (ralphs_files(&self.project.root, &NEVER_PROGRESS), self.beside());
-        let chosen =
-            [&self.settings.prompt_file, &self.settings.plan_file, &self.config.overrides.file];
-        let names: Vec<_> =
-            (chosen.into_iter().flatten().filter_map(|name| self.project.find(name)))
-                .chain(self.plan.modules().iter().map(|module| module.file.clone()))
-                .chain(PROMPTS.into_iter().chain(PLANS).chain(NOTES).map(str::to_owned))
-                .collect();
+        let chosen = [&self.settings.prompt_file, &self.settings.plan_file]
+            .into_iter()
+            .flatten()
+            .chain(&self.config.overrides.files)
+            .chain([&self.settings.scratchpad_file]);
+        let names: Vec<_> = (chosen.filter_map(|name| self.project.find(name)))
+            .chain(self.plan.modules().iter().map(|module| module.file.clone()))
+            .chain(PROMPTS.into_iter().chain(PLANS).chain(NOTES).map(str::to_owned))
+            .collect();
         move |path| {
             names.iter().any(|name| name.eq_ignore_ascii_case(path))
                 || never.matched_path_or_any_parents(path, false).is_ignore()

@@ -199,8 +199,7 @@ impl Runner<'_> {
             }
             if self.watch.nudged && can_be_cut {
                 if matches!(wait.reason, WaitReason::UsageLimit | WaitReason::UsageShare) {
-                    self.ledger.set_limit(None)?;
-                    self.ledger.set_allowances(Vec::new())?;
+                    self.roster.seats().iter().try_for_each(|seat| seat.ledger.lift())?;
                 }
                 return self.record(Fact::WaitOver);
             }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::crew::{JobResult, Link};
 use super::recorder::{Book, Recorder};
+use super::roster::Roster;
 use super::watch::{Alarms, Watch};
 use super::{Pacer, RunError, Runner, guard, stories};
-use crate::agent::Agent;
 use crate::engine::{Fact, Job, Passing, Stage, State};
 use crate::files;
 use crate::git::{Repository, Worktree};
@@ -17,7 +17,7 @@ use crate::project::{self, Config, Project, Saved};
 use crate::settings::{Gate, Settings};
 use crate::snapshot::Snapshots;
 use crate::store::Store;
-use crate::store::ledger::Ledger;
+
 use crate::store::views::Views;
 use crate::text;
 
@@ -30,8 +30,7 @@ pub struct Kit {
     config: Config,
     settings: Settings,
     plan: Plan,
-    agent: Agent,
-    ledger: Ledger,
+    roster: Roster,
     custody: Custody,
     pacer: Option<Arc<Pacer>>,
     alarms: Alarms,
@@ -55,22 +54,20 @@ impl Runner<'_> {
     ) -> Result<Kit, RunError> {
         state.ran = self.recorder.ran();
         // A name such as `../goal.md` would mean another file in the worktree.
-        let pinned = |name: &Option<String>| name.as_ref().and_then(|name| self.project.find(name));
+        let prompt_file =
+            self.settings.prompt_file.as_ref().and_then(|name| self.project.find(name));
         let mut config = self.config.clone();
-        config.overrides.file = pinned(&config.overrides.file);
+        config.overrides.files =
+            config.overrides.files.iter().filter_map(|name| self.project.find(name)).collect();
         Ok(Kit {
             state,
             post: Post { worktree, lent, tip: self.main_repository()?.head().unwrap_or_default() },
             main: self.project.clone(),
             main_store: self.store.clone(),
             config,
-            settings: Settings {
-                prompt_file: pinned(&self.settings.prompt_file),
-                ..self.settings.clone()
-            },
+            settings: Settings { prompt_file, ..self.settings.clone() },
             plan: self.plan.clone(),
-            agent: self.agent.clone(),
-            ledger: self.ledger.clone(),
+            roster: self.roster.clone(),
             custody: self.custody.clone(),
             pacer: self.pacer.clone(),
             alarms: self.watch.alarms.clone(),
@@ -98,7 +95,7 @@ pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
                 &mut screen,
                 Default::default(),
             ),
-            agent: kit.agent.working_in(&project.root),
+            roster: kit.roster.working_in(&project.root),
             watch: Watch::of(kit.alarms)?,
             project,
             store,
@@ -107,7 +104,7 @@ pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
             config: kit.config,
             settings: kit.settings,
             plan: kit.plan,
-            ledger: kit.ledger,
+
             custody: kit.custody,
             pacer: kit.pacer,
             noticed: kit.noticed,

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::{Made, add, templates};
 use crate::project::stack::{self, Found};
-use crate::project::{CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project, ProjectError};
+use crate::project::{
+    CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project, ProjectError, YAML,
+};
 
 pub struct Proposal {
     pub made: Made,
@@ -12,6 +14,11 @@ pub struct Proposal {
     pub allowed_tools: Vec<String>,
     /// The proposal went into a new settings file; else the project has its own.
     pub is_in_force: bool,
+}
+
+pub fn yaml(project: &Project, agent: &str) -> Result<Made, ProjectError> {
+    let text = include_str!("../../templates/ralph.yml").replace("{{agent}}", agent);
+    add(project, vec![(YAML.to_owned(), text)])
 }
 
 pub fn init(project: &Project) -> Result<Proposal, ProjectError> {

@@ -17,7 +17,12 @@ pub enum Kind {
     Phrases,
     Tools,
     Command,
+    Arguments,
+    Sentences,
+    /// One of these words.
+    Choice(&'static [&'static str]),
     Gates,
+    Hats,
 }
 
 /// Which edits to a setting would loosen Ralph's hold on the agent.
@@ -93,7 +98,18 @@ pub static KEYS: &[Key] = {
         entry("prompt_file", Text, "null", AnyChange),
         entry("plan_file", Text, "null", AnyChange),
         entry("optional_headings", Phrases, r#"["optional", "future", "nice to have"]"#, AnyChange),
+        entry("agent", Text, r#""claude""#, AnyChange),
         entry("agent_command", Command, r#"["claude"]"#, AnyChange),
+        entry("agent_args", Arguments, "[]", AnyChange),
+        entry("prompt_mode", Choice(&["stdin", "arg"]), r#""stdin""#, Never),
+        entry("prompt_flag", Text, "null", AnyChange),
+        entry("fallback", Phrases, "[]", AnyChange),
+        entry("hats", Hats, "[]", AnyChange),
+        entry("starting_event", Text, "null", AnyChange),
+        entry("required_events", Phrases, "[]", AnyChange),
+        entry("guardrails", Sentences, "[]", AnyChange),
+        entry("scratchpad_file", Text, r#"".ralph/agent/scratchpad.md""#, AnyChange),
+        entry("scratchpad_bytes", Count, "16000", Never),
         entry("model", Text, "null", Never),
         entry("plan_model", Text, r#""opus""#, Never),
         entry("allowed_tools", Tools, "[]", AnyChange),

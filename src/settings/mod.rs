@@ -1,20 +1,26 @@
 //! Settings: what exists, how each is read, and which source wins.
 
+mod agents;
+mod hats;
 mod held;
 mod json;
 mod keys;
 mod layers;
 mod ralphrc;
 mod value;
+mod yaml;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub use agents::AgentSpec;
+pub use hats::{COMPLETION, Hat};
 pub use held::{Held, loosened};
 pub use json::{first_file, parse_json};
 pub use keys::{KEYS, key};
 pub use layers::{Layer, Resolved, Source, from_environment};
+pub use yaml::parse_yaml;
 
 pub use ralphrc::parse_ralphrc;
 
@@ -57,7 +63,18 @@ pub struct Settings {
     pub prompt_file: Option<String>,
     pub plan_file: Option<String>,
     pub optional_headings: Vec<String>,
+    pub agent: String,
     pub agent_command: Vec<String>,
+    pub agent_args: Vec<String>,
+    pub prompt_mode: String,
+    pub prompt_flag: Option<String>,
+    pub fallback: Vec<String>,
+    pub hats: Vec<Hat>,
+    pub starting_event: Option<String>,
+    pub required_events: Vec<String>,
+    pub guardrails: Vec<String>,
+    pub scratchpad_file: String,
+    pub scratchpad_bytes: u32,
     pub model: Option<String>,
     pub plan_model: String,
     pub allowed_tools: Vec<String>,

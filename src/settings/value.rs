@@ -52,6 +52,22 @@ impl Key {
             Kind::Command => {
                 (command(given), "a program and its arguments ([\"npx\", \"claude\"])")
             }
+            Kind::Arguments => (strings(given, text::split_command), "a list of arguments"),
+            Kind::Sentences => {
+                (strings(given, |line| vec![line.to_owned()]), "a list of lines of text")
+            }
+            Kind::Choice(known) => {
+                let word =
+                    words(given).map(str::to_lowercase).filter(|word| known.contains(&&**word));
+                return word.map(Value::from).ok_or_else(|| {
+                    format!(
+                        "must be {}, but is {}",
+                        known.join(" or "),
+                        text::one_line(&pasted, 60)
+                    )
+                });
+            }
+            Kind::Hats => return super::hats::check(given),
             Kind::Gates => (
                 gates(given),
                 "a list of shell commands ([\"npm test\", {\"name\": \"lint\", \"run\": \"npm run \
@@ -157,9 +173,22 @@ fn command(given: &Value) -> Option<Value> {
     arguments.first().is_some_and(|program| !program.is_empty()).then(|| arguments.into())
 }
 
+/// A list of plain values, or one text that `split` makes a list of.
+fn strings(given: &Value, split: fn(&str) -> Vec<String>) -> Option<Value> {
+    let plain = |element: Value| match element {
+        Value::String(_) => Some(element),
+        Value::Number(_) | Value::Bool(_) => Some(element.to_string().into()),
+        _ => None,
+    };
+    match given {
+        Value::String(line) if !line.starts_with('[') => Some(split(line).into()),
+        _ => elements(given).into_iter().map(plain).collect(),
+    }
+}
+
 fn gates(given: &Value) -> Option<Value> {
     let gate = |element: &Value| {
-        let run = words(element.get("run").unwrap_or(element))?;
+        let run = words(element.get("run").or(element.get("command")).unwrap_or(element))?;
         let name = element.get("name").map_or(Some(run), words)?;
         Some(json!({"name": text::one_line(name, 60), "run": run}))
     };

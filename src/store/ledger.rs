@@ -30,6 +30,8 @@ enum Entry {
         at: Timestamp,
         uptime: Option<Uptime>,
         project: String,
+        #[serde(default = "first_agent")]
+        agent: String,
     },
     /// `None` lifts the limit.
     Limit {
@@ -42,11 +44,18 @@ enum Entry {
     },
 }
 
+/// The only one, for launches that name none.
+fn first_agent() -> String {
+    "claude".to_owned()
+}
+
+/// As one account of one agent sees it.
 #[derive(Clone)]
 pub struct Ledger {
     path: PathBuf,
     project: String,
     account: String,
+    agent: String,
 }
 
 impl Ledger {
@@ -55,6 +64,7 @@ impl Ledger {
             path: store.home.0.join("accounts/ledger.jsonl"),
             project: store.id.clone(),
             account: account.to_owned(),
+            agent: account.split_whitespace().next().map_or_else(first_agent, str::to_owned),
         }
     }
 
@@ -71,13 +81,38 @@ impl Ledger {
         if let Some(wait) = usage.wait(settings, now) {
             return Ok(Err(wait));
         }
-        cursor.append(&Entry::Launch { at: now, uptime, project: self.project.clone() }, true)?;
+        cursor.append(
+            &Entry::Launch {
+                at: now,
+                uptime,
+                project: self.project.clone(),
+                agent: self.agent.clone(),
+            },
+            true,
+        )?;
         usage.launches.push(Launch { at: now, in_this_project: true });
         Ok(Ok(usage))
     }
 
-    pub fn set_limit(&self, until: Option<Timestamp>) -> Result<(), StoreError> {
-        self.add(&Entry::Limit { account: self.account.clone(), until })
+    pub fn set_limit(&self, until: Timestamp) -> Result<(), StoreError> {
+        self.add(&Entry::Limit { account: self.account.clone(), until: Some(until) })
+    }
+
+    /// One that binds this project alone.
+    pub fn set_own_limit(&self, until: Timestamp) -> Result<(), StoreError> {
+        self.add(&Entry::Limit { account: self.own_account(), until: Some(until) })
+    }
+
+    /// Forgets all that the provider said of its limits.
+    pub fn lift(&self) -> Result<(), StoreError> {
+        for account in [self.account.clone(), self.own_account()] {
+            self.add(&Entry::Limit { account, until: None })?;
+        }
+        self.set_allowances(Vec::new())
+    }
+
+    fn own_account(&self) -> String {
+        format!("{} in {}", self.account, self.project)
     }
 
     pub fn set_allowances(&self, allowances: Vec<Allowance>) -> Result<(), StoreError> {
@@ -135,23 +170,26 @@ impl Ledger {
     }
 
     fn usage_in(&self, entries: &[Entry], now: Timestamp, uptime: Option<&Uptime>) -> Usage {
-        let mut usage = Usage::default();
+        let (mut usage, own_account, mut own_limit) = (Usage::default(), self.own_account(), None);
         for entry in entries {
             match entry {
-                Entry::Launch { at, uptime: then, project } => usage.launches.push(Launch {
-                    at: launched_at(*at, then.as_ref(), now, uptime),
-                    in_this_project: *project == self.project,
-                }),
+                Entry::Limit { account, until } if *account == own_account => own_limit = *until,
+                Entry::Launch { at, uptime: then, project, agent } if *agent == self.agent => {
+                    usage.launches.push(Launch {
+                        at: launched_at(*at, then.as_ref(), now, uptime),
+                        in_this_project: *project == self.project,
+                    })
+                }
                 Entry::Limit { account, until } if *account == self.account => {
                     usage.limited_until = *until
                 }
                 Entry::Allowances { account, allowances } if *account == self.account => {
                     usage.allowances = allowances.clone()
                 }
-                Entry::Limit { .. } | Entry::Allowances { .. } => {}
+                Entry::Launch { .. } | Entry::Limit { .. } | Entry::Allowances { .. } => {}
             }
         }
-        usage
+        Usage { limited_until: usage.limited_until.max(own_limit), ..usage }
     }
 }
 
@@ -203,11 +241,11 @@ mod tests {
     #[test]
     fn a_providers_limit_binds_every_project_on_that_account() {
         let home = tempfile::tempdir().unwrap();
-        ledger(home.path(), "a", "plan").set_limit(Some(clock::now() + HOUR)).unwrap();
+        ledger(home.path(), "a", "plan").set_limit(clock::now() + HOUR).unwrap();
         let may_call =
             |account| ledger(home.path(), "b", account).reserve(&settings("{}")).unwrap().is_ok();
         assert!(!may_call("plan") && may_call("key"));
-        ledger(home.path(), "b", "plan").set_limit(None).unwrap();
+        ledger(home.path(), "b", "plan").lift().unwrap();
         assert!(may_call("plan"));
     }
 
@@ -217,7 +255,12 @@ mod tests {
         let ledger = ledger(home.path(), "a", "");
         let next_year = clock::now() + HOUR * 9000;
         ledger
-            .add(&Entry::Launch { at: next_year, uptime: None, project: ledger.project.clone() })
+            .add(&Entry::Launch {
+                at: next_year,
+                uptime: None,
+                project: ledger.project.clone(),
+                agent: first_agent(),
+            })
             .unwrap();
         let wait = ledger.reserve(&settings("{max_calls_per_hour: 1}")).unwrap().unwrap_err();
         assert!(wait.until < clock::now() + HOUR * 2);
@@ -244,7 +287,12 @@ mod tests {
             .write(
                 &ledger.path,
                 &vec![
-                    Entry::Launch { at: Timestamp(0), uptime: None, project: String::new() };
+                    Entry::Launch {
+                        at: Timestamp(0),
+                        uptime: None,
+                        project: String::new(),
+                        agent: first_agent()
+                    };
                     SLACK + 1
                 ],
             )

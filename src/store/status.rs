@@ -74,6 +74,8 @@ pub struct Status<'a> {
     #[serde(rename = "loop")]
     pub loop_number: u32,
     pub running: bool,
+    /// The hat of the call that is under way.
+    pub hat: Option<&'a str>,
     pub pid: Option<u32>,
     /// The stories that are being worked on.
     pub workers: Vec<Worker<'a>>,
@@ -169,6 +171,11 @@ impl<'a> Status<'a> {
             loop_number: state.loops()
                 + if phase.is_live() { state.calls_under_way().count() as u32 } else { 0 },
             running: phase.is_live(),
+            hat: state
+                .pending
+                .as_ref()
+                .filter(|_| phase.is_live())
+                .and_then(|it| it.call.hat.as_deref()),
             workers: state
                 .with_workers()
                 .filter_map(|it| Worker::of(it, phase.is_live()))

@@ -17,7 +17,7 @@ use crate::text::Ends;
 use crate::units::Timestamp;
 
 /// As gitignore patterns. Only our own names: `logs/` may hold the user's files too.
-pub const PATTERNS: [&str; 16] = [
+pub const PATTERNS: [&str; 18] = [
     ".ralph_status.json",
     ".exit_signals.json",
     ".circuit_breaker_state",
@@ -27,6 +27,8 @@ pub const PATTERNS: [&str; 16] = [
     ".five_hour_calls.json",
     ".claude_progress.json",
     ".ralph.pid",
+    "**/.ralph/agent/events.jsonl",
+    "**/.ralph/agent/scratchpad.md",
     ".ralph-partial-*",
     "**/logs/loop_[0-9]*_*.log",
     "**/logs/ralph.log",

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod bad_input;
 mod budgets;
 #[cfg(feature = "git-tests")]
@@ -10,6 +11,7 @@ mod control;
 mod crashes;
 mod evidence;
 mod guarding;
+mod hats;
 mod output;
 mod own_files;
 #[cfg(feature = "git-tests")]

@@ -52,18 +52,17 @@ impl Bench {
 
     pub fn start(&self, line: &[&str]) -> Child {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let installed = root.join(".tools/claude/node_modules/.bin");
-        assert!(
-            installed.join("claude").exists(),
-            "the pinned CLI is not installed: use tests/real_cli/run"
-        );
-        let ours = Path::new(env!("CARGO_BIN_EXE_ralph")).parent().unwrap();
-        let path = format!(
-            "{}:{}:{}",
-            installed.display(),
-            ours.display(),
-            std::env::var("PATH").unwrap()
-        );
+        let installed = ["claude", "codex", "gemini", "opencode"].map(|name| {
+            let folder = root.join(".tools").join(name).join("node_modules/.bin");
+            assert!(folder.join(name).exists(), "{name} is not installed: use tests/real_cli/run");
+            folder.display().to_string()
+        });
+        let (pytest, inherited) = (root.join(".tools/pytest/bin"), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}:{inherited}", installed.join(":"), pytest.display());
+        // Ours are on no PATH, so the agent finds `ralph` only if Ralph has seen to that.
+        let ours = Path::new(env!("CARGO_BIN_EXE_ralph")).with_file_name(line[0]);
+        let line =
+            [&[if ours.is_file() { ours.to_str().unwrap() } else { line[0] }], &line[1..]].concat();
         let mut command = Command::new(root.join("tests/real_cli/mock/with-mock-model"));
         command.env("PATH", path).current_dir(&self.project);
         command

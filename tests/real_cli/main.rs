@@ -1,11 +1,12 @@
-//! The real Claude Code CLI under `ralph-loop`, against a mock model. Linux only.
+//! The real agent CLIs under `ralph-loop`, against a mock model. Linux only.
 //!
-//! `tests/real_cli/run` installs the CLI and runs these. Every command goes through
+//! `tests/real_cli/run` installs them and runs these. Every command goes through
 //! `mock/with-mock-model`: an empty environment, a scratch home, a made-up key, and no network.
 
 #![allow(clippy::unwrap_used)]
 
 mod bench;
+mod other_agents;
 
 use bench::{Bench, bash, eventually, finish, is_alive, write};
 use serde_json::{Value, json};
@@ -230,4 +231,46 @@ for line in sys.stdin:
     bench.run(&["claude", "mcp", "remove", "tracker"], 0);
     bench.run(&["claude", "mcp", "add", "tracker", "--", "python3", "server.py"], 0);
     bench.run(&["ralph-loop"], 0);
+}
+
+#[test]
+fn four_hats_build_a_word_counter_in_four_calls_with_pytest_as_the_gate() {
+    let emit = |topic: &str| bash(&format!("ralph emit {topic} \"from the last hat\""));
+    let test =
+        "from wc import count\n\ndef test_counts():\n    assert count('a b\\n') == (1, 2, 4)\n";
+    let code = "def count(text):\n    return text.count('\\n'), len(text.split()), len(text)\n";
+    let over = json!({"text": "Handed over."});
+    let bench = Bench::bare(&[
+        json!([
+            write(".ralph/agent/scratchpad.md", "1. Count the words\n"),
+            emit("tasks.ready"),
+            over
+        ]),
+        json!([
+            write("test_wc.py", test),
+            bash("pytest"),
+            write("wc.py", code),
+            bash("pytest"),
+            emit("review.ready"),
+            over
+        ]),
+        json!([bash("pytest"), bash("python3 wc.py"), emit("review.passed"), over]),
+        json!([{"text": "Every point is met.\n\nLOOP_COMPLETE"}]),
+    ]);
+    bench.run(&["ralph", "init", "--backend", "claude"], 0);
+    bench.write(
+        "PROMPT.md",
+        "Build a word counter, wc.py, with pytest tests. When they pass, output LOOP_COMPLETE.\n",
+    );
+    let output = bench.run(&["ralph", "run", "-c", "ralph.yml", "-H", "builtin:code-assist"], 0);
+    for part in [
+        "gate: pytest",
+        "review.passed from the last hat",
+        "Loop 4 (Finalizer)",
+        "1 gate passed",
+        "Total: 4 loops",
+    ] {
+        assert!(output.contains(part) && !output.contains("denied"), "{part} in {output}");
+    }
+    assert!(bench.requests().last().unwrap()["body"].to_string().contains("1. Count the words"));
 }

@@ -13,6 +13,8 @@ pub enum Account {
     LoggedOut,
     Unknown,
     Scripted,
+    /// Another agent's, with the variable that holds its key, if one is set.
+    Other(&'static str, Option<&'static str>),
 }
 
 impl Account {
@@ -55,13 +57,14 @@ impl Account {
         }
     }
 
-    /// The name under which its usage limits are shared between projects.
+    /// The name under which its usage limits are shared between projects. The agent's is its first word.
     pub fn name(&self) -> String {
         let kind = match self {
             Self::ApiKey(_) => "key",
             Self::Cloud(_) => "cloud",
             Self::Subscription | Self::LoggedOut | Self::Unknown => "subscription",
             Self::Scripted => "scripted",
+            Self::Other(agent, _) => return (*agent).to_owned(),
         };
         // People keep a second login in a second folder.
         let login = std::env::var("CLAUDE_CONFIG_DIR").unwrap_or_default();
@@ -79,6 +82,12 @@ impl Account {
                 .to_owned(),
             Self::Cloud(provider) => {
                 format!("your cloud provider ({provider}): every token is charged")
+            }
+            Self::Other(agent, Some(key)) => {
+                format!("the API key in {key}, unless {agent} is set to use a login")
+            }
+            Self::Other(agent, None) => {
+                format!("the account that the {agent} agent is set up with")
             }
             Self::LoggedOut => "nobody: Claude Code is not logged in".to_owned(),
             Self::Unknown => "unknown: no API key is set here, and `claude auth status` did not \

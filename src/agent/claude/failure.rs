@@ -1,6 +1,6 @@
 //! Decides whose fault a failed call was: structured fields first, then the wording.
 
-use super::json::Items;
+use crate::agent::json::Items;
 use crate::analysis::call::CallOutcome;
 use crate::analysis::limit_message;
 use crate::clock;

@@ -2,62 +2,77 @@
 
 mod account;
 mod failure;
-mod json;
 mod permissions;
 mod reader;
 pub mod servers;
 #[cfg(test)]
 mod tests;
 
-pub use account::Account;
-pub use reader::Reader;
+use std::path::Path;
 
-use crate::settings::{Gate, Settings};
-use crate::units::Usd;
+pub use account::Account;
+
+use super::{Cli, Facts, Listener, Purpose, Request};
+use crate::process::Program;
+use crate::settings::{Gate, Hat, Settings};
 
 pub const LOGIN_STATUS: [&str; 2] = ["auth", "status"];
 
-pub const VARIABLES: [(&str, Option<&str>); 2] = [
-    // A background task keeps the process alive, and silent, for ten minutes after its result.
-    ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", Some("1")),
-    // With this, the CLI would sit out a usage limit itself, and so run into our timeout.
-    ("CLAUDE_CODE_RETRY_WATCHDOG", None),
-];
+pub struct Claude;
 
-fn headless(model: Option<&str>, budget_left: Option<Usd>) -> Vec<String> {
-    let mut args =
-        ["-p", "--output-format", "stream-json", "--verbose"].map(str::to_owned).to_vec();
-    args.extend(model.into_iter().flat_map(|model| ["--model".to_owned(), model.to_owned()]));
-    args.extend(
-        budget_left
-            .into_iter()
-            .flat_map(|left| ["--max-budget-usd".to_owned(), left.dollars().to_string()]),
-    );
-    args
-}
-
-pub fn question(model: Option<&str>, schema: &str, budget_left: Option<Usd>) -> Vec<String> {
-    let no_tools =
-        ["--tools", "", "--strict-mcp-config", "--no-session-persistence", "--json-schema", schema];
-    [headless(model, budget_left), no_tools.map(str::to_owned).to_vec()].concat()
-}
-
-pub fn arguments(settings: &Settings, gates: &[Gate], budget_left: Option<Usd>) -> Vec<String> {
-    let mut args = headless(settings.model.as_deref(), budget_left);
-    let mut option = |name: &str, value: String| args.extend([name.to_owned(), value]);
-    // It needs no permission, and would put the process to sleep after its result.
-    option("--disallowedTools", "ScheduleWakeup".to_owned());
-    if settings.skip_permissions {
-        args.push("--dangerously-skip-permissions".to_owned());
-        return args;
+impl Cli for Claude {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            name: "claude",
+            package: "@anthropic-ai/claude-code",
+            login: "claude auth login",
+            keys: &[],
+            reports_cost: true,
+            can_commit: true,
+            caution: None,
+        }
     }
-    option(
-        "--permission-mode",
-        if settings.default_tools { "acceptEdits" } else { "default" }.to_owned(),
-    );
+
+    fn prepare(&self, request: &Request, program: &mut Program) {
+        // A background task keeps the process alive, and silent, for ten minutes after its result.
+        program.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
+        // With this, the CLI would sit out a usage limit itself, and so run into our timeout.
+        program.variables.push(("CLAUDE_CODE_RETRY_WATCHDOG", None));
+        program.add(["-p", "--output-format", "stream-json", "--verbose"]);
+        program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
+        if let Some(left) = request.budget {
+            program.add(["--max-budget-usd", &left.dollars().to_string()]);
+        }
+        match request.purpose {
+            Purpose::Work { gates, hat } => permit(program, request.settings, gates, hat),
+            Purpose::Question { schema } => program.add([
+                "--tools",
+                "",
+                "--strict-mcp-config",
+                "--no-session-persistence",
+                "--json-schema",
+                schema,
+            ]),
+        }
+    }
+
+    fn listener(&self, root: &Path, _: &str) -> Box<dyn Listener> {
+        Box::new(reader::Transcript::new(root))
+    }
+}
+
+fn permit(program: &mut Program, settings: &Settings, gates: &[Gate], hat: Option<&Hat>) {
+    // It needs no permission, and would put the process to sleep after its result.
+    let mut forbidden = vec!["ScheduleWakeup"];
+    forbidden.extend(hat.iter().flat_map(|hat| &hat.disallowed_tools).map(String::as_str));
+    program.add(["--disallowedTools", &forbidden.join(",")]);
+    if settings.skip_permissions {
+        return program.add(["--dangerously-skip-permissions"]);
+    }
+    program
+        .add(["--permission-mode", if settings.default_tools { "acceptEdits" } else { "default" }]);
     let allowed = permissions::allowed(settings, gates);
     if !allowed.is_empty() {
-        option("--allowedTools", allowed.join(","));
+        program.add(["--allowedTools", &allowed.join(",")]);
     }
-    args
 }

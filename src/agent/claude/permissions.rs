@@ -22,6 +22,7 @@ pub fn allowed(settings: &Settings, gates: &[Gate]) -> Vec<String> {
             }
         }
     }
+    rules.extend((!settings.hats.is_empty()).then(|| "Bash(ralph emit *)".to_owned()));
     rules.extend(settings.allowed_tools.iter().cloned());
     rules
 }

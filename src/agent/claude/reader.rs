@@ -6,34 +6,31 @@
 use std::path::{Path, PathBuf};
 
 use super::failure::{self, Failure};
-use super::json::{Items, Json};
+
 use super::permissions;
-use crate::agent::lines::Lines;
-use crate::agent::{Event, Stop};
+use crate::agent::heard::MESSAGE_BYTES;
+use crate::agent::json::{self, Items, Json};
+use crate::agent::{End, Event, Listener, Stop};
 use crate::analysis::call::{Allowance, CallOutcome, CallReport, Denial};
-use crate::analysis::claim::Claim;
+
 use crate::analysis::error::useful_part;
 use crate::text::{self, Ends, pattern};
 use crate::units::{Timestamp, Usd};
 
 const MOST_RESULTS: usize = 16;
 const MOST_DENIALS: usize = 20;
-const MESSAGE_BYTES: usize = 128 << 10;
+
 /// A first refusal may only be a token that is being renewed.
 const AUTH_RETRIES: f64 = 3.0;
 
-pub struct Reader {
-    lines: Lines,
-    call: Transcript,
-}
-
-struct Transcript {
+pub struct Transcript {
     root: PathBuf,
     messages: Vec<String>,
     /// The last result, whole.
     answer: String,
     /// The last result, unless the agent has gone back to work since.
     result: Option<Result<(), Failure>>,
+    input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     denials: Vec<Denial>,
     /// By tool call: the part of a command that Claude Code said needs approval.
@@ -47,13 +44,66 @@ struct Transcript {
     stray_text: Ends,
 }
 
-impl Reader {
+impl Listener for Transcript {
+    fn line(&mut self, line: &[u8], events: &mut Vec<Event>) {
+        match Items::parse(&json::object_text(line)) {
+            Some(event) => self.read(&event, events),
+            None => self.stray_text.push(line),
+        }
+    }
+
+    fn stderr(&mut self, bytes: &[u8]) {
+        self.stray_text.push(bytes);
+    }
+
+    fn has_answered(&self) -> bool {
+        self.result.is_some()
+    }
+
+    fn answer(&self) -> String {
+        self.answer.clone()
+    }
+
+    fn finish(self: Box<Self>, End { exit_code, stopped, at }: End) -> (CallReport, Vec<String>) {
+        let outcome = match (&self.result, stopped, self.retrying.as_deref()) {
+            (Some(Ok(())), _, _) => CallOutcome::Answered,
+            (Some(Err(failure)), _, _) if !failure.aborted || stopped.is_none() => {
+                failure.outcome(at)
+            }
+            (_, Some(stop @ (Stop::Interrupt | Stop::Budget)), _) | (_, Some(stop), None) => {
+                stop.outcome()
+            }
+            (_, Some(_), Some("authentication_failed")) => {
+                CallOutcome::LoggedOut("the API refused its credentials".to_owned())
+            }
+            (_, Some(_), Some(why)) => CallOutcome::Unavailable(format!(
+                "still retrying when the loop's time ran out ({why})"
+            )),
+            (_, None, _) => failure::without_result(self.stray_text.text().trim(), exit_code, at),
+        };
+        let Self { input_tokens, output_tokens, denials, failed_tool, messages, .. } = *self;
+        (
+            CallReport {
+                outcome,
+                input_tokens,
+                output_tokens,
+                denials,
+                failed_tool,
+                ..CallReport::default()
+            },
+            messages,
+        )
+    }
+}
+
+impl Transcript {
     pub fn new(root: &Path) -> Self {
-        let call = Transcript {
+        Self {
             root: root.to_owned(),
             messages: Vec::new(),
             answer: String::new(),
             result: None,
+            input_tokens: None,
             output_tokens: None,
             denials: Vec::new(),
             refused_parts: Vec::new(),
@@ -62,84 +112,18 @@ impl Reader {
             rejected_until: None,
             retrying: None,
             stray_text: Ends::keeping(2000),
-        };
-        Self { lines: Lines::default(), call }
-    }
-
-    pub fn stdout(&mut self, bytes: &[u8]) -> Vec<Event> {
-        let mut events = Vec::new();
-        self.lines.feed(bytes, |line| self.call.read(line, &mut events));
-        events
-    }
-
-    pub fn stderr(&mut self, bytes: &[u8]) {
-        self.call.stray_text.push(bytes);
-    }
-
-    /// The last line may lack its newline.
-    pub fn end_of_output(&mut self) -> Vec<Event> {
-        self.stdout(b"\n")
-    }
-
-    pub fn answer(&self) -> &str {
-        &self.call.answer
-    }
-
-    pub fn has_answered(&self) -> bool {
-        self.call.result.is_some()
-    }
-
-    pub fn lines_passed_over(&self) -> usize {
-        self.lines.passed_over
-    }
-
-    pub fn report(
-        self,
-        exit_code: i32,
-        stopped: Option<Stop>,
-        promise: Option<&str>,
-        now: Timestamp,
-    ) -> CallReport {
-        let call = self.call;
-        let outcome = match (&call.result, stopped, call.retrying.as_deref()) {
-            (Some(Ok(())), _, _) => CallOutcome::Answered,
-            (Some(Err(failure)), _, _) if !failure.aborted || stopped.is_none() => {
-                failure.outcome(now)
-            }
-            (_, Some(Stop::Interrupt), _) => CallOutcome::Interrupted,
-            (_, Some(_), Some("authentication_failed")) => {
-                CallOutcome::LoggedOut("the API refused its credentials".to_owned())
-            }
-            (_, Some(_), Some(why)) => CallOutcome::Unavailable(format!(
-                "still retrying when the loop's time ran out ({why})"
-            )),
-            (_, Some(_), None) => CallOutcome::TimedOut,
-            (_, None, _) => failure::without_result(call.stray_text.text().trim(), exit_code, now),
-        };
-        CallReport {
-            claim: Claim::read(&call.messages, promise),
-            final_message: text::cut_middle(&text::printable(&call.messages.join("\n\n")), 4000),
-            output_tokens: call.output_tokens.filter(|_| outcome == CallOutcome::Answered),
-            denials: call.denials,
-            failed_tool: call.failed_tool,
-            outcome,
         }
     }
-}
 
-impl Transcript {
-    fn read(&mut self, line: &[u8], events: &mut Vec<Event>) {
-        let is_object = line.trim_ascii_start().starts_with(b"{");
-        let text = if is_object { without_invalid_bytes(line) } else { "".into() };
-        let Some(event) = Items::parse(&text) else { return self.stray_text.push(line) };
+    fn read(&mut self, event: &Items, events: &mut Vec<Event>) {
         let (kind, subtype) = (event.get("type"), event.get("subtype"));
         let is_main = event.get("parent_tool_use_id").text().is_none();
         if kind.is("assistant") {
-            self.assistant(&event, is_main, events);
+            self.assistant(event, is_main, events);
         } else if kind.is("user") && is_main {
             self.tool_results(event.get("message").get("content"));
         } else if kind.is("result") {
-            self.result(&event, events);
+            self.result(event, events);
         } else if kind.is("rate_limit_event") {
             self.rate_limit(&event.get("rate_limit_info").items(), events);
         } else if subtype.is("init") {
@@ -235,9 +219,11 @@ impl Transcript {
                 .number()
                 .map(|dollars| Event::Spent(Usd::from_dollars(dollars))),
         );
-        if let Some(tokens) = event.get("usage").get("output_tokens").number() {
-            self.output_tokens =
-                Some(self.output_tokens.unwrap_or(0).saturating_add(tokens as u64));
+        for (sum, name) in
+            [(&mut self.input_tokens, "input_tokens"), (&mut self.output_tokens, "output_tokens")]
+        {
+            let more = event.get("usage").get(name).number();
+            *sum = more.map(|more| sum.unwrap_or(0).saturating_add(more as u64)).or(*sum);
         }
         for denial in event.get("permission_denials").list().map(Json::items) {
             let (tool, input) = (
@@ -300,10 +286,4 @@ impl Transcript {
         }
         events.extend((!allowances.is_empty()).then_some(Event::Allowances(allowances)));
     }
-}
-
-/// Unlike a lossy conversion, this never makes a line longer.
-fn without_invalid_bytes(line: &[u8]) -> std::borrow::Cow<'_, str> {
-    str::from_utf8(line)
-        .map_or_else(|_| line.utf8_chunks().map(|chunk| chunk.valid()).collect(), Into::into)
 }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{Account, Reader};
-use crate::agent::{Event, Stop};
+use super::{Account, Claude};
+use crate::agent::{Cli, End, Event, Reader, Stop};
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::units::{Timestamp, Usd};
 
@@ -13,10 +13,10 @@ fn recording(name: &str) -> Vec<u8> {
 }
 
 fn read(stdout: &[u8], stopped: Option<Stop>) -> (CallReport, Vec<Event>) {
-    let mut reader = Reader::new(Path::new("/project"));
+    let mut reader = Reader::new(Claude.listener(Path::new("/project"), ""));
     let mut events: Vec<_> = stdout.chunks(997).flat_map(|chunk| reader.stdout(chunk)).collect();
     events.extend(reader.end_of_output());
-    (reader.report(1, stopped, None, Timestamp(0)), events)
+    (reader.report(End { exit_code: 1, stopped, at: Timestamp(0) }, None), events)
 }
 
 fn replay(case: &str, stopped: Option<Stop>) -> (CallReport, Vec<Event>) {
@@ -64,9 +64,15 @@ fn a_call_that_ralph_stopped_is_named_for_why() {
 #[test]
 fn a_cli_that_will_not_start_is_not_retried() {
     for case in ["unknown-flag", "skip-permissions-as-root", "prompt-11mb"] {
-        let mut reader = Reader::new(Path::new("/project"));
+        let mut reader = Reader::new(Claude.listener(Path::new("/project"), ""));
         reader.stderr(&recording(&format!("{case}.stderr")));
-        assert_eq!(kind(&reader.report(1, None, None, Timestamp(0)).outcome), "Refused", "{case}");
+        assert_eq!(
+            kind(
+                &reader.report(End { exit_code: 1, stopped: None, at: Timestamp(0) }, None).outcome
+            ),
+            "Refused",
+            "{case}"
+        );
     }
 }
 

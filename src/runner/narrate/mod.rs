@@ -10,7 +10,7 @@ use crate::clock;
 use crate::engine::breaker::{Circuit, Transition};
 use crate::engine::completion::THRESHOLD;
 use crate::engine::{
-    Ending, Fact, GateRun, Outcome, Pending, Record, Settlement, Start, State, WaitReason,
+    Call, Ending, Fact, GateRun, Outcome, Pending, Record, Settlement, Start, State, WaitReason,
 };
 use crate::store::status::Phase;
 use crate::text::{self, count, duration};
@@ -69,7 +69,12 @@ fn lines(state: &State, record: &Record) -> Vec<Line> {
             vec![
                 Line::new(
                     Tone::Activity,
-                    format!("Loop {} begins{}", call.loop_number, next.unwrap_or_default()),
+                    format!(
+                        "Loop {}{} begins{}",
+                        call.loop_number,
+                        hat(call),
+                        next.unwrap_or_default()
+                    ),
                 ),
                 log,
             ]
@@ -117,6 +122,10 @@ fn lines(state: &State, record: &Record) -> Vec<Line> {
         Fact::Ended(ending) => ended(state, ending, record),
         fact => stories::lines(state, fact),
     }
+}
+
+fn hat(call: &Call) -> String {
+    call.hat.as_ref().map(|name| format!(" ({name})")).unwrap_or_default()
 }
 
 fn banner(state: &State, start: &Start) -> Vec<Line> {
@@ -169,6 +178,7 @@ fn banner(state: &State, start: &Start) -> Vec<Line> {
         ),
         ("Billed", start.billing.clone()),
         ("Plan", plan),
+        ("Hats", start.hats.join(", ")),
         ("Gates", gates),
         ("Limits", bounds.join("; ")),
     ];
@@ -183,7 +193,11 @@ fn banner(state: &State, start: &Start) -> Vec<Line> {
     );
     [title]
         .into_iter()
-        .chain(rows.map(|(name, value)| Line::new(Tone::Plain, format!("  {name:<7} {value}"))))
+        .chain(
+            rows.into_iter()
+                .filter(|(_, value)| !value.is_empty())
+                .map(|(name, value)| Line::new(Tone::Plain, format!("  {name:<7} {value}"))),
+        )
         .collect()
 }
 
@@ -200,7 +214,13 @@ fn settled(
         (files, true) => format!("{} +{} -{}", count(files, "file"), work.added, work.removed),
         (files, false) => format!("{} back to an earlier state", count(files, "file")),
     };
-    let cost = pending.cost.map_or("cost unknown".to_owned(), |cost| cost.to_string());
+    let tokens = report
+        .input_tokens
+        .zip(report.output_tokens)
+        .map(|(read, written)| format!(", {read} tokens in, {written} out"));
+    let cost = pending
+        .cost
+        .map_or(format!("cost unknown{}", tokens.unwrap_or_default()), |cost| cost.to_string());
     let Some(verdict) = &settlement.verdict else {
         return vec![Line::new(
             Tone::Plain,
@@ -221,10 +241,13 @@ fn settled(
         cost,
         duration(record.at.since(pending.began)),
     ]);
-    let is_good = work.progress && !state.gates_red() && report.outcome == CallOutcome::Answered;
+    let handed_over = settlement.turn.as_ref().is_some_and(|turn| turn.refusal.is_none());
+    let is_good = (work.progress || handed_over)
+        && !state.gates_red()
+        && report.outcome == CallOutcome::Answered;
     let mut lines = vec![Line::new(
         if is_good { Tone::Good } else { Tone::Warning },
-        format!("Loop {}: {}", pending.call.loop_number, parts.join(" | ")),
+        format!("Loop {}{}: {}", pending.call.loop_number, hat(&pending.call), parts.join(" | ")),
     )];
 
     lines.extend(details(state, report, settlement));
@@ -285,6 +308,15 @@ fn details(state: &State, report: &CallReport, settlement: &Settlement) -> Vec<L
             text::cut(&denial.action, 80),
             denial.rule
         ));
+    }
+    match settlement.turn.as_ref().map(|turn| (&turn.refusal, &turn.event)) {
+        Some((Some(refusal), _)) => detail(format!("refused: {refusal}")),
+        Some((None, Some(event))) => detail(
+            format!("handed over: {} {}", event.topic, text::one_line(&event.payload, 100))
+                .trim_end()
+                .to_owned(),
+        ),
+        _ => {}
     }
     if settlement.refuted {
         detail("the agent says that the story is done, but a gate is red".to_owned());
@@ -389,11 +421,11 @@ fn ended(state: &State, ending: &Ending, record: &Record) -> Vec<Line> {
 pub fn totals(state: &State, ran: Duration) -> String {
     let unknown = (state.unpriced_calls > 0)
         .then(|| format!(" and {} of unknown cost", count(state.unpriced_calls, "call")));
-    format!(
-        "{}, {}, {}{}",
-        count(state.loops(), "loop"),
-        duration(ran),
-        state.cost,
-        unknown.unwrap_or_default()
-    )
+    let cost = match unknown {
+        Some(_) if state.cost == Default::default() => {
+            format!("{} of unknown cost", count(state.unpriced_calls, "call"))
+        }
+        unknown => format!("{}{}", state.cost, unknown.unwrap_or_default()),
+    };
+    format!("{}, {}, {cost}", count(state.loops(), "loop"), duration(ran))
 }

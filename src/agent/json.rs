@@ -114,3 +114,12 @@ impl Visitor<'_> for TextVisitor {
         Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 }
+
+/// The line, if it can be an object. Unlike a lossy conversion, this never makes it longer.
+pub fn object_text(line: &[u8]) -> Cow<'_, str> {
+    if !line.trim_ascii_start().starts_with(b"{") {
+        return "".into();
+    }
+    str::from_utf8(line)
+        .map_or_else(|_| line.utf8_chunks().map(|chunk| chunk.valid()).collect(), Into::into)
+}

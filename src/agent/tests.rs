@@ -1,0 +1,138 @@
+//! The readers of the other agents, on recordings of the real CLIs talking to a mock model.
+
+use std::path::Path;
+
+use super::*;
+use crate::analysis::call::{CallOutcome, CallReport};
+use crate::clock;
+use crate::units::Timestamp;
+
+const NOW: Timestamp = Timestamp(1_798_199_000_000);
+
+fn read(
+    agent: &str,
+    [stdout, stderr, prompt]: [&str; 3],
+    exit_code: i32,
+    stopped: Option<Stop>,
+) -> (CallReport, Vec<Event>) {
+    let mut reader = Reader::new(cli(agent).unwrap().listener(Path::new("/project"), prompt));
+    let mut events: Vec<_> =
+        stdout.as_bytes().chunks(97).flat_map(|it| reader.stdout(it)).collect();
+    events.extend(reader.end_of_output());
+    reader.stderr(stderr.as_bytes());
+    (reader.report(End { exit_code, stopped, at: NOW }, None), events)
+}
+
+fn recording(case: &str, ending: &str) -> String {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings");
+    let [wanted, other] = [ending, "stdout.jsonl"]
+        .map(|it| std::fs::read_to_string(folder.join(format!("{case}.{it}"))));
+    wanted.unwrap_or_else(|_| other.map(|_| String::new()).unwrap())
+}
+
+fn replay(case: &str, exit_code: i32, stopped: Option<Stop>) -> (CallReport, Vec<Event>) {
+    let (stdout, stderr) = (recording(case, "stdout.jsonl"), recording(case, "stderr"));
+    read(case.split('/').next().unwrap(), [&stdout, &stderr, ""], exit_code, stopped)
+}
+
+#[test]
+fn every_ending_is_put_down_to_its_cause() {
+    for (case, exit_code, stopped, expected) in [
+        ("codex/success", 0, None, "Answered"),
+        ("codex/http-401", 1, None, "LoggedOut"),
+        ("codex/http-429", 1, None, "Unavailable"),
+        ("codex/http-500", 1, None, "Unavailable"),
+        ("codex/usage-limit", 1, None, "UsageLimit"),
+        ("codex/full-auto-flag", 2, None, "Refused"),
+        ("codex/not-a-git-repo", 1, None, "Refused"),
+        ("codex/sigint-mid-request", 1, Some(Stop::Timeout), "TimedOut"),
+        ("codex/sigint-mid-request", 1, Some(Stop::Interrupt), "Interrupted"),
+        ("codex/sigint-mid-request", 1, None, "Failed"),
+        ("gemini/success", 0, None, "Answered"),
+        ("gemini/http-401", 145, None, "LoggedOut"),
+        ("gemini/http-429", 173, None, "Unavailable"),
+        ("gemini/http-429", 429, None, "Unavailable"),
+        ("gemini/daily-quota", 173, None, "UsageLimit"),
+        ("gemini/untrusted-folder", 55, None, "Refused"),
+        ("opencode/success", 0, None, "Answered"),
+        ("opencode/http-401", 1, None, "LoggedOut"),
+        ("opencode/http-429", 1, None, "Unavailable"),
+        ("opencode/http-429-retry-after-long", 143, Some(Stop::Timeout), "UsageLimit"),
+    ] {
+        let outcome = replay(case, exit_code, stopped).0.outcome;
+        assert!(format!("{outcome:?}").starts_with(expected), "{case}: {outcome:?}");
+    }
+}
+
+#[test]
+fn each_gives_its_final_message_and_tokens_and_only_opencode_a_cost() {
+    for case in
+        ["codex/tool-workspace-write", "gemini/tool-write-commit", "opencode/tool-write-commit"]
+    {
+        let (report, events) = replay(case, 0, None);
+        assert_eq!(
+            (report.final_message.trim(), report.input_tokens, report.output_tokens),
+            ("Done.", Some(200), Some(40)),
+            "{case}"
+        );
+        assert!(matches!(&events[0], Event::Doing(step) if step.contains("echo hello")), "{case}");
+        let cost = events.iter().rfind(|event| matches!(event, Event::Spent(_)));
+        assert_eq!(cost, case.starts_with("opencode").then_some(&Event::Spent(Usd(1200))));
+        assert_eq!(
+            report.failed_tool.is_some_and(|it| it.contains("Read-only")),
+            case.starts_with("codex")
+        );
+    }
+}
+
+#[test]
+fn reset_times_are_read_from_prose() {
+    let reset = |case, code| match replay(case, code, None).0.outcome {
+        CallOutcome::UsageLimit { resets_at, .. } => resets_at.unwrap(),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(clock::date_and_time(reset("codex/usage-limit", 1)), "2026-12-26 15:46:00");
+    assert_eq!(reset("gemini/daily-quota", 173), Timestamp::from_seconds(1_798_272_000));
+    let said = "You've hit your usage limit. Try again in 2 hours 5 minutes.";
+    let outcome = read("custom", ["", said, ""], 1, None).0.outcome;
+    assert_eq!(
+        outcome,
+        CallOutcome::UsageLimit {
+            message: said.to_owned(),
+            resets_at: Some(Timestamp(NOW.0 + 7_500_000))
+        }
+    );
+}
+
+#[test]
+fn an_echoed_prompt_and_words_before_a_tool_claim_nothing() {
+    let echoed =
+        recording("gemini/success", "stdout.jsonl").replace("Do the next task.", "LOOP_COMPLETE");
+    let early = format!(
+        "{{\"type\":\"message\",\"role\":\"assistant\",\"content\":\"LOOP_COMPLETE\\n\"}}\n{}",
+        recording("gemini/tool-write-commit", "stdout.jsonl")
+    );
+    let prompt = "Build it. Then print\n\nLOOP_COMPLETE\nand stop.\n";
+    let says_done =
+        |agent, stdout: &str| read(agent, [stdout, "", prompt], 0, None).0.claim.says_done();
+    assert!(
+        !says_done("gemini", &echoed)
+            && !says_done("gemini", &early)
+            && !says_done("custom", prompt)
+    );
+    assert!(
+        says_done("custom", &format!("{prompt}LOOP_COMPLETE"))
+            && says_done("custom", "LOOP_COMPLETE")
+    );
+}
+
+#[test]
+fn opencode_has_not_answered_if_it_ends_after_a_step_with_tools() {
+    let whole = recording("opencode/tool-write-commit", "stdout.jsonl");
+    let cut = whole.lines().take(3).collect::<Vec<_>>().join("\n");
+    assert!(matches!(read("opencode", [&cut, "", ""], 0, None).0.outcome, CallOutcome::Failed(_)));
+    assert_eq!(
+        read("opencode", [&cut, "", ""], 1, Some(Stop::Budget)).0.outcome,
+        CallOutcome::OutOfBudget
+    );
+}

@@ -1,0 +1,35 @@
+//! `ralph emit`, which an agent runs to hand over to the next hat.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Exit, terminal};
+use crate::runner::RunError;
+use crate::runner::hats::{EVENTS, EVENTS_VARIABLE, TOPICS_VARIABLE};
+use crate::settings::Hat;
+use crate::{clock, files};
+
+pub fn emit(topic: &str, payload: &str) -> Exit {
+    let refuse = |message: String| Err(RunError::Refused(message));
+    // A sandbox or a container may not pass the variable on, or may have the folder elsewhere.
+    let named = std::env::var_os(EVENTS_VARIABLE).map(PathBuf::from);
+    let here = std::env::current_dir().unwrap_or_default();
+    let mut places = named.into_iter().chain(here.ancestors().map(|folder| folder.join(EVENTS)));
+    let Some(path) = places.find(|path| path.is_file()) else {
+        return refuse("no loop with hats is waiting for an event here. This command is for the agent, in a run with -H".to_owned());
+    };
+    // This only tells the agent early. The run checks each event itself.
+    let own = std::env::var(TOPICS_VARIABLE).unwrap_or_default();
+    let hat = Hat { publishes: own.lines().map(str::to_owned).collect(), ..Hat::default() };
+    let line = json!({"topic": topic, "payload": payload, "ts": clock::rfc3339(clock::now())});
+    files::append(&path, format!("{line}\n").as_bytes())?;
+    if !own.is_empty() && !hat.may_publish(topic) {
+        return refuse(format!(
+            "{topic} is not a topic of this hat's. Publish one of: {}",
+            hat.publishes.join(", ")
+        ));
+    }
+    terminal::print(&format!("Published {topic}. Now end your turn."));
+    Ok(0)
+}

@@ -1,0 +1,201 @@
+//! Which hat is next, and whether a hat's hand-over is accepted. The types are a stored format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallEnd, Settlement, State};
+use crate::analysis::call::CallOutcome;
+use crate::analysis::claim::Handover;
+use crate::settings::{COMPLETION, Hat, Settings};
+use crate::text;
+
+/// Where the hats stand. It outlives a run that a limit ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Relay {
+    /// What the next loop takes. `None`: the first topic.
+    pub event: Option<Handover>,
+    /// Why the last hand-over was not accepted.
+    pub refusal: Option<String>,
+    /// The topics accepted since a file last changed.
+    seen: BTreeSet<String>,
+    /// How often each was accepted since the last progress.
+    pub(super) repeats: BTreeMap<String, u32>,
+    /// A file has changed since the present event was handed over.
+    changed: bool,
+    begun: bool,
+    pub(super) made_progress: bool,
+    pub(super) complete: bool,
+    pub(super) goal: Option<String>,
+}
+
+/// What came of one loop under hats.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Turn {
+    /// `None`: the same hat goes again.
+    pub event: Option<Handover>,
+    pub refusal: Option<String>,
+}
+
+impl Relay {
+    pub fn topic(&self, settings: &Settings) -> String {
+        self.event.as_ref().map_or_else(|| settings.first_topic(), |event| event.topic.clone())
+    }
+
+    /// `None` for a plain loop.
+    pub fn hat<'a>(&self, settings: &'a Settings) -> Option<&'a Hat> {
+        settings.hat_taking(&self.topic(settings))
+    }
+
+    /// The required topics that have not followed the last change.
+    pub(super) fn missing<'a>(&self, settings: &'a Settings, changed: bool) -> Vec<&'a String> {
+        settings.approvals().filter(|topic| changed || !self.seen.contains(*topic)).collect()
+    }
+
+    pub(super) fn vetoes(&self, settings: &Settings) -> Vec<String> {
+        if !self.begun || settings.hats.is_empty() {
+            return Vec::new();
+        }
+        let missing =
+            self.missing(settings, false).into_iter().map(|topic| format!("{topic} is missing"));
+        let unfinished = settings.a_hat_completes() && !self.complete;
+        missing.chain(unfinished.then(|| "no hat has declared completion".to_owned())).collect()
+    }
+
+    /// The most that any topic will have been seen without progress, after this turn.
+    pub(super) fn most_repeats(&self, turn: &Turn, progress: bool) -> u32 {
+        let times = |topic: &String| {
+            if progress { 0 } else { self.repeats.get(topic).copied().unwrap_or(0) }
+        };
+        let again = turn.event.as_ref().map(|event| times(&event.topic) + 1);
+        self.repeats.keys().map(times).chain(again).max().unwrap_or(0)
+    }
+
+    pub(super) fn take(&mut self, settlement: &Settlement) {
+        if settlement.changed_files {
+            (self.seen, self.changed, self.complete) = (BTreeSet::new(), true, false);
+        }
+        if settlement.work.progress || !settlement.closed.is_empty() {
+            self.repeats.clear();
+        }
+        let Some(turn) = &settlement.turn else { return };
+        (self.begun, self.refusal) = (true, turn.refusal.clone());
+        self.made_progress |= settlement.work.progress;
+        let Some(event) = &turn.event else { return };
+        *self.repeats.entry(event.topic.clone()).or_default() += 1;
+        self.seen.insert(event.topic.clone());
+        (self.complete, self.changed) = (event.topic == COMPLETION, false);
+        self.event = Some(event.clone()).filter(|_| !self.complete);
+    }
+
+    /// Back to the first hat, for new work.
+    pub(super) fn reset(&mut self) {
+        *self = Self { goal: self.goal.take(), ..Self::default() };
+    }
+}
+
+/// Whether a topic tells of a fault, and so needs no green gates.
+pub(super) fn is_complaint(topic: &str) -> bool {
+    [".blocked", ".failed", ".rejected"].iter().any(|ending| topic.ends_with(ending))
+}
+
+impl State {
+    /// What the call asks for, before the gates have run. `changed`: it changed a file.
+    pub fn proposed_turn(&self, settings: &Settings, end: &CallEnd, changed: bool) -> Option<Turn> {
+        if settings.hats.is_empty() || !end.report.outcome.is_loop() {
+            return None;
+        }
+        let (relay, claim) = (&self.carried.relay, &end.report.claim);
+        let hat = relay.hat(settings);
+        let may = |topic: &str| match hat {
+            Some(hat) => hat.may_publish(topic),
+            // A plain loop may call on any hat, but not speak for one.
+            None => !settings.approvals().any(|approval| approval == topic),
+        };
+        // A status block is no hat's way to end the run, but it is a plain loop's.
+        let declares = claim.says_done() && (claim.promise.is_some() || may(COMPLETION));
+        let declared = declares.then(|| Handover::of(COMPLETION, ""));
+        let said =
+            claim.handovers.iter().map(|it| Handover::of(settings.topic(&it.topic), &it.payload));
+        let (own, foreign): (Vec<_>, Vec<_>) =
+            declared.into_iter().chain(said).partition(|it| may(&it.topic));
+        let refuse = |refusal: String| Some(Turn { event: None, refusal: Some(refusal) });
+        let usual = match hat {
+            Some(hat) => hat.default_publishes.clone().filter(|topic| topic != COMPLETION),
+            None => Some(settings.first_topic()),
+        };
+        let name = hat.map_or("a loop with no hat", |hat| &hat.name);
+        let event = match (own.last(), foreign.last()) {
+            _ if changed && hat.is_some_and(|hat| hat.read_only) => {
+                return refuse(format!(
+                    "{name} must change nothing, but changed files. Check the work as it now stands"
+                ));
+            }
+            (Some(event), _) => event.clone(),
+            (None, Some(event)) => {
+                return refuse(format!("{} is not a topic that {name} may publish", event.topic));
+            }
+            _ if end.report.outcome != CallOutcome::Answered => return Some(Turn::default()),
+            // With no default, its silence is an event that no hat takes.
+            _ => Handover::of(
+                usual.as_deref().unwrap_or("hat.silent"),
+                &text::cut_middle(end.report.words(), 2000),
+            ),
+        };
+        Some(Turn { event: Some(event), refusal: None })
+    }
+
+    /// Whether the turn's event counts only on green gates.
+    pub fn needs_gates(&self, settings: &Settings, turn: &Turn, changed: bool) -> bool {
+        let (relay, Some(event)) = (&self.carried.relay, &turn.event) else { return false };
+        let is_held = relay
+            .hat(settings)
+            .is_some_and(|hat| hat.backpressure.unwrap_or(changed || relay.changed));
+        event.topic == COMPLETION || (is_held && !is_complaint(&event.topic))
+    }
+
+    /// Whether the hats say that their work, a story or the whole goal, is done and reviewed.
+    pub fn hats_claim(&self, settings: &Settings, turn: &Turn, changed: bool) -> Option<bool> {
+        let topic = turn.event.as_ref().map(|event| &event.topic);
+        let mut missing = self.carried.relay.missing(settings, changed);
+        missing.retain(|approval| Some(*approval) != topic);
+        match topic {
+            _ if !missing.is_empty() => Some(false),
+            Some(topic) if topic == COMPLETION => Some(true),
+            // Where no hat can say so, the usual claims count.
+            _ => settings.a_hat_completes().then_some(false),
+        }
+    }
+
+    /// The proposed turn, once the gates have run. `open`: tasks of a checklist that are left.
+    pub(super) fn decided_turn(
+        &self,
+        settings: &Settings,
+        turn: Turn,
+        changed: bool,
+        open: usize,
+    ) -> Turn {
+        let relay = &self.carried.relay;
+        let is_red = self.gates_red() || !self.now.gates_fresh;
+        let is_refuted = self.needs_gates(settings, &turn, changed) && is_red;
+        let Some(topic) = turn.event.as_ref().map(|event| &event.topic) else { return turn };
+        if topic != COMPLETION {
+            let refusal = format!("{topic} was not accepted, because the gates are not green");
+            return if is_refuted { Turn { event: None, refusal: Some(refusal) } } else { turn };
+        }
+        let why = match relay.missing(settings, changed).first() {
+            _ if is_refuted => "the gates are not green".to_owned(),
+            Some(topic) => format!("{topic} has not followed the last change"),
+            None if open > 0 => format!("the plan has {} left", text::count(open, "task")),
+            None => return turn,
+        };
+        let refusal = format!("the completion was not accepted, because {why}");
+        let back = relay.hat(settings).and_then(|hat| hat.default_publishes.clone());
+        let back = back
+            .filter(|topic| topic != COMPLETION && open == 0)
+            .unwrap_or_else(|| settings.first_topic());
+        Turn { event: Some(Handover::of(&back, &refusal)), refusal: Some(refusal) }
+    }
+}

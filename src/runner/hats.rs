@@ -1,0 +1,103 @@
+//! What a call under hats needs around it: the `ralph emit` command, its events, and the scratchpad.
+
+use std::path::PathBuf;
+
+use super::{RunError, Runner};
+use crate::analysis::claim::Handover;
+use crate::engine::{Call, Turn};
+use crate::files::{self, Context};
+use crate::platform;
+use crate::process::Program;
+use crate::settings::{COMPLETION, Hat, Settings};
+use crate::text;
+
+/// Inside the project, since that is all that a sandboxed agent may write to.
+pub const EVENTS: &str = ".ralph/agent/events.jsonl";
+pub const EVENTS_VARIABLE: &str = "RALPH_EVENTS_FILE";
+/// The topics that `ralph emit` lets through, one a line.
+pub const TOPICS_VARIABLE: &str = "RALPH_HAT_TOPICS";
+/// The hidden first argument that makes any of our binaries `ralph`.
+pub const AS_RALPH: &str = "__ralph";
+
+/// What may be published, with the completion in the user's own words.
+pub fn topics(settings: &Settings, hat: Option<&Hat>) -> Vec<String> {
+    let mut topics = hat.map_or_else(
+        || {
+            let triggers = settings.hats.iter().flat_map(|hat| hat.triggers.clone());
+            let free = triggers.filter(|topic| !settings.approvals().any(|it| it == topic));
+            free.chain([COMPLETION.to_owned()]).collect()
+        },
+        |hat| hat.publishes.clone(),
+    );
+    for topic in topics.iter_mut().filter(|topic| *topic == COMPLETION) {
+        topic.clone_from(settings.completion_promise.as_ref().unwrap_or(&topic.clone()));
+    }
+    topics
+}
+
+impl Runner<'_> {
+    /// Lets the agent run `ralph emit`, even where that name is another tool's or on no PATH.
+    pub(super) fn equip(&self, program: &mut Program, hat: Option<&Hat>) -> Result<(), RunError> {
+        let (events, folder) = (self.project.root.join(EVENTS), self.store.path("bin"));
+        files::write_whole(&events, b"")?;
+        let ourselves = std::env::current_exe().to("find", "this program".as_ref())?;
+        // After an update, Linux names the running file so; the new one has taken its place.
+        let ourselves = ourselves.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
+        let quoted = ourselves.replace('\'', r"'\''");
+        files::write_whole(
+            &folder.join("ralph"),
+            format!("#!/bin/sh\nexec '{quoted}' {AS_RALPH} \"$@\"\n").as_bytes(),
+        )?;
+        platform::set_file_mode(&folder.join("ralph"), 0o755).to("write in", &folder)?;
+        if cfg!(windows) {
+            // `cmd` reads a script in the console's code page, but a variable as it is.
+            program.set("RALPH_PROGRAM", ourselves);
+            files::write_whole(
+                &folder.join("ralph.cmd"),
+                format!("@\"%RALPH_PROGRAM%\" {AS_RALPH} %*\r\n").as_bytes(),
+            )?;
+        }
+        let present = std::env::var_os("PATH").unwrap_or_default();
+        let all: Vec<PathBuf> =
+            [folder].into_iter().chain(std::env::split_paths(&present)).collect();
+        program.set("PATH", std::env::join_paths(all).unwrap_or(present));
+        program.set(EVENTS_VARIABLE, events);
+        program.set(
+            TOPICS_VARIABLE,
+            hat.map(|hat| topics(&self.settings, Some(hat)).join("\n")).unwrap_or_default(),
+        );
+        Ok(())
+    }
+
+    /// What the agent published with `ralph emit`.
+    pub(super) fn take_events(&self) -> Vec<Handover> {
+        let path = self.project.root.join(EVENTS);
+        if self.settings.hats.is_empty() {
+            return Vec::new();
+        }
+        let lines = text::decode(&files::read_up_to(&path, 8).ok().flatten().unwrap_or_default());
+        let _ = std::fs::remove_file(path);
+        Handover::read_all(&lines)
+    }
+
+    /// A hat that may not write still leaves its word for the later ones.
+    pub(super) fn note_turn(&self, call: &Call, turn: &Turn) {
+        let what = match (&turn.refusal, &turn.event) {
+            (Some(refusal), _) => format!("refused\n{refusal}"),
+            (None, Some(event)) => format!("{}\n{}", event.topic, event.payload),
+            (None, None) => "did not finish".to_owned(),
+        };
+        let hat = call.hat.as_deref().unwrap_or("no hat");
+        let entry = format!(
+            "\n## Run {}, loop {}, {hat}: {}\n",
+            self.state().number,
+            call.loop_number,
+            what.trim_end()
+        );
+        // It is only memory, and the next prompt has the event itself.
+        let _ = files::append(
+            &self.project.root.join(&self.settings.scratchpad_file),
+            entry.as_bytes(),
+        );
+    }
+}

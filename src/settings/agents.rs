@@ -1,0 +1,72 @@
+//! Which agent the settings name: for the run, for a hat, or to fall back on.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Hat, Settings};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentSpec {
+    pub name: String,
+    /// Empty for the agent's usual program.
+    pub command: Vec<String>,
+    /// These follow Ralph's own arguments.
+    pub args: Vec<String>,
+    pub model: Option<String>,
+    pub prompt_as_argument: bool,
+    pub prompt_flag: Option<String>,
+}
+
+impl Settings {
+    pub fn main_agent(&self) -> AgentSpec {
+        let is_default = self.agent_command == ["claude"] && self.agent != "custom";
+        AgentSpec {
+            name: self.agent.clone(),
+            command: if is_default { Vec::new() } else { self.agent_command.clone() },
+            args: self.agent_args.clone(),
+            model: self.model.clone(),
+            prompt_as_argument: self.prompt_mode == "arg",
+            prompt_flag: self.prompt_flag.clone(),
+        }
+    }
+
+    /// All that a run may call, its own first.
+    pub fn agents(&self) -> Vec<AgentSpec> {
+        let of_hats = self.hats.iter().map(|hat| self.agent_of(Some(hat)));
+        let mut all = vec![self.main_agent()];
+        for spec in self.fallback_agents().into_iter().chain(of_hats) {
+            all.extend((!all.contains(&spec)).then_some(spec));
+        }
+        all
+    }
+
+    /// Each is written `codex`, or `codex:MODEL`.
+    pub fn fallback_agents(&self) -> Vec<AgentSpec> {
+        let spec = |written: &String| {
+            let (name, model) =
+                written.split_once(':').map_or((&**written, None), |(a, b)| (a, Some(b)));
+            AgentSpec { model: model.map(str::to_owned), ..self.agent_named(name) }
+        };
+        self.fallback.iter().map(spec).collect()
+    }
+
+    pub fn agent_of(&self, hat: Option<&Hat>) -> AgentSpec {
+        let Some(own) = hat.map(|hat| &hat.agent) else { return self.main_agent() };
+        let mut spec = match (&*own.name, own.command.is_empty()) {
+            ("", true) => self.main_agent(),
+            (name, true) => self.agent_named(name),
+            (_, false) => return own.clone(),
+        };
+        spec.args.extend(own.args.iter().cloned());
+        spec.model = own.model.clone().or(spec.model);
+        spec
+    }
+
+    /// The run's own program and model hold only for the run's own kind of agent.
+    fn agent_named(&self, name: &str) -> AgentSpec {
+        match name.eq_ignore_ascii_case(&self.agent) {
+            true => self.main_agent(),
+            false => AgentSpec { name: name.to_owned(), ..AgentSpec::default() },
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Hats, with the scripted agent: who may hand over what, and when it is accepted.
+
+use serde_json::{Value, json};
+
+use crate::scratch::*;
+
+const RUN: &str = "ralph run -H builtin:code-assist";
+
+fn emit(topic: &str) -> Value {
+    json!({"run": [RALPH, "emit", topic, format!("- about {topic}")]})
+}
+
+fn says(words: &str) -> Value {
+    result(json!({"result": words, "total_cost_usd": 0.25}))
+}
+
+/// One call for all hats. Each does its own actions, or else the right thing.
+fn cast(own: &[(&str, Value)]) -> Value {
+    let usual = [
+        ("Planner", json!([emit("tasks.ready"), says("")])),
+        ("Builder", json!([work(), emit("review.ready"), says("")])),
+        ("Critic", json!([emit("review.passed"), says("")])),
+        ("Finalizer", json!([says("LOOP_COMPLETE")])),
+    ];
+    let part = |(hat, actions): (&str, Value)| {
+        let actions = own.iter().find(|(name, _)| *name == hat).map_or(actions, |it| it.1.clone());
+        json!({"if_told": [format!("you are the {hat}"), actions]})
+    };
+    json!(usual.map(part))
+}
+
+fn planless(calls: &[Value]) -> Scratch {
+    let scratch = Scratch::new(0, calls);
+    std::fs::remove_file(scratch.project.join(PLAN)).unwrap();
+    scratch
+}
+
+/// The initial of each call's hat, or `-` for none.
+fn worn(scratch: &Scratch) -> String {
+    let initial = |n| {
+        scratch.call(n).split("you are the ").nth(1).map_or('-', |it| it.chars().next().unwrap())
+    };
+    (1..=scratch.calls()).map(initial).collect()
+}
+
+#[test]
+fn init_then_four_hats_complete_with_no_repository_and_a_limit_does_not_skip_the_review() {
+    let scratch = Scratch::empty();
+    scratch.script(&[cast(&[])]);
+    scratch.run("ralph init --backend claude").exits(0);
+    scratch.run("ralph init --backend kiro").exits(1).says("no agent that Ralph knows");
+    scratch.write("PROMPT.md", "Count words. When all tests pass, output LOOP_COMPLETE.");
+    scratch.write("ralph.yml", &(scratch.read("ralph.yml") + "loop_delay_seconds: 0\n"));
+    scratch
+        .run(&format!("{RUN} -c ralph.yml --max-iterations 2"))
+        .exits(4)
+        .says("review.passed is missing");
+    scratch.run(&format!("{RUN} -c ralph.yml")).exits(0).says("Loop 1 (Critic)");
+    assert_eq!(worn(&scratch), "PBCF");
+    assert!(
+        scratch.call(3).contains("ScheduleWakeup,Edit,Write")
+            && scratch.call(3).contains("Bash(ralph emit *)")
+    );
+    assert!(scratch.call(4).contains("Planner: tasks.ready\n- about tasks.ready"));
+    scratch.run("ralph report").says("Critic: review.passed");
+    scratch.run("ralph-monitor").says("Finalizer: LOOP_COMPLETE");
+    scratch.run("ralph emit review.ready").exits(1).says("no loop with hats");
+}
+
+#[test]
+fn a_red_gate_sends_the_builder_back_with_the_failure() {
+    let mend = json!({"if_told": ["expected to find", [{"write": ["ok", "yes"]}]]});
+    let scratch = planless(&[cast(&[("Builder", json!([work(), mend, says("")]))])]);
+    scratch.configure(json!({"gates": [expects("ok", "yes")]}));
+    scratch.run(RUN).exits(0).says("review.ready was not accepted");
+    assert_eq!(worn(&scratch), "PBBCF");
+}
+
+#[test]
+fn a_builder_that_declares_completion_or_its_own_approval_ends_halted() {
+    for ending in [json!([work(), says("LOOP_COMPLETE")]), json!([emit("review.passed"), says("")])]
+    {
+        let scratch = planless(&[cast(&[("Builder", ending)])]);
+        scratch.run(RUN).exits(3).says("is not a topic that Builder may publish");
+        assert!(!worn(&scratch).contains(['C', 'F']));
+    }
+}
+
+#[test]
+fn a_critic_that_always_rejects_ends_halted_whether_or_not_the_builder_moves() {
+    let rejects = ("Critic", json!([emit("review.rejected"), says("")]));
+    let scratch = planless(&[cast(&[
+        rejects.clone(),
+        ("Builder", json!([{"write": ["a", "same"]}, says("")])),
+    ])]);
+    scratch.run(RUN).exits(3).says("the same hand-over 3 times");
+    assert_eq!(worn(&scratch), "PBCBCB");
+    planless(&[cast(&[rejects])])
+        .run(&format!("{RUN} --max-loops 15"))
+        .exits(3)
+        .says("the same error");
+}
+
+#[test]
+fn a_critic_that_changes_files_has_approved_nothing() {
+    let meddles = json!([{"write": ["b", "mine"]}, emit("review.passed"), says("")]);
+    let scratch = planless(&[cast(&[("Critic", meddles)])]);
+    scratch.run(RUN).exits(0).says("Critic must change nothing");
+    assert_eq!(worn(&scratch), "PBCCF");
+}
+
+#[test]
+fn over_a_checklist_the_finalizer_cannot_end_the_run_while_a_task_is_open() {
+    let scratch = Scratch::new(2, &[cast(&[("Builder", task())])]);
+    scratch.run(RUN).exits(0).says("the plan has 1 task left");
+    assert_eq!(worn(&scratch), "PBCFPBCF");
+}
+
+#[cfg(feature = "git-tests")]
+#[test]
+fn over_stories_each_is_reviewed_before_it_is_committed() {
+    use crate::stories::{claim, make, plan, project};
+    for workers in [1, 2] {
+        let scratch = project(
+            "prd.json",
+            &plan(&["A", "B"], ""),
+            &[cast(&[("Builder", json!([make(), claim()]))])],
+        );
+        scratch.run(&format!("{RUN} --parallel {workers}")).exits(0);
+        assert_eq!((worn(&scratch).matches('C').count(), scratch.calls()), (2, 8));
+        assert_eq!(scratch.git("log --format=%s").matches("feat").count(), 2);
+    }
+}
+
+#[test]
+fn the_users_hats_are_checked_and_an_event_that_none_takes_goes_to_a_plain_loop() {
+    let hats = "scratchpad_bytes: 300\nhats:\n  scout:\n    triggers: [look]\n    publishes: [found.*]\n    model: haiku\n    instructions: Look around.\n";
+    let notes = json!({"write": [".ralph/agent/scratchpad.md", "x".repeat(5000)]});
+    let scratch = planless(&[
+        json!([notes, says("<event topic=\"found.bug\">in a.py</event>")]),
+        json!([work(), answer(true)]),
+    ]);
+    scratch.write("hats.yml", &format!("{hats}  other:\n    triggers: [never]\n"));
+    scratch.run("ralph run -H hats.yml").exits(1).says("other is unreachable");
+    scratch.run("ralph run -H builtin:nope").exits(2).says("builtin:code-assist");
+    scratch.write("hats.yml", hats);
+    scratch.run("ralph run -H hats.yml").exits(0);
+    assert_eq!(worn(&scratch), "s-");
+    assert!(scratch.call(1).contains("--model haiku") && !scratch.call(2).contains("haiku"));
+    assert!(scratch.call(2).contains("in a.py") && scratch.call(2).matches('x').count() < 400);
+}

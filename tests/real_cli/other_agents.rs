@@ -1,0 +1,52 @@
+//! Codex, Gemini CLI and OpenCode, each on a plan of two tasks.
+
+use serde_json::{Value, json};
+
+use crate::bench::Bench;
+
+fn finishes_two_tasks(flags: &[&str], shell: fn(&str) -> Value) -> (Bench, String) {
+    let call = |name: &str| {
+        let work = format!(
+            "echo made > {name} && sed -i 's/\\[ \\] Write {name}/[x] Write {name}/' @fix_plan.md"
+        );
+        json!([shell(&work), {"text": "Done."}])
+    };
+    let bench = Bench::new(&["a.txt", "b.txt"], &["a.txt", "b.txt"].map(call));
+    let output = bench.run(&[&["ralph", "run", "--gate", "test -f a.txt"], flags].concat(), 0);
+    assert!(output.contains("Total: 2 loops") && output.contains("1 gate passed"), "{output}");
+    (bench, output)
+}
+
+fn in_codex(command: &str) -> Value {
+    json!({"tool": "exec", "input": format!("text(await tools.exec_command({}))", json!({"cmd": command}))})
+}
+
+#[test]
+fn codex_finishes_a_plan_and_ralph_commits_for_it() {
+    let (bench, output) = finishes_two_tasks(&["-b", "codex"], in_codex);
+    assert!(output.contains("2 calls of unknown cost"), "{output}");
+    assert_eq!(bench.git("log --format=%s"), "Write b.txt\nWrite a.txt\nSet up the project\n");
+}
+
+#[test]
+fn codex_can_hand_over_from_inside_its_sandbox() {
+    let calls =
+        [json!([in_codex("echo made > a.txt && ralph emit LOOP_COMPLETE"), {"text": "Done."}])];
+    let bench = Bench::bare(&calls)
+        .with(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
+    bench.run(&["ralph", "run", "-b", "codex", "-p", "Make a file", "--max-loops", "1"], 0);
+}
+
+#[test]
+fn gemini_finishes_a_plan() {
+    let shell = |command: &str| json!({"tool": "run_shell_command", "input": {"command": command}});
+    finishes_two_tasks(&["-b", "gemini", "--model", "gemini-2.5-pro"], shell);
+}
+
+#[test]
+fn opencode_finishes_a_plan_and_gives_its_cost() {
+    let shell = |command: &str| json!({"tool": "bash", "input": {"command": command, "description": "Work"}});
+    let (bench, _) =
+        finishes_two_tasks(&["-b", "opencode", "--model", "anthropic/claude-sonnet-4-5"], shell);
+    assert_eq!(bench.status()["cost_usd"], 0.0024);
+}
