@@ -1,7 +1,7 @@
 //! What each worker does next. All share the run's limits, and only one merges at a time.
 
 use super::breaker::Circuit;
-use super::{Situation, Stage, State, Step, Wait};
+use super::{Release, Situation, Stage, State, Step, Wait};
 use crate::units::Usd;
 
 /// What a worker is sent off to do, in its own worktree.
@@ -65,7 +65,9 @@ impl Situation<'_> {
         self.idle_workers().find_map(|(number, worker)| {
             match (stage(worker), self.release(worker)) {
                 _ if worker.pending.is_some() => Some(Step::Start(number, Job::Settle)),
-                (Stage::Landing(..), _) => Some(Step::Land(number)),
+                (Stage::Landing(..), why) if why != Some(Release::Skipped) => {
+                    Some(Step::Land(number))
+                }
                 (_, Some(why)) => Some(Step::Release(Some(number), why)),
                 (Stage::Passed(_) | Stage::Merging(..), _) => {
                     may_merge.then_some(Step::Start(number, Job::Merge))

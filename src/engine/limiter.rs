@@ -47,6 +47,19 @@ impl Usage {
                 format!("the {name} limit of {} is reached", crate::text::count(limit, "call"));
             Some(Wait { reason: WaitReason::CallLimit, until: must_expire + span + MARGIN, detail })
         };
+        let hourly = window(self.in_hour(now), HOUR, settings.max_calls_per_hour, "hourly");
+        let five_hourly = window(
+            self.in_five_hours(now),
+            FIVE_HOURS,
+            settings.max_calls_per_five_hours,
+            "5-hour",
+        );
+        let waits = [hourly, five_hourly, self.accounts_wait(settings, now)].into_iter().flatten();
+        waits.filter(|wait| wait.until > now).max_by_key(|wait| wait.until)
+    }
+
+    /// The same, of the provider's limits alone.
+    pub fn accounts_wait(&self, settings: &Settings, now: Timestamp) -> Option<Wait> {
         let limited = self.limited_until.map(|reset| Wait {
             reason: WaitReason::UsageLimit,
             until: reset + MARGIN,
@@ -61,17 +74,7 @@ impl Usage {
             );
             Some(Wait { reason: WaitReason::UsageShare, until: *resets_at + MARGIN, detail })
         };
-        let hourly = window(self.in_hour(now), HOUR, settings.max_calls_per_hour, "hourly");
-        let five_hourly = window(
-            self.in_five_hours(now),
-            FIVE_HOURS,
-            settings.max_calls_per_five_hours,
-            "5-hour",
-        );
-        let waits = [hourly, five_hourly, limited]
-            .into_iter()
-            .flatten()
-            .chain(self.allowances.iter().filter_map(share));
+        let waits = limited.into_iter().chain(self.allowances.iter().filter_map(share));
         waits.filter(|wait| wait.until > now).max_by_key(|wait| wait.until)
     }
 

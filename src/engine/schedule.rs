@@ -141,6 +141,9 @@ impl Situation<'_> {
         let done = match (state.plan_finished(), state.loops()) {
             (true, 0) if !state.made_progress => "every required task was already done",
             (true, _) => "every required task is done",
+            (false, _) if state.plan.tally.required > 0 => {
+                "no task is open, and the agent signalled done"
+            }
             (false, _) => "there is no task list, and the agent signalled done",
         };
         match state

@@ -18,6 +18,24 @@ impl Git {
         Ok(self.run(args)?.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// Passes over a repository inside that has no commit, at which git would give up.
+    pub(super) fn add_all(&self, limit: &[&str]) -> Result<(), GitError> {
+        let args = [&["add", "--all", "--ignore-errors"], limit].concat();
+        let output = self.output(&args, b"")?;
+        let complaints = String::from_utf8_lossy(&output.stderr);
+        let mut errors = complaints
+            .lines()
+            .filter(|line| line.starts_with("error: ") || line.starts_with("fatal: "));
+        let is_nested =
+            |line: &str| line.contains("does not have a commit") || line.ends_with("/'");
+        let is_harmless = output.status.code() == Some(1) && errors.all(is_nested);
+        if output.status.success() || is_harmless {
+            Ok(())
+        } else {
+            Err(super::failed(&args, &complaints))
+        }
+    }
+
     /// A commit of the index that is on no branch. No hook runs.
     pub(super) fn loose_commit(
         &self,
@@ -86,16 +104,8 @@ impl Repository {
         let (git, head) = (&self.git, self.head());
         let empty = || git.run(&["hash-object", "-w", "-t", "tree", "--stdin"]);
         let source = base.map_or_else(empty, |base| Ok(base.to_owned()))?;
-        git.run(&["add", "--all", "--", "."])?;
-        let mut paths = git.paths(&[
-            "diff-index",
-            "--cached",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--relative",
-            &source,
-        ])?;
+        self.stage_by_the_rules_of(&source, &spared)?;
+        let mut paths = self.staged_since(&source, "ADMT")?;
         paths.retain(|path| !spared(path));
         if !paths.is_empty() && !self.has_ref(name) {
             git.run(&["update-ref", name, &git.loose_commit(head.as_deref(), message)?])?;
@@ -109,13 +119,65 @@ impl Repository {
         git.on_paths(&["commit", "--quiet", "--no-verify", "--message", message], &undone)
     }
 
+    /// Stages the project as the ignore rules of `source` see it. Under the agent's own, a secret
+    /// of the user's could be taken for its work, and its build output for the user's.
+    fn stage_by_the_rules_of(
+        &self,
+        source: &str,
+        spared: impl Fn(&str) -> bool,
+    ) -> Result<(), GitError> {
+        let git = &self.git;
+        let is_rule =
+            |path: &String| path.rsplit('/').next() == Some(".gitignore") && !spared(path);
+        let uncommitted: Vec<_> = self.uncommitted()?.into_iter().filter(is_rule).collect();
+        git.on_paths(&["add", "--all"], &uncommitted)?;
+        let rules: Vec<_> =
+            self.staged_since(source, "ADMT")?.into_iter().filter(is_rule).collect();
+        let agents = git.run(&["write-tree"])?;
+        git.on_paths(&["restore", "--source", source, "--staged", "--worktree"], &rules)?;
+        git.add_all(&["--", "."])?;
+        let mut hidden =
+            git.paths(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])?;
+        let added = self.staged_since(source, "A")?;
+        hidden.retain(|path| added.contains(path));
+        git.on_paths(&["rm", "--quiet", "--cached", "--force"], &hidden)?;
+        git.on_paths(&["reset", "--quiet", &agents], &rules)
+    }
+
+    fn staged_since(&self, source: &str, kinds: &str) -> Result<Vec<String>, GitError> {
+        let filter = format!("--diff-filter={kinds}");
+        self.git.paths(&[
+            "diff-index",
+            "--cached",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--relative",
+            &filter,
+            source,
+        ])
+    }
+
+    /// Goes back to the branch with the files as they are, so that what was committed elsewhere
+    /// becomes uncommitted work on it.
+    pub fn return_to(&self, branch: &str) -> Result<(), GitError> {
+        self.git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).map(drop)
+    }
+
     /// Advances the branch to `commit`. The `own` files stay as they are on disk, the `spent` ones
     /// are overwritten, and a change in any other that is in the way makes git refuse.
     pub fn advance(&self, commit: &str, own: &[String], spent: &[String]) -> Result<(), GitError> {
         self.git.on_paths(&["add", "--all"], spent)?;
         self.git.on_paths(&["restore", "--source", commit, "--staged", "--worktree"], spent)?;
         self.git.on_paths(&["reset", "--quiet", commit], own)?;
-        let advanced = self.git.run(&["merge", "--quiet", "--ff-only", "--no-autostash", commit]);
+        let advanced = self.git.run(&[
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            commit,
+        ]);
         advanced.map(drop).inspect_err(|_| drop(self.git.on_paths(&["reset", "--quiet"], own)))
     }
 

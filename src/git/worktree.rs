@@ -1,14 +1,20 @@
 //! A worker's own checkout of the repository. It is on no branch, and Ralph alone works in it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Git, GitError, Repository};
-use crate::files::Context;
+use crate::files::{self, Context};
 use crate::process::Program;
+use crate::text::pattern;
+
+const OTHERS: [&str; 4] = ["ls-files", "-z", "--others", "--exclude-standard"];
+const GITLINK: &str = "160000";
 
 pub struct Worktree {
     main: Repository,
-    /// Run at the top, since the agent may also have changed files around the project.
+    /// Run at the top, since the agent may also have changed files around the project. So the
+    /// paths in this file are from the top, unless they are said to be the project's.
     git: Git,
 }
 
@@ -29,20 +35,20 @@ impl Worktree {
 
     pub fn create(&self, commit: &str) -> Result<(), GitError> {
         self.remove()?;
-        let folder = self.git.folder.to_string_lossy();
-        let twice = "--force";
+        let (folder, twice) = (self.git.folder.to_string_lossy(), "--force");
         self.main
             .git
             .run(&["worktree", "add", "--quiet", "--detach", twice, twice, &folder, commit])?;
-        Ok(std::fs::create_dir_all(self.project()).to("create", &self.project())?)
+        Ok(fs::create_dir_all(self.project()).to("create", &self.project())?)
     }
 
-    /// Only when its work is on the branch or on a ref.
+    /// Only when its work is on the branch or on a ref, and the rest has been rescued.
     pub fn remove(&self) -> Result<(), GitError> {
         let folder: &Path = &self.git.folder;
         if folder.exists() {
-            std::fs::remove_dir_all(folder).to("remove", folder)?;
+            fs::remove_dir_all(folder).to("remove", folder)?;
         }
+        let _ = fs::remove_file(self.set_up_list());
         // This fails if git has no record of it, which is as good.
         let _ = self.main.git.run(&[
             "worktree",
@@ -54,10 +60,126 @@ impl Worktree {
         Ok(())
     }
 
-    /// Commits its files on top of `base`, with the `borrowed` ones as they were there.
+    /// Notes the files that are there now, less the project's `borrowed` ones, as the set-up's.
+    /// Unless the agent changes them, they are no part of its work.
+    pub fn note_set_up(&self, borrowed: &[String]) -> Result<(), GitError> {
+        let (mut made, borrowed) = (self.git.paths(&OTHERS)?, self.at_top(borrowed));
+        made.retain(|path| !borrowed.contains(path));
+        made.extend(self.ignored()?);
+        Ok(files::write_durably(&self.set_up_list(), made.join("\0").as_bytes())?)
+    }
+
+    fn set_up_list(&self) -> PathBuf {
+        self.git.folder.with_file_name("set-up")
+    }
+
+    fn of_set_up(&self) -> Vec<String> {
+        let changed = |path: &Path| fs::symlink_metadata(path).and_then(|it| it.modified()).ok();
+        let (list, noted) = (fs::read_to_string(self.set_up_list()), changed(&self.set_up_list()));
+        let is_as_made =
+            |path: &&str| path.ends_with('/') || changed(&self.git.folder.join(path)) <= noted;
+        list.unwrap_or_default()
+            .split_terminator('\0')
+            .filter(is_as_made)
+            .map(str::to_owned)
+            .collect()
+    }
+
+    fn ignored(&self) -> Result<Vec<String>, GitError> {
+        self.git
+            .paths(&[&OTHERS[..], &["--ignored", "--directory", "--no-empty-directory"]].concat())
+    }
+
+    /// Repositories inside it that the agent made or changed. A commit would hold none of their files.
+    pub fn nested(&self, base: &str) -> Result<Vec<String>, GitError> {
+        let mut nested = self.git.paths(&OTHERS)?;
+        let made = self.of_set_up();
+        nested.retain(|path| path.ends_with('/') && !made.contains(path));
+        let changes = self.git.paths(&[
+            "diff",
+            "--raw",
+            "-z",
+            "--no-renames",
+            "--ignore-submodules=none",
+            base,
+        ])?;
+        let is_link = |change: &&[String]| change[0].split(' ').nth(1) == Some(GITLINK);
+        nested.extend(changes.chunks_exact(2).filter(is_link).map(|change| change[1].clone()));
+        if self.git.folder.join(".gitmodules").exists() {
+            // Git does not look into a submodule that was never checked out.
+            let entries = self.git.paths(&["ls-files", "-z", "--stage"])?;
+            let links = entries
+                .iter()
+                .filter_map(|entry| Some(entry.strip_prefix(GITLINK)?.split_once('\t')?.1));
+            let is_written_to = |path: &&str| {
+                let folder = self.git.folder.join(path);
+                !folder.join(".git").exists() && !files::entries(&folder).is_empty()
+            };
+            nested.extend(links.filter(is_written_to).map(str::to_owned));
+        }
+        Ok(nested)
+    }
+
+    /// The files of its own that, once merged, would take the place of ones that the user has git ignore.
+    pub fn clashing(&self, base: &str, borrowed: &[String]) -> Result<Vec<String>, GitError> {
+        let mut added = self.git.paths(&OTHERS)?;
+        added.extend(self.git.paths(&[
+            "diff",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--diff-filter=A",
+            base,
+        ])?);
+        let (left_out, users) =
+            ([self.of_set_up(), self.at_top(borrowed)].concat(), self.users_top());
+        added.retain(|path| !left_out.contains(path) && users.folder.join(path).exists());
+        let mut clashing = Vec::new();
+        for paths in added.chunks(100) {
+            let asked = [&OTHERS[..], &["--ignored", "--"]].concat();
+            clashing.extend(users.paths(
+                &asked.into_iter().chain(paths.iter().map(String::as_str)).collect::<Vec<_>>(),
+            )?);
+        }
+        Ok(clashing)
+    }
+
+    /// Moves what no commit holds into the folder, less what can be made again. Gives its names.
+    pub fn rescue(
+        &self,
+        base: &str,
+        borrowed: &[String],
+        into: &Path,
+    ) -> Result<Vec<String>, GitError> {
+        let is_made_again = pattern!(
+            r"(^|/)(node_modules|target|dist|build|out|obj|coverage|__pycache__|venv|logs|\.[^/]+|[^/]+\.egg-info)/|\.(log|pyc|o|class|tsbuildinfo)$|(^|/)\.(coverage|DS_Store|ralph[^/]*)$"
+        );
+        let (mut paths, left_out) =
+            (self.ignored()?, [self.of_set_up(), self.at_top(borrowed)].concat());
+        paths.retain(|path| !is_made_again.is_match(path) && !left_out.contains(path));
+        paths.extend(self.nested(base)?);
+        paths.retain(|path| self.git.folder.join(path).exists());
+        for path in &paths {
+            let (from, to) = (self.git.folder.join(path), into.join(path.trim_end_matches('/')));
+            let moved = fs::create_dir_all(to.parent().unwrap_or(into));
+            moved
+                .and_then(|()| if from.exists() { fs::rename(&from, &to) } else { Ok(()) })
+                .to("move", &from)?;
+        }
+        Ok(paths)
+    }
+
+    /// Stages all but the set-up's files and the project's `borrowed` ones, which stay as in `base`.
+    pub fn stage(&self, base: &str, borrowed: &[String]) -> Result<(), GitError> {
+        self.git.add_all(&[])?;
+        let mut left_out = self.of_set_up();
+        left_out.retain(|path| !path.ends_with('/'));
+        self.git.on_paths(&["reset", "--quiet", base], &[left_out, self.at_top(borrowed)].concat())
+    }
+
+    /// Commits its files on top of `base`, on no branch.
     pub fn save(&self, base: &str, borrowed: &[String], message: &str) -> Result<String, GitError> {
-        self.git.run(&["add", "--all"])?;
-        self.git.on_paths(&["reset", "--quiet", base], &self.in_repository(borrowed))?;
+        self.stage(base, borrowed)?;
         self.git.loose_commit(Some(base), message)
     }
 
@@ -69,8 +191,8 @@ impl Worktree {
         Ok(())
     }
 
-    /// Makes it `tip` with the `saved` work as uncommitted changes, and gives the files in which
-    /// the two conflict. Safe to repeat. In what the gates wrote, `tip` wins.
+    /// Makes it `tip` with the `saved` work as uncommitted changes, and gives the project's files
+    /// in which the two conflict. Safe to repeat. In what the gates wrote, `tip` wins.
     pub fn rebase(
         &self,
         saved: &str,
@@ -79,37 +201,55 @@ impl Worktree {
         by_gates: impl Fn(&str) -> bool,
     ) -> Result<Vec<String>, GitError> {
         let git = &self.git;
-        borrowed.iter().for_each(|name| drop(std::fs::remove_file(self.project().join(name))));
+        // All that is not in `saved` is a copy, or the set-up's, and gives way to the branch's own.
+        let arriving =
+            git.paths(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", saved, tip])?;
+        for path in arriving.iter().chain(&self.at_top(borrowed)) {
+            let _ = fs::remove_file(git.folder.join(path));
+        }
         git.run(&["checkout", "--quiet", "--force", "--detach", saved])?;
-        git.run(&["clean", "--quiet", "--force", "-d"])?;
         let merged =
             git.run(&["merge", "--quiet", "--no-commit", "--no-ff", "--no-verify-signatures", tip]);
-        let unmerged = git.paths(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
-        if unmerged.is_empty() {
-            merged?;
-        }
         let in_project = |path: &str| path.strip_prefix(&self.main.prefix).map(str::to_owned);
-        let (outputs, conflicts): (Vec<_>, Vec<_>) =
-            unmerged.into_iter().partition(|path| in_project(path).is_some_and(|it| by_gates(&it)));
-        // Staged, so that a file which was added in spite of `.gitignore` is not forgotten.
-        git.run(&["add", "--all"])?;
-        git.on_paths(&["restore", "--source", tip, "--staged", "--worktree"], &outputs)?;
+        let mut conflicts = Vec::new();
+        if let Err(error) = merged {
+            conflicts = git.paths(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
+            if conflicts.is_empty() {
+                return Err(error);
+            }
+            git.on_paths(&["add", "--all", "--force"], &conflicts)?;
+            let outputs =
+                conflicts.extract_if(.., |path| in_project(path).is_some_and(|it| by_gates(&it)));
+            git.on_paths(
+                &["restore", "--source", tip, "--staged", "--worktree"],
+                &outputs.collect::<Vec<_>>(),
+            )?;
+        }
         git.run(&["merge", "--quit"])?;
         git.run(&["reset", "--quiet", "--soft", tip])?;
         let up = "../".repeat(self.main.prefix.matches('/').count());
         Ok(conflicts.iter().map(|path| in_project(path).unwrap_or(format!("{up}{path}"))).collect())
     }
 
-    pub fn commit_all(&self, message: &str) -> [Program; 2] {
-        [&["add", "--all"][..], &["commit", "--quiet", "--allow-empty", "--message", message]]
-            .map(|args| Program::new(&self.git.program, args, &self.git.folder))
+    /// Commits what is staged. It runs hooks, so it is supervised.
+    pub fn commit(&self, message: &str) -> Program {
+        Program::new(
+            &self.git.program,
+            ["commit", "--quiet", "--allow-empty", "--message", message],
+            &self.git.folder,
+        )
     }
 
     pub fn head(&self) -> Result<String, GitError> {
         self.git.run(&["rev-parse", "--verify", "HEAD"])
     }
 
-    fn in_repository(&self, names: &[String]) -> Vec<String> {
+    fn users_top(&self) -> Git {
+        let up = "../".repeat(self.main.prefix.matches('/').count());
+        Git { folder: self.main.git.folder.join(up), ..self.main.git.clone() }
+    }
+
+    fn at_top(&self, names: &[String]) -> Vec<String> {
         names.iter().map(|name| format!("{}{name}", self.main.prefix)).collect()
     }
 }

@@ -42,6 +42,13 @@ pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextSt
             step("add tasks to the plan, or say more in the prompt; then", again.to_owned())
         }
         Cause::Finished => step("review what changed", "ralph diff --all".to_owned()),
+        Cause::BreakerOpen | Cause::DeadEnd
+            if !state.carried.stories.tried.is_empty()
+                && state.carried.stories.parked.is_empty()
+                && state.breaker.circuit() != Circuit::Open =>
+        {
+            step("carry on", again.to_owned())
+        }
         Cause::BreakerOpen | Cause::DeadEnd if !state.carried.stories.parked.is_empty() => {
             after_parking(state, again)
         }

@@ -104,6 +104,28 @@ impl Runner<'_> {
         Ok(())
     }
 
+    /// The gates must judge the tree that will be committed, also if the agent made a branch.
+    pub(super) fn bring_work_back(&mut self) -> Result<(), RunError> {
+        let branch =
+            self.state().now.start.branch.clone().filter(|_| self.state().worker.is_none());
+        let Some((repository, branch)) = self.repository.clone().zip(branch) else { return Ok(()) };
+        let present = repository.branch();
+        if present.as_ref() == Some(&branch) || self.state().assignment().is_none() {
+            return Ok(());
+        }
+        let (present, full) =
+            (present.unwrap_or("no branch".to_owned()), format!("refs/heads/{branch}"));
+        if repository.has_ref(&full) && !repository.contains(&full) {
+            return Err(RunError::Refused(format!(
+                "{present} was checked out during the loop, and it lacks the work on {branch}. Switch back with `git switch {branch}`"
+            )));
+        }
+        repository.return_to(&branch)?;
+        self.record(Fact::Notice(format!(
+            "the agent went to {present}, and its work is brought back to {branch}"
+        )))
+    }
+
     /// A push that fails is a notice. Its commits go with the next.
     pub(super) async fn push(&mut self) -> Result<(), RunError> {
         let is_wanted = self.settings.push && self.state().worker.is_none();

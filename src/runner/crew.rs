@@ -205,8 +205,8 @@ impl Runner<'_> {
         }
         self.write_passing(&passing)?;
         self.fetch_pictures(worker, &passing)?;
-        self.worktree(worker)?.remove()?;
-        let _ = std::fs::remove_dir_all(self.store.of_worker(worker).folder);
+        self.rescue(worker, &commit)?;
+        self.remove_worktree(worker)?;
         let copy = self.store.kept().put(&self.plan_files()?.pack(), true)?;
         self.plan = self.kept_plan(Some(&copy));
         let closed: Vec<_> = passing.tasks.iter().map(|task| task.title.clone()).collect();
@@ -263,6 +263,7 @@ impl Runner<'_> {
         for name in passing.browser.iter().flat_map(|check| &check.pictures) {
             if let Ok(bytes) = std::fs::read(theirs.join(name)) {
                 files::update(&self.project.root.join(name), &bytes)?;
+                let _ = std::fs::remove_file(theirs.join(name));
             }
         }
         Ok(())
@@ -279,14 +280,43 @@ impl Runner<'_> {
         let assignment = state.assignment().cloned().unwrap_or_default();
         let is_kept = self.main_repository()?.has_ref(name);
         if let Some(base) = assignment.base.filter(|_| worktree.exists() && !is_kept) {
-            let lent: Vec<_> = self.lent_files()?.into_iter().map(|(name, _)| name).collect();
+            self.rescue(worker, &base)?;
+            let lent = self.lent_names()?;
             let saved = match assignment.stage {
                 Stage::Merging(_, saved) => saved,
                 _ => worktree.save(&base, &lent, message)?,
             };
             worktree.keep(&base, &saved, name)?;
         }
-        worktree.remove()?;
+        self.remove_worktree(worker)
+    }
+
+    fn lent_names(&self) -> Result<Vec<String>, RunError> {
+        Ok(self.lent_files()?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// Takes out of a worktree what the agent made and no commit holds.
+    fn rescue(&mut self, worker: u32, base: &str) -> Result<(), RunError> {
+        let (worktree, into) =
+            (self.worktree(worker)?, self.store.path("unmerged").join(clock::now().0.to_string()));
+        let rescued = if worktree.exists() {
+            worktree.rescue(base, &self.lent_names()?, &into)?
+        } else {
+            Vec::new()
+        };
+        if !rescued.is_empty() {
+            let notice = format!(
+                "git ignores or cannot hold {}, which the agent made. They are now in {}",
+                text::list(rescued, 8),
+                into.display()
+            );
+            self.recorder.record_for(Some(worker), Fact::Notice(notice))?;
+        }
+        Ok(())
+    }
+
+    fn remove_worktree(&self, worker: u32) -> Result<(), RunError> {
+        self.worktree(worker)?.remove()?;
         let _ = std::fs::remove_dir_all(self.store.of_worker(worker).folder);
         Ok(())
     }

@@ -5,6 +5,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{RunError, Runner};
 use crate::analysis::error::{Signature, useful_part};
 use crate::engine::{Fact, GateResult, GateRun};
+use crate::git::Repository;
 use crate::plan::Plan;
 use crate::process::{Child, Output, Program};
 use crate::project::Project;
@@ -90,9 +91,16 @@ impl Runner<'_> {
         let (state, is_red) = (self.state(), !checks.are_green() && !checks.cut_short);
         let is_last = state.plan.tally.open == 0;
         let is_before_a_story = !is_last && state.assignment().is_none();
-        if is_last && state.made_progress {
-            let message = if state.picks() { "chore: Finish the plan" } else { "Finish the plan" };
-            self.commit(&mut checks, message).await?;
+        let is_governing = self.governing();
+        let has_work = |it: &Repository| {
+            it.uncommitted().is_ok_and(|all| !all.iter().all(|path| is_governing(path)))
+        };
+        match is_last && state.made_progress {
+            true if !state.picks() => self.commit(&mut checks, "Finish the plan").await?,
+            true if self.repository.as_ref().is_some_and(has_work) => {
+                self.commit(&mut checks, "chore: Finish the plan").await?
+            }
+            _ => {}
         }
         self.observe_gates_writes()?;
         checks.finish().map(|run| self.record(Fact::GatesRan(run))).transpose()?;
@@ -106,8 +114,13 @@ impl Runner<'_> {
 
     pub(super) async fn run_gates(&mut self, extra: Option<Gate>) -> Result<Checks, RunError> {
         let mut checks = Checks::default();
-        if let Some(unresolved) = self.conflict_markers() {
-            checks.add(Some(unresolved));
+        if let Some(output) = self.unmergeable()? {
+            let gate = Gate { name: "merge".to_owned(), run: "merge (Ralph's own)".to_owned() };
+            let failure = Some("it cannot be merged as it is".to_owned());
+            checks.add(Some((
+                GateResult { gate, failure, output: output.clone(), took_ms: 0 },
+                output,
+            )));
             return Ok(checks);
         }
         for gate in self.gates()?.into_iter().chain(extra) {
@@ -116,22 +129,6 @@ impl Runner<'_> {
             checks.add(self.run_gate(gate, &program).await?);
         }
         Ok(checks)
-    }
-
-    /// No gate need notice a conflict marker, so Ralph looks itself.
-    fn conflict_markers(&self) -> Option<(GateResult, String)> {
-        let is_marked = |name: &&String| {
-            let contents = std::fs::read(self.project.root.join(name)).unwrap_or_default();
-            let mut lines = contents.split(|&byte| byte == b'\n');
-            lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-        };
-        let files =
-            text::list(self.state().assignment()?.rebased.iter().flatten().filter(is_marked), 50);
-        let output = format!("error: conflict markers are left in {files}");
-        let gate = Gate { name: "merge".to_owned(), run: "git diff --check HEAD".to_owned() };
-        let failure = Some("unresolved conflict".to_owned());
-        let result = GateResult { gate, failure, output: output.clone(), took_ms: 0 };
-        (!files.is_empty()).then_some((result, output))
     }
 
     /// Commits all of the project, if Ralph is to commit and the checks are green.

@@ -112,6 +112,8 @@ struct Runner<'a> {
     /// As it was last read.
     plan: Plan,
     crew: crew::Crew,
+    /// In a worker: its worktree, and what it was lent.
+    post: Option<std::rc::Rc<worker::Post>>,
     /// Spaces the launches of all workers.
     pacer: Option<Arc<Pacer>>,
     /// The commit that was last pushed.

@@ -108,7 +108,9 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn activity(&mut self, activity: String) -> Result<(), StoreError> {
-        self.screen.line(&Line::new(Tone::Activity, format!("  {activity}")));
+        if !activity.starts_with("gate: ") || self.current_activity() != Some(&activity) {
+            self.screen.line(&Line::new(Tone::Activity, format!("  {activity}")));
+        }
         self.unwritten_activity = Some(activity);
         self.keep_up()
     }

@@ -7,7 +7,7 @@ use super::{RunError, Runner};
 use crate::agent::{Account, Agent};
 use crate::analysis::call::CallOutcome;
 use crate::clock;
-use crate::engine::{Fact, WaitReason};
+use crate::engine::Fact;
 use crate::process::Custody;
 use crate::settings::{AgentSpec, Hat, Settings};
 use crate::store::Store;
@@ -122,11 +122,8 @@ impl Runner<'_> {
         }
         let mut limits = Vec::new();
         for seat in [first].into_iter().chain(fallbacks.iter().map(|spec| self.roster.seat(spec))) {
-            let wait = seat.ledger.usage()?.wait(&self.settings, clock::now());
-            limits.push((
-                wait.filter(|it| it.reason != WaitReason::CallLimit).map(|it| it.until),
-                seat,
-            ));
+            let wait = seat.ledger.usage()?.accounts_wait(&self.settings, clock::now());
+            limits.push((wait.map(|it| it.until), seat));
         }
         let (until, chosen) =
             limits.iter().min_by_key(|(until, _)| *until).copied().unwrap_or((None, first));

@@ -4,6 +4,7 @@ use super::{Continuity, Options, RunError, branch};
 use crate::agent;
 use crate::engine::{Carried, State};
 use crate::git::Repository;
+use crate::plan::Task;
 use crate::project::{Config, Inputs, Project};
 use crate::settings::{AgentSpec, Resolved, Settings, Source};
 use crate::snapshot::Snapshots;
@@ -88,12 +89,23 @@ impl Outset {
             branch::check_for_commits(repository, why, self.is_new.then_some(&is_excused))?;
             self.settings.commit = true;
         }
-        let mut notices = Vec::new();
+        let (mut notices, came_from) = (Vec::new(), repository.and_then(Repository::branch));
         let wanted = self.inputs.branch().cloned().filter(|_| self.has_open_stories());
         if let Some((repository, wanted)) = repository.zip(wanted.as_ref())
             && branch::switch(repository, wanted)?
         {
-            self.inputs = project.inputs(&self.settings)?;
+            let there = project.inputs(&self.settings);
+            let lacks = |task: &&Task| {
+                !there.as_ref().is_ok_and(|it| it.plan.find(&task.reference()).is_some())
+            };
+            if let Some(story) = self.inputs.plan.open().find(lacks) {
+                came_from.map(|branch| repository.switch_to(&branch)).transpose()?;
+                return Err(RunError::Refused(format!(
+                    "the branch {wanted} exists, and its plan lacks {}. Give this plan another branchName, or merge it into that branch",
+                    story.reference().label()
+                )));
+            }
+            self.inputs = there?;
             notices.push(format!("switched to the plan's branch, {wanted}"));
         }
         if self.inputs.branch().is_some_and(|now| Some(now) != last.now.start.branch.as_ref()) {

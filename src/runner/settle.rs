@@ -60,6 +60,7 @@ impl Runner<'_> {
             }
         };
 
+        self.mention_unmerged_stories(&plan_before, &plan_after)?;
         let state = self.state();
         let is_own = |change: &Change| !state.gate_outputs.contains(&change.path);
         let changed_files = !self.settings.hats.is_empty() && by_agent.iter().any(is_own);
@@ -123,6 +124,7 @@ impl Runner<'_> {
         learnings: &[String],
         commit_message: String,
     ) -> Result<Checked, RunError> {
+        self.bring_work_back()?;
         let mut checks = self.run_gates(self.browser_gate(claimed)).await?;
         // This also takes back a mark of Ralph's own that a kill left uncommitted.
         self.audit_plan(self.store.kept_stories(end.plan.as_ref()).as_ref())?;

@@ -161,6 +161,7 @@ impl<'a> Runner<'a> {
             crew: Default::default(),
             plan: inputs.plan,
             pushed: None,
+            post: None,
             project,
             store,
             config,

@@ -68,7 +68,6 @@ impl Runner<'_> {
         let (Some(beside), None) = (self.beside(), self.state().worker) else {
             return Ok(Some(passing));
         };
-        self.keep_to_the_branch()?;
         let (plan, progress) = (self.plan_files()?, beside.progress()?);
         self.write_passing(&passing)?;
         self.commit(checks, &subject(&passing.tasks)).await?;

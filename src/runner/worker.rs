@@ -1,6 +1,7 @@
 //! A worker's side of parallel work: one job, by the usual loop's own steps, in its own worktree.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::crew::{JobResult, Link};
@@ -11,7 +12,7 @@ use super::{Pacer, RunError, Runner, guard, stories};
 use crate::engine::{Fact, Job, Passing, Stage, State};
 use crate::files;
 use crate::git::{Repository, Worktree};
-use crate::plan::Plan;
+use crate::plan::{Plan, Task};
 use crate::process::{Custody, Program};
 use crate::project::{self, Config, Project, Saved};
 use crate::settings::{Gate, Settings};
@@ -37,7 +38,7 @@ pub struct Kit {
     noticed: HashSet<String>,
 }
 
-struct Post {
+pub struct Post {
     worktree: Worktree,
     /// The files that govern the run. `None`: there is no such file.
     lent: Vec<Saved>,
@@ -77,7 +78,7 @@ impl Runner<'_> {
 }
 
 pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
-    let (project, post) = (Project::at(&kit.post.worktree.project())?, kit.post);
+    let (project, post) = (Project::at(&kit.post.worktree.project())?, Rc::new(kit.post));
     let store = kit.main_store.of_worker(kit.state.worker.unwrap_or_default());
     let repository = Repository::find(&project.root).map(|mut repository| {
         repository.git.give_up = kit.alarms.impatience(&kit.main_store, None);
@@ -113,6 +114,7 @@ pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
             tree_is_stale: true,
             pruned: None,
             pushed: None,
+            post: Some(Rc::clone(&post)),
             warned: [false; 2],
         };
         runner.do_job(job, &post).await
@@ -179,6 +181,7 @@ impl Runner<'_> {
                     text::one_line(&result.output.lines().last().map_or(output, Into::into), 300)
                 )));
             }
+            post.worktree.note_set_up(&post.lent_names())?;
         }
         self.record(Fact::Staged(Stage::Working))
     }
@@ -218,11 +221,14 @@ impl Runner<'_> {
                 Some(name) == self.settings.plan_file.as_deref()
                     || plan.modules().iter().any(|module| module.file == name)
             };
-            post.lend(|name| in_plan(name) || Some(name) == progress.as_deref())?;
+            let is_committed = |name: &str| in_plan(name) || Some(name) == progress.as_deref();
+            post.lend(is_committed)?;
+            let mut left_out = post.lent_names();
+            left_out.retain(|name| !is_committed(name));
             self.write_passing(&passing)?;
-            for program in post.worktree.commit_all(&stories::subject(&passing.tasks)) {
-                self.run_commit(&mut checks, &program).await?;
-            }
+            post.worktree.stage(&post.tip, &left_out)?;
+            self.run_commit(&mut checks, &post.worktree.commit(&stories::subject(&passing.tasks)))
+                .await?;
         }
         let Some(run) = checks.finish() else { return Ok(()) };
         let stage = if run.is_red() {
@@ -232,6 +238,51 @@ impl Runner<'_> {
         };
         self.record(Fact::GatesRan(run))?;
         self.record(Fact::Staged(stage))
+    }
+
+    /// What stands in the way of merging a worker's tree, and that no gate need notice.
+    pub(super) fn unmergeable(&self) -> Result<Option<String>, RunError> {
+        let Some((post, assignment)) = self.post.as_ref().zip(self.state().assignment()) else {
+            return Ok(None);
+        };
+        let is_marked = |name: &&String| {
+            let contents = std::fs::read(self.project.root.join(name)).unwrap_or_default();
+            let mut lines = contents.split(|&byte| byte == b'\n');
+            lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+        };
+        let base = assignment.base.as_deref().unwrap_or("HEAD");
+        let faults = [
+            (
+                assignment.rebased.iter().flatten().filter(is_marked).cloned().collect(),
+                "conflict markers are left in",
+            ),
+            (
+                post.worktree.nested(base)?,
+                "a git repository inside this one cannot be merged. Remove its .git, or leave a submodule alone:",
+            ),
+            (
+                post.worktree.clashing(base, &post.lent_names())?,
+                "these would overwrite files of the user's that git ignores. Keep them ignored:",
+            ),
+        ];
+        let fault = faults.into_iter().find(|(paths, _)| !paths.is_empty());
+        Ok(fault.map(|(paths, what)| format!("error: {what} {}", text::list(paths, 50))))
+    }
+
+    pub(super) fn mention_unmerged_stories(
+        &mut self,
+        before: &Plan,
+        after: &Plan,
+    ) -> Result<(), RunError> {
+        if self.post.is_none() || after.tasks.len() <= before.tasks.len() {
+            return Ok(());
+        }
+        let added =
+            after.tasks.iter().map(Task::reference).filter(|task| before.find(task).is_none());
+        let added = text::list(added.map(|task| task.label()), 20);
+        self.record(Fact::Notice(format!(
+            "a worker cannot add to the plan, so add these if you want them: {added}"
+        )))
     }
 
     /// What a worker's agent added to its copy of `progress.txt`, which is not merged.

@@ -36,6 +36,13 @@ pub struct Hat {
 /// Brings `builtin:NAME`, or a map of hats as users write it, to a list of [`Hat`]s.
 pub fn check(given: &Value) -> Result<Value, String> {
     let hats = match given {
+        // From a variable.
+        Value::String(json) if json.starts_with('{') => {
+            return check(
+                &serde_json::from_str(json)
+                    .map_err(|error| format!("is not valid JSON: {error}"))?,
+            );
+        }
         Value::String(name) => {
             let found =
                 BUILT_IN.iter().find(|(known, _)| name.strip_prefix("builtin:") == Some(known));

@@ -248,7 +248,7 @@ mod tests {
     #[test]
     fn a_gate_or_promise_cannot_be_empty() {
         assert!(check("gates", json!([" "])).is_err());
-        assert!(check("gates", json!([{"name": "test", "command": "make"}])).is_err());
+        assert!(check("gates", json!([{"name": "test", "script": "make"}])).is_err());
         assert!(check("completion_promise", json!("")).is_err());
     }
 }

@@ -63,7 +63,7 @@ fn a_conflict_goes_back_to_the_agent_until_no_marker_is_left() {
         .run("ralph-loop --parallel 2")
         .exits(0)
         .says("merge conflict in shared.txt")
-        .says("unresolved conflict");
+        .says("conflict markers are left");
     assert!(
         scratch.call(3).contains("conflict in these files")
             && scratch.call(3).contains("- shared.txt")
@@ -211,4 +211,52 @@ fn modules_run_foundation_first_and_side_by_side_within_a_layer() {
             && scratch.read(".ralph/prd-B.json").contains("\"completed\"")
     );
     assert_tidy(&scratch, 3);
+}
+
+#[cfg(unix)]
+#[test]
+fn neither_the_set_ups_files_nor_an_agents_take_the_place_of_the_users_ignored_ones() {
+    let unignore =
+        [json!({"write": [".gitignore", "deps/\n"]}), json!({"write": [".env", "theirs"]})];
+    let call = json!([
+        make(),
+        on("A", &[json!({"write": ["lib/util", "code"]})]),
+        on("B", &unignore),
+        claim()
+    ]);
+    let scratch = project("prd.json", &plan(&["A", "B"], &expects("deps/a", "mine")), &[call]);
+    scratch.write(".gitignore", "deps/\n.env\nlib/\n");
+    ["deps/a", ".env"].iter().for_each(|name| scratch.write(name, "mine"));
+    scratch.configure(json!({"worktree_setup": "ln -s \"$RALPH_PROJECT/deps\" deps"}));
+    scratch.commit();
+    scratch
+        .run("ralph-loop --parallel 2")
+        .exits(3)
+        .says("would overwrite files")
+        .says("cannot hold lib/");
+    assert_eq!(
+        [scratch.read("deps/a"), scratch.read(".env"), ids(&scratch.status(), "complete")],
+        ["mine", "mine", "A"]
+    );
+    assert_tidy(&scratch, 1);
+}
+
+#[test]
+fn work_in_a_repository_of_the_agents_own_is_not_marked_done_and_not_lost() {
+    for (workers, commits) in [(2, true), (2, false), (1, false)] {
+        let git = |line: &str| json!({"run": line.split(' ').collect::<Vec<_>>()});
+        let mut nest = vec![json!({"write": ["app/code", "{n}"]}), git("git init -q app")];
+        nest.extend(
+            commits
+                .then(|| [git("git -C app add code"), git("git -C app commit -qm Code")])
+                .into_iter()
+                .flatten(),
+        );
+        let scratch =
+            project("prd.json", &plan(&["A"], ""), &[json!([nest, vec![claim()]].concat())]);
+        scratch.run(&format!("ralph-loop --parallel {workers}")).exits(3).says("A is parked");
+        let rescued = std::fs::read_dir(scratch.store().join("unmerged"))
+            .map(|mut all| all.next().unwrap().unwrap().path());
+        assert!(rescued.unwrap_or(scratch.project.clone()).join("app/code").exists());
+    }
 }

@@ -7,7 +7,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-pub const RALPH: &str = env!("CARGO_BIN_EXE_ralph");
+/// Built on Linux and run under Wine, the path lacks its drive.
+pub const RALPH: &str = match env!("CARGO_BIN_EXE_ralph").as_bytes()[0] {
+    b'/' if cfg!(windows) => concat!("Z:", env!("CARGO_BIN_EXE_ralph")),
+    _ => env!("CARGO_BIN_EXE_ralph"),
+};
 pub const PLAN: &str = "@fix_plan.md";
 
 pub struct Scratch {

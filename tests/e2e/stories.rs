@@ -369,3 +369,51 @@ fn the_rust_api_creates_starts_and_reads_a_project() {
     );
     assert!(overnight::evening(&ralph, &folder).unwrap_err().to_string().contains("already has"));
 }
+
+#[test]
+fn work_that_the_agent_commits_on_a_branch_of_its_own_is_brought_to_the_plans() {
+    let mut prd = plan(&["A"], "");
+    prd["branchName"] = json!("ralph/x");
+    let git = |args: &[&str]| json!({"run": ([&["git"], args].concat())});
+    let call = json!([
+        git(&["switch", "-qc", "feat"]),
+        make(),
+        git(&["add", "src"]),
+        git(&["commit", "-qm", "A"]),
+        claim()
+    ]);
+    let scratch = project("prd.json", &prd, &[call]);
+    scratch.run("ralph-loop").exits(0).says("brought back");
+    assert_eq!(scratch.git("show ralph/x:src/A.txt"), "A 1\n");
+
+    scratch.git("switch -q main");
+    prd["userStories"][0]["title"] = json!("Something new");
+    scratch.write("prd.json", &prd.to_string());
+    scratch.commit();
+    scratch.run("ralph-loop").exits(1).says("its plan lacks A Something new");
+    assert_eq!(scratch.git("branch --show-current"), "main\n");
+}
+
+#[test]
+fn parking_goes_by_the_users_ignore_rules_and_not_the_agents() {
+    let own_rules =
+        [json!({"write": [".gitignore", "build/\n"]}), json!({"write": ["build/o", ""]}), spoil()];
+    let scratch = project(
+        "prd.json",
+        &plan(&["A", "B"], &expects("ok", "yes")),
+        &[json!([make(), on("A", &own_rules), claim()])],
+    );
+    scratch.write(".gitignore", ".env\n");
+    scratch.write(".env", "secret");
+    scratch.commit();
+    scratch.run("ralph-loop").exits(3);
+    assert_eq!(
+        (&*scratch.read(".env"), &*scratch.read(".gitignore"), scratch.has("build/o")),
+        ("secret", ".env\n", false)
+    );
+    let kept = scratch.status()["parked"][0]["kept_on"].as_str().unwrap().to_owned();
+    assert_eq!(
+        scratch.git(&format!("show --format= --name-only {kept}")),
+        ".gitignore\nbuild/o\nok\nsrc/A.txt\n"
+    );
+}

@@ -1,7 +1,7 @@
 //! What becomes of a story, in words.
 
 use super::{Line, Tone};
-use crate::engine::{Fact, Release, State};
+use crate::engine::{Fact, Release, Stage, State};
 use crate::plan::TaskRef;
 use crate::text;
 
@@ -16,6 +16,12 @@ pub fn lines(state: &State, fact: &Fact) -> Vec<Line> {
             Tone::Warning,
             format!("A merge conflict in {} goes back to the agent", text::list(conflicts, 5)),
         ),
+        Fact::Staged(Stage::Working)
+            if state.gates_red()
+                && state.assignment().is_some_and(|it| it.stage != Stage::Preparing) =>
+        {
+            (Tone::Warning, "It is not green when merged, and goes back to the agent".to_owned())
+        }
         Fact::Merged(merge) => (
             Tone::Good,
             format!(
