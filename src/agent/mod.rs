@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod conversation;
 mod custom;
 mod gemini;
 mod heard;
@@ -17,8 +18,10 @@ use std::path::{Path, PathBuf};
 
 pub use claude::Account;
 pub use claude::servers::missing as missing_servers;
+pub use conversation::Conversation;
+use reader::End;
 use reader::Listener;
-pub use reader::{End, Reader};
+pub use reader::Reader;
 
 use crate::analysis::call::Allowance;
 use crate::files::{self, FileError};
@@ -26,8 +29,6 @@ use crate::process::{Custody, Program};
 use crate::settings::{AgentSpec, Gate, Hat, Settings};
 use crate::units::Usd;
 
-/// How long an agent may stay after its result.
-pub const LINGER: std::time::Duration = std::time::Duration::from_secs(10);
 /// Under what the system allows of one argument.
 const LONGEST_ARGUMENT: usize = if cfg!(windows) { 30_000 } else { 130_000 };
 

@@ -16,7 +16,7 @@ use crate::runner::{self, Line, Options, RunError, Screen, Tone};
 
 pub fn monitor(here: &Here, interval: Duration) -> Exit {
     if !monitor::has_a_terminal() {
-        terminal::print(&monitor::snapshot(&Follower::open(&here.store)?.view()));
+        terminal::print(&monitor::snapshot(&Follower::skimming(&here.store)?.view()));
         return Ok(0);
     }
     // A signal must not end the process with the terminal still taken over.

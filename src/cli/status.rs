@@ -8,10 +8,10 @@ use crate::engine::{Limits, Parked, State};
 use crate::plan::{Plan, Task, TaskRef};
 use crate::project::{Overrides, Project};
 use crate::runner::{self, RunError, Tone};
-use crate::store::Home;
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
 use crate::store::status::{Phase, Status};
+use crate::store::{Home, Store};
 use crate::text;
 
 const LEARNINGS: usize = 10;
@@ -39,10 +39,16 @@ struct Json<'a> {
     learnings: &'a [String],
 }
 
+fn skim(store: &Store) -> Result<State, RunError> {
+    let mut journal = Journal::skimmed(store);
+    journal.catch_up(|_, _| {})?;
+    Ok(journal.state)
+}
+
 impl Standing {
     fn of(here: &Here) -> Result<Self, RunError> {
-        let (state, held) = here.store.read_held(|| Journal::read(&here.store))?;
-        let (state, root) = (state.state, &here.project.root);
+        let (state, held) = here.store.read_held(|| skim(&here.store))?;
+        let root = &here.project.root;
         let calls = Ledger::of(&here.store, &state.now.start.account).usage()?.calls(clock::now());
         let resolved = inspect::resolve(here, &state, &Overrides::default());
         let mut settings = resolved.ok().map(|resolved| resolved.settings());
@@ -111,8 +117,8 @@ pub fn status(here: &Here, as_json: bool) -> Exit {
 pub fn all(as_json: bool) -> Exit {
     let mut all = Vec::new();
     for store in Home::locate()?.projects() {
-        let read = Journal::read(&store).map_err(RunError::from).and_then(|journal| {
-            Standing::of(&Here { project: Project { root: journal.state.project.into() }, store })
+        let read = skim(&store).and_then(|state| {
+            Standing::of(&Here { project: Project { root: state.project.into() }, store })
         });
         all.extend(read.inspect_err(|error| terminal::warn(&error.to_string())));
     }

@@ -113,7 +113,7 @@ pub struct Reading {
     pub only_read: bool,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Breaker {
     /// The last transitions, oldest first. The newest gives the present state.
     pub history: Vec<Transition>,

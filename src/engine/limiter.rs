@@ -36,20 +36,25 @@ pub struct Usage {
 
 impl Usage {
     pub fn calls(&self, now: Timestamp) -> Calls {
-        Calls { last_hour: self.in_hour(now).len(), last_five_hours: self.in_five_hours(now).len() }
+        Calls {
+            last_hour: self.in_hour(now).count(),
+            last_five_hours: self.in_five_hours(now).count(),
+        }
     }
 
     /// The longest wait that stands between now and another launch.
     pub fn wait(&self, settings: &Settings, now: Timestamp) -> Option<Wait> {
-        let window = |launches: Vec<Timestamp>, span: Duration, limit: u32, name: &str| {
-            let must_expire = launches[launches.len().checked_sub(limit as usize)?];
+        let window = |mut launches: Vec<Timestamp>, span: Duration, limit: u32, name: &str| {
+            let excess = launches.len().checked_sub(limit as usize)?;
+            let must_expire = *launches.select_nth_unstable(excess).1;
             let detail =
                 format!("the {name} limit of {} is reached", crate::text::count(limit, "call"));
             Some(Wait { reason: WaitReason::CallLimit, until: must_expire + span + MARGIN, detail })
         };
-        let hourly = window(self.in_hour(now), HOUR, settings.max_calls_per_hour, "hourly");
+        let hourly =
+            window(self.in_hour(now).collect(), HOUR, settings.max_calls_per_hour, "hourly");
         let five_hourly = window(
-            self.in_five_hours(now),
+            self.in_five_hours(now).collect(),
             FIVE_HOURS,
             settings.max_calls_per_five_hours,
             "5-hour",
@@ -100,25 +105,23 @@ impl Usage {
         ]
     }
 
-    fn in_hour(&self, now: Timestamp) -> Vec<Timestamp> {
+    fn in_hour(&self, now: Timestamp) -> impl Iterator<Item = Timestamp> {
         within(self.launches.iter().filter(|launch| launch.in_this_project), HOUR, now)
     }
 
-    fn in_five_hours(&self, now: Timestamp) -> Vec<Timestamp> {
+    fn in_five_hours(&self, now: Timestamp) -> impl Iterator<Item = Timestamp> {
         within(self.launches.iter(), FIVE_HOURS, now)
     }
 }
 
-/// Oldest first. Launches dated in the future count too.
+/// Launches dated in the future count too.
 fn within<'a>(
     launches: impl Iterator<Item = &'a Launch>,
     span: Duration,
     now: Timestamp,
-) -> Vec<Timestamp> {
-    let mut times: Vec<_> =
-        launches.map(|launch| launch.at).filter(|&at| at + span + MARGIN > now).collect();
-    times.sort_unstable();
-    times
+) -> impl Iterator<Item = Timestamp> {
+    let since = now.before(span + MARGIN);
+    launches.map(|launch| launch.at).filter(move |&at| at > since)
 }
 
 #[cfg(test)]

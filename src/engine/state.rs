@@ -57,7 +57,7 @@ pub struct Checkpoint {
 }
 
 /// A call that has begun and is not yet settled.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pending {
     pub call: Call,
     pub began: Timestamp,
@@ -65,14 +65,14 @@ pub struct Pending {
     pub end: Option<CallEnd>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LastWord {
     pub claim: Claim,
     pub progress: bool,
 }
 
 /// What belongs to one start, and not to the run.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ThisStart {
     pub start: Start,
     pub at: Timestamp,
@@ -95,7 +95,8 @@ pub struct ThisStart {
     pub activity: Option<String>,
 }
 
-#[derive(Debug, Clone, Default)]
+/// Serialised, it is enough to show a run, but not to carry it on: it lacks what grows with each loop.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct State {
     /// Zero before the first run.
     pub number: u32,
@@ -115,13 +116,16 @@ pub struct State {
     pub outages: u32,
     pub limit_hits: u32,
 
+    pub(super) loops: u32,
     /// One for each finished loop.
+    #[serde(skip)]
     pub checkpoints: Vec<Checkpoint>,
     pub first_tree: Option<ContentId>,
     pub tree: Option<ContentId>,
     /// The tree before the first call that has not yet come to a loop.
     pub loop_base: Option<ContentId>,
     pub fingerprint: Fingerprint,
+    #[serde(skip)]
     pub seen: HashSet<Fingerprint>,
     pub gate_outputs: HashSet<String>,
     pub made_progress: bool,
@@ -152,7 +156,7 @@ pub struct State {
 
 impl State {
     pub fn loops(&self) -> u32 {
-        self.checkpoints.len() as u32
+        self.loops
     }
 
     /// A plan that never had a required task is unknown, not finished.
@@ -425,6 +429,7 @@ impl State {
             after: tree.clone(),
             progress: work.progress,
         });
+        self.loops += 1;
         self.breaker.take(&verdict.breaker, work.progress);
         (self.done_signals, self.test_only_loops) = (verdict.done_signals, verdict.test_only_loops);
         self.last_word =

@@ -92,6 +92,7 @@ impl State {
         if let Some(checkpoint) = worker.checkpoints.get(loops) {
             self.breaker.take(&Reading::default(), checkpoint.progress);
             self.checkpoints.push(checkpoint.clone());
+            self.loops += 1;
         }
         self.workers.insert(number, worker);
     }

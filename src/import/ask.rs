@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
-use tokio::time::{Instant, sleep_until};
 
 use super::draft::Draft;
-use crate::agent::{Agent, End, Event, Purpose, Reader, Request, Stop};
+use crate::agent::{Agent, Conversation, Event, Purpose, Request, Stop};
 use crate::analysis::call::CallOutcome;
 use crate::files::Context;
-use crate::process::{self, Child, Custody, Output, Program};
+use crate::process::{self, Custody, Program};
 use crate::runner::{Line, RunError, Screen, Tone};
 use crate::settings::{Resolved, Settings, Source};
 use crate::store::Store;
@@ -198,53 +198,38 @@ impl Asker<'_> {
                 clock::moment(wait.until)
             )));
         }
-        let (reader, exit_code, stopped) = self.listen(&program, prompt).await?;
-        let answer = reader.answer();
-        Ok((reader.report(End { exit_code, stopped, at: clock::now() }, None).outcome, answer))
+        self.listen(&program, prompt).await
     }
 
     async fn listen(
         &mut self,
         program: &Program,
         prompt: &str,
-    ) -> Result<(Reader, i32, Option<Stop>), RunError> {
-        let allowed = self.settings.loop_timeout;
-        let mut child = Child::spawn(program, &self.custody, allowed)
+    ) -> Result<(CallOutcome, String), RunError> {
+        let (reader, timeout) = (self.agent.reader(prompt), self.settings.loop_timeout);
+        let mut conversation = Conversation::begin(program, reader, &self.custody, timeout)
             .map_err(|error| RunError::System("start the agent", error))?;
-        let (began, mut reader, mut stopped, mut cost) =
-            (Instant::now(), self.agent.reader(prompt), None, Usd::default());
-        let (mut second, mut deadline) =
-            (tokio::time::interval(std::time::Duration::from_secs(1)), began + allowed);
+        let (began, before) = (Instant::now(), self.spent);
+        let mut second = tokio::time::interval(Duration::from_secs(1));
         loop {
-            let (mut events, mut exit_code) = (Vec::new(), None);
-            tokio::select! {
+            let events = tokio::select! {
                 biased;
-                _ = second.tick() => self.screen.status(Some(&format!("Planning, {}", text::duration(began.elapsed())))),
-                () = sleep_until(deadline), if stopped.is_none() => {
-                    stopped = Some(Stop::Timeout);
-                    child.stop();
+                _ = second.tick() => {
+                    self.screen.status(Some(&format!("Planning, {}", text::duration(began.elapsed()))));
+                    continue;
                 }
-                output = child.next() => match output {
-                    Output::Stdout(bytes) => events = reader.stdout(bytes),
-                    Output::Stderr(bytes) => reader.stderr(bytes),
-                    Output::Exited(code) => (events, exit_code) = (reader.end_of_output(), Some(code)),
-                },
-            }
+                events = conversation.next(|_| {}) => events,
+            };
+            let Some(events) = events else { break };
             for event in events {
-                match event {
-                    Event::Spent(so_far) => cost = so_far,
-                    Event::Hopeless => deadline = Instant::now(),
-                    Event::Doing(_) | Event::Allowances(_) | Event::Servers(_) => {}
+                if let Event::Spent(so_far) = event {
+                    self.spent = before;
+                    self.spent += so_far;
                 }
-            }
-            if reader.has_answered() {
-                deadline = deadline.min(Instant::now() + crate::agent::LINGER);
-            }
-            if let Some(code) = exit_code {
-                self.spent += cost;
-                return Ok((reader, code, stopped));
             }
         }
+        let answer = conversation.reader.answer();
+        Ok((conversation.report(Stop::Timeout, None).outcome, answer))
     }
 }
 

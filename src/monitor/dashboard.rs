@@ -9,7 +9,7 @@ use super::layout::{badge, fit, gauge, put, wrap};
 use super::{loops, panels};
 use crate::engine::State;
 use crate::report::history::RunView;
-use crate::runner::{self, Tone};
+use crate::runner;
 use crate::store::status::Phase;
 use crate::text;
 
@@ -50,8 +50,7 @@ fn labelled<'a>(label: &str, spans: impl IntoIterator<Item = Span<'a>>) -> Line<
 
 fn title(view: &RunView, width: usize) -> Line<'static> {
     let (state, status) = (view.state, view.status());
-    let (tone, word) =
-        if view.crashed() { (Tone::Bad, "Crashed") } else { runner::headline(status.phase) };
+    let (tone, word) = view.headline();
     let mut line = Line::from(badge(&word.to_uppercase(), tone));
     if state.number > 0 {
         let cost = match (view.unpriced_calls(), state.cost.0) {

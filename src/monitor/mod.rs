@@ -46,7 +46,7 @@ impl Monitor<'_> {
     /// Shows the dashboard until the user leaves it, or until `is_over`, which is told whether the
     /// user is typing or reading.
     pub fn show(&self, is_over: &mut dyn FnMut(bool) -> bool) -> Result<(), RunError> {
-        let mut follower = Follower::open(self.store)?;
+        let (mut follower, mut is_whole) = (Follower::skimming(self.store)?, false);
         let broken = |error| RunError::System("use the terminal", error);
         let mut screen = screen::Screen::enter().map_err(broken)?;
         let (mut ui, mut refresh_at) = (Ui::new(self.owns_the_run), Instant::now());
@@ -67,8 +67,13 @@ impl Monitor<'_> {
                 continue;
             }
             has_news = true;
+            let event = event::read().map_err(broken)?;
+            // A key may lead to the earlier loops.
+            if matches!(event, Event::Key(_)) && !std::mem::replace(&mut is_whole, true) {
+                follower = Follower::open(self.store)?;
+            }
             let view = follower.view();
-            let action = match event::read().map_err(broken)? {
+            let action = match event {
                 Event::Key(key) if key.kind != KeyEventKind::Release => ui.press(key, &view),
                 Event::Paste(pasted) => ui.paste(&pasted),
                 _ => Action::Nothing,

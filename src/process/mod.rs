@@ -119,18 +119,38 @@ pub struct Child {
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
     exited: Option<(i32, Instant)>,
+    deadline: Instant,
+    early_deadline: Option<Instant>,
+    timed_out: bool,
 }
 
 impl Child {
-    /// `timeout` is the caller's to enforce. It is passed on as a backstop for a suspended Ralph.
+    /// After `timeout` it is stopped. The guardian is told too, as a backstop for a suspended Ralph.
     pub fn spawn(program: &Program, custody: &Custody, timeout: Duration) -> io::Result<Self> {
         let (tree, stdout, stderr) = tree::Tree::spawn(program, custody, timeout)?;
-        Ok(Self { tree, stdout: Pipe::new(stdout), stderr: Pipe::new(stderr), exited: None })
+        Ok(Self {
+            tree,
+            stdout: Pipe::new(stdout),
+            stderr: Pipe::new(stderr),
+            exited: None,
+            deadline: Instant::now() + timeout,
+            early_deadline: None,
+            timed_out: false,
+        })
     }
 
     /// Asks the program to end, then ends it. Keep calling [`Self::next`] until it has exited.
     pub fn stop(&mut self) {
         self.tree.stop();
+    }
+
+    /// Brings its timeout forward; `None` takes that back.
+    pub fn stop_early_in(&mut self, span: Option<Duration>) {
+        self.early_deadline = span.map(|span| Instant::now() + span);
+    }
+
+    pub fn has_timed_out(&self) -> bool {
+        self.timed_out
     }
 
     /// Safe to cancel.
@@ -142,8 +162,14 @@ impl Child {
                 Some((_, by)) => by,
                 None => Instant::now(),
             };
+            let deadline =
+                self.early_deadline.map_or(self.deadline, |early| early.min(self.deadline));
             tokio::select! {
                 biased;
+                () = sleep_until(deadline), if !self.timed_out && self.exited.is_none() => {
+                    self.timed_out = true;
+                    self.tree.stop();
+                }
                 code = self.tree.wait(), if self.exited.is_none() => self.exited = Some((code, Instant::now() + DRAIN)),
                 read = self.stderr.read() => if read > 0 { return Output::Stderr(&self.stderr.buffer[..read]) },
                 read = self.stdout.read() => if read > 0 { return Output::Stdout(&self.stdout.buffer[..read]) },
@@ -186,21 +212,14 @@ pub async fn capture(
     timeout: Duration,
 ) -> io::Result<Captured> {
     let mut child = Child::spawn(program, custody, timeout)?;
-    let (deadline, mut timed_out) = (Instant::now() + timeout, false);
     let (mut stdout, mut stderr) = (Ends::keeping(32 << 10), Ends::keeping(32 << 10));
     loop {
-        tokio::select! {
-            output = child.next() => match output {
-                Output::Stdout(bytes) => stdout.push(bytes),
-                Output::Stderr(bytes) => stderr.push(bytes),
-                Output::Exited(code) => {
-                    let code = (!timed_out).then_some(code);
-                    return Ok(Captured { code, stdout: stdout.text(), stderr: stderr.text() });
-                }
-            },
-            () = sleep_until(deadline), if !timed_out => {
-                timed_out = true;
-                child.stop();
+        match child.next().await {
+            Output::Stdout(bytes) => stdout.push(bytes),
+            Output::Stderr(bytes) => stderr.push(bytes),
+            Output::Exited(code) => {
+                let code = (!child.has_timed_out()).then_some(code);
+                return Ok(Captured { code, stdout: stdout.text(), stderr: stderr.text() });
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::clock;
 use crate::engine::limiter::Usage;
 use crate::engine::{Fact, GateRun, Merge, Passing, Record, Settlement, State, Turn, WaitReason};
 use crate::plan::{Plan, TaskRef};
+use crate::runner::{self, Tone};
 use crate::store::journal::Journal;
 use crate::store::ledger::Ledger;
 use crate::store::status::{Phase, Status};
@@ -211,6 +212,10 @@ impl RunView<'_> {
         Phase::of(self.state, self.held).0
     }
 
+    pub fn headline(&self) -> (Tone, &'static str) {
+        if self.crashed() { (Tone::Bad, "Crashed") } else { runner::headline(self.phase()) }
+    }
+
     /// It began, and neither ended nor lives.
     pub fn crashed(&self) -> bool {
         self.state.ending.is_none() && matches!(self.phase(), Phase::Ended(_))
@@ -269,9 +274,18 @@ pub struct Follower {
 
 impl Follower {
     pub fn open(store: &Store) -> Result<Self, StoreError> {
+        Self::of(store, Journal::unread(store))
+    }
+
+    /// Of a long run, it has only the last loops, and no checkpoints.
+    pub fn skimming(store: &Store) -> Result<Self, StoreError> {
+        Self::of(store, Journal::skimmed(store))
+    }
+
+    fn of(store: &Store, journal: Journal) -> Result<Self, StoreError> {
         let mut follower = Self {
             store: store.clone(),
-            journal: Journal::unread(store),
+            journal,
             history: History::default(),
             usage: Usage::default(),
             held: false,

@@ -139,7 +139,7 @@ pub struct CallRow {
 impl Report {
     pub fn of(view: &RunView, plan: &Plan) -> Self {
         let (state, status, calls) = (view.state, view.status(), &view.history.calls);
-        let (tone, outcome) = runner::headline(status.phase);
+        let (tone, outcome) = view.headline();
         let (waits, failures) = (waits(view), state.gates.iter().flat_map(|run| run.failures()));
         let is_owed = |title: &&String| state.plan.dropped.contains(title);
         let dropped = calls.iter().flat_map(|call| {
@@ -208,7 +208,7 @@ impl Report {
             notices: view.history.notices.clone(),
             heading: Heading {
                 tone,
-                outcome: if view.crashed() { "Crashed" } else { outcome },
+                outcome,
                 name: view.project_name().to_owned(),
                 span: [view.history.began, latest].map(|at| (at, (view.show_time)(at))),
             },

@@ -1,22 +1,21 @@
 //! One call of the agent, from its permit to its report.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use governor::clock::Clock;
-use tokio::time::{Instant, sleep_until};
 
 use super::briefing::Sources;
 use super::roster::Seat;
 use super::{RunError, Runner, guard};
-use crate::agent::{self, End, Event, LINGER, Purpose, Reader, Request, Stop};
+use crate::agent::{self, Conversation, Event, Purpose, Reader, Request, Stop};
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
 use crate::engine::limiter::Usage;
 use crate::engine::{Call, Fact, Order, Wait};
 
 use crate::git::Repository;
-use crate::process::{Child, Output, Program};
+use crate::process::Program;
 use crate::project::{Config, Inputs};
 use crate::store::views::LoopLog;
 use crate::text;
@@ -172,21 +171,16 @@ impl Runner<'_> {
         &mut self,
         seat: &Seat,
         program: &Program,
-        mut reader: Reader,
+        reader: Reader,
         call: &Call,
         terms: Terms,
     ) -> Result<CallReport, RunError> {
         let allowed = self.allowed(terms.timeout);
-        let at_deadline = if allowed < terms.timeout { Stop::Interrupt } else { Stop::Timeout };
-        let mut child = Child::spawn(program, &self.custody, allowed)
+        let mut conversation = Conversation::begin(program, reader, &self.custody, allowed)
             .map_err(|error| RunError::System("start the agent", error))?;
         let mut log = LoopLog::create(&self.recorder.views.root.join(&call.log));
-        let (began, mut answered, mut stopped) = (Instant::now(), None::<Instant>, None);
-        let mut refusal = None;
-        let exit_code = loop {
-            let deadline =
-                answered.map_or(began + allowed, |at| (at + LINGER).min(began + allowed));
-            let mut stop = None;
+        let (began, mut refusal) = (Instant::now(), None);
+        loop {
             tokio::select! {
                 biased;
                 () = self.watch.beat() => {
@@ -194,41 +188,33 @@ impl Runner<'_> {
                     let doing = self.recorder.current_activity().unwrap_or("starting");
                     let status = format!("Loop {}, {}: {doing}", call.loop_number, text::duration(began.elapsed()));
                     self.recorder.screen.status(Some(&status));
-                    stop = self.watch.must_stop_now().then_some(Stop::Interrupt);
                 }
-                () = sleep_until(deadline), if stopped.is_none() => stop = Some(if answered.is_some() { Stop::Lingering } else { at_deadline }),
-                output = child.next() => match output {
-                    Output::Exited(code) => break code,
-                    Output::Stderr(bytes) => {
-                        log.push(bytes);
-                        reader.stderr(bytes);
-                    }
-                    Output::Stdout(bytes) => {
-                        log.push(bytes);
-                        let events = reader.stdout(bytes);
-                        refusal = refusal.or_else(|| self.lacking_servers(&events));
-                        stop = self.hear(seat, events)?.or(refusal.as_ref().map(|_| Stop::Interrupt));
-                        let spent = self.state().pending.as_ref().and_then(|pending| pending.cost);
-                        let is_spent = terms.budget.is_some() && spent >= terms.budget && !reader.has_answered();
-                        stop = stop.or(is_spent.then_some(Stop::Budget));
-                        answered = reader.has_answered().then(|| answered.unwrap_or_else(Instant::now));
-                    }
-                },
+                events = conversation.next(|bytes| log.push(bytes)) => {
+                    let Some(events) = events else { break };
+                    refusal = refusal.or_else(|| self.lacking_servers(&events));
+                    self.hear(seat, events)?;
+                }
             }
-            if stop.is_some() && stopped.is_none() {
-                stopped = stop;
-                child.stop();
+            let spent = self.state().pending.as_ref().and_then(|pending| pending.cost);
+            if self.watch.must_stop_now() || refusal.is_some() {
+                conversation.stop(Stop::Interrupt);
+            } else if terms.budget.is_some()
+                && spent >= terms.budget
+                && !conversation.reader.has_answered()
+            {
+                conversation.stop(Stop::Budget);
             }
-        };
-        self.hear(seat, reader.end_of_output())?;
-        if reader.lines_passed_over() > 0 {
+        }
+        if conversation.reader.lines_passed_over() > 0 {
             self.notice_once(format!(
                 "loop {}: a line of output was longer than 8 MB, and was cut",
                 call.loop_number
             ))?;
         }
-        let end = End { exit_code, stopped, at: clock::now() };
-        let mut report = reader.report(end, self.settings.completion_promise.as_deref());
+        // The run's time limit is no fault of the agent's.
+        let at_timeout = if allowed < terms.timeout { Stop::Interrupt } else { Stop::Timeout };
+        let mut report =
+            conversation.report(at_timeout, self.settings.completion_promise.as_deref());
         report.claim.handovers.extend(self.take_events());
         Ok(CallReport { outcome: refusal.map_or(report.outcome, CallOutcome::Refused), ..report })
     }
@@ -240,8 +226,7 @@ impl Runner<'_> {
         })
     }
 
-    fn hear(&mut self, seat: &Seat, events: Vec<Event>) -> Result<Option<Stop>, RunError> {
-        let mut stop = None;
+    fn hear(&mut self, seat: &Seat, events: Vec<Event>) -> Result<(), RunError> {
         for event in events {
             let known_cost = self.state().pending.as_ref().and_then(|pending| pending.cost);
             match event {
@@ -253,10 +238,9 @@ impl Runner<'_> {
                     seat.ledger.set_allowances(allowances.clone())?;
                     self.recorder.set_usage(Usage { allowances, ..self.recorder.usage.clone() });
                 }
-                Event::Hopeless => stop = Some(Stop::Lingering),
-                Event::Spent(_) | Event::Allowances(_) | Event::Servers(_) => {}
+                Event::Hopeless | Event::Spent(_) | Event::Allowances(_) | Event::Servers(_) => {}
             }
         }
-        Ok(stop)
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Runs the gates, and the commit that follows green ones.
 
-use tokio::time::{Instant, sleep_until};
+use std::time::Instant;
 
 use super::{RunError, Runner};
 use crate::analysis::error::{Signature, useful_part};
@@ -178,25 +178,26 @@ impl Runner<'_> {
         let mut child = Child::spawn(program, &self.custody, allowed)
             .map_err(|error| RunError::System("start a gate", error))?;
         let (began, mut kept) = (Instant::now(), Ends::keeping(OUTPUT_BYTES));
-        let (mut timed_out, mut cut_short) = (false, false);
+        let mut stopped = false;
         let code = loop {
             tokio::select! {
                 biased;
                 () = self.watch.beat() => {
                     self.attend()?;
                     self.recorder.screen.status(Some(&format!("Gate, {}: {}", text::duration(began.elapsed()), gate.name)));
-                    cut_short |= self.watch.must_stop_now();
+                    stopped |= self.watch.must_stop_now();
                 }
-                () = sleep_until(began + allowed), if !timed_out => (timed_out, cut_short) = (true, cut_short || allowed < own_limit),
                 output = child.next() => match output {
                     Output::Exited(code) => break code,
                     Output::Stdout(bytes) | Output::Stderr(bytes) => kept.push(bytes),
                 },
             }
-            if timed_out || cut_short {
+            if stopped {
                 child.stop();
             }
         };
+        let timed_out = child.has_timed_out();
+        let cut_short = stopped || (timed_out && allowed < own_limit);
         let failure = match timed_out {
             true => Some(format!("timed out after {}", text::duration(own_limit))),
             false => (code != 0).then(|| format!("exit code {code}")),

@@ -132,12 +132,12 @@ impl<'a> Recorder<'a> {
         self.last_written = Instant::now();
         self.unwritten_activity
             .take_if(|_| matches!(record.fact, Fact::CallEnded(_) | Fact::GatesRan(_)));
-        let state = match &mut self.book {
-            Book::Journal(journal) => &mut journal.state,
+        let journal = match &mut self.book {
+            Book::Journal(journal) => journal,
             Book::Worker(state, _) => return state.apply(record),
         };
-        let lines = narrate::narrate(state, record);
-        state.apply(record);
+        let lines = narrate::narrate(&journal.state, record);
+        journal.apply(record);
         lines.iter().for_each(|line| self.screen.line(line));
         if let Err(error) = self.write_views(record, &lines)
             && !std::mem::replace(&mut self.views_failed, true)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::lines::{Cursor, Format};
-use super::{Store, StoreError};
+use super::{Store, StoreError, summary};
 use crate::clock;
 use crate::engine::{Fact, Record, State};
 use crate::files;
@@ -46,6 +46,24 @@ impl Journal {
         Self { cursor: Cursor::at_start(&folder.join("none")), folder, state: State::default() }
     }
 
+    /// With all but the last loops taken from a summary, if there is one. Only for showing a run.
+    pub fn skimmed(store: &Store) -> Self {
+        let unread = Self::unread(store);
+        match unread.runs().pop().and_then(|latest| summary::read(&latest)) {
+            Some((cursor, state)) => Self { cursor, state, ..unread },
+            None => unread,
+        }
+    }
+
+    /// Brings the state up to a record that has just been written.
+    pub fn apply(&mut self, record: &Record) {
+        let loops = self.state.loops();
+        self.state.apply(record);
+        if self.state.loops() > loops && self.state.loops().is_multiple_of(summary::EVERY_LOOPS) {
+            summary::write(&self.cursor, &self.state);
+        }
+    }
+
     /// Reads what has been added, moving on to a newer run if one began. `each` sees every record
     /// with the state before it.
     pub fn catch_up(&mut self, mut each: impl FnMut(&State, &Record)) -> Result<(), StoreError> {
@@ -64,7 +82,12 @@ impl Journal {
         let record = Record::new(clock::now(), Duration::ZERO, fact);
         self.cursor = FORMAT.write(&self.folder.join(format!("{number:06}.jsonl")), &[&record])?;
         self.state.apply(&record);
-        self.runs().iter().rev().skip(RUNS_KEPT).for_each(|old| drop(std::fs::remove_file(old)));
+        for old in self.runs().into_iter().rev().skip(RUNS_KEPT) {
+            summary::paths(&old)
+                .iter()
+                .chain([&old])
+                .for_each(|path| drop(std::fs::remove_file(path)));
+        }
         Ok(())
     }
 

@@ -3,8 +3,10 @@
 //! A launch is written and synced, under a lock, before it happens. A crash can waste a place in a
 //! window but never add one.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,9 +21,9 @@ use crate::platform::{self, Uptime};
 use crate::settings::Settings;
 use crate::units::Timestamp;
 
-const FORMAT: Format = Format { format: "ralph-ledger", version: 1 };
-/// How many spent entries may gather before the file is rewritten without them.
-const SLACK: usize = 200;
+const FORMAT: Format = Format { format: "ralph-ledger", version: 2 };
+/// How many entries may gather before the file is rewritten with only what still matters.
+const SLACK: usize = 100;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,6 +35,8 @@ enum Entry {
         #[serde(default = "first_agent")]
         agent: String,
     },
+    /// Many in one, which is far quicker to read.
+    Launches(Launches),
     /// `None` lifts the limit.
     Limit {
         account: String,
@@ -42,6 +46,64 @@ enum Entry {
         account: String,
         allowances: Vec<Allowance>,
     },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Launches {
+    project: String,
+    agent: String,
+    boot: Option<String>,
+    /// Each one's time, and the milliseconds since that boot.
+    times: Vec<(Timestamp, u64)>,
+}
+
+impl Launches {
+    /// Within one boot, a launch's age comes from the uptime, which no jump of the clock can change.
+    fn dater(
+        &self,
+        now: Timestamp,
+        uptime: Option<&Uptime>,
+    ) -> impl Fn(&(Timestamp, u64)) -> Timestamp + use<> {
+        let up = uptime.filter(|uptime| Some(&uptime.boot) == self.boot.as_ref()).map(|it| it.ms);
+        move |&(at, then)| {
+            let age = up.and_then(|up| up.checked_sub(then));
+            age.map_or(at, |ms| now.before(Duration::from_millis(ms)))
+        }
+    }
+}
+
+/// The file, with its launches gathered and only the latest word on each account.
+#[derive(Default)]
+struct Contents {
+    launches: Vec<Launches>,
+    of_accounts: BTreeMap<(&'static str, String), Entry>,
+    entries: usize,
+}
+
+impl Contents {
+    fn add(&mut self, entry: Entry) {
+        self.entries += 1;
+        let more = match entry {
+            Entry::Launch { at, uptime, project, agent } => {
+                let (boot, ms) = uptime.map_or((None, 0), |uptime| (Some(uptime.boot), uptime.ms));
+                Launches { project, agent, boot, times: vec![(at, ms)] }
+            }
+            Entry::Launches(launches) => launches,
+            Entry::Limit { ref account, .. } => {
+                return drop(self.of_accounts.insert(("limit", account.clone()), entry));
+            }
+            Entry::Allowances { ref account, .. } => {
+                return drop(self.of_accounts.insert(("allowances", account.clone()), entry));
+            }
+        };
+        let is_alike = |it: &&mut Launches| {
+            (&it.project, &it.agent, &it.boot) == (&more.project, &more.agent, &more.boot)
+        };
+        match self.launches.iter_mut().find(is_alike) {
+            Some(known) => known.times.extend(more.times),
+            None => self.launches.push(more),
+        }
+    }
 }
 
 /// The only one, for launches that name none.
@@ -131,78 +193,62 @@ impl Ledger {
         Ok(file)
     }
 
-    fn read(&self) -> Result<(Vec<Entry>, Cursor), StoreError> {
-        let (mut entries, mut cursor) = (Vec::new(), Cursor::at_start(&self.path));
-        cursor.read(&FORMAT, |entry| entries.push(entry))?;
-        Ok((entries, cursor))
+    fn read(&self) -> Result<(Contents, Cursor), StoreError> {
+        let (mut contents, mut cursor) = (Contents::default(), Cursor::at_start(&self.path));
+        cursor.read(&FORMAT, |entry| contents.add(entry))?;
+        Ok((contents, cursor))
     }
 
-    /// Rewrites the file if it is new, mostly spent, or holds a launch dated in the future.
+    /// Rewrites the file if it is new, has grown slack, or holds a launch dated in the future.
     fn read_to_write(
         &self,
         now: Timestamp,
         uptime: Option<&Uptime>,
-    ) -> Result<(Vec<Entry>, Cursor), StoreError> {
-        let (entries, cursor) = self.read()?;
-        let (total, mut redated, mut live) = (entries.len(), false, Vec::new());
-        let mut latest_seen = std::collections::HashSet::new();
-        for mut entry in entries.into_iter().rev() {
-            let is_live = match &mut entry {
-                Entry::Launch { at, uptime: then, .. } => {
-                    // The clock was set back. Counting the launch as made now holds the limit
-                    // without holding up the run until the clock catches up.
-                    if launched_at(*at, then.as_ref(), now, uptime) > now {
-                        (*at, *then, redated) = (now, uptime.cloned(), true);
-                    }
-                    launched_at(*at, then.as_ref(), now, uptime) + FIVE_HOURS + HOUR > now
-                }
-                Entry::Limit { account, .. } => latest_seen.insert(("limit", account.clone())),
-                Entry::Allowances { account, .. } => {
-                    latest_seen.insert(("allowances", account.clone()))
-                }
-            };
-            live.extend(is_live.then_some(entry));
+    ) -> Result<(Contents, Cursor), StoreError> {
+        let ((mut contents, cursor), mut redated) = (self.read()?, false);
+        for launches in &mut contents.launches {
+            let date = launches.dater(now, uptime);
+            // The clock was set back. Counting the launch as made now holds the limit without
+            // holding up the run until the clock catches up.
+            for time in launches.times.iter_mut().filter(|time| date(time) > now) {
+                (*time, redated) = ((now, u64::MAX), true);
+            }
+            launches.times.retain(|time| date(time) + FIVE_HOURS + HOUR > now);
         }
-        live.reverse();
-        let rewrite = cursor.is_at_start() || redated || total - live.len() > SLACK;
-        let cursor = if rewrite { FORMAT.write(&self.path, &live)? } else { cursor };
-        Ok((live, cursor))
+        contents.launches.retain(|launches| !launches.times.is_empty());
+        let live = contents.launches.len() + contents.of_accounts.len();
+        if !cursor.is_at_start() && !redated && contents.entries - live <= SLACK {
+            return Ok((contents, cursor));
+        }
+        let launches = contents.launches.iter().cloned().map(Entry::Launches);
+        let entries: Vec<_> = launches.chain(contents.of_accounts.values().cloned()).collect();
+        Ok((contents, FORMAT.write(&self.path, &entries)?))
     }
 
-    fn usage_in(&self, entries: &[Entry], now: Timestamp, uptime: Option<&Uptime>) -> Usage {
-        let (mut usage, own_account, mut own_limit) = (Usage::default(), self.own_account(), None);
-        for entry in entries {
+    fn usage_in(&self, contents: &Contents, now: Timestamp, uptime: Option<&Uptime>) -> Usage {
+        let (mut usage, own_account) = (Usage::default(), self.own_account());
+        for launches in contents.launches.iter().filter(|launches| launches.agent == self.agent) {
+            let (dates, in_this_project) = (
+                launches.times.iter().map(launches.dater(now, uptime)),
+                launches.project == self.project,
+            );
+            usage.launches.extend(dates.map(|at| Launch { at, in_this_project }));
+        }
+        for entry in contents.of_accounts.values() {
             match entry {
-                Entry::Limit { account, until } if *account == own_account => own_limit = *until,
-                Entry::Launch { at, uptime: then, project, agent } if *agent == self.agent => {
-                    usage.launches.push(Launch {
-                        at: launched_at(*at, then.as_ref(), now, uptime),
-                        in_this_project: *project == self.project,
-                    })
-                }
-                Entry::Limit { account, until } if *account == self.account => {
-                    usage.limited_until = *until
+                Entry::Limit { account, until }
+                    if [&self.account, &own_account].contains(&account) =>
+                {
+                    usage.limited_until = usage.limited_until.max(*until)
                 }
                 Entry::Allowances { account, allowances } if *account == self.account => {
                     usage.allowances = allowances.clone()
                 }
-                Entry::Launch { .. } | Entry::Limit { .. } | Entry::Allowances { .. } => {}
+                _ => {}
             }
         }
-        Usage { limited_until: usage.limited_until.max(own_limit), ..usage }
+        usage
     }
-}
-
-/// Within one boot, a launch's age comes from the uptime, which no jump of the clock can change.
-fn launched_at(
-    at: Timestamp,
-    then: Option<&Uptime>,
-    now: Timestamp,
-    uptime: Option<&Uptime>,
-) -> Timestamp {
-    let same_boot = then.zip(uptime).filter(|(then, uptime)| then.boot == uptime.boot);
-    let age = same_boot.and_then(|(then, uptime)| uptime.ms.checked_sub(then.ms));
-    age.map_or(at, |ms| now.before(std::time::Duration::from_millis(ms)))
 }
 
 #[cfg(test)]
@@ -272,9 +318,13 @@ mod tests {
         let up = |boot: &str, minutes: u64| Uptime { boot: boot.to_owned(), ms: minutes * 60_000 };
         let now = Timestamp(0) + FIVE_HOURS;
         let age = |uptime: Uptime| {
-            now.since(launched_at(Timestamp(0), Some(&up("first", 10)), now, Some(&uptime)))
-                .as_secs()
-                / 60
+            let launches = Launches {
+                project: String::new(),
+                agent: first_agent(),
+                boot: Some("first".to_owned()),
+                times: Vec::new(),
+            };
+            now.since(launches.dater(now, Some(&uptime))(&(Timestamp(0), 600_000))).as_secs() / 60
         };
         assert_eq!([up("first", 11), up("first", 310), up("second", 11)].map(age), [1, 300, 300]);
     }
@@ -298,6 +348,18 @@ mod tests {
             )
             .unwrap();
         ledger.reserve(&settings("{}")).unwrap().unwrap();
-        assert_eq!(ledger.read().unwrap().0.len(), 1);
+        assert_eq!(ledger.read().unwrap().0.entries, 1);
+    }
+
+    #[test]
+    fn gathering_the_launches_loses_none() {
+        let home = tempfile::tempdir().unwrap();
+        let (ledger, most) = (ledger(home.path(), "a", ""), SLACK + 10);
+        let settings = settings(&format!("{{max_calls_per_hour: {most}}}"));
+        assert_eq!(
+            (0..most + 5).filter(|_| ledger.reserve(&settings).unwrap().is_ok()).count(),
+            most
+        );
+        assert!(ledger.read().unwrap().0.entries < SLACK);
     }
 }

@@ -3,7 +3,7 @@
 //! A line counts once its newline is written, so a kill or a full disk loses at most that line.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::StoreError;
 use crate::files::{self, Context, FileError};
+use crate::units::ContentId;
 
 #[derive(Serialize, Deserialize)]
 pub struct Format<'a> {
@@ -39,8 +40,9 @@ fn line(entry: &impl Serialize) -> Vec<u8> {
 }
 
 /// The end of the last whole line that was read or written.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cursor {
+    #[serde(skip)]
     pub path: PathBuf,
     offset: u64,
     lines: usize,
@@ -54,6 +56,14 @@ impl Cursor {
 
     pub fn is_at_start(&self) -> bool {
         self.offset == 0
+    }
+
+    /// Names the bytes just before it, by which a file that was cut or rewritten can be told.
+    pub fn tail(&self) -> Option<ContentId> {
+        let (mut file, mut bytes) =
+            (File::open(&self.path).ok()?, vec![0; self.offset.min(4096) as usize]);
+        file.seek(SeekFrom::Start(self.offset - bytes.len() as u64)).ok()?;
+        file.read_exact(&mut bytes).ok().map(|()| ContentId::of(&bytes))
     }
 
     /// Hands over each entry that was added since the last read.

@@ -3,7 +3,7 @@
 //! ```text
 //! accounts/ledger.jsonl          launches and provider limits, of all projects
 //! projects/<name>-<hash>/
-//!     runs/<n>.jsonl             one run's journal
+//!     runs/<n>.jsonl             one run's journal, with a summary beside a long one
 //!     kept/, checkpoints/        copies of the prompt, plan and settings; snapshots of the tree
 //!     inbox/                     requests to a running Ralph
 //!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
@@ -17,6 +17,7 @@ mod lines;
 pub mod lock;
 pub mod objects;
 pub mod status;
+mod summary;
 pub mod views;
 
 use std::path::{Path, PathBuf};

@@ -138,3 +138,21 @@ fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
     scratch.run("ralph rollback 1").exits(0);
     assert_eq!(states(), ["done", "reopened", "reopened", "open"]);
 }
+
+#[test]
+fn a_long_run_reads_the_same_from_its_summary_as_from_its_whole_journal() {
+    let scratch = Scratch::plain(60, &[task()]);
+    scratch.run("ralph-loop -m 52").exits(4);
+    let shown = || (scratch.status(), scratch.run("ralph-monitor").exits(0).text);
+    let (journal, skimmed) = (scratch.store().join("runs/000001.jsonl"), shown());
+    let whole = std::fs::read_to_string(&journal).unwrap();
+    // Only a reader that passes over the early loops can get past this.
+    put(&journal, &whole.replacen("call_began", "call_begun", 1));
+    assert_eq!(shown(), skimmed);
+    // A summary of what is no longer there is passed over.
+    put(&journal, &whole[..whole.len() / 4]);
+    assert!(scratch.status()["loop"].as_u64().unwrap() < 20);
+    put(&journal, &whole);
+    std::fs::remove_file(journal.with_extension("summary")).unwrap();
+    assert_eq!(shown(), skimmed);
+}

@@ -1,0 +1,176 @@
+//! Measures Ralph's own overhead, as `docs/performance.md` describes. `cargo bench`; Linux only.
+//!
+//! Arguments choose among: pause, large, long, plan, reading, waiting, parallel. It prints figures
+//! beside their targets, and fails only if a run does.
+
+#![allow(clippy::unwrap_used)]
+
+mod agent;
+mod lab;
+
+use std::time::{Duration, Instant};
+
+use lab::{Lab, median, ms};
+use serde_json::json;
+
+type Measure = fn();
+
+const MEASURES: [(&str, Measure); 7] = [
+    ("pause", || pause(100, 8.0)),
+    ("large", || pause(50_000, 2.0)),
+    ("long", long_run),
+    ("plan", large_plan),
+    ("reading", reading),
+    ("waiting", waiting),
+    ("parallel", parallel),
+];
+
+fn main() {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    match args.first().map(String::as_str) {
+        Some("agent") => agent::act(&args[1], args[2].as_ref()),
+        _ if !cfg!(target_os = "linux") => println!("Skipped: the benchmark reads Linux's /proc."),
+        _ => {
+            let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
+            let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|it| *it == name);
+            MEASURES.iter().filter(|(name, _)| is_chosen(name)).for_each(|(_, measure)| measure());
+        }
+    }
+}
+
+enum Target {
+    AtMost(f64),
+    AtLeast(f64),
+}
+use Target::{AtLeast, AtMost};
+
+fn report(what: &str, figure: f64, target: Target, parts: &str) {
+    let (sign, bound, holds) = match target {
+        AtMost(most) => ("<=", most, figure <= most),
+        AtLeast(least) => (">=", least, figure >= least),
+    };
+    let verdict = if holds { "holds " } else { "MISSED" };
+    println!("{what:<48} {figure:>6.2} {sign} {bound:<4} {verdict} {parts}");
+}
+
+fn ratio(what: &str, (a, b): (Duration, Duration), target: Target) {
+    report(what, a.div_duration_f64(b), target, &format!("{} / {}", ms(a), ms(b)));
+}
+
+fn checklist(tasks: usize) -> String {
+    (0..tasks).map(|n| format!("- [ ] Build part {n} of the whole\n")).collect()
+}
+
+fn stories(count: usize, chained: bool) -> String {
+    let story = |n: usize| {
+        let needs: Vec<_> = n.checked_sub(1).filter(|_| chained).into_iter().collect();
+        json!({"id": n, "title": format!("Build part {n}"), "dependsOn": needs, "passes": false})
+    };
+    format!("{:#}", json!({"userStories": (0..count).map(story).collect::<Vec<_>>()}))
+}
+
+fn pause(files: usize, most: f64) {
+    let lab = Lab::new(files, &[("@fix_plan.md", &checklist(100))]);
+    let calls = lab.run("tick", &["--max-loops=60"], 4);
+    // Taken last, on the same changed tree.
+    let status = lab.time(|| lab.command("git").arg("status").output().unwrap());
+    ratio(
+        &format!("pause / git status, {files} files"),
+        (calls.pause(10..59), status),
+        AtMost(most),
+    );
+    if files <= 100 {
+        report("peak memory of that run, MB", calls.peak_mb(59), AtMost(15.0), "");
+    }
+}
+
+fn long_run() {
+    let [short, long] = [60, 5010].map(|loops| {
+        let lab = Lab::new(100, &[]);
+        let calls = lab.run("work", &[&format!("--max-loops={loops}")], 4);
+        (lab, calls)
+    });
+    let calls = &long.1;
+    ratio(
+        "pause at loop 5,000 / at loop 50",
+        (calls.pause(4990..5009), calls.pause(40..59)),
+        AtMost(1.5),
+    );
+    let (late, early) = (calls.peak_mb(4999), calls.peak_mb(49));
+    report(
+        "memory at loop 5,000 / at loop 50",
+        late / early,
+        AtMost(1.5),
+        &format!("{late:.1} MB / {early:.1} MB"),
+    );
+    for command in ["status", "monitor"] {
+        let [late, early] = [&long.0, &short.0]
+            .map(|lab| lab.time(|| lab.ralph("").arg(command).output().unwrap()));
+        ratio(&format!("ralph {command} after 5,010 loops / after 60"), (late, early), AtMost(1.5));
+    }
+}
+
+fn large_plan() {
+    type Plan = fn(usize) -> String;
+    let kinds: [(&str, Plan, &str); 2] =
+        [("@fix_plan.md", checklist, "tick"), ("prd.json", |count| stories(count, true), "work")];
+    for (name, plan, part) in kinds {
+        let [large, small] = [5000, 500].map(|tasks| {
+            let lab = Lab::new(100, &[(name, &plan(tasks))]);
+            let reading = lab.time(|| lab.ralph("").arg("tasks").output().unwrap());
+            (reading, lab.run(part, &["--max-loops=12"], 4).pause(1..11))
+        });
+        ratio(&format!("ralph tasks, 5,000 / 500 in {name}"), (large.0, small.0), AtMost(12.0));
+        ratio(&format!("pause, 5,000 / 500 in {name}"), (large.1, small.1), AtMost(12.0));
+    }
+}
+
+fn reading() {
+    let (lab, lines) = (Lab::new(1, &[]), agent::transcript(200 << 20));
+    std::fs::write(lab.outside("transcript"), &lines).unwrap();
+    let bare = median((0..3).map(|_| {
+        let began = Instant::now();
+        for line in lines.lines() {
+            std::hint::black_box(serde_json::from_str::<serde_json::Value>(line).unwrap());
+        }
+        began.elapsed()
+    }));
+    let ours = lab.run("talk", &["--max-loops=3"], 4).call();
+    ratio("speed of reading / of a bare JSON parse", (bare, ours), AtLeast(0.5));
+}
+
+fn waiting() {
+    const WATCHED: Duration = Duration::from_secs(35);
+    let lab = Lab::new(100, &[]);
+    let mut run = lab
+        .ralph("work")
+        .args(["run", "--max-calls-per-hour=1"])
+        .stdout(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    while !lab.ralph("").arg("status").output().unwrap().stdout.starts_with(b"waiting") {
+        assert!(run.try_wait().unwrap().is_none());
+    }
+    let before = lab::processor_time(run.id());
+    std::thread::sleep(WATCHED);
+    let used = lab::processor_time(run.id()) - before;
+    lab.ralph("").arg("stop").output().unwrap();
+    run.wait().unwrap();
+    let parts = format!("{} in {}s", ms(used), WATCHED.as_secs());
+    report(
+        "processor use while waiting, %",
+        used.div_duration_f64(WATCHED) * 100.0,
+        AtMost(0.1),
+        &parts,
+    );
+}
+
+fn parallel() {
+    let [one, four] = ["--parallel=1", "--parallel=4"].map(|workers| {
+        let lab = Lab::new(100, &[("prd.json", &stories(8, false))]);
+        let began = Instant::now();
+        lab.run("slow", &[workers], 0);
+        began.elapsed()
+    });
+    ratio("eight 3-second stories, one worker / four", (one, four), AtLeast(3.4));
+}
