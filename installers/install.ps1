@@ -32,6 +32,10 @@ $BuiltInAddress = ''
 $Commands = 'ralph', 'ralph-loop', 'ralph-setup', 'ralph-import', 'ralph-monitor'
 # Lists each installed file with its checksum. A file that does not match is not ours to touch.
 $Receipt = 'share/ralph/files.sha256'
+# Each of our commands holds this text, and no other tool's does.
+$Signature = 'Runs a coding agent in a loop until a plan is finished, and trusts only what it measures'
+# Reads any bytes as text, and writes them back the same.
+$AnyBytes = [Text.Encoding]::GetEncoding(28591)
 $OnWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'
 
 function Test-File([string] $Folder, [string] $Name) {
@@ -52,6 +56,12 @@ function Read-SumList([string] $Folder, [string] $Name) {
         }
     }
     $sums
+}
+
+# An update that was cut short leaves commands that no receipt lists.
+function Test-Own([string] $Name, [string] $Sum) {
+    (Test-File $Prefix $Name) -and ((Get-Sum $Prefix $Name) -eq $Sum -or
+        ($Name -like 'bin/*' -and [IO.File]::ReadAllText((Join-Path $Prefix $Name), $AnyBytes).Contains($Signature)))
 }
 
 function Get-Platform {
@@ -94,8 +104,9 @@ function Receive-File([string] $Source, [string] $Name, [string] $Work) {
 function Expand-Release([string] $Source, [string] $Work) {
     Receive-File $Source 'SHA256SUMS' $Work
     $sums = Read-SumList $Work 'SHA256SUMS'
-    $pattern = "^ralph-(\d+\.\d+\.\d+)[0-9A-Za-z.+-]*-$Platform\.(zip|tar\.gz)$"
-    $archive = @($sums.Keys) -match $pattern | Sort-Object { [version]($_ -replace $pattern, '$1') } | Select-Object -Last 1
+    $pattern = "^ralph-(\d+\.\d+\.\d+)([0-9A-Za-z.+-]*)-$Platform\.(zip|tar\.gz)$"
+    $archive = @($sums.Keys) -match $pattern |
+        Sort-Object { [version]($_ -replace $pattern, '$1') }, { -not ($_ -replace $pattern, '$2') }, { $_ } | Select-Object -Last 1
     if (-not $archive) {
         throw "$Source/SHA256SUMS has no checksum for $Platform, and nothing unchecked is installed. Check the address."
     }
@@ -162,6 +173,9 @@ function Get-NewInstall([string] $Source, [string] $Work) {
 
 # Gives the names that may be written.
 function Select-OwnFile([string] $New) {
+    if (Test-File $Prefix 'share/ralph/managed-by') {
+        throw "Ralph in $Prefix was installed by $([IO.File]::ReadAllText((Join-Path $Prefix 'share/ralph/managed-by')).Trim()). Or choose another -Prefix."
+    }
     $old, $sums = (Read-SumList $Prefix $Receipt), (Read-SumList $New $Receipt)
     foreach ($name in $Commands | ForEach-Object { "bin/$(Get-CommandFile $_)" }) {
         if (-not $sums[$name]) { throw "The release lacks $name. Nothing was installed." }
@@ -170,8 +184,8 @@ function Select-OwnFile([string] $New) {
         if ((Get-Sum $New $name) -ne $sums[$name]) {
             throw "$New/$name is missing or does not match its checksum. Nothing was installed."
         }
-        $place, $present = (Join-Path $Prefix $name), (Get-Sum $Prefix $name)
-        if (-not (Test-Path -LiteralPath $place) -or ($present -and $present -in $old[$name], $sums[$name])) {
+        $place = Join-Path $Prefix $name
+        if (-not (Test-Path -LiteralPath $place) -or (Test-Own $name $old[$name]) -or (Test-Own $name $sums[$name])) {
             $name
         } elseif ($name -like 'bin/*') {
             throw "$place was not installed by this script. Move it away, or choose another -Prefix. Nothing was installed."
@@ -180,6 +194,13 @@ function Select-OwnFile([string] $New) {
         }
     }
     $Receipt
+}
+
+# Another system's release cannot be tried here, so it may not replace an install either.
+function Test-Release([string] $New) {
+    if ($Platform -ne (Get-Platform) -and -not (Test-File $Prefix $Receipt)) { return }
+    $said = try { & (Join-Path $New "bin/$(Get-CommandFile 'ralph')") --version } catch { "$_" }
+    if ("$said" -notmatch '^ralph \d') { throw "These commands do not run on this machine. $said Install from a checkout. Nothing was installed." }
 }
 
 # Windows will not overwrite a running program, but lets it be moved aside.
@@ -208,12 +229,15 @@ function Clear-Staging {
         Remove-Item -Recurse -Force -ErrorAction SilentlyContinue
 }
 
-# Removes the file, and the folders that this leaves empty, up to the prefix.
+# Removes the file, and the folders of ours that this leaves empty.
 function Unpublish-File([string] $Name) {
     [IO.File]::Delete((Join-Path $Prefix $Name))
-    while ($Name -match '^(.+)/' -and -not [IO.Directory]::GetFileSystemEntries((Join-Path $Prefix $Matches[1]))) {
+    while ($Name -match '^(.+)/') {
         $Name = $Matches[1]
-        [IO.Directory]::Delete((Join-Path $Prefix $Name))
+        $folder = [IO.DirectoryInfo] (Join-Path $Prefix $Name)
+        $isOurs = ($Prefix -eq (Join-Path $HOME '.ralph') -or $Name -match '/ralph(/|$)') -and -not ($folder.Attributes -band 'ReparsePoint')
+        if (-not $isOurs -or $folder.GetFileSystemInfos()) { return }
+        $folder.Delete()
     }
 }
 
@@ -247,12 +271,13 @@ function Edit-Profile([string] $Folder, [bool] $Wanted) {
     $written = $Folder -replace '[`"$]', '`$0'
     if ($written.StartsWith("$HOME/")) { $written = '$HOME' + $written.Substring($HOME.Length) }
     $line = "`$env:PATH = `"${written}:`$env:PATH`" # added by Ralph's installer`n"
+    $line = $AnyBytes.GetString([Text.Encoding]::UTF8.GetBytes($line))
     $file = $PROFILE.CurrentUserAllHosts
-    $text = if ([IO.File]::Exists($file)) { [IO.File]::ReadAllText($file) } else { '' }
+    $text = if ([IO.File]::Exists($file)) { $AnyBytes.GetString([IO.File]::ReadAllBytes($file)) } else { '' }
     if ($text.Contains($line) -eq $Wanted) { return }
     $null = [IO.Directory]::CreateDirectory((Split-Path $file))
     $text = if (-not $Wanted) { $text.Replace($line, '') } elseif ($text -match '[^\n]\z') { "$text`n$line" } else { $text + $line }
-    [IO.File]::WriteAllText($file, $text)
+    [IO.File]::WriteAllBytes($file, $AnyBytes.GetBytes($text))
 }
 
 function Edit-Path([bool] $Wanted) {
@@ -266,7 +291,7 @@ function Write-NamesakeWarning {
         # PowerShell prefers a script to a program in the same folder.
         $script = if (Test-File $Prefix "bin/$command.ps1") { Join-Path $Prefix "bin/$command.ps1" }
         $other = @($script; if ($first) { $first.Source }) -ne (Join-Path $Prefix "bin/$(Get-CommandFile $command)") | Where-Object { $_ }
-        if ($other) { Write-Warning "Another $command comes first on PATH: $(@($other)[0]). Remove it, or rename it." }
+        if ($other) { Write-Warning "Another $command comes first on PATH in this terminal: $(@($other)[0]). If it still does in a new one, rename it." }
     }
 }
 
@@ -275,6 +300,7 @@ function Install-Ralph {
     try {
         $new = Get-NewInstall (Select-Source) $work
         $old, $names = (Read-SumList $Prefix $Receipt), @(Select-OwnFile $new)
+        Test-Release $new
         Move-IntoPlace $new $names
         $old.Keys | Where-Object { $_ -notin $names -and (Get-Sum $Prefix $_) -eq $old[$_] } | ForEach-Object { Unpublish-File $_ }
     } finally {
@@ -293,7 +319,7 @@ function Uninstall-Ralph {
     Clear-Staging
     $sums = Read-SumList $Prefix $Receipt
     foreach ($name in @($sums.Keys) -match '^(bin|share)/') {
-        if ((Get-Sum $Prefix $name) -eq $sums[$name]) {
+        if (Test-Own $name $sums[$name]) {
             try { Unpublish-File $name } catch { throw "Cannot remove $name. If a run is going on, stop it; then uninstall again." }
         } elseif (Test-File $Prefix $name) {
             Write-Warning "$(Join-Path $Prefix $name) is not as it was installed, and stays."
@@ -301,8 +327,12 @@ function Uninstall-Ralph {
     }
     Unpublish-File $Receipt
     if ($Prefix -eq (Join-Path $HOME '.ralph') -and -not [IO.Directory]::GetFileSystemEntries($Prefix)) { [IO.Directory]::Delete($Prefix) }
-    # Another tool's commands in that folder still need it on PATH.
-    if (-not $OnWindows -or -not [IO.Directory]::Exists((Join-Path $Prefix 'bin'))) { Edit-Path $false }
+    $bin = Join-Path $Prefix 'bin'
+    if ($OnWindows -and [IO.Directory]::Exists($bin) -and [IO.Directory]::GetFileSystemEntries($bin)) {
+        "$bin stays on PATH, since it holds other commands."
+    } else {
+        Edit-Path $false
+    }
     "Removed Ralph from $Prefix. Your projects, settings and run history are as they were."
 }
 

@@ -7,6 +7,8 @@ built_in_address=''
 commands='ralph ralph-loop ralph-setup ralph-import ralph-monitor'
 # Lists each installed file with its checksum. A file that does not match is not ours to touch.
 receipt=share/ralph/files.sha256
+# Each of our commands holds this text, and no other tool's does.
+signature='Runs a coding agent in a loop until a plan is finished, and trusts only what it measures'
 mark="# added by Ralph's installer"
 
 usage() {
@@ -46,6 +48,11 @@ is_listed() {
   [ -f "$1/$2" ] && [ -f "$1/$receipt" ] && grep -qxF "$(sum_of "$1/$2")  $2" "$1/$receipt"
 }
 
+# is_ours NAME: an update that was cut short leaves commands that no receipt lists.
+is_ours() {
+  is_listed "$prefix" "$1" || { [ "${1%/*}" = bin ] && LC_ALL=C grep -qsaF "$signature" "$prefix/$1"; }
+}
+
 listed_in() {
   cut -c 67- "$1/$receipt" | grep -E '^(bin|share)/' | grep -vF ..
 }
@@ -83,8 +90,11 @@ fetch() {
 take_release() {
   wanted=$(platform)
   fetch SHA256SUMS
+  # Sorted by the version's numbers, and then with a final release after its candidates.
   line=$(tr -d '\r' <"$work/SHA256SUMS" |
-    grep -E "^[0-9a-fA-F]{64} [ *]ralph-[0-9][0-9A-Za-z.+-]*-$wanted\.tar\.gz\$" | sort -V -k 2 | tail -n 1)
+    grep -E "^[0-9a-fA-F]{64} [ *]ralph-[0-9][0-9A-Za-z.+-]*-$wanted\.tar\.gz\$" |
+    awk -F - -v wanted="$wanted" '{ print $2 "." ($3 "-" $4 == wanted ".tar.gz") "." $3, $0 }' |
+    sort -V | tail -n 1 | cut -d ' ' -f 2-)
   [ -n "$line" ] || fail "$from/SHA256SUMS has no checksum for $wanted, and nothing unchecked is installed. Check the address"
   archive=$(printf '%s\n' "$line" | cut -c 67-)
   fetch "$archive"
@@ -151,10 +161,12 @@ take_source() {
 }
 
 is_foreign() {
-  { [ -e "$prefix/$1" ] || [ -L "$prefix/$1" ]; } && ! is_listed "$prefix" "$1" && ! cmp -s "$prefix/$1" "$new/$1"
+  { [ -e "$prefix/$1" ] || [ -L "$prefix/$1" ]; } && ! is_ours "$1" && ! cmp -s "$prefix/$1" "$new/$1"
 }
 
 check_new_files() {
+  [ ! -f "$prefix/share/ralph/managed-by" ] ||
+    fail "Ralph in $prefix was installed by $(cat "$prefix/share/ralph/managed-by"). Or choose another --prefix"
   for name in $(listed_in "$new"); do
     is_listed "$new" "$name" || fail "$new/$name is missing or does not match its checksum. Nothing was installed"
   done
@@ -165,10 +177,19 @@ check_new_files() {
   done
 }
 
-# remove_file NAME: with the folders that this leaves empty, up to the prefix.
+# remove_file NAME: with the folders of ours that this leaves empty.
 remove_file() {
   rm -f "$prefix/$1"
-  (cd "$prefix" && rmdir -p "${1%/*}" 2>/dev/null) || true
+  folder=$1
+  while folder=$(dirname "$folder") && [ "$folder" != . ]; do
+    case $folder in */ralph | */ralph/*) ;; *) [ "$prefix" = "$HOME/.ralph" ] || break ;; esac
+    rmdir "$prefix/$folder" 2>/dev/null || break
+  done
+}
+
+# can_hold NAME: its folder is there, and can be written in.
+can_hold() {
+  mkdir -p "$prefix/${1%/*}" 2>/dev/null && [ -w "$prefix/${1%/*}" ]
 }
 
 put_in_place() {
@@ -177,20 +198,25 @@ put_in_place() {
     fail "cannot write in $prefix. Choose another --prefix"
   cp -R "$new/bin" "$new/share" "$staging/"
   version=$("$staging/bin/ralph" --version) || fail 'these commands do not run on this machine. Install from a checkout'
+  can_hold "$receipt" || fail "cannot write in $prefix/${receipt%/*}. Choose another --prefix. Nothing was installed"
+  was=$(! is_ours bin/ralph || "$prefix/bin/ralph" --version 2>/dev/null) || true
   trap '' HUP INT TERM
-  if [ -f "$prefix/$receipt" ]; then
-    for name in $(listed_in "$prefix"); do
-      if [ ! -e "$staging/$name" ] && is_listed "$prefix" "$name"; then remove_file "$name"; fi
-    done
-  fi
-  for name in $(listed_in "$new") "$receipt"; do
-    if [ "$name" != "$receipt" ] && is_foreign "$name"; then
+  # Until the last move both releases are listed, so that either can be taken out.
+  { cat "$prefix/$receipt" 2>/dev/null || true; cat "$new/$receipt"; } >"$staging/both"
+  mv -f "$staging/both" "$prefix/$receipt"
+  for name in $(listed_in "$prefix"); do
+    if [ ! -e "$staging/$name" ] && is_ours "$name"; then remove_file "$name" || true; fi
+  done
+  for name in $(listed_in "$new"); do
+    if is_foreign "$name"; then
       warn "$prefix/$name is not ours, and stays"
-    else
-      mkdir -p "$prefix/${name%/*}"
+    elif can_hold "$name"; then
       mv -f "$staging/$name" "$prefix/$name"
+    else
+      warn "cannot write in $prefix/${name%/*}, so ${name##*/} is left out"
     fi
   done
+  mv -f "$staging/$receipt" "$prefix/$receipt"
 }
 
 # The commands' folder as a start-up file says it, with no user's name in it.
@@ -218,6 +244,7 @@ add_line() {
     echo "Added it to PATH in $1."
   else
     warn "cannot write $1. Add $prefix/bin to PATH yourself"
+    is_added=false
   fi
 }
 
@@ -247,8 +274,12 @@ add_to_path() {
 warn_of_namesakes() {
   for name in $commands; do
     first=$(command -v "$name") || continue
-    cmp -s "$first" "$prefix/bin/$name" ||
-      warn "another \`$name\` comes first on PATH: $first. Put $prefix/bin before it, or remove it"
+    if cmp -s "$first" "$prefix/bin/$name"; then continue; fi
+    if $is_added; then
+      warn "another \`$name\` comes first on PATH in this terminal: $first. In a new one, ours hides it"
+    else
+      warn "another \`$name\` comes first on PATH: $first. Put $prefix/bin before it"
+    fi
   done
 }
 
@@ -259,11 +290,13 @@ install() {
   take_source
   check_new_files
   put_in_place
-  echo "Installed $version in $prefix/bin."
+  echo "Installed $version in $prefix/bin${was:+, in place of $was}."
+  is_added=false next='Add it to PATH, then try'
   case :$PATH: in
     *":$prefix/bin:"*) next='Try' ;;
-    *) if $modify_path; then add_to_path && next='Open a new terminal, then try'; else next='Add it to PATH, then try'; fi ;;
+    *) if $modify_path; then is_added=true && add_to_path; fi ;;
   esac
+  if $is_added; then next='Open a new terminal, then try'; fi
   warn_of_namesakes
   echo "$next: ralph demo"
 }
@@ -272,7 +305,7 @@ uninstall() {
   [ -f "$prefix/$receipt" ] || fail "this script has installed nothing in $prefix. If you chose a --prefix, give it again"
   rm -rf "$prefix"/bin/.ralph-update-*
   for name in $(listed_in "$prefix"); do
-    if is_listed "$prefix" "$name"; then
+    if is_ours "$name"; then
       remove_file "$name"
     elif [ -e "$prefix/$name" ]; then
       warn "$prefix/$name is not as it was installed, and stays"

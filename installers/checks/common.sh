@@ -69,6 +69,22 @@ serve() {
   fail "the test server did not start"
 }
 
+# make_newer TREE: a program still runs with bytes after its end, and those show an update.
+make_newer() (
+  cd "$1" || exit
+  printf newer | tee -a bin/* >/dev/null
+  receipt=$(find bin share -type f ! -name files.sha256 | checksums)
+  echo "$receipt" >share/ralph/files.sha256
+)
+
+# are_newer FOLDER
+are_newer() {
+  local command
+  for command in "${commands[@]}"; do
+    [[ $(cat "$1/$command" "$1/$command.exe" 2>/dev/null | tail -c 5) == newer ]] || return 1
+  done
+}
+
 # publish PLATFORM: serves the archive as version 99.0.0, in `good`, `corrupt`, `cut` and `unchecked`.
 publish() {
   local old=ralph-$version-$1 new=ralph-99.0.0-$1 site=$scratch/www/$1 archive kind
@@ -77,10 +93,10 @@ publish() {
   mkdir -p "$site"/{good,corrupt,cut,unchecked}
   if [[ $1 == windows-* ]]; then
     archive=$new.zip
-    (cd "$site" && 7z x -bso0 "$dist/$old.zip" && mv "$old" "$new" && 7z a -bso0 -mx1 "good/$archive" "$new")
+    (cd "$site" && 7z x -bso0 "$dist/$old.zip" && mv "$old" "$new" && make_newer "$new" && 7z a -bso0 -mx1 "good/$archive" "$new")
   else
     archive=$new.tar.gz
-    (cd "$site" && tar -xzf "$dist/$old.tar.gz" && mv "$old" "$new" && tar -cf - "$new" | gzip -1 >"good/$archive")
+    (cd "$site" && tar -xzf "$dist/$old.tar.gz" && mv "$old" "$new" && make_newer "$new" && tar -cf - "$new" | gzip -1 >"good/$archive")
   fi
   (cd "$site/good" && checksums <<<"$archive" >SHA256SUMS)
   for kind in corrupt cut unchecked; do cp "$site"/good/* "$site/$kind/"; done

@@ -14,6 +14,11 @@ with_pwsh() {
 # PowerShell wraps its errors at the terminal's width, unless they are caught.
 with_ps1() { with_pwsh -NoProfile -CommandWithArgs "try { Invoke-Expression (\"& '$dist/install.ps1' \" + \$args) } catch { \"\$_\"; exit 1 }" "${@/#--/-}"; }
 
+# Only the final release is there to be fetched.
+candidates=$scratch/candidates
+cp -R "$scratch/www/linux-x86_64/good" "$candidates"
+sed -i 'p; s/99.0.0/&-rc.1/' "$candidates/SHA256SUMS"
+
 for script in sh ps1; do
   home="$scratch/$script 用户" first=
   # Another tool keeps its files in the same folder.
@@ -49,7 +54,9 @@ for script in sh ps1; do
   for bad in corrupt cut unchecked; do
     exits 1 "update: refuses a release that is $bad" as_user "$home" "$home/.ralph/bin/ralph" update --from "$releases/$bad" && said checksum
   done
+  exits 1 'update: and has replaced nothing' are_newer "$home/.ralph/bin"
   check 'update: takes a good release' as_user "$home" RALPH_RELEASE_URL="$releases/good" "$home/.ralph/bin/ralph" update && said 99.0.0
+  check 'update: has replaced all five' are_newer "$home/.ralph/bin"
 
   check "$script: uninstalls" "with_$script" --uninstall
   check "$script: leaves just the other tool's files" diff -r "$home/.ralph" "$scratch/theirs-$script"
@@ -61,6 +68,18 @@ for script in sh ps1; do
   check "$script: the commands work" commands_work "$scratch/prefix-$script/bin"
   check "$script: uninstalls from the prefix" "with_$script" --uninstall --prefix "$scratch/prefix-$script"
   check "$script: leaves nothing there" has_no_files "$scratch/prefix-$script"
+
+  shared=$scratch/shared-$script
+  mkdir -p "$shared"/{elsewhere,share/man/man1,share/ralph} && ln -s elsewhere "$shared/bin"
+  echo 'a .pkg' >"$shared/share/ralph/managed-by"
+  exits 1 "$script: leaves a package's install alone" "with_$script" --prefix "$shared" && said 'by a .pkg'
+  rm "$shared/share/ralph/managed-by"
+  check "$script: prefers a release to its candidate" "with_$script" --from "$candidates" --prefix "$shared"
+  printf unlisted >>"$shared/bin/ralph-loop"
+  check "$script: mends an update that was cut short" "with_$script" --prefix "$shared"
+  check "$script: uninstalls from shared folders" "with_$script" --uninstall --prefix "$shared"
+  check "$script: and leaves the user's link and folder" test -L "$shared/bin" -a -d "$shared/share/man/man1"
+  check "$script: and no file" has_no_files "$shared/elsewhere" "$shared/share"
 done
 
 check "ps1: edits a Windows PATH, and keeps the other entries as written" with_pwsh -NoProfile -Command "
@@ -74,6 +93,7 @@ home=$scratch/checkout
 check 'sh: builds and installs a checkout' as_user "$home" PATH="$PATH" CARGO_HOME="${CARGO_HOME:-$HOME/.cargo}" \
   RUSTUP_HOME="${RUSTUP_HOME:-$HOME/.rustup}" CARGO_NET_OFFLINE=true sh installers/install.sh
 check 'sh: the commands work' commands_work "$home/.ralph/bin"
+home=$scratch/checkout-ps1
 check 'ps1: builds and installs a checkout' as_user "$home" PATH="$PATH" CARGO_HOME="${CARGO_HOME:-$HOME/.cargo}" \
   RUSTUP_HOME="${RUSTUP_HOME:-$HOME/.rustup}" CARGO_NET_OFFLINE=true pwsh -NoProfile installers/install.ps1
 check 'ps1: the commands work' commands_work "$home/.ralph/bin"

@@ -80,5 +80,6 @@ for bad in corrupt cut unchecked; do
   exits 1 "zip: update refuses a release that is $bad" windows "$prefix/bin/ralph.exe" update -From "$www/windows-x86_64/$bad" && said checksum
 done
 check 'zip: the running ralph.exe replaces itself' windows "$prefix/bin/ralph.exe" update -From "$www/windows-x86_64/good" && said 99.0.0
+check 'zip: and the other four' are_newer "$prefix/bin"
 check 'zip: install.ps1 uninstalls it' "${install_ps1[@]}" -Uninstall
 check 'zip: leaves nothing' has_no_files "$prefix"

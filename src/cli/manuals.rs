@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use clap::builder::Resettable;
 use clap_complete::Shell;
 
 use super::{Exit, args};
@@ -57,7 +58,7 @@ fn visible(command: &'static str) -> clap::Command {
         let commands = full.get_subcommands().filter(|command| !command.is_hide_set());
         clap::Command::new(full.get_name().to_owned())
             .about(full.get_about().cloned().unwrap_or_default())
-            .after_help(full.get_after_help().cloned().unwrap_or_default())
+            .after_help(Resettable::from(full.get_after_help().cloned()))
             .args(flags)
             .subcommands(commands.map(pruned))
     }

@@ -99,6 +99,16 @@ impl Install {
         Ok(moves)
     }
 
+    /// Our files that the release no longer has.
+    pub fn outgrown_by(&self, release: &Path) -> Vec<PathBuf> {
+        let old = self.read(RECEIPT).filter(|_| release.join(RECEIPT).exists()).unwrap_or_default();
+        sums::listed(&old)
+            .filter(|(name, _)| is_shared(name) && !release.join(name).exists())
+            .map(|(name, sum)| (self.prefix.join(name), sum))
+            .filter_map(|(place, sum)| sums::matches(&place, sum).ok()?.then_some(place))
+            .collect()
+    }
+
     /// Man pages and the like, for an install that has them. A file that is not ours stays.
     fn shared_files_from(&self, release: &Path) -> Vec<String> {
         let (Some(old), Ok(new), true) = (
@@ -116,7 +126,7 @@ impl Install {
         };
         sums::listed(&new)
             .map(|(name, _)| name)
-            .filter(|name| name.starts_with("share/") && !name.contains("..") && is_free(name))
+            .filter(|name| is_shared(name) && is_free(name))
             .chain([RECEIPT])
             .map(str::to_owned)
             .collect()
@@ -127,7 +137,23 @@ impl Install {
     }
 }
 
+fn is_shared(name: &str) -> bool {
+    name.starts_with("share/") && !name.contains("..")
+}
+
 fn is_our_command(path: &Path) -> Result<bool, UpdateError> {
     let bytes = fs::read(path).to("read", path)?;
     Ok(memchr::memmem::find(&bytes, std::hint::black_box(SIGNATURE).as_bytes()).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_install_scripts_know_our_commands_by_the_same_text() {
+        let scripts = [
+            include_str!("../../installers/install.sh"),
+            include_str!("../../installers/install.ps1"),
+        ];
+        assert!(scripts.iter().all(|script| script.contains(super::SIGNATURE)));
+    }
 }

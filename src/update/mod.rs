@@ -30,7 +30,7 @@ pub fn apply(install: &Install, release: &Release) -> Result<(), UpdateError> {
     let _lock = install.lock()?;
     let staging = install.staging()?;
     let unpacked = release.unpack(staging.path())?;
-    let moves = install.moves_from(&unpacked)?;
+    let (moves, outgrown) = (install.moves_from(&unpacked)?, install.outgrown_by(&unpacked));
     try_out(&unpacked.join("bin").join(file_name("ralph")), staging.path())?;
     // From here a Ctrl-C is only noted, so that it cannot leave half of each release.
     process::interrupted().to("listen for Ctrl-C in", staging.path())?;
@@ -38,6 +38,8 @@ pub fn apply(install: &Install, release: &Release) -> Result<(), UpdateError> {
     for (new, place) in &moves {
         let folder = place.parent().unwrap_or(place);
         std::fs::create_dir_all(folder).to("create", folder)?;
+        // The failure of a move does not say which folder it was.
+        tempfile::tempfile_in(folder).to("write in", folder)?;
         all.add(new, place);
     }
     all.commit().map_err(|error| {
@@ -46,7 +48,11 @@ pub fn apply(install: &Install, release: &Release) -> Result<(), UpdateError> {
              and try again",
             install.commands.display()
         ))
-    })
+    })?;
+    for file in outgrown {
+        let _ = std::fs::remove_file(file);
+    }
+    Ok(())
 }
 
 /// A release that cannot start here would also take away the command that mends it.

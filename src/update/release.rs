@@ -96,11 +96,12 @@ impl Release {
     /// The newest one for this system that has a checksum. No other is ever looked at.
     pub fn at(address: Address) -> Result<Self, UpdateError> {
         let (mut list, place) = (Vec::new(), address.of(SUMS));
+        let fix = match address {
+            Address::Web(_) => "Check the address and your connection",
+            Address::Folder(_) => "Give the folder that holds both the archive and its SHA256SUMS",
+        };
         address.fetch(SUMS, LIST, &mut list).map_err(|error| {
-            Refused(format!(
-                "cannot read the release's checksums, {place}: {error}. Check the address and \
-                 your connection"
-            ))
+            Refused(format!("cannot read the release's checksums, {place}: {error}. {fix}"))
         })?;
         let list = String::from_utf8_lossy(&list);
         let (version, sum) = newest(&list).ok_or_else(|| {

@@ -128,7 +128,12 @@ fn a_good_release_replaces_all_five_commands_and_a_check_replaces_none() {
 #[test]
 fn an_install_with_a_receipt_gets_the_new_one_and_keeps_what_is_not_ours() {
     let installed = Installed::new();
-    let old = sums(&["share/a", "share/b"].map(|name| (name.to_owned(), b"old".to_vec())).to_vec());
+    installed.scratch.write("share/outgrown", "old");
+    let old = sums(
+        &["share/a", "share/b", "share/outgrown"]
+            .map(|name| (name.to_owned(), b"old".to_vec()))
+            .to_vec(),
+    );
     for (name, text) in
         [(RECEIPT, str::from_utf8(&old).unwrap()), ("share/a", "old"), ("share/b", "theirs")]
     {
@@ -137,6 +142,7 @@ fn an_install_with_a_receipt_gets_the_new_one_and_keeps_what_is_not_ours() {
     let files = new_files();
     installed.update(&["--from", &serve(release("9.0.0", &files), false)]).exits(0);
     assert_eq!(["share/a", "share/b"].map(|name| installed.scratch.read(name)), ["new", "theirs"]);
+    assert!(!installed.scratch.has("share/outgrown"));
     assert_eq!(installed.scratch.read(RECEIPT).as_bytes(), files.last().unwrap().1);
 }
 
