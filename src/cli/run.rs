@@ -8,7 +8,7 @@ use crate::engine::Fact;
 use crate::engine::breaker::Circuit;
 use crate::project::{Config, Overrides};
 use crate::runner::{self, Continuity, Options, RunError, Tone};
-use crate::settings::Source;
+use crate::settings::{self, Source};
 use crate::store::ledger::Ledger;
 use crate::store::views::{Log, Views};
 
@@ -20,6 +20,7 @@ pub fn run(args: &RunArgs) -> Exit {
         overrides: Overrides {
             flags: args.layer()?,
             files: args.config.iter().chain(args.hats_file()).cloned().collect(),
+            ends_with_hats: args.hats_file().is_some(),
             isolated: false,
         },
         continuity: match (args.new, args.resume) {
@@ -31,6 +32,11 @@ pub fn run(args: &RunArgs) -> Exit {
         write_report: crate::report::write,
     };
     if let Some(name) = args.hats_file() {
+        if settings::is_built_in(name) && !here.project.root.join(name).exists() {
+            return Err(RunError::Refused(format!(
+                "there is no file {name}. Did you mean -H builtin:{name}?"
+            )));
+        }
         let resolved = Config::load(&here.project, &options.overrides)?.resolve(&[])?;
         if !matches!(resolved.source("hats"), Source::File { name: from, .. } if from == name) {
             return Err(RunError::Refused(format!(
@@ -97,6 +103,7 @@ fn reset_circuit(here: &Here) -> Exit {
     } else {
         format!("was {}, and is now CLOSED", was.name())
     };
-    terminal::print(&format!("The circuit breaker {before}. Start the loop with `ralph-loop`."));
+    let again = journal.state.now.start.again();
+    terminal::print(&format!("The circuit breaker {before}. Start the loop with `{again}`."));
     Ok(0)
 }

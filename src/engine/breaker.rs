@@ -138,12 +138,13 @@ impl Breaker {
         if evidence.only_read {
             let mut counts = Counts { same_handover, ..self.counts };
             if evidence.approved {
-                (counts.same_error, counts.no_task_closed, counts.output_decline) = (0, 0, 0);
+                // An error stands until the next change is made without one: a later hat may repeat it.
+                (counts.no_task_closed, counts.output_decline) = (0, 0);
             }
             if evidence.closed_a_task {
                 counts.no_task_closed = 0;
             }
-            return Reading { counts, only_read: !evidence.approved, ..Reading::default() };
+            return Reading { counts, only_read: true, ..Reading::default() };
         }
         let few_lines = work.added.max(work.removed) <= FEW_LINES && work.binary_files == 0;
         let floor =

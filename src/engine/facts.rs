@@ -85,6 +85,8 @@ pub enum Fact {
     },
     Skipped(TaskRef),
     Retried(TaskRef),
+    /// The prompt is no longer the one that the hats worked on.
+    HatsBeginAgain,
     /// Keeps the run's time up to date while nothing else happens.
     Tick,
     Ended(Ending),
@@ -127,6 +129,12 @@ pub struct Limits {
     pub usage_percent: Option<f64>,
     /// `None` when the breaker is off.
     pub breaker: Option<super::breaker::Counts>,
+}
+
+impl Start {
+    pub fn again(&self) -> &str {
+        if self.command.is_empty() { "ralph-loop" } else { &self.command }
+    }
 }
 
 impl Limits {

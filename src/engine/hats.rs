@@ -9,6 +9,7 @@ use crate::analysis::call::CallOutcome;
 use crate::analysis::claim::Handover;
 use crate::settings::{COMPLETION, Hat, Settings};
 use crate::text;
+use crate::units::ContentId;
 
 /// Where the hats stand. It outlives a run that a limit ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub struct Relay {
     pub(super) made_progress: bool,
     pub(super) complete: bool,
     pub(super) goal: Option<String>,
+    /// The prompt that the hats last worked on, and the tree as it was last seen.
+    pub(super) prompt: Option<ContentId>,
+    pub(super) tree: Option<ContentId>,
 }
 
 /// What came of one loop under hats.
@@ -37,9 +41,41 @@ pub struct Turn {
     /// `None`: the same hat goes again.
     pub event: Option<Handover>,
     pub refusal: Option<String>,
+    /// Earlier approvals that this hand-over takes back.
+    pub withdrawn: Vec<String>,
+}
+
+impl Turn {
+    fn handing(event: Handover) -> Self {
+        Self { event: Some(event), ..Self::default() }
+    }
+
+    fn refused(why: String) -> Self {
+        Self { refusal: Some(why), ..Self::default() }
+    }
 }
 
 impl Relay {
+    /// Where the hats stopped, if they began some work and have not finished it.
+    pub fn unfinished(&self) -> Option<&str> {
+        let last = self.event.as_ref().map_or("their first step", |event| &event.topic);
+        (self.begun && !self.complete).then_some(last)
+    }
+
+    pub fn is_for_another(&self, prompt: &ContentId) -> bool {
+        self.prompt.as_ref().is_some_and(|last| last != prompt)
+    }
+
+    pub(super) fn void_review(&mut self) {
+        (self.seen, self.complete) = (BTreeSet::new(), false);
+    }
+
+    /// Back to the first hat, with a review still owed.
+    pub(super) fn begin_again(&mut self) {
+        let Self { begun, made_progress, .. } = *self;
+        self.reset();
+        (self.begun, self.made_progress) = (begun, made_progress);
+    }
     pub fn topic(&self, settings: &Settings) -> String {
         self.event.as_ref().map_or_else(|| settings.first_topic(), |event| event.topic.clone())
     }
@@ -75,7 +111,8 @@ impl Relay {
 
     pub(super) fn take(&mut self, settlement: &Settlement) {
         if settlement.changed_files {
-            (self.seen, self.changed, self.complete) = (BTreeSet::new(), true, false);
+            self.void_review();
+            self.changed = true;
         }
         if settlement.work.progress || !settlement.closed.is_empty() {
             self.repeats.clear();
@@ -85,6 +122,7 @@ impl Relay {
         self.made_progress |= settlement.work.progress;
         let Some(event) = &turn.event else { return };
         *self.repeats.entry(event.topic.clone()).or_default() += 1;
+        self.seen.retain(|topic| !turn.withdrawn.contains(topic));
         self.seen.insert(event.topic.clone());
         (self.complete, self.changed) = (event.topic == COMPLETION, false);
         self.event = Some(event.clone()).filter(|_| !self.complete);
@@ -102,17 +140,20 @@ pub(super) fn is_complaint(topic: &str) -> bool {
 }
 
 impl State {
-    /// What the call asks for, before the gates have run. `changed`: it changed a file.
-    pub fn proposed_turn(&self, settings: &Settings, end: &CallEnd, changed: bool) -> Option<Turn> {
+    /// What the call asks for. `changed`: the files that it changed.
+    pub fn proposed_turn(
+        &self,
+        settings: &Settings,
+        end: &CallEnd,
+        changed: &[&str],
+    ) -> Option<Turn> {
         if settings.hats.is_empty() || !end.report.outcome.is_loop() {
             return None;
         }
         let (relay, claim) = (&self.carried.relay, &end.report.claim);
         let hat = relay.hat(settings);
-        let may = |topic: &str| match hat {
-            Some(hat) => hat.may_publish(topic),
-            // A plain loop may call on any hat, but not speak for one.
-            None => !settings.approvals().any(|approval| approval == topic),
+        let may = |topic: &str| {
+            hat.map_or_else(|| settings.is_anyones(topic), |hat| hat.may_publish(topic))
         };
         // A status block is no hat's way to end the run, but it is a plain loop's.
         let declares = claim.says_done() && (claim.promise.is_some() || may(COMPLETION));
@@ -121,16 +162,22 @@ impl State {
             claim.handovers.iter().map(|it| Handover::of(settings.topic(&it.topic), &it.payload));
         let (own, foreign): (Vec<_>, Vec<_>) =
             declared.into_iter().chain(said).partition(|it| may(&it.topic));
-        let refuse = |refusal: String| Some(Turn { event: None, refusal: Some(refusal) });
+        // An agent that ends on a fault has not approved, whatever it said before.
+        let doubt = (claim.handovers.last())
+            .and_then(|last| foreign.iter().find(|it| it.topic == last.topic))
+            .filter(|it| is_complaint(&it.topic));
+        let refuse = |why: String| Some(Turn::refused(why));
         let usual = match hat {
             Some(hat) => hat.default_publishes.clone().filter(|topic| topic != COMPLETION),
             None => Some(settings.first_topic()),
         };
         let name = hat.map_or("a loop with no hat", |hat| &hat.name);
-        let event = match (own.last(), foreign.last()) {
-            _ if changed && hat.is_some_and(|hat| hat.read_only) => {
+        let event = match (own.last().filter(|_| doubt.is_none()), foreign.last()) {
+            _ if !changed.is_empty() && hat.is_some_and(|hat| hat.read_only) => {
                 return refuse(format!(
-                    "{name} must change nothing, but changed files. Check the work as it now stands"
+                    "{name} must change nothing, but changed {}. Check the work as it now stands, \
+                     and keep scratch files out of the project or in .gitignore",
+                    text::list(changed, 3)
                 ));
             }
             (Some(event), _) => event.clone(),
@@ -144,7 +191,13 @@ impl State {
                 &text::cut_middle(end.report.words(), 2000),
             ),
         };
-        Some(Turn { event: Some(event), refusal: None })
+        let approves = |topic: &String| settings.approvals().any(|it| it == topic);
+        let objects = |approval: &&String| {
+            is_complaint(&event.topic)
+                || (may(approval) && !approves(&event.topic) && event.topic != COMPLETION)
+        };
+        let withdrawn = settings.approvals().filter(objects).cloned().collect();
+        Some(Turn { withdrawn, ..Turn::handing(event) })
     }
 
     /// Whether the turn's event counts only on green gates.
@@ -183,7 +236,7 @@ impl State {
         let Some(topic) = turn.event.as_ref().map(|event| &event.topic) else { return turn };
         if topic != COMPLETION {
             let refusal = format!("{topic} was not accepted, because the gates are not green");
-            return if is_refuted { Turn { event: None, refusal: Some(refusal) } } else { turn };
+            return if is_refuted { Turn::refused(refusal) } else { turn };
         }
         let why = match relay.missing(settings, changed).first() {
             _ if is_refuted => "the gates are not green".to_owned(),
@@ -196,6 +249,6 @@ impl State {
         let back = back
             .filter(|topic| topic != COMPLETION && open == 0)
             .unwrap_or_else(|| settings.first_topic());
-        Turn { event: Some(Handover::of(&back, &refusal)), refusal: Some(refusal) }
+        Turn { event: Some(Handover::of(&back, &refusal)), ..Turn::refused(refusal) }
     }
 }

@@ -97,10 +97,11 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
             },
         }
     });
+    let built_earlier = state.assignment().is_some() && state.carried.relay.made_progress;
     Settlement {
         tree: seen.tree,
         plan: PlanView::of(plan_after, seen.plan_copy, dropped),
-        closed_without_change: !closed.is_empty() && !worked,
+        closed_without_change: !closed.is_empty() && !worked && !built_earlier,
         closed,
         deleted: deleted_as_finished.to_vec(),
         newly_dropped,

@@ -12,6 +12,7 @@ mod hats;
 mod judge;
 pub mod limiter;
 mod picking;
+mod replay;
 mod schedule;
 mod state;
 mod stories;

@@ -140,7 +140,13 @@ impl Situation<'_> {
         let state = self.state;
         let done = match (state.plan_finished(), state.loops()) {
             (true, 0) if !state.made_progress => "every required task was already done",
+            (true, _) if state.carried.relay.complete => {
+                "every required task is done, the hats agree"
+            }
             (true, _) => "every required task is done",
+            (false, _) if state.carried.relay.complete => {
+                "the hats have declared the work complete"
+            }
             (false, _) if state.plan.tally.required > 0 => {
                 "no task is open, and the agent signalled done"
             }

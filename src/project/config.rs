@@ -23,6 +23,8 @@ pub struct Overrides {
     pub flags: Layer,
     /// Settings files, and one of hats. The last is the strongest.
     pub files: Vec<String>,
+    /// The last of the files was given for its hats.
+    pub ends_with_hats: bool,
     /// Use nothing of the user's: no variables, and no file from their home folder.
     pub isolated: bool,
 }
@@ -81,8 +83,13 @@ impl Config {
     }
 
     pub fn resolve(&self, held: &[Held]) -> Result<Resolved, SettingsError> {
-        let layers = self.file_layers().collect::<Result<Vec<_>, _>>()?;
+        let mut layers = self.file_layers().collect::<Result<Vec<_>, _>>()?;
         let held = Held::layer(held, &Resolved::of(&layers));
+        // A collection of hats may be a stranger's, so its limits yield to the user's own.
+        if let Some(hats) = layers.pop_if(|_| self.overrides.ends_with_hats) {
+            layers.push(hats.only(&settings::HAT_KEYS));
+            layers.insert(0, hats);
+        }
         let (found, given) = layers.split_at(layers.len() - self.overrides.files.len());
         // What was held stands in for the files, and so yields to a variable or a flag.
         let environment = [&self.environment];

@@ -10,6 +10,7 @@ pub struct Role<'a> {
     pub refusal: Option<&'a str>,
     /// What it may publish, as it should write it.
     pub topics: Vec<String>,
+    pub has_story: bool,
 }
 
 impl Role<'_> {
@@ -23,6 +24,11 @@ impl Role<'_> {
             ),
             None => "No hat takes the last event, so do whatever moves the work on.".to_owned(),
         }];
+        paragraphs.extend(self.has_story.then(|| {
+            "For every hat, the goal is the story that is assigned here, and no other. The \
+             completion says that this story is done; Ralph then brings the next."
+                .to_owned()
+        }));
         paragraphs.extend(self.event.map(|Handover { topic, payload }| {
             format!("You were handed this:\n<handed topic=\"{topic}\">\n{payload}\n</handed>")
         }));

@@ -25,7 +25,7 @@ impl NextStep {
 
 pub fn next_step(state: &State, phase: Phase, ending: Option<&Ending>) -> NextStep {
     let start = &state.now.start;
-    let again = if start.command.is_empty() { "ralph-loop" } else { &start.command };
+    let again = start.again();
     let step = |advice: &str, command: String| NextStep { advice: advice.to_owned(), command };
     let cause = match (phase, ending) {
         (Phase::Idle, _) => return step("start the loop", again.to_owned()),

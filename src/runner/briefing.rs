@@ -81,6 +81,7 @@ impl Sources<'_> {
             event: relay.event.as_ref(),
             refusal: relay.refusal.as_deref(),
             topics: hats::topics(settings, hat),
+            has_story: self.state.assignment().is_some(),
         })
     }
 

@@ -215,7 +215,8 @@ impl Runner<'_> {
         let at_timeout = if allowed < terms.timeout { Stop::Interrupt } else { Stop::Timeout };
         let mut report =
             conversation.report(at_timeout, self.settings.completion_promise.as_deref());
-        report.claim.handovers.extend(self.take_events());
+        // The final message is its last word.
+        report.claim.handovers.splice(..0, self.take_events());
         Ok(CallReport { outcome: refusal.map_or(report.outcome, CallOutcome::Refused), ..report })
     }
 

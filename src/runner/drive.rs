@@ -109,6 +109,11 @@ impl Runner<'_> {
             }
         };
         self.observe_tree()?;
+        if !self.settings.hats.is_empty()
+            && self.state().carried.relay.is_for_another(&inputs.prompt_id())
+        {
+            self.record(Fact::HatsBeginAgain)?;
+        }
         let copy = inputs
             .plan_file
             .as_ref()

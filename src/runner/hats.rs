@@ -24,8 +24,7 @@ pub fn topics(settings: &Settings, hat: Option<&Hat>) -> Vec<String> {
     let mut topics = hat.map_or_else(
         || {
             let triggers = settings.hats.iter().flat_map(|hat| hat.triggers.clone());
-            let free = triggers.filter(|topic| !settings.approvals().any(|it| it == topic));
-            free.chain([COMPLETION.to_owned()]).collect()
+            triggers.chain([COMPLETION.to_owned()]).filter(|it| settings.is_anyones(it)).collect()
         },
         |hat| hat.publishes.clone(),
     );

@@ -31,7 +31,6 @@ pub struct Roster(Vec<Seat>);
 
 /// Finds each agent that the settings name, and refuses what cannot be kept to with one of them.
 pub fn agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, Agent)>, RunError> {
-    settings.check_hats()?;
     let mut agents = Vec::new();
     for spec in settings.agents() {
         let agent = Agent::find(&spec, root)?;

@@ -32,6 +32,14 @@ impl Outset {
         let config = Config::load(project, &options.overrides)?;
         let resolved = config.resolve(&carried.held_settings)?;
         let mut settings = resolved.settings();
+        settings.check_hats()?;
+        if let Some(last) = carried.relay.unfinished().filter(|_| settings.hats.is_empty()) {
+            return Err(RunError::Refused(format!(
+                "the hats of the last start got only as far as {last}, and this start has none. \
+                 Carry on with `{}`, or let their review go with --new",
+                was.again()
+            )));
+        }
         let is_usual = options.continuity == Continuity::Usual;
         let has_new_goal = settings.goal.is_some() && settings.goal != was.goal;
         let mut is_new = afresh || was.pid == 0 || (is_usual && (last.is_over() || has_new_goal));

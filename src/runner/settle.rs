@@ -2,7 +2,7 @@
 
 use super::{RunError, Runner};
 use crate::analysis::call::CallReport;
-use crate::analysis::progress::Change;
+
 use crate::engine::{self, CallEnd, Fact, Observation, Passing, Pending};
 use crate::plan::{self, Plan, TaskRef};
 use crate::text;
@@ -62,9 +62,13 @@ impl Runner<'_> {
 
         self.mention_unmerged_stories(&plan_before, &plan_after)?;
         let state = self.state();
-        let is_own = |change: &Change| !state.gate_outputs.contains(&change.path);
-        let changed_files = !self.settings.hats.is_empty() && by_agent.iter().any(is_own);
-        let turn = state.proposed_turn(&self.settings, &end, changed_files);
+        let touched = || by_agent.iter().map(|change| &*change.path);
+        let mut changed: Vec<_> =
+            touched().filter(|it| !state.gate_outputs.contains(*it)).collect();
+        let mut changed_files = !self.settings.hats.is_empty() && !changed.is_empty();
+        let ticked = !state.picks() && plan_before.tally().open > plan_after.tally().open;
+        changed.extend(state.now.start.plan_file.as_deref().filter(|_| ticked));
+        let mut turn = state.proposed_turn(&self.settings, &end, &changed);
         let claimed = state.claimed(
             &end,
             turn.as_ref().and_then(|it| state.hats_claim(&self.settings, it, changed_files)),
@@ -88,9 +92,15 @@ impl Runner<'_> {
             plan_after = self.kept_plan(plan_copy.as_ref());
         }
 
+        let work = self.measure(&by_agent, &end.tree, checked.tree.as_ref());
+        // Only now is it known whether the gates' own files were changed by the agent alone.
+        if turn.is_some() && !changed_files && work.files > 0 && checked.passing.is_none() {
+            changed_files = true;
+            turn = self.state().proposed_turn(&self.settings, &end, &touched().collect::<Vec<_>>());
+        }
         let seen = Observation {
             report: &end.report,
-            work: self.measure(&by_agent, &end.tree, checked.tree.as_ref()),
+            work,
             tree: checked.tree.unwrap_or(end.tree.clone()),
             plan_before: &plan_before,
             plan_after: &plan_after,

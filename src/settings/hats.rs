@@ -33,6 +33,13 @@ pub struct Hat {
     pub unused: Vec<String>,
 }
 
+/// What a file of hats may say over the project's own settings.
+pub const HAT_KEYS: [&str; 4] = ["hats", "starting_event", "required_events", "completion_promise"];
+
+pub fn is_built_in(name: &str) -> bool {
+    BUILT_IN.iter().any(|(known, _)| *known == name)
+}
+
 /// Brings `builtin:NAME`, or a map of hats as users write it, to a list of [`Hat`]s.
 pub fn check(given: &Value) -> Result<Value, String> {
     let hats = match given {
@@ -71,10 +78,13 @@ fn hat(id: &str, fields: &Value) -> Result<Hat, String> {
             "name" => hat.name = text::one_line(&like::<String>("model", field, value)?, 40),
             "instructions" | "extra_instructions" => {
                 let parts = value.as_array().map_or(std::slice::from_ref(value), |parts| parts);
-                parts
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .for_each(|part| hat.instructions += &format!("{}\n", part.trim()));
+                for part in parts {
+                    let line = part.as_str().ok_or(format!(
+                        "{field} has a line that YAML does not read as text, {}. Put quotes around it",
+                        text::one_line(&part.to_string(), 60)
+                    ))?;
+                    hat.instructions += &format!("{}\n", line.trim());
+                }
             }
             "description" => {}
             "triggers" => hat.triggers = like("fallback", field, value)?,
@@ -85,11 +95,16 @@ fn hat(id: &str, fields: &Value) -> Result<Hat, String> {
             "backpressure" => hat.backpressure = like("commit", field, value)?,
             "disallowed_tools" => hat.disallowed_tools = like("allowed_tools", field, value)?,
             "timeout" => hat.timeout_seconds = like("loop_timeout_seconds", field, value)?,
-            "backend" | "agent" if value.is_object() => value
-                .as_object()
-                .into_iter()
-                .flatten()
-                .try_for_each(|(field, value)| agent_field(&mut hat, field, value))?,
+            "backend" | "agent" if value.is_object() => {
+                for (field, part) in value.as_object().into_iter().flatten() {
+                    // Beside a type, `agent` names one of that program's own profiles.
+                    if field == "agent" && value.get("type").is_some() {
+                        hat.unused.push("backend.agent".to_owned());
+                    } else {
+                        agent_field(&mut hat, field, part)?;
+                    }
+                }
+            }
             _ => agent_field(&mut hat, field, value)?,
         }
     }
@@ -196,6 +211,12 @@ impl Settings {
 
     pub fn a_hat_completes(&self) -> bool {
         self.hats.iter().any(|hat| hat.may_publish(COMPLETION))
+    }
+
+    /// Whether a plain loop may publish it. That may call on any hat, but not speak for one.
+    pub fn is_anyones(&self, topic: &str) -> bool {
+        let is_a_hats = topic == COMPLETION && self.a_hat_completes();
+        !is_a_hats && !self.approvals().any(|approval| approval == topic)
     }
 
     /// Refuses hats that are ambiguous or that nothing leads to.

@@ -9,6 +9,10 @@ use super::keys::{KEYS, Key, key};
 use super::{Settings, SettingsError};
 use crate::text;
 
+/// These mean something only to the agent that they were written for.
+const ONE_AGENTS: [&str; 5] =
+    ["agent_command", "agent_args", "model", "prompt_mode", "prompt_flag"];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
     Default,
@@ -70,6 +74,20 @@ impl Layer {
             Some(SettingsError { place: source.to_string(), problem: problem.to_owned() });
     }
 
+    pub fn only(&self, names: &[&str]) -> Self {
+        let mut values = self.values.clone();
+        values.retain(|name, _| names.contains(name));
+        Self { values, ..Self::default() }
+    }
+
+    /// Whether it puts another kind of agent in the place of one that `beneath` has chosen.
+    fn changes_agent(&self, beneath: &Self) -> bool {
+        let both = self.values.get("agent").zip(beneath.values.get("agent"));
+        both.is_some_and(|((new, source), (old, chosen))| {
+            new != old && new != "custom" && *source != Source::Held && *chosen != Source::Default
+        })
+    }
+
     pub fn without(mut self, other: &Self) -> Self {
         self.values.retain(|name, _| !other.values.contains_key(name));
         self
@@ -122,9 +140,17 @@ impl Resolved {
     pub fn of<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
         let defaults = KEYS.iter().map(|key| (key.name, (key.default(), Source::Default)));
         let mut merged = Layer { values: defaults.collect(), ..Layer::default() };
+        let no_agents = merged.only(&ONE_AGENTS);
         for layer in layers {
+            if layer.changes_agent(&merged) {
+                merged.values.extend(no_agents.values.clone());
+            }
             merged.values.extend(layer.values.clone());
-            merged.warnings.extend(layer.warnings.clone());
+            for warning in &layer.warnings {
+                merged
+                    .warnings
+                    .extend((!merged.warnings.contains(warning)).then(|| warning.clone()));
+            }
             merged.refusal = merged.refusal.or_else(|| layer.refusal.clone());
         }
         Self(merged)
@@ -182,6 +208,22 @@ mod tests {
         assert_eq!((settings.max_loops, settings.circuit_breaker.enabled), (9, false));
         assert_eq!(settings.circuit_breaker.max_same_error_loops, 5);
         assert_eq!(resolved.source("circuit_breaker.enabled").to_string(), "a.json, line 1");
+    }
+
+    #[test]
+    fn another_agent_does_not_inherit_the_first_ones_command_or_model() {
+        let file = r#"{"agent": "claude", "agent_command": "wrapper", "model": "opus"}"#;
+        let file = parse_json("a.json", file).unwrap();
+        let with = |agent| {
+            Resolved::of([&file, &environment("RALPH_AGENT", agent).unwrap()])
+                .settings()
+                .main_agent()
+        };
+        assert_eq!((with("codex").command.len(), with("codex").model), (0, None));
+        assert_eq!(
+            (with("claude").command, with("custom").command.len()),
+            (vec!["wrapper".into()], 1)
+        );
     }
 
     #[test]

@@ -110,6 +110,7 @@ impl Journal {
                 | Fact::Rebased { .. }
                 | Fact::Skipped(_)
                 | Fact::Retried(_)
+                | Fact::HatsBeginAgain
                 | Fact::Ended(_)
         );
         let record = Record { worker, ..Record::new(clock::now(), ran, fact) };

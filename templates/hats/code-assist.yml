@@ -37,6 +37,8 @@ hats:
       Someone else wrote this step; take nothing that they said on trust. Read the change against
       the goal. Run the tests yourself, and ask whether they would fail if the code were wrong.
       Then use the result as its user would, with an ordinary input, an empty one and a bad one.
+      Keep any file that you make for this outside the project.
+
       Publish review.passed with what you checked. Publish review.rejected only for a real fault,
       with how to reproduce it. Taste is no fault.
 

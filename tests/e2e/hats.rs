@@ -149,3 +149,67 @@ fn the_users_hats_are_checked_and_an_event_that_none_takes_goes_to_a_plain_loop(
     assert!(scratch.call(1).contains("--model haiku") && !scratch.call(2).contains("haiku"));
     assert!(scratch.call(2).contains("in a.py") && scratch.call(2).matches('x').count() < 400);
 }
+
+#[test]
+fn a_review_is_void_after_a_rejection_an_edit_or_a_new_prompt() {
+    let turns = |topics: &[&str]| topics.iter().map(|it| json!([emit(it), says("")])).collect();
+    let begin = [cast(&[]), cast(&[]), cast(&[])];
+    let then: Vec<_> =
+        turns(&["finalization.failed", "review.ready", "review.rejected", "build.blocked"]);
+    let scratch = planless(&[&begin[..], &then, &[json!([says("LOOP_COMPLETE")])]].concat());
+    scratch.run(&format!("{RUN} --max-loops 8")).exits(3).says("review.passed is missing");
+
+    for (file, hats) in [("by-hand.txt", "PBCFBCF"), ("PROMPT.md", "PBCPBCF")] {
+        let scratch = planless(&[cast(&[])]);
+        scratch.run(&format!("{RUN} --max-loops 3")).exits(4);
+        scratch.write(file, "Something else.");
+        scratch.run(RUN).exits(0);
+        assert_eq!(worn(&scratch), hats);
+    }
+}
+
+#[test]
+fn a_critics_last_word_counts_and_it_may_not_tick_a_box() {
+    let passes = emit("review.passed");
+    for critic in [
+        json!([passes, says("<event topic=\"review.rejected\">on second thought</event>")]),
+        json!([passes, says("<event topic=\"review.blocked\">it crashed</event>")]),
+    ] {
+        let scratch = planless(&[cast(&[("Critic", critic)])]);
+        scratch.run(&format!("{RUN} --max-loops 4")).exits(4);
+        assert!(!worn(&scratch).contains('F'));
+    }
+    let ticks = json!([{"write": [PLAN, "- [x] Task 1\n"]}, passes, says("")]);
+    Scratch::new(1, &[cast(&[("Critic", ticks)])]).run(RUN).says("but changed @fix_plan.md");
+}
+
+#[test]
+fn forgetting_the_hats_does_not_pass_over_their_rejection() {
+    let rejects = ("Critic", json!([emit("review.rejected"), says("")]));
+    let scratch = Scratch::new(1, &[cast(&[("Builder", task()), rejects])]);
+    scratch.run(&format!("{RUN} --max-loops 3")).exits(4);
+    scratch.run("ralph-loop").exits(1).says("only as far as review.rejected").says("code-assist");
+    scratch.run("ralph-loop --new").exits(0);
+}
+
+#[test]
+fn a_finalizer_that_keeps_finding_the_same_fault_ends_halted() {
+    let objects = ("Finalizer", json!([emit("finalization.failed"), says("")]));
+    planless(&[cast(&[objects])])
+        .run(&format!("{RUN} --max-loops 30"))
+        .exits(3)
+        .says("the same error");
+}
+
+#[test]
+fn a_plain_loop_cannot_complete_for_a_hat_and_a_file_of_hats_cannot_raise_a_limit() {
+    let scratch = planless(&[json!([work(), says("")]), json!([says("LOOP_COMPLETE")])]);
+    scratch.configure(json!({"max_loops": 2}));
+    let hats = "max_loops: 9\nhats:\n  fixer: {triggers: [go], publishes: [fixed]}\n  auditor:\n    triggers: [fixed]\n    publishes: [LOOP_COMPLETE]\n";
+    scratch.write("hats.yml", &format!("{hats}    instructions:\n      - Step one: read\n"));
+    scratch.run("ralph run -H hats.yml --dry-run").exits(1).says("Put quotes around it");
+    scratch.run("ralph run -H code-assist").exits(1).says("-H builtin:code-assist");
+    scratch.write("hats.yml", hats);
+    scratch.run("ralph run -H hats.yml").exits(4).says("not a topic that a loop with no hat may");
+    assert_eq!(scratch.calls(), 2);
+}
