@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use chrono::{
-    DateTime, Datelike, Days, FixedOffset, Local, NaiveDate, SecondsFormat, TimeZone, Utc,
+    DateTime, Datelike, Days, FixedOffset, Local, NaiveDate, NaiveDateTime, SecondsFormat,
+    TimeZone, Utc,
 };
 
 use crate::analysis::limit_message::{StatedReset, WallClock};
@@ -50,10 +51,23 @@ pub fn resolve(stated: &StatedReset, now: Timestamp) -> Option<Timestamp> {
         StatedReset::Unstated => return None,
         StatedReset::WallClock(time) => time,
     };
-    let Some(name) = &time.zone else { return next_showing(time, &Local, now) };
-    match chrono_tz::TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(name)) {
-        Some(zone) => next_showing(time, zone, now),
-        None => next_showing(time, &offset(name)?, now),
+    let Some(name) = &time.zone else { return next_showing(time, now, in_zone(Local)) };
+    let Ok(zone) = jiff::tz::TimeZone::get(name) else {
+        return next_showing(time, now, in_zone(offset(name)?));
+    };
+    next_showing(time, now, |wall| {
+        let wall = jiff::Timestamp::from_second(wall.and_utc().timestamp()).ok()?;
+        let at = zone.to_ambiguous_timestamp(jiff::tz::Offset::UTC.to_datetime(wall)).later();
+        Some(Timestamp(at.ok()?.as_millisecond()))
+    })
+}
+
+fn in_zone(zone: impl TimeZone) -> impl Fn(NaiveDateTime) -> Option<Timestamp> {
+    move |wall| {
+        // An hour that daylight saving skips is over when the next one shows.
+        let mut walls = [wall, wall + chrono::TimeDelta::hours(1)].into_iter();
+        let at = walls.find_map(|wall| zone.from_local_datetime(&wall).latest())?;
+        Some(Timestamp(at.timestamp_millis()))
     }
 }
 
@@ -66,24 +80,21 @@ fn offset(name: &str) -> Option<FixedOffset> {
     FixedOffset::east_opt(if signed.starts_with('-') { -seconds } else { seconds })
 }
 
-fn next_showing(time: &WallClock, zone: &impl TimeZone, now: Timestamp) -> Option<Timestamp> {
-    let today = utc(now).with_timezone(zone).date_naive();
-    let on = |day: NaiveDate| {
-        let wall = day.and_hms_opt(time.hour, time.minute, 0)?;
-        // An hour that daylight saving skips is over when the next one shows.
-        let at = zone
-            .from_local_datetime(&wall)
-            .latest()
-            .or_else(|| zone.from_local_datetime(&(wall + chrono::TimeDelta::hours(1))).latest());
-        Some(Timestamp(at?.timestamp_millis()))
-    };
+fn next_showing(
+    time: &WallClock,
+    now: Timestamp,
+    shown_at: impl Fn(NaiveDateTime) -> Option<Timestamp>,
+) -> Option<Timestamp> {
+    // Every zone's date is within a day of this one.
+    let today = utc(now).date_naive();
+    let on = |day: NaiveDate| shown_at(day.and_hms_opt(time.hour, time.minute, 0)?);
     match time.month_and_day {
         Some((month, day)) => (-1..=1)
             .filter_map(|years| on(NaiveDate::from_ymd_opt(today.year() + years, month, day)?))
             .min_by_key(|at| at.0.abs_diff(now.0)),
-        None => (today - Days::new(1))
+        None => (today - Days::new(2))
             .iter_days()
-            .take(3)
+            .take(5)
             .filter_map(on)
             .find(|&at| at + JUST_PAST >= now),
     }

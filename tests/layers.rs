@@ -73,7 +73,7 @@ fn decisions_and_data_are_pure() {
 fn system_calls_and_chrono_stay_in_their_own_files() {
     let (system, chrono) = (
         Regex::new(r"os::(unix|windows)|libc::|rustix::|windows_sys::").unwrap(),
-        Regex::new(r"chrono(_tz)?::").unwrap(),
+        Regex::new(r"(chrono|jiff)::").unwrap(),
     );
     for (file, _, text) in sources() {
         assert!(

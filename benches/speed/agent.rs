@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
@@ -24,11 +25,16 @@ pub fn act(part: &str, outside: &Path) {
         "slow" => std::thread::sleep(Duration::from_secs(3)),
         _ => {}
     }
-    let peak_kb = ralphs_peak_kb();
+    let (peak_kb, before) = (ralphs_peak_kb(), now());
+    // Timed here, so that it meets the same tree and the same load as the pause that follows.
+    if part == "tick" {
+        assert!(Command::new("git").arg("status").output().unwrap().status.success());
+    }
+    let status = now() - before;
     let block = "---RALPH_STATUS---\nSTATUS: COMPLETE\nEXIT_SIGNAL: false\n---END_RALPH_STATUS---";
     println!("{}", json!({"type": "result", "result": block, "total_cost_usd": 0.01}));
     let mut log = File::options().append(true).create(true).open(outside.join("calls")).unwrap();
-    log.write_all(format!("{began} {} {peak_kb}\n", now()).as_bytes()).unwrap();
+    log.write_all(format!("{began} {} {peak_kb} {status}\n", now()).as_bytes()).unwrap();
 }
 
 /// Its parent is the guardian, and that one's is Ralph.

@@ -10,8 +10,8 @@ use serde_json::json;
 
 pub struct Lab(tempfile::TempDir);
 
-/// For each call: when it began and ended, and Ralph's peak memory by then.
-pub struct Calls(Vec<[u64; 3]>);
+/// For each call: when it began and ended, Ralph's peak memory by then, and a `git status`.
+pub struct Calls(Vec<[u64; 4]>);
 
 impl Lab {
     pub fn new(files: usize, own: &[(&str, &str)]) -> Self {
@@ -90,6 +90,10 @@ impl Calls {
     /// The median length of a call, which cannot end before Ralph has read nearly all its output.
     pub fn call(&self) -> Duration {
         median(self.0.iter().map(|call| Duration::from_nanos(call[1] - call[0])))
+    }
+
+    pub fn git_status(&self, calls: Range<usize>) -> Duration {
+        median(calls.map(|n| Duration::from_nanos(self.0[n][3])))
     }
 
     pub fn peak_mb(&self, call: usize) -> f64 {

@@ -72,11 +72,9 @@ fn stories(count: usize, chained: bool) -> String {
 fn pause(files: usize, most: f64) {
     let lab = Lab::new(files, &[("@fix_plan.md", &checklist(100))]);
     let calls = lab.run("tick", &["--max-loops=60"], 4);
-    // Taken last, on the same changed tree.
-    let status = lab.time(|| lab.command("git").arg("status").output().unwrap());
     ratio(
         &format!("pause / git status, {files} files"),
-        (calls.pause(10..59), status),
+        (calls.pause(10..59), calls.git_status(10..59)),
         AtMost(most),
     );
     if files <= 100 {

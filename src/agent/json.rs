@@ -53,9 +53,13 @@ impl<'a> Json<'a> {
             .then(|| serde_json::Deserializer::from_str(raw).deserialize_bytes(TextVisitor).ok())?
     }
 
+    pub fn raw(self) -> &'a str {
+        self.0.map_or("", RawValue::get)
+    }
+
     /// An object, as JSON text.
     pub fn object(self) -> Option<String> {
-        self.0.map(RawValue::get).filter(|raw| raw.starts_with('{')).map(str::to_owned)
+        Some(self.raw()).filter(|raw| raw.starts_with('{')).map(str::to_owned)
     }
 
     pub fn is(self, word: &str) -> bool {

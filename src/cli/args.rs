@@ -1,14 +1,11 @@
 //! The commands and their flags.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use super::run_args::RunArgs;
-use super::{mainline, spelling};
 
 const SPELLING: &str =
     "Every long flag may also be typed as in PowerShell: -MaxLoops 5, -maxloops:5.";
@@ -20,9 +17,9 @@ const SPELLING: &str =
     version,
     after_help = "New here? Try `ralph demo`, then `ralph setup my-project`."
 )]
-struct Ralph {
+pub struct Ralph {
     #[command(subcommand)]
-    command: Command,
+    pub command: Command,
 }
 
 #[derive(Subcommand)]
@@ -264,164 +261,6 @@ pub fn grammar(program: &'static str) -> clap::Command {
             let command = shortcut(program.trim_start_matches("ralph-"));
             let about = command.get_about().map(ToString::to_string).unwrap_or_default();
             command.about(about.split(" (also").next().unwrap_or_default().to_owned())
-        }
-    }
-}
-
-pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap::Error> {
-    let is_mainline = program == "ralph" && mainline::is_meant(given);
-    let mut grammar = if is_mainline {
-        mainline::grammar(grammar("ralph-run").name("ralph"))
-    } else {
-        grammar(program)
-    };
-    grammar.build();
-    let standard = spelling::standardise(&grammar, given);
-    let matches = grammar
-        .try_get_matches_from_mut([program.into()].into_iter().chain(standard.iter().cloned()))?;
-    let mut command = match program {
-        _ if is_mainline => {
-            let mut args = RunArgs::from_arg_matches(&matches)?;
-            mainline::translate(&matches, &mut args);
-            Command::Run(Box::new(args))
-        }
-        "ralph-import" => Command::Import(ImportArgs::from_arg_matches(&matches)?),
-        "ralph-loop" => Command::Run(Box::new(RunArgs::from_arg_matches(&matches)?)),
-        "ralph-monitor" => Command::Monitor(MonitorArgs::from_arg_matches(&matches)?),
-        "ralph-setup" => Command::Setup(SetupArgs::from_arg_matches(&matches)?),
-        _ => Ralph::from_arg_matches(&matches)?.command,
-    };
-    if let Command::Run(args) = &mut command {
-        let refuse =
-            |message: String| clap::Error::raw(ErrorKind::ValueValidation, format!("{message}\n"));
-        if let Some(mistake) = stray_word(&args.words, is_mainline) {
-            return Err(refuse(mistake));
-        }
-        args.layer().map_err(|error| refuse(error.to_string()))?;
-        args.typed = [program.into()].into_iter().chain(standard).collect();
-    }
-    Ok(command)
-}
-
-/// Words are a description, and so start a paid run, unless they look like a slip.
-fn stray_word(words: &[String], takes_none: bool) -> Option<String> {
-    let (word, grammar) = (words.first()?, Ralph::command());
-    let commands: Vec<_> = grammar.get_subcommands().map(clap::Command::get_name).collect();
-    let lower = word.to_lowercase().replace("cancel", "stop");
-    let command = crate::text::suggest(&lower, &commands).or((lower == "help").then_some("help"));
-    let takes_one = words.len() == 2 && matches!(&*lower, "skip" | "retry" | "diff" | "rollback");
-    let fix = match command.filter(|_| words.len() == 1 || takes_one) {
-        _ if words.len() == 1 && word.parse::<f64>().is_ok() => {
-            format!("To limit the loops, use --max-loops {word}")
-        }
-        Some(command) => format!("Did you mean `ralph {command}`?"),
-        None if words.len() == 1 && std::path::Path::new(word).exists() => {
-            "Give a file with --plan or --prompt-file, or go into the folder".to_owned()
-        }
-        None if takes_none => "The goal belongs in PROMPT.md; --help lists the flags".to_owned(),
-        None => return None,
-    };
-    Some(format!("unexpected argument '{word}'. {fix}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::settings::Resolved;
-
-    fn run_args(program: &'static str, line: &str) -> Result<Box<RunArgs>, String> {
-        match parse(program, &line.split(' ').map(OsString::from).collect::<Vec<_>>()) {
-            Ok(Command::Run(args)) => Ok(args),
-            Ok(_) => Err("another command".to_owned()),
-            Err(error) => Err(error.to_string()),
-        }
-    }
-
-    #[test]
-    fn a_flag_is_the_same_in_every_spelling() {
-        for line in [
-            "-MaxLoops 5",
-            "-maxloops:5",
-            "--max-loops=5",
-            "--MAX-LOOPS 5",
-            "-MaxLoops: 5",
-            "-m 5",
-            "-m5",
-            "–MaxLoops 5",
-            "-m 2 -max_loops=5",
-        ] {
-            let args = run_args("ralph-loop", line).unwrap();
-            assert_eq!(Resolved::of([&args.layer().unwrap()]).settings().max_loops, 5, "{line}");
-        }
-        assert!(
-            run_args("ralph-loop", "-Verbose:$true -rv")
-                .is_ok_and(|args| args.verbose && args.resume)
-        );
-        assert!(run_args("ralph-loop", "-Verbose:$false").is_ok_and(|args| !args.verbose));
-    }
-
-    #[test]
-    fn the_manual_names_every_command_flag_and_setting() {
-        let manual = include_str!("../../docs/commands.md");
-        for command in grammar("ralph").get_subcommands() {
-            assert!(manual.contains(&format!("`ralph {}", command.get_name())), "{command}");
-            for flag in command
-                .get_arguments()
-                .filter(|flag| !flag.is_hide_set())
-                .filter_map(clap::Arg::get_long)
-            {
-                assert!(manual.contains(&format!("--{flag}")), "{flag}");
-            }
-        }
-        for key in crate::settings::KEYS {
-            assert!(manual.contains(&format!("| `{}` |", key.name)), "{}", key.name);
-        }
-    }
-
-    #[test]
-    fn bare_flags_mean_what_they_do_in_ralph_claude_code() {
-        for line in ["--monitor --calls 50 --timeout 30 --no-continue", "-m -c 50 -t 30 -b"] {
-            let args = run_args("ralph", line).unwrap();
-            let resolved = Resolved::of([&args.layer().unwrap()]);
-            let settings = resolved.settings();
-            assert_eq!(
-                (args.monitor, settings.max_calls_per_hour, settings.loop_timeout.as_secs()),
-                (true, 50, 1800)
-            );
-            assert_eq!(resolved.warnings().len(), 1);
-        }
-        assert!(
-            Resolved::of([&run_args("ralph", "--sandbox docker").unwrap().layer().unwrap()])
-                .may_run()
-                .is_err()
-        );
-    }
-
-    #[test]
-    fn short_flags_differ_by_command() {
-        assert_eq!(
-            run_args("ralph-loop", "-c DONE").unwrap().completion_promise.as_deref(),
-            Some("DONE")
-        );
-        assert_eq!(run_args("ralph", "run -c my.json").unwrap().config.as_deref(), Some("my.json"));
-    }
-
-    #[test]
-    fn mistakes_are_refused_with_the_fix() {
-        for (line, fix) in [
-            ("-MaxLops 5", "--max-loops"),
-            ("-commmit", "--commit"),
-            ("status", "`ralph status`"),
-            ("20", "--max-loops 20"),
-            ("stauts", "`ralph status`"),
-            ("skip US-001", "`ralph skip`"),
-            ("Cargo.toml", "--plan"),
-            ("-MaxLoops -5", "1 or more"),
-            ("-LoopTimeout 0", "above zero"),
-            ("-Model -Verbose", "a value is required"),
-        ] {
-            let message = run_args("ralph-loop", line).err().unwrap_or_default();
-            assert!(message.contains(fix), "{line}: {message}");
         }
     }
 }

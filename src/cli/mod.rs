@@ -12,6 +12,7 @@ mod inspect;
 mod mainline;
 mod manuals;
 mod monitor;
+mod parse;
 mod report;
 mod run;
 mod run_args;
@@ -49,7 +50,7 @@ pub fn main(program: &'static str) -> ExitCode {
         Some((first, rest)) if first == scripted::SCRIPTED => scripted::main(rest),
         Some((first, rest)) if first == pdf::EXTRACT => pdf::extract(rest),
         Some((first, [share])) if first == manuals::WRITE => code(manuals::write(Path::new(share))),
-        _ => match args::parse(program, &given) {
+        _ => match parse::parse(program, &given) {
             Ok(command) => code(dispatch(command)),
             Err(error) => {
                 let _ = error.print();

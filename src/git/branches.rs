@@ -51,6 +51,9 @@ impl Git {
 
 impl Repository {
     pub fn branch(&self) -> Option<String> {
+        if let Some((name, _)) = self.plain_branch() {
+            return Some(name);
+        }
         let full = self.git.run(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
         full.strip_prefix("refs/heads/").map(str::to_owned)
     }
@@ -170,7 +173,7 @@ impl Repository {
         self.git.on_paths(&["add", "--all"], spent)?;
         self.git.on_paths(&["restore", "--source", commit, "--staged", "--worktree"], spent)?;
         self.git.on_paths(&["reset", "--quiet", commit], own)?;
-        let advanced = self.git.run(&[
+        let advanced = Git { options: super::NO_TIDYING, ..self.git.clone() }.run(&[
             "merge",
             "--quiet",
             "--ff-only",

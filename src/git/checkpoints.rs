@@ -40,7 +40,7 @@ pub struct Checkpoints {
 struct Staged {
     tree: ContentId,
     git: Git,
-    _index: tempfile::TempDir,
+    _index: tempfile::TempPath,
 }
 
 impl Checkpoints {
@@ -113,8 +113,9 @@ impl Checkpoints {
     fn stage(&mut self, forced: &[String]) -> Result<Staged, GitError> {
         let scratch = self.scratch();
         fs::create_dir_all(&scratch).to("create", &scratch)?;
-        let folder = tempfile::tempdir_in(&scratch).to("write in", &scratch)?;
-        let index = folder.path().join("index");
+        // Only a name: git takes a missing index for an empty one, but not an empty file.
+        let named = tempfile::Builder::new().rand_bytes(16).make_in(&scratch, |_| Ok(()));
+        let index = named.to("write in", &scratch)?.into_temp_path();
         if let Ok(modified) = self.repository.index.metadata().and_then(|about| about.modified()) {
             // Git trusts a file's size and time only if they are older than the index itself.
             let copy = fs::copy(&self.repository.index, &index)
@@ -122,7 +123,7 @@ impl Checkpoints {
             copy.and_then(|copy| copy.set_modified(modified)).to("write", &index)?;
         }
         let mut git = self.git.clone();
-        git.variables.push(("GIT_INDEX_FILE", index));
+        git.variables.push(("GIT_INDEX_FILE", index.to_path_buf()));
         for (flag, paths) in [
             ("--no-assume-unchanged", &self.assumed_unchanged),
             ("--no-skip-worktree", &self.skip_worktree),
@@ -150,7 +151,7 @@ impl Checkpoints {
         }
         let tree = ContentId(git.run(&["write-tree"])?);
         self.forms.note(&tree, &uncommitted)?;
-        Ok(Staged { tree, git, _index: folder })
+        Ok(Staged { tree, git, _index: index })
     }
 
     /// Git walks into a repository like any folder once the index has a path inside it. The path

@@ -20,6 +20,8 @@ use crate::files::{self, FileError};
 use crate::process::Program;
 use crate::text;
 
+/// A repack must not start beneath the workers.
+const NO_TIDYING: &[&str] = &["-c", "maintenance.auto=false"];
 const SLOW: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
@@ -113,6 +115,10 @@ impl Git {
     }
 }
 
+fn line_of(file: &Path) -> Option<String> {
+    Some(std::fs::read_to_string(file).ok()?.trim_end().to_owned())
+}
+
 fn failed(args: &[&str], message: &str) -> GitError {
     GitError::Failed {
         verb: args.first().copied().unwrap_or_default().to_owned(),
@@ -129,6 +135,8 @@ pub struct Repository {
     index: PathBuf,
     objects: PathBuf,
     exclude: PathBuf,
+    head_file: PathBuf,
+    branches: PathBuf,
 }
 
 impl Repository {
@@ -145,9 +153,14 @@ impl Repository {
             "objects",
             "--git-path",
             "info/exclude",
+            "--git-path",
+            "HEAD",
+            "--git-path",
+            "refs/heads",
         ];
         let answer = git.run(&asked).ok()?;
-        let ["true", prefix, index, objects, exclude] = answer.lines().collect::<Vec<_>>()[..]
+        let ["true", prefix, index, objects, exclude, head_file, branches] =
+            answer.lines().collect::<Vec<_>>()[..]
         else {
             return None;
         };
@@ -170,6 +183,8 @@ impl Repository {
             index: root.join(index),
             objects: root.join(objects),
             exclude: root.join(exclude),
+            head_file: root.join(head_file),
+            branches: root.join(branches),
             git,
         })
     }
@@ -213,11 +228,29 @@ impl Repository {
     }
 
     pub fn head(&self) -> Option<String> {
-        self.git.run(&["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
+        let is_id = |id: &String| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let plain = match self.plain_branch() {
+            Some((_, commit)) => Some(commit),
+            None => line_of(&self.head_file),
+        };
+        plain
+            .filter(is_id)
+            .or_else(|| self.git.run(&["rev-parse", "--verify", "--quiet", "HEAD"]).ok())
+    }
+
+    /// The branch and its commit, where each is a file of one line. That saves starting git for
+    /// what every loop asks.
+    fn plain_branch(&self) -> Option<(String, String)> {
+        let name = line_of(&self.head_file)?.strip_prefix("ref: refs/heads/")?.to_owned();
+        let commit = line_of(&self.branches.join(&name)).filter(|it| !it.starts_with("ref:"))?;
+        Some((name, commit))
     }
 
     /// Oldest first.
     pub fn commits_since(&self, earlier: Option<&str>) -> Vec<Commit> {
+        if earlier == self.head().as_deref() {
+            return Vec::new();
+        }
         let range = earlier.map_or("HEAD".to_owned(), |earlier| format!("{earlier}..HEAD"));
         let log = self
             .git

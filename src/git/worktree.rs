@@ -2,14 +2,18 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use super::{Git, GitError, Repository};
+use super::{Git, GitError, NO_TIDYING, Repository};
 use crate::files::{self, Context};
 use crate::process::Program;
 use crate::text::pattern;
 
 const OTHERS: [&str; 4] = ["ls-files", "-z", "--others", "--exclude-standard"];
+
 const GITLINK: &str = "160000";
+/// Git fails if it reads a worktree's record while another git is half-way through writing it.
+static RECORDS: Mutex<()> = Mutex::new(());
 
 pub struct Worktree {
     main: Repository,
@@ -28,36 +32,50 @@ impl Worktree {
         self.git.folder.join(&self.main.prefix)
     }
 
+    /// As [`Repository::find`] would give it, without starting git.
+    pub fn repository(&self) -> Option<Repository> {
+        let link = super::line_of(&self.git.folder.join(".git"))?;
+        let own = self.git.folder.join(link.strip_prefix("gitdir: ")?);
+        Some(Repository {
+            git: Git { folder: self.project(), ..self.git.clone() },
+            index: own.join("index"),
+            head_file: own.join("HEAD"),
+            ..self.main.clone()
+        })
+    }
+
     /// Without its `.git`, git would take a repository above it for its own.
     pub fn exists(&self) -> bool {
         self.git.folder.join(".git").is_file()
     }
 
     pub fn create(&self, commit: &str) -> Result<(), GitError> {
-        self.remove()?;
-        let (folder, twice) = (self.git.folder.to_string_lossy(), "--force");
-        self.main
-            .git
-            .run(&["worktree", "add", "--quiet", "--detach", twice, twice, &folder, commit])?;
+        self.clear()?;
+        self.change_record(&["add", "--quiet", "--detach"], Some(commit))?;
         Ok(fs::create_dir_all(self.project()).to("create", &self.project())?)
     }
 
     /// Only when its work is on the branch or on a ref, and the rest has been rescued.
     pub fn remove(&self) -> Result<(), GitError> {
+        self.clear()?;
+        // This fails if git has no record of it, which is as good.
+        let _ = self.change_record(&["remove"], None);
+        Ok(())
+    }
+
+    fn clear(&self) -> Result<(), GitError> {
         let folder: &Path = &self.git.folder;
         if folder.exists() {
             fs::remove_dir_all(folder).to("remove", folder)?;
         }
         let _ = fs::remove_file(self.set_up_list());
-        // This fails if git has no record of it, which is as good.
-        let _ = self.main.git.run(&[
-            "worktree",
-            "remove",
-            "--force",
-            "--force",
-            &folder.to_string_lossy(),
-        ]);
         Ok(())
+    }
+
+    fn change_record(&self, how: &[&str], commit: Option<&str>) -> Result<String, GitError> {
+        let (_turn, folder) = (RECORDS.lock(), self.git.folder.to_string_lossy());
+        let args = [&["worktree"], how, &["--force", "--force", &folder], commit.as_slice()];
+        self.main.git.run(&args.concat())
     }
 
     /// Notes the files that are there now, less the project's `borrowed` ones, as the set-up's.
@@ -145,9 +163,10 @@ impl Worktree {
     }
 
     /// Moves what no commit holds into the folder, less what can be made again. Gives its names.
+    /// `base` is for work that was not merged, and so may hold repositories.
     pub fn rescue(
         &self,
-        base: &str,
+        base: Option<&str>,
         borrowed: &[String],
         into: &Path,
     ) -> Result<Vec<String>, GitError> {
@@ -157,7 +176,7 @@ impl Worktree {
         let (mut paths, left_out) =
             (self.ignored()?, [self.of_set_up(), self.at_top(borrowed)].concat());
         paths.retain(|path| !is_made_again.is_match(path) && !left_out.contains(path));
-        paths.extend(self.nested(base)?);
+        paths.extend(base.map_or(Ok(Vec::new()), |base| self.nested(base))?);
         paths.retain(|path| self.git.folder.join(path).exists());
         for path in &paths {
             let (from, to) = (self.git.folder.join(path), into.join(path.trim_end_matches('/')));
@@ -209,7 +228,7 @@ impl Worktree {
         }
         git.run(&["checkout", "--quiet", "--force", "--detach", saved])?;
         let merged =
-            git.run(&["merge", "--quiet", "--no-commit", "--no-ff", "--no-verify-signatures", tip]);
+            git.run(&["merge", "--quiet", "--squash", "--ff", "--no-verify-signatures", tip]);
         let in_project = |path: &str| path.strip_prefix(&self.main.prefix).map(str::to_owned);
         let mut conflicts = Vec::new();
         if let Err(error) = merged {
@@ -225,7 +244,7 @@ impl Worktree {
                 &outputs.collect::<Vec<_>>(),
             )?;
         }
-        git.run(&["merge", "--quit"])?;
+
         git.run(&["reset", "--quiet", "--soft", tip])?;
         let up = "../".repeat(self.main.prefix.matches('/').count());
         Ok(conflicts.iter().map(|path| in_project(path).unwrap_or(format!("{up}{path}"))).collect())
@@ -235,13 +254,14 @@ impl Worktree {
     pub fn commit(&self, message: &str) -> Program {
         Program::new(
             &self.git.program,
-            ["commit", "--quiet", "--allow-empty", "--message", message],
+            [NO_TIDYING, &["commit", "--quiet", "--allow-empty", "--message", message]].concat(),
             &self.git.folder,
         )
     }
 
     pub fn head(&self) -> Result<String, GitError> {
-        self.git.run(&["rev-parse", "--verify", "HEAD"])
+        let head = self.repository().and_then(|it| it.head());
+        head.ok_or_else(|| super::failed(&["rev-parse"], "a worker's worktree has no commit"))
     }
 
     fn users_top(&self) -> Git {

@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::{Instant, sleep_until};
 
-pub use tree::{end_strays, guard};
+pub use tree::{end_strays, guard, own_all_children};
 
 use crate::platform::Interrupts;
 use crate::text::{self, Ends};

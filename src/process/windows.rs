@@ -13,7 +13,8 @@ use tokio::process::{ChildStderr, ChildStdout, Command};
 use tokio::time::{Instant, timeout_at};
 use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
-use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
+use windows_sys::Win32::System::JobObjects as jobs;
+use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, GetCurrentProcess};
 
 use super::{Custody, POLITE_WAIT, Program};
 
@@ -113,6 +114,22 @@ fn short_name(path: &Path) -> Option<PathBuf> {
     let written = unsafe { GetShortPathNameW(long.as_ptr(), short.as_mut_ptr(), 1024) };
     let short = short.get(..written as usize).filter(|short| !short.is_empty())?;
     Some(OsString::from_wide(short).into())
+}
+
+/// Makes every later child end with this process. A program joins its own job only after it is
+/// made, so a kill in between would otherwise leave it suspended, and holding our files.
+#[allow(unsafe_code)]
+pub fn own_all_children() {
+    let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    limits.BasicLimitInformation.LimitFlags = jobs::JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+    let (kind, size) = (jobs::JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+    // SAFETY: `limits` outlives the call that reads it, and each call fails harmlessly on a null
+    // handle. The handle stays open until the process ends.
+    unsafe {
+        let job = jobs::CreateJobObjectW(std::ptr::null(), std::ptr::null());
+        jobs::SetInformationJobObject(job, kind, (&raw const limits).cast(), size);
+        jobs::AssignProcessToJobObject(job, GetCurrentProcess());
+    }
 }
 
 /// A job leaves none.

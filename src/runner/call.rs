@@ -23,6 +23,7 @@ use crate::units::{ContentId, Usd};
 
 type Kept = Vec<(String, Option<ContentId>)>;
 
+const LOOPS_BETWEEN_SWEEPS: u32 = 16;
 const LAST_WORDS: &str = "last-words.txt";
 
 struct Terms {
@@ -132,8 +133,10 @@ impl Runner<'_> {
         for (name, bytes) in users_files.chain(settings_files) {
             kept.push((name, bytes.map(|bytes| self.store.kept().put(bytes, true)).transpose()?));
         }
-        let copies = kept.iter().map(|(_, copy)| copy).chain([&self.state().plan.copy]);
-        self.store.kept().keep_only(&copies.flatten().cloned().collect::<HashSet<_>>());
+        if self.state().now.loops.is_multiple_of(LOOPS_BETWEEN_SWEEPS) {
+            let copies = kept.iter().map(|(_, copy)| copy).chain([&self.state().plan.copy]);
+            self.store.kept().keep_only(&copies.flatten().cloned().collect::<HashSet<_>>());
+        }
         Ok((config, kept))
     }
 
@@ -178,6 +181,7 @@ impl Runner<'_> {
         let allowed = self.allowed(terms.timeout);
         let mut conversation = Conversation::begin(program, reader, &self.custody, allowed)
             .map_err(|error| RunError::System("start the agent", error))?;
+        self.recorder.show_call();
         let mut log = LoopLog::create(&self.recorder.views.root.join(&call.log));
         let (began, mut refusal) = (Instant::now(), None);
         loop {

@@ -1,10 +1,11 @@
-//! The run's side of parallel work: sends workers off, writes their facts, and lands their commits.
+//! The run's side of parallel work: sends workers off, and writes their facts.
 //!
 //! A worker is a thread with a [`Runner`] of its own, for one job. It waits for each of its facts
 //! to be in the journal, so there is still one writer, and a fact is written before it is acted on.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
 
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
@@ -13,12 +14,11 @@ use super::worker;
 use super::{Line, RunError, Runner, Screen, Tone};
 use crate::clock;
 use crate::engine::limiter::Usage;
-use crate::engine::{Fact, Job, Merge, Passing, PlanView, Record, Stage, Wait};
-use crate::files;
+use crate::engine::{Fact, Job, Record, Wait};
 use crate::git::{Repository, Worktree};
 use crate::project::Saved;
 use crate::text;
-use crate::units::{ContentId, Timestamp};
+use crate::units::Timestamp;
 
 pub type JobResult = Result<Option<Wait>, RunError>;
 
@@ -69,12 +69,16 @@ pub struct Crew {
     pub busy: Vec<(u32, Job)>,
     /// What the ledger told the last worker that it turned away.
     pub refusal: Option<Wait>,
+    /// What merges have changed in the user's tree since it was last looked at.
+    pub landed: Option<Vec<String>>,
+    /// Threads that are deleting finished worktrees.
+    pub cleaners: Vec<JoinHandle<()>>,
 }
 
 impl Default for Crew {
     fn default() -> Self {
         let (post, inbox) = mpsc::channel();
-        Self { post, inbox, busy: Vec::new(), refusal: None }
+        Self { post, inbox, busy: Vec::new(), refusal: None, landed: None, cleaners: Vec::new() }
     }
 }
 
@@ -87,13 +91,13 @@ impl Runner<'_> {
         })
     }
 
-    fn worktree(&self, worker: u32) -> Result<Worktree, RunError> {
+    pub(super) fn worktree(&self, worker: u32) -> Result<Worktree, RunError> {
         let folder = self.store.of_worker(worker).path("tree");
         Ok(Worktree::at(&self.main_repository()?, folder))
     }
 
     /// The files that govern the run, as they are here. Workers get copies, and cannot change them.
-    fn lent_files(&self) -> Result<Vec<Saved>, RunError> {
+    pub(super) fn lent_files(&self) -> Result<Vec<Saved>, RunError> {
         let inputs = self.project.inputs(&self.settings)?;
         let notes = inputs.notes.as_ref().map(|notes| &notes.document.name);
         let own = inputs.files().into_iter().filter(|(name, _)| Some(name) != notes);
@@ -108,11 +112,6 @@ impl Runner<'_> {
 
     pub(super) fn start_job(&mut self, number: u32, job: Job) -> Result<(), RunError> {
         let (worktree, state) = (self.worktree(number)?, self.state().for_job(number));
-        let base = state.assignment().and_then(|assignment| assignment.base.clone());
-        if job == Job::Prepare || !worktree.exists() {
-            self.store.of_worker(number).create()?;
-            worktree.create(base.as_deref().unwrap_or("HEAD"))?;
-        }
         if job == Job::Merge {
             self.keep_to_the_branch()?;
         }
@@ -181,143 +180,6 @@ impl Runner<'_> {
                 self.recorder.screen.line(&Line::new(Tone::Debug, format!("Note: {error}")));
             }
         }
-    }
-
-    /// Makes a worker's green commit the branch. Safe to repeat.
-    pub(super) async fn land(&mut self, worker: u32) -> Result<(), RunError> {
-        let assignment =
-            self.state().of_worker(Some(worker)).assignment().cloned().unwrap_or_default();
-        let (Stage::Landing(passing, commit), Some(base)) = (assignment.stage, assignment.base)
-        else {
-            return Ok(());
-        };
-        self.keep_to_the_branch()?;
-        let repository = self.main_repository()?;
-        let changed = repository.changed(&base, &commit)?;
-        if repository.head().as_ref() == Some(&base) {
-            self.advance(&repository, &commit, &changed)?;
-        } else if !repository.contains(&commit) {
-            // The user has committed meanwhile, so it is merged and checked again.
-            return Ok(self
-                .recorder
-                .record_for(Some(worker), Fact::Staged(Stage::Passed(passing)))
-                .map(drop)?);
-        }
-        self.write_passing(&passing)?;
-        self.fetch_pictures(worker, &passing)?;
-        self.rescue(worker, &commit)?;
-        self.remove_worktree(worker)?;
-        let copy = self.store.kept().put(&self.plan_files()?.pack(), true)?;
-        self.plan = self.kept_plan(Some(&copy));
-        let closed: Vec<_> = passing.tasks.iter().map(|task| task.title.clone()).collect();
-        let merge = Merge {
-            passing,
-            commits: repository.commits_since(Some(&base)).into_iter().take(1).collect(),
-            plan: PlanView::of(&self.plan, Some(copy), Vec::new()),
-        };
-        self.recorder.record_for(Some(worker), Fact::Merged(Box::new(merge)))?;
-        self.observe_own_writes(|path| changed.iter().any(|landed| landed == path))?;
-        self.push().await?;
-        self.notify_of_tasks(&closed).await;
-        Ok(())
-    }
-
-    fn advance(
-        &mut self,
-        repository: &Repository,
-        commit: &str,
-        changed: &[String],
-    ) -> Result<(), RunError> {
-        let mut own: Vec<_> = self.plan_files()?.0.into_iter().map(|(name, _)| name).collect();
-        own.extend(self.beside().map(|beside| beside.progress_name()));
-        if repository.advance(commit, &own, &[]).is_ok() {
-            return Ok(());
-        }
-        // In the way may be what the gates wrote here, or half of a merge that a kill cut off.
-        self.tree_is_stale = true;
-        self.observe_tree()?;
-        let present = self.state().tree.clone().unwrap_or_default();
-        let differing = self.snapshots.changes(&present, &ContentId(commit.to_owned()));
-        let is_users = |path: &String| {
-            self.state().carried.stories.users_edits.contains(path)
-                && differing
-                    .as_ref()
-                    .is_none_or(|all| all.iter().any(|change| change.path == *path))
-        };
-        let mut in_the_way = repository.uncommitted()?;
-        in_the_way.retain(|path| changed.contains(path) && !own.contains(path));
-        let (users, spent): (Vec<_>, Vec<_>) = in_the_way.into_iter().partition(is_users);
-        if !users.is_empty() {
-            return Err(RunError::Refused(format!(
-                "a finished story changes {}, where you have uncommitted changes. Commit or stash \
-                 them; the story is kept, and is merged at the next start",
-                text::list(users, 5)
-            )));
-        }
-        Ok(repository.advance(commit, &own, &spent)?)
-    }
-
-    /// Where git ignores them, they would go with the worktree.
-    fn fetch_pictures(&self, worker: u32, passing: &Passing) -> Result<(), RunError> {
-        let theirs = self.worktree(worker)?.project();
-        for name in passing.browser.iter().flat_map(|check| &check.pictures) {
-            if let Ok(bytes) = std::fs::read(theirs.join(name)) {
-                files::update(&self.project.root.join(name), &bytes)?;
-                let _ = std::fs::remove_file(theirs.join(name));
-            }
-        }
-        Ok(())
-    }
-
-    /// Keeps a worker's unfinished changes on the ref, and removes its worktree.
-    pub(super) fn dismiss(
-        &mut self,
-        worker: u32,
-        name: &str,
-        message: &str,
-    ) -> Result<(), RunError> {
-        let (worktree, state) = (self.worktree(worker)?, self.state().of_worker(Some(worker)));
-        let assignment = state.assignment().cloned().unwrap_or_default();
-        let is_kept = self.main_repository()?.has_ref(name);
-        if let Some(base) = assignment.base.filter(|_| worktree.exists() && !is_kept) {
-            self.rescue(worker, &base)?;
-            let lent = self.lent_names()?;
-            let saved = match assignment.stage {
-                Stage::Merging(_, saved) => saved,
-                _ => worktree.save(&base, &lent, message)?,
-            };
-            worktree.keep(&base, &saved, name)?;
-        }
-        self.remove_worktree(worker)
-    }
-
-    fn lent_names(&self) -> Result<Vec<String>, RunError> {
-        Ok(self.lent_files()?.into_iter().map(|(name, _)| name).collect())
-    }
-
-    /// Takes out of a worktree what the agent made and no commit holds.
-    fn rescue(&mut self, worker: u32, base: &str) -> Result<(), RunError> {
-        let (worktree, into) =
-            (self.worktree(worker)?, self.store.path("unmerged").join(clock::now().0.to_string()));
-        let rescued = if worktree.exists() {
-            worktree.rescue(base, &self.lent_names()?, &into)?
-        } else {
-            Vec::new()
-        };
-        if !rescued.is_empty() {
-            let notice = format!(
-                "git ignores or cannot hold {}, which the agent made. They are now in {}",
-                text::list(rescued, 8),
-                into.display()
-            );
-            self.recorder.record_for(Some(worker), Fact::Notice(notice))?;
-        }
-        Ok(())
-    }
-
-    fn remove_worktree(&self, worker: u32) -> Result<(), RunError> {
-        self.worktree(worker)?.remove()?;
-        let _ = std::fs::remove_dir_all(self.store.of_worker(worker).folder);
-        Ok(())
+        self.crew.cleaners.drain(..).for_each(|cleaner| drop(cleaner.join()));
     }
 }

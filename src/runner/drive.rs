@@ -40,6 +40,14 @@ impl Runner<'_> {
             let (is_held, is_idle) =
                 (self.watch.stop.is_some() || self.watch.paused, self.crew.busy.is_empty());
             match step {
+                Step::Start(worker, Job::Merge) if !self.watch.must_stop_now() => {
+                    self.start_job(worker, Job::Merge)?
+                }
+                // Only once the next merge is under way, since all the others wait for that.
+                _ if self.crew.landed.is_some() => {
+                    self.tree_is_stale = true;
+                    self.observe_tree()?;
+                }
                 Step::Finish(ending) => {
                     // A push that failed earlier, or in an earlier start, gets another try.
                     if ending.cause == Cause::Finished {
@@ -55,9 +63,7 @@ impl Runner<'_> {
                 // What is under way is finished before a stop or a pause.
                 Step::RunGates => self.check_gates().await?,
                 Step::Release(worker, why) => self.release(worker, why)?,
-                Step::Start(worker, job @ (Job::Settle | Job::Merge)) => {
-                    self.start_job(worker, job)?
-                }
+                Step::Start(worker, Job::Settle) => self.start_job(worker, Job::Settle)?,
                 Step::Land(worker) => self.land(worker).await?,
                 _ if is_held && !is_idle => self.await_crew(None).await?,
                 _ if self.watch.stop.is_some() => return Ok(self.watch.ending()),

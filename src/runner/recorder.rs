@@ -139,7 +139,20 @@ impl<'a> Recorder<'a> {
         let lines = narrate::narrate(&journal.state, record);
         journal.apply(record);
         lines.iter().for_each(|line| self.screen.line(line));
-        if let Err(error) = self.write_views(record, &lines)
+        let written = self.write_views(record, &lines);
+        self.mention(written);
+    }
+
+    /// Writes the state files that `CallBegan` left for the time in which the agent starts up.
+    pub fn show_call(&mut self) {
+        if let Book::Journal(journal) = &self.book {
+            let written = self.views.refresh(&journal.state, &self.usage, true);
+            self.mention(written);
+        }
+    }
+
+    fn mention(&mut self, written: Result<(), FileError>) {
+        if let Err(error) = written
             && !std::mem::replace(&mut self.views_failed, true)
         {
             self.screen.line(&Line::new(
@@ -166,11 +179,13 @@ impl<'a> Recorder<'a> {
                     format!("Started with the breaker {}", self.state().breaker.circuit().name());
                 self.views.log(Log::Breaker, record.at, &state)?;
             }
+            Fact::CallBegan(_) if record.worker.is_none() => return Ok(()),
             // Another fact that changes the views follows each of these at once.
             Fact::TreeSeen { .. }
             | Fact::Spent(_)
             | Fact::CallEnded(_)
             | Fact::GatesRan(_)
+            | Fact::Assessed(_)
             | Fact::Settled(_) => return Ok(()),
             _ => {}
         }

@@ -9,7 +9,9 @@ use super::recorder::{Book, Recorder, Screen};
 use super::roster::{self, Roster, Seat};
 use super::setting_out::Outset;
 use super::watch::{Alarms, Watch};
-use super::{Line, Options, RunError, Runner, Tone, WriteReport, branch, gates, guard, relay};
+use super::{
+    Line, Options, RunError, Runner, Tone, WriteReport, branch, gates, guard, screen_thread,
+};
 use crate::clock;
 use crate::engine::{Carried, Ending, Fact, Limits, Outcome, Pending, Start};
 use crate::files;
@@ -29,7 +31,8 @@ use crate::store::views::{self, Views};
 pub fn run(options: &Options, screen: &mut dyn Screen) -> Result<Outcome, RunError> {
     let interrupted =
         process::interrupted().map_err(|error| RunError::System("listen for Ctrl-C", error))?;
-    relay::beside(screen, interrupted, |screen| supervise(options, screen, interrupted))
+    process::own_all_children();
+    screen_thread::beside(screen, interrupted, |screen| supervise(options, screen, interrupted))
 }
 
 fn supervise(

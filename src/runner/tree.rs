@@ -35,12 +35,11 @@ const PRUNE_EVERY: Duration = Duration::from_secs(30);
 impl Runner<'_> {
     /// Records what the user changed while no agent and no gate was at work.
     pub(super) fn observe_tree(&mut self) -> Result<(), RunError> {
-        let is_workers = self.state().worker.is_some();
-        if std::mem::take(&mut self.tree_is_stale) {
-            self.observe_own_writes(|_| is_workers)
-        } else {
-            Ok(())
+        if !std::mem::take(&mut self.tree_is_stale) {
+            return Ok(());
         }
+        let (is_workers, landed) = (self.state().worker.is_some(), self.crew.landed.take());
+        self.observe_own_writes(|path| is_workers || landed.iter().flatten().any(|it| it == path))
     }
 
     /// Records the tree after Ralph has changed files. Any other that differs is the user's doing.

@@ -17,6 +17,8 @@ use crate::text;
 use crate::units::Timestamp;
 
 const BEAT: Duration = Duration::from_millis(500);
+/// A wait may last for hours, and its countdown shows only seconds.
+const WAITING_BEAT: Duration = Duration::from_secs(1);
 
 /// The more urgent is the greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,11 +99,15 @@ impl Watch {
 
     /// Returns at the next beat, at a signal, or for a worker. Safe to cancel.
     pub async fn beat(&mut self) {
+        self.beat_every(BEAT).await;
+    }
+
+    async fn beat_every(&mut self, span: Duration) {
         tokio::select! {
             biased;
             () = self.interrupts.next() => self.stop = Some(Stop::Signal),
             () = self.bell.notified() => {}
-            () = sleep_until(self.next_beat) => self.next_beat = Instant::now() + BEAT,
+            () = sleep_until(self.next_beat) => self.next_beat = Instant::now() + span,
         }
     }
 
@@ -214,7 +220,7 @@ impl Runner<'_> {
                 .screen
                 .status(Some(&format!("Next call in {countdown}: {}", wait.detail)));
             tokio::select! {
-                () = self.watch.beat() => self.attend()?,
+                () = self.watch.beat_every(WAITING_BEAT) => self.attend()?,
                 () = sleep_until(over_at.min(out_of_time_at)) => {}
             }
         }

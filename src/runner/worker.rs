@@ -8,10 +8,10 @@ use super::crew::{JobResult, Link};
 use super::recorder::{Book, Recorder};
 use super::roster::Roster;
 use super::watch::{Alarms, Watch};
-use super::{Pacer, RunError, Runner, guard, stories};
-use crate::engine::{Fact, Job, Passing, Stage, State};
+use super::{Pacer, RunError, Runner, guard};
+use crate::engine::{Fact, Job, Stage, State};
 use crate::files;
-use crate::git::{Repository, Worktree};
+use crate::git::Worktree;
 use crate::plan::{Plan, Task};
 use crate::process::{Custody, Program};
 use crate::project::{self, Config, Project, Saved};
@@ -39,11 +39,11 @@ pub struct Kit {
 }
 
 pub struct Post {
-    worktree: Worktree,
+    pub worktree: Worktree,
     /// The files that govern the run. `None`: there is no such file.
     lent: Vec<Saved>,
     /// The branch as it stands.
-    tip: String,
+    pub tip: String,
 }
 
 impl Runner<'_> {
@@ -78,9 +78,14 @@ impl Runner<'_> {
 }
 
 pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
-    let (project, post) = (Project::at(&kit.post.worktree.project())?, Rc::new(kit.post));
     let store = kit.main_store.of_worker(kit.state.worker.unwrap_or_default());
-    let repository = Repository::find(&project.root).map(|mut repository| {
+    if job == Job::Prepare || !kit.post.worktree.exists() {
+        let base = kit.state.assignment().and_then(|assignment| assignment.base.as_deref());
+        store.create()?;
+        kit.post.worktree.create(base.unwrap_or("HEAD"))?;
+    }
+    let (project, post) = (Project::at(&kit.post.worktree.project())?, Rc::new(kit.post));
+    let repository = post.worktree.repository().map(|mut repository| {
         repository.git.give_up = kit.alarms.impatience(&kit.main_store, None);
         repository
     });
@@ -122,11 +127,11 @@ pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
 }
 
 impl Post {
-    fn lent_names(&self) -> Vec<String> {
+    pub fn lent_names(&self) -> Vec<String> {
         self.lent.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    fn lend(&self, wanted: impl Fn(&str) -> bool) -> Result<(), RunError> {
+    pub fn lend(&self, wanted: impl Fn(&str) -> bool) -> Result<(), RunError> {
         for (name, bytes) in self.lent.iter().filter(|(name, _)| wanted(name)) {
             let path = self.worktree.project().join(name);
             // Removed first, since a committed link may lead to the user's own file.
@@ -161,6 +166,8 @@ impl Runner<'_> {
                     return Ok(Some(refusal));
                 }
                 self.settle().await?;
+                // Merges take turns, so this is done while it waits for one.
+                self.save(post)?;
             }
         }
         Ok(None)
@@ -184,89 +191,6 @@ impl Runner<'_> {
             post.worktree.note_set_up(&post.lent_names())?;
         }
         self.record(Fact::Staged(Stage::Working))
-    }
-
-    /// Merges the branch into the worker's tree, checks the result, and commits it there. A
-    /// conflict or a red gate sends the worker back to work, on the merged tree.
-    async fn merge(&mut self, post: &Post) -> Result<(), RunError> {
-        let assignment = self.state().assignment().cloned().unwrap_or_default();
-        let (worktree, lent) = (&post.worktree, post.lent_names());
-        let (passing, saved) = match assignment.stage {
-            Stage::Merging(passing, saved) => (passing, saved),
-            Stage::Passed(passing) => {
-                let base = assignment.base.unwrap_or_default();
-                let saved = worktree.save(&base, &lent, &stories::subject(&passing.tasks))?;
-                self.record(Fact::Staged(Stage::Merging(passing.clone(), saved.clone())))?;
-                (passing, saved)
-            }
-            _ => return Ok(()),
-        };
-        let outputs = &self.state().gate_outputs;
-        let conflicts = worktree.rebase(&saved, &post.tip, &lent, |path| outputs.contains(path))?;
-        let is_clean = conflicts.is_empty();
-        self.record(Fact::Rebased { base: post.tip.clone(), conflicts })?;
-        if is_clean { self.check_and_commit(post, passing).await } else { Ok(()) }
-    }
-
-    async fn check_and_commit(&mut self, post: &Post, passing: Passing) -> Result<(), RunError> {
-        let mut checks = match self.state().gates.as_ref().filter(|_| self.state().now.gates_fresh)
-        {
-            Some(run) => run.clone().into(),
-            None => self.run_gates(self.browser_gate(&passing.tasks)).await?,
-        };
-        if checks.are_green() {
-            // Of the lent files, only these go into the commit.
-            let (plan, progress) = (&self.plan, self.beside().map(|beside| beside.progress_name()));
-            let in_plan = |name: &str| {
-                Some(name) == self.settings.plan_file.as_deref()
-                    || plan.modules().iter().any(|module| module.file == name)
-            };
-            let is_committed = |name: &str| in_plan(name) || Some(name) == progress.as_deref();
-            post.lend(is_committed)?;
-            let mut left_out = post.lent_names();
-            left_out.retain(|name| !is_committed(name));
-            self.write_passing(&passing)?;
-            post.worktree.stage(&post.tip, &left_out)?;
-            self.run_commit(&mut checks, &post.worktree.commit(&stories::subject(&passing.tasks)))
-                .await?;
-        }
-        let Some(run) = checks.finish() else { return Ok(()) };
-        let stage = if run.is_red() {
-            Stage::Working
-        } else {
-            Stage::Landing(passing, post.worktree.head()?)
-        };
-        self.record(Fact::GatesRan(run))?;
-        self.record(Fact::Staged(stage))
-    }
-
-    /// What stands in the way of merging a worker's tree, and that no gate need notice.
-    pub(super) fn unmergeable(&self) -> Result<Option<String>, RunError> {
-        let Some((post, assignment)) = self.post.as_ref().zip(self.state().assignment()) else {
-            return Ok(None);
-        };
-        let is_marked = |name: &&String| {
-            let contents = std::fs::read(self.project.root.join(name)).unwrap_or_default();
-            let mut lines = contents.split(|&byte| byte == b'\n');
-            lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-        };
-        let base = assignment.base.as_deref().unwrap_or("HEAD");
-        let faults = [
-            (
-                assignment.rebased.iter().flatten().filter(is_marked).cloned().collect(),
-                "conflict markers are left in",
-            ),
-            (
-                post.worktree.nested(base)?,
-                "a git repository inside this one cannot be merged. Remove its .git, or leave a submodule alone:",
-            ),
-            (
-                post.worktree.clashing(base, &post.lent_names())?,
-                "these would overwrite files of the user's that git ignores. Keep them ignored:",
-            ),
-        ];
-        let fault = faults.into_iter().find(|(paths, _)| !paths.is_empty());
-        Ok(fault.map(|(paths, what)| format!("error: {what} {}", text::list(paths, 50))))
     }
 
     pub(super) fn mention_unmerged_stories(

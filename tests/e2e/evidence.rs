@@ -46,6 +46,7 @@ fn the_loop_works_with_no_git_at_all() {
     without_git("ralph rollback 0").exits(1).says("needs git");
 }
 
+#[cfg(feature = "git-tests")]
 #[test]
 fn the_loop_works_in_a_subfolder_and_before_the_first_commit() {
     let scratch = Scratch::plain(1, &[]);
@@ -56,6 +57,7 @@ fn the_loop_works_in_a_subfolder_and_before_the_first_commit() {
     assert!(is_progress(&scratch, writes("a", "{n}")), "in a folder that its repository ignores");
 }
 
+#[cfg(feature = "git-tests")]
 #[test]
 fn work_is_seen_in_nested_repositories_and_in_files_assumed_unchanged() {
     let scratch = Scratch::new(1, &[]);
@@ -73,6 +75,7 @@ fn work_is_seen_in_nested_repositories_and_in_files_assumed_unchanged() {
     assert!(!is_progress(&scratch, idle()));
 }
 
+#[cfg(feature = "git-tests")]
 #[test]
 fn snapshots_leave_the_users_repository_as_it_was() {
     let scratch = Scratch::new(2, &[task()]);

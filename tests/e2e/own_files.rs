@@ -70,7 +70,8 @@ fn offline_import_makes_a_project_that_holds_the_whole_source_and_runs() {
             && scratch.read("PROMPT.md").contains("do not build:\n\n- Sync")
     );
     scratch.script(&[task()]);
-    scratch.run("ralph-loop --commit").exits(0).says("Total: 2 loops");
+    let line = if cfg!(feature = "git-tests") { "ralph-loop --commit" } else { "ralph-loop" };
+    scratch.run(line).exits(0).says("Total: 2 loops");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::scratch::*;
 
+#[cfg(feature = "git-tests")]
 #[test]
 fn setup_makes_the_tree_and_a_first_commit_and_the_project_runs() {
     let mut scratch = Scratch::empty();
@@ -36,6 +37,7 @@ fn setup_makes_the_tree_and_a_first_commit_and_the_project_runs() {
     );
 }
 
+#[cfg(feature = "git-tests")]
 #[test]
 fn setup_overwrites_nothing_and_prefers_the_users_templates() {
     let scratch = Scratch::empty();

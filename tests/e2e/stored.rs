@@ -38,3 +38,20 @@ fn a_journal_and_a_ledger_of_format_1_open_whole_and_can_be_added_to() {
     scratch.write("ok", "");
     scratch.run("ralph-loop -m 1").says("carried on after 4 loops").says("Loop 5: 1 file");
 }
+
+#[test]
+fn a_journal_and_a_ledger_of_format_2_open_whole() {
+    let scratch = Scratch::new(1, &[task()]);
+    scratch.run("ralph-loop --reset-circuit").exits(0);
+    put(&scratch.store().join("runs/000001.jsonl"), include_str!("../stored/v2/journal.jsonl"));
+    // Dated ahead, since launches of long ago count for nothing.
+    let ledger = include_str!("../stored/v2/ledger.jsonl").replace("17982217", "47982217");
+    put(&scratch.home.join("state/accounts/ledger.jsonl"), &ledger);
+
+    let status = scratch.status();
+    assert_eq!(
+        json!([status["loop"], status["cost_usd"], status["calls"]["last_five_hours"]]),
+        json!([14, 3.5, 104])
+    );
+    scratch.run("ralph report").says("B is parked").says("Critic: review.passed");
+}

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::scratch::*;
 
+#[cfg(feature = "git-tests")]
 #[test]
 fn a_report_is_written_when_a_run_ends_and_names_what_needs_a_look() {
     let thin_out = json!({"write": ["tests/test_a.py", "def test_a(): pass\n"]});
@@ -109,6 +110,7 @@ fn notify_uses_the_desktops_own_command() {
     assert!(scratch.read("../shown").starts_with("--app-name=Ralph -- Ralph: my 项目 Complete: "));
 }
 
+#[cfg(feature = "git-tests")]
 #[test]
 fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
     let plan = |text: &str| json!([work(), {"write": [PLAN, text]}, result(json!({"result": "Too hard."}))]);

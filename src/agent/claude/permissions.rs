@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_default() {
-        let manual = include_str!("../../../docs/agent.md");
+        let manual = include_str!("../../../docs/hats-and-agents.md");
         for name in FILE_TOOLS.into_iter().chain(GIT_VERBS.split(' ')).chain(TOOL_CHAINS.split(' '))
         {
             assert!(manual.contains(&format!("`{name}`")), "{name}");

@@ -121,7 +121,7 @@ impl Transcript {
         if kind.is("assistant") {
             self.assistant(event, is_main, events);
         } else if kind.is("user") && is_main {
-            self.tool_results(event.get("message").get("content"));
+            self.tool_results(event.get("message"));
         } else if kind.is("result") {
             self.result(event, events);
         } else if kind.is("rate_limit_event") {
@@ -187,9 +187,17 @@ impl Transcript {
         text::one_line(&format!("{tool} {}", text::cut(object, 400)), 200)
     }
 
-    fn tool_results(&mut self, content: Json) {
-        for block in
-            content.list().map(Json::items).filter(|block| block.get("type").is("tool_result"))
+    fn tool_results(&mut self, message: Json) {
+        // These are most of the stream, and each level that is opened reads them once more.
+        if !pattern!(r#""is_error"\s*:\s*true"#).is_match(message.raw()) {
+            self.failed_tool.take_if(|_| message.raw().contains("\"tool_result\""));
+            return;
+        }
+        for block in message
+            .get("content")
+            .list()
+            .map(Json::items)
+            .filter(|block| block.get("type").is("tool_result"))
         {
             self.failed_tool = block.get("is_error").is_true().then(|| {
                 let content = block.get("content");
