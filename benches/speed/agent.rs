@@ -38,7 +38,7 @@ pub fn act(part: &str, outside: &Path) {
 }
 
 /// Its parent is the guardian, and that one's is Ralph.
-fn ralphs_peak_kb() -> String {
+pub fn ralphs_peak_kb() -> String {
     let field = |pid: &str, name: &str| {
         let about = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
         about.split(name).nth(1).unwrap().split_whitespace().next().unwrap().to_owned()

@@ -71,6 +71,11 @@ impl Lab {
         Calls(fs::read_to_string(self.outside("calls")).unwrap().lines().map(call).collect())
     }
 
+    /// As the hook at the end of a run noted it.
+    pub fn last_peak_mb(&self) -> f64 {
+        fs::read_to_string(self.outside("peak")).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    }
+
     /// The median of 41 runs.
     pub fn time(&self, run: impl Fn() -> Output) -> Duration {
         median((0..41).map(|_| {

@@ -28,6 +28,7 @@ const MEASURES: [(&str, Measure); 7] = [
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).collect();
     match args.first().map(String::as_str) {
+        Some("peak") => std::fs::write("../peak", agent::ralphs_peak_kb()).unwrap(),
         Some("agent") => agent::act(&args[1], args[2].as_ref()),
         _ if !cfg!(target_os = "linux") => println!("Skipped: the benchmark reads Linux's /proc."),
         _ => {
@@ -85,7 +86,8 @@ fn pause(files: usize, most: f64) {
 fn long_run() {
     let [short, long] = [60, 5010].map(|loops| {
         let lab = Lab::new(100, &[]);
-        let calls = lab.run("work", &[&format!("--max-loops={loops}")], 4);
+        let hook = format!("--hook=exec '{}' peak", std::env::current_exe().unwrap().display());
+        let calls = lab.run("work", &[&format!("--max-loops={loops}"), &hook], 4);
         (lab, calls)
     });
     let calls = &long.1;
@@ -101,6 +103,9 @@ fn long_run() {
         AtMost(1.5),
         &format!("{late:.1} MB / {early:.1} MB"),
     );
+    let [late, early] = [&long.0, &short.0].map(Lab::last_peak_mb);
+    let parts = format!("{late:.1} MB / {early:.1} MB");
+    report("the same, once the closing report is written", late / early, AtMost(1.5), &parts);
     for command in ["status", "monitor"] {
         let [late, early] = [&long.0, &short.0]
             .map(|lab| lab.time(|| lab.ralph("").arg(command).output().unwrap()));

@@ -27,6 +27,10 @@ impl Cli for Codex {
     fn prepare(&self, request: &Request, program: &mut Program) {
         program.add(["exec", "--json", "--skip-git-repo-check"]);
         program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
+        if !request.settings.hats.is_empty() {
+            // A login shell may set PATH anew, and so lose `ralph emit`.
+            program.add(["-c", "allow_login_shell=false"]);
+        }
         match request.purpose {
             Purpose::Question { .. } => program.add(["--sandbox", "read-only"]),
             _ if request.settings.skip_permissions => {

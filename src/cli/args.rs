@@ -52,6 +52,7 @@ pub enum Command {
     Monitor(MonitorArgs),
     /// Print what the run got done, and what it cost
     Report {
+        /// Markdown, JSON, or one page of HTML
         #[arg(long, value_enum, default_value = "md", ignore_case = true)]
         format: Format,
         /// The project's folder
@@ -106,15 +107,23 @@ pub enum Command {
     Resume,
     /// Put a note into the agent's next prompt
     Say {
+        /// The note; it is sent once
         #[arg(required = true, value_name = "TEXT")]
         words: Vec<String>,
     },
     /// Park a story, so that the run goes on without it; it is not done
-    Skip { id: String },
+    Skip {
+        /// As `ralph tasks` lists it
+        id: String,
+    },
     /// Give a parked story another try
-    Retry { id: String },
+    Retry {
+        /// As `ralph status` lists it
+        id: String,
+    },
     /// For the agent: hand over to the next hat
     Emit {
+        /// One that this hat may publish, such as review.ready
         topic: String,
         /// What the next hat needs to know
         #[arg(allow_hyphen_values = true)]
@@ -159,6 +168,7 @@ pub enum Command {
     },
     /// Print a script that completes the commands and flags in your shell
     Completions {
+        /// The shell to write it for
         #[arg(value_enum, ignore_case = true)]
         shell: clap_complete::Shell,
     },
@@ -251,6 +261,7 @@ pub fn grammar(program: &'static str) -> clap::Command {
                 .mut_arg("prompt_file", |arg| arg.short('P'))
                 .mut_arg("goal", |arg| arg.short('p').alias("prompt"))
                 .mut_arg("agent", |arg| arg.short('b'))
+                .mut_arg("resume", |arg| arg.short('r'))
         }),
         "ralph-loop" => shortcut("run")
             .about("Run the agent in a loop, in this folder, until the plan is finished")

@@ -46,12 +46,15 @@ pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap:
 fn stray_word(words: &[String], takes_none: bool) -> Option<String> {
     let (word, grammar) = (words.first()?, Ralph::command());
     let commands: Vec<_> = grammar.get_subcommands().map(clap::Command::get_name).collect();
-    let lower = word.to_lowercase().replace("cancel", "stop");
+    let lower = word.to_lowercase().replace("cancel-ralph", "stop").replace("cancel", "stop");
     let command = crate::text::suggest(&lower, &commands).or((lower == "help").then_some("help"));
     let takes_one = words.len() == 2 && matches!(&*lower, "skip" | "retry" | "diff" | "rollback");
     let fix = match command.filter(|_| words.len() == 1 || takes_one) {
         _ if words.len() == 1 && word.parse::<f64>().is_ok() => {
             format!("To limit the loops, use --max-loops {word}")
+        }
+        _ if words.len() == 1 && matches!(&*lower, "start" | "run" | "go") => {
+            "The loop starts without it".to_owned()
         }
         Some(command) => format!("Did you mean `ralph {command}`?"),
         None if words.len() == 1 && std::path::Path::new(word).exists() => {
@@ -153,6 +156,8 @@ mod tests {
             ("status", "`ralph status`"),
             ("20", "--max-loops 20"),
             ("stauts", "`ralph status`"),
+            ("cancel-ralph", "`ralph stop`"),
+            ("start", "starts without it"),
             ("skip US-001", "`ralph skip`"),
             ("Cargo.toml", "--plan"),
             ("-MaxLoops -5", "1 or more"),

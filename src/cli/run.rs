@@ -6,13 +6,28 @@ use super::{Exit, Here, background, inspect};
 use crate::clock;
 use crate::engine::Fact;
 use crate::engine::breaker::Circuit;
-use crate::project::{Config, Overrides};
+use crate::project::{Config, Overrides, ProjectError};
 use crate::runner::{self, Continuity, Options, RunError, Tone};
 use crate::settings::{self, Source};
 use crate::store::ledger::Ledger;
 use crate::store::views::{Log, Views};
 
 pub fn run(args: &RunArgs) -> Exit {
+    run_here(args).or_else(|error| {
+        let around = Here::find()?.project.root;
+        Err(match error {
+            RunError::Project(ProjectError::NoPrompt { root, .. }) if root != around => {
+                RunError::Refused(format!(
+                    "this folder is inside the project {}. Start the loop there",
+                    around.display()
+                ))
+            }
+            error => error,
+        })
+    })
+}
+
+fn run_here(args: &RunArgs) -> Exit {
     let here = Here::exactly(std::path::Path::new("."))?;
     let options = Options {
         folder: here.project.root.clone(),
@@ -32,9 +47,10 @@ pub fn run(args: &RunArgs) -> Exit {
         write_report: crate::report::write,
     };
     if let Some(name) = args.hats_file() {
-        if settings::is_built_in(name) && !here.project.root.join(name).exists() {
+        if !here.project.root.join(name).exists() {
             return Err(RunError::Refused(format!(
-                "there is no file {name}. Did you mean -H builtin:{name}?"
+                "there is no file {name}. Give a file of hats, or -H {}",
+                settings::built_in_hats()
             )));
         }
         let resolved = Config::load(&here.project, &options.overrides)?.resolve(&[])?;

@@ -30,7 +30,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "PERCENT", help_heading = "Limits")]
     max_usage: Option<String>,
 
-    /// The goal itself, as a description is
+    /// The goal, in place of PROMPT.md
     #[arg(long, value_name = "TEXT", help_heading = "The work", conflicts_with = "words")]
     goal: Option<String>,
     /// Work in roles: builtin:code-assist, or a file of hats

@@ -174,6 +174,7 @@ impl State {
         saves.drain(..saves.len().saturating_sub(SAVES_KEPT));
         // Doing the same work again is now progress, and earlier claims are void.
         self.seen.clear();
+        self.confidence = Default::default();
         self.carried.stories.assignment = None;
         self.carried.relay.reset();
         (self.pending, self.loop_base, self.unfinished_progress) = (None, None, false);

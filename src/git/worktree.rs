@@ -199,7 +199,10 @@ impl Worktree {
     /// Commits its files on top of `base`, on no branch.
     pub fn save(&self, base: &str, borrowed: &[String], message: &str) -> Result<String, GitError> {
         self.stage(base, borrowed)?;
-        self.git.loose_commit(Some(base), message)
+        let saved = self.git.loose_commit(Some(base), message)?;
+        // Or `git gc` would take it for rubbish.
+        self.git.run(&["update-ref", "--no-deref", "HEAD", &saved])?;
+        Ok(saved)
     }
 
     /// Points the ref at a saved commit, unless that changes nothing.
@@ -227,8 +230,13 @@ impl Worktree {
             let _ = fs::remove_file(git.folder.join(path));
         }
         git.run(&["checkout", "--quiet", "--force", "--detach", saved])?;
+        // Merged as a child of the work's own base. If the user has since taken a commit off the
+        // branch, git would otherwise count that commit as the worker's, and bring it back.
+        let (files, base) = (format!("{tip}^{{tree}}"), format!("{saved}^"));
+        let theirs =
+            git.run(&["commit-tree", "--no-gpg-sign", "-m", "The branch", "-p", &base, &files])?;
         let merged =
-            git.run(&["merge", "--quiet", "--squash", "--ff", "--no-verify-signatures", tip]);
+            git.run(&["merge", "--quiet", "--squash", "--ff", "--no-verify-signatures", &theirs]);
         let in_project = |path: &str| path.strip_prefix(&self.main.prefix).map(str::to_owned);
         let mut conflicts = Vec::new();
         if let Err(error) = merged {

@@ -60,6 +60,9 @@ impl Inputs {
                     prompt.name
                 )
             }),
+            prompt
+                .filter(|it| tally.total == 0 && crate::plan::parse(&it.text, &[]).tally().open > 0)
+                .map(|it| format!("the boxes in {} are not tasks. To have Ralph hold the agent to them, move them to @fix_plan.md", it.name)),
             (tally.total > tally.required).then(|| {
                 format!(
                     "a run does not wait for {optional} under an optional heading (see `ralph \

@@ -30,11 +30,10 @@ pub fn write(project: &Project, store: &Store) -> Result<String, RunError> {
         clock::for_file_name(view.history.began),
         view.state.number
     );
+    drop(follower);
     files::write_whole(&project.root.join(format!("{stem}.md")), markdown(&report).as_bytes())?;
-    files::write_whole(
-        &project.root.join(format!("{stem}.json")),
-        format!("{:#}\n", serde_json::json!(report)).as_bytes(),
-    )?;
+    let json = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
+    files::write_whole(&project.root.join(format!("{stem}.json")), json.as_bytes())?;
     Ok(format!("{stem}.md"))
 }
 

@@ -15,7 +15,8 @@ pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, RunError> {
     let refuse = |message: String| Err(RunError::Refused(message));
     if plan.about.is_none() {
         return refuse(
-            "this needs a plan of stories. In a checklist, move the task under an optional heading"
+            "this needs a plan of stories. In a checklist, put a task off by moving it under an \
+             optional heading, and have it done again by unticking it"
                 .to_owned(),
         );
     }

@@ -19,7 +19,10 @@ pub struct AgentSpec {
 
 impl Settings {
     pub fn main_agent(&self) -> AgentSpec {
-        let is_default = self.agent_command == ["claude"] && self.agent != "custom";
+        // With arguments of the user's own, a custom agent may well be that program.
+        let is_meant =
+            self.agent == "custom" && !(self.agent_args.is_empty() && self.prompt_flag.is_none());
+        let is_default = self.agent_command == ["claude"] && !is_meant;
         AgentSpec {
             name: self.agent.clone(),
             command: if is_default { Vec::new() } else { self.agent_command.clone() },

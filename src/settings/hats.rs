@@ -36,8 +36,8 @@ pub struct Hat {
 /// What a file of hats may say over the project's own settings.
 pub const HAT_KEYS: [&str; 4] = ["hats", "starting_event", "required_events", "completion_promise"];
 
-pub fn is_built_in(name: &str) -> bool {
-    BUILT_IN.iter().any(|(known, _)| *known == name)
+pub fn built_in_hats() -> String {
+    text::list(BUILT_IN.map(|(name, _)| format!("builtin:{name}")), usize::MAX)
 }
 
 /// Brings `builtin:NAME`, or a map of hats as users write it, to a list of [`Hat`]s.
@@ -53,7 +53,7 @@ pub fn check(given: &Value) -> Result<Value, String> {
         Value::String(name) => {
             let found =
                 BUILT_IN.iter().find(|(known, _)| name.strip_prefix("builtin:") == Some(known));
-            let names = text::list(BUILT_IN.map(|(name, _)| format!("builtin:{name}")), usize::MAX);
+            let names = built_in_hats();
             let (_, source) = found
                 .ok_or(format!("names no collection that is built in: {name}. There is {names}"))?;
             return check(&yaml::parse(name, source).map_err(|error| error.to_string())?["hats"]);

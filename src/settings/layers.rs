@@ -80,12 +80,22 @@ impl Layer {
         Self { values, ..Self::default() }
     }
 
-    /// Whether it puts another kind of agent in the place of one that `beneath` has chosen.
-    fn changes_agent(&self, beneath: &Self) -> bool {
-        let both = self.values.get("agent").zip(beneath.values.get("agent"));
-        both.is_some_and(|((new, source), (old, chosen))| {
-            new != old && new != "custom" && *source != Source::Held && *chosen != Source::Default
-        })
+    /// The keys that `beneath` gave for an agent which this layer replaces.
+    fn outdated_in(&self, beneath: &Self) -> Vec<&'static str> {
+        let (Some((new, source)), Some((old, chosen))) =
+            (self.values.get("agent"), beneath.values.get("agent"))
+        else {
+            return Vec::new();
+        };
+        let is_the_olds = |name: &&str| {
+            let value = beneath.values.get(name).map(|(value, _)| value.to_string());
+            // A file that names no agent may have been written for the new one.
+            *chosen != Source::Default
+                || text::pattern!(r#"(?i)claude[^/\\]*"|^"(opus|sonnet|haiku)"#)
+                    .is_match(&value.unwrap_or_default())
+        };
+        let is_replaced = new != old && new != "custom" && *source != Source::Held;
+        ONE_AGENTS.into_iter().filter(|_| is_replaced).filter(is_the_olds).collect()
     }
 
     pub fn without(mut self, other: &Self) -> Self {
@@ -142,9 +152,7 @@ impl Resolved {
         let mut merged = Layer { values: defaults.collect(), ..Layer::default() };
         let no_agents = merged.only(&ONE_AGENTS);
         for layer in layers {
-            if layer.changes_agent(&merged) {
-                merged.values.extend(no_agents.values.clone());
-            }
+            merged.values.extend(no_agents.only(&layer.outdated_in(&merged)).values);
             merged.values.extend(layer.values.clone());
             for warning in &layer.warnings {
                 merged
@@ -219,6 +227,15 @@ mod tests {
                 .settings()
                 .main_agent()
         };
+        let inherited = |file| {
+            let layers =
+                [parse_json("a.json", file).unwrap(), environment("RALPH_AGENT", "codex").unwrap()];
+            let spec = Resolved::of(&layers).settings().main_agent();
+            (spec.command.len(), spec.model.is_some())
+        };
+        assert_eq!(inherited(r#"{"agent_command": "/x/claude", "model": "opus"}"#), (0, false));
+        assert_eq!(inherited(r#"{"agent_command": "/claude/codex", "model": "gpt"}"#), (1, true));
+        assert!(crate::testing::settings("{agent: 'custom'}").main_agent().command.is_empty());
         assert_eq!((with("codex").command.len(), with("codex").model), (0, None));
         assert_eq!(
             (with("claude").command, with("custom").command.len()),

@@ -15,7 +15,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use agents::AgentSpec;
-pub use hats::{COMPLETION, HAT_KEYS, Hat, is_built_in};
+pub use hats::{COMPLETION, HAT_KEYS, Hat, built_in_hats};
 pub use held::{Held, loosened};
 pub use json::{first_file, parse_json};
 pub use keys::{KEYS, key};

@@ -56,3 +56,13 @@ fn a_missing_agent_says_how_to_install_it() {
         .finish();
     ran.exits(1).says("`claude` was not found on PATH").says("npm install");
 }
+
+#[test]
+fn a_start_in_a_subfolder_names_the_project_and_boxes_in_the_prompt_get_a_note() {
+    let scratch = Scratch::new(0, &[json!([work(), answer(false)])]);
+    scratch.write("PROMPT.md", "- [ ] Sign in\n");
+    scratch.run("ralph-loop -m 1").exits(4).says("the boxes in PROMPT.md are not tasks");
+    let mut inside = scratch.command(RALPH);
+    inside.arg("run").current_dir(scratch.project.join("src"));
+    scratch.spawn(&mut inside).finish().exits(1).says("is inside the project");
+}

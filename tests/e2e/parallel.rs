@@ -260,3 +260,31 @@ fn work_in_a_repository_of_the_agents_own_is_not_marked_done_and_not_lost() {
         assert!(rescued.unwrap_or(scratch.project.clone()).join("app/code").exists());
     }
 }
+
+#[test]
+fn a_commit_that_the_user_took_off_the_branch_does_not_come_back_with_a_merge() {
+    let scratch = project("prd.json", &plan(&["A", "B"], ""), &[json!([make(), answer(false)])]);
+    scratch.write("secret.txt", "oops");
+    scratch.commit();
+    scratch.run("ralph-loop --parallel 2 -m 2").exits(4);
+    scratch.git("reset -q --hard HEAD~1");
+    scratch.script(&[honest()]);
+    scratch.run("ralph-loop --parallel 2").exits(0);
+    assert_tidy(&scratch, 2);
+    assert!(!scratch.has("secret.txt"));
+}
+
+#[test]
+fn a_story_that_waits_to_be_merged_outlasts_gits_own_tidying() {
+    let scratch = project("prd.json", &plan(&["A", "B"], ""), &[]);
+    // The first to land is in the way of this, which stops the run with the other still to merge.
+    scratch.script(&[together(&[
+        make(),
+        json!({"write": [scratch.project.join("src/{story}.txt"), "mine"]}),
+    ])]);
+    scratch.run("ralph-loop --parallel 2").exits(1).says("uncommitted changes");
+    std::fs::remove_dir_all(scratch.project.join("src")).unwrap();
+    scratch.git("gc -q --prune=now");
+    scratch.run("ralph-loop --parallel 2").exits(0);
+    assert_tidy(&scratch, 2);
+}

@@ -12,6 +12,9 @@ pub fn banner(state: &State, start: &Start) -> Vec<Line> {
     let carried_on = (state.now.start.pid != 0)
         .then(|| format!(", carried on after {}", totals(state, state.ran)));
     let plan = match (&start.plan_file, start.tasks) {
+        (None, _) if !start.hats.is_empty() => {
+            "none: the run ends when the hats are done, with the gates green".to_owned()
+        }
         (None, _) => {
             "none: the run ends when the agent has signalled done, with the gates green".to_owned()
         }
