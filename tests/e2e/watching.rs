@@ -1,6 +1,6 @@
 //! The report, the hook, and the monitor when it is piped.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::scratch::*;
 
@@ -29,7 +29,8 @@ fn a_report_is_written_when_a_run_ends_and_names_what_needs_a_look() {
         scratch.read(path),
         scratch.run("ralph report").exits(0).says("# Complete: my 项目").text
     );
-    let report: Value = serde_json::from_str(&scratch.read(&path.replace(".md", ".json"))).unwrap();
+    let report: serde_json::Value =
+        serde_json::from_str(&scratch.read(&path.replace(".md", ".json"))).unwrap();
     assert_eq!(
         report["lost_tests"],
         json!([
@@ -67,7 +68,7 @@ fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
     scratch.run("ralph-loop").exits(3).says("Loop 2: no change");
     scratch.write(PLAN, "- [x] Part 1\n");
     scratch.run("ralph-loop").exits(0);
-    let events: Vec<Value> =
+    let events: Vec<serde_json::Value> =
         scratch.read("events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let summary: Vec<_> =
         events.iter().map(|event| json!([event["event"], event["status"]["state"]])).collect();
@@ -123,7 +124,7 @@ fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
         .exits(4)
         .says("deleted and never ticked: Part 2");
     let states = || {
-        let report: Value =
+        let report: serde_json::Value =
             serde_json::from_str(&scratch.run("ralph report --format json").text).unwrap();
         assert!(
             report["deleted_as_finished"][0]["why"] == "Too hard."
