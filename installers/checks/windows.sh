@@ -5,7 +5,7 @@ need_packages wixl msitools p7zip-full python3 procps
 need_conda pwsh powershell
 start_wine "$scratch/wine"
 on_windows() {
-  env -i PATH=/usr/bin:/bin HOME="$scratch" LC_ALL=C.UTF-8 WINEPREFIX="$WINEPREFIX" WINEDEBUG=-all \
+  ${steady:?} env -i PATH=/usr/bin:/bin HOME="$scratch" LC_ALL=C.UTF-8 WINEPREFIX="$WINEPREFIX" WINEDEBUG=-all \
     WINEDLLOVERRIDES="$WINEDLLOVERRIDES" RALPH_HOME='C:\state' ANTHROPIC_API_KEY=made-up timeout 120 "$@"
 }
 windows() { on_windows wine "$@"; }
