@@ -194,12 +194,9 @@ fn tables(report: &Report) -> Vec<(&'static str, Block)> {
 }
 
 fn loops(report: &Report) -> Block {
+    let agents_differ = report.calls.windows(2).any(|pair| pair[0].agent != pair[1].agent);
     let calls = report.calls.iter().map(|call| {
-        let agent = if report.calls.iter().all(|other| other.agent == call.agent) {
-            String::new()
-        } else {
-            format!(", {}", call.agent)
-        };
+        let agent = if agents_differ { format!(", {}", call.agent) } else { String::new() };
         let number = format!(
             "{}{agent}{}",
             call.loop_number,

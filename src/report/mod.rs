@@ -64,6 +64,17 @@ mod tests {
     }
 
     #[test]
+    fn loops_name_their_agents_only_if_those_differ() {
+        let mut report = report(&Fixture::halted());
+        report.calls.iter_mut().for_each(|call| call.agent = "codex".to_owned());
+        assert!(!markdown(&report).contains(", codex"));
+        report.calls.last_mut().unwrap().agent = "gemini".to_owned();
+        let text = markdown(&report);
+        assert_eq!(text.matches(", codex").count(), report.calls.len() - 1);
+        assert_eq!(text.matches(", gemini").count(), 1);
+    }
+
+    #[test]
     fn the_costs_of_the_tasks_add_up_to_the_runs() {
         for (_, run) in Fixture::each() {
             let report = report(&run);

@@ -30,12 +30,13 @@ pub const PATTERNS: [&str; 18] = [
     "**/.ralph/agent/events.jsonl",
     "**/.ralph/agent/scratchpad.md",
     ".ralph-partial-*",
-    "**/logs/loop_[0-9]*_*.log",
     "**/logs/ralph.log",
     "**/logs/analysis.log",
     "**/logs/circuit_breaker.log",
     "**/logs/*.ralph-old.log",
     "**/.ralph/reports/",
+    // Git tries the last pattern first, and there is one of these files for every call.
+    "**/logs/loop_[0-9]*_*.log",
 ];
 
 const LOOP_LOG_BYTES: u64 = 32 << 20;
