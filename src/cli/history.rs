@@ -1,6 +1,6 @@
 //! `ralph diff` and `ralph rollback`.
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use super::{Exit, Here, terminal};
 use crate::clock;
@@ -12,28 +12,59 @@ use crate::text;
 
 pub fn diff(here: &Here, number: Option<u32>, all: bool) -> Exit {
     let span = if all { Span::WholeRun } else { number.map_or(Span::LastLoop, Span::Loop) };
-    let patch =
-        undo::diff(&here.project, &here.store, &Journal::last_with_calls(&here.store)?, span)?;
-    if patch.is_empty() {
-        let _ = writeln!(std::io::stderr(), "No file changed.");
-    } else if std::io::stdout().is_terminal() {
-        for line in patch.lines() {
-            let tone = match line.as_bytes() {
-                [b'd', b'i', b'f', b'f', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => {
-                    Tone::Strong
-                }
-                [b'+', ..] => Tone::Good,
-                [b'-', ..] => Tone::Bad,
-                _ => Tone::Plain,
-            };
-            terminal::print_toned(tone, line);
-        }
-    } else {
-        // Piped, it keeps its line endings and so can be applied. Nothing else that a terminal obeys stays.
-        let lines: Vec<_> = patch.split("\r\n").map(text::printable).collect();
-        let _ = std::io::stdout().write_all(lines.join("\r\n").as_bytes());
+    let state = Journal::last_with_calls(&here.store)?;
+    let mut is_empty = true;
+    undo::diff(&here.project, &here.store, &state, span, &mut |patch| {
+        is_empty &= patch.fill_buf()?.is_empty();
+        print_patch(patch)
+    })?;
+    if is_empty {
+        let _ = writeln!(io::stderr(), "No file changed.");
     }
     Ok(0)
+}
+
+/// Prints a patch of any size in bounded memory.
+fn print_patch(patch: &mut dyn BufRead) -> io::Result<()> {
+    const LONGEST_PIECE: u64 = 1 << 20;
+    let is_terminal = io::stdout().is_terminal();
+    let mut output = io::BufWriter::new(io::stdout());
+    loop {
+        let mut bytes = Vec::new();
+        patch.take(LONGEST_PIECE).read_until(b'\n', &mut bytes)?;
+        // A very long line comes in pieces, which must not split a character or a line ending.
+        while let Some(&next) = patch.fill_buf()?.first()
+            && bytes.last() != Some(&b'\n')
+            && (next == b'\n' || next & 0xc0 == 0x80)
+            && (bytes.len() as u64) < LONGEST_PIECE + 4
+        {
+            bytes.push(next);
+            patch.consume(1);
+        }
+        if bytes.is_empty() {
+            return output.flush();
+        }
+        let line = String::from_utf8_lossy(&bytes);
+        if is_terminal {
+            terminal::print_toned(tone_of(&line), line.trim_end_matches(['\r', '\n']));
+        } else {
+            // A piped patch keeps its line endings, so that it can be applied. Nothing else that a
+            // terminal obeys stays.
+            let (words, ending) = line.strip_suffix("\r\n").map_or((&*line, ""), |it| (it, "\r\n"));
+            write!(output, "{}{ending}", text::printable(words))?;
+        }
+    }
+}
+
+fn tone_of(line: &str) -> Tone {
+    match line.as_bytes() {
+        [b'd', b'i', b'f', b'f', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => {
+            Tone::Strong
+        }
+        [b'+', ..] => Tone::Good,
+        [b'-', ..] => Tone::Bad,
+        _ => Tone::Plain,
+    }
 }
 
 pub fn rollback(here: &Here, target: Target) -> Exit {

@@ -3,36 +3,22 @@
 use super::{Git, GitError, Repository};
 use crate::process::Program;
 
-const FROM_INPUT: [&str; 2] = ["--pathspec-file-nul", "--pathspec-from-file=-"];
-
 impl Git {
-    /// Runs a command on these paths. With none it does nothing, where git would take them all.
-    pub fn on_paths(&self, args: &[&str], paths: &[String]) -> Result<(), GitError> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        self.feed(&[args, &FROM_INPUT].concat(), paths.join("\0").as_bytes()).map(drop)
-    }
-
-    pub(super) fn paths(&self, args: &[&str]) -> Result<Vec<String>, GitError> {
-        Ok(self.run(args)?.split_terminator('\0').map(str::to_owned).collect())
-    }
-
     /// Passes over a repository inside that has no commit, at which git would give up.
     pub(super) fn add_all(&self, limit: &[&str]) -> Result<(), GitError> {
         let args = [&["add", "--all", "--ignore-errors"], limit].concat();
-        let output = self.output(&args, b"")?;
-        let complaints = String::from_utf8_lossy(&output.stderr);
+        let output = self.with_settings(&[super::NOT_SPARSE]).output(&args, b"")?;
+        let complaints = &output.stderr;
         let mut errors = complaints
             .lines()
             .filter(|line| line.starts_with("error: ") || line.starts_with("fatal: "));
         let is_nested =
             |line: &str| line.contains("does not have a commit") || line.ends_with("/'");
-        let is_harmless = output.status.code() == Some(1) && errors.all(is_nested);
-        if output.status.success() || is_harmless {
+        let is_harmless = output.code == Some(1) && errors.all(is_nested);
+        if output.succeeded() || is_harmless {
             Ok(())
         } else {
-            Err(super::failed(&args, &complaints))
+            Err(GitError::of_command(&args, complaints))
         }
     }
 
@@ -173,12 +159,14 @@ impl Repository {
         self.git.on_paths(&["add", "--all"], spent)?;
         self.git.on_paths(&["restore", "--source", commit, "--staged", "--worktree"], spent)?;
         self.git.on_paths(&["reset", "--quiet", commit], own)?;
-        let advanced = Git { options: super::NO_TIDYING, ..self.git.clone() }.run(&[
+        let own_options = format!("branch.{}.mergeOptions=", self.branch().unwrap_or_default());
+        let advanced = self.git.with_settings(&[super::NO_TIDYING, &own_options]).run(&[
             "merge",
             "--quiet",
             "--ff-only",
             "--no-autostash",
             "--no-overwrite-ignore",
+            "--no-verify-signatures",
             commit,
         ]);
         advanced.map(drop).inspect_err(|_| drop(self.git.on_paths(&["reset", "--quiet"], own)))
@@ -194,7 +182,7 @@ impl Repository {
         let remote =
             chosen.as_deref().and_then(named).or(named("origin")).or(remotes.lines().next())?;
         let args = ["push", "--quiet", "--set-upstream", "--", remote, "HEAD"];
-        let mut program = Program::new(&self.git.program, args, &self.git.folder);
+        let mut program = self.git.command(&args);
         program.set("GIT_TERMINAL_PROMPT", "0");
         Some(program)
     }

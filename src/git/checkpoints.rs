@@ -4,24 +4,29 @@
 //! from the repository's own.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, File};
+use std::fs;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::forms::Forms;
-use super::{Git, GitError, Repository, failed};
+use super::{Git, GitError, NO_HOOKS, NOT_SPARSE, Repository, names, supervision};
 use crate::analysis::progress::{Change, Version};
-use crate::files::{self, Context};
+use crate::files;
 use crate::store::objects::Objects;
 use crate::text::pattern;
 use crate::units::ContentId;
 
 const GITLINK: u32 = 0o160000;
-#[rustfmt::skip]
-const OPTIONS: &[&str] = &[
-    "-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "-c", "core.ignoreStat=false",
-    "-c", "core.hooksPath=.git/no-hooks", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false",
+const SETTINGS: &[&str] = &[
+    NO_HOOKS,
+    NOT_SPARSE,
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.ignoreStat=false",
+    "core.quotePath=false",
+    "core.fsmonitor=false",
     // Only loose objects can be pruned one by one.
-    "-c", "core.bigFileThreshold=2047m",
+    "core.bigFileThreshold=2047m",
 ];
 
 pub struct Checkpoints {
@@ -52,8 +57,7 @@ impl Checkpoints {
         }
         let git = Git {
             variables: vec![("GIT_OBJECT_DIRECTORY", objects.clone())],
-            options: OPTIONS,
-            ..repository.git.clone()
+            ..repository.git.with_settings(SETTINGS)
         };
         Ok(Self {
             repository: repository.clone(),
@@ -73,14 +77,14 @@ impl Checkpoints {
             let Some(tab) = entry.iter().position(|&b| b == b'\t') else { continue };
             let path = &entry[tab + 1..];
             if entry[2..].starts_with(b"160000") {
-                self.nested.insert(String::from_utf8_lossy(path).into_owned());
+                self.nested.insert(names::from_bytes(path));
             }
             if entry[0].is_ascii_lowercase() {
                 self.assumed_unchanged.extend([path, b"\0"].concat());
             }
             // In a sparse checkout such a file is absent, and must not look deleted.
             if entry[0].eq_ignore_ascii_case(&b's')
-                && self.git.folder.join(&*String::from_utf8_lossy(path)).is_file()
+                && self.git.path_of(&names::from_bytes(path)).is_file()
             {
                 self.skip_worktree.extend([path, b"\0"].concat());
             }
@@ -111,19 +115,8 @@ impl Checkpoints {
     }
 
     fn stage(&mut self, forced: &[String]) -> Result<Staged, GitError> {
-        let scratch = self.scratch();
-        fs::create_dir_all(&scratch).to("create", &scratch)?;
-        // Only a name: git takes a missing index for an empty one, but not an empty file.
-        let named = tempfile::Builder::new().rand_bytes(16).make_in(&scratch, |_| Ok(()));
-        let index = named.to("write in", &scratch)?.into_temp_path();
-        if let Ok(modified) = self.repository.index.metadata().and_then(|about| about.modified()) {
-            // Git trusts a file's size and time only if they are older than the index itself.
-            let copy = fs::copy(&self.repository.index, &index)
-                .and_then(|_| File::options().write(true).open(&index));
-            copy.and_then(|copy| copy.set_modified(modified)).to("write", &index)?;
-        }
-        let mut git = self.git.clone();
-        git.variables.push(("GIT_INDEX_FILE", index.to_path_buf()));
+        let index = self.repository.copy_of_index(&self.scratch())?;
+        let git = self.git.with_index(&index);
         for (flag, paths) in [
             ("--no-assume-unchanged", &self.assumed_unchanged),
             ("--no-skip-worktree", &self.skip_worktree),
@@ -159,7 +152,7 @@ impl Checkpoints {
     fn open_nested(&self, git: &Git, folders: &BTreeSet<String>) -> Result<(), GitError> {
         let present: Vec<_> = folders
             .iter()
-            .filter(|folder| self.git.folder.join(folder).join(".git").exists())
+            .filter(|folder| self.git.path_of(folder).join(".git").exists())
             .collect();
         if present.is_empty() {
             return Ok(());
@@ -175,7 +168,7 @@ impl Checkpoints {
                 )
             })
             .collect();
-        git.feed(&["update-index", "-z", "--index-info"], entries.as_bytes()).map(drop)
+        git.feed(&["update-index", "-z", "--index-info"], &names::to_bytes(&entries)).map(drop)
     }
 
     pub fn changes(&mut self, from: &ContentId, to: &ContentId) -> Result<Vec<Change>, GitError> {
@@ -228,11 +221,25 @@ impl Checkpoints {
         (size <= most_bytes).then(|| self.git.feed(&["cat-file", "blob", &file.0], b"").ok())?
     }
 
-    pub fn patch(&self, from: &ContentId, to: &ContentId) -> Result<String, GitError> {
-        Ok(String::from_utf8_lossy(
-            &self.git.feed(&["diff-tree", "-p", "-M", "--relative", &from.0, &to.0], b"")?,
-        )
-        .into_owned())
+    /// Hands the patch between two trees to `show`, which reads it as git writes it.
+    pub fn patch(
+        &self,
+        from: &ContentId,
+        to: &ContentId,
+        show: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
+    ) -> Result<(), GitError> {
+        let args = ["diff-tree", "-p", "-M", "--relative", &from.0, &to.0];
+        let failed = |error: io::Error| GitError::of_command(&args, &error.to_string());
+        let mut command = supervision::direct_command(&self.git.command(&args));
+        let mut git = command.stderr(std::process::Stdio::null()).spawn().map_err(failed)?;
+        let shown = git.stdout.take().map_or(Ok(()), |patch| show(&mut BufReader::new(patch)));
+        let status = git.wait().map_err(failed)?;
+        // If the reader has gone, as `head` does, git ends by a broken pipe.
+        if status.success() || shown.is_err() {
+            Ok(())
+        } else {
+            Err(GitError::of_command(&args, "an object is missing"))
+        }
     }
 
     /// Makes the project's files those of `tree`, and gives what changed. `saved` must be the
@@ -245,7 +252,10 @@ impl Checkpoints {
     ) -> Result<Vec<Change>, GitError> {
         let present = self.stage(forced)?;
         if !self.changes(saved, &present.tree)?.is_empty() {
-            return Err(failed(&["restore"], "files changed while they were being saved"));
+            return Err(GitError::of_command(
+                &["restore"],
+                "files changed while they were being saved",
+            ));
         }
         // Better to refuse now than to stop with half of the files restored.
         self.git.run(&["rev-list", "--objects", "--quiet", &tree.0])?;
@@ -270,7 +280,7 @@ impl Checkpoints {
         });
         let rules: String = rules.map(|change| format!("{}\0", change.path)).collect();
         if !rules.is_empty() {
-            present.git.feed(&restore, rules.as_bytes())?;
+            present.git.feed(&restore, &names::to_bytes(&rules))?;
         }
         let ignored =
             present.git.run(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])?;
@@ -278,9 +288,10 @@ impl Checkpoints {
         let spared = changes
             .extract_if(.., |change| change.new.is_none() && ignored.contains(&*change.path));
         let spared: String = spared.map(|change| format!("{}\0", change.path)).collect();
-        present
-            .git
-            .feed(&["update-index", "--force-remove", "-z", "--stdin"], spared.as_bytes())?;
+        present.git.feed(
+            &["update-index", "--force-remove", "-z", "--stdin"],
+            &names::to_bytes(&spared),
+        )?;
 
         present.git.feed(&restore, b".")?;
         self.forms.apply(tree, &paths(&changes))?;
@@ -316,19 +327,19 @@ impl Checkpoints {
 fn add_all(git: &Git, prefix: &str, added: &mut Vec<String>) -> Result<BTreeSet<String>, GitError> {
     let args = ["add", "--all", "--ignore-errors", "--verbose", "--", "."];
     let output = git.output(&args, b"")?;
-    let complaints = String::from_utf8_lossy(&output.stderr);
+    let complaints = &output.stderr;
     // Exit code 1 means that some file could not be read, which must not stop a run. A file that
     // could not be stored must: its changes would look like no progress.
-    if !matches!(output.status.code(), Some(0 | 1))
-        || (cfg!(windows) && !output.status.success() && complaints.is_empty())
+    if !matches!(output.code, Some(0 | 1))
+        || (cfg!(windows) && !output.succeeded() && complaints.is_empty())
         || complaints.contains("insert into database")
     {
-        return Err(failed(&args, &complaints));
+        return Err(GitError::of_command(&args, complaints));
     }
     let path = |line: &str| {
         Some(line.strip_prefix("add '")?.strip_suffix('\'')?.strip_prefix(prefix)?.to_owned())
     };
-    added.extend(String::from_utf8_lossy(&output.stdout).lines().filter_map(path));
+    added.extend(names::from_bytes(&output.stdout).lines().filter_map(path));
     let nested = pattern!(
         r"(?m)adding embedded git repository: (.+)$|'(.+)/' does not have a commit checked out"
     );
@@ -338,6 +349,6 @@ fn add_all(git: &Git, prefix: &str, added: &mut Vec<String>) -> Result<BTreeSet<
     Ok(if complaints.is_empty() {
         BTreeSet::new()
     } else {
-        nested.captures_iter(&complaints).filter_map(folder).collect()
+        nested.captures_iter(complaints).filter_map(folder).collect()
     })
 }

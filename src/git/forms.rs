@@ -38,12 +38,9 @@ impl Forms {
     pub fn note(&self, tree: &ContentId, paths: &[String]) -> Result<(), FileError> {
         let known = self.read(tree);
         let mut forms = known.clone();
-        forms.extend(
-            paths
-                .iter()
-                .take(MOST_FILES)
-                .filter_map(|path| Some((path.clone(), form_of(&self.root.join(path))?))),
-        );
+        forms.extend(paths.iter().take(MOST_FILES).filter_map(|path| {
+            Some((path.clone(), form_of(&self.root.join(super::names::to_path(path)))?))
+        }));
         if forms == known {
             return Ok(());
         }
@@ -56,9 +53,9 @@ impl Forms {
     /// Gives these files, just restored from `tree`, the form that they had in it.
     pub fn apply(&self, tree: &ContentId, paths: &[String]) -> Result<(), FileError> {
         let forms = self.read(tree);
-        for (path, was) in
-            paths.iter().filter_map(|path| Some((self.root.join(path), forms.get(path)?)))
-        {
+        for (path, was) in paths.iter().filter_map(|path| {
+            Some((self.root.join(super::names::to_path(path)), forms.get(path)?))
+        }) {
             let Some(now) = form_of(&path) else { continue };
             if let Some((crlf, _)) = was.crlf.zip(now.crlf).filter(|(was, now)| was != now) {
                 let bytes = fs::read(&path).to("read", &path)?;

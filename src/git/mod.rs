@@ -2,110 +2,77 @@
 
 mod branches;
 mod checkpoints;
+mod error;
+mod extensions;
 mod forms;
+pub mod names;
+mod repository;
+mod supervision;
 mod worktree;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 pub use checkpoints::Checkpoints;
+pub use error::GitError;
+pub use repository::Repository;
+pub use supervision::Supervision;
 pub use worktree::Worktree;
 
-use crate::engine::Commit;
-use crate::files::{self, FileError};
+use self::extensions::Extensions;
+use self::supervision::Finished;
+use crate::analysis::failure::FailureKind;
 use crate::process::Program;
-use crate::text;
 
+/// How long Ralph waits for a lock that another program holds.
+pub const LOCK_WAIT: Duration = Duration::from_secs(60);
+const LOCK_POLL: Duration = Duration::from_millis(200);
 /// A repack must not start beneath the workers.
-const NO_TIDYING: &[&str] = &["-c", "maintenance.auto=false"];
-const SLOW: Duration = Duration::from_secs(3);
-
-#[derive(Debug, thiserror::Error)]
-pub enum GitError {
-    #[error("`git {verb}` failed: {message}")]
-    Failed { verb: String, message: String },
-    #[error(transparent)]
-    File(#[from] FileError),
-}
+const NO_TIDYING: &str = "maintenance.auto=false";
+const NO_HOOKS: &str = "core.hooksPath=.git/no-hooks";
+/// Lets `git add` take a new file that lies outside a sparse checkout.
+const NOT_SPARSE: &str = "core.sparseCheckout=false";
+/// The user's settings that would make Ralph's commands do something else than they say.
+const FIXED_SETTINGS: [&str; 3] =
+    ["submodule.recurse=false", "rerere.enabled=false", "core.longpaths=true"];
+/// These hold `index.lock` from their start, so a lock that one leaves when killed is its own.
+const INDEX_WRITERS: [&str; 7] =
+    ["add", "checkout", "merge", "reset", "restore", "switch", "update-index"];
 
 /// Git, run in one folder.
 #[derive(Clone)]
 pub struct Git {
-    /// Asked now and then about a command that is slow. If it says so, the command is ended.
-    pub give_up: Arc<dyn Fn() -> bool + Send + Sync>,
+    pub supervision: Supervision,
     program: PathBuf,
     folder: PathBuf,
     variables: Vec<(&'static str, PathBuf)>,
-    options: &'static [&'static str],
+    /// Each as `name=value`.
+    settings: Vec<String>,
+    /// The lock of the index that the commands work on, where that is not a throwaway copy.
+    index_lock: Option<PathBuf>,
+    /// The folder whose settings and hooks count, also for the commands run in its worktrees.
+    origin: PathBuf,
+    extensions: Arc<Mutex<Option<Extensions>>>,
 }
 
 impl Git {
     /// `None` if git is not installed.
     pub fn at(folder: &Path) -> Option<Self> {
         Some(Self {
-            give_up: Arc::new(|| false),
+            supervision: Supervision::default(),
             program: which::which("git").ok()?,
             folder: folder.to_owned(),
             variables: Vec::new(),
-            options: &[],
+            settings: Vec::new(),
+            index_lock: None,
+            origin: folder.to_owned(),
+            extensions: Arc::default(),
         })
     }
 
-    fn output(&self, args: &[&str], input: &[u8]) -> Result<Output, GitError> {
-        let mut command = Command::new(&self.program);
-        command
-            .args(cfg!(windows).then_some(["-c", "core.longpaths=true"]).into_iter().flatten())
-            .args(self.options)
-            .args(args)
-            .current_dir(&self.folder)
-            .envs(self.variables.iter().cloned());
-        // Some messages are parsed, and even `git status` must not rewrite the user's index.
-        command.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").env("GIT_LITERAL_PATHSPECS", "1");
-        crate::platform::shield_from_ctrl_c(&mut command);
-        let run = |command: &mut Command| {
-            let mut child = command
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped())
-                .spawn()?;
-            let stdin = child.stdin.take().filter(|_| !input.is_empty());
-            std::thread::scope(|scope| {
-                if let Some(mut stdin) = stdin {
-                    scope.spawn(move || stdin.write_all(input));
-                }
-                let (id, (running, ended)) = (child.id(), mpsc::channel::<()>());
-                scope.spawn(move || {
-                    while ended.recv_timeout(SLOW) == Err(RecvTimeoutError::Timeout) {
-                        if (self.give_up)() {
-                            crate::platform::end_group(id);
-                        }
-                    }
-                });
-                let output = child.wait_with_output();
-                drop(running);
-                output
-            })
-        };
-        run(&mut command).map_err(|error| failed(args, &error.to_string()))
-    }
-
-    fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
-        let output = self.output(args, input)?;
-        if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(failed(args, &String::from_utf8_lossy(&output.stderr)))
-        }
-    }
-
     pub fn run(&self, args: &[&str]) -> Result<String, GitError> {
-        Ok(String::from_utf8_lossy(&self.feed(args, b"")?)
-            .trim_end_matches(['\n', '\r'])
-            .to_owned())
+        Ok(names::from_bytes(&self.feed(args, b"")?).trim_end_matches(['\n', '\r']).to_owned())
     }
 
     pub fn has_identity(&self) -> bool {
@@ -113,173 +80,124 @@ impl Git {
             .iter()
             .all(|who| self.run(&["var", who]).is_ok())
     }
+
+    /// The major and the minor number.
+    pub fn version(&self) -> Option<(u32, u32)> {
+        let answer = self.run(&["--version"]).ok()?;
+        let found = crate::text::pattern!(r"([0-9]+)\.([0-9]+)").captures(&answer)?;
+        found[1].parse().ok().zip(found[2].parse().ok())
+    }
+
+    /// Runs a command on these paths. With none it does nothing, where git would take them all.
+    pub fn on_paths(&self, args: &[&str], paths: &[String]) -> Result<(), GitError> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let args = [args, &["--pathspec-file-nul", "--pathspec-from-file=-"]].concat();
+        self.feed(&args, &names::nul_terminated(paths)).map(drop)
+    }
+
+    /// Runs a command that ends each item of its output with a zero byte.
+    fn paths(&self, args: &[&str]) -> Result<Vec<String>, GitError> {
+        Ok(self.run(args)?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    fn with_settings(&self, settings: &[&str]) -> Self {
+        let mut git = self.clone();
+        git.settings.extend(settings.iter().map(|&setting| setting.to_owned()));
+        git
+    }
+
+    fn with_index(&self, index: &Path) -> Self {
+        let mut git = Self { index_lock: None, ..self.clone() };
+        git.variables.push(("GIT_INDEX_FILE", index.to_owned()));
+        git
+    }
+
+    /// Where a file that git names is.
+    fn path_of(&self, name: &str) -> PathBuf {
+        self.folder.join(names::to_path(name))
+    }
+
+    /// The command as the user's hooks expect it, with nothing set for the sake of parsing.
+    fn command(&self, args: &[&str]) -> Program {
+        let settings = FIXED_SETTINGS.into_iter().chain(self.settings.iter().map(String::as_str));
+        let mut program =
+            Program::new(&self.program, settings.flat_map(|it| ["-c", it]), &self.folder);
+        program.add(args.iter().map(|arg| names::to_path(arg)));
+        self.variables.iter().for_each(|(name, value)| program.set(name, value));
+        program
+    }
+
+    fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
+        let finished = self.output(args, input)?;
+        if finished.succeeded() {
+            Ok(finished.stdout)
+        } else {
+            Err(GitError::of_command(args, &finished.stderr))
+        }
+    }
+
+    /// Runs the command, and again for as long as another program holds a lock that it needs.
+    fn output(&self, args: &[&str], input: &[u8]) -> Result<Finished, GitError> {
+        let began = Instant::now();
+        loop {
+            let finished = self.run_once(args, input)?;
+            let is_transient = !finished.succeeded()
+                && GitError::of_command(args, &finished.stderr).kind() == FailureKind::Transient;
+            if !is_transient || began.elapsed() > LOCK_WAIT || (self.supervision.give_up)() {
+                return Ok(finished);
+            }
+            std::thread::sleep(LOCK_POLL);
+        }
+    }
+
+    fn run_once(&self, args: &[&str], input: &[u8]) -> Result<Finished, GitError> {
+        let mut program = self.command(args);
+        // Some messages are parsed, and even `git status` must not rewrite the user's index.
+        program.set("LC_ALL", "C");
+        program.set("GIT_OPTIONAL_LOCKS", "0");
+        program.set("GIT_LITERAL_PATHSPECS", "1");
+        let is_guarded = !extensions::is_inert(args)
+            && self.with_extensions(|extensions| extensions.can_be_started_by(args));
+        let finished = if is_guarded {
+            self.supervision.run_guarded(program, input)
+        } else {
+            self.supervision.run_directly(&program, input)
+        };
+        let finished = finished.map_err(|error| GitError::of_command(args, &error.to_string()))?;
+        if finished.was_killed && INDEX_WRITERS.contains(&&*error::verb(args)) {
+            self.remove_index_lock();
+        }
+        if finished.timed_out {
+            let limit = self.supervision.limit;
+            return Err(GitError::TimedOut { verb: error::verb(args), limit });
+        }
+        Ok(finished)
+    }
+
+    fn remove_index_lock(&self) {
+        if let Some(lock) = &self.index_lock {
+            // Usually there is none.
+            let _ = std::fs::remove_file(lock);
+        }
+    }
+
+    fn with_extensions<T>(&self, ask: impl FnOnce(&Extensions) -> T) -> T {
+        let mut known = self.extensions.lock().unwrap_or_else(PoisonError::into_inner);
+        known.take_if(|extensions| !extensions.are_current());
+        ask(known.get_or_insert_with(|| {
+            // Outside a repository there are no hooks, and there may be no settings.
+            let folder = self.origin.clone();
+            let git = Self { folder, settings: Vec::new(), variables: Vec::new(), ..self.clone() };
+            let answer = |args: &[&str]| git.run(args).unwrap_or_default();
+            let top = git.path_of(&answer(&["rev-parse", "--show-cdup"]));
+            let hooks = git.path_of(&answer(&["rev-parse", "--git-path", "hooks"]));
+            Extensions::read(&top, &answer(&["config", "--list", "--show-origin", "-z"]), hooks)
+        }))
+    }
 }
 
 fn line_of(file: &Path) -> Option<String> {
     Some(std::fs::read_to_string(file).ok()?.trim_end().to_owned())
-}
-
-fn failed(args: &[&str], message: &str) -> GitError {
-    GitError::Failed {
-        verb: args.first().copied().unwrap_or_default().to_owned(),
-        message: text::one_line(message, 400),
-    }
-}
-
-/// The repository that a project lies in, at its top or in a subfolder.
-#[derive(Clone)]
-pub struct Repository {
-    pub git: Git,
-    /// The project's path from the top, with a last `/` unless it is empty.
-    prefix: String,
-    index: PathBuf,
-    objects: PathBuf,
-    exclude: PathBuf,
-    head_file: PathBuf,
-    branches: PathBuf,
-}
-
-impl Repository {
-    /// `None` also for a folder that its repository ignores, in which git would see no change.
-    pub fn find(root: &Path) -> Option<Self> {
-        let git = Git::at(root)?;
-        let asked = [
-            "rev-parse",
-            "--is-inside-work-tree",
-            "--show-prefix",
-            "--git-path",
-            "index",
-            "--git-path",
-            "objects",
-            "--git-path",
-            "info/exclude",
-            "--git-path",
-            "HEAD",
-            "--git-path",
-            "refs/heads",
-        ];
-        let answer = git.run(&asked).ok()?;
-        let ["true", prefix, index, objects, exclude, head_file, branches] =
-            answer.lines().collect::<Vec<_>>()[..]
-        else {
-            return None;
-        };
-        let is_ignored = || {
-            git.run(&[
-                "ls-files",
-                "--cached",
-                "--others",
-                "--exclude-standard",
-                "--directory",
-                "--no-empty-directory",
-            ])
-            .is_ok_and(|seen| seen.is_empty())
-        };
-        if !prefix.is_empty() && is_ignored() {
-            return None;
-        }
-        Some(Self {
-            prefix: prefix.to_owned(),
-            index: root.join(index),
-            objects: root.join(objects),
-            exclude: root.join(exclude),
-            head_file: root.join(head_file),
-            branches: root.join(branches),
-            git,
-        })
-    }
-
-    /// Keeps files out of git's sight, without touching the user's `.gitignore`.
-    pub fn hide(&self, patterns: &[&str]) -> Result<(), FileError> {
-        let present =
-            String::from_utf8_lossy(&std::fs::read(&self.exclude).unwrap_or_default()).into_owned();
-        let missing: Vec<_> = patterns
-            .iter()
-            .copied()
-            .filter(|pattern| !present.lines().any(|line| line == *pattern))
-            .collect();
-        // With the repository gone there is nothing to hide from, and nothing to recreate.
-        if missing.is_empty() || !self.objects.exists() {
-            return Ok(());
-        }
-        files::append(
-            &self.exclude,
-            format!("\n# Ralph's state files and logs\n{}\n", missing.join("\n")).as_bytes(),
-        )
-    }
-
-    /// The project's files that differ from the last commit, tracked or not.
-    pub fn uncommitted(&self) -> Result<Vec<String>, GitError> {
-        let listing = self.git.run(&[
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules=dirty",
-            "--",
-            ".",
-        ])?;
-        Ok(listing
-            .split('\0')
-            .filter_map(|entry| entry.get(3..)?.strip_prefix(&self.prefix))
-            .map(str::to_owned)
-            .collect())
-    }
-
-    pub fn head(&self) -> Option<String> {
-        let is_id = |id: &String| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let plain = match self.plain_branch() {
-            Some((_, commit)) => Some(commit),
-            None => line_of(&self.head_file),
-        };
-        plain
-            .filter(is_id)
-            .or_else(|| self.git.run(&["rev-parse", "--verify", "--quiet", "HEAD"]).ok())
-    }
-
-    /// The branch and its commit, where each is a file of one line. That saves starting git for
-    /// what every loop asks.
-    fn plain_branch(&self) -> Option<(String, String)> {
-        let name = line_of(&self.head_file)?.strip_prefix("ref: refs/heads/")?.to_owned();
-        let commit = line_of(&self.branches.join(&name)).filter(|it| !it.starts_with("ref:"))?;
-        Some((name, commit))
-    }
-
-    /// Oldest first.
-    pub fn commits_since(&self, earlier: Option<&str>) -> Vec<Commit> {
-        if earlier == self.head().as_deref() {
-            return Vec::new();
-        }
-        let range = earlier.map_or("HEAD".to_owned(), |earlier| format!("{earlier}..HEAD"));
-        let log = self
-            .git
-            .run(&[
-                "log",
-                "--no-show-signature",
-                "--reverse",
-                "-n",
-                "50",
-                "--format=%h %s",
-                &range,
-                "--",
-            ])
-            .unwrap_or_default();
-        let commit = |line: &str| {
-            line.split_once(' ').map(|(id, subject)| Commit {
-                id: id.to_owned(),
-                subject: text::one_line(subject, 200),
-            })
-        };
-        log.lines().filter_map(commit).collect()
-    }
-
-    /// The two commands that commit all of the project. They run hooks, so they are supervised.
-    pub fn commit_all(&self, message: &str) -> [Program; 2] {
-        let commit = ["commit", "--quiet", "--message", message, "--", "."];
-        // Limited to a path, git refuses to conclude a merge; at the top there is no need to limit it.
-        let commit = if self.prefix.is_empty() { &commit[..4] } else { &commit[..] };
-        [&["add", "--all", "--", "."][..], commit]
-            .map(|args| Program::new(&self.git.program, args, &self.git.folder))
-    }
 }

@@ -24,7 +24,11 @@ pub struct Worktree {
 
 impl Worktree {
     pub fn at(main: &Repository, folder: PathBuf) -> Self {
-        Self { main: main.clone(), git: Git { folder, ..main.git.clone() } }
+        // The user's hooks may be in a folder that git ignores, as husky's are, and a worktree
+        // has none of those.
+        let hooks = main.git.with_extensions(|it| format!("core.hooksPath={}", it.hooks.display()));
+        let git = Git { folder, index_lock: None, ..main.git.with_settings(&[&hooks]) };
+        Self { main: main.clone(), git }
     }
 
     /// The project's folder in it.
@@ -34,14 +38,29 @@ impl Worktree {
 
     /// As [`Repository::find`] would give it, without starting git.
     pub fn repository(&self) -> Option<Repository> {
-        let link = super::line_of(&self.git.folder.join(".git"))?;
-        let own = self.git.folder.join(link.strip_prefix("gitdir: ")?);
+        let own = self.git_folder()?;
         Some(Repository {
             git: Git { folder: self.project(), ..self.git.clone() },
             index: own.join("index"),
             head_file: own.join("HEAD"),
             ..self.main.clone()
         })
+    }
+
+    /// Where git keeps the worktree's index and HEAD.
+    fn git_folder(&self) -> Option<PathBuf> {
+        let link = super::line_of(&self.git.folder.join(".git"))?;
+        Some(self.git.folder.join(link.strip_prefix("gitdir: ")?))
+    }
+
+    /// Removes the locks of a git command that was killed. Call this only while nothing runs here.
+    pub fn remove_stale_locks(&self) {
+        for path in self.git_folder().iter().flat_map(|folder| files::entries(folder)) {
+            if path.extension().is_some_and(|ending| ending == "lock") {
+                // If this fails, the next git command names the lock.
+                let _ = fs::remove_file(path);
+            }
+        }
     }
 
     /// Without its `.git`, git would take a repository above it for its own.
@@ -95,7 +114,7 @@ impl Worktree {
         let changed = |path: &Path| fs::symlink_metadata(path).and_then(|it| it.modified()).ok();
         let (list, noted) = (fs::read_to_string(self.set_up_list()), changed(&self.set_up_list()));
         let is_as_made =
-            |path: &&str| path.ends_with('/') || changed(&self.git.folder.join(path)) <= noted;
+            |path: &&str| path.ends_with('/') || changed(&self.git.path_of(path)) <= noted;
         list.unwrap_or_default()
             .split_terminator('\0')
             .filter(is_as_made)
@@ -130,7 +149,7 @@ impl Worktree {
                 .iter()
                 .filter_map(|entry| Some(entry.strip_prefix(GITLINK)?.split_once('\t')?.1));
             let is_written_to = |path: &&str| {
-                let folder = self.git.folder.join(path);
+                let folder = self.git.path_of(path);
                 !folder.join(".git").exists() && !files::entries(&folder).is_empty()
             };
             nested.extend(links.filter(is_written_to).map(str::to_owned));
@@ -150,8 +169,8 @@ impl Worktree {
             base,
         ])?);
         let (left_out, users) =
-            ([self.of_set_up(), self.at_top(borrowed)].concat(), self.users_top());
-        added.retain(|path| !left_out.contains(path) && users.folder.join(path).exists());
+            ([self.of_set_up(), self.at_top(borrowed)].concat(), self.main.top());
+        added.retain(|path| !left_out.contains(path) && users.path_of(path).exists());
         let mut clashing = Vec::new();
         for paths in added.chunks(100) {
             let asked = [&OTHERS[..], &["--ignored", "--"]].concat();
@@ -177,9 +196,12 @@ impl Worktree {
             (self.ignored()?, [self.of_set_up(), self.at_top(borrowed)].concat());
         paths.retain(|path| !is_made_again.is_match(path) && !left_out.contains(path));
         paths.extend(base.map_or(Ok(Vec::new()), |base| self.nested(base))?);
-        paths.retain(|path| self.git.folder.join(path).exists());
+        paths.retain(|path| self.git.path_of(path).exists());
         for path in &paths {
-            let (from, to) = (self.git.folder.join(path), into.join(path.trim_end_matches('/')));
+            let (from, to) = (
+                self.git.path_of(path),
+                into.join(super::names::to_path(path.trim_end_matches('/'))),
+            );
             let moved = fs::create_dir_all(to.parent().unwrap_or(into));
             moved
                 .and_then(|()| if from.exists() { fs::rename(&from, &to) } else { Ok(()) })
@@ -227,7 +249,7 @@ impl Worktree {
         let arriving =
             git.paths(&["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", saved, tip])?;
         for path in arriving.iter().chain(&self.at_top(borrowed)) {
-            let _ = fs::remove_file(git.folder.join(path));
+            let _ = fs::remove_file(git.path_of(path));
         }
         git.run(&["checkout", "--quiet", "--force", "--detach", saved])?;
         // Merged as a child of the work's own base. If the user has since taken a commit off the
@@ -235,8 +257,15 @@ impl Worktree {
         let (files, base) = (format!("{tip}^{{tree}}"), format!("{saved}^"));
         let theirs =
             git.run(&["commit-tree", "--no-gpg-sign", "-m", "The branch", "-p", &base, &files])?;
-        let merged =
-            git.run(&["merge", "--quiet", "--squash", "--ff", "--no-verify-signatures", &theirs]);
+        let merged = git.run(&[
+            "merge",
+            "--quiet",
+            "--squash",
+            "--ff",
+            "--no-verify-signatures",
+            "--no-autostash",
+            &theirs,
+        ]);
         let in_project = |path: &str| path.strip_prefix(&self.main.prefix).map(str::to_owned);
         let mut conflicts = Vec::new();
         if let Err(error) = merged {
@@ -260,21 +289,15 @@ impl Worktree {
 
     /// Commits what is staged. It runs hooks, so it is supervised.
     pub fn commit(&self, message: &str) -> Program {
-        Program::new(
-            &self.git.program,
-            [NO_TIDYING, &["commit", "--quiet", "--allow-empty", "--message", message]].concat(),
-            &self.git.folder,
-        )
+        let git = self.git.with_settings(&[NO_TIDYING]);
+        git.command(&["commit", "--quiet", "--allow-empty", "--message", message])
     }
 
     pub fn head(&self) -> Result<String, GitError> {
         let head = self.repository().and_then(|it| it.head());
-        head.ok_or_else(|| super::failed(&["rev-parse"], "a worker's worktree has no commit"))
-    }
-
-    fn users_top(&self) -> Git {
-        let up = "../".repeat(self.main.prefix.matches('/').count());
-        Git { folder: self.main.git.folder.join(up), ..self.main.git.clone() }
+        head.ok_or_else(|| {
+            GitError::of_command(&["rev-parse"], "a worker's worktree has no commit")
+        })
     }
 
     fn at_top(&self, names: &[String]) -> Vec<String> {

@@ -10,6 +10,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
+use std::io::Read;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
@@ -90,13 +91,7 @@ impl Monitor<'_> {
                 }
                 Action::Open(call) => {
                     let diff = match call.is_loop() {
-                        true => undo::diff(
-                            self.project,
-                            self.store,
-                            view.state,
-                            Span::Loop(call.loop_number),
-                        )
-                        .unwrap_or_else(|error| error.to_string()),
+                        true => self.start_of_diff(view.state, call.loop_number),
                         false => "This call was cut short. Its changes are in the diff of the \
                                   loop that finished its work."
                             .to_owned(),
@@ -106,6 +101,26 @@ impl Monitor<'_> {
             }
         }
         Ok(())
+    }
+
+    /// As much of a loop's patch as anyone would scroll through, or why there is none.
+    fn start_of_diff(&self, state: &crate::engine::State, loop_number: u32) -> String {
+        const MOST_BYTES: u64 = 4 << 20;
+        let mut bytes = Vec::new();
+        let shown =
+            undo::diff(self.project, self.store, state, Span::Loop(loop_number), &mut |patch| {
+                let room = MOST_BYTES.saturating_sub(bytes.len() as u64);
+                patch.take(room).read_to_end(&mut bytes)?;
+                if patch.fill_buf()?.is_empty() {
+                    return Ok(());
+                }
+                bytes.extend(format!("\n`ralph diff {loop_number}` shows the rest.").bytes());
+                Err(std::io::ErrorKind::FileTooLarge.into())
+            });
+        shown.map_or_else(
+            |error| error.to_string(),
+            |()| String::from_utf8_lossy(&bytes).into_owned(),
+        )
     }
 }
 

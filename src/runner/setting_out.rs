@@ -13,6 +13,8 @@ use crate::store::Store;
 const STORY_MODEL: &str = "sonnet";
 /// For modules, unless the user gives a number.
 const MOST_WORKERS: usize = 8;
+/// The first with `git merge --no-autostash`.
+const OLDEST_GIT_FOR_WORKERS: (u32, u32) = (2, 27);
 
 /// Working this out only reads, so a dry run can do it too.
 pub struct Outset {
@@ -152,12 +154,18 @@ impl Outset {
     ) -> Result<u32, RunError> {
         let plan = &self.inputs.plan;
         let in_project = self.inputs.plan_file.iter().all(|it| project.contains(&it.document.name));
+        let may_need_workers = self.settings.parallel > Some(1) || !plan.modules().is_empty();
+        let git_version =
+            if may_need_workers { repository.and_then(|it| it.git.version()) } else { None };
         let lack = match repository.and_then(Repository::head) {
             _ if plan.about.is_none() => {
                 "a plan of stories (prd.json). `ralph-import --stories` makes one"
             }
             _ if !in_project => "the plan to be inside the project. Move it here",
             None => "a git repository with a commit. Make one",
+            Some(_) if git_version.is_some_and(|version| version < OLDEST_GIT_FOR_WORKERS) => {
+                "git 2.27 or later. Update git"
+            }
             Some(_) => {
                 let layers = plan.modules().chunk_by(|a, b| a.layer == b.layer);
                 let widest = layers.map(<[_]>::len).max().unwrap_or(1).min(MOST_WORKERS);

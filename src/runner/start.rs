@@ -15,7 +15,7 @@ use super::{
 use crate::clock;
 use crate::engine::{Carried, Ending, Fact, Limits, Outcome, Pending, Start};
 use crate::files;
-use crate::git::Repository;
+use crate::git::{Repository, Supervision};
 use crate::process::{self, Custody};
 use crate::project::{CONFIG, Inputs, Project};
 use crate::settings::{KEYS, Resolved, Settings, Source};
@@ -98,13 +98,16 @@ impl<'a> Runner<'a> {
         let mut outset = Outset::of(options, &project, &journal.state)?;
         outset.resolved.may_run()?;
         let agents = roster::agents(&outset.settings, &project.root)?;
-        let mut repository = Repository::find(&project.root);
+        let custody = Custody::new(Some(store.await_guardians()?));
+        let mut repository = Repository::open(&project.root)?;
         if let Some(repository) = &mut repository {
             let ran = if outset.is_new { Duration::ZERO } else { journal.state.ran };
-            repository.git.give_up = watch.alarms.impatience(
-                &store,
-                outset.settings.max_runtime.map(|most| most.saturating_sub(ran)),
-            );
+            let time_left = outset.settings.max_runtime.map(|most| most.saturating_sub(ran));
+            repository.git.supervision = Supervision {
+                give_up: watch.alarms.impatience(&store, time_left),
+                custody: custody.clone(),
+                limit: outset.settings.gate_timeout,
+            };
             notices.extend(
                 repository
                     .hide(&views::PATTERNS)
@@ -113,7 +116,6 @@ impl<'a> Runner<'a> {
             );
         }
         let workers = outset.workers(&project, repository.as_ref())?;
-        let custody = Custody::new(Some(store.await_guardians()?));
         let roster = Roster::of(agents, &store, &custody).await;
         let Seat { agent, ledger, .. } = roster.main();
         agent.check_servers(&outset.settings, &custody).await.map_err(RunError::Refused)?;

@@ -1,11 +1,14 @@
 //! Looks back at checkpoints, and goes back to them.
 
+use std::io::{self, BufRead};
+
 use super::{RunError, hold_project};
 use crate::analysis::progress::Change;
 use crate::engine::{Fact, PlanView, Rollback, State};
 use crate::git::Repository;
 use crate::plan;
-use crate::project::{CONFIG, NOTES, PLANS, PROMPTS, Project};
+use crate::process::Custody;
+use crate::project::{CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project};
 use crate::snapshot::Snapshots;
 use crate::store::Store;
 use crate::store::journal::Journal;
@@ -24,7 +27,8 @@ pub fn diff(
     store: &Store,
     state: &State,
     span: Span,
-) -> Result<String, RunError> {
+    show: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
+) -> Result<(), RunError> {
     let (from, to) = match span {
         Span::WholeRun => (after_loop(state, 0)?, state.tree.as_ref().ok_or_else(no_run)?),
         Span::Loop(0) => {
@@ -38,7 +42,7 @@ pub fn diff(
     };
     let snapshots =
         Snapshots::open(&project.root, Repository::find(&project.root).as_ref(), store)?;
-    snapshots.patch(from, to).ok_or_else(gone)
+    snapshots.patch(from, to, show).ok_or_else(gone)
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -87,7 +91,12 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
             "rollback needs git and a repository. Run `git init` before the next run".to_owned(),
         )
     };
-    let repository = Repository::find(&project.root).ok_or_else(needs_git)?;
+    let mut repository = Repository::open(&project.root)?.ok_or_else(needs_git)?;
+    repository.git.supervision.custody = Custody::new(Some(store.await_guardians()?));
+    // Settings that cannot be read are no reason to refuse a rollback, which may be their cure.
+    if let Ok(config) = Config::load(project, &Overrides::default()) {
+        repository.git.supervision.limit = config.in_files().settings().gate_timeout;
+    }
     let mut snapshots = Snapshots::open(&project.root, Some(&repository), store)?;
     if !snapshots.has(&tree) {
         return Err(gone());

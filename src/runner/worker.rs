@@ -85,10 +85,8 @@ pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
         kit.post.worktree.create(base.unwrap_or("HEAD"))?;
     }
     let (project, post) = (Project::at(&kit.post.worktree.project())?, Rc::new(kit.post));
-    let repository = post.worktree.repository().map(|mut repository| {
-        repository.git.give_up = kit.alarms.impatience(&kit.main_store, None);
-        repository
-    });
+    post.worktree.remove_stale_locks();
+    let repository = post.worktree.repository();
     let snapshots = Snapshots::open(&project.root, repository.as_ref(), &kit.main_store)?;
     let runtime = crate::process::runtime().map_err(|error| RunError::System("start", error))?;
     runtime.block_on(async {

@@ -3,6 +3,7 @@
 mod plain;
 
 use std::collections::HashSet;
+use std::io::{self, BufRead};
 use std::path::Path;
 
 use self::plain::Plain;
@@ -90,10 +91,20 @@ impl Snapshots {
         bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub fn patch(&self, from: &ContentId, to: &ContentId) -> Option<String> {
+    /// Hands the patch to `show`, in one or more pieces. `None` if a snapshot is gone.
+    pub fn patch(
+        &self,
+        from: &ContentId,
+        to: &ContentId,
+        show: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
+    ) -> Option<()> {
         match &self.kind {
-            Kind::Git(git) => git.patch(from, to).ok(),
-            Kind::Plain(plain) => plain.patch(from, to),
+            Kind::Git(git) => git.patch(from, to, show).ok(),
+            Kind::Plain(plain) => {
+                // An error means that nobody is reading any more.
+                let _ = plain.patches(from, to)?.try_for_each(|patch| show(&mut patch.as_bytes()));
+                Some(())
+            }
         }
     }
 

@@ -134,8 +134,13 @@ impl Plain {
         Some(differing.into_iter().map(change).collect())
     }
 
-    pub fn patch(&self, from: &ContentId, to: &ContentId) -> Option<String> {
-        let file = |change: &Change| {
+    /// A patch for each file that differs.
+    pub fn patches(
+        &self,
+        from: &ContentId,
+        to: &ContentId,
+    ) -> Option<impl Iterator<Item = String>> {
+        let file = |change: Change| {
             let side = |letter: &str, version: &Option<Version>| {
                 if version.is_some() {
                     format!("{letter}/{}", change.path)
@@ -144,14 +149,14 @@ impl Plain {
                 }
             };
             let (old_name, new_name) = (side("a", &change.old), side("b", &change.new));
-            match self.texts(change) {
+            match self.texts(&change) {
                 Some((old, new)) => {
                     diff(&old, &new).unified_diff().header(&old_name, &new_name).to_string()
                 }
                 None => format!("Binary files {old_name} and {new_name} differ\n"),
             }
         };
-        Some(self.changes(from, to)?.iter().map(file).collect())
+        Some(self.changes(from, to)?.into_iter().map(file))
     }
 
     pub fn reachable(&self, trees: &[&ContentId]) -> HashSet<ContentId> {
