@@ -28,6 +28,7 @@ impl Cli for Gemini {
 
     fn prepare(&self, request: &Request, program: &mut Program) {
         program.add(["--output-format", "stream-json", "--skip-trust"]);
+        program.streams_deltas = true;
         program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
         if matches!(request.purpose, Purpose::Work { .. }) {
             program.add(["--approval-mode", "yolo"]);

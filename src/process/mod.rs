@@ -1,7 +1,9 @@
 //! Runs a program so that all of its descendants end with it, and with Ralph.
 //!
 //! "It exited" and "its pipes closed" are different facts. We wait for the second only briefly.
+//! The values of secret variables are masked here, before any caller sees a program's output.
 
+mod masking;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod tree;
@@ -16,8 +18,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::{Instant, sleep_until};
 
+pub use masking::mask_secrets;
 pub use tree::{end_strays, guard, own_all_children};
 
+use self::masking::OutputMask;
 use crate::platform::Interrupts;
 use crate::text::{self, Ends};
 
@@ -40,6 +44,10 @@ pub struct Program {
     pub input: Option<PathBuf>,
     /// Where a guardian leaves the end of the output, in case Ralph did not live to read it.
     pub last_words: Option<PathBuf>,
+    /// Leaves secrets unmasked on standard output, for output that Ralph parses and never shows.
+    pub raw_stdout: bool,
+    /// Standard output is JSON lines that give a message in pieces, across which a secret may lie.
+    pub streams_deltas: bool,
 }
 
 impl Program {
@@ -128,10 +136,11 @@ impl Child {
     /// After `timeout` it is stopped. The guardian is told too, as a backstop for a suspended Ralph.
     pub fn spawn(program: &Program, custody: &Custody, timeout: Duration) -> io::Result<Self> {
         let (tree, stdout, stderr) = tree::Tree::spawn(program, custody, timeout)?;
+        let stdout_mask = if program.raw_stdout { None } else { OutputMask::for_environment(program.streams_deltas) };
         Ok(Self {
             tree,
-            stdout: Pipe::new(stdout),
-            stderr: Pipe::new(stderr),
+            stdout: Pipe::new(stdout, stdout_mask),
+            stderr: Pipe::new(stderr, OutputMask::for_environment(false)),
             exited: None,
             deadline: Instant::now() + timeout,
             early_deadline: None,
@@ -153,9 +162,17 @@ impl Child {
         self.timed_out
     }
 
-    /// Safe to cancel.
+    /// The next piece of output, with secrets masked, or the exit. Safe to cancel.
     pub async fn next(&mut self) -> Output<'_> {
+        self.stdout.output.clear();
+        self.stderr.output.clear();
         loop {
+            if !self.stderr.output.is_empty() {
+                return Output::Stderr(&self.stderr.output);
+            }
+            if !self.stdout.output.is_empty() {
+                return Output::Stdout(&self.stdout.output);
+            }
             let any_open = self.stdout.source.is_some() || self.stderr.source.is_some();
             let drained_by = match self.exited {
                 Some((code, _)) if !any_open => return Output::Exited(code),
@@ -171,9 +188,15 @@ impl Child {
                     self.tree.stop();
                 }
                 code = self.tree.wait(), if self.exited.is_none() => self.exited = Some((code, Instant::now() + DRAIN)),
-                read = self.stderr.read() => if read > 0 { return Output::Stderr(&self.stderr.buffer[..read]) },
-                read = self.stdout.read() => if read > 0 { return Output::Stdout(&self.stdout.buffer[..read]) },
-                () = sleep_until(drained_by), if self.exited.is_some() => (self.stdout.source, self.stderr.source) = (None, None),
+                () = self.stderr.read() => {}
+                () = self.stdout.read() => {}
+                () = sleep_until(drained_by), if self.exited.is_some() => {
+                    self.stderr.close();
+                    // Only one stream is handed out at a time, so the other is closed after that.
+                    if self.stderr.output.is_empty() {
+                        self.stdout.close();
+                    }
+                }
             }
         }
     }
@@ -182,19 +205,34 @@ impl Child {
 struct Pipe<R> {
     source: Option<R>,
     buffer: Vec<u8>,
+    mask: Option<OutputMask<'static>>,
+    /// What has been read and masked, for the caller.
+    output: Vec<u8>,
 }
 
 impl<R: AsyncRead + Unpin> Pipe<R> {
-    fn new(source: Option<R>) -> Self {
-        Self { source, buffer: vec![0; 64 << 10] }
+    fn new(source: Option<R>, mask: Option<OutputMask<'static>>) -> Self {
+        Self { source, buffer: vec![0; 64 << 10], mask, output: Vec::new() }
     }
 
-    /// Gives zero once, at the end, and after that never returns.
-    async fn read(&mut self) -> usize {
+    /// Reads once, which may or may not add to `output`. Never returns once the pipe is closed.
+    async fn read(&mut self) {
         let Some(source) = &mut self.source else { return std::future::pending().await };
         let read = source.read(&mut self.buffer).await.unwrap_or(0);
-        self.source.take_if(|_| read == 0);
-        read
+        if read == 0 {
+            return self.close();
+        }
+        match &mut self.mask {
+            Some(mask) => mask.push(&self.buffer[..read], &mut self.output),
+            None => self.output.extend_from_slice(&self.buffer[..read]),
+        }
+    }
+
+    fn close(&mut self) {
+        self.source = None;
+        if let Some(mut mask) = self.mask.take() {
+            mask.finish(&mut self.output);
+        }
     }
 }
 

@@ -51,8 +51,10 @@ impl Beside {
         files::read_up_to(&self.root.join(self.progress_name()), PROGRESS_MB)
     }
 
+    /// The file's text, with secrets masked.
     pub fn progress_text(&self) -> String {
-        text::decode(&self.progress().ok().flatten().unwrap_or_default())
+        let bytes = self.progress().ok().flatten().unwrap_or_default();
+        crate::process::mask_secrets(&text::decode(&bytes))
     }
 
     pub fn set_progress(&self, bytes: Option<&[u8]>) -> Result<(), FileError> {

@@ -14,6 +14,7 @@ pub use inputs::{Input, Inputs};
 use crate::files::{self, Context, FileError};
 use crate::plan::stories::{self, PlanError};
 use crate::plan::{Plan, PlanFiles};
+use crate::process;
 use crate::prompt::Document;
 use crate::settings::{Settings, SettingsError};
 use crate::text;
@@ -91,7 +92,11 @@ impl Project {
         let prompt =
             if goal.is_some() { None } else { self.read_first(wanted, &PROMPTS, PROMPT_MB)? };
         let (plan_file, plan) = self.plan(settings)?;
-        let notes = self.read_first(None, &NOTES, NOTES_MB)?;
+        let mut notes = self.read_first(None, &NOTES, NOTES_MB)?;
+        if let Some(notes) = &mut notes {
+            // The agent writes these notes, and every prompt quotes them.
+            notes.document.text = process::mask_secrets(&notes.document.text);
+        }
         let mut inputs = Inputs { prompt, goal, guide: None, plan_file, plan, notes };
         let plan_name = inputs.plan_file.as_ref().map(|file| file.document.name.clone());
         let (has_stories, is_empty) = (inputs.plan.about.is_some(), inputs.plan.tasks.is_empty());

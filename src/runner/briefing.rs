@@ -90,6 +90,7 @@ impl Sources<'_> {
             .filter(|_| !self.settings.hats.is_empty())?;
         let bytes = files::read_up_to(&self.project.root.join(&name), 64).ok().flatten();
         let text = text::printable(&text::decode(&bytes.unwrap_or_default()));
+        let text = crate::process::mask_secrets(&text);
         // The start holds the steps that were planned, and the end what has just happened.
         Some(Document {
             name,

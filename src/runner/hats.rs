@@ -76,7 +76,7 @@ impl Runner<'_> {
         }
         let lines = text::decode(&files::read_up_to(&path, 8).ok().flatten().unwrap_or_default());
         let _ = std::fs::remove_file(path);
-        Handover::read_all(&lines)
+        Handover::read_all(&crate::process::mask_secrets(&lines))
     }
 
     /// A hat that may not write still leaves its word for the later ones.

@@ -4,12 +4,14 @@ mod decode;
 mod excerpt;
 mod json;
 mod phrase;
+mod secrets;
 mod words;
 
 pub use decode::{decode, decode_exactly, encode_like, splice};
 pub use excerpt::{Ends, as_typed, cut, cut_middle, one_line, printable};
 pub use json::parse_json;
 pub use phrase::{capitalised, count, countdown, duration, list, quote_argument, suggest};
+pub use secrets::{MaskedStream, Secrets};
 pub use words::{slug, split_command, split_list, words};
 
 /// A regular expression, compiled on first use.

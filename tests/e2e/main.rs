@@ -18,6 +18,7 @@ mod own_files;
 mod parallel;
 mod processes;
 mod scratch;
+mod secrets;
 mod setup;
 mod stored;
 #[cfg(feature = "git-tests")]

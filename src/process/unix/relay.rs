@@ -10,6 +10,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::process::masking::OutputMask;
+
 const KEPT_BYTES: usize = 512 << 10;
 /// How long a process that could not be ended may hold the pipe open in silence.
 const SILENCE: Duration = Duration::from_millis(250);
@@ -45,6 +47,20 @@ impl Relay {
         while self.ended.recv_timeout(SILENCE) == Err(RecvTimeoutError::Timeout)
             && self.tail.try_lock().is_err()
         {}
-        let _ = self.tail.lock().map(|mut tail| std::fs::write(last_words, tail.make_contiguous()));
+        if let Ok(mut tail) = self.tail.lock() {
+            let _ = std::fs::write(last_words, masked(tail.make_contiguous()));
+        }
     }
+}
+
+fn masked(mut tail: &[u8]) -> Vec<u8> {
+    let Some(mut mask) = OutputMask::for_environment(true) else { return tail.to_vec() };
+    if tail.len() == KEPT_BYTES {
+        // The first line was cut, perhaps in the middle of a secret, and is of no use to a reader.
+        tail = memchr::memchr(b'\n', tail).map_or(&[], |newline| &tail[newline + 1..]);
+    }
+    let mut masked = Vec::new();
+    mask.push(tail, &mut masked);
+    mask.finish(&mut masked);
+    masked
 }
