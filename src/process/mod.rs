@@ -3,6 +3,8 @@
 //! "It exited" and "its pipes closed" are different facts. We wait for the second only briefly.
 //! The values of secret variables are masked here, before any caller sees a program's output.
 
+mod daemons;
+mod family;
 mod masking;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -48,6 +50,9 @@ pub struct Program {
     pub raw_stdout: bool,
     /// Standard output is JSON lines that give a message in pieces, across which a secret may lie.
     pub streams_deltas: bool,
+    /// When the program ends, leaves running the daemons that git shares between its commands,
+    /// such as `gpg-agent`. On Windows they still end with Ralph.
+    pub spares_git_daemons: bool,
 }
 
 impl Program {

@@ -6,6 +6,8 @@ mod guardian;
 mod relay;
 #[path = "unix/sweep.rs"]
 mod sweep;
+#[path = "unix/tracker.rs"]
+mod tracker;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,7 +19,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::{Instant, timeout_at};
 
 pub use self::guardian::guard;
-use self::sweep::Targets;
+use self::sweep::{SPARES_DAEMONS, Sweep};
 use super::{Custody, GUARD, Program};
 use crate::platform;
 
@@ -47,8 +49,11 @@ impl Tree {
         timeout: Duration,
     ) -> io::Result<(Self, Option<ChildStdout>, Option<ChildStderr>)> {
         static SPAWNED: AtomicU64 = AtomicU64::new(0);
-        let (name, value) =
-            (variable(&custody.marker), format!("{}.", SPAWNED.fetch_add(1, Ordering::Relaxed)));
+        let name = variable(&custody.marker);
+        let mut value = format!("{}.", SPAWNED.fetch_add(1, Ordering::Relaxed));
+        if program.spares_git_daemons {
+            value += SPARES_DAEMONS;
+        }
         let mark = format!("{name}={value}");
         let mut command = Command::new(own_program()?);
         command.arg0("ralph").args([
@@ -84,7 +89,7 @@ impl Tree {
         status.ok().and_then(|status| status.code()).unwrap_or_else(|| {
             // The guardian itself was killed or is stuck, so its work falls to us.
             let _ = self.guardian.start_kill();
-            Targets::Marked(&self.mark).end(|| None);
+            Sweep::of_marked(&self.mark).end(|| false);
             128 + libc::SIGKILL
         })
     }
@@ -95,7 +100,7 @@ pub fn own_all_children() {}
 
 /// Ends what an earlier start left, if its guardians were killed with it. Says how many there were.
 pub fn end_strays(marker: &str) -> usize {
-    Targets::Marked(&format!("{}=", variable(marker))).end(|| None)
+    Sweep::of_marked(&format!("{}=", variable(marker))).end(|| false)
 }
 
 /// The start is in the name, so that a Ralph run by an agent does not hide the outer one's mark.

@@ -1,22 +1,27 @@
 //! On Windows each program runs in a job object, which the system ends when Ralph's handle closes.
 
+use std::any::Any;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::windows::ffi::{OsStrExt, OsStringExt};
+use std::os::windows::io::{AsHandle, AsRawHandle};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, KillOnDrop};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, JobObjectChild, JobObjectHandle, KillOnDrop};
+use sysinfo::{Pid, ProcessRefreshKind, System, UpdateKind};
 use tokio::process::{ChildStderr, ChildStdout, Command};
 use tokio::time::{Instant, timeout_at};
+use windows_sys::Win32::Foundation::CloseHandle;
 use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
 use windows_sys::Win32::System::JobObjects as jobs;
-use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, GetCurrentProcess};
+use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, GetCurrentProcess, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, TerminateProcess};
 
-use super::{Custody, POLITE_WAIT, Program};
+use super::{Custody, POLITE_WAIT, Program, daemons, family};
 
 pub fn shell(command: &str, folder: &Path) -> Program {
     let shell = std::env::var_os("ComSpec").unwrap_or_else(|| "cmd.exe".into());
@@ -29,6 +34,7 @@ pub fn shell(command: &str, folder: &Path) -> Program {
 pub struct Tree {
     job: Box<dyn ChildWrapper>,
     force_at: Option<Instant>,
+    spares_git_daemons: bool,
 }
 
 impl Tree {
@@ -57,7 +63,7 @@ impl Tree {
             .wrap(JobObject)
             .spawn()?;
         let (stdout, stderr) = (job.stdout().take(), job.stderr().take());
-        Ok((Self { job, force_at: None }, stdout, stderr))
+        Ok((Self { job, force_at: None, spares_git_daemons: program.spares_git_daemons }, stdout, stderr))
     }
 
     #[allow(unsafe_code)]
@@ -78,8 +84,91 @@ impl Tree {
             }
             None => program.await,
         };
-        let _ = self.job.start_kill();
+        // After a stop the whole job ends: its Ctrl-Break has reached the daemons anyway.
+        let may_spare = self.spares_git_daemons && self.force_at.is_none();
+        match self.job_handle() {
+            // Closing the job would end the daemons, so it stays open until Ralph exits.
+            Some(job) if may_spare && end_all_but_daemons(job) => std::mem::forget(job.clone()),
+            _ => drop(self.job.start_kill()),
+        }
         status.ok().and_then(|status| status.code()).unwrap_or(1)
+    }
+
+    fn job_handle(&self) -> Option<&JobObjectHandle> {
+        let child: &dyn Any = &*self.job;
+        child.downcast_ref::<JobObjectChild>().map(JobObjectChild::job_handle)
+    }
+}
+
+/// Ends the job's processes one by one, less git's shared daemons. Says whether only daemons are
+/// left. If not, the caller must end the whole job.
+fn end_all_but_daemons(job: &JobObjectHandle) -> bool {
+    // A process may start another before it is ended, so the job is listed again.
+    for _ in 0..50 {
+        let members = job_members(job);
+        if members.is_empty() {
+            return false;
+        }
+        let mut system = System::new();
+        family::refresh(&mut system, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
+        let daemons = daemons::shared_daemons(&system, &members, None);
+        if daemons.is_empty() {
+            return false;
+        }
+        if members.is_subset(&daemons) {
+            return true;
+        }
+        for &pid in members.difference(&daemons) {
+            end_member(job, pid);
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    false
+}
+
+/// Empty if the job cannot be listed.
+#[allow(unsafe_code)]
+fn job_members(job: &JobObjectHandle) -> HashSet<Pid> {
+    /// `JOBOBJECT_BASIC_PROCESS_ID_LIST`, with room for its ids.
+    #[repr(C)]
+    struct List {
+        assigned: u32,
+        listed: u32,
+        ids: [usize; 1024],
+    }
+    let mut list = List { assigned: 0, listed: 0, ids: [0; 1024] };
+    // SAFETY: the job is open, and the call writes no more than the size that it is given.
+    let succeeded = unsafe {
+        jobs::QueryInformationJobObject(
+            job.as_handle().as_raw_handle(),
+            jobs::JobObjectBasicProcessIdList,
+            (&raw mut list).cast(),
+            size_of::<List>() as u32,
+            std::ptr::null_mut(),
+        )
+    };
+    if succeeded == 0 || list.listed < list.assigned {
+        return HashSet::new();
+    }
+    list.ids.iter().take(list.listed as usize).map(|&id| Pid::from(id)).collect()
+}
+
+/// Checks first that the id has not passed to a process outside the job.
+#[allow(unsafe_code)]
+fn end_member(job: &JobObjectHandle, pid: Pid) {
+    let mut is_member = 0;
+    // SAFETY: the process handle is used only if it was opened, and is closed once. `is_member`
+    // outlives the call that writes it.
+    unsafe {
+        let process = OpenProcess(PROCESS_TERMINATE | PROCESS_QUERY_LIMITED_INFORMATION, 0, pid.as_u32());
+        if process.is_null() {
+            return;
+        }
+        jobs::IsProcessInJob(process, job.as_handle().as_raw_handle(), &mut is_member);
+        if is_member != 0 {
+            TerminateProcess(process, 1);
+        }
+        CloseHandle(process);
     }
 }
 

@@ -9,6 +9,8 @@ mod budgets;
 mod commits;
 mod control;
 mod crashes;
+#[cfg(all(target_os = "linux", feature = "git-tests"))]
+mod daemons;
 mod evidence;
 mod guarding;
 mod hats;

@@ -2,6 +2,7 @@
 //!
 //! It runs the program, and when that exits, or Ralph's pipe closes, it ends every descendant.
 //! On Linux it is a subreaper, so orphans become its children whatever session they moved to.
+//! Elsewhere it tracks the descendants while they run.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -12,11 +13,15 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep_until};
 
 use super::relay::Relay;
-use super::sweep::Targets;
+use super::sweep::Sweep;
 use crate::platform::Interrupts;
 use crate::process::{POLITE_WAIT, runtime};
+
+/// How often descendants are listed, where orphans do not become our children.
+const TRACK_EVERY: Duration = Duration::from_millis(200);
 
 /// The arguments: mark, seconds allowed, lock file, input file, file for last words, program, its arguments.
 pub fn guard(args: &[OsString]) -> u8 {
@@ -42,46 +47,54 @@ pub fn guard(args: &[OsString]) -> u8 {
 }
 
 async fn watch(mut command: Command, mark: &str, allowed: Duration) -> io::Result<u8> {
-    #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let adopts_orphans = adopt_orphans();
     let (mut interrupts, mut child_ended) = (Interrupts::listen()?, signal(SignalKind::child())?);
     let mut family = Family { program: Pid::from_child(&command.spawn()?), code: None };
-    let program = family.program;
+    let mut sweep = Sweep::of_descendants(mark, family.program, adopts_orphans);
     // It holds the other end of the relay's pipe.
     drop(command);
 
     let (closed, lifeline_closed) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || closed.send(io::copy(&mut io::stdin(), &mut io::sink())));
-    let told_to_stop = async {
+    let mut told_to_stop = std::pin::pin!(async {
         tokio::select! {
             _ = lifeline_closed => {}
             () = interrupts.next() => {}
             () = tokio::time::sleep(allowed) => {}
         }
-        // Claude Code answers this, and only this, with a result that states its cost.
-        let _ = rustix::process::kill_process_group(program, Signal::INT);
-        tokio::time::sleep(POLITE_WAIT).await;
-    };
-    let exited = async {
-        while family.reap() && family.code.is_none() {
-            child_ended.recv().await;
+    });
+    let mut force_at = None;
+    while family.reap() && family.code.is_none() {
+        tokio::select! {
+            _ = child_ended.recv() => {}
+            () = tokio::time::sleep(TRACK_EVERY), if !adopts_orphans => sweep.track(),
+            () = &mut told_to_stop, if force_at.is_none() => {
+                // The signal may end a parent, so its children are noted first.
+                sweep.track();
+                // Claude Code answers this, and only this, with a result that states its cost.
+                sweep.signal_group(Signal::INT);
+                force_at = Some(Instant::now() + POLITE_WAIT);
+            }
+            () = sleep_until(force_at.unwrap_or_else(Instant::now)), if force_at.is_some() => break,
         }
-    };
-    tokio::select! {
-        () = exited => {}
-        () = told_to_stop => {}
     }
 
-    if cfg!(target_os = "linux") {
-        Targets::Descendants.end(|| Some(family.reap()));
-    } else {
-        Targets::DescendantsAndMarked(mark).end(|| {
-            family.reap();
-            None
-        });
-        let _ = rustix::process::kill_process_group(program, Signal::KILL);
+    sweep.end(|| family.reap());
+    if !adopts_orphans {
+        sweep.signal_group(Signal::KILL);
     }
     Ok(family.code.unwrap_or(128 + libc::SIGKILL) as u8)
+}
+
+/// Makes orphaned descendants our children. Says whether the system can do that.
+#[cfg(target_os = "linux")]
+fn adopt_orphans() -> bool {
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn adopt_orphans() -> bool {
+    false
 }
 
 struct Family {
