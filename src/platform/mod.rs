@@ -5,7 +5,7 @@
 mod system;
 
 pub use system::{
-    Awake, Interrupts, create_private_folder, detach, end_group, file_mode, notifier, rename,
+    Awake, Interrupts, create_private_folder, detach, end_group, file_mode, notifier, private_file_options, rename,
     set_file_mode, shield_from_ctrl_c, sync_folder, uptime,
 };
 

@@ -1,6 +1,6 @@
 //! Windows.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::CommandExt;
@@ -111,6 +111,11 @@ pub fn uptime() -> Option<Uptime> {
 /// A user's profile is private already.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
+}
+
+/// A new file gets the permissions of its folder.
+pub fn private_file_options() -> OpenOptions {
+    OpenOptions::new()
 }
 
 pub fn file_mode(_: &Metadata) -> u32 {

@@ -15,10 +15,10 @@ pub use self::html::html;
 pub use self::markdown::markdown;
 pub use self::summary::Report;
 use crate::clock;
-use crate::files;
 use crate::project::Project;
 use crate::runner::RunError;
 use crate::store::Store;
+use crate::store::views::{Access, ProjectFolder, REPORTS};
 
 /// Writes the Markdown and the JSON into the project, and gives the path of the first.
 pub fn write(project: &Project, store: &Store) -> Result<String, RunError> {
@@ -26,14 +26,15 @@ pub fn write(project: &Project, store: &Store) -> Result<String, RunError> {
     let view = follower.view();
     let report = Report::of(&view, &follower.plan());
     let stem = format!(
-        ".ralph/reports/{}_run-{}",
+        "{REPORTS}/{}_run-{}",
         clock::for_file_name(view.history.began),
         view.state.number
     );
     drop(follower);
-    files::write_whole(&project.root.join(format!("{stem}.md")), markdown(&report).as_bytes())?;
+    let folder = ProjectFolder(&project.root);
+    folder.replace(&format!("{stem}.md"), markdown(&report).as_bytes(), Access::Private)?;
     let json = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
-    files::write_whole(&project.root.join(format!("{stem}.json")), json.as_bytes())?;
+    folder.replace(&format!("{stem}.json"), json.as_bytes(), Access::Private)?;
     Ok(format!("{stem}.md"))
 }
 

@@ -9,6 +9,7 @@ use crate::files::{self, Context};
 use crate::platform;
 use crate::process::Program;
 use crate::settings::{COMPLETION, Hat, Settings};
+use crate::store::views::{Access, ProjectFolder};
 use crate::text;
 
 /// Inside the project, since that is all that a sandboxed agent may write to.
@@ -38,7 +39,7 @@ impl Runner<'_> {
     /// Lets the agent run `ralph emit`, even where that name is another tool's or on no PATH.
     pub(super) fn equip(&self, program: &mut Program, hat: Option<&Hat>) -> Result<(), RunError> {
         let (events, folder) = (self.project.root.join(EVENTS), self.store.path("bin"));
-        files::write_whole(&events, b"")?;
+        ProjectFolder(&self.project.root).replace(EVENTS, b"", Access::Private)?;
         let ourselves = std::env::current_exe().to("find", "this program".as_ref())?;
         // After an update, Linux names the running file so; the new one has taken its place.
         let ourselves = ourselves.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
@@ -94,9 +95,6 @@ impl Runner<'_> {
             what.trim_end()
         );
         // It is only memory, and the next prompt has the event itself.
-        let _ = files::append(
-            &self.project.root.join(&self.settings.scratchpad_file),
-            entry.as_bytes(),
-        );
+        let _ = ProjectFolder(&self.project.root).append(&self.settings.scratchpad_file, entry.as_bytes());
     }
 }

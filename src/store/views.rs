@@ -1,4 +1,8 @@
 //! The state files and logs in the project: views for people and scripts, never read back.
+//!
+//! Those that can quote an agent's or a gate's output are private, as the journal is.
+
+mod folder;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -8,12 +12,13 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
+pub use self::folder::{Access, ProjectFolder};
 use super::status::Status;
 use crate::clock;
 use crate::engine::State;
 use crate::engine::limiter::Usage;
 use crate::files::{self, Context, FileError};
-use crate::text::Ends;
+use crate::text::{Ends, pattern};
 use crate::units::Timestamp;
 
 /// As gitignore patterns. Only our own names: `logs/` may hold the user's files too.
@@ -38,6 +43,13 @@ pub const PATTERNS: [&str; 18] = [
     // Git tries the last pattern first, and there is one of these files for every call.
     "**/logs/loop_[0-9]*_*.log",
 ];
+
+pub const REPORTS: &str = ".ralph/reports";
+
+/// The state files that hold only numbers and times.
+const COUNTERS: [&str; 3] = [".call_count", ".call_timestamp", ".five_hour_calls.json"];
+/// What hats hand over to each other.
+const HAT_FILES: [&str; 2] = [".ralph/agent/events.jsonl", ".ralph/agent/scratchpad.md"];
 
 const LOOP_LOG_BYTES: u64 = 32 << 20;
 const LOOP_LOG_TAIL: usize = 256 << 10;
@@ -72,6 +84,9 @@ impl Views {
         usage: &Usage,
         running: bool,
     ) -> Result<(), FileError> {
+        if self.written.is_empty() {
+            self.make_earlier_files_private();
+        }
         let now = clock::now();
         let status = Status::of(state, running, usage.calls(now));
         let circuit = &status.circuit;
@@ -106,19 +121,50 @@ impl Views {
                 ),
             ),
         ];
-        match (self.beside_plan.as_ref().map(|folder| folder.join(".ralph.pid")), status.pid) {
-            (Some(path), Some(pid)) => files::update(&path, format!("{pid}\n").as_bytes())?,
-            (Some(path), None) => drop(std::fs::remove_file(path)),
-            (None, _) => {}
-        }
+        self.write_pid(status.pid)?;
         for (name, contents) in views {
             let path = self.root.join(name);
             if self.written.get(name) != Some(&contents) || !path.exists() {
-                files::write_whole(&path, format!("{contents}\n").as_bytes())?;
+                let access = if COUNTERS.contains(&name) { Access::Usual } else { Access::Private };
+                ProjectFolder(&self.root).replace(name, format!("{contents}\n").as_bytes(), access)?;
                 self.written.insert(name, contents);
             }
         }
         Ok(())
+    }
+
+    /// The plan's folder, unless it is gone.
+    fn plan_folder(&self) -> Option<&PathBuf> {
+        self.beside_plan.as_ref().filter(|folder| folder.is_dir())
+    }
+
+    fn write_pid(&self, pid: Option<u32>) -> Result<(), FileError> {
+        const NAME: &str = ".ralph.pid";
+        let Some(folder) = self.plan_folder() else { return Ok(()) };
+        let Some(pid) = pid else {
+            let _ = std::fs::remove_file(folder.join(NAME));
+            return Ok(());
+        };
+        let line = format!("{pid}\n");
+        if std::fs::read_to_string(folder.join(NAME)).is_ok_and(|present| present == line) {
+            return Ok(());
+        }
+        ProjectFolder(folder).replace(NAME, line.as_bytes(), Access::Usual)
+    }
+
+    /// An earlier release wrote its logs and reports for everyone to read. The state files need
+    /// nothing, since each start replaces them.
+    fn make_earlier_files_private(&self) {
+        let mut ours: Vec<_> = HAT_FILES.iter().map(|name| self.root.join(name)).collect();
+        for folder in [&self.root].into_iter().chain(self.plan_folder()) {
+            let logs = files::entries(&folder.join("logs"));
+            ours.extend(logs.into_iter().filter(|path| is_loop_log(path) || is_text_log(path)));
+        }
+        let reports = files::entries(&self.root.join(REPORTS));
+        ours.extend(reports.into_iter().filter(|path| is_report(path)));
+        for path in ours {
+            folder::make_private(&path);
+        }
     }
 
     pub fn log(&self, log: Log, at: Timestamp, line: &str) -> Result<(), FileError> {
@@ -128,13 +174,15 @@ impl Views {
             Log::Breaker => "circuit_breaker.log",
         };
         let second =
-            self.beside_plan.iter().filter(|it| matches!(log, Log::Main) && **it != self.root);
+            self.plan_folder().filter(|it| matches!(log, Log::Main) && **it != self.root);
         for folder in [&self.root].into_iter().chain(second) {
-            let path = folder.join("logs").join(name);
+            let name = format!("logs/{name}");
+            let path = folder.join(&name);
             if files::size_of(&path) > TEXT_LOG_BYTES {
                 std::fs::rename(&path, path.with_extension("ralph-old.log")).to("rename", &path)?;
             }
-            files::append(&path, format!("[{}] {line}\n", clock::date_and_time(at)).as_bytes())?;
+            let line = format!("[{}] {line}\n", clock::date_and_time(at));
+            ProjectFolder(folder).append(&name, line.as_bytes())?;
         }
         Ok(())
     }
@@ -150,16 +198,12 @@ impl Views {
 
     /// Deletes the oldest loop logs beyond `most_bytes`, but never the newest.
     pub fn prune(&self, most_bytes: u64) {
-        let is_ours = |path: &PathBuf| {
-            crate::text::pattern!(r"^loop_[0-9]+_[0-9_-]{19,}\.log$")
-                .is_match(&files::name_of(path))
-        };
         let dated = |path: PathBuf| {
             path.metadata().ok().map(|about| (about.modified().ok(), about.len(), path))
         };
         let mut logs: Vec<_> = files::entries(&self.root.join("logs"))
             .into_iter()
-            .filter(is_ours)
+            .filter(|path| is_loop_log(path))
             .filter_map(dated)
             .collect();
         logs.sort();
@@ -171,6 +215,18 @@ impl Views {
             }
         }
     }
+}
+
+fn is_loop_log(path: &Path) -> bool {
+    pattern!(r"^loop_[0-9]+_[0-9_-]{19,}\.log$").is_match(&files::name_of(path))
+}
+
+fn is_text_log(path: &Path) -> bool {
+    pattern!(r"^(ralph|analysis|circuit_breaker)(\.ralph-old)?\.log$").is_match(&files::name_of(path))
+}
+
+fn is_report(path: &Path) -> bool {
+    pattern!(r"^[0-9_-]{19,}run-[0-9]+\.(md|json)$").is_match(&files::name_of(path))
 }
 
 fn pretty(value: &impl Serialize) -> String {
@@ -185,11 +241,13 @@ pub struct LoopLog {
 }
 
 impl LoopLog {
-    /// A log that cannot be written costs the run nothing.
+    /// `path` is in the project's `logs/`. A log that cannot be written costs the run nothing.
     pub fn create(path: &Path) -> Self {
-        let file = files::append(path, b"")
-            .ok()
-            .and_then(|()| File::options().append(true).open(path).ok());
+        if let Some(logs) = path.parent() {
+            // This fails if the project's folder is gone, which must not be made again.
+            let _ = std::fs::create_dir(logs);
+        }
+        let file = folder::open_private_log(path).ok();
         Self { file, written: 0, overflow: Ends::keeping(LOOP_LOG_TAIL) }
     }
 

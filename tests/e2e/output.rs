@@ -202,3 +202,49 @@ fn memory_stays_bounded_for_300_mb_in_one_line_or_of_no_encoding() {
         assert_eq!(scratch.status()["cost_usd"], 0.25, "the result after the flood was read");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn logs_and_reports_are_private_and_the_users_files_beside_them_are_left_alone() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let scratch = Scratch::new(1, &[task()]);
+    let earlier = [
+        "logs/ralph.log",
+        "logs/analysis.ralph-old.log",
+        "logs/loop_1_2026-01-02_03-04-05.log",
+        ".ralph/reports/2026-01-02_03-04-05_run-1.md",
+        ".ralph_status.json",
+    ];
+    let users = ["logs/server.log", ".ralph/reports/my-notes.md"];
+    for name in earlier.iter().chain(&users) {
+        scratch.write(name, "old\n");
+        std::fs::set_permissions(scratch.project.join(name), PermissionsExt::from_mode(0o644)).unwrap();
+    }
+    let line = format!("umask 022; exec '{RALPH}' run");
+    scratch.spawn(scratch.command("sh").args(["-c", &line])).finish().exits(0);
+
+    let mut names = [".ralph_status.json", ".exit_signals.json", ".circuit_breaker_state", ".circuit_breaker_history", ".claude_progress.json"].map(str::to_owned).to_vec();
+    for folder in ["logs", ".ralph/reports"] {
+        for entry in std::fs::read_dir(scratch.project.join(folder)).unwrap() {
+            names.push(format!("{folder}/{}", entry.unwrap().file_name().display()));
+        }
+    }
+    for name in names {
+        let mode = scratch.project.join(&name).metadata().unwrap().permissions().mode() & 0o777;
+        assert_eq!(mode, if users.contains(&&*name) { 0o644 } else { 0o600 }, "{name}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn logs_and_the_report_do_not_make_a_moved_folder_again() {
+    let scratch = Scratch::plain(2, &[task()]);
+    // The run waits after its first call, so only its logs and its report are written after the move.
+    let run = scratch.start("ralph-loop --max-calls-per-hour 1");
+    scratch.await_state("waiting");
+    std::fs::rename(&scratch.project, scratch.outside("moved")).unwrap();
+    run.signal("TERM");
+    run.finish().says("there is no report");
+    assert!(!scratch.project.exists());
+}
