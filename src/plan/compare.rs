@@ -1,14 +1,17 @@
 //! What became of each open task between two versions of a plan.
 //!
 //! Tasks have no stable ids, so they are followed by title, then by likeness, then by place.
+//! No step compares a task with more than a fixed number of others, so the cost grows evenly.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
+use super::vocabulary::{Vocabulary, Word};
 use super::{Plan, Task};
 use crate::text;
 
 /// The share of the shorter title's words that a rewording keeps.
-const ALIKE: f64 = 0.6;
+const ALIKE: f32 = 0.6;
 /// How many candidates on each side are tried, so that a rewritten plan stays cheap to compare.
 const REACH: usize = 100;
 
@@ -45,26 +48,81 @@ pub fn still_missing(dropped: &[String], plan: &Plan, known: &Plan) -> Vec<Strin
     for task in known.tasks.iter().filter(|task| task.required) {
         *was_there.entry(text::words(&task.title)).or_default() += 1;
     }
-    let mut arrivals = Vec::new();
+    let (mut arrivals, mut vocabulary) = (Arrivals::default(), Vocabulary::default());
     for task in plan.tasks.iter().filter(|task| task.required) {
-        let words = text::words(&task.title);
-        match was_there.get_mut(&words) {
+        match was_there.get_mut(&text::words(&task.title)) {
             Some(left) if *left > 0 => *left -= 1,
-            _ => arrivals.push(words.into_iter().collect::<BTreeSet<_>>()),
+            _ => arrivals.add(vocabulary.words_of(&task.title)),
         }
     }
-    let mut is_back = |title: &String| {
-        let wanted = word_set(title);
-        let exact = arrivals.iter().position(|words| *words == wanted);
-        let found = exact.or_else(|| arrivals.iter().position(|words| wanted.is_subset(words)));
-        found.map(|index| arrivals.remove(index)).is_some()
-    };
-    dropped.iter().filter(|title| !is_back(title)).cloned().collect()
+    let mut missing = Vec::new();
+    for title in dropped {
+        if !arrivals.take(&vocabulary.words_of(title)) {
+            missing.push(title.clone());
+        }
+    }
+    missing
+}
+
+/// The titles that are new to a plan. Each can stand for one dropped task.
+#[derive(Default)]
+struct Arrivals {
+    titles: Vec<Vec<Word>>,
+    /// These three hold the places in `titles` that have not been taken.
+    all: BTreeSet<usize>,
+    by_title: HashMap<Vec<Word>, BTreeSet<usize>>,
+    by_word: HashMap<Word, BTreeSet<usize>>,
+}
+
+impl Arrivals {
+    fn add(&mut self, title: Vec<Word>) {
+        let place = self.titles.len();
+        self.all.insert(place);
+        for &word in &title {
+            self.by_word.entry(word).or_default().insert(place);
+        }
+        self.by_title.entry(title.clone()).or_default().insert(place);
+        self.titles.push(title);
+    }
+
+    /// Takes the title with exactly these words, or else one that has them all. Says if it did.
+    fn take(&mut self, wanted: &[Word]) -> bool {
+        let exact = self.by_title.get(wanted).and_then(BTreeSet::first).copied();
+        let Some(place) = exact.or_else(|| self.containing(wanted)) else { return false };
+        let title = &self.titles[place];
+        self.all.remove(&place);
+        if let Some(places) = self.by_title.get_mut(title) {
+            places.remove(&place);
+        }
+        for word in title {
+            if let Some(places) = self.by_word.get_mut(word) {
+                places.remove(&place);
+            }
+        }
+        true
+    }
+
+    /// Searches the titles that have the rarest of the words.
+    fn containing(&self, wanted: &[Word]) -> Option<usize> {
+        let mut candidates = &self.all;
+        for word in wanted {
+            let places = self.by_word.get(word)?;
+            if places.len() < candidates.len() {
+                candidates = places;
+            }
+        }
+        let has_all = |title: &[Word]| wanted.iter().all(|word| title.binary_search(word).is_ok());
+        candidates.iter().copied().take(REACH).find(|&place| has_all(&self.titles[place]))
+    }
 }
 
 /// For each earlier task, the later task that it became.
 fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
-    let mut links = Links { successor: vec![None; before.len()], taken: vec![false; after.len()] };
+    let mut links = Links {
+        successor: vec![None; before.len()],
+        taken: vec![false; after.len()],
+        vocabulary: Vocabulary::default(),
+    };
     links.by_key(before, after, |task| (task.title.clone(), task.done, task.required));
     links.by_key(before, after, |task| text::words(&task.title));
     links.by_likeness(before, after);
@@ -73,9 +131,19 @@ fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
     links.successor
 }
 
+/// An earlier and a later task with alike titles. A rewritten plan has many, so this is kept small.
+struct AlikePair {
+    likeness: f32,
+    old: u32,
+    new: u32,
+    /// The later title has every word of the earlier one.
+    kept_whole: bool,
+}
+
 struct Links {
     successor: Vec<Option<usize>>,
     taken: Vec<bool>,
+    vocabulary: Vocabulary,
 }
 
 impl Links {
@@ -107,24 +175,35 @@ impl Links {
 
     fn by_likeness(&mut self, before: &[Task], after: &[Task]) {
         let (old, new) = self.unlinked();
-        let new_words: Vec<_> = new.iter().map(|&i| word_set(&after[i].title)).collect();
+        let mut words_of = |task: &Task| self.vocabulary.words_of(&task.title);
+        let old_words: Vec<_> = old.iter().map(|&i| words_of(&before[i])).collect();
+        let new_words: Vec<_> = new.iter().map(|&j| words_of(&after[j])).collect();
+        // For each word, the rank of the last earlier title that had it.
+        let mut last_seen = vec![usize::MAX; self.vocabulary.len()];
         let mut pairs = Vec::new();
-        for (rank, &i) in old.iter().enumerate() {
-            let words = word_set(&before[i].title);
+        for (rank, words) in old_words.iter().enumerate() {
+            for &word in words {
+                last_seen[word] = rank;
+            }
             for near in rank.saturating_sub(REACH)..new.len().min(rank + REACH) {
-                let shared = words.intersection(&new_words[near]).count();
+                let shared = new_words[near].iter().filter(|&&word| last_seen[word] == rank).count();
                 let shorter = words.len().min(new_words[near].len()).max(1);
-                let likeness = shared as f64 / shorter as f64;
+                let likeness = shared as f32 / shorter as f32;
                 if likeness >= ALIKE {
-                    pairs.push((likeness, shared == words.len(), i, new[near]));
+                    let (old, new) = (old[rank] as u32, new[near] as u32);
+                    pairs.push(AlikePair { likeness, old, new, kept_whole: shared == words.len() });
                 }
             }
         }
         // On a tie an open successor wins: a task split into a done half and an open half is open.
-        pairs.sort_by(|a, b| b.0.total_cmp(&a.0).then(after[a.3].done.cmp(&after[b.3].done)));
-        for (_, kept_whole, i, j) in pairs {
+        // The bits of positive floats are in the order of their values.
+        pairs.sort_unstable_by_key(|pair| {
+            (Reverse(pair.likeness.to_bits()), after[pair.new as usize].done, pair.old, pair.new)
+        });
+        for pair in pairs {
+            let (i, j) = (pair.old as usize, pair.new as usize);
             // Tasks merged into one line all live on in it.
-            if self.successor[i].is_none() && (!self.taken[j] || kept_whole) {
+            if self.successor[i].is_none() && (!self.taken[j] || pair.kept_whole) {
                 self.link(i, j);
             }
         }
@@ -132,56 +211,64 @@ impl Links {
 
     /// A new optional task that takes the place of a vanished task, or the undone part of a ticked one.
     fn by_deferral(&mut self, before: &[Task], after: &[Task]) {
-        let mut deferred = self.unlinked().1;
-        deferred.retain(|&j| !after[j].required && !after[j].done);
+        let mut deferred = VecDeque::new();
+        for j in self.unlinked().1 {
+            if !after[j].required && !after[j].done {
+                deferred.push_back((j, self.vocabulary.stems_of(&after[j].title)));
+            }
+        }
         for (i, task) in before.iter().enumerate().filter(|(_, task)| task.blocks_completion()) {
-            let found = match self.successor[i] {
-                _ if deferred.is_empty() => return,
+            if deferred.is_empty() {
+                return;
+            }
+            let place = match self.successor[i] {
                 None => Some(0),
                 Some(j) if after[j].done => {
-                    let lost = &word_set(&task.title) - &word_set(&after[j].title);
-                    deferred.iter().take(REACH).position(|&k| related(&lost, &after[k]))
+                    let kept = self.vocabulary.words_of(&after[j].title);
+                    let mut lost = self.vocabulary.words_of(&task.title);
+                    lost.retain(|word| kept.binary_search(word).is_err());
+                    let lost = self.vocabulary.stems(&lost);
+                    deferred.iter().take(REACH).position(|(_, stems)| {
+                        lost.iter().any(|stem| stems.binary_search(stem).is_ok())
+                    })
                 }
                 Some(_) => None,
             };
-            found.map(|place| deferred.remove(place)).into_iter().for_each(|j| self.link(i, j));
-        }
-    }
-
-    /// An open task in mostly new words, standing where an open task stood.
-    fn by_place(&mut self, before: &[Task], after: &[Task]) {
-        let mut next = 0;
-        for (i, task) in before.iter().enumerate() {
-            match self.successor[i] {
-                Some(j) => next = j + 1,
-                None if task.blocks_completion() => {
-                    let mut gap = (next..after.len()).take_while(|&j| !self.taken[j]);
-                    if let Some(j) = gap.find(|&j| {
-                        after[j].blocks_completion() && related(&word_set(&task.title), &after[j])
-                    }) {
-                        self.link(i, j);
-                        next = j + 1;
-                    }
-                }
-                None => {}
+            if let Some((j, _)) = place.and_then(|place| deferred.remove(place)) {
+                self.link(i, j);
             }
         }
     }
-}
 
-/// Whether the task's title shares the stem of a word that says something.
-fn related(words: &BTreeSet<String>, task: &Task) -> bool {
-    let stem = |word: &String| {
-        let is_filler = (word.is_ascii() && word.len() < 3)
-            || matches!(&**word, "the" | "and" | "for" | "with");
-        (!is_filler).then(|| word.chars().take(4).collect::<String>())
-    };
-    let stems: BTreeSet<_> = words.iter().filter_map(stem).collect();
-    word_set(&task.title).iter().filter_map(stem).any(|stem| stems.contains(&stem))
-}
-
-fn word_set(title: &str) -> BTreeSet<String> {
-    text::words(title).into_iter().collect()
+    /// An open task in mostly new words, standing where an open task stood. The two must share the
+    /// stem of a word, and no task that is linked already may lie between.
+    fn by_place(&mut self, before: &[Task], after: &[Task]) {
+        let mut taken: BTreeSet<_> = (0..after.len()).filter(|&j| self.taken[j]).collect();
+        let mut places_of_stem = HashMap::<Word, BTreeSet<usize>>::new();
+        for j in self.unlinked().1.into_iter().filter(|&j| after[j].blocks_completion()) {
+            for stem in self.vocabulary.stems_of(&after[j].title) {
+                places_of_stem.entry(stem).or_default().insert(j);
+            }
+        }
+        let mut next = 0;
+        for (i, task) in before.iter().enumerate() {
+            if let Some(j) = self.successor[i] {
+                next = j + 1;
+            } else if task.blocks_completion() {
+                let gap = next..taken.range(next..).next().copied().unwrap_or(after.len());
+                let stems = self.vocabulary.stems_of(&task.title);
+                let first_related = stems
+                    .iter()
+                    .filter_map(|stem| places_of_stem.get(stem)?.range(gap.clone()).next())
+                    .min();
+                if let Some(&j) = first_related {
+                    self.link(i, j);
+                    taken.insert(j);
+                    next = j + 1;
+                }
+            }
+        }
+    }
 }
 
 #[cfg(test)]
@@ -235,6 +322,33 @@ mod tests {
         }
         let with_an_idea = BEFORE.replacen("[ ]", "[x]", 1) + "## Future\n- [ ] A faster parser\n";
         assert_eq!(change(&with_an_idea).ticked, ["Build the parser"]);
+    }
+
+    /// Comparing each of these tasks with every other would take hours.
+    #[test]
+    fn a_large_plan_can_be_rewritten_deferred_and_restored() {
+        const TASKS: usize = 20_000;
+        let tasks = |words: &str| -> String {
+            (0..TASKS).map(|n| format!("- [ ] {}\n", words.replace('#', &n.to_string()))).collect()
+        };
+        let before = plan(&tasks("Translate p#"));
+        let rewritten = plan(&tasks("Seite s#"));
+        let deleted = compare(&before, &rewritten).deleted;
+        assert_eq!(deleted.len(), TASKS);
+        let deferred = plan(&format!("## Optional\n{}", tasks("Seite s#")));
+        assert_eq!(compare(&before, &deferred).made_optional.len(), TASKS);
+
+        assert_eq!(still_missing(&deleted, &rewritten, &before).len(), TASKS);
+        let mut restored = plan(&tasks("Translate p# again"));
+        restored.tasks.reverse();
+        assert_eq!(still_missing(&deleted, &restored, &rewritten), [""; 0]);
+    }
+
+    #[test]
+    fn a_reworded_task_is_found_behind_any_number_of_new_ones() {
+        let new: String = (0..3 * REACH).map(|n| format!("- [ ] Chore {n}\n")).collect();
+        let after = format!("{new}{}", BEFORE.replace("Build the parser", "Tokenise and parse input"));
+        assert_eq!(change(&after), PlanChange::default());
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod boxes;
 mod compare;
 mod markdown;
 pub mod stories;
+mod vocabulary;
 
 use serde::Serialize;
 

@@ -33,9 +33,10 @@ pub fn splice(bytes: &[u8], mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
         read
     };
     let (mut spliced, mut copied) = (Vec::new(), 0);
+    let encoding = encoding_to_write(bytes);
     for (range, text) in edits {
         spliced.extend(&bytes[copied..offset_of(range.start)]);
-        spliced.extend(encode_like(bytes, &text));
+        spliced.extend(encode(&text, encoding));
         copied = offset_of(range.end);
     }
     [&spliced, &bytes[copied..]].concat()
@@ -43,7 +44,16 @@ pub fn splice(bytes: &[u8], mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
 
 /// The text in the encoding of `file`, with no byte-order mark.
 pub fn encode_like(file: &[u8], text: &str) -> Vec<u8> {
-    match Encoding::for_bom(file).map_or_else(|| encoding_of(file), |(marked, _)| marked) {
+    encode(text, encoding_to_write(file))
+}
+
+/// This reads the whole file, unless it has a byte-order mark.
+fn encoding_to_write(file: &[u8]) -> &'static Encoding {
+    Encoding::for_bom(file).map_or_else(|| encoding_of(file), |(marked, _)| marked)
+}
+
+fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
+    match encoding {
         wide if wide == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         wide if wide == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         narrow => narrow.encode(text).0.into_owned(),

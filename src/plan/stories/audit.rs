@@ -1,6 +1,6 @@
 //! What an agent did to a plan of stories, and the plan as it may stand after that.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{PlanFiles, Story, TaskRef};
 use crate::plan::{Plan, Task};
@@ -51,7 +51,10 @@ fn identity<'a>(task: &'a Task, story: &Story) -> (Option<&'a str>, &'a str) {
 }
 
 fn weakening((was, old): (&Task, &Story), (now, new): (&Task, &Story)) -> Option<String> {
-    let keeps = |old: &[String], new: &[String]| old.iter().all(|item| new.contains(item));
+    let keeps = |old: &[String], new: &[String]| {
+        let new: HashSet<_> = new.iter().collect();
+        old.iter().all(|item| new.contains(item))
+    };
     let what = match was.done {
         true if !now.done => "was reopened",
         true => return None,

@@ -1,6 +1,6 @@
 //! A plan's files as they are saved: one, or a queue and its modules.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::flags::{Edit, Flags};
 use super::json::Source;
@@ -40,18 +40,25 @@ impl PlanFiles {
     /// With these stories done, and any module of theirs that this finishes. No other byte differs.
     pub fn marked(&self, done: &[TaskRef]) -> Result<Self, PlanError> {
         let plan = self.read()?;
-        let done: HashSet<_> = done.iter().filter_map(|it| plan.find(it)).map(|t| &t.id).collect();
-        let mut edits = Vec::new();
-        for (_, story) in plan.stories().filter(|(task, _)| done.contains(&task.id)) {
-            let mut others: Vec<_> = plan.stories().map(|(_, other)| other).collect();
-            others.sort_by_key(|other| other.file != story.file);
-            let others: Vec<_> = others.into_iter().map(|other| &other.flags).collect();
-            edits.extend(story.flags.raise(&others).into_iter().map(|edit| (&*story.file, edit)));
+        let done: HashSet<_> = plan.find_all(done).into_iter().map(|task| &task.id).collect();
+        let (mut edits, mut examples_by_file) = (Vec::new(), HashMap::new());
+        let mut open_modules = HashSet::new();
+        for (task, story) in plan.stories() {
+            if done.contains(&task.id) {
+                // The words of the story's own file come before those of other files.
+                let examples = examples_by_file.entry(&story.file).or_insert_with(|| {
+                    let mut others: Vec<_> = plan.stories().map(|(_, other)| other).collect();
+                    others.sort_by_key(|other| other.file != story.file);
+                    Flags::examples(others.into_iter().map(|other| &other.flags))
+                });
+                edits.extend(story.flags.raise(examples).into_iter().map(|edit| (&*story.file, edit)));
+            } else if !task.done {
+                open_modules.extend(&story.module);
+            }
         }
-        let in_queue: Vec<&Flags> = plan.modules().iter().map(|module| &module.flags).collect();
+        let in_queue = Flags::examples(plan.modules().iter().map(|module| &module.flags));
         for module in plan.modules().iter().filter(|module| module.flags.exist()) {
-            let own = || plan.stories().filter(|(_, s)| s.module.as_ref() == Some(&module.name));
-            if own().all(|(task, _)| task.done || done.contains(&task.id)) {
+            if !open_modules.contains(&module.name) {
                 edits.extend(module.flags.raise(&in_queue).into_iter().map(|e| (self.name(), e)));
             }
         }
@@ -59,9 +66,12 @@ impl PlanFiles {
     }
 
     pub(super) fn edited(&self, edits: &[(&str, Edit)]) -> Self {
+        let mut by_file = HashMap::<&str, Vec<Edit>>::new();
+        for (file, edit) in edits {
+            by_file.entry(file).or_default().push(edit.clone());
+        }
         let edit = |(name, bytes): &(String, Vec<u8>)| {
-            let own = edits.iter().filter(|(file, _)| file == name).map(|(_, edit)| edit.clone());
-            (name.clone(), text::splice(bytes, own.collect()))
+            (name.clone(), text::splice(bytes, by_file.remove(&**name).unwrap_or_default()))
         };
         Self(self.0.iter().map(edit).collect())
     }

@@ -1,5 +1,6 @@
 //! The values that say whether a story is done, and the least edit that changes what they say.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use jsonc_parser::ast::{Object, Value};
@@ -76,13 +77,25 @@ impl Flags {
         self.exist() && self.present.iter().all(|flag| flag.done)
     }
 
+    /// The few of `all` that show a new way of writing a flag. [`Self::raise`] needs no others.
+    pub fn examples<'a>(all: impl Iterator<Item = &'a Self>) -> Vec<&'a Self> {
+        let (mut seen, mut examples) = (HashSet::new(), Vec::new());
+        for flags in all {
+            let known = seen.len();
+            seen.extend(flags.present.iter().map(|flag| (&flag.key, flag.done, flag.is_quoted())));
+            if seen.len() > known {
+                examples.push(flags);
+            }
+        }
+        examples
+    }
+
     /// Says "done" in the words of the file's `others`.
     pub fn raise(&self, others: &[&Self]) -> Vec<Edit> {
         let others = || others.iter().flat_map(|flags| &flags.present);
         let word_for = |flag: &Flag| {
-            let is_quoted = |flag: &Flag| flag.written.starts_with(['"', '\'']);
             let model = others().find(|other| {
-                other.done && other.key == flag.key && is_quoted(other) == is_quoted(flag)
+                other.done && other.key == flag.key && other.is_quoted() == flag.is_quoted()
             });
             model.map_or_else(|| flag.usual_word(true), |model| model.written.clone())
         };
@@ -111,6 +124,10 @@ impl Flags {
 }
 
 impl Flag {
+    fn is_quoted(&self) -> bool {
+        self.written.starts_with(['"', '\''])
+    }
+
     /// The word that goes with the present one, in its letter case and its quotes.
     fn usual_word(&self, done: bool) -> String {
         let (now, is_state) =

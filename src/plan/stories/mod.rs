@@ -11,6 +11,8 @@ mod read;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use self::audit::{Audit, audit};
@@ -98,6 +100,23 @@ impl Plan {
         let alike = || self.tasks.iter().filter(|task| task.title == wanted.title);
         let renumbered = |task: &&Task| task.story.as_ref().is_some_and(|story| story.numbered);
         alike().find(|task| task.id == wanted.id).or_else(|| alike().find(renumbered))
+    }
+
+    /// Does what [`Self::find`] does for many stories, with one pass over the plan.
+    pub fn find_all(&self, wanted: &[TaskRef]) -> Vec<&Task> {
+        let (mut by_id_and_title, mut numbered_by_title) = (HashMap::new(), HashMap::new());
+        for task in &self.tasks {
+            by_id_and_title.entry((&task.id, &task.title)).or_insert(task);
+            if task.story.as_ref().is_some_and(|story| story.numbered) {
+                numbered_by_title.entry(&task.title).or_insert(task);
+            }
+        }
+        let mut found = Vec::new();
+ for wanted in wanted {
+ let exact = by_id_and_title.get(&(&wanted.id, &wanted.title));
+            found.extend(exact.or(numbered_by_title.get(&wanted.title)).copied());
+}
+found
     }
 
     pub fn is_open(&self, wanted: &TaskRef) -> bool {

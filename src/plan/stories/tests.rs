@@ -193,3 +193,18 @@ proptest! {
         prop_assert_eq!(audit(&write(false), Some(&write(true))).files, write(false));
     }
 }
+
+/// Work that grew with the square of the number of stories would take many minutes here.
+#[test]
+fn every_story_of_a_large_plan_can_be_flagged_taken_back_and_marked() {
+    const STORIES: usize = 10_000;
+    let files = |passes: bool| {
+        let story = |n| serde_json::json!({"id": n, "title": "Part", "passes": passes});
+        let stories: serde_json::Value = (0..STORIES).map(story).collect();
+        PlanFiles(vec![("prd.json".to_owned(), stories.to_string().into_bytes())])
+    };
+    let (open, done) = (files(false), files(true));
+    let audited = audit(&open, Some(&done));
+    assert!(audited.flagged.len() == STORIES && audited.files == open);
+    assert!(open.marked(&audited.flagged).unwrap() == done);
+}
