@@ -5,38 +5,76 @@ use std::io::{Cursor, Read};
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, escape};
+use zip::ZipArchive;
+use zip::result::ZipError;
 
-/// Of one part, unpacked.
-const XML_BYTES: u64 = 64 << 20;
+use super::source::TEXT_MB;
 
+/// A small archive can unpack to any size. These limits bound the memory that reading one takes.
+const MAX_PART_MB: u64 = 64;
+const MAX_DEPTH: usize = 1000;
+const MAX_STYLES: usize = 100_000;
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("this Word document is damaged ({0}). Save it again")]
+    Damaged(String),
+    #[error("this is an archive, but not a Word document. Save it as .docx or plain text")]
+    NotWord,
+    #[error("this Word document unpacks to more than {MAX_PART_MB} MB. Split it, or save it as plain text")]
+    PartTooLarge,
+    #[error("its text is larger than {TEXT_MB} MB. Split it")]
+    TooMuchText,
+    #[error("this Word document is nested more than {MAX_DEPTH} levels deep. Save it as plain text")]
+    TooDeep,
+    #[error("this Word document has more than {MAX_STYLES} styles. Save it as plain text")]
+    TooManyStyles,
+}
+
+fn damaged(error: impl std::fmt::Display) -> Problem {
+    Problem::Damaged(error.to_string())
+}
+
+/// Gives all of the document's text, or the reason why it cannot. It never gives a part.
 pub fn text(bytes: &[u8]) -> Result<String, String> {
-    let damaged = |error: &dyn std::fmt::Display| {
-        format!("this Word document is damaged ({error}). Save it again")
-    };
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
-    let mut part = |name: &str| {
-        let Ok(file) = archive.by_name(name) else { return Ok(None) };
-        let mut xml = Vec::new();
-        file.take(XML_BYTES).read_to_end(&mut xml).map_err(|error| damaged(&error))?;
-        Ok::<_, String>(Some(crate::text::decode(&xml)))
-    };
-    let body = match part("word/document.xml")? {
-        Some(body) => body,
-        None => part("word/document2.xml")?
-            .ok_or("this is an archive, but not a Word document. Save it as .docx or plain text")?,
-    };
+    markdown(bytes).map_err(|problem| problem.to_string())
+}
+
+fn markdown(bytes: &[u8]) -> Result<String, Problem> {
+    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    let body = ["word/document.xml", "word/document2.xml"]
+        .into_iter()
+        .find(|name| archive.index_for_name(name).is_some())
+        .ok_or(Problem::NotWord)?;
     let mut writer = Writer::default();
-    for xml in [part("word/styles.xml")?, Some(body)].iter().flatten() {
-        writer.read(xml).map_err(|error| damaged(&error))?;
+    for name in ["word/styles.xml", body] {
+        writer.read(&part(&mut archive, name)?)?;
     }
     let mut markdown = std::mem::take(&mut writer.markdown);
-    for xml in [part("word/footnotes.xml")?, part("word/endnotes.xml")?].iter().flatten() {
-        writer.read(xml).map_err(|error| damaged(&error))?;
+    for name in ["word/footnotes.xml", "word/endnotes.xml"] {
+        writer.read(&part(&mut archive, name)?)?;
     }
     if !writer.markdown.trim().is_empty() {
         markdown += &format!("\n## Footnotes\n{}", writer.markdown);
     }
     Ok(markdown.trim().to_owned() + "\n")
+}
+
+/// One part's XML, which is empty if the archive has no such part.
+fn part(archive: &mut ZipArchive<Cursor<&[u8]>>, name: &str) -> Result<String, Problem> {
+    const MAX_BYTES: u64 = MAX_PART_MB << 20;
+    let file = match archive.by_name(name) {
+        Ok(file) => file,
+        Err(ZipError::FileNotFound) => return Ok(String::new()),
+        Err(error) => return Err(damaged(error)),
+    };
+    // The size that the archive states may be false, so the bytes are counted.
+    let mut xml = Vec::new();
+    file.take(MAX_BYTES + 1).read_to_end(&mut xml).map_err(damaged)?;
+    if xml.len() as u64 > MAX_BYTES {
+        return Err(Problem::PartTooLarge);
+    }
+    Ok(crate::text::decode(&xml))
 }
 
 /// What a paragraph is, by its own properties or its style's.
@@ -59,47 +97,73 @@ struct Writer {
     row: Vec<String>,
     in_text: bool,
     was_list: bool,
+    /// The bytes of text read so far, wherever they are now kept. A table cell counts as one.
+    text_bytes: usize,
 }
 
 impl Writer {
-    fn read(&mut self, xml: &str) -> Result<(), quick_xml::Error> {
+    fn read(&mut self, xml: &str) -> Result<(), Problem> {
         let mut reader = Reader::from_str(xml);
         reader.config_mut().expand_empty_elements = true;
+        let mut depth = 0_usize;
+        // The depth of the element that is being passed over, with all that it holds.
+        let mut skipping = None;
         loop {
-            match reader.read_event()? {
-                // A second copy for old readers, tab stops, and what tracked changes have replaced.
-                Event::Start(tag)
-                    if matches!(
-                        tag.local_name().as_ref(),
-                        "Fallback" | "tabs" | "del" | "moveFrom" | "pPrChange"
-                    ) =>
-                {
-                    reader.read_to_end(tag.name())?;
+            match reader.read_event().map_err(damaged)? {
+                Event::Start(tag) => {
+                    depth += 1;
+                    if skipping.is_none() && is_left_out(&tag) {
+                        skipping = Some(depth);
+                    }
+                    if skipping.is_none() {
+                        self.start(&tag);
+                    }
                 }
-                Event::Start(tag) => self.start(&tag),
-                Event::End(tag) => self.end(tag.local_name().as_ref()),
-                Event::Text(text) if self.in_text => self.push(&text.xml10_content()),
-                Event::GeneralRef(name) if self.in_text => self.push(
+                Event::End(tag) => {
+                    if skipping.is_none() {
+                        self.end(tag.local_name().as_ref());
+                    } else if skipping == Some(depth) {
+                        skipping = None;
+                    }
+                    depth = depth.saturating_sub(1);
+                }
+                Event::Eof if depth == 0 => return Ok(()),
+                Event::Eof => return Err(damaged("it ends in the middle")),
+                _ if skipping.is_some() || !self.in_text => {}
+                Event::Text(text) => self.push(&text.xml10_content()),
+                Event::GeneralRef(name) => self.push(
                     &escape::unescape(&format!("&{};", name.xml10_content())).unwrap_or_default(),
                 ),
-                Event::Eof if self.open.is_empty() => return Ok(()),
-                Event::Eof => {
-                    return Err(
-                        std::io::Error::other("it ends in the middle of a paragraph").into()
-                    );
-                }
                 _ => {}
             }
+            self.check_limits(depth)?;
         }
     }
 
+    fn check_limits(&self, depth: usize) -> Result<(), Problem> {
+        if depth > MAX_DEPTH {
+            return Err(Problem::TooDeep);
+        }
+        if self.text_bytes.max(self.markdown.len()) > TEXT_MB << 20 {
+            return Err(Problem::TooMuchText);
+        }
+        if self.styles.len() > MAX_STYLES {
+            return Err(Problem::TooManyStyles);
+        }
+        Ok(())
+    }
+
     fn push(&mut self, text: &str) {
-        self.open.last_mut().into_iter().for_each(|(_, paragraph)| *paragraph += text);
+        if let Some((_, paragraph)) = self.open.last_mut() {
+            *paragraph += text;
+            self.text_bytes += text.len();
+        }
     }
 
     fn start(&mut self, tag: &BytesStart) {
         let attribute = |name: &str| {
             tag.attributes()
+.with_checks(false)
                 .flatten()
                 .find(|found| found.key.local_name().as_ref() == name)
                 .map(|found| found.value.into_owned())
@@ -120,7 +184,10 @@ impl Writer {
             }
             "noBreakHyphen" => self.push("-"),
             "tbl" => self.tables_open += 1,
-            "tc" if self.tables_open == 1 => self.row.push(String::new()),
+            "tc" if self.tables_open == 1 => {
+                self.row.push(String::new());
+                self.text_bytes += 1;
+            }
             property => {
                 let role = match &self.style_being_defined {
                     Some(id) => Some(self.styles.entry(id.clone()).or_default()),
@@ -192,6 +259,11 @@ impl Writer {
     }
 }
 
+/// A second copy for old readers, tab stops, and what tracked changes have replaced.
+fn is_left_out(tag: &BytesStart) -> bool {
+    matches!(tag.local_name().as_ref(), "Fallback" | "tabs" | "del" | "moveFrom" | "pPrChange")
+}
+
 fn named(style: &str) -> Role {
     let style = style.to_lowercase().replace(' ', "");
     let number = |prefix: &str| {
@@ -247,6 +319,19 @@ mod tests {
     #[test]
     fn another_archive_is_named_for_what_it_is() {
         assert!(text(&document(&[("other", "")])).unwrap_err().contains("not a Word document"));
+    }
+
+    #[test]
+    fn a_document_past_a_limit_is_refused_and_not_cut_short() {
+        let refusal = |body: String| text(&document(&[("document", &body)])).unwrap_err();
+        let paragraph = |words: &str| format!("<p><t>{words}</t></p>");
+        let padding = " ".repeat((MAX_PART_MB as usize) << 20);
+        assert!(refusal(paragraph("First") + &padding + &paragraph("Last")).contains("64 MB"));
+        assert!(refusal(paragraph(&"a".repeat(1 << 20)).repeat(5)).contains("larger than 4 MB"));
+        for outer in ["<body>", "<del>"] {
+            assert!(refusal(outer.to_owned() + &"<p>".repeat(MAX_DEPTH)).contains("levels deep"));
+        }
+        assert!(refusal(format!("<body>{}", paragraph("First"))).contains("ends in the middle"));
     }
 
     proptest::proptest! {

@@ -8,7 +8,7 @@ use crate::runner::RunError;
 use crate::text;
 
 const FILE_MB: u64 = 100;
-const TEXT_MB: usize = 4;
+pub const TEXT_MB: usize = 4;
 
 pub struct Source {
     pub text: String,
