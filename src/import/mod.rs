@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 use self::draft::Draft;
 pub use self::stories::PLAN as STORY_PLAN;
 use crate::files::{self, Context};
-use crate::plan::Tally;
-use crate::project::{Config, Overrides, PLANS, PROMPTS, Project, STORIES};
+use crate::plan::{PlanFiles, Tally};
+use crate::project::{Config, Overrides, PLAN_MB, PLANS, PROMPT_MB, PROMPTS, Project, ProjectError, STORIES};
 use crate::runner::{Line, RunError, Screen, Tone};
 use crate::scaffold::{self, Made};
 use crate::store::Home;
@@ -76,15 +76,39 @@ pub fn import(request: &Request, screen: &mut dyn Screen) -> Result<(Made, Tally
     // The call may have taken minutes.
     vacant(&project.root, request.stories)?;
     if request.stories {
-        let files = stories::files(&project, &files::name_of(&project.root), &draft, &source.text);
-        let made = scaffold::with_stories(&project.root, files)?;
-        let plan =
-            project.plan_files(STORY_PLAN)?.read().map_err(crate::project::ProjectError::from)?;
-        return Ok((made, plan.tally()));
+        return write_stories(&project, &draft, &source.text);
     }
     let plan = draft.plan();
+    check_size("plan", &plan, PLAN_MB)?;
     let tally = crate::plan::parse(&plan, &resolved.settings().optional_headings).tally();
     Ok((write(&project, &draft, plan, source.text)?, tally))
+}
+
+/// Refuses a file that a run would refuse to read.
+fn check_size(what: &str, text: &str, max_mb: u64) -> Result<(), RunError> {
+    if text.len() as u64 > max_mb << 20 {
+        return Err(RunError::Refused(format!(
+            "the {what} would be larger than the {max_mb} MB that a run reads, so nothing was \
+             written. Split the document, and import one part at a time"
+        )));
+    }
+    Ok(())
+}
+
+fn write_stories(project: &Project, draft: &Draft, source: &str) -> Result<(Made, Tally), RunError> {
+    let files = stories::files(project, &files::name_of(&project.root), draft, source);
+    let plan = files.iter().find(|(name, _)| name == STORY_PLAN).map_or("", |(_, text)| text);
+    check_size("plan", plan, PLAN_MB)?;
+    let plan = PlanFiles(vec![(STORY_PLAN.to_owned(), plan.into())]);
+    let tally = plan.read().map_err(ProjectError::from)?.tally();
+    if tally.total == 0 {
+        return Err(RunError::Refused(
+            "the document has only optional requirements, which do not become stories, so nothing \
+             was written. Add a required one, or leave out --stories"
+                .to_owned(),
+        ));
+    }
+    Ok((scaffold::with_stories(&project.root, files)?, tally))
 }
 
 /// The project to be, which need not exist yet. It is checked before any call is paid for.
@@ -119,7 +143,9 @@ fn vacant(folder: &Path, for_stories: bool) -> Result<Project, RunError> {
 
 fn write(project: &Project, draft: &Draft, plan: String, source: String) -> Result<Made, RunError> {
     let template = scaffold::templates(&files::name_of(&project.root))?.swap_remove(0).1;
-    let own = [(PROMPTS[0], draft.prompt(&template)), (PLANS[0], plan), (REQUIREMENTS, source)];
+    let prompt = draft.prompt(&template);
+    check_size("prompt", &prompt, PROMPT_MB)?;
+    let own = [(PROMPTS[0], prompt), (PLANS[0], plan), (REQUIREMENTS, source)];
     Ok(scaffold::setup_with(
         &project.root,
         own.map(|(name, text)| (name.to_owned(), text)).to_vec(),

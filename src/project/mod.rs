@@ -20,8 +20,8 @@ use crate::settings::{Settings, SettingsError};
 use crate::text;
 
 /// Together these stay under the 10 MB that Claude Code takes on standard input.
-const PROMPT_MB: u64 = 4;
-const PLAN_MB: u64 = 2;
+pub const PROMPT_MB: u64 = 4;
+pub const PLAN_MB: u64 = 2;
 const NOTES_MB: u64 = 1;
 
 /// The names that Ralph tools give each file. Ours is the first.

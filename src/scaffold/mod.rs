@@ -3,7 +3,7 @@
 pub mod demo;
 pub mod init;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::files::{self, Context};
 use crate::git::{Git, Repository};
@@ -55,10 +55,30 @@ fn in_folder(
         return Err(std::io::Error::other("a file has that name. Choose another"))
             .to("make the folder", folder)?;
     }
-    let is_new = !folder.exists();
-    std::fs::create_dir_all(folder).to("create", folder)?;
-    fill(&Project::at(folder)?)
-        .inspect_err(|_| drop(is_new.then(|| std::fs::remove_dir_all(folder))))
+    let new_folders = missing_folders(folder);
+    let made = std::fs::create_dir_all(folder)
+        .to("create", folder)
+        .and_then(|()| Project::at(folder))
+        .map_err(ProjectError::from)
+        .and_then(|project| fill(&project));
+    if made.is_err() {
+        remove_empty_folders(new_folders);
+    }
+    made
+}
+
+/// The folder and those above it, as far as they do not exist.
+fn missing_folders(folder: &Path) -> Vec<PathBuf> {
+    folder.ancestors().take_while(|above| !above.exists()).map(Path::to_owned).collect()
+}
+
+/// A folder that holds anything stays, since what it holds is not ours.
+fn remove_empty_folders(mut folders: Vec<PathBuf>) {
+    // Sorted, each folder comes before those inside it.
+    folders.sort();
+    for folder in folders.iter().rev() {
+        let _ = std::fs::remove_dir(folder);
+    }
 }
 
 fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
@@ -104,17 +124,25 @@ pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, ProjectErr
 
 /// Writes those of the files that are missing: all of them, or none.
 fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
-    let mut made = Made::default();
+    let (mut made, mut new_folders) = (Made::default(), Vec::new());
     for (name, text) in wanted {
-        let created = if project.find(&name).is_some() {
-            Ok(false)
-        } else {
-            files::create(&project.root.join(&name), text.as_bytes())
-        };
-        let take_back = |_: &_| {
-            made.created.iter().for_each(|name| drop(std::fs::remove_file(project.root.join(name))))
-        };
-        if created.inspect_err(take_back)? { made.created.push(name) } else { made.kept.push(name) }
+        if project.find(&name).is_some() {
+            made.kept.push(name);
+            continue;
+        }
+        let path = project.root.join(&name);
+        new_folders.extend(missing_folders(path.parent().unwrap_or(&project.root)));
+        match files::create(&path, text.as_bytes()) {
+            Ok(true) => made.created.push(name),
+            Ok(false) => made.kept.push(name),
+            Err(error) => {
+                for created in &made.created {
+                    let _ = std::fs::remove_file(project.root.join(created));
+                }
+                remove_empty_folders(new_folders);
+                return Err(error.into());
+            }
+        }
     }
     Ok(made)
 }

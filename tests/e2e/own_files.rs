@@ -217,3 +217,32 @@ fn a_plan_that_notepad_misnamed_is_not_passed_over() {
     std::fs::rename(scratch.project.join(PLAN), scratch.project.join("@fix_plan.md.txt")).unwrap();
     scratch.run("ralph-loop").exits(1).says("Rename it to @fix_plan.md");
 }
+
+#[test]
+fn an_import_that_could_not_run_is_refused_and_leaves_nothing() {
+    let scratch = Scratch::empty();
+    let words = "very ".repeat(80);
+    let items: String = (0..5500).map(|n| format!("- It must do {words}thing {n}\n")).collect();
+    scratch.write("large.md", &format!("# Shop\n## Features\n{items}"));
+    for flags in ["--offline", "--offline --stories"] {
+        scratch.run(&format!("ralph-import {flags} large.md new/shop")).exits(1).says("larger than the 2 MB");
+        assert!(!scratch.has("new"));
+    }
+    scratch.write("wishes.md", "# Shop\n## Nice to have\n- A dark theme\n- Gift cards\n");
+    scratch.run("ralph-import --offline --stories wishes.md new/shop").exits(1).says("only optional");
+    assert!(!scratch.has("new"));
+}
+
+#[test]
+fn an_import_that_fails_while_it_writes_takes_its_folders_back() {
+    let scratch = Scratch::empty();
+    scratch.write("spec.md", "# Shop\n## Features\n- It must list the goods\n");
+    // The plan's folder cannot be made, after `tasks/` has been.
+    scratch.write("shop/scripts", "a file");
+    scratch.run("ralph-import --offline --stories spec.md shop").exits(1);
+    assert!(!scratch.has("shop/tasks") && scratch.has("shop/scripts"));
+
+    std::fs::create_dir_all(scratch.home.join(".ralph/templates/gitignore")).unwrap();
+    scratch.run("ralph-import --offline --stories spec.md new/shop").exits(1).says("gitignore");
+    assert!(!scratch.has("new"));
+}
