@@ -95,6 +95,7 @@ impl Briefing<'_> {
             .chain(self.build_notes)
             .chain(&self.scratchpad);
         for Document { name, text } in files {
+            let text = text::templates::with_current_commit_order(text);
             let _ = write!(prompt, "\n<file name=\"{name}\">\n{}\n</file>\n", text.trim_end());
         }
         prompt += "\n# From Ralph\n";

@@ -13,8 +13,8 @@ use crate::text;
 
 /// The file in a project, its name among the templates, and the built-in text.
 const TEMPLATES: [(&str, &str, &str); 4] = [
-    ("PROMPT.md", "PROMPT.md", include_str!("../../templates/PROMPT.md")),
-    ("@fix_plan.md", "fix_plan.md", include_str!("../../templates/fix_plan.md")),
+    ("PROMPT.md", "PROMPT.md", text::templates::PROMPT),
+    ("@fix_plan.md", "fix_plan.md", text::templates::PLAN),
     ("@AGENT.md", "AGENT.md", include_str!("../../templates/AGENT.md")),
     (".gitignore", "gitignore", include_str!("../../templates/gitignore")),
 ];

@@ -5,6 +5,7 @@ mod excerpt;
 mod json;
 mod phrase;
 mod secrets;
+pub mod templates;
 mod words;
 
 pub use decode::{decode, decode_exactly, encode_like, splice};

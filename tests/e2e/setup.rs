@@ -89,3 +89,19 @@ fn the_doctor_names_each_problem_and_makes_no_call() {
         .says("2 problems");
     assert_eq!(scratch.calls(), 0);
 }
+
+#[cfg(feature = "git-tests")]
+#[test]
+fn a_prompt_from_this_template_or_an_earlier_one_agrees_with_ralph_about_who_commits() {
+    let earlier = "- Run the checks in `@AGENT.md`. When they pass, tick the task and commit.\n";
+    for prompt in [include_str!("../../templates/PROMPT.md"), earlier] {
+        let scratch = Scratch::new(1, &[task()]);
+        scratch.write("PROMPT.md", prompt);
+        scratch.commit();
+        scratch.run("ralph-loop --commit").exits(0);
+        assert!(scratch.call(1).contains("Do not commit: Ralph commits"));
+        assert!(scratch.call(1).contains("Commit, unless Ralph says below that it commits."));
+        assert!(!scratch.call(1).contains("tick the task and commit"));
+        assert_eq!(scratch.read("PROMPT.md"), prompt);
+    }
+}
