@@ -3,7 +3,7 @@
 use super::{Beside, Project};
 use crate::plan::{Plan, PlanFiles};
 use crate::prompt::Document;
-use crate::text;
+use crate::text::{self, templates};
 use crate::units::ContentId;
 
 /// A user's file, as saved and as read.
@@ -46,6 +46,13 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// Whether the prompt and any plan are still as `ralph setup` or `ralph init` wrote them.
+    pub(super) fn are_untouched_templates(&self) -> bool {
+        let is_untouched = |file: &Input, template| templates::is_untouched(&file.document.text, template);
+        self.prompt.as_ref().is_some_and(|file| is_untouched(file, templates::PROMPT))
+            && self.plan_file.as_ref().is_none_or(|file| is_untouched(file, templates::PLAN))
+    }
+
     /// What a user should know about these files before a run.
     pub fn remarks(&self) -> Vec<String> {
         let (prompt, tally) = (self.prompt.as_ref().map(|file| &file.document), self.plan.tally());

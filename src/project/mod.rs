@@ -49,6 +49,8 @@ pub enum ProjectError {
     NoPrompt { name: String, root: PathBuf },
     #[error("{0} is empty. Write what you want built into it")]
     EmptyPrompt(String),
+    #[error("{prompt} has no goal and {plan} has no task of yours, so there is nothing to build. Write your goal under \"## Goal\" in {prompt}, or your tasks in {plan}")]
+    UntouchedTemplate { prompt: String, plan: String },
     #[error("there is no plan file {0}. Check the name, or leave out --plan and plan_file")]
     NoPlan(String),
     #[error(
@@ -108,6 +110,10 @@ impl Project {
             }
             Some(Document { name, .. }) if plan_name.as_ref() == Some(name) => {
                 return Err(ProjectError::PromptIsPlan(name.clone()));
+            }
+            Some(Document { name, .. }) if inputs.are_untouched_templates() => {
+                let plan = plan_name.unwrap_or_else(|| PLANS[0].to_owned());
+                return Err(ProjectError::UntouchedTemplate { prompt: name.clone(), plan });
             }
             _ if inputs.goal.is_none() && has_stories && is_empty => {
                 return Err(ProjectError::NoStories(plan_name.unwrap_or_default()));

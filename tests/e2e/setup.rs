@@ -30,6 +30,7 @@ fn setup_makes_the_tree_and_a_first_commit_and_the_project_runs() {
         "Set up the project\n"
     );
     scratch.script(&[task()]);
+    scratch.write("PROMPT.md", &(scratch.read("PROMPT.md") + "Build a notes app.\n"));
     scratch.run("ralph-loop").exits(0);
     assert!(
         scratch.call(1).contains("# app\n")
@@ -103,5 +104,21 @@ fn a_prompt_from_this_template_or_an_earlier_one_agrees_with_ralph_about_who_com
         assert!(scratch.call(1).contains("Commit, unless Ralph says below that it commits."));
         assert!(!scratch.call(1).contains("tick the task and commit"));
         assert_eq!(scratch.read("PROMPT.md"), prompt);
+    }
+}
+
+#[test]
+fn a_project_with_no_goal_and_no_task_is_refused_before_any_call() {
+    for line in ["ralph-setup .", "ralph init --no-gates"] {
+        let scratch = Scratch::empty();
+        scratch.script(&[task()]);
+        scratch.run(line).exits(0);
+        for line in ["ralph-loop", "ralph doctor --no-gates"] {
+            scratch.run(line).exits(1).says("Write your goal under \"## Goal\" in PROMPT.md");
+        }
+        assert_eq!(scratch.calls(), 0);
+        scratch.run("ralph-loop --dry-run --goal Build~a~shop").exits(0);
+        scratch.write(PLAN, "- [ ] List the goods\n");
+        scratch.run("ralph-loop").exits(0);
     }
 }
