@@ -1,5 +1,7 @@
 //! `ralph run` and `ralph-loop`.
 
+use std::path::Path;
+
 use super::run_args::RunArgs;
 use super::terminal::{self, Console, Unwatched};
 use super::{Exit, Here, background, inspect};
@@ -13,6 +15,13 @@ use crate::store::ledger::Ledger;
 use crate::store::views::{Log, Views};
 
 pub fn run(args: &RunArgs) -> Exit {
+    // These are about the project's last run, so they work from any folder inside it.
+    match args {
+        RunArgs { status: true, .. } => return super::status::status(&Here::find()?, false),
+        RunArgs { circuit_status: true, .. } => return inspect::circuit(&Here::find()?),
+        RunArgs { reset_circuit: true, .. } => return reset_circuit(&Here::find()?),
+        _ => {}
+    }
     run_here(args).or_else(|error| {
         let around = Here::find()?.project.root;
         Err(match error {
@@ -28,7 +37,7 @@ pub fn run(args: &RunArgs) -> Exit {
 }
 
 fn run_here(args: &RunArgs) -> Exit {
-    let here = Here::exactly(std::path::Path::new("."))?;
+    let here = Here::exactly(Path::new("."))?;
     let options = Options {
         folder: here.project.root.clone(),
         home: here.store.home.clone(),
@@ -61,9 +70,6 @@ fn run_here(args: &RunArgs) -> Exit {
         }
     }
     match args {
-        RunArgs { status: true, .. } => super::status::status(&here, false),
-        RunArgs { circuit_status: true, .. } => inspect::circuit(&here),
-        RunArgs { reset_circuit: true, .. } => reset_circuit(&here),
         RunArgs { dry_run: true, .. } => dry_run(&options),
         RunArgs { monitor: true, .. } => Ok(super::monitor::run_watched(
             &options,
@@ -120,6 +126,11 @@ fn reset_circuit(here: &Here) -> Exit {
         format!("was {}, and is now CLOSED", was.name())
     };
     let again = journal.state.now.start.again();
-    terminal::print(&format!("The circuit breaker {before}. Start the loop with `{again}`."));
+    let place = if Here::exactly(Path::new("."))?.project.root == here.project.root {
+        String::new()
+    } else {
+        format!(" in {}", here.project.root.display())
+    };
+    terminal::print(&format!("The circuit breaker {before}. Start the loop{place} with `{again}`."));
     Ok(0)
 }

@@ -81,3 +81,19 @@ fn a_run_is_reached_from_a_subfolder_and_a_resume_takes_back_a_stop() {
     release(&scratch);
     run.finish().exits(0);
 }
+
+#[test]
+fn the_breaker_is_shown_and_reset_from_a_subfolder() {
+    let scratch = Scratch::new(1, &[idle()]);
+    scratch.run("ralph-loop").exits(3);
+    scratch.write("src/main.txt", "");
+    let from_src = |line| {
+        scratch.spawn(scratch.prepare(line).current_dir(scratch.project.join("src"))).finish().exits(0)
+    };
+    from_src("ralph-loop --status").says("the circuit breaker is open");
+    from_src("ralph-loop --circuit-status").says("OPEN");
+    from_src("ralph-loop --reset-circuit").says("was OPEN, and is now CLOSED. Start the loop in");
+    let status = scratch.status();
+    assert_eq!(status["circuit"]["state"], "CLOSED");
+    assert!(status["reason"].as_str().unwrap().contains("breaker has been reset"), "{status}");
+}
