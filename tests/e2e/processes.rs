@@ -62,17 +62,37 @@ fn a_gate_that_ignores_signals_and_hides_its_parentage_is_ended_by_force() {
     assert!(!scratch.stray_is_alive());
 }
 
+/// Starts the command as a terminal would. An ignored signal is inherited, so under `nohup` or in
+/// a background job it would otherwise be ignored by Ralph too.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn start_with_default_signals(scratch: &Scratch, line: &str) -> Running {
+    use std::os::unix::process::CommandExt;
+
+    let mut command = scratch.prepare(line);
+    // SAFETY: `signal` neither allocates nor takes a lock, so it may be called after a fork.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(())
+        })
+    };
+    scratch.spawn(&mut command)
+}
+
 #[cfg(unix)]
 #[test]
 fn each_signal_ends_the_run_cleanly_in_a_call_and_in_a_wait() {
     for name in ["INT", "TERM", "HUP"] {
         let scratch = Scratch::new(2, &[json!([work(), stray(), hang()])]);
-        let run = scratch.start("ralph-loop");
+        let run = start_with_default_signals(&scratch, "ralph-loop");
         scratch.await_stray();
         run.signal(name);
         run.finish().exits(130).says("does not count: 1 file");
         assert!(!scratch.stray_is_alive());
-        let run = scratch.start("ralph-loop -MaxCallsPerHour 1");
+        let run = start_with_default_signals(&scratch, "ralph-loop -MaxCallsPerHour 1");
         scratch.await_state("waiting");
         run.signal(name);
         run.finish().exits(130);
