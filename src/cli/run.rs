@@ -131,6 +131,8 @@ fn reset_circuit(here: &Here) -> Exit {
     } else {
         format!(" in {}", here.project.root.display())
     };
-    terminal::print(&format!("The circuit breaker {before}. Start the loop{place} with `{again}`."));
+    terminal::print(&format!(
+        "The circuit breaker {before}. Start the loop{place} with `{again}`."
+    ));
     Ok(0)
 }

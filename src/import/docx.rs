@@ -21,11 +21,15 @@ enum Problem {
     Damaged(String),
     #[error("this is an archive, but not a Word document. Save it as .docx or plain text")]
     NotWord,
-    #[error("this Word document unpacks to more than {MAX_PART_MB} MB. Split it, or save it as plain text")]
+    #[error(
+        "this Word document unpacks to more than {MAX_PART_MB} MB. Split it, or save it as plain text"
+    )]
     PartTooLarge,
     #[error("its text is larger than {TEXT_MB} MB. Split it")]
     TooMuchText,
-    #[error("this Word document is nested more than {MAX_DEPTH} levels deep. Save it as plain text")]
+    #[error(
+        "this Word document is nested more than {MAX_DEPTH} levels deep. Save it as plain text"
+    )]
     TooDeep,
     #[error("this Word document has more than {MAX_STYLES} styles. Save it as plain text")]
     TooManyStyles,
@@ -163,7 +167,7 @@ impl Writer {
     fn start(&mut self, tag: &BytesStart) {
         let attribute = |name: &str| {
             tag.attributes()
-.with_checks(false)
+                .with_checks(false)
                 .flatten()
                 .find(|found| found.key.local_name().as_ref() == name)
                 .map(|found| found.value.into_owned())

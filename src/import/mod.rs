@@ -17,7 +17,9 @@ use self::draft::Draft;
 pub use self::stories::PLAN as STORY_PLAN;
 use crate::files::{self, Context};
 use crate::plan::{PlanFiles, Tally};
-use crate::project::{Config, Overrides, PLAN_MB, PLANS, PROMPT_MB, PROMPTS, Project, ProjectError, STORIES};
+use crate::project::{
+    Config, Overrides, PLAN_MB, PLANS, PROMPT_MB, PROMPTS, Project, ProjectError, STORIES,
+};
 use crate::runner::{Line, RunError, Screen, Tone};
 use crate::scaffold::{self, Made};
 use crate::store::Home;
@@ -95,7 +97,11 @@ fn check_size(what: &str, text: &str, max_mb: u64) -> Result<(), RunError> {
     Ok(())
 }
 
-fn write_stories(project: &Project, draft: &Draft, source: &str) -> Result<(Made, Tally), RunError> {
+fn write_stories(
+    project: &Project,
+    draft: &Draft,
+    source: &str,
+) -> Result<(Made, Tally), RunError> {
     let files = stories::files(project, &files::name_of(&project.root), draft, source);
     let plan = files.iter().find(|(name, _)| name == STORY_PLAN).map_or("", |(_, text)| text);
     check_size("plan", plan, PLAN_MB)?;

@@ -186,7 +186,8 @@ impl Links {
                 last_seen[word] = rank;
             }
             for near in rank.saturating_sub(REACH)..new.len().min(rank + REACH) {
-                let shared = new_words[near].iter().filter(|&&word| last_seen[word] == rank).count();
+                let shared =
+                    new_words[near].iter().filter(|&&word| last_seen[word] == rank).count();
                 let shorter = words.len().min(new_words[near].len()).max(1);
                 let likeness = shared as f32 / shorter as f32;
                 if likeness >= ALIKE {
@@ -347,7 +348,8 @@ mod tests {
     #[test]
     fn a_reworded_task_is_found_behind_any_number_of_new_ones() {
         let new: String = (0..3 * REACH).map(|n| format!("- [ ] Chore {n}\n")).collect();
-        let after = format!("{new}{}", BEFORE.replace("Build the parser", "Tokenise and parse input"));
+        let after =
+            format!("{new}{}", BEFORE.replace("Build the parser", "Tokenise and parse input"));
         assert_eq!(change(&after), PlanChange::default());
     }
 

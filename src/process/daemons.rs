@@ -18,7 +18,11 @@ const GIT_OPTIONS_WITH_VALUE: [&str; 5] = ["-c", "-C", "--git-dir", "--work-tree
 ///
 /// A daemon has left its parent behind. A `git gc` that a hook still waits for is no daemon, and
 /// neither is the `program` that Ralph started. `system` must have read the command lines.
-pub fn shared_daemons(system: &System, family: &HashSet<Pid>, program: Option<Pid>) -> HashSet<Pid> {
+pub fn shared_daemons(
+    system: &System,
+    family: &HashSet<Pid>,
+    program: Option<Pid>,
+) -> HashSet<Pid> {
     let mut daemons = HashSet::new();
     for process in family.iter().filter_map(|&pid| system.process(pid)) {
         let has_parent = process.parent().is_some_and(|parent| family.contains(&parent));
@@ -86,7 +90,15 @@ mod tests {
 
     #[test]
     fn other_programs_are_not_daemons_whatever_their_arguments() {
-        for line in ["git commit -m gc", "git -C gc daemon", "sh -c gpg-agent", "ssh -fN host", "gpg -s", "gc", ""] {
+        for line in [
+            "git commit -m gc",
+            "git -C gc daemon",
+            "sh -c gpg-agent",
+            "ssh -fN host",
+            "gpg -s",
+            "gc",
+            "",
+        ] {
             assert!(!is_daemon(line), "{line}");
         }
     }

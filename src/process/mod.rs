@@ -141,7 +141,11 @@ impl Child {
     /// After `timeout` it is stopped. The guardian is told too, as a backstop for a suspended Ralph.
     pub fn spawn(program: &Program, custody: &Custody, timeout: Duration) -> io::Result<Self> {
         let (tree, stdout, stderr) = tree::Tree::spawn(program, custody, timeout)?;
-        let stdout_mask = if program.raw_stdout { None } else { OutputMask::for_environment(program.streams_deltas) };
+        let stdout_mask = if program.raw_stdout {
+            None
+        } else {
+            OutputMask::for_environment(program.streams_deltas)
+        };
         Ok(Self {
             tree,
             stdout: Pipe::new(stdout, stdout_mask),

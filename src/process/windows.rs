@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, CreationFlags, JobObject, JobObjectChild, JobObjectHandle, KillOnDrop};
+use process_wrap::tokio::{
+    ChildWrapper, CommandWrap, CreationFlags, JobObject, JobObjectChild, JobObjectHandle,
+    KillOnDrop,
+};
 use sysinfo::{Pid, ProcessRefreshKind, System, UpdateKind};
 use tokio::process::{ChildStderr, ChildStdout, Command};
 use tokio::time::{Instant, timeout_at};
@@ -19,7 +22,10 @@ use windows_sys::Win32::Foundation::CloseHandle;
 use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
 use windows_sys::Win32::System::JobObjects as jobs;
-use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, GetCurrentProcess, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, TerminateProcess};
+use windows_sys::Win32::System::Threading::{
+    CREATE_NEW_PROCESS_GROUP, GetCurrentProcess, OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION,
+    PROCESS_TERMINATE, TerminateProcess,
+};
 
 use super::{Custody, POLITE_WAIT, Program, daemons, family};
 
@@ -63,7 +69,11 @@ impl Tree {
             .wrap(JobObject)
             .spawn()?;
         let (stdout, stderr) = (job.stdout().take(), job.stderr().take());
-        Ok((Self { job, force_at: None, spares_git_daemons: program.spares_git_daemons }, stdout, stderr))
+        Ok((
+            Self { job, force_at: None, spares_git_daemons: program.spares_git_daemons },
+            stdout,
+            stderr,
+        ))
     }
 
     #[allow(unsafe_code)]
@@ -160,7 +170,8 @@ fn end_member(job: &JobObjectHandle, pid: Pid) {
     // SAFETY: the process handle is used only if it was opened, and is closed once. `is_member`
     // outlives the call that writes it.
     unsafe {
-        let process = OpenProcess(PROCESS_TERMINATE | PROCESS_QUERY_LIMITED_INFORMATION, 0, pid.as_u32());
+        let process =
+            OpenProcess(PROCESS_TERMINATE | PROCESS_QUERY_LIMITED_INFORMATION, 0, pid.as_u32());
         if process.is_null() {
             return;
         }

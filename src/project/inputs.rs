@@ -48,7 +48,8 @@ pub struct Inputs {
 impl Inputs {
     /// Whether the prompt and any plan are still as `ralph setup` or `ralph init` wrote them.
     pub(super) fn are_untouched_templates(&self) -> bool {
-        let is_untouched = |file: &Input, template| templates::is_untouched(&file.document.text, template);
+        let is_untouched =
+            |file: &Input, template| templates::is_untouched(&file.document.text, template);
         self.prompt.as_ref().is_some_and(|file| is_untouched(file, templates::PROMPT))
             && self.plan_file.as_ref().is_none_or(|file| is_untouched(file, templates::PLAN))
     }

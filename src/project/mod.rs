@@ -49,7 +49,9 @@ pub enum ProjectError {
     NoPrompt { name: String, root: PathBuf },
     #[error("{0} is empty. Write what you want built into it")]
     EmptyPrompt(String),
-    #[error("{prompt} has no goal and {plan} has no task of yours, so there is nothing to build. Write your goal under \"## Goal\" in {prompt}, or your tasks in {plan}")]
+    #[error(
+        "{prompt} has no goal and {plan} has no task of yours, so there is nothing to build. Write your goal under \"## Goal\" in {prompt}, or your tasks in {plan}"
+    )]
     UntouchedTemplate { prompt: String, plan: String },
     #[error("there is no plan file {0}. Check the name, or leave out --plan and plan_file")]
     NoPlan(String),

@@ -95,6 +95,7 @@ impl Runner<'_> {
             what.trim_end()
         );
         // It is only memory, and the next prompt has the event itself.
-        let _ = ProjectFolder(&self.project.root).append(&self.settings.scratchpad_file, entry.as_bytes());
+        let _ = ProjectFolder(&self.project.root)
+            .append(&self.settings.scratchpad_file, entry.as_bytes());
     }
 }

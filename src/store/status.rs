@@ -26,7 +26,9 @@ impl Phase {
             _ if state.now.start.pid == 0 => (Self::Idle, "no run yet".to_owned()),
             _ if state.rolled_back => (Self::Idle, "the tree was rolled back".to_owned()),
             (Some(ending), _) if state.breaker.circuit() != Circuit::Open => {
-                let reason = ending.reason.replace("breaker is open", "breaker has been reset. It had opened");
+                let reason = ending
+                    .reason
+                    .replace("breaker is open", "breaker has been reset. It had opened");
                 (Self::Ended(ending.cause.outcome()), reason)
             }
             (Some(ending), _) => (Self::Ended(ending.cause.outcome()), ending.reason.clone()),

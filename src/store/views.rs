@@ -126,7 +126,11 @@ impl Views {
             let path = self.root.join(name);
             if self.written.get(name) != Some(&contents) || !path.exists() {
                 let access = if COUNTERS.contains(&name) { Access::Usual } else { Access::Private };
-                ProjectFolder(&self.root).replace(name, format!("{contents}\n").as_bytes(), access)?;
+                ProjectFolder(&self.root).replace(
+                    name,
+                    format!("{contents}\n").as_bytes(),
+                    access,
+                )?;
                 self.written.insert(name, contents);
             }
         }
@@ -173,8 +177,7 @@ impl Views {
             Log::Analysis => "analysis.log",
             Log::Breaker => "circuit_breaker.log",
         };
-        let second =
-            self.plan_folder().filter(|it| matches!(log, Log::Main) && **it != self.root);
+        let second = self.plan_folder().filter(|it| matches!(log, Log::Main) && **it != self.root);
         for folder in [&self.root].into_iter().chain(second) {
             let name = format!("logs/{name}");
             let path = folder.join(&name);
@@ -222,7 +225,8 @@ fn is_loop_log(path: &Path) -> bool {
 }
 
 fn is_text_log(path: &Path) -> bool {
-    pattern!(r"^(ralph|analysis|circuit_breaker)(\.ralph-old)?\.log$").is_match(&files::name_of(path))
+    pattern!(r"^(ralph|analysis|circuit_breaker)(\.ralph-old)?\.log$")
+        .is_match(&files::name_of(path))
 }
 
 fn is_report(path: &Path) -> bool {

@@ -266,9 +266,15 @@ mod tests {
 
     #[test]
     fn json_stays_valid_where_a_value_overlaps_its_syntax() {
-        assert_eq!(mask_json("123456789012", &json!([123456789012_u64])), json!([999999999999_u64]));
+        assert_eq!(
+            mask_json("123456789012", &json!([123456789012_u64])),
+            json!([999999999999_u64])
+        );
         assert_eq!(mask_json("\"in-double-quotes\"", &json!(["in-double-quotes"])), json!([MASK]));
-        assert_eq!(mask_json("ends-in-a-slash\\", &json!(["ends-in-a-slash\""])), json!(["[masked]\""]));
+        assert_eq!(
+            mask_json("ends-in-a-slash\\", &json!(["ends-in-a-slash\""])),
+            json!(["[masked]\""])
+        );
         assert_eq!(mask_json("newline-first", &json!(["\newline-first"])), json!(["\\[masked]"]));
         let account = json!({"id": 1, "key": TOKEN});
         let event = json!([account, account.to_string(), TOKEN]);

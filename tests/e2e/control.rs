@@ -88,7 +88,10 @@ fn the_breaker_is_shown_and_reset_from_a_subfolder() {
     scratch.run("ralph-loop").exits(3);
     scratch.write("src/main.txt", "");
     let from_src = |line| {
-        scratch.spawn(scratch.prepare(line).current_dir(scratch.project.join("src"))).finish().exits(0)
+        scratch
+            .spawn(scratch.prepare(line).current_dir(scratch.project.join("src")))
+            .finish()
+            .exits(0)
     };
     from_src("ralph-loop --status").says("the circuit breaker is open");
     from_src("ralph-loop --circuit-status").says("OPEN");

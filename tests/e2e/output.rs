@@ -219,12 +219,21 @@ fn logs_and_reports_are_private_and_the_users_files_beside_them_are_left_alone()
     let users = ["logs/server.log", ".ralph/reports/my-notes.md"];
     for name in earlier.iter().chain(&users) {
         scratch.write(name, "old\n");
-        std::fs::set_permissions(scratch.project.join(name), PermissionsExt::from_mode(0o644)).unwrap();
+        std::fs::set_permissions(scratch.project.join(name), PermissionsExt::from_mode(0o644))
+            .unwrap();
     }
     let line = format!("umask 022; exec '{RALPH}' run");
     scratch.spawn(scratch.command("sh").args(["-c", &line])).finish().exits(0);
 
-    let mut names = [".ralph_status.json", ".exit_signals.json", ".circuit_breaker_state", ".circuit_breaker_history", ".claude_progress.json"].map(str::to_owned).to_vec();
+    let mut names = [
+        ".ralph_status.json",
+        ".exit_signals.json",
+        ".circuit_breaker_state",
+        ".circuit_breaker_history",
+        ".claude_progress.json",
+    ]
+    .map(str::to_owned)
+    .to_vec();
     for folder in ["logs", ".ralph/reports"] {
         for entry in std::fs::read_dir(scratch.project.join(folder)).unwrap() {
             names.push(format!("{folder}/{}", entry.unwrap().file_name().display()));

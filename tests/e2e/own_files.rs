@@ -225,11 +225,17 @@ fn an_import_that_could_not_run_is_refused_and_leaves_nothing() {
     let items: String = (0..5500).map(|n| format!("- It must do {words}thing {n}\n")).collect();
     scratch.write("large.md", &format!("# Shop\n## Features\n{items}"));
     for flags in ["--offline", "--offline --stories"] {
-        scratch.run(&format!("ralph-import {flags} large.md new/shop")).exits(1).says("larger than the 2 MB");
+        scratch
+            .run(&format!("ralph-import {flags} large.md new/shop"))
+            .exits(1)
+            .says("larger than the 2 MB");
         assert!(!scratch.has("new"));
     }
     scratch.write("wishes.md", "# Shop\n## Nice to have\n- A dark theme\n- Gift cards\n");
-    scratch.run("ralph-import --offline --stories wishes.md new/shop").exits(1).says("only optional");
+    scratch
+        .run("ralph-import --offline --stories wishes.md new/shop")
+        .exits(1)
+        .says("only optional");
     assert!(!scratch.has("new"));
 }
 

@@ -20,7 +20,10 @@ fn assert_no_leak(scratch: &Scratch, ran: &Ran, agents_files: &[&str]) {
     for path in walk.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()) {
         // Ralph keeps exact copies of the project's files, to be able to restore them.
         let is_copy = path.iter().any(|part| part == "kept" || part == "checkpoints");
-        if is_copy || path.ends_with("script.json") || agents_files.iter().any(|name| path.ends_with(name)) {
+        if is_copy
+            || path.ends_with("script.json")
+            || agents_files.iter().any(|name| path.ends_with(name))
+        {
             continue;
         }
         let text = String::from_utf8_lossy(&std::fs::read(&path).unwrap()).into_owned();

@@ -51,7 +51,9 @@ impl PlanFiles {
                     others.sort_by_key(|other| other.file != story.file);
                     Flags::examples(others.into_iter().map(|other| &other.flags))
                 });
-                edits.extend(story.flags.raise(examples).into_iter().map(|edit| (&*story.file, edit)));
+                edits.extend(
+                    story.flags.raise(examples).into_iter().map(|edit| (&*story.file, edit)),
+                );
             } else if !task.done {
                 open_modules.extend(&story.module);
             }

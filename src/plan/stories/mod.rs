@@ -112,11 +112,11 @@ impl Plan {
             }
         }
         let mut found = Vec::new();
- for wanted in wanted {
- let exact = by_id_and_title.get(&(&wanted.id, &wanted.title));
+        for wanted in wanted {
+            let exact = by_id_and_title.get(&(&wanted.id, &wanted.title));
             found.extend(exact.or(numbered_by_title.get(&wanted.title)).copied());
-}
-found
+        }
+        found
     }
 
     pub fn is_open(&self, wanted: &TaskRef) -> bool {
