@@ -107,13 +107,6 @@ fn write_stories(
     check_size("plan", plan, PLAN_MB)?;
     let plan = PlanFiles(vec![(STORY_PLAN.to_owned(), plan.into())]);
     let tally = plan.read().map_err(ProjectError::from)?.tally();
-    if tally.total == 0 {
-        return Err(RunError::Refused(
-            "the document has only optional requirements, which do not become stories, so nothing \
-             was written. Add a required one, or leave out --stories"
-                .to_owned(),
-        ));
-    }
     Ok((scaffold::with_stories(&project.root, files)?, tally))
 }
 

@@ -231,12 +231,6 @@ fn an_import_that_could_not_run_is_refused_and_leaves_nothing() {
             .says("larger than the 2 MB");
         assert!(!scratch.has("new"));
     }
-    scratch.write("wishes.md", "# Shop\n## Nice to have\n- A dark theme\n- Gift cards\n");
-    scratch
-        .run("ralph-import --offline --stories wishes.md new/shop")
-        .exits(1)
-        .says("only optional");
-    assert!(!scratch.has("new"));
 }
 
 #[test]
