@@ -110,7 +110,10 @@ impl<'a> Sweep<'a> {
     }
 
     fn find(&mut self) -> Found {
-        let mut details = ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always);
+        let mut details = ProcessRefreshKind::nothing();
+        if self.spares_daemons() || matches!(self.scope, Scope::Marked) {
+            details = details.with_cmd(UpdateKind::Always);
+        }
         if !matches!(self.scope, Scope::Descendants) {
             details = details.with_environ(UpdateKind::Always);
         }
