@@ -6,7 +6,7 @@ use crate::clock;
 use crate::engine::breaker::{Circuit, Counts, Transition};
 use crate::engine::completion::{Part, THRESHOLD};
 use crate::engine::limiter::Calls;
-use crate::engine::{Outcome, Stage, State, WaitReason};
+use crate::engine::{Cause, Outcome, Stage, State, WaitReason};
 use crate::plan::{Tally, TaskRef};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,11 +25,12 @@ impl Phase {
         match (&state.ending, wait) {
             _ if state.now.start.pid == 0 => (Self::Idle, "no run yet".to_owned()),
             _ if state.rolled_back => (Self::Idle, "the tree was rolled back".to_owned()),
-            (Some(ending), _) if state.breaker.circuit() != Circuit::Open => {
-                let reason = ending
-                    .reason
-                    .replace("breaker is open", "breaker has been reset. It had opened");
-                (Self::Ended(ending.cause.outcome()), reason)
+            (Some(ending), _)
+                if ending.cause == Cause::BreakerOpen
+                    && state.breaker.circuit() != Circuit::Open =>
+            {
+                let reason = "the circuit breaker halted the run, and has been reset since";
+                (Self::Ended(Outcome::Halted), reason.to_owned())
             }
             (Some(ending), _) => (Self::Ended(ending.cause.outcome()), ending.reason.clone()),
             _ if !held => (

@@ -98,5 +98,5 @@ fn the_breaker_is_shown_and_reset_from_a_subfolder() {
     from_src("ralph-loop --reset-circuit").says("was OPEN, and is now CLOSED. Start the loop in");
     let status = scratch.status();
     assert_eq!(status["circuit"]["state"], "CLOSED");
-    assert!(status["reason"].as_str().unwrap().contains("breaker has been reset"), "{status}");
+    assert!(status["reason"].as_str().unwrap().contains("has been reset"), "{status}");
 }
