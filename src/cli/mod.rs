@@ -32,7 +32,7 @@ use crate::import::pdf;
 use crate::process;
 use crate::project::{PLANS, PROMPTS, Project, STORIES};
 use crate::runner::RunError;
-use crate::runner::hats::AS_RALPH;
+use crate::runner::hats::{AS_RALPH, is_named_ralph};
 use crate::runner::undo::Target;
 use crate::store::{Home, Store};
 
@@ -42,8 +42,8 @@ type Exit = Result<u8, RunError>;
 /// `program` is the binary's name: `ralph`, or one of its shortcuts.
 pub fn main(program: &'static str) -> ExitCode {
     let mut given = std::env::args_os().skip(1).peekable();
-    let program =
-        if given.next_if(|first| first == AS_RALPH).is_some() { "ralph" } else { program };
+    let as_ralph = given.next_if(|first| first == AS_RALPH).is_some() || is_named_ralph();
+    let program = if as_ralph { "ralph" } else { program };
     let given: Vec<OsString> = given.collect();
     ExitCode::from(match given.split_first() {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),

@@ -1,11 +1,12 @@
 //! What a call under hats needs around it: the `ralph emit` command, its events, and the scratchpad.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::{RunError, Runner};
 use crate::analysis::claim::Handover;
 use crate::engine::{Call, Turn};
-use crate::files::{self, Context};
+use crate::files::{self, Context, FileError};
 use crate::platform;
 use crate::process::Program;
 use crate::settings::{COMPLETION, Hat, Settings};
@@ -35,6 +36,26 @@ pub fn topics(settings: &Settings, hat: Option<&Hat>) -> Vec<String> {
     topics
 }
 
+/// Whether this program's file is called `ralph`. On Windows the agent's `ralph` is a copy of
+/// whichever of our binaries started the run, and must behave as its name says.
+pub fn is_named_ralph() -> bool {
+    std::env::current_exe().is_ok_and(|path| path.file_stem().is_some_and(|name| name == "ralph"))
+}
+
+/// Copies a program, unless the copy is there already and is up to date.
+fn copy_program(original: &Path, copy: &Path) -> Result<(), FileError> {
+    let wanted = fs::metadata(original).to("read", original)?;
+    if let Ok(present) = fs::metadata(copy)
+        && present.len() == wanted.len()
+        && present.modified().ok() >= wanted.modified().ok()
+    {
+        return Ok(());
+    }
+    let partial = copy.with_extension("partial");
+    fs::copy(original, &partial).to("write", &partial)?;
+    platform::rename(&partial, copy).to("write", copy)
+}
+
 impl Runner<'_> {
     /// Lets the agent run `ralph emit`, even where that name is another tool's or on no PATH.
     pub(super) fn equip(&self, program: &mut Program, hat: Option<&Hat>) -> Result<(), RunError> {
@@ -50,12 +71,8 @@ impl Runner<'_> {
         )?;
         platform::set_file_mode(&folder.join("ralph"), 0o755).to("write in", &folder)?;
         if cfg!(windows) {
-            // `cmd` reads a script in the console's code page, but a variable as it is.
-            program.set("RALPH_PROGRAM", ourselves);
-            files::write_whole(
-                &folder.join("ralph.cmd"),
-                format!("@\"%RALPH_PROGRAM%\" {AS_RALPH} %*\r\n").as_bytes(),
-            )?;
+            // PowerShell would pass a `.cmd` file only the first line of a payload.
+            copy_program(Path::new(&ourselves), &folder.join("ralph.exe"))?;
         }
         let present = std::env::var_os("PATH").unwrap_or_default();
         let all: Vec<PathBuf> =
@@ -76,7 +93,7 @@ impl Runner<'_> {
             return Vec::new();
         }
         let lines = text::decode(&files::read_up_to(&path, 8).ok().flatten().unwrap_or_default());
-        let _ = std::fs::remove_file(path);
+        let _ = fs::remove_file(path);
         Handover::read_all(&crate::process::mask_secrets(&lines))
     }
 
@@ -97,5 +114,22 @@ impl Runner<'_> {
         // It is only memory, and the next prompt has the event itself.
         let _ = ProjectFolder(&self.project.root)
             .append(&self.settings.scratchpad_file, entry.as_bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_copy_of_a_program_follows_an_update() {
+        let folder = tempfile::tempdir().unwrap();
+        let original = folder.path().join("ralph-loop.exe");
+        let copy = folder.path().join("ralph.exe");
+        for version in ["first", "the second"] {
+            fs::write(&original, version).unwrap();
+            copy_program(&original, &copy).unwrap();
+            assert_eq!(fs::read_to_string(&copy).unwrap(), version);
+        }
     }
 }

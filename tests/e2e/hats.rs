@@ -213,3 +213,30 @@ fn a_plain_loop_cannot_complete_for_a_hat_and_a_file_of_hats_cannot_raise_a_limi
     scratch.run("ralph run -H hats.yml").exits(4).says("not a topic that a loop with no hat may");
     assert_eq!(scratch.calls(), 2);
 }
+
+#[test]
+fn a_copy_of_ralph_loop_that_is_named_ralph_publishes_a_whole_payload() {
+    let scratch = Scratch::empty();
+    let suffix = std::env::consts::EXE_SUFFIX;
+    let original = std::path::Path::new(RALPH).with_file_name(format!("ralph-loop{suffix}"));
+    // A link, since Linux refuses to run a file that another test's child may still hold open for writing.
+    let folder = tempfile::tempdir_in(original.parent().unwrap()).unwrap();
+    let copy = folder.path().join(format!("ralph{suffix}"));
+    std::fs::hard_link(&original, &copy).unwrap();
+    scratch.write(".ralph/agent/events.jsonl", "");
+    let mut emit = scratch.command(copy.to_str().unwrap());
+    scratch.spawn(emit.args(["emit", "review.ready", "one\ntwo"])).finish().exits(0);
+    assert!(scratch.read(".ralph/agent/events.jsonl").contains(r#""payload":"one\ntwo""#));
+}
+
+/// On Windows it must be an executable, since a `.cmd` file gets only the first line of an argument.
+#[test]
+fn the_ralph_on_the_agents_path_takes_a_payload_of_several_lines() {
+    let scratch = Scratch::plain(1, &[idle()]);
+    scratch.run("ralph-loop -H builtin:code-assist -m 1").exits(4);
+    let ralph = scratch.store().join(format!("bin/ralph{}", std::env::consts::EXE_SUFFIX));
+    scratch.write(".ralph/agent/events.jsonl", "");
+    let mut emit = scratch.command(ralph.to_str().unwrap());
+    scratch.spawn(emit.args(["emit", "review.ready", "one\ntwo"])).finish().exits(0);
+    assert!(scratch.read(".ralph/agent/events.jsonl").contains(r#""payload":"one\ntwo""#));
+}
