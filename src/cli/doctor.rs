@@ -9,8 +9,8 @@ use crate::engine::State;
 use crate::engine::breaker::Circuit;
 use crate::files;
 use crate::git::{Git, Repository};
-use crate::process::{self, Custody, Program};
-use crate::project::Overrides;
+use crate::process::{self, Custody};
+use crate::project::{Overrides, stack};
 use crate::runner::{RunError, Tone, roster};
 use crate::settings::{Gate, Resolved, Settings};
 use crate::store::journal::Journal;
@@ -212,7 +212,7 @@ pub async fn try_gate(here: &Here, gate: &Gate, settings: &Settings) -> Finding 
     const NOT_FOUND: [i32; 3] = [126, 127, 9009];
     let run = &gate.run;
     let answer = match process::capture(
-        &Program::shell(run, &here.project.root),
+        &stack::gate_program(gate, &here.project.root, settings),
         &Custody::new(None),
         settings.gate_timeout,
     )
@@ -223,7 +223,9 @@ pub async fn try_gate(here: &Here, gate: &Gate, settings: &Settings) -> Finding 
     };
     let summary = Signature::of("it", &format!("{}\n{}", answer.stdout, answer.stderr)).summary;
     match answer.code {
-        Some(0) => Fine(format!("`{run}` passes")),
+        Some(code) if stack::gate_passes(gate, code, &here.project.root, settings) => {
+            Fine(format!("`{run}` passes"))
+        }
         Some(code) if NOT_FOUND.contains(&code) => {
             Problem(format!("`{run}` cannot run: {summary}"))
         }

@@ -124,8 +124,7 @@ impl Runner<'_> {
             return Ok(checks);
         }
         for gate in self.gates()?.into_iter().chain(extra) {
-            let mut program = Program::shell(&gate.run, &self.project.root);
-            program.set("NO_COLOR", "1");
+            let program = stack::gate_program(&gate, &self.project.root, &self.settings);
             checks.add(self.run_gate(gate, &program).await?);
         }
         Ok(checks)
@@ -200,7 +199,8 @@ impl Runner<'_> {
         let cut_short = stopped || (timed_out && allowed < own_limit);
         let failure = match timed_out {
             true => Some(format!("timed out after {}", text::duration(own_limit))),
-            false => (code != 0).then(|| format!("exit code {code}")),
+            false if stack::gate_passes(&gate, code, &self.project.root, &self.settings) => None,
+            false => Some(format!("exit code {code}")),
         };
         let output = if failure.is_some() { kept.text() } else { String::new() };
         let result = GateResult {
