@@ -8,6 +8,7 @@ mod gemini;
 mod heard;
 mod json;
 mod lines;
+mod npm_shim;
 mod opencode;
 mod reader;
 pub mod scripted;
@@ -268,10 +269,12 @@ impl Agent {
     }
 
     fn program(&self, args: impl IntoIterator<Item = impl Into<String>>) -> Program {
-        Program::new(
-            &self.program,
-            self.leading_args.iter().cloned().chain(args.into_iter().map(Into::into)),
-            &self.root,
-        )
+        let mut program = match npm_shim::target(&self.program) {
+            Some(target) => Program::new(target.program, target.args, &self.root),
+            None => Program::new(&self.program, [""; 0], &self.root),
+        };
+        program.add(&self.leading_args);
+        program.add(args.into_iter().map(Into::<String>::into));
+        program
     }
 }
