@@ -237,7 +237,10 @@ impl Agent {
         match Account::from_environment() {
             _ if self.is_scripted() => Account::Scripted,
             Some(account) => account,
-            None => Account::ask(&self.program(claude::LOGIN_STATUS), custody).await,
+            None => {
+                let version = self.program(["--version"]);
+                Account::ask(&version, &self.program(claude::LOGIN_STATUS), custody).await
+            }
         }
     }
 

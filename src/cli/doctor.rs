@@ -201,7 +201,7 @@ fn billing(account: &Account) -> Finding {
         }
         Account::Subscription | Account::Scripted | Account::Other(..) => Fine(account.billing()),
         Account::Unknown => Warning(account.billing()),
-        Account::ApiKey(_) | Account::Cloud(_) => {
+        Account::ApiKey(_) | Account::Token | Account::Cloud(_) => {
             Warning(format!("{}. --max-cost sets a budget", account.billing()))
         }
     }

@@ -3,12 +3,19 @@
 use std::time::Duration;
 
 use crate::process::{self, Custody, Program};
+use crate::text::pattern;
+
+/// The first version with `auth status`. Older ones take those words for a prompt, and call a model.
+const FIRST_WITH_LOGIN_STATUS: [u32; 3] = [2, 1, 41];
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Account {
     /// With where the key comes from.
     ApiKey(String),
     Subscription,
+    /// A token in Claude Code's own settings, which may be a gateway's or a subscription's.
+    Token,
     Cloud(String),
     LoggedOut,
     Unknown,
@@ -33,12 +40,21 @@ impl Account {
             .or(key.map(|name| Self::ApiKey(name.to_owned())))
     }
 
-    pub async fn ask(login_status: &Program, custody: &Custody) -> Self {
-        let answer = process::capture(login_status, custody, Duration::from_secs(20)).await;
-        answer.map_or(Self::Unknown, |answer| Self::read(&answer.stdout))
+    /// Asks Claude Code, if its version shows that it can be asked without calling a model.
+    pub async fn ask(version: &Program, login_status: &Program, custody: &Custody) -> Self {
+        let version = process::capture(version, custody, TIMEOUT).await;
+        if !version.is_ok_and(|version| has_login_status(&version.stdout)) {
+            return Self::Unknown;
+        }
+        let has_subscription_token =
+            std::env::var_os("CLAUDE_CODE_OAUTH_TOKEN").is_some_and(|token| !token.is_empty());
+        match process::capture(login_status, custody, TIMEOUT).await {
+            Ok(answer) => Self::read(&answer.stdout, has_subscription_token),
+            Err(_) => Self::Unknown,
+        }
     }
 
-    pub(super) fn read(answer: &str) -> Self {
+    pub(super) fn read(answer: &str, has_subscription_token: bool) -> Self {
         let answer: serde_json::Value = serde_json::from_str(answer).unwrap_or_default();
         let field =
             |name: &str| answer[name].as_str().map(|value| crate::text::one_line(value, 60));
@@ -53,6 +69,10 @@ impl Account {
             {
                 Self::ApiKey(key.unwrap_or("Claude Code's own settings".to_owned()))
             }
+            // A gateway's `ANTHROPIC_AUTH_TOKEN` is reported just as a subscription's token is.
+            (_, _, Some(method)) if method == "oauth_token" && !has_subscription_token => {
+                Self::Token
+            }
             _ => Self::Subscription,
         }
     }
@@ -62,7 +82,7 @@ impl Account {
         let kind = match self {
             Self::ApiKey(_) => "key",
             Self::Cloud(_) => "cloud",
-            Self::Subscription | Self::LoggedOut | Self::Unknown => "subscription",
+            Self::Subscription | Self::Token | Self::LoggedOut | Self::Unknown => "subscription",
             Self::Scripted => "scripted",
             Self::Other(agent, _) => return (*agent).to_owned(),
         };
@@ -80,6 +100,9 @@ impl Account {
             Self::Subscription => "your Claude subscription: costs shown are what the API would \
                                    have charged"
                 .to_owned(),
+            Self::Token => "a token in Claude Code's own settings: unless that is your \
+                            subscription's, every call may be charged"
+                .to_owned(),
             Self::Cloud(provider) => {
                 format!("your cloud provider ({provider}): every token is charged")
             }
@@ -91,11 +114,19 @@ impl Account {
             }
             Self::LoggedOut => "nobody: Claude Code is not logged in".to_owned(),
             Self::Unknown => "unknown: no API key is set here, and `claude auth status` did not \
-                              answer"
+                              answer (it needs Claude Code 2.1.41 or later)"
                 .to_owned(),
             Self::Scripted => {
                 "nobody: no model is involved, and the costs shown are made up".to_owned()
             }
         }
     }
+}
+
+/// `version` is what `claude --version` printed.
+fn has_login_status(version: &str) -> bool {
+    let Some(found) = pattern!(r"(?m)^([0-9]+)\.([0-9]+)\.([0-9]+)").captures(version) else {
+        return false;
+    };
+    [1, 2, 3].map(|part| found[part].parse().unwrap_or(0)) >= FIRST_WITH_LOGIN_STATUS
 }

@@ -172,11 +172,21 @@ fn the_accounts_own_use_is_read() {
 #[test]
 fn the_login_status_says_who_pays() {
     let account = |case: &str| {
-        Account::read(&String::from_utf8(recording(&format!("{case}.stdout.jsonl"))).unwrap())
+        Account::read(
+            &String::from_utf8(recording(&format!("{case}.stdout.jsonl"))).unwrap(),
+            false,
+        )
     };
     assert_eq!(account("auth-status-api-key"), Account::ApiKey("ANTHROPIC_API_KEY".to_owned()));
     assert_eq!(account("auth-status-none"), Account::LoggedOut);
-    assert_eq!(Account::read("no JSON"), Account::Unknown);
+    assert_eq!(Account::read("no JSON", false), Account::Unknown);
+    let token = r#"{"loggedIn": true, "authMethod": "oauth_token", "apiProvider": "firstParty"}"#;
+    assert_eq!(Account::read(token, false), Account::Token);
+    assert_eq!(Account::read(token, true), Account::Subscription);
+    assert_eq!(
+        Account::read(&token.replace("oauth_token", "claude.ai"), false),
+        Account::Subscription
+    );
 }
 
 #[test]
