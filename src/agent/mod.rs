@@ -85,11 +85,12 @@ pub enum Purpose<'a> {
     Work {
         gates: &'a [Gate],
         hat: Option<&'a Hat>,
+        /// Secret files that Claude Code may not read, as paths from the project's root with `/`
+        /// between their parts. The other agents cannot be told.
+        unreadable: &'a [String],
     },
     /// It is to change nothing, and to answer with JSON of this schema.
-    Question {
-        schema: &'a str,
-    },
+    Question { schema: &'a str },
 }
 
 /// All that Ralph needs to know of one agent's command-line program.
@@ -175,6 +176,14 @@ impl Agent {
 
     pub fn is_claude(&self) -> bool {
         self.facts().name == "claude"
+    }
+
+    /// The folder on this path, if any, in which the agent will refuse to edit files.
+    pub fn protected_folder(&self, path: &str, settings: &Settings) -> Option<&'static str> {
+        if !self.is_claude() || settings.skip_permissions {
+            return None;
+        }
+        claude::protected_folder(path)
     }
 
     pub fn model(&self) -> Option<&str> {

@@ -15,7 +15,7 @@ pub enum CallOutcome {
     #[default]
     Interrupted,
     OutOfBudget,
-    /// Overload or a network failure.
+    /// Overload, a network failure, or any other API error in a call that did nothing.
     Unavailable(String),
     UsageLimit {
         message: String,
@@ -74,8 +74,20 @@ impl CallReport {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
     pub action: String,
-    /// The `allowed_tools` entry that would allow it.
+    /// The `allowed_tools` entry that would allow it. Empty if no entry for that command or file would.
     pub rule: String,
+}
+
+impl Denial {
+    /// What the user can do about it, as a sentence without its full stop.
+    pub fn remedy(&self) -> String {
+        if self.rule.is_empty() {
+            "No rule for it in allowed_tools would help, so the agent must find another way"
+                .to_owned()
+        } else {
+            format!("To allow it, add \"{}\" to allowed_tools (--allowed-tools)", self.rule)
+        }
+    }
 }
 
 /// How much of one of the account's own allowances is used, as the provider reports it.

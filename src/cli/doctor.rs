@@ -76,6 +76,13 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
                     );
                     report("billing", vec![billing(&agent.account(&custody).await)]);
                 }
+                if let Ok(inputs) = here.project.inputs(&settings)
+                    && let Some(warning) = agents
+                        .iter()
+                        .find_map(|(_, agent)| roster::plan_warning(agent, &settings, &inputs))
+                {
+                    report("plan", vec![Warning(warning)]);
+                }
                 let servers = agents[0].1.check_servers(&settings, &custody).await;
                 report("agent", servers.err().into_iter().map(Problem).collect());
             }

@@ -27,12 +27,11 @@ impl Detail {
         let or = |words: &str, otherwise: &str| {
             if words.trim().is_empty() { otherwise } else { words }.to_owned()
         };
-        let denials = call.report.denials.iter().map(|denial| {
-            format!(
-                "\nDenied: {}. To allow it, add \"{}\" to allowed_tools.",
-                denial.action, denial.rule
-            )
-        });
+        let denials = call
+            .report
+            .denials
+            .iter()
+            .map(|denial| format!("\nDenied: {}. {}.", denial.action, denial.remedy()));
         let message = format!(
             "{}\n{}\nThe whole output is in {}",
             or(&call.report.final_message, "The agent left no final message."),

@@ -140,6 +140,7 @@ fn after_open_breaker(state: &State, again: &str) -> NextStep {
         .iter()
         .flat_map(|report| &report.denials)
         .map(|denial| &*denial.rule)
+        .filter(|rule| !rule.is_empty())
         .collect();
     rules.sort_unstable();
     rules.dedup();

@@ -187,7 +187,7 @@ pub fn dry_run(options: &Options) -> Result<DryRun, RunError> {
                 settings: &settings,
                 model: agent.model(),
                 budget: order.budget,
-                purpose: Purpose::Work { gates: &found.gates, hat },
+                purpose: Purpose::Work { gates: &found.gates, hat, unreadable: &[] },
             })
             .command_line(),
         prompt: sources.compose(order.loop_number, &found.gates, needs_extending),

@@ -55,7 +55,7 @@ impl Runner<'_> {
             settings: &self.settings,
             model: seat.agent.model(),
             budget: order.budget,
-            purpose: Purpose::Work { gates: &gates, hat: hat.as_ref() },
+            purpose: Purpose::Work { gates: &gates, hat: hat.as_ref(), unreadable: &[] },
         });
         seat.agent.give(&mut program, &prompt, self.store.path("prompt.txt"))?;
         if !self.settings.hats.is_empty() {

@@ -9,6 +9,7 @@ use crate::analysis::call::CallOutcome;
 use crate::clock;
 use crate::engine::Fact;
 use crate::process::Custody;
+use crate::project::Inputs;
 use crate::settings::{AgentSpec, Hat, Settings};
 use crate::store::Store;
 use crate::store::ledger::Ledger;
@@ -44,6 +45,20 @@ pub fn agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, Agent)
         agents.push((spec, agent));
     }
     Ok(agents)
+}
+
+/// A warning if the plan is a checklist in a folder where the agent cannot tick its boxes.
+pub fn plan_warning(agent: &Agent, settings: &Settings, inputs: &Inputs) -> Option<String> {
+    // Ralph marks stories itself.
+    if inputs.plan.about.is_some() {
+        return None;
+    }
+    let plan = &inputs.plan_file.as_ref()?.document.name;
+    let folder = agent.protected_folder(plan, settings)?;
+    Some(format!(
+        "Claude Code edits nothing under {folder}/ when it runs unattended, so it cannot tick the \
+         tasks in {plan}. Move the plan out of that folder"
+    ))
 }
 
 impl Roster {
@@ -84,7 +99,7 @@ impl Roster {
     }
 
     /// What a user should know about these agents before a run.
-    pub fn remarks(&self, settings: &Settings) -> Vec<String> {
+    pub fn remarks(&self, settings: &Settings, inputs: &Inputs) -> Vec<String> {
         let others = self.0.iter().filter(|seat| seat.account != self.main().account);
         let billed = others.map(|it| {
             format!(
@@ -106,7 +121,8 @@ impl Roster {
                 .filter(|it| !it.is_empty())
                 .map(|keys| format!("in the hat {}, Ralph does not act on {keys}", hat.name))
         });
-        billed.chain(cautions).chain(of_hats).collect()
+        let of_plan = self.0.iter().find_map(|seat| plan_warning(&seat.agent, settings, inputs));
+        billed.chain(cautions).chain(of_hats).chain(of_plan).collect()
     }
 }
 

@@ -152,7 +152,7 @@ impl<'a> Runner<'a> {
         let mut recorder = Recorder::new(Book::Journal(Box::new(journal)), views, screen, usage);
         recorder.record(Fact::Started(Box::new(start)))?;
         notices.extend(remarks(&resolved, &inputs, repository.is_some()));
-        notices.extend(roster.remarks(&settings));
+        notices.extend(roster.remarks(&settings, &inputs));
         notices.extend(carried.held_gates.iter().map(guard::gate_notice));
         let mut noticed = HashSet::new();
         for notice in notices.into_iter().filter(|notice| noticed.insert(notice.clone())) {

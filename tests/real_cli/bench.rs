@@ -11,13 +11,19 @@ pub struct Bench {
     folder: tempfile::TempDir,
     project: PathBuf,
     variables: Vec<String>,
+    inherited_path: String,
 }
 
 impl Bench {
     /// An empty folder, and what the model does in each call.
     pub fn bare(calls: &[Value]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let bench = Self { project: folder.path().join("app"), folder, variables: Vec::new() };
+        let bench = Self {
+            project: folder.path().join("app"),
+            folder,
+            variables: Vec::new(),
+            inherited_path: std::env::var("PATH").unwrap(),
+        };
         fs::create_dir(&bench.project).unwrap();
         fs::write(bench.outside("script.json"), json!(calls).to_string()).unwrap();
         for (key, value) in [("user.name", "Test"), ("user.email", "test@example.invalid")] {
@@ -42,12 +48,25 @@ impl Bench {
         self
     }
 
+    /// Turns on Claude Code's PowerShell tool, which is its shell on Windows.
+    pub fn with_powershell(mut self) -> Self {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools/powershell/bin");
+        assert!(
+            folder.join("pwsh").exists(),
+            "PowerShell is not installed: use tests/real_cli/run"
+        );
+        self.inherited_path = format!("{}:{}", self.inherited_path, folder.display());
+        self.with(&["CLAUDE_CODE_USE_POWERSHELL_TOOL=1", "POWERSHELL_TELEMETRY_OPTOUT=1"])
+    }
+
     fn outside(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, text: &str) {
-        fs::write(self.project.join(name), text).unwrap();
+        let path = self.project.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
 
     pub fn start(&self, line: &[&str]) -> Child {
@@ -57,8 +76,8 @@ impl Bench {
             assert!(folder.join(name).exists(), "{name} is not installed: use tests/real_cli/run");
             folder.display().to_string()
         });
-        let (pytest, inherited) = (root.join(".tools/pytest/bin"), std::env::var("PATH").unwrap());
-        let path = format!("{}:{}:{inherited}", installed.join(":"), pytest.display());
+        let pytest = root.join(".tools/pytest/bin");
+        let path = format!("{}:{}:{}", installed.join(":"), pytest.display(), self.inherited_path);
         // Ours are on no PATH, so the agent finds `ralph` only if Ralph has seen to that.
         let ours = Path::new(env!("CARGO_BIN_EXE_ralph")).with_file_name(line[0]);
         let line =
@@ -114,6 +133,11 @@ impl Bench {
             .map(|line| serde_json::from_str::<Value>(line).unwrap())
             .filter(|request| !request["turn"].is_null())
             .collect()
+    }
+
+    /// The last request's body as text, which holds the prompt and every tool's result.
+    pub fn last_request(&self) -> String {
+        self.requests().last().unwrap()["body"].to_string()
     }
 
     pub fn pids(&self) -> Vec<u32> {

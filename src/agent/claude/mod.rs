@@ -7,14 +7,16 @@ mod reader;
 pub mod servers;
 #[cfg(test)]
 mod tests;
+mod unreadable;
 
 use std::path::Path;
 
 pub use account::Account;
+pub use permissions::protected_folder;
 
 use super::{Cli, Facts, Listener, Purpose, Request};
 use crate::process::Program;
-use crate::settings::{Gate, Hat, Settings};
+use crate::settings::{Gate, Settings};
 
 pub const LOGIN_STATUS: [&str; 2] = ["auth", "status"];
 
@@ -44,7 +46,10 @@ impl Cli for Claude {
             program.add(["--max-budget-usd", &left.dollars().to_string()]);
         }
         match request.purpose {
-            Purpose::Work { gates, hat } => permit(program, request.settings, gates, hat),
+            Purpose::Work { gates, hat, unreadable } => {
+                program.add(["--disallowedTools", &permissions::denied(hat, unreadable).join(",")]);
+                permit(program, request.settings, gates);
+            }
             Purpose::Question { schema } => program.add([
                 "--tools",
                 "",
@@ -61,11 +66,7 @@ impl Cli for Claude {
     }
 }
 
-fn permit(program: &mut Program, settings: &Settings, gates: &[Gate], hat: Option<&Hat>) {
-    // It needs no permission, and would put the process to sleep after its result.
-    let mut forbidden = vec!["ScheduleWakeup"];
-    forbidden.extend(hat.iter().flat_map(|hat| &hat.disallowed_tools).map(String::as_str));
-    program.add(["--disallowedTools", &forbidden.join(",")]);
+fn permit(program: &mut Program, settings: &Settings, gates: &[Gate]) {
     if settings.skip_permissions {
         return program.add(["--dangerously-skip-permissions"]);
     }

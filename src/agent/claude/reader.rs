@@ -33,8 +33,8 @@ pub struct Transcript {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     denials: Vec<Denial>,
-    /// By tool call: the part of a command that Claude Code said needs approval.
-    refused_parts: Vec<(String, String)>,
+    /// By the id of a tool call: why Claude Code denied it.
+    denial_reasons: Vec<(String, String)>,
     failed_tool: Option<String>,
     error_kind: Option<String>,
     rejected_until: Option<Timestamp>,
@@ -106,7 +106,7 @@ impl Transcript {
             input_tokens: None,
             output_tokens: None,
             denials: Vec::new(),
-            refused_parts: Vec::new(),
+            denial_reasons: Vec::new(),
             failed_tool: None,
             error_kind: None,
             rejected_until: None,
@@ -142,12 +142,17 @@ impl Transcript {
                 Event::Doing(format!("retrying a request ({why}, attempt {attempt})"))
             });
             self.retrying = Some(why);
-        } else if subtype.is("permission_denied") && self.refused_parts.len() < MOST_DENIALS {
-            let message = event.get("message").text().unwrap_or_default();
-            let part = pattern!(r"requires? approval: ([^\n]+)")
-                .captures(&message)
-                .map(|found| text::cut(&found[1], 1000).replace(", ", "; "));
-            self.refused_parts.extend(event.get("tool_use_id").text().zip(part));
+        } else if subtype.is("permission_denied") {
+            let reason = event.get("message").text().unwrap_or_default();
+            self.note_denial(event.get("tool_use_id"), &reason);
+        }
+    }
+
+    fn note_denial(&mut self, tool_use_id: Json, reason: &str) {
+        if let Some(id) = tool_use_id.text()
+            && self.denial_reasons.len() < MOST_DENIALS
+        {
+            self.denial_reasons.push((id, text::cut_middle(reason, 2000)));
         }
     }
 
@@ -216,6 +221,12 @@ impl Transcript {
                     3000,
                 )
             });
+            // A deny rule for `Read` shows only here, with no `permission_denied` event.
+            if let Some(error) = self.failed_tool.clone()
+                && error.contains("your permission settings")
+            {
+                self.note_denial(block.get("tool_use_id"), &error);
+            }
         }
     }
 
@@ -238,14 +249,14 @@ impl Transcript {
                 text::one_line(&denial.get("tool_name").text().unwrap_or_default(), 80),
                 denial.get("tool_input").items(),
             );
-            let refused = self
-                .refused_parts
+            let reason = self
+                .denial_reasons
                 .iter()
                 .find(|(id, _)| denial.get("tool_use_id").is(id))
-                .map(|(_, part)| &**part);
+                .map_or("", |(_, reason)| reason);
             let denial = Denial {
                 action: self.action(&tool, &input),
-                rule: permissions::rule_for(&tool, input.get("command").text().as_deref(), refused),
+                rule: permissions::rule_for(&tool, input.get("command").text().as_deref(), reason),
             };
             if self.denials.len() < MOST_DENIALS && !self.denials.contains(&denial) {
                 self.denials.push(denial);

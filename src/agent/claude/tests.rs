@@ -143,7 +143,7 @@ fn denials_and_a_failing_last_tool_are_reported() {
         .into_iter()
         .map(|denial| denial.rule)
         .collect();
-    assert_eq!(rules, ["Bash(python3 *)", "Write"]);
+    assert_eq!(rules, ["Bash(python3 *)", ""]);
     assert_eq!(
         replay("tool-error", None).0.failed_tool.as_deref(),
         Some("Exit code 3\nerror: build failed")

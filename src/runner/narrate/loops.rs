@@ -107,11 +107,7 @@ fn details(state: &State, report: &CallReport, settlement: &Settlement) -> Vec<L
         _ => {}
     }
     for denial in report.denials.iter().take(3) {
-        detail(format!(
-            "denied: {}. To allow it, add \"{}\" to allowed_tools (--allowed-tools)",
-            text::cut(&denial.action, 80),
-            denial.rule
-        ));
+        detail(format!("denied: {}. {}", text::cut(&denial.action, 80), denial.remedy()));
     }
     match settlement.turn.as_ref().map(|turn| (&turn.refusal, &turn.event)) {
         Some((Some(refusal), _)) => detail(format!("refused: {refusal}")),
