@@ -25,7 +25,7 @@ pub struct WallClock {
 /// `None` when the message is not about a usage limit.
 pub fn read(message: &str) -> Option<StatedReset> {
     let limit = pattern!(
-        r"(?i-u)(?:usage|hour|session|weekly|daily|opus|sonnet|spend) limit (?:reached|exceeded)|(?:hit|reached) your [\w -]*limit|out of (?:extra )?usage|exhausted your (?:daily quota|capacity)|(?:opus|sonnet) limit"
+        r"(?i-u)(?:usage|hour|session|weekly|daily|opus|sonnet|spend(?:ing)?) (?:limit|cap) (?:reached|exceeded)|(?:hit|reached) your [\w -]*(?:limit|spend cap)|out of (?:extra )?usage|exhausted your (?:daily quota|capacity)|(?:opus|sonnet) limit"
     );
     if !limit.is_match(message) {
         return None;
@@ -38,6 +38,14 @@ pub fn read(message: &str) -> Option<StatedReset> {
             .or_else(|| span(message).map(StatedReset::In))
             .unwrap_or(StatedReset::Unstated),
     })
+}
+
+/// Whether the account has run out of money or reached a cap on spending, which waiting does not mend.
+pub fn says_no_credit(message: &str) -> bool {
+    pattern!(
+        r"(?i-u)credit (?:balance|limit)|out of credits|spend(?:ing)? (?:cap|limit)|insufficient[_ ](?:quota|balance|credits|funds)|quota exceeded\. check your plan"
+    )
+    .is_match(message)
 }
 
 /// "Try again in 2 hours 5 minutes", "reset after 1h2m3s".

@@ -236,7 +236,9 @@ impl Asker<'_> {
 fn is_about_the_model(outcome: &CallOutcome) -> bool {
     let names_it =
         |message: &str| text::words(message).iter().any(|word| word == "model" || word == "opus");
-    !matches!(outcome, CallOutcome::Unavailable(_)) && outcome.message().is_some_and(names_it)
+    let refuses = text::pattern!(r"(?i-u)invalid|not (?:available|supported|exist)|access");
+    let is_outage = matches!(outcome, CallOutcome::Unavailable(why) if !refuses.is_match(why));
+    !is_outage && outcome.message().is_some_and(names_it)
 }
 
 fn schema() -> String {

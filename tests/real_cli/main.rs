@@ -7,6 +7,7 @@
 
 mod bench;
 mod other_agents;
+mod permissions;
 
 use bench::{Bench, bash, eventually, finish, is_alive, write};
 use serde_json::{Value, json};
@@ -273,4 +274,43 @@ fn four_hats_build_a_word_counter_in_four_calls_with_pytest_as_the_gate() {
         assert!(output.contains(part) && !output.contains("denied"), "{part} in {output}");
     }
     assert!(bench.requests().last().unwrap()["body"].to_string().contains("1. Count the words"));
+}
+
+#[test]
+fn a_token_in_claude_codes_settings_is_not_announced_as_a_subscription() {
+    let bench = Bench::new(&["a.txt"], &[]).with(&["ANTHROPIC_API_KEY="]);
+    bench.write("../home/.claude/settings.json", r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "dummy"}}"#);
+    let output = bench.run(&["ralph", "doctor"], 0);
+    assert!(output.contains("may be charged"), "{output}");
+}
+
+/// `--bare` is announced as the future default of `-p`. This fails for the version that makes it so.
+#[test]
+fn the_projects_claude_md_reaches_the_model() {
+    let bench = Bench::new(&["c.txt"], &[task("c.txt")]);
+    bench.write("CLAUDE.md", "Indent with three spaces.\n");
+    bench.run(&["ralph-loop"], 0);
+    assert!(bench.last_request().contains("Indent with three spaces."));
+}
+
+#[test]
+fn import_falls_back_when_the_model_is_refused_with_a_400() {
+    let refused = json!([{"status": 400, "error": "invalid_request_error", "message": "The provided model identifier is invalid."}]);
+    let answer = json!([{"tool": "StructuredOutput", "input": {"goal": "A counter.", "tasks": [{"title": "Count words", "criteria": ["`wc a` prints 2"]}]}}]);
+    let bench = Bench::new(&[], &[refused, answer]);
+    bench.write("spec.md", "Count the words in a file.");
+    let output = bench.run(&["ralph-import", "spec.md", "counter"], 0);
+    assert!(output.contains("opus was refused"), "{output}");
+}
+
+#[test]
+fn the_pytest_gate_that_ralph_finds_imports_from_the_root_and_may_collect_nothing() {
+    for test in ["import wc\n\ndef test_it():\n    assert wc.WORDS == 2\n", "HELPER = 1\n"] {
+        let bench = Bench::new(&["a.txt"], &[]);
+        bench.write("setup.py", "");
+        bench.write("wc.py", "WORDS = 2\n");
+        bench.write("tests/test_wc.py", test);
+        let output = bench.run(&["ralph", "doctor"], 0);
+        assert!(output.contains("`python -m pytest` passes"), "{output}");
+    }
 }

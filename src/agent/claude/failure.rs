@@ -2,10 +2,14 @@
 
 use crate::agent::json::Items;
 use crate::analysis::call::CallOutcome;
-use crate::analysis::limit_message;
+use crate::analysis::limit_message::{self, StatedReset};
 use crate::clock;
 use crate::text::{self, pattern};
 use crate::units::Timestamp;
+
+/// The kinds of error for which only the user can mend the credentials.
+pub const LOGIN_ERRORS: [&str; 3] =
+    ["no_credential", "authentication_failed", "cloud_credential_error"];
 
 /// A `result` with `is_error`. Its `subtype` says "success" all the same.
 #[derive(Debug, Default)]
@@ -16,7 +20,8 @@ pub struct Failure {
     kinds: [String; 2],
     status: Option<u16>,
     rejected_until: Option<Timestamp>,
-    did_work: bool,
+    /// The model answered or used a tool before the failure.
+    pub did_work: bool,
     declined_by_model: bool,
     /// It was ended by a signal.
     pub aborted: bool,
@@ -51,7 +56,6 @@ impl Failure {
 
     pub fn outcome(&self, now: Timestamp) -> CallOutcome {
         let message = self.message.clone();
-        let is = |kinds: &[&str]| self.kinds.iter().any(|kind| kinds.contains(&&**kind));
         match &*self.terminal_reason {
             "budget_exhausted" => return CallOutcome::OutOfBudget,
             "prompt_too_long" if !self.did_work => return CallOutcome::Refused(message),
@@ -59,46 +63,68 @@ impl Failure {
             _ => return CallOutcome::Failed(message),
         }
         let stated = limit_message::read(&message);
-        let rejected = self.rejected_until.filter(|_| {
-            matches!(self.status, None | Some(429)) && !is(&["connection_failed", "no_credential"])
-        });
-        if is(&["usage_limit_reached"]) || stated.is_some() || rejected.is_some() {
-            let resets_at = rejected.or_else(|| clock::resolve(&stated?, now));
-            return CallOutcome::UsageLimit { message, resets_at };
-        }
-        let says = |words: &regex::Regex| words.is_match(&message);
-        match self.status {
-            _ if is(&["billing_error"])
-                || self.status == Some(402)
-                || says(pattern!(r"(?i-u)credit balance")) =>
-            {
-                CallOutcome::NoCredit(message)
+        let stated_time = stated.as_ref().and_then(|stated| clock::resolve(stated, now));
+        let rejected_until = match self.status {
+            None | Some(429) if !self.is(&["connection_failed", "no_credential"]) => {
+                self.rejected_until
             }
-            _ if is(&["no_credential", "authentication_failed"]) => CallOutcome::LoggedOut(message),
-            Some(401 | 403) => CallOutcome::LoggedOut(message),
+            _ => None,
+        };
+        if self.is(&["usage_limit_reached"]) || rejected_until.is_some() {
+            return CallOutcome::UsageLimit { message, resets_at: rejected_until.or(stated_time) };
+        }
+        match self.status {
+            Some(401) => return CallOutcome::LoggedOut(message),
+            Some(500..) => return CallOutcome::Unavailable(message),
+            _ => {}
+        }
+        let lacks_credit = self.status == Some(402)
+            || self.is(&["billing_error"])
+            || limit_message::says_no_credit(&message);
+        match stated {
+            None | Some(StatedReset::Unstated) if lacks_credit => CallOutcome::NoCredit(message),
+            Some(_) => CallOutcome::UsageLimit { message, resets_at: stated_time },
+            None => self.outcome_if_no_limit(),
+        }
+    }
+
+    fn outcome_if_no_limit(&self) -> CallOutcome {
+        let message = self.message.clone();
+        let says = |words: &regex::Regex| words.is_match(&self.message);
+        // Older versions give no `terminal_reason`.
+        let is_api_error = self.terminal_reason == "api_error"
+            || self.status.is_some()
+            || message.starts_with("API Error");
+        match self.status {
+            _ if self.is(&LOGIN_ERRORS) => CallOutcome::LoggedOut(message),
+            Some(403) => CallOutcome::LoggedOut(message),
             Some(404) => CallOutcome::Refused(message),
-            Some(408 | 429 | 500..) => CallOutcome::Unavailable(message),
-            Some(_) => CallOutcome::Failed(message),
+            Some(408 | 429) => CallOutcome::Unavailable(message),
             None if says(pattern!(
                 r"(?i-u)not logged in|run /login|invalid api key|token has expired|API Error: 401"
             )) =>
             {
                 CallOutcome::LoggedOut(message)
             }
-            None if is(&["connection_failed", "server_error", "rate_limit", "overloaded"])
+            None if self.is(&["connection_failed", "server_error", "rate_limit", "overloaded"])
                 || says(pattern!(
                     r"(?i-u)API Error:? \(?(?:5\d\d|429|rate limit|connection|unable to connect|request timed out)|overloaded_error|rate_limit_error|would exceed your [a-z']+ rate limit"
                 )) =>
             {
                 CallOutcome::Unavailable(message)
             }
-            None => CallOutcome::Failed(message),
+            _ if is_api_error && !self.did_work => CallOutcome::Unavailable(message),
+            _ => CallOutcome::Failed(message),
         }
+    }
+
+    fn is(&self, kinds: &[&str]) -> bool {
+        self.kinds.iter().any(|kind| kinds.contains(&&**kind))
     }
 }
 
 /// The process ended by itself with no `result`, leaving only `output`.
-pub fn without_result(output: &str, exit_code: i32, now: Timestamp) -> CallOutcome {
+pub fn without_result(output: &str, exit_code: i32, did_work: bool, now: Timestamp) -> CallOutcome {
     let last_line = text::one_line(output.lines().last().unwrap_or_default(), 400);
     let refuses = pattern!(
         r"(?m)^(?:error: unknown option|error: option |cannot start |Error: piped stdin|--dangerously-skip-permissions cannot).*"
@@ -108,7 +134,7 @@ pub fn without_result(output: &str, exit_code: i32, now: Timestamp) -> CallOutco
     }
     // Only a short last word is the CLI's own; in a crash dump anything may be quoted.
     if exit_code != 0 && output.lines().count() <= 3 {
-        let outcome = Failure { message: last_line, ..Failure::default() }.outcome(now);
+        let outcome = Failure { message: last_line, did_work, ..Failure::default() }.outcome(now);
         if !outcome.is_loop() {
             return outcome;
         }

@@ -36,6 +36,7 @@ pub struct Transcript {
     /// By the id of a tool call: why Claude Code denied it.
     denial_reasons: Vec<(String, String)>,
     failed_tool: Option<String>,
+    used_a_tool: bool,
     error_kind: Option<String>,
     rejected_until: Option<Timestamp>,
     /// Why the CLI is retrying a request, until one succeeds.
@@ -73,13 +74,18 @@ impl Listener for Transcript {
             (_, Some(stop @ (Stop::Interrupt | Stop::Budget)), _) | (_, Some(stop), None) => {
                 stop.outcome()
             }
-            (_, Some(_), Some("authentication_failed")) => {
+            (_, Some(_), Some(why)) if failure::LOGIN_ERRORS.contains(&why) => {
                 CallOutcome::LoggedOut("the API refused its credentials".to_owned())
             }
             (_, Some(_), Some(why)) => CallOutcome::Unavailable(format!(
                 "still retrying when the loop's time ran out ({why})"
             )),
-            (_, None, _) => failure::without_result(self.stray_text.text().trim(), exit_code, at),
+            (_, None, _) => failure::without_result(
+                self.stray_text.text().trim(),
+                exit_code,
+                self.used_a_tool,
+                at,
+            ),
         };
         let Self { input_tokens, output_tokens, denials, failed_tool, messages, .. } = *self;
         (
@@ -108,6 +114,7 @@ impl Transcript {
             denials: Vec::new(),
             denial_reasons: Vec::new(),
             failed_tool: None,
+            used_a_tool: false,
             error_kind: None,
             rejected_until: None,
             retrying: None,
@@ -135,7 +142,7 @@ impl Transcript {
         } else if subtype.is("api_retry") {
             let why = text::one_line(&event.get("error").text().unwrap_or_default(), 40);
             let attempt = event.get("attempt").number().unwrap_or(0.0);
-            let hopeless = why == "authentication_failed" && attempt >= AUTH_RETRIES;
+            let hopeless = failure::LOGIN_ERRORS.contains(&&*why) && attempt >= AUTH_RETRIES;
             events.push(if hopeless {
                 Event::Hopeless
             } else {
@@ -163,6 +170,7 @@ impl Transcript {
         }
         (self.result, self.retrying, self.error_kind) = (None, None, None);
         for block in event.get("message").get("content").list().map(Json::items) {
+            self.used_a_tool |= block.get("type").is("tool_use");
             let doing = match block.get("name").text() {
                 Some(tool) => self.action(&tool, &block.get("input").items()),
                 None if block.get("type").is("thinking") => "thinking".to_owned(),
@@ -263,8 +271,9 @@ impl Transcript {
             }
         }
         if event.get("is_error").is_true() {
-            self.result =
-                Some(Err(Failure::read(event, self.error_kind.take(), self.rejected_until)));
+            let mut failure = Failure::read(event, self.error_kind.take(), self.rejected_until);
+            failure.did_work |= self.used_a_tool;
+            self.result = Some(Err(failure));
         } else {
             self.messages.drain(..self.messages.len().saturating_sub(MOST_RESULTS));
             self.messages.push(text::cut_middle(

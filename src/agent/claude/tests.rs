@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::{Value, json};
+
 use super::{Account, Claude};
 use crate::agent::{Cli, End, Event, Reader, Stop};
 use crate::analysis::call::{CallOutcome, CallReport};
@@ -38,13 +40,14 @@ fn every_ending_is_put_down_to_its_cause() {
         ("UsageLimit", "usage-limit-five-hour usage-limit-seven-day usage-limit-mid-run"),
         (
             "Unavailable",
-            "http-429 http-429-oauth usage-limit-api-key http-500 http-529 connection-refused",
+            "http-429 http-429-oauth usage-limit-api-key http-500 http-529 connection-refused \
+             http-400",
         ),
-        ("LoggedOut", "not-logged-in http-401 http-401-oauth"),
+        ("LoggedOut", "not-logged-in http-401 http-401-oauth bedrock-no-credentials"),
         ("NoCredit", "credit-balance"),
         ("Refused", "model-not-found prompt-too-long"),
         ("OutOfBudget", "max-budget"),
-        ("Failed", "http-400 refusal max-turns permission-auto sigint-mid-tool sigterm-mid-tool"),
+        ("Failed", "refusal max-turns permission-auto sigint-mid-tool sigterm-mid-tool"),
     ] {
         for case in cases.split(' ') {
             assert_eq!(kind(&replay(case, None).0.outcome), expected, "{case}");
@@ -195,4 +198,35 @@ fn odd_bytes_and_odd_fields_do_not_lose_a_result() {
     let (report, _) = read(stream, None);
     assert_eq!(report.outcome, CallOutcome::Answered);
     assert_eq!(report.final_message.replace('\u{fffd}', ""), "ab");
+}
+
+/// The kind of outcome of a call that printed `earlier`, and then a failed result with these fields.
+fn failed_with(earlier: &str, mut fields: Value) -> String {
+    fields["type"] = json!("result");
+    fields["is_error"] = json!(true);
+    fields["terminal_reason"] = json!("api_error");
+    kind(&read(format!("{earlier}\n{fields}").as_bytes(), None).0.outcome)
+}
+
+#[test]
+fn an_api_error_in_any_wording_is_the_providers_unless_the_call_did_something() {
+    let error = json!({"result": "Something that no version has said before"});
+    let tool = r#"{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash"}]}}"#;
+    assert_eq!(failed_with("", error.clone()), "Unavailable");
+    assert_eq!(failed_with(tool, error), "Failed");
+}
+
+#[test]
+fn fields_decide_before_wording_and_a_spend_cap_with_no_end_is_no_credit() {
+    let spend_cap = "You've hit your monthly spend limit · raise it at claude.ai/settings/usage";
+    for (fields, expected) in [
+        (json!({"result": "Later", "api_error": "usage_limit_reached"}), "UsageLimit"),
+        (json!({"result": "Usage limit reached", "api_error_status": 401}), "LoggedOut"),
+        (json!({"result": "Usage limit reached", "api_error_status": 402}), "NoCredit"),
+        (json!({"result": "Usage limit reached", "api_error_status": 503}), "Unavailable"),
+        (json!({"result": spend_cap}), "NoCredit"),
+        (json!({"result": "Spending cap reached · resets 6pm (UTC)"}), "UsageLimit"),
+    ] {
+        assert_eq!(failed_with("", fields.clone()), expected, "{fields}");
+    }
 }
