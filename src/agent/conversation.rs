@@ -1,7 +1,7 @@
 //! One call's process, from its start to its report.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{End, Event, Reader, Stop};
 use crate::analysis::call::CallReport;
@@ -16,6 +16,10 @@ pub struct Conversation {
     pub reader: Reader,
     stopped: Option<Stop>,
     exit_code: Option<i32>,
+    /// When the call's time runs out.
+    deadline: Instant,
+    /// If the agent has answered: when it will be ended for staying.
+    lingers_until: Option<Instant>,
 }
 
 impl Conversation {
@@ -26,6 +30,8 @@ impl Conversation {
         timeout: Duration,
     ) -> io::Result<Self> {
         Ok(Self {
+            deadline: Instant::now() + timeout,
+            lingers_until: None,
             child: Child::spawn(program, custody, timeout)?,
             reader,
             stopped: None,
@@ -40,7 +46,15 @@ impl Conversation {
             return None;
         }
         let had_answered = self.reader.has_answered();
-        let events = match self.child.next().await {
+        let output = self.child.next().await;
+        let is_past_its_time = self.lingers_until.is_some_and(|until| Instant::now() >= until);
+        let is_being_ended = self.stopped.is_some() || is_past_its_time;
+        let events = match output {
+            // What an agent prints in reply to the signal must not undo its result.
+            Output::Stdout(bytes) | Output::Stderr(bytes) if had_answered && is_being_ended => {
+                log(bytes);
+                Vec::new()
+            }
             Output::Stdout(bytes) => {
                 log(bytes);
                 self.reader.stdout(bytes)
@@ -56,7 +70,9 @@ impl Conversation {
             }
         };
         if self.reader.has_answered() != had_answered {
-            self.child.stop_early_in((!had_answered).then_some(LINGER));
+            let linger = if had_answered { None } else { Some(LINGER) };
+            self.lingers_until = linger.map(|linger| self.deadline.min(Instant::now() + linger));
+            self.child.stop_early_in(linger);
         }
         if events.contains(&Event::Hopeless) {
             self.stop(Stop::Lingering);
