@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use super::heard::{self, MESSAGE_BYTES};
+use super::failure;
+use super::heard::MESSAGE_BYTES;
 use super::{Cli, End, Event, Facts, Listener, Request};
 use crate::analysis::call::{CallOutcome, CallReport};
+use crate::analysis::claim::Claim;
 use crate::process::Program;
 use crate::text::{self, Ends};
 
@@ -37,6 +39,9 @@ impl Cli for Custom {
             held: Vec::new(),
             output: Ends::keeping(MESSAGE_BYTES),
             stderr: Ends::keeping(2000),
+            lines: 0,
+            status_block: String::new(),
+            ended_with_status: false,
         })
     }
 }
@@ -50,6 +55,34 @@ struct Printed {
     held: Vec<u8>,
     output: Ends,
     stderr: Ends,
+    /// How many lines of its own it has printed.
+    lines: usize,
+    /// The lines of the status block that it is printing, if it is.
+    status_block: String,
+    /// Its last output was a whole status block, which is all that can mark a custom agent's result.
+    ended_with_status: bool,
+}
+
+impl Printed {
+    fn follow_status_block(&mut self, line: &str) {
+        // The block may be in a code fence.
+        if line.trim() == "```" {
+            return;
+        }
+        self.ended_with_status = false;
+        let is_in_block = !self.status_block.is_empty() || line.contains("RALPH_STATUS");
+        if !is_in_block || self.status_block.len() > MESSAGE_BYTES {
+            self.status_block.clear();
+            return;
+        }
+        self.status_block.push_str(line.trim_end());
+        self.status_block.push('\n');
+        if line.contains("END_RALPH_STATUS") {
+            // A quoted template has no exit signal.
+            let block = std::mem::take(&mut self.status_block);
+            self.ended_with_status = Claim::read(&[block], None).exit_signal.is_some();
+        }
+    }
 }
 
 impl Listener for Printed {
@@ -71,15 +104,19 @@ impl Listener for Printed {
         self.echoed = 0;
         self.output.push(&std::mem::take(&mut self.held));
         self.output.push(line);
+        self.lines += 1;
+        self.follow_status_block(&words);
         events.push(Event::Doing(text::one_line(&words, 200)));
     }
 
     fn stderr(&mut self, bytes: &[u8]) {
         self.stderr.push(bytes);
+        // It is still at work, perhaps on a step that follows the model's answer.
+        self.ended_with_status = false;
     }
 
     fn has_answered(&self) -> bool {
-        false
+        self.ended_with_status
     }
 
     fn answer(&self) -> String {
@@ -88,6 +125,7 @@ impl Listener for Printed {
 
     fn finish(self: Box<Self>, end: End) -> (CallReport, Vec<String>) {
         let (outcome, messages) = match (end.stopped, end.exit_code) {
+            (Some(_), _) if self.ended_with_status => (CallOutcome::Answered, vec![self.answer()]),
             (Some(stop), _) => (stop.outcome(), Vec::new()),
             (None, 0) => (CallOutcome::Answered, vec![self.answer()]),
             (None, _) => {
@@ -96,7 +134,10 @@ impl Listener for Printed {
                     text::cut_middle(&self.answer(), 2000).trim(),
                     self.stderr.text()
                 );
-                (heard::without_result(said.trim(), end), Vec::new())
+                // What it did is unknown, so anything that it printed besides the error counts as work.
+                let lines_of_error = usize::from(self.stderr.text().trim().is_empty());
+                let did_work = self.lines > lines_of_error;
+                (failure::without_result(said.trim(), did_work, end), Vec::new())
             }
         };
         (CallReport { outcome, ..CallReport::default() }, messages)

@@ -1,13 +1,20 @@
 //! Gemini CLI, with its output as a stream of JSON events.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use super::heard::{Dialect, Failure, Heard};
+use super::failure::Failure;
+use super::heard::{Dialect, Heard};
 use super::json::Items;
 use super::{Cli, End, Event, Facts, Listener, Purpose, Request};
-use crate::analysis::limit_message::{StatedReset, WallClock};
+use crate::analysis::limit_message::{self, StatedReset, WallClock};
 use crate::process::Program;
 use crate::text::pattern;
+
+/// Added to a prompt whose at signs are escaped, since the model sees the backslashes.
+const ABOUT_AT_SIGNS: &str = "In this message, a backslash before an at sign is only an escape. Leave it out of names, paths and code.";
+/// Added to a prompt that mentions a scratchpad.
+const ABOUT_IGNORED_FILES: &str = "Your read_file tool refuses files that git ignores, such as the scratchpad. Read and add to the scratchpad through the shell.";
 
 pub struct Gemini;
 
@@ -36,7 +43,19 @@ impl Cli for Gemini {
     }
 
     fn listener(&self, _: &Path, _: &str) -> Box<dyn Listener> {
-        Dialect { read, conclude, has_a_last_event: true }.listener()
+        Dialect { read, conclude }.listener()
+    }
+
+    /// Gemini CLI replaces `@word` with any path of the project's that is like it, and attaches that file.
+    fn adapt_prompt<'a>(&self, prompt: &'a str) -> Cow<'a, str> {
+        let mut adapted = Cow::Borrowed(prompt);
+        if prompt.contains('@') {
+            adapted = format!("{}\n{ABOUT_AT_SIGNS}\n", prompt.replace('@', r"\@")).into();
+        }
+        if prompt.contains("scratchpad") {
+            adapted = format!("{adapted}\n{ABOUT_IGNORED_FILES}\n").into();
+        }
+        adapted
     }
 }
 
@@ -47,18 +66,37 @@ fn read(heard: &mut Heard, event: &Items, events: &mut Vec<Event>) {
         "message" if event.get("role").is("assistant") => heard.say(&field("content"), events),
         "tool_use" => heard.use_tool(&field("tool_name"), &event.get("parameters").items(), events),
         "tool_result" => heard.end_tool(event.get("status").is("error").then(|| field("output"))),
+        // If the result that follows is a failure, it may have no message of its own.
+        "error" if event.get("severity").is("error") => {
+            heard.retrying = Some(Failure::of_request(&field("message")));
+        }
         "result" => {
             let stats = event.get("stats").items();
             heard.count_tokens(
                 stats.get("input_tokens").number(),
                 stats.get("output_tokens").number(),
             );
-            let failure =
-                || Failure::saying(&event.get("error").get("message").text().unwrap_or_default());
-            heard.result =
-                Some(if event.get("status").is("success") { Ok(()) } else { Err(failure()) });
+            if event.get("status").is("success") {
+                heard.result = Some(Ok(()));
+            } else {
+                let failure = failure(&event.get("error").items(), heard.retrying.take());
+                heard.result = Some(Err(failure));
+            }
         }
         _ => {}
+    }
+}
+
+/// `announced` is the failure of the `error` event that came before the result, if one did.
+fn failure(error: &Items, announced: Option<Failure>) -> Failure {
+    let Some(message) = error.get("message").text().filter(|message| !message.is_empty()) else {
+        return announced.unwrap_or_else(|| Failure::of_request("the model's reply was empty"));
+    };
+    // Its own errors have names such as `FatalTurnLimitedError`.
+    if error.get("type").text().is_some_and(|kind| kind.starts_with("Fatal")) {
+        Failure::saying(&message)
+    } else {
+        Failure::of_request(&message)
     }
 }
 
@@ -73,10 +111,17 @@ fn conclude(heard: &mut Heard, end: End, stderr: &str) {
             // It exits with the HTTP status, of which Unix keeps the low byte.
             let status = (400..600).find(|status| status == &code || status % 256 == code);
             failure.status = failure.status.or(status.filter(|_| code > 143).map(|it| it as u16));
-            if failure.reset == Some(StatedReset::Unstated) && failure.message.contains("daily") {
+            // This is its name for a quota that retrying does not get past.
+            let is_quota = stderr.contains("TerminalQuotaError") && failure.status == Some(429);
+            if is_quota && !limit_message::says_no_credit(&failure.message) {
+                failure.limit_in_words.get_or_insert(StatedReset::Unstated);
+            }
+            if failure.limit_in_words == Some(StatedReset::Unstated)
+                && failure.message.contains("daily")
+            {
                 // Google's daily quotas start again at midnight, Pacific time.
                 let zone = Some("America/Los_Angeles".to_owned());
-                failure.reset = Some(StatedReset::WallClock(WallClock {
+                failure.limit_in_words = Some(StatedReset::WallClock(WallClock {
                     month_and_day: None,
                     hour: 0,
                     minute: 0,

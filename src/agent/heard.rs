@@ -1,24 +1,16 @@
 //! What Codex, Gemini CLI and OpenCode have in common: JSON lines, and failures told in prose.
 
+use super::failure::{Failure, without_result};
 use super::json::{self, Items};
 use super::reader::Listener;
 use super::{End, Event, Stop};
-use crate::analysis::call::{CallOutcome, CallReport};
+use crate::analysis::call::{CallOutcome, CallReport, Denial};
 use crate::analysis::error::useful_part;
-use crate::analysis::limit_message::{self, StatedReset};
-use crate::clock;
-use crate::text::{self, Ends, pattern};
-use crate::units::{Timestamp, Usd};
+use crate::text::{self, Ends};
+use crate::units::Usd;
 
 pub const MESSAGE_BYTES: usize = 128 << 10;
-
-#[derive(Debug, Default)]
-pub struct Failure {
-    pub message: String,
-    /// Of HTTP.
-    pub status: Option<u16>,
-    pub reset: Option<StatedReset>,
-}
+const MAX_DENIALS: usize = 20;
 
 #[derive(Default)]
 pub struct Heard {
@@ -28,6 +20,9 @@ pub struct Heard {
     /// Why it is retrying a request, until one succeeds.
     pub retrying: Option<Failure>,
     pub cost: Usd,
+    pub used_a_tool: bool,
+    /// OpenCode has begun a step, and not yet finished it.
+    pub in_step: bool,
     report: CallReport,
 }
 
@@ -35,8 +30,6 @@ pub struct Dialect {
     pub read: fn(&mut Heard, &Items, &mut Vec<Event>),
     /// Adds what only the exit code and standard error tell.
     pub conclude: fn(&mut Heard, End, &str),
-    /// Its result is its last event.
-    pub has_a_last_event: bool,
 }
 
 pub struct Transcript {
@@ -68,13 +61,18 @@ impl Heard {
 
     /// What it said before a tool was not its final message.
     pub fn use_tool(&mut self, tool: &str, input: &Items, events: &mut Vec<Event>) {
-        let fields = ["command", "file_path", "filePath", "path", "pattern", "url", "query"];
-        let object = fields.iter().find_map(|field| input.get(field).text()).unwrap_or_default();
-        (self.message, self.retrying) = (String::new(), None);
-        events.push(Event::Doing(text::one_line(
-            &format!("{tool} {}", text::cut(&object, 400)),
-            200,
-        )));
+        self.message.clear();
+        self.retrying = None;
+        self.used_a_tool = true;
+        events.push(Event::Doing(describe_tool_call(tool, input)));
+    }
+
+    /// Records a tool call that the agent's own permissions refused. No rule of Ralph's can allow it.
+    pub fn deny_tool(&mut self, tool: &str, input: &Items) {
+        let denial = Denial { action: describe_tool_call(tool, input), rule: String::new() };
+        if self.report.denials.len() < MAX_DENIALS && !self.report.denials.contains(&denial) {
+            self.report.denials.push(denial);
+        }
     }
 
     /// `error` is the tool's output, if it failed.
@@ -98,6 +96,13 @@ impl Heard {
     }
 }
 
+/// Such as "read src/main.rs".
+fn describe_tool_call(tool: &str, input: &Items) -> String {
+    let fields = ["command", "file_path", "filePath", "path", "pattern", "url", "query"];
+    let object = fields.iter().find_map(|field| input.get(field).text()).unwrap_or_default();
+    text::one_line(&format!("{tool} {}", text::cut(&object, 400)), 200)
+}
+
 impl Listener for Transcript {
     fn line(&mut self, line: &[u8], events: &mut Vec<Event>) {
         match Items::parse(&json::object_text(line)) {
@@ -111,7 +116,7 @@ impl Listener for Transcript {
     }
 
     fn has_answered(&self) -> bool {
-        self.dialect.has_a_last_event && self.heard.result.is_some()
+        self.heard.result.is_some()
     }
 
     fn answer(&self) -> String {
@@ -124,78 +129,17 @@ impl Listener for Transcript {
         let outcome = match (&heard.result, end.stopped, &heard.retrying) {
             (Some(Ok(())), _, _) => CallOutcome::Answered,
             (_, Some(stop @ (Stop::Interrupt | Stop::Budget)), _) => stop.outcome(),
-            (Some(Err(failure)), _, _) | (None, Some(_), Some(failure)) => failure.outcome(end.at),
+            (Some(Err(failure)), _, _) | (None, Some(_), Some(failure)) => {
+                failure.outcome(heard.used_a_tool, end.at)
+            }
             (None, Some(stop), None) => stop.outcome(),
-            (None, None, _) => without_result(stray.trim(), end),
+            (None, None, Some(failure)) if failure.is_api_error && !heard.used_a_tool => {
+                failure.outcome(false, end.at)
+            }
+            (None, None, _) => without_result(stray.trim(), heard.used_a_tool, end),
         };
         let messages =
             if outcome == CallOutcome::Answered { vec![heard.message] } else { Vec::new() };
         (CallReport { outcome, ..heard.report }, messages)
-    }
-}
-
-impl Failure {
-    pub fn saying(message: &str) -> Self {
-        let status = pattern!(r"(?i-u)(?:status|http|code)[ :]+([45]\d\d)\b").captures(message);
-        Self {
-            message: text::one_line(message, 400),
-            status: status.and_then(|found| found[1].parse().ok()),
-            reset: limit_message::read(message),
-        }
-    }
-
-    pub fn outcome(&self, now: Timestamp) -> CallOutcome {
-        let (message, says) =
-            (self.message.clone(), |words: &regex::Regex| words.is_match(&self.message));
-        if let Some(reset) = &self.reset {
-            return CallOutcome::UsageLimit { message, resets_at: clock::resolve(reset, now) };
-        }
-        match self.status {
-            Some(402) => CallOutcome::NoCredit(message),
-            _ if says(pattern!(
-                r"(?i-u)credit balance|insufficient[_ ](?:quota|balance|credits)|quota exceeded\. check your plan"
-            )) =>
-            {
-                CallOutcome::NoCredit(message)
-            }
-            Some(401 | 403) => CallOutcome::LoggedOut(message),
-            _ if says(pattern!(
-                r"(?i-u)not logged in|(?:log|sign) in again|invalid (?:api key|credentials)|api key (?:not valid|is missing)|missing environment variable|set an auth method"
-            )) =>
-            {
-                CallOutcome::LoggedOut(message)
-            }
-            Some(404) => CallOutcome::Refused(message),
-            _ if says(pattern!(r"(?i-u)model not found|model is not supported")) => {
-                CallOutcome::Refused(message)
-            }
-            Some(408 | 429 | 500..) => CallOutcome::Unavailable(message),
-            None if says(pattern!(
-                r"(?i-u)high demand|overloaded|at capacity|rate[ _]limit (?:reached|exceeded)|too many requests|stream disconnected|error sending request|fetch failed|(?:unable to|cannot) connect|reconnecting"
-            )) =>
-            {
-                CallOutcome::Unavailable(message)
-            }
-            _ => CallOutcome::Failed(message),
-        }
-    }
-}
-
-/// The process ended by itself with no result, leaving only `output`.
-pub fn without_result(output: &str, end: End) -> CallOutcome {
-    let refuses = pattern!(
-        r"(?mi)^(?:error: (?:unexpected argument|invalid value)|unknown argument|cannot start |not inside a trusted).*"
-    );
-    if let Some(refusal) = refuses.find(output) {
-        return CallOutcome::Refused(text::one_line(refusal.as_str(), 400));
-    }
-    // Only its last word is the CLI's own; further up, anything may be quoted.
-    match Failure::saying(output.lines().last().unwrap_or_default()).outcome(end.at) {
-        outcome if end.exit_code != 0 && !outcome.is_loop() => outcome,
-        _ => {
-            let message =
-                format!("the agent exited with code {} and no result\n{output}", end.exit_code);
-            CallOutcome::Failed(message.trim_end().to_owned())
-        }
     }
 }

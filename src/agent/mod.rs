@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod conversation;
 mod custom;
+mod failure;
 mod gemini;
 mod heard;
 mod json;
@@ -15,6 +16,7 @@ pub mod scripted;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use claude::Account;
@@ -98,6 +100,11 @@ trait Cli: Sync {
     fn facts(&self) -> &'static Facts;
     fn prepare(&self, request: &Request, program: &mut Program);
     fn listener(&self, root: &Path, prompt: &str) -> Box<dyn Listener>;
+
+    /// Rewrites a prompt that this program would not pass on to the model as it is.
+    fn adapt_prompt<'a>(&self, prompt: &'a str) -> Cow<'a, str> {
+        Cow::Borrowed(prompt)
+    }
 }
 
 pub struct Facts {
@@ -213,6 +220,7 @@ impl Agent {
         prompt: &str,
         file: PathBuf,
     ) -> Result<(), AgentError> {
+        let prompt = self.cli.adapt_prompt(prompt);
         program.args.extend(self.spec.prompt_flag.iter().map(Into::into));
         match self.spec.prompt_as_argument {
             true if prompt.len() > LONGEST_ARGUMENT => {

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::heard::{Dialect, Failure, Heard};
+use super::failure::Failure;
+use super::heard::{Dialect, Heard};
 use super::json::Items;
 use super::{Cli, End, Event, Facts, Listener, Purpose, Request};
 use crate::analysis::limit_message::StatedReset;
 use crate::process::Program;
-use crate::units::Usd;
+use crate::units::{Timestamp, Usd};
 
 /// A provider that asks for a longer wait than this has a usage limit, and is not just busy.
 const LONG_WAIT: Duration = Duration::from_secs(300);
@@ -35,28 +36,38 @@ impl Cli for OpenCode {
         program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
         if matches!(request.purpose, Purpose::Question { .. }) {
             program.add(["--agent", "plan"]);
+        } else if request.settings.skip_permissions {
+            // Otherwise it rejects whatever it would ask about, such as a path outside the
+            // project, and ends the call.
+            program.add(["--auto"]);
         }
         // It takes its folder from this variable, which is still Ralph's own.
         program.set("PWD", program.folder.clone());
     }
 
     fn listener(&self, _: &Path, _: &str) -> Box<dyn Listener> {
-        Dialect { read, conclude, has_a_last_event: false }.listener()
+        Dialect { read, conclude }.listener()
     }
 }
 
 fn read(heard: &mut Heard, event: &Items, events: &mut Vec<Event>) {
     let part = event.get("part").items();
     match &*event.get("type").text().unwrap_or_default() {
-        "step_start" => (heard.result, heard.message) = (None, String::new()),
+        "step_start" => {
+            heard.in_step = true;
+            heard.result = None;
+            heard.message.clear();
+        }
         "text" => heard.say(&(part.get("text").text().unwrap_or_default() + "\n"), events),
         "tool_use" => {
             let state = part.get("state").items();
-            heard.use_tool(
-                &part.get("tool").text().unwrap_or_default(),
-                &state.get("input").items(),
-                events,
-            );
+            let tool = part.get("tool").text().unwrap_or_default();
+            let input = state.get("input").items();
+            heard.use_tool(&tool, &input, events);
+            if state.get("error").text().is_some_and(|error| error.contains("rejected permission"))
+            {
+                heard.deny_tool(&tool, &input);
+            }
             let failed = state.get("metadata").get("exit").number().is_some_and(|code| code != 0.0);
             heard.end_tool(
                 state.get("error").text().or(state.get("output").text().filter(|_| failed)),
@@ -70,6 +81,7 @@ fn read(heard: &mut Heard, event: &Items, events: &mut Vec<Event>) {
                 heard.cost += Usd::from_dollars(dollars);
                 events.push(Event::Spent(heard.cost));
             }
+            heard.in_step = false;
             // There is no last event: the call has answered if it ends after such a step.
             heard.result = part.get("reason").is("stop").then_some(Ok(()));
         }
@@ -79,25 +91,46 @@ fn read(heard: &mut Heard, event: &Items, events: &mut Vec<Event>) {
 }
 
 fn failure(error: &Items) -> Failure {
+    let name = error.get("name").text().unwrap_or_default();
     let data = error.get("data").items();
-    let said = Failure::saying(
-        &data.get("message").text().or(error.get("name").text()).unwrap_or_default(),
-    );
-    let wait = data.get("responseHeaders").get("retry-after").text();
-    let wait = wait.and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-    let no_login = error.get("name").is("ProviderAuthError").then_some(401);
-    Failure {
-        status: data.get("statusCode").number().map(|status| status as u16).or(no_login),
-        reset: wait.filter(|&wait| wait > LONG_WAIT).map(StatedReset::In).or(said.reset),
-        message: said.message,
+    let mut failure = Failure::saying(&data.get("message").text().unwrap_or(name.clone()));
+    // A broken connection has the name `UnknownError`.
+    failure.is_api_error |= matches!(&*name, "APIError" | "UnknownError" | "ContextOverflowError");
+    if let Some(status) = data.get("statusCode").number() {
+        failure.status = Some(status as u16);
+    } else if name == "ProviderAuthError" {
+        failure.status = Some(401);
     }
+    failure.read_response(&data.get("responseBody").text().unwrap_or_default());
+    if let Some(reset) = limit_in_headers(&data.get("responseHeaders").items(), failure.status) {
+        failure.limit = Some(reset);
+    }
+    failure
 }
 
-/// It sits out a provider's long wait without a word.
-fn conclude(heard: &mut Heard, _: End, _: &str) {
-    heard.retrying = heard.is_silent().then(|| Failure {
-        message: "OpenCode said nothing until the loop's time ran out, as when it waits out a usage limit".to_owned(),
-        status: None,
-        reset: Some(StatedReset::Unstated),
-    });
+fn limit_in_headers(headers: &Items, status: Option<u16>) -> Option<StatedReset> {
+    let number = |name| headers.get(name).text()?.parse::<u32>().ok();
+    if status == Some(429)
+        && headers.get("anthropic-ratelimit-unified-status").is("rejected")
+        && let Some(seconds) = number("anthropic-ratelimit-unified-reset")
+    {
+        return Some(StatedReset::At(Timestamp::from_seconds(seconds.into())));
+    }
+    let wait = Duration::from_secs(number("retry-after")?.into());
+    (wait > LONG_WAIT).then_some(StatedReset::In(wait))
+}
+
+fn conclude(heard: &mut Heard, end: End, _: &str) {
+    // It may exit before it has printed its last `step_finish`.
+    if heard.in_step && heard.result.is_none() && end.exit_code == 0 && end.stopped.is_none() {
+        heard.result = Some(Ok(()));
+    }
+    // It sits out a provider's long wait without a word.
+    if heard.is_silent() {
+        heard.retrying = Some(Failure {
+            message: "OpenCode said nothing until the loop's time ran out, as when it waits out a usage limit".to_owned(),
+            limit: Some(StatedReset::Unstated),
+            ..Failure::default()
+        });
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::{Value, json};
+
 use super::*;
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::clock;
@@ -43,6 +45,7 @@ fn every_ending_is_put_down_to_its_cause() {
         ("codex/http-429", 1, None, "Unavailable"),
         ("codex/http-500", 1, None, "Unavailable"),
         ("codex/usage-limit", 1, None, "UsageLimit"),
+        ("codex/out-of-credits", 1, None, "NoCredit"),
         ("codex/full-auto-flag", 2, None, "Refused"),
         ("codex/not-a-git-repo", 1, None, "Refused"),
         ("codex/sigint-mid-request", 1, Some(Stop::Timeout), "TimedOut"),
@@ -53,6 +56,7 @@ fn every_ending_is_put_down_to_its_cause() {
         ("gemini/http-429", 173, None, "Unavailable"),
         ("gemini/http-429", 429, None, "Unavailable"),
         ("gemini/daily-quota", 173, None, "UsageLimit"),
+        ("gemini/empty-reply", 0, None, "Unavailable(\"The model returned an empty response"),
         ("gemini/untrusted-folder", 55, None, "Refused"),
         ("opencode/success", 0, None, "Answered"),
         ("opencode/http-401", 1, None, "LoggedOut"),
@@ -135,4 +139,132 @@ fn opencode_has_not_answered_if_it_ends_after_a_step_with_tools() {
         read("opencode", [&cut, "", ""], 1, Some(Stop::Budget)).0.outcome,
         CallOutcome::OutOfBudget
     );
+}
+
+/// The event in which an agent tells of a failed request, and one in which it uses a tool.
+fn failure_and_tool(agent: &str, message: &str) -> (Value, Value) {
+    match agent {
+        "codex" => (
+            json!({"type": "turn.failed", "error": {"message": message}}),
+            json!({"type": "item.started", "item": {"type": "command_execution"}}),
+        ),
+        "gemini" => (
+            json!({"type": "result", "status": "error", "error": {"message": message}}),
+            json!({"type": "tool_use", "tool_name": "write_file"}),
+        ),
+        "opencode" => (
+            json!({"type": "error", "error": {"name": "APIError", "data": {"message": message}}}),
+            json!({"type": "tool_use", "part": {"tool": "bash"}}),
+        ),
+        _ => (json!(format!("API Error: {message}")), json!("Editing main.rs")),
+    }
+}
+
+#[test]
+fn each_agents_api_errors_have_the_same_kinds() {
+    for (message, idle, after_work) in [
+        ("Something that no version has said before", "Unavailable", "Failed"),
+        ("unexpected status 422: odd", "Unavailable", "Failed"),
+        ("The prompt is too long", "Refused", "Failed"),
+        ("You hit your spend cap set in your workspace.", "NoCredit", "NoCredit"),
+        ("status 401: usage limit reached", "LoggedOut", "LoggedOut"),
+        ("status 503: usage limit reached", "Unavailable", "Unavailable"),
+    ] {
+        for agent in ["codex", "gemini", "opencode", "custom"] {
+            let (failure, tool) = failure_and_tool(agent, message);
+            for (stdout, expected) in
+                [(format!("{failure}"), idle), (format!("{tool}\n{failure}"), after_work)]
+            {
+                let outcome = read(agent, [&stdout, "", ""], 1, None).0.outcome;
+                assert!(format!("{outcome:?}").starts_with(expected), "{stdout}: {outcome:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_agents_own_failure_is_a_loop_even_if_it_did_nothing() {
+    let turns = r#"{"type":"result","status":"error","error":{"type":"FatalTurnLimitedError","message":"Too long"}}"#;
+    for (agent, stdout) in
+        [("gemini", turns), ("custom", "Segmentation fault"), ("codex", "panicked")]
+    {
+        let outcome = read(agent, [stdout, "", ""], 1, None).0.outcome;
+        assert!(matches!(outcome, CallOutcome::Failed(_)), "{agent}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_usage_limit_is_known_by_its_fields_in_any_wording() {
+    let body =
+        json!({"error": {"type": "usage_limit_reached", "resets_at": 1_798_200_000}}).to_string();
+    let headers = json!({
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-reset": "1798200000",
+    });
+    let opencode = |field: &str, value: Value| json!({"type": "error", "error": {"data": {"message": "Later", "statusCode": 429, field: value}}});
+    for (agent, event) in [
+        ("codex", failure_and_tool("codex", &body).0),
+        ("opencode", opencode("responseBody", json!(body))),
+        ("opencode", opencode("responseHeaders", headers)),
+    ] {
+        let outcome = read(agent, [&event.to_string(), "", ""], 1, None).0.outcome;
+        let reset = Some(Timestamp::from_seconds(1_798_200_000));
+        assert!(
+            matches!(outcome, CallOutcome::UsageLimit { resets_at, .. } if resets_at == reset),
+            "{event}"
+        );
+    }
+    let event = failure_and_tool("gemini", "Later").0.to_string();
+    let outcome = read("gemini", [&event, "TerminalQuotaError: Later", ""], 173, None).0.outcome;
+    assert!(matches!(outcome, CallOutcome::UsageLimit { .. }), "{outcome:?}");
+}
+
+#[test]
+fn opencode_has_answered_if_it_exits_with_0_before_its_last_event() {
+    let whole = recording("opencode/tool-write-commit", "stdout.jsonl");
+    let cut = whole.lines().take(5).collect::<Vec<_>>().join("\n");
+    let report = |exit_code, stopped| read("opencode", [&cut, "", ""], exit_code, stopped).0;
+    assert_eq!(report(0, None).outcome, CallOutcome::Answered);
+    assert_eq!(report(0, None).final_message.trim(), "Done.");
+    assert!(matches!(report(1, None).outcome, CallOutcome::Failed(_)));
+    assert_eq!(report(0, Some(Stop::Timeout)).outcome, CallOutcome::TimedOut);
+}
+
+#[test]
+fn an_agent_has_answered_only_while_nothing_follows_its_result() {
+    let has_answered = |agent, stdout: &str| {
+        let mut reader = Reader::new(cli(agent).unwrap().listener(Path::new("/project"), ""));
+        reader.stdout(stdout.as_bytes());
+        reader.has_answered()
+    };
+    let opencode = recording("opencode/success", "stdout.jsonl");
+    assert!(has_answered("opencode", &opencode));
+    assert!(!has_answered("opencode", &format!("{opencode}{{\"type\":\"step_start\"}}\n")));
+
+    let block = "```\n---RALPH_STATUS---\nEXIT_SIGNAL: true\n---END_RALPH_STATUS---\n```\n";
+    assert!(has_answered("custom", block));
+    assert!(!has_answered("custom", &format!("{block}Running the tests\n")));
+    assert!(!has_answered("custom", &block.replace("true", "true | false")));
+}
+
+#[test]
+fn an_api_error_that_codex_announces_and_then_exits_on_is_the_providers() {
+    let stdout = r#"{"type":"error","message":"The gateway hiccuped"}"#;
+    let outcome = read("codex", [stdout, "", ""], 1, None).0.outcome;
+    assert_eq!(outcome, CallOutcome::Unavailable("The gateway hiccuped".to_owned()));
+}
+
+#[test]
+fn claude_code_is_denied_secret_files_even_when_permissions_are_skipped() {
+    let agent = Agent::as_named(&AgentSpec::default(), Path::new("/project")).unwrap();
+    for settings in ["{}", "{skip_permissions: true}"] {
+        let command = agent.command(&Request {
+            settings: &crate::testing::settings(settings),
+            model: None,
+            budget: None,
+            purpose: Purpose::Work { gates: &[], hat: None, unreadable: &["web/.env".to_owned()] },
+        });
+        let flag = command.args.iter().position(|arg| arg == "--disallowedTools").unwrap();
+        assert!(command.args[flag + 1].to_string_lossy().ends_with(",Read(/web/.env)"));
+    }
 }

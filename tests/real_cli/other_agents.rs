@@ -50,3 +50,40 @@ fn opencode_finishes_a_plan_and_gives_its_cost() {
         finishes_two_tasks(&["-b", "opencode", "--model", "anthropic/claude-sonnet-4-5"], shell);
     assert_eq!(bench.status()["cost_usd"], 0.0024);
 }
+
+#[test]
+fn gemini_attaches_no_file_for_an_at_sign_and_is_told_how_to_read_the_scratchpad() {
+    let bench = Bench::bare(&[json!([{"text": "Done."}])])
+        .with(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
+    bench.write("src/types/node.ts", "const unrelated = 1;\n");
+    bench.write("PROMPT.md", "Install @types/node please.\n");
+    bench
+        .run(&["ralph", "run", "-b", "gemini", "--model", "gemini-2.5-pro", "--max-loops", "1"], 4);
+    let request = bench.last_request();
+    assert!(request.contains("@types/node please") && !request.contains("const unrelated"));
+    assert!(request.contains("scratchpad through the shell"));
+}
+
+#[test]
+fn opencode_reads_outside_the_project_only_if_permissions_are_skipped() {
+    let call = json!([{"tool": "read", "input": {"filePath": "${cwd}/../notes/a.txt"}}, {"text": "Done."}]);
+    let bench = Bench::new(&["a.txt"], &[call]);
+    bench.write("../notes/a.txt", "kept outside\n");
+    let run = [
+        "ralph",
+        "run",
+        "-b",
+        "opencode",
+        "--model",
+        "anthropic/claude-sonnet-4-5",
+        "--max-loops",
+        "1",
+    ];
+    let output = bench.run(&run, 4);
+    assert!(
+        output.contains("denied: read") && !bench.last_request().contains("kept outside"),
+        "{output}"
+    );
+    bench.run(&[&run[..], &["--skip-permissions"]].concat(), 4);
+    assert!(bench.last_request().contains("kept outside"));
+}
