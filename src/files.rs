@@ -61,12 +61,12 @@ pub fn read_up_to(path: &Path, most_mb: u64) -> Result<Option<Vec<u8>>, FileErro
 
 /// Replaces the file in one step, and has it on disk before returning.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
-    replace(path, bytes, true)
+    replace(path, bytes, true, None)
 }
 
 /// Replaces the file in one step, so that no reader sees half of it.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
-    replace(path, bytes, false)
+    replace(path, bytes, false, None)
 }
 
 /// Changes a user's file, if it differs: through any link to it, and with its mode kept.
@@ -74,16 +74,22 @@ pub fn update(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     if fs::read(path).is_ok_and(|present| present == bytes) {
         return Ok(());
     }
-    let path = dunce::canonicalize(path).unwrap_or(path.to_owned());
-    let mode = fs::metadata(&path).map(|about| platform::file_mode(&about));
-    write_durably(&path, bytes)?;
-    mode.map_or(Ok(()), |mode| platform::set_file_mode(&path, mode)).to("write", &path)
+    restore(path, bytes, mode_of(path))
+}
+
+/// Writes a user's file through any link to it. It has `mode` before anyone can read it.
+pub fn restore(path: &Path, bytes: &[u8], mode: Option<u32>) -> Result<(), FileError> {
+    replace(&dunce::canonicalize(path).unwrap_or(path.to_owned()), bytes, true, mode)
+}
+
+pub fn mode_of(path: &Path) -> Option<u32> {
+    fs::metadata(path).ok().map(|about| platform::file_mode(&about))
 }
 
 /// Every half-written file begins with this, so that git can be told to overlook them.
 pub const PARTIAL_PREFIX: &str = ".ralph-partial-";
 
-fn replace(path: &Path, bytes: &[u8], durably: bool) -> Result<(), FileError> {
+fn replace(path: &Path, bytes: &[u8], durably: bool, mode: Option<u32>) -> Result<(), FileError> {
     let folder = parent(path);
     let write = || {
         fs::create_dir_all(folder)?;
@@ -91,6 +97,9 @@ fn replace(path: &Path, bytes: &[u8], durably: bool) -> Result<(), FileError> {
         let mut partial = tempfile::Builder::new()
             .prefix(PARTIAL_PREFIX)
             .make_in(folder, |name| File::create_new(name))?;
+        if let Some(mode) = mode {
+            platform::set_file_mode(partial.path(), mode)?;
+        }
         partial.as_file_mut().write_all(bytes)?;
         if durably {
             partial.as_file().sync_all()?;

@@ -6,4 +6,5 @@ pub mod error;
 pub mod failure;
 pub mod limit_message;
 pub mod progress;
+pub mod secret_files;
 pub mod test_files;

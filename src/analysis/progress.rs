@@ -50,8 +50,9 @@ pub struct Changes<'a> {
     pub by_agent: &'a [Change],
     /// `None` when no gate ran.
     pub by_gates: Option<&'a [Change]>,
-    /// Paths where a gate wrote over what the agent had added.
+    /// Paths where a gate wrote over what the agent had added, or that the gates change every time.
     pub overwritten: &'a BTreeSet<String>,
+    pub gates_are_green: bool,
 }
 
 /// The agent's work in one call, as measured.
@@ -87,11 +88,19 @@ pub fn measure(
         changes.by_agent.iter().filter(|change| !is_gates(&change.path)).collect();
     let counted_paths: HashSet<_> = counted.iter().map(|change| &change.path).collect();
     let left = from.after(counted.iter().copied());
-    // What a formatter makes of the agent's work is still that work.
-    let settled = left.after(by_gates.iter().filter(|change| counted_paths.contains(&change.path)));
-    let outputs = by_gates
-        .iter()
-        .filter(|change| change.old.is_none() || changes.overwritten.contains(&change.path));
+    let is_output =
+        |change: &&Change| change.old.is_none() || changes.overwritten.contains(&change.path);
+    let outputs = by_gates.iter().filter(is_output);
+    // What a formatter makes of the agent's work is still that work. A change to another file is
+    // no progress, but it does make a different tree. Red gates are not run again to see whether
+    // they rewrite that file every time, so there it is passed over, or a circle would look new.
+    let makes_another_tree = |change: &&Change| {
+        counted_paths.contains(&change.path)
+            || (changes.gates_are_green
+                && !is_output(change)
+                && !gate_outputs.contains(&change.path))
+    };
+    let settled = left.after(by_gates.iter().filter(makes_another_tree));
     let lines = || counted.iter().filter_map(|change| change.lines);
     let is_new = |print| print != from && !seen.contains(&print);
     Work {
@@ -143,8 +152,12 @@ mod tests {
 
     impl Tree {
         fn progress(&mut self, by_agent: &[Change], by_gates: &[Change]) -> bool {
-            let changes =
-                Changes { by_agent, by_gates: Some(by_gates), overwritten: &BTreeSet::new() };
+            let changes = Changes {
+                by_agent,
+                by_gates: Some(by_gates),
+                overwritten: &BTreeSet::new(),
+                gates_are_green: false,
+            };
             let work = measure(&changes, self.print, &self.seen, &self.outputs);
             self.seen.extend([self.print, work.left, work.settled]);
             self.print = work.settled;

@@ -150,7 +150,11 @@ fn git(here: &Here, settings: &Settings) -> Finding {
             "not installed: the loop runs, but nothing can be committed or rolled back".to_owned(),
         );
     };
-    match Repository::find(&here.project.root) {
+    let repository = match Repository::open(&here.project.root) {
+        Ok(repository) => repository,
+        Err(error) => return Problem(error.to_string()),
+    };
+    match repository {
         None => lacking(
             "no repository here: nothing can be committed or rolled back. Run `git init`"
                 .to_owned(),

@@ -21,6 +21,8 @@ pub struct Order {
     pub budget: Option<Usd>,
     /// The rest of the run's budget is with other workers, or kept for them.
     pub budget_is_a_share: bool,
+    /// What is counted against the budget if the call does not give its cost.
+    pub estimate: Option<Usd>,
 }
 
 impl Situation<'_> {
@@ -41,13 +43,19 @@ impl Situation<'_> {
         let loop_number = (first..).find(|n| taken.binary_search(n).is_err()).unwrap_or(first);
 
         let lent = self.orders().filter_map(|order| order.budget);
-        let left = self.settings.max_cost.map(|most| lent.fold(most.minus(state.cost), Usd::minus));
+        let left = self
+            .settings
+            .max_cost
+            .map(|most| lent.fold(most.minus(state.budget_used()), Usd::minus));
         let width =
             if state.workers.is_empty() { 1 } else { self.width().min(state.plan.tally.open) };
         let takers = width.saturating_sub(self.orders().count()).max(1);
+        let budget = left.map(|left| Usd(left.0.div_ceil(takers as u64)));
+        let limits = self.settings.max_cost.zip(budget);
         Order {
             loop_number,
-            budget: left.map(|left| Usd(left.0.div_ceil(takers as u64))),
+            budget,
+            estimate: limits.map(|(whole, allowed)| state.estimates.for_next_call(whole, allowed)),
             budget_is_a_share: takers > 1 || self.orders().next().is_some(),
         }
     }

@@ -1,12 +1,14 @@
 //! What the journal holds. This is a stored format: add fields with defaults, and rename nothing.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::breaker::{Reading, Transition};
 use super::completion::Confidence;
-use super::{Assignment, Carried, Ending, Merge, Passing, Release, Stage, Turn};
+use super::edits::EditsUpdate;
+use super::{Assignment, Carried, Ending, History, Merge, Passing, Release, Stage, Turn};
 use crate::analysis::call::CallReport;
 use crate::analysis::error::Signature;
 use crate::analysis::progress::{Fingerprint, Work};
@@ -40,10 +42,16 @@ pub enum Fact {
         tree: ContentId,
         fingerprint: Fingerprint,
         gate_outputs: Vec<String>,
-        /// The files that the user changed. Only kept for a plan of stories.
+        /// Only in formats 1 and 2: the files that the user changed, for a plan of stories.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         edited: Vec<String>,
     },
+    /// Who changed which file, where it was not the agent.
+    EditsSeen(EditsUpdate),
+    HistorySeen(Box<History>),
+    /// Gates, hooks or workers are about to run. These are the plan and the settings as they are.
+    Protected(Vec<ProtectedFile>),
+    Unprotected,
     /// The plan outside a call, so as the user left it.
     PlanSeen(PlanView),
     Assessed(Confidence),
@@ -70,7 +78,11 @@ pub enum Fact {
     RolledBack {
         to: Rollback,
         saved: ContentId,
+        /// The tree that it goes to. `None` in formats 1 and 2, which record no end of a rollback.
+        #[serde(default)]
+        target: Option<ContentId>,
     },
+    RollbackFinished,
     Assigned(Assignment),
     Staged(Stage),
     /// A worker's tree now holds the branch as it stood at `base`.
@@ -90,6 +102,14 @@ pub enum Fact {
     /// Keeps the run's time up to date while nothing else happens.
     Tick,
     Ended(Ending),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProtectedFile {
+    pub name: String,
+    /// Among the kept copies. `None`: there is no such file.
+    pub copy: Option<ContentId>,
+    pub mode: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -189,6 +209,8 @@ pub struct Call {
     pub prompt: ContentId,
     /// The prompt, plan and settings as they were, by path. `None`: there was no such file.
     pub kept: Vec<(String, Option<ContentId>)>,
+    /// The permissions of the kept files.
+    pub modes: BTreeMap<String, u32>,
     /// The gates that the agent could remove by editing a file.
     pub gates: Vec<Gate>,
     /// No prompt file is among the kept. Otherwise it is the first.
@@ -200,6 +222,10 @@ pub struct Call {
     pub notes_sent: usize,
     pub head: Option<String>,
     pub log: String,
+    /// What is counted against the budget if the call does not give its cost.
+    pub estimate: Option<Usd>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inner_heads: InnerHeads,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -210,13 +236,28 @@ pub struct CallEnd {
     pub plan: Option<ContentId>,
     /// The stories that the agent flagged as done. In the plan they are open again.
     pub flagged: Vec<TaskRef>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inner_heads: InnerHeads,
 }
+
+/// The last commit of each repository inside the project that git ignores.
+pub type InnerHeads = BTreeMap<String, Option<String>>;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GateRun {
     pub results: Vec<GateResult>,
     pub error: Option<Signature>,
+    /// The tree that the results belong to. `None` in formats 1 and 2, and for a worker's merge.
+    pub tree: Option<Fingerprint>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GateState {
+    Green,
+    Red,
+    /// The gates have not run on this tree.
+    Unknown,
 }
 
 impl GateRun {

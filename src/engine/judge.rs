@@ -28,9 +28,10 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
     let change = plan::compare(plan_before, plan_after);
     let worked = work.progress || state.unfinished_progress;
 
+    // A deleted task is finished only if the status block counts it.
     // Ticks use up the allowance too: finishing one task does not license deleting another.
     let finished = if worked && !report.claim.blocked {
-        report.claim.tasks_completed.unwrap_or(1).max(1) as usize
+        report.claim.tasks_completed.unwrap_or(0) as usize
     } else {
         0
     };

@@ -49,18 +49,13 @@ impl State {
             }
             Fact::Started(start) => self.start(start, record.at),
             Fact::TreeSeen { tree, fingerprint, gate_outputs, edited } => {
-                // A new run has no fingerprint to go by.
-                let is_edited = match self.tree {
-                    Some(_) => *fingerprint != self.fingerprint,
-                    None => self.carried.relay.tree.as_ref() != Some(tree),
-                };
-                if is_edited {
-                    self.carried.relay.void_review();
-                }
-                self.see_tree(tree, *fingerprint, gate_outputs);
+                self.see_tree_outside_call(tree, *fingerprint, gate_outputs);
                 self.carried.stories.users_edits.extend(edited.iter().cloned());
-                self.now.gates_fresh = false;
             }
+            Fact::EditsSeen(update) => self.carried.edits.apply(update),
+            Fact::HistorySeen(history) => self.carried.history = (**history).clone(),
+            Fact::Protected(files) => self.protected = Some(files.clone()),
+            Fact::Unprotected => self.protected = None,
             Fact::PlanSeen(plan) => self.see_users_plan(plan),
             Fact::Assessed(confidence) => self.confidence = confidence.clone(),
             Fact::Waiting(wait) => self.now.wait = Some(wait.clone()),
@@ -79,9 +74,13 @@ impl State {
             Fact::Spent(so_far) => {
                 let earlier =
                     self.pending.as_mut().and_then(|pending| pending.cost.replace(*so_far));
+                self.estimates.see_cost(*so_far);
                 self.cost += so_far.minus(earlier.unwrap_or_default());
             }
-            Fact::CallEnded(end) => self.end_call(end, record.at),
+            Fact::CallEnded(end) => {
+                self.carried.edits.tree = Some(end.tree.clone());
+                self.end_call(end, record.at);
+            }
             Fact::Held { settings, gates } => self.hold(settings, gates),
             Fact::GatesRan(run) => {
                 (self.gates, self.now.gates_fresh, self.now.activity) =
@@ -122,12 +121,10 @@ impl State {
                 self.carried.stories.retry(task);
                 self.parked_in_a_row = 0;
             }
-            Fact::RolledBack { to, saved } => self.roll_back(Save {
-                at: record.at,
-                tree: saved.clone(),
-                before: to.clone(),
-                undone: false,
-            }),
+            Fact::RolledBack { to, saved, target } => {
+                self.roll_back(record.at, to, saved, target.as_ref())
+            }
+            Fact::RollbackFinished => self.carried.unfinished_rollback = None,
             Fact::HatsBeginAgain => self.carried.relay.begin_again(),
             Fact::Notice(_) | Fact::Tick | Fact::Merged(_) => {}
             Fact::Ended(ending) => self.end(ending),
@@ -156,7 +153,22 @@ impl State {
         }
     }
 
-    fn roll_back(&mut self, save: Save) {
+    fn roll_back(
+        &mut self,
+        at: Timestamp,
+        to: &Rollback,
+        saved: &ContentId,
+        target: Option<&ContentId>,
+    ) {
+        // A second try saves half-restored files, which no `--undo` should bring back.
+        let is_second_try = self.carried.unfinished_rollback.as_ref() == Some(to);
+        let save = Save { at, tree: saved.clone(), before: to.clone(), undone: is_second_try };
+        self.carried.unfinished_rollback = target.map(|_| to.clone());
+        // What a rollback changes is no edit of the user's, and an undo brings their edits back.
+        self.carried.edits.tree = match to {
+            Rollback::Loop(_) => target.cloned(),
+            Rollback::Save(_) => self.tree.clone(),
+        };
         let saves = &mut self.carried.saves;
         match &save.before {
             Rollback::Loop(0) => (self.made_progress, self.ever_closed) = Default::default(),
@@ -181,11 +193,29 @@ impl State {
         (self.last_word, self.done_signals, self.gates, self.rolled_back) = (None, 0, None, true);
     }
 
+    fn see_tree_outside_call(
+        &mut self,
+        tree: &ContentId,
+        id: Fingerprint,
+        gate_outputs: &[String],
+    ) {
+        // A new run has no fingerprint to go by.
+        let is_edited = match self.tree {
+            Some(_) => id != self.fingerprint,
+            None => self.carried.relay.tree.as_ref() != Some(tree),
+        };
+        if is_edited {
+            self.carried.relay.void_review();
+        }
+        self.see_tree(tree, id, gate_outputs);
+    }
+
     fn see_tree(&mut self, tree: &ContentId, fingerprint: Fingerprint, gate_outputs: &[String]) {
         self.first_tree.get_or_insert_with(|| tree.clone());
         (self.tree, self.fingerprint) = (Some(tree.clone()), fingerprint);
         self.seen.insert(fingerprint);
         self.carried.relay.tree = Some(tree.clone());
+        self.carried.edits.tree = Some(tree.clone());
         self.gate_outputs.extend(gate_outputs.iter().cloned());
     }
 
@@ -214,6 +244,9 @@ impl State {
         if let Some(pending) = &mut self.pending {
             pending.end = Some(end.clone());
             self.unpriced_calls += u32::from(pending.cost.is_none());
+            if let Some(estimate) = pending.estimate_for(outcome) {
+                self.estimates.add(estimate);
+            }
         }
         (self.outages, self.limit_hits) = match outcome {
             CallOutcome::Unavailable(_) => (self.outages + 1, self.limit_hits),

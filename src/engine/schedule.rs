@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::breaker::{Circuit, Transition};
 use super::completion::{self, THRESHOLD};
 use super::limiter::MARGIN;
-use super::{Cause, Ending, Job, Release, State, Wait, WaitReason};
+use super::{Cause, Ending, GateState, Job, Release, State, Wait, WaitReason};
 use crate::analysis::call::CallOutcome;
 use crate::plan::{Plan, TaskRef};
 use crate::settings::Settings;
@@ -99,7 +99,7 @@ impl Situation<'_> {
         {
             return None;
         }
-        if !tasks_left && !state.now.gates_fresh {
+        if !tasks_left && state.gates_on(state.fingerprint) == GateState::Unknown {
             return (!self.out_of_time()).then_some(Step::RunGates);
         }
         if !confidence.vetoes.is_empty() {
@@ -278,8 +278,14 @@ impl Situation<'_> {
     fn limit(&self) -> Option<Ending> {
         let (state, settings) = (self.state, self.settings);
         let cut_by_budget = state.now.last_outcome == Some(CallOutcome::OutOfBudget);
-        if let Some(most) = settings.max_cost.filter(|&most| state.cost >= most || cut_by_budget) {
-            return Some(Ending::new(Cause::MaxCost, format!("the budget of {most} is spent")));
+        if let Some(most) =
+            settings.max_cost.filter(|&most| state.budget_used() >= most || cut_by_budget)
+        {
+            let mut reason = format!("the budget of {most} is spent");
+            if state.cost < most && !cut_by_budget {
+                reason += &format!(", counting an estimated {}", state.estimates.total);
+            }
+            return Some(Ending::new(Cause::MaxCost, reason));
         }
         if let Some(most) = settings.max_runtime.filter(|_| self.out_of_time()) {
             return Some(Ending::new(

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::{Breaker, Transition};
 use super::completion::Confidence;
+use super::edits::Edits;
+use super::estimates::Estimates;
 use super::{
-    Backlog, Call, CallEnd, Ending, GateRun, Outcome, PlanView, Relay, Rollback, Start, Wait,
+    Backlog, Call, CallEnd, Ending, GateRun, GateState, History, Outcome, PlanView, ProtectedFile,
+    Relay, Rollback, Start, Wait,
 };
 use crate::analysis::call::{CallOutcome, CallReport};
 use crate::analysis::claim::Claim;
@@ -33,6 +36,10 @@ pub struct Carried {
     pub saves: Vec<Save>,
     pub stories: Backlog,
     pub relay: Relay,
+    pub edits: Edits,
+    pub history: History,
+    /// Where a rollback that was cut off was going.
+    pub unfinished_rollback: Option<Rollback>,
 }
 
 /// The files as they were before a rollback.
@@ -62,6 +69,15 @@ pub struct Pending {
     pub end: Option<CallEnd>,
 }
 
+impl Pending {
+    /// What to count against the budget, if the call may have cost something and did not say so.
+    pub fn estimate_for(&self, outcome: &CallOutcome) -> Option<Usd> {
+        let may_have_cost = outcome.is_loop()
+            || matches!(outcome, CallOutcome::Interrupted | CallOutcome::OutOfBudget);
+        if self.cost.is_none() && may_have_cost { self.call.estimate } else { None }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LastWord {
     pub claim: Claim,
@@ -78,7 +94,7 @@ pub struct ThisStart {
     pub answered: bool,
     pub trials: u32,
     pub opened_the_breaker: bool,
-    /// No call or edit has come since the gates ran.
+    /// The gates have run since this start began, and since its last call.
     pub gates_fresh: bool,
     /// The gates have run since the start, and since any work was set aside.
     pub gates_known: bool,
@@ -107,6 +123,10 @@ pub struct State {
     pub cost: Usd,
     /// Calls that ended without saying what they cost.
     pub unpriced_calls: u32,
+    #[serde(default)]
+    pub estimates: Estimates,
+    /// Set while gates, hooks or workers run.
+    pub protected: Option<Vec<ProtectedFile>>,
     pub pending: Option<Pending>,
     /// The last call, until the pause that follows it is over.
     pub rest_after: Option<(Timestamp, CallOutcome)>,
@@ -161,6 +181,23 @@ impl State {
         self.tasks_seen && self.plan.tally.open == 0 && self.plan.dropped.is_empty()
     }
 
+    /// Whether the gates are green on a tree. A result is void after a call or a restart even so,
+    /// since a gate may read files that git ignores.
+    pub fn gates_on(&self, tree: Fingerprint) -> GateState {
+        match &self.gates {
+            Some(run) if run.tree != Some(tree) || !self.now.gates_fresh => GateState::Unknown,
+            Some(run) if run.is_red() => GateState::Red,
+            Some(_) => GateState::Green,
+            None => GateState::Unknown,
+        }
+    }
+
+    /// The reported cost, and the estimates for calls that gave none.
+    pub fn budget_used(&self) -> Usd {
+        Usd(self.cost.0.saturating_add(self.estimates.total.0))
+    }
+
+    /// Whether the last run of the gates, on whichever tree, had a failure.
     pub fn gates_red(&self) -> bool {
         self.gates.as_ref().is_some_and(GateRun::is_red)
     }

@@ -104,7 +104,7 @@ pub struct Backlog {
     pub parked: Vec<Parked>,
     /// Earlier tries of stories that are to be tried again. These are never batched.
     pub tried: Vec<Parked>,
-    /// Files that the user has changed since Ralph's last commit. Ralph never takes those back.
+    /// Only from formats 1 and 2: files that the user has changed since Ralph's last commit.
     pub users_edits: BTreeSet<String>,
     /// Only between two runs: what each worker was doing.
     pub workers: Vec<(u32, Assignment)>,

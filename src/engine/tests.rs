@@ -110,7 +110,11 @@ impl Night {
         let result =
             GateResult { gate, failure: self.red.clone(), output: String::new(), took_ms: 0 };
         let error = self.red.as_ref().map(|test| Signature::of("test", &format!("FAIL: {test}")));
-        self.record(Fact::GatesRan(GateRun { results: vec![result], error }));
+        self.record(Fact::GatesRan(GateRun {
+            results: vec![result],
+            error,
+            tree: Some(self.state.fingerprint),
+        }));
     }
 
     fn call(&mut self, behaviour: &str) {
@@ -256,7 +260,8 @@ fn exit_on_done_stops_at_the_first_signal_either_way() {
 
 #[test]
 fn only_finished_tasks_may_be_deleted() {
-    assert_eq!(run(3, &["work delete"]), (Cause::Finished, 3));
+    assert_eq!(run(3, &["work delete reports:1"]), (Cause::Finished, 3));
+    assert_eq!(run(1, &["work delete", "done"]), (Cause::BreakerOpen, 4));
     assert_eq!(run(3, &["work delete delete delete reports:3"]), (Cause::Finished, 1));
     assert_eq!(run(3, &["work delete delete delete", "done"]), (Cause::BreakerOpen, 4));
     assert_eq!(run(2, &["work tick delete reports:1", "done"]), (Cause::BreakerOpen, 4));

@@ -75,6 +75,11 @@ impl State {
             Fact::CallBegan(_) => (self.now.wait, self.rest_after) = (None, None),
             Fact::CallEnded(end) => {
                 self.end_call(end, record.at);
+                if let Some(estimate) =
+                    worker.pending.as_ref().and_then(|it| it.estimate_for(&end.report.outcome))
+                {
+                    self.estimates.add(estimate);
+                }
                 self.now.last_agent = worker.now.last_agent.clone();
                 self.rest_after.take_if(|(_, outcome)| outcome.is_loop());
                 let shared = worker.pending.as_ref().is_some_and(|it| it.call.budget_is_a_share);
@@ -82,6 +87,7 @@ impl State {
                 self.now.budget_is_tight |=
                     outcome.take_if(|it| shared && it.is_out_of_budget()).is_some();
             }
+            Fact::Spent(so_far) => self.estimates.see_cost(*so_far),
             Fact::Held { settings, gates } => self.hold(settings, gates),
             _ => {}
         }

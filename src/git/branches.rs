@@ -1,10 +1,10 @@
-//! What Ralph does to the user's branch: switches to it, advances it, and sets work aside from it.
+//! What Ralph does to the user's branch: switches to it, advances it, and pushes it.
 
 use super::{Git, GitError, Repository};
 use crate::process::Program;
 
 impl Git {
-    /// Passes over a repository inside that has no commit, at which git would give up.
+    /// Passes over an inner repository with no commit, and over files that cannot be read.
     pub(super) fn add_all(&self, limit: &[&str]) -> Result<(), GitError> {
         let args = [&["add", "--all", "--ignore-errors"], limit].concat();
         let output = self.with_settings(&[super::NOT_SPARSE]).output(&args, b"")?;
@@ -12,9 +12,13 @@ impl Git {
         let mut errors = complaints
             .lines()
             .filter(|line| line.starts_with("error: ") || line.starts_with("fatal: "));
-        let is_nested =
-            |line: &str| line.contains("does not have a commit") || line.ends_with("/'");
-        let is_harmless = output.code == Some(1) && errors.all(is_nested);
+        let is_expected = |line: &str| {
+            ["does not have a commit", "Permission denied", "unable to index file"]
+                .iter()
+                .any(|words| line.contains(words))
+                && !line.contains("database")
+        };
+        let is_harmless = output.code == Some(1) && errors.all(is_expected);
         if output.succeeded() || is_harmless {
             Ok(())
         } else {
@@ -55,16 +59,31 @@ impl Repository {
         self.git.run(&["switch", "--quiet", how, branch]).map(drop)
     }
 
-    pub fn unstage(&self) -> Result<(), GitError> {
-        self.git.run(&["reset", "--quiet", "--", "."]).map(drop)
-    }
-
     pub fn has_ref(&self, name: &str) -> bool {
         self.git.run(&["rev-parse", "--verify", "--quiet", name]).is_ok()
     }
 
     pub fn contains(&self, commit: &str) -> bool {
         self.git.run(&["merge-base", "--is-ancestor", commit, "HEAD"]).is_ok()
+    }
+
+    /// The folders of the repository's other worktrees.
+    pub fn worktrees(&self) -> Vec<std::path::PathBuf> {
+        if !self.objects.with_file_name("worktrees").exists() {
+            return Vec::new();
+        }
+        let listing = self.git.run(&["worktree", "list", "--porcelain"]).unwrap_or_default();
+        listing.lines().filter_map(|line| line.strip_prefix("worktree ")).map(Into::into).collect()
+    }
+
+    /// Links the worktrees to the repository again after it was moved. Git before 2.29 cannot.
+    pub fn repair_worktrees(&self) -> Result<(), GitError> {
+        self.git.run(&["worktree", "repair"]).map(drop)
+    }
+
+    pub fn is_on_a_remote(&self, commit: &str) -> bool {
+        let holders = ["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"];
+        self.git.run(&holders).is_ok_and(|found| !found.is_empty())
     }
 
     /// The project's files that differ between two commits.
@@ -81,82 +100,10 @@ impl Repository {
         ])
     }
 
-    /// Keeps all that has changed since `base` on the ref, then takes the changes back, except in
-    /// the `spared` files. Commits are never removed: a new one undoes them. Safe to repeat.
-    pub fn set_aside(
-        &self,
-        base: Option<&str>,
-        name: &str,
-        message: &str,
-        spared: impl Fn(&str) -> bool,
-    ) -> Result<(), GitError> {
-        let (git, head) = (&self.git, self.head());
-        let empty = || git.run(&["hash-object", "-w", "-t", "tree", "--stdin"]);
-        let source = base.map_or_else(empty, |base| Ok(base.to_owned()))?;
-        self.stage_by_the_rules_of(&source, &spared)?;
-        let mut paths = self.staged_since(&source, "ADMT")?;
-        paths.retain(|path| !spared(path));
-        if !paths.is_empty() && !self.has_ref(name) {
-            git.run(&["update-ref", name, &git.loose_commit(head.as_deref(), message)?])?;
-        }
-        git.on_paths(&["restore", "--source", &source, "--staged", "--worktree"], &paths)?;
-        self.unstage()?;
-        let Some(head) = head.filter(|head| Some(&**head) != base) else { return Ok(()) };
-        let (mut undone, uncommitted) = (self.changed(&source, &head)?, self.uncommitted()?);
-        undone.retain(|path| uncommitted.contains(path));
-        git.on_paths(&["add", "--all"], &undone)?;
-        git.on_paths(&["commit", "--quiet", "--no-verify", "--message", message], &undone)
-    }
-
-    /// Stages the project as the ignore rules of `source` see it. Under the agent's own, a secret
-    /// of the user's could be taken for its work, and its build output for the user's.
-    fn stage_by_the_rules_of(
-        &self,
-        source: &str,
-        spared: impl Fn(&str) -> bool,
-    ) -> Result<(), GitError> {
-        let git = &self.git;
-        let is_rule =
-            |path: &String| path.rsplit('/').next() == Some(".gitignore") && !spared(path);
-        let uncommitted: Vec<_> = self.uncommitted()?.into_iter().filter(is_rule).collect();
-        git.on_paths(&["add", "--all"], &uncommitted)?;
-        let rules: Vec<_> =
-            self.staged_since(source, "ADMT")?.into_iter().filter(is_rule).collect();
-        let agents = git.run(&["write-tree"])?;
-        git.on_paths(&["restore", "--source", source, "--staged", "--worktree"], &rules)?;
-        git.add_all(&["--", "."])?;
-        let mut hidden =
-            git.paths(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])?;
-        let added = self.staged_since(source, "A")?;
-        hidden.retain(|path| added.contains(path));
-        git.on_paths(&["rm", "--quiet", "--cached", "--force"], &hidden)?;
-        git.on_paths(&["reset", "--quiet", &agents], &rules)
-    }
-
-    fn staged_since(&self, source: &str, kinds: &str) -> Result<Vec<String>, GitError> {
-        let filter = format!("--diff-filter={kinds}");
-        self.git.paths(&[
-            "diff-index",
-            "--cached",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--relative",
-            &filter,
-            source,
-        ])
-    }
-
-    /// Goes back to the branch with the files as they are, so that what was committed elsewhere
-    /// becomes uncommitted work on it.
-    pub fn return_to(&self, branch: &str) -> Result<(), GitError> {
-        self.git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).map(drop)
-    }
-
     /// Advances the branch to `commit`. The `own` files stay as they are on disk, the `spent` ones
     /// are overwritten, and a change in any other that is in the way makes git refuse.
     pub fn advance(&self, commit: &str, own: &[String], spent: &[String]) -> Result<(), GitError> {
-        self.git.on_paths(&["add", "--all"], spent)?;
+        self.git.add_exactly(spent)?;
         self.git.on_paths(&["restore", "--source", commit, "--staged", "--worktree"], spent)?;
         self.git.on_paths(&["reset", "--quiet", commit], own)?;
         let own_options = format!("branch.{}.mergeOptions=", self.branch().unwrap_or_default());
@@ -173,15 +120,14 @@ impl Repository {
     }
 
     /// Pushes the branch under its own name, and never by force. `None` if there is no remote.
-    pub fn push(&self) -> Option<Program> {
-        let chosen = self.branch().and_then(|branch| {
-            self.git.run(&["config", "--get", &format!("branch.{branch}.remote")]).ok()
-        });
+    pub fn push(&self, branch: &str) -> Option<Program> {
+        let chosen = self.git.run(&["config", "--get", &format!("branch.{branch}.remote")]).ok();
         let remotes = self.git.run(&["remote"]).ok()?;
         let named = |wanted: &str| remotes.lines().find(|name| *name == wanted);
         let remote =
             chosen.as_deref().and_then(named).or(named("origin")).or(remotes.lines().next())?;
-        let args = ["push", "--quiet", "--set-upstream", "--", remote, "HEAD"];
+        let both_sides = format!("refs/heads/{branch}:refs/heads/{branch}");
+        let args = ["push", "--quiet", "--set-upstream", "--", remote, &both_sides];
         let mut program = self.git.command(&args);
         program.set("GIT_TERMINAL_PROMPT", "0");
         Some(program)

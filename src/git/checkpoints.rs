@@ -39,6 +39,8 @@ pub struct Checkpoints {
     forms: Forms,
     /// Repositories inside the project. Their files are recorded as the project's own.
     nested: BTreeSet<String>,
+    /// The files and folders that the last snapshot could not read.
+    pub unreadable: BTreeSet<String>,
 }
 
 /// A snapshot, and the index that it was written from.
@@ -67,6 +69,7 @@ impl Checkpoints {
             skip_worktree: Vec::new(),
             forms: Forms::new(&repository.git.folder, folder.join("forms")),
             nested: BTreeSet::new(),
+            unreadable: BTreeSet::new(),
         })
     }
 
@@ -128,7 +131,10 @@ impl Checkpoints {
         let (mut unopened, mut uncommitted) = (self.nested.clone(), forced.to_vec());
         loop {
             self.open_nested(&git, &unopened)?;
-            unopened = &add_all(&git, &self.repository.prefix, &mut uncommitted)? - &self.nested;
+            let added = add_all(&git, &self.repository.prefix)?;
+            uncommitted.extend(added.files);
+            self.unreadable = added.unreadable;
+            unopened = &added.repositories - &self.nested;
             if unopened.is_empty() {
                 break;
             }
@@ -172,41 +178,7 @@ impl Checkpoints {
     }
 
     pub fn changes(&mut self, from: &ContentId, to: &ContentId) -> Result<Vec<Change>, GitError> {
-        let listing = self.git.run(&[
-            "diff-tree",
-            "-r",
-            "-z",
-            "--raw",
-            "--numstat",
-            "--no-renames",
-            "--relative",
-            &from.0,
-            &to.0,
-        ])?;
-        let (mut fields, mut changes) = (listing.split('\0').peekable(), Vec::new());
-        while let Some(raw) = fields.next_if(|field| field.starts_with(':')) {
-            let (Some(path), [old_mode, new_mode, old, new, _]) =
-                (fields.next(), &raw[1..].split(' ').collect::<Vec<_>>()[..])
-            else {
-                break;
-            };
-            let version = |mode: &str, id: &str| {
-                u32::from_str_radix(mode, 8)
-                    .ok()
-                    .filter(|&mode| mode != 0)
-                    .map(|mode| Version { id: ContentId(id.to_owned()), mode })
-            };
-            changes.push(Change {
-                path: path.to_owned(),
-                old: version(old_mode, old),
-                new: version(new_mode, new),
-                lines: None,
-            });
-        }
-        for (change, counts) in changes.iter_mut().zip(fields) {
-            let mut counts = counts.split('\t').map(|count| count.parse().ok());
-            change.lines = counts.next().flatten().zip(counts.next().flatten());
-        }
+        let changes = changes_between(&self.git, &from.0, &to.0)?;
         let is_link = |change: &&Change| change.new.as_ref().is_some_and(|new| new.mode == GITLINK);
         self.nested.extend(changes.iter().filter(is_link).map(|change| change.path.clone()));
         Ok(changes)
@@ -219,6 +191,28 @@ impl Checkpoints {
     pub fn contents(&self, file: &ContentId, most_bytes: u64) -> Option<Vec<u8>> {
         let size: u64 = self.git.run(&["cat-file", "-s", &file.0]).ok()?.parse().ok()?;
         (size <= most_bytes).then(|| self.git.feed(&["cat-file", "blob", &file.0], b"").ok())?
+    }
+
+    /// Whether the index or any snapshot so far has shown a repository inside the project.
+    pub fn has_inner_repositories(&self) -> bool {
+        !self.nested.is_empty()
+    }
+
+    /// One file of the project as a tree or a commit has it.
+    pub fn version_in(&self, tree: &ContentId, path: &str) -> Result<Option<Version>, GitError> {
+        let entry = self.git.run(&["ls-tree", &tree.0, "--", path])?;
+        let [mode, "blob", id, ..] = entry.split([' ', '\t']).collect::<Vec<_>>()[..] else {
+            return Ok(None);
+        };
+        Ok(u32::from_str_radix(mode, 8)
+            .ok()
+            .map(|mode| Version { id: ContentId(id.to_owned()), mode }))
+    }
+
+    /// A stored file as git would check it out at this path.
+    pub fn checked_out(&self, file: &ContentId, path: &str) -> Result<Vec<u8>, GitError> {
+        let path = format!("--path={}{path}", self.repository.prefix);
+        self.git.feed(&["cat-file", "--filters", &path, &file.0], b"")
     }
 
     /// Hands the patch between two trees to `show`, which reads it as git writes it.
@@ -293,7 +287,7 @@ impl Checkpoints {
             &names::to_bytes(&spared),
         )?;
 
-        present.git.feed(&restore, b".")?;
+        self.git.keeping_modes(&paths(&changes), || present.git.feed(&restore, b"."))?;
         self.forms.apply(tree, &paths(&changes))?;
         Ok(changes)
     }
@@ -323,8 +317,56 @@ impl Checkpoints {
     }
 }
 
-/// Stages the whole project, lists the files that it `added`, and gives the repositories inside.
-fn add_all(git: &Git, prefix: &str, added: &mut Vec<String>) -> Result<BTreeSet<String>, GitError> {
+/// The files under git's folder that differ between two trees.
+pub(super) fn changes_between(git: &Git, from: &str, to: &str) -> Result<Vec<Change>, GitError> {
+    let listing = git.run(&[
+        "diff-tree",
+        "-r",
+        "-z",
+        "--raw",
+        "--numstat",
+        "--no-renames",
+        "--relative",
+        from,
+        to,
+    ])?;
+    let (mut fields, mut changes) = (listing.split('\0').peekable(), Vec::new());
+    while let Some(raw) = fields.next_if(|field| field.starts_with(':')) {
+        let (Some(path), [old_mode, new_mode, old, new, _]) =
+            (fields.next(), &raw[1..].split(' ').collect::<Vec<_>>()[..])
+        else {
+            break;
+        };
+        let version = |mode: &str, id: &str| {
+            u32::from_str_radix(mode, 8)
+                .ok()
+                .filter(|&mode| mode != 0)
+                .map(|mode| Version { id: ContentId(id.to_owned()), mode })
+        };
+        changes.push(Change {
+            path: path.to_owned(),
+            old: version(old_mode, old),
+            new: version(new_mode, new),
+            lines: None,
+        });
+    }
+    for (change, counts) in changes.iter_mut().zip(fields) {
+        let mut counts = counts.split('\t').map(|count| count.parse().ok());
+        change.lines = counts.next().flatten().zip(counts.next().flatten());
+    }
+    Ok(changes)
+}
+
+/// What `git add` came across.
+#[derive(Default)]
+struct Added {
+    files: Vec<String>,
+    repositories: BTreeSet<String>,
+    unreadable: BTreeSet<String>,
+}
+
+/// Stages the whole project.
+fn add_all(git: &Git, prefix: &str) -> Result<Added, GitError> {
     let args = ["add", "--all", "--ignore-errors", "--verbose", "--", "."];
     let output = git.output(&args, b"")?;
     let complaints = &output.stderr;
@@ -339,16 +381,23 @@ fn add_all(git: &Git, prefix: &str, added: &mut Vec<String>) -> Result<BTreeSet<
     let path = |line: &str| {
         Some(line.strip_prefix("add '")?.strip_suffix('\'')?.strip_prefix(prefix)?.to_owned())
     };
-    added.extend(names::from_bytes(&output.stdout).lines().filter_map(path));
-    let nested = pattern!(
-        r"(?m)adding embedded git repository: (.+)$|'(.+)/' does not have a commit checked out"
-    );
-    let folder = |found: regex::Captures| {
-        Some(found.get(1).or(found.get(2))?.as_str().strip_prefix(prefix)?.to_owned())
+    let files = names::from_bytes(&output.stdout).lines().filter_map(path).collect();
+    if complaints.is_empty() {
+        return Ok(Added { files, ..Added::default() });
+    }
+    let named_by = |pattern: &regex::Regex| {
+        let name = |found: regex::Captures| {
+            Some(found.get(1).or(found.get(2))?.as_str().strip_prefix(prefix)?.to_owned())
+        };
+        pattern.captures_iter(complaints).filter_map(name).collect()
     };
-    Ok(if complaints.is_empty() {
-        BTreeSet::new()
-    } else {
-        nested.captures_iter(complaints).filter_map(folder).collect()
+    Ok(Added {
+        files,
+        repositories: named_by(pattern!(
+            r"(?m)adding embedded git repository: (.+)$|'(.+)/' does not have a commit checked out"
+        )),
+        unreadable: named_by(pattern!(
+            r#"(?m)^error: open\("(.+)"\): |^warning: could not open directory '(.+)': Permission"#
+        )),
     })
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::analysis::failure::FailureKind;
 use crate::files::FileError;
+use crate::process::mask_secrets;
 use crate::text::{self, pattern};
 
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +35,10 @@ impl GitError {
         let is_held = !complaint.contains("Permission denied") && !complaint.contains("Read-only");
         match lock.captures(complaint).and_then(|found| found.get(1).or(found.get(2))) {
             Some(path) if is_held => Self::Locked(text::one_line(path.as_str(), 400)),
-            _ => Self::Failed { verb: verb(args), message: text::one_line(complaint, 400) },
+            _ => Self::Failed {
+                verb: verb(args),
+                message: text::one_line(&mask_secrets(complaint), 400),
+            },
         }
     }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Git, GitError};
 use crate::files::{self, Context, FileError};
 use crate::platform;
 use crate::units::ContentId;
@@ -80,6 +81,36 @@ impl Forms {
     fn read(&self, tree: &ContentId) -> BTreeMap<String, Form> {
         serde_json::from_slice(&fs::read(self.folder.join(&tree.0)).unwrap_or_default())
             .unwrap_or_default()
+    }
+}
+
+impl Git {
+    /// Runs a command that replaces these files, and keeps a private one from becoming readable.
+    pub(super) fn keeping_modes<T>(
+        &self,
+        paths: &[String],
+        replace: impl FnOnce() -> Result<T, GitError>,
+    ) -> Result<T, GitError> {
+        let mode_of = |path: &Path| {
+            let about = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
+            Some(platform::file_mode(&about))
+        };
+        let before: Vec<_> = paths
+            .iter()
+            .map(|path| self.path_of(path))
+            .map(|path| (mode_of(&path), path))
+            .collect();
+        let replaced = replace()?;
+        for (was, path) in before {
+            let (Some(was), Some(now)) = (was, mode_of(&path)) else { continue };
+            // Git decides whether it is executable, and those who could read it may run it.
+            let executable = if now & 0o100 == 0 { 0 } else { (was & 0o444) >> 2 };
+            let mode = (was & 0o666) | executable;
+            if mode != now && was & 0o400 != 0 {
+                platform::set_file_mode(&path, mode).to("set the mode of", &path)?;
+            }
+        }
+        Ok(replaced)
     }
 }
 

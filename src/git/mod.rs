@@ -2,10 +2,15 @@
 
 mod branches;
 mod checkpoints;
+mod commit;
 mod error;
+mod exclusions;
 mod extensions;
 mod forms;
+mod head;
+mod inner;
 pub mod names;
+mod parking;
 mod repository;
 mod supervision;
 mod worktree;
@@ -15,7 +20,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use checkpoints::Checkpoints;
+pub use commit::{PreparedCommit, Uncommitted};
 pub use error::GitError;
+pub use exclusions::{Exclusion, Exclusions, Ignored};
+pub use parking::Parking;
 pub use repository::Repository;
 pub use supervision::Supervision;
 pub use worktree::Worktree;
@@ -59,16 +67,20 @@ pub struct Git {
 impl Git {
     /// `None` if git is not installed.
     pub fn at(folder: &Path) -> Option<Self> {
-        Some(Self {
-            supervision: Supervision::default(),
-            program: which::which("git").ok()?,
+        Some(Self::at_with(&which::which("git").ok()?, folder, Supervision::default()))
+    }
+
+    fn at_with(program: &Path, folder: &Path, supervision: Supervision) -> Self {
+        Self {
+            supervision,
+            program: program.to_owned(),
             folder: folder.to_owned(),
             variables: Vec::new(),
             settings: Vec::new(),
             index_lock: None,
             origin: folder.to_owned(),
             extensions: Arc::default(),
-        })
+        }
     }
 
     pub fn run(&self, args: &[&str]) -> Result<String, GitError> {
@@ -102,6 +114,10 @@ impl Git {
         Ok(self.run(args)?.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    fn empty_tree(&self) -> Result<String, GitError> {
+        self.run(&["hash-object", "-w", "-t", "tree", "--stdin"])
+    }
+
     fn with_settings(&self, settings: &[&str]) -> Self {
         let mut git = self.clone();
         git.settings.extend(settings.iter().map(|&setting| setting.to_owned()));
@@ -124,6 +140,7 @@ impl Git {
         let settings = FIXED_SETTINGS.into_iter().chain(self.settings.iter().map(String::as_str));
         let mut program =
             Program::new(&self.program, settings.flat_map(|it| ["-c", it]), &self.folder);
+        program.spares_git_daemons = true;
         program.add(args.iter().map(|arg| names::to_path(arg)));
         self.variables.iter().for_each(|(name, value)| program.set(name, value));
         program
@@ -158,6 +175,7 @@ impl Git {
         program.set("LC_ALL", "C");
         program.set("GIT_OPTIONAL_LOCKS", "0");
         program.set("GIT_LITERAL_PATHSPECS", "1");
+        program.raw_stdout = true;
         let is_guarded = !extensions::is_inert(args)
             && self.with_extensions(|extensions| extensions.can_be_started_by(args));
         let finished = if is_guarded {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::{Git, GitError, line_of};
 use crate::engine::Commit;
 use crate::files::{self, Context, FileError};
-use crate::process::Program;
 use crate::text;
 
 /// The repository that a project lies in, at its top or in a subfolder.
@@ -104,23 +103,17 @@ impl Repository {
         )
     }
 
-    /// The project's files that differ from the last commit, tracked or not.
-    pub fn uncommitted(&self) -> Result<Vec<String>, GitError> {
-        let listing = self.git.run(&[
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules=dirty",
-            "--",
-            ".",
-        ])?;
-        Ok(listing
-            .split('\0')
-            .filter_map(|entry| entry.get(3..)?.strip_prefix(&self.prefix))
-            .map(str::to_owned)
-            .collect())
+    /// The commit, or the empty tree before the first.
+    pub fn commit_or_empty(&self, commit: Option<&str>) -> Result<String, GitError> {
+        commit.map_or_else(|| self.git.empty_tree(), |commit| Ok(commit.to_owned()))
+    }
+
+    /// A path from the top of the working tree as a path from the project's root.
+    pub(super) fn in_project(&self, path: &str) -> String {
+        match path.strip_prefix(&self.prefix) {
+            Some(inside) => inside.to_owned(),
+            None => "../".repeat(self.prefix.matches('/').count()) + path,
+        }
     }
 
     pub fn head(&self) -> Option<String> {
@@ -168,13 +161,5 @@ impl Repository {
             })
         };
         log.lines().filter_map(commit).collect()
-    }
-
-    /// The two commands that commit all of the project. They run hooks, so they are supervised.
-    pub fn commit_all(&self, message: &str) -> [Program; 2] {
-        let commit = ["commit", "--quiet", "--message", message, "--", "."];
-        // Limited to a path, git refuses to conclude a merge; at the top there is no need to limit it.
-        let commit = if self.prefix.is_empty() { &commit[..4] } else { &commit[..] };
-        [&["add", "--all", "--", "."][..], commit].map(|args| self.git.command(args))
     }
 }

@@ -4,14 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::{Git, GitError, NO_TIDYING, Repository};
+use super::{Exclusions, Git, GitError, Repository, exclusions, names};
 use crate::files::{self, Context};
-use crate::process::Program;
 use crate::text::pattern;
 
 const OTHERS: [&str; 4] = ["ls-files", "-z", "--others", "--exclude-standard"];
 
-const GITLINK: &str = "160000";
 /// Git fails if it reads a worktree's record while another git is half-way through writing it.
 static RECORDS: Mutex<()> = Mutex::new(());
 
@@ -103,7 +101,7 @@ impl Worktree {
         let (mut made, borrowed) = (self.git.paths(&OTHERS)?, self.at_top(borrowed));
         made.retain(|path| !borrowed.contains(path));
         made.extend(self.ignored()?);
-        Ok(files::write_durably(&self.set_up_list(), made.join("\0").as_bytes())?)
+        Ok(files::write_durably(&self.set_up_list(), &names::nul_terminated(made))?)
     }
 
     fn set_up_list(&self) -> PathBuf {
@@ -112,10 +110,10 @@ impl Worktree {
 
     fn of_set_up(&self) -> Vec<String> {
         let changed = |path: &Path| fs::symlink_metadata(path).and_then(|it| it.modified()).ok();
-        let (list, noted) = (fs::read_to_string(self.set_up_list()), changed(&self.set_up_list()));
+        let (list, noted) = (fs::read(self.set_up_list()), changed(&self.set_up_list()));
         let is_as_made =
             |path: &&str| path.ends_with('/') || changed(&self.git.path_of(path)) <= noted;
-        list.unwrap_or_default()
+        names::from_bytes(&list.unwrap_or_default())
             .split_terminator('\0')
             .filter(is_as_made)
             .map(str::to_owned)
@@ -123,37 +121,13 @@ impl Worktree {
     }
 
     fn ignored(&self) -> Result<Vec<String>, GitError> {
-        self.git
-            .paths(&[&OTHERS[..], &["--ignored", "--directory", "--no-empty-directory"]].concat())
+        exclusions::ignored_paths(&self.git, "")
     }
 
     /// Repositories inside it that the agent made or changed. A commit would hold none of their files.
     pub fn nested(&self, base: &str) -> Result<Vec<String>, GitError> {
-        let mut nested = self.git.paths(&OTHERS)?;
-        let made = self.of_set_up();
-        nested.retain(|path| path.ends_with('/') && !made.contains(path));
-        let changes = self.git.paths(&[
-            "diff",
-            "--raw",
-            "-z",
-            "--no-renames",
-            "--ignore-submodules=none",
-            base,
-        ])?;
-        let is_link = |change: &&[String]| change[0].split(' ').nth(1) == Some(GITLINK);
-        nested.extend(changes.chunks_exact(2).filter(is_link).map(|change| change[1].clone()));
-        if self.git.folder.join(".gitmodules").exists() {
-            // Git does not look into a submodule that was never checked out.
-            let entries = self.git.paths(&["ls-files", "-z", "--stage"])?;
-            let links = entries
-                .iter()
-                .filter_map(|entry| Some(entry.strip_prefix(GITLINK)?.split_once('\t')?.1));
-            let is_written_to = |path: &&str| {
-                let folder = self.git.path_of(path);
-                !folder.join(".git").exists() && !files::entries(&folder).is_empty()
-            };
-            nested.extend(links.filter(is_written_to).map(str::to_owned));
-        }
+        let (mut nested, made) = (self.git.changed_repositories(base)?, self.of_set_up());
+        nested.retain(|path| !made.contains(path));
         Ok(nested)
     }
 
@@ -187,6 +161,7 @@ impl Worktree {
         &self,
         base: Option<&str>,
         borrowed: &[String],
+        exclusions: &Exclusions,
         into: &Path,
     ) -> Result<Vec<String>, GitError> {
         let is_made_again = pattern!(
@@ -194,14 +169,19 @@ impl Worktree {
         );
         let (mut paths, left_out) =
             (self.ignored()?, [self.of_set_up(), self.at_top(borrowed)].concat());
+        for path in self.git.paths(&OTHERS)? {
+            let is_unreadable = fs::File::open(self.git.path_of(&path))
+                .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied);
+            if is_unreadable || exclusions.of_new_file(&self.main.in_project(&path)).is_some() {
+                paths.push(path);
+            }
+        }
         paths.retain(|path| !is_made_again.is_match(path) && !left_out.contains(path));
         paths.extend(base.map_or(Ok(Vec::new()), |base| self.nested(base))?);
         paths.retain(|path| self.git.path_of(path).exists());
         for path in &paths {
-            let (from, to) = (
-                self.git.path_of(path),
-                into.join(super::names::to_path(path.trim_end_matches('/'))),
-            );
+            let (from, to) =
+                (self.git.path_of(path), into.join(names::to_path(path.trim_end_matches('/'))));
             let moved = fs::create_dir_all(to.parent().unwrap_or(into));
             moved
                 .and_then(|()| if from.exists() { fs::rename(&from, &to) } else { Ok(()) })
@@ -210,17 +190,29 @@ impl Worktree {
         Ok(paths)
     }
 
-    /// Stages all but the set-up's files and the project's `borrowed` ones, which stay as in `base`.
-    pub fn stage(&self, base: &str, borrowed: &[String]) -> Result<(), GitError> {
+    /// Stages all but the set-up's files, the project's `borrowed` ones and the excluded ones,
+    /// which stay as in `base`. Gives the project's files that were excluded.
+    pub fn stage(
+        &self,
+        base: &str,
+        borrowed: &[String],
+        exclusions: &Exclusions,
+    ) -> Result<Vec<String>, GitError> {
         self.git.add_all(&[])?;
-        let mut left_out = self.of_set_up();
-        left_out.retain(|path| !path.ends_with('/'));
-        self.git.on_paths(&["reset", "--quiet", base], &[left_out, self.at_top(borrowed)].concat())
+        let mut left_out = [self.of_set_up(), self.at_top(borrowed)].concat();
+        let listing = ["diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", base];
+        let mut excluded = self.git.paths(&listing)?;
+        excluded.retain(|path| {
+            exclusions.of_new_file(&self.main.in_project(path)).is_some()
+                && !left_out.contains(path)
+        });
+        left_out.extend(excluded.iter().cloned());
+        self.git.on_paths(&["reset", "--quiet", base], &left_out)?;
+        Ok(excluded.iter().map(|path| self.main.in_project(path)).collect())
     }
 
-    /// Commits its files on top of `base`, on no branch.
-    pub fn save(&self, base: &str, borrowed: &[String], message: &str) -> Result<String, GitError> {
-        self.stage(base, borrowed)?;
+    /// Commits what is staged on top of `base`, on no branch.
+    pub fn save(&self, base: &str, message: &str) -> Result<String, GitError> {
         let saved = self.git.loose_commit(Some(base), message)?;
         // Or `git gc` would take it for rubbish.
         self.git.run(&["update-ref", "--no-deref", "HEAD", &saved])?;
@@ -283,14 +275,7 @@ impl Worktree {
         }
 
         git.run(&["reset", "--quiet", "--soft", tip])?;
-        let up = "../".repeat(self.main.prefix.matches('/').count());
-        Ok(conflicts.iter().map(|path| in_project(path).unwrap_or(format!("{up}{path}"))).collect())
-    }
-
-    /// Commits what is staged. It runs hooks, so it is supervised.
-    pub fn commit(&self, message: &str) -> Program {
-        let git = self.git.with_settings(&[NO_TIDYING]);
-        git.command(&["commit", "--quiet", "--allow-empty", "--message", message])
+        Ok(conflicts.iter().map(|path| self.main.in_project(path)).collect())
     }
 
     pub fn head(&self) -> Result<String, GitError> {

@@ -33,11 +33,14 @@ pub fn blocks(report: &Report) -> Vec<Block> {
     let unknown = (report.calls_of_unknown_cost > 0)
         .then(|| format!(" and {} of unknown cost", count(report.calls_of_unknown_cost, "call")));
     let knows_no_cost = report.cost_usd == 0.0 && unknown.is_some();
-    let cost = if knows_no_cost {
+    let mut cost = if knows_no_cost {
         "An unknown cost".to_owned()
     } else {
         money(report.cost_usd) + &unknown.unwrap_or_default()
     };
+    if report.estimated_cost_usd > 0.0 {
+        cost += &format!(" (an estimated {})", money(report.estimated_cost_usd));
+    }
     let mut facts: Vec<_> = report.tasks_in_words.iter().cloned().collect();
     facts.extend([
         format!(

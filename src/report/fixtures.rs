@@ -256,6 +256,7 @@ impl Fixture {
             self.record(Fact::GatesRan(GateRun {
                 results: vec![result],
                 error: turn.red.map(|output| Signature::of("", output)),
+                tree: None,
             }));
         }
         let work = Work {

@@ -25,6 +25,8 @@ pub struct Report {
     pub loops: u32,
     pub cost_usd: f64,
     pub calls_of_unknown_cost: u32,
+    /// What those calls count for against the budget. It is not part of `cost_usd`.
+    pub estimated_cost_usd: f64,
     pub billing: String,
     pub task_counts: Tally,
     #[serde(skip)]
@@ -165,6 +167,7 @@ impl Report {
             loops: state.loops(),
             cost_usd: status.cost_usd,
             calls_of_unknown_cost: view.unpriced_calls(),
+            estimated_cost_usd: view.state.estimates.total.dollars(),
             billing: state.now.start.billing.clone(),
             task_counts: state.plan.tally,
             tasks_in_words: view.tasks_in_words(),

@@ -1,14 +1,14 @@
-//! The branch that a run commits to: whether it may, switching to it, its archive, and pushing it.
+//! The branch that a run commits to: whether it may, switching to it, and its archive.
 
-use super::{RunError, Runner};
+use super::RunError;
 use crate::clock;
-use crate::engine::{Fact, State};
+use crate::engine::State;
 use crate::files;
 use crate::git::Repository;
 use crate::plan::PlanFiles;
 use crate::project::{Beside, Project};
-use crate::settings::Gate;
 use crate::store::Store;
+use crate::store::journal::Journal;
 use crate::text;
 
 /// `progress.txt` as the last start left it. By the next, another branch may be checked out.
@@ -33,7 +33,7 @@ pub fn check_for_commits(
         ));
     }
     let Some(is_excused) = is_excused else { return Ok(()) };
-    let mut users = repository.uncommitted()?;
+    let mut users: Vec<_> = repository.uncommitted()?.into_iter().map(|file| file.path).collect();
     users.retain(|path| !is_excused(path));
     if users.is_empty() {
         return Ok(());
@@ -52,8 +52,8 @@ pub fn switch(repository: &Repository, branch: &str) -> Result<bool, RunError> {
     }
     repository.switch_to(branch).map(|()| true).map_err(|error| {
         RunError::Refused(format!(
-            "cannot work on the plan's branch, {branch}: {error}. Switch to it yourself, or \
-             correct branchName"
+            "cannot work on the run's branch, {branch}: {error}. Switch to it yourself; a plan \
+             names its branch in branchName"
         ))
     })
 }
@@ -92,62 +92,28 @@ pub fn remember_progress(store: &Store, beside: &Beside) {
     }
 }
 
-impl Runner<'_> {
-    /// Someone may have checked out another branch since the start.
-    pub(super) fn keep_to_the_branch(&mut self) -> Result<(), RunError> {
-        let branch = self.state().now.start.branch.clone();
-        let Some((repository, branch)) = self.repository.clone().zip(branch) else { return Ok(()) };
-        if switch(&repository, &branch)? {
-            self.tree_is_stale = true;
-            self.record(Fact::Notice(format!("switched back to the plan's branch, {branch}")))?;
-        }
-        Ok(())
-    }
-
-    /// The gates must judge the tree that will be committed, also if the agent made a branch.
-    pub(super) fn bring_work_back(&mut self) -> Result<(), RunError> {
-        let branch =
-            self.state().now.start.branch.clone().filter(|_| self.state().worker.is_none());
-        let Some((repository, branch)) = self.repository.clone().zip(branch) else { return Ok(()) };
-        let present = repository.branch();
-        if present.as_ref() == Some(&branch) || self.state().assignment().is_none() {
-            return Ok(());
-        }
-        let (present, full) =
-            (present.unwrap_or("no branch".to_owned()), format!("refs/heads/{branch}"));
-        if repository.has_ref(&full) && !repository.contains(&full) {
-            return Err(RunError::Refused(format!(
-                "{present} was checked out during the loop, and it lacks the work on {branch}. Switch back with `git switch {branch}`"
-            )));
-        }
-        repository.return_to(&branch)?;
-        self.record(Fact::Notice(format!(
-            "the agent went to {present}, and its work is brought back to {branch}"
-        )))
-    }
-
-    /// A push that fails is a notice. Its commits go with the next.
-    pub(super) async fn push(&mut self) -> Result<(), RunError> {
-        let is_wanted = self.settings.push && self.state().worker.is_none();
-        let Some(repository) = self.repository.clone().filter(|_| is_wanted) else { return Ok(()) };
-        let head = repository.head();
-        if head == self.pushed {
-            return Ok(());
-        }
-        let gate = Gate { name: "push".to_owned(), run: "git push".to_owned() };
-        let problem = match repository.push() {
-            None => "the repository has no remote".to_owned(),
-            Some(program) => match self.run_gate(gate, &program).await? {
-                None => return Ok(()),
-                Some((result, output)) => match result.failure {
-                    Some(how) => format!("{how}. {}", text::one_line(&output, 300)),
-                    None => {
-                        self.pushed = head;
-                        return Ok(());
-                    }
-                },
-            },
+/// Names the worktrees that hold unfinished work from before the project's folder was moved.
+/// Ralph keeps a project's state by its path, so no later start would find them.
+pub fn stranded_worktrees(repository: &Repository, store: &Store) -> Vec<String> {
+    let mut notices = Vec::new();
+    for folder in repository.worktrees().iter().filter(|folder| folder.exists()) {
+        let Some(other) =
+            store.home.projects().into_iter().find(|it| folder.starts_with(it.path("workers")))
+        else {
+            continue;
         };
-        self.notice_once(format!("the push failed, and the commits are safe here: {problem}"))
+        let Ok(Journal { state, .. }) = Journal::read(&other) else { continue };
+        if other.id != store.id && !std::path::Path::new(&state.project).exists() {
+            // The files can be copied out even if git cannot work in it.
+            let _ = repository.repair_worktrees();
+            notices.push(format!(
+                "this project was {} before, and a worker's unfinished work from then is in {}. \
+                 Move the project back to carry that on, or take what you need and run `git \
+                 worktree remove --force` on it",
+                state.project,
+                folder.display()
+            ));
+        }
     }
+    notices
 }

@@ -1,6 +1,6 @@
 //! One call of the agent, from its permit to its report.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use governor::clock::Clock;
@@ -18,8 +18,8 @@ use crate::git::Repository;
 use crate::process::Program;
 use crate::project::{Config, Inputs};
 use crate::store::views::LoopLog;
-use crate::text;
 use crate::units::{ContentId, Usd};
+use crate::{files, text};
 
 type Kept = Vec<(String, Option<ContentId>)>;
 
@@ -39,6 +39,7 @@ impl Runner<'_> {
         needs_extending: bool,
         order: Order,
     ) -> Result<Option<Wait>, RunError> {
+        self.require_no_users_operation()?;
         let assigned = self.state().assignment().map_or(&[][..], |it| &it.tasks);
         let browser = self.browser_gate(assigned);
         let gates: Vec<_> = self.gates()?.into_iter().chain(browser).collect();
@@ -55,7 +56,11 @@ impl Runner<'_> {
             settings: &self.settings,
             model: seat.agent.model(),
             budget: order.budget,
-            purpose: Purpose::Work { gates: &gates, hat: hat.as_ref(), unreadable: &[] },
+            purpose: Purpose::Work {
+                gates: &gates,
+                hat: hat.as_ref(),
+                unreadable: &self.ignored.secrets,
+            },
         });
         seat.agent.give(&mut program, &prompt, self.store.path("prompt.txt"))?;
         if !self.settings.hats.is_empty() {
@@ -69,7 +74,10 @@ impl Runner<'_> {
             loop_number,
             tree: self.state().tree.clone().unwrap_or_default(),
             prompt: inputs.prompt_id(),
+            modes: self.modes_of(&kept),
             kept,
+            estimate: order.estimate,
+            inner_heads: self.inner_heads(),
             gates: guard::removable(&self.project, &config, &gates),
             promptless: inputs.prompt.is_none(),
             budget_is_a_share: order.budget_is_a_share,
@@ -107,6 +115,12 @@ impl Runner<'_> {
             self.record(fact)?;
         }
         self.end_call(report).map(|()| None)
+    }
+
+    fn modes_of(&self, kept: &Kept) -> BTreeMap<String, u32> {
+        let mode =
+            |name: &String| Some((name.clone(), files::mode_of(&self.project.root.join(name))?));
+        kept.iter().filter_map(|(name, _)| mode(name)).collect()
     }
 
     /// Copies the prompt, plan and settings as they now are, so that the agent's edits can be told.
@@ -179,8 +193,16 @@ impl Runner<'_> {
         terms: Terms,
     ) -> Result<CallReport, RunError> {
         let allowed = self.allowed(terms.timeout);
-        let mut conversation = Conversation::begin(program, reader, &self.custody, allowed)
-            .map_err(|error| RunError::System("start the agent", error))?;
+        let mut conversation = match Conversation::begin(program, reader, &self.custody, allowed) {
+            Ok(conversation) => conversation,
+            Err(error) if !program.path.exists() => {
+                return Ok(CallReport {
+                    outcome: agent_is_missing(&error.to_string()),
+                    ..CallReport::default()
+                });
+            }
+            Err(error) => return Err(RunError::System("start the agent", error)),
+        };
         self.recorder.show_call();
         let mut log = LoopLog::create(&self.recorder.views.root.join(&call.log));
         let (began, mut refusal) = (Instant::now(), None);
@@ -219,6 +241,15 @@ impl Runner<'_> {
         let at_timeout = if allowed < terms.timeout { Stop::Interrupt } else { Stop::Timeout };
         let mut report =
             conversation.report(at_timeout, self.settings.completion_promise.as_deref());
+        // It was there at the start, so it may only be updating itself.
+        let did_not_start =
+            text::pattern!(r"^(cannot start |the agent exited with code 12[67] and no result)");
+        if let Some(message) =
+            report.outcome.message().filter(|message| did_not_start.is_match(message))
+            && (self.state().loops() > 0 || !program.path.exists())
+        {
+            report.outcome = agent_is_missing(message);
+        }
         // The final message is its last word.
         report.claim.handovers.splice(..0, self.take_events());
         Ok(CallReport { outcome: refusal.map_or(report.outcome, CallOutcome::Refused), ..report })
@@ -248,4 +279,11 @@ impl Runner<'_> {
         }
         Ok(())
     }
+}
+
+fn agent_is_missing(why: &str) -> CallOutcome {
+    let why = text::one_line(why, 300);
+    CallOutcome::Unavailable(format!(
+        "the agent's program is missing, as while it updates itself ({why})"
+    ))
 }

@@ -69,8 +69,8 @@ pub struct Crew {
     pub busy: Vec<(u32, Job)>,
     /// What the ledger told the last worker that it turned away.
     pub refusal: Option<Wait>,
-    /// What merges have changed in the user's tree since it was last looked at.
-    pub landed: Option<Vec<String>>,
+    /// A merge has changed the user's tree since it was last looked at.
+    pub has_landed: bool,
     /// Threads that are deleting finished worktrees.
     pub cleaners: Vec<JoinHandle<()>>,
 }
@@ -78,7 +78,14 @@ pub struct Crew {
 impl Default for Crew {
     fn default() -> Self {
         let (post, inbox) = mpsc::channel();
-        Self { post, inbox, busy: Vec::new(), refusal: None, landed: None, cleaners: Vec::new() }
+        Self {
+            post,
+            inbox,
+            busy: Vec::new(),
+            refusal: None,
+            has_landed: false,
+            cleaners: Vec::new(),
+        }
     }
 }
 
@@ -101,7 +108,11 @@ impl Runner<'_> {
         let inputs = self.project.inputs(&self.settings)?;
         let notes = inputs.notes.as_ref().map(|notes| &notes.document.name);
         let own = inputs.files().into_iter().filter(|(name, _)| Some(name) != notes);
-        let mut lent: Vec<_> = own.map(|(name, bytes)| (name, Some(bytes.to_vec()))).collect();
+        let as_protected = |(name, bytes): (String, &[u8])| {
+            let bytes = self.protected_contents(&name).unwrap_or(bytes.to_vec());
+            (name, Some(bytes))
+        };
+        let mut lent: Vec<_> = own.map(as_protected).collect();
         lent.extend(self.config.files.iter().cloned());
         if let Some(beside) = self.beside() {
             lent.push((beside.progress_name(), beside.progress()?));
@@ -112,9 +123,7 @@ impl Runner<'_> {
 
     pub(super) fn start_job(&mut self, number: u32, job: Job) -> Result<(), RunError> {
         let (worktree, state) = (self.worktree(number)?, self.state().for_job(number));
-        if job == Job::Merge {
-            self.keep_to_the_branch()?;
-        }
+        self.protect()?;
         let kit = self.kit(state, worktree, self.lent_files()?)?;
         let link = Link { worker: number, post: self.crew.post.clone(), bell: self.watch.bell() };
         let thread = std::thread::Builder::new().spawn(move || {

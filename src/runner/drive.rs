@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{RunError, Runner};
+use super::ownership::Period;
+use super::{RunError, Runner, guard};
 
 use crate::clock;
 use crate::engine::{self, Cause, Ending, Fact, Job, PlanView, Situation, State, Step, completion};
@@ -12,11 +13,9 @@ use crate::project::Inputs;
 use crate::units::ContentId;
 
 impl Runner<'_> {
-    pub(super) async fn drive(&mut self) -> Result<Ending, RunError> {
+    pub(super) async fn drive(&mut self, was_killed_in_checks: bool) -> Result<Ending, RunError> {
         let mut awake = self.settings.keep_awake.then(Awake::hold).flatten();
-        if self.state().pending.as_ref().is_some_and(|pending| pending.end.is_none()) {
-            self.end_killed_call()?;
-        }
+        self.recover(was_killed_in_checks)?;
         loop {
             self.settle().await?;
             self.attend()?;
@@ -44,14 +43,14 @@ impl Runner<'_> {
                     self.start_job(worker, Job::Merge)?
                 }
                 // Only once the next merge is under way, since all the others wait for that.
-                _ if self.crew.landed.is_some() => {
+                _ if self.crew.has_landed => {
                     self.tree_is_stale = true;
                     self.observe_tree()?;
                 }
                 Step::Finish(ending) => {
                     // A push that failed earlier, or in an earlier start, gets another try.
                     if ending.cause == Cause::Finished {
-                        self.push().await?;
+                        self.push_if_green().await?;
                     }
                     return Ok(ending);
                 }
@@ -92,6 +91,39 @@ impl Runner<'_> {
         }
     }
 
+    /// Accounts for what happened since the last start. `was_killed_in_checks`: that start was
+    /// killed while a gate or a hook ran in the checkout.
+    fn recover(&mut self, was_killed_in_checks: bool) -> Result<(), RunError> {
+        if self.state().pending.as_ref().is_some_and(|pending| pending.end.is_none()) {
+            self.assume_history()?;
+            self.end_killed_call()
+        } else if was_killed_in_checks && self.state().tree.is_some() {
+            self.repair_head()?;
+            self.attribute_changes(Period::Checks)?;
+            self.record_agents_head()
+        } else {
+            self.observe_start()
+        }
+    }
+
+    /// Reads the prompt and the plan, once any change that workers made to the plan is taken back.
+    fn read_inputs(&mut self) -> Result<Inputs, RunError> {
+        if self.crew.busy.is_empty() {
+            self.unprotect()?;
+        }
+        self.restore_protected()?;
+        for _ in 0..20 {
+            let inputs = self.project.inputs(&self.settings);
+            if !self.restore_protected()? {
+                return Ok(inputs?);
+            }
+        }
+        Err(RunError::Refused(
+            "the plan or the settings keep changing while workers run. Find what writes to them"
+                .to_owned(),
+        ))
+    }
+
     pub(super) fn state(&self) -> &State {
         self.recorder.state()
     }
@@ -106,12 +138,14 @@ impl Runner<'_> {
 
     /// Reads the project as the user has left it.
     pub(super) async fn look(&mut self) -> Result<Inputs, RunError> {
-        let inputs = match self.project.inputs(&self.settings) {
+        guard::require_folder(&self.project)?;
+        self.keep_to_the_branch()?;
+        let inputs = match self.read_inputs() {
             Ok(inputs) => inputs,
             // An editor may be half-way through saving.
             Err(_) => {
                 tokio::time::sleep(Duration::from_millis(500)).await;
-                self.project.inputs(&self.settings)?
+                self.read_inputs()?
             }
         };
         self.observe_tree()?;

@@ -1,11 +1,14 @@
-//! Runs the gates, and the commit that follows green ones.
+//! Runs the gates, until their result belongs to the tree that they leave.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
+use super::committing::CommitMessage;
+use super::ownership::Period;
 use super::{RunError, Runner};
 use crate::analysis::error::{Signature, useful_part};
+use crate::analysis::progress::Fingerprint;
 use crate::engine::{Fact, GateResult, GateRun};
-use crate::git::Repository;
 use crate::plan::Plan;
 use crate::process::{Child, Output, Program};
 use crate::project::Project;
@@ -16,6 +19,8 @@ use crate::text::{self, Ends};
 /// Of a gate's output, this much is kept from each end.
 const OUTPUT_BYTES: usize = 1 << 20;
 const EXCERPT_BYTES: usize = 8000;
+/// How often green gates are run on one piece of work, if files change while they run.
+const MOST_ROUNDS: u32 = 3;
 
 /// The plan's own and the user's; with neither, those of the stack.
 pub fn in_force(project: &Project, settings: &Settings, plan: &Plan, held: &[Gate]) -> Found {
@@ -42,6 +47,8 @@ pub struct Checks {
     output: Vec<String>,
     /// By a stop, or by the run's time limit.
     cut_short: bool,
+    /// The files that changed each time that the gates ran, and so are theirs.
+    pub generated: BTreeSet<String>,
 }
 
 impl Checks {
@@ -49,7 +56,8 @@ impl Checks {
         !self.cut_short && self.results.iter().all(|result| result.failure.is_none())
     }
 
-    fn add(&mut self, outcome: Option<(GateResult, String)>) {
+    /// `None` for a gate that was cut short.
+    pub fn add(&mut self, outcome: Option<(GateResult, String)>) {
         self.cut_short |= outcome.is_none();
         if let Some((result, output)) = outcome {
             self.results.push(result);
@@ -57,9 +65,9 @@ impl Checks {
         }
     }
 
-    /// `None` if it was cut short.
-    pub fn finish(self) -> Option<GateRun> {
-        let mut run = GateRun { results: self.results, error: None };
+    /// The results, as those of `tree`. `None` if the run was cut short.
+    pub fn finish(self, tree: Option<Fingerprint>) -> Option<GateRun> {
+        let mut run = GateRun { results: self.results, error: None, tree };
         let origin = text::list(run.failures().map(|red| &red.gate.name), usize::MAX);
         run.error = run.is_red().then(|| Signature::of(&origin, &self.output.join("\n")));
         (!self.cut_short).then_some(run)
@@ -87,23 +95,22 @@ impl Runner<'_> {
 
     /// Runs the gates outside a loop: before the first story, or as the last word on the run.
     pub(super) async fn check_gates(&mut self) -> Result<(), RunError> {
-        let mut checks = self.run_gates(None).await?;
+        self.tree_is_stale = true;
+        self.observe_tree()?;
+        let mut checks = self.verify(None).await?;
         let (state, is_red) = (self.state(), !checks.are_green() && !checks.cut_short);
         let is_last = state.plan.tally.open == 0;
         let is_before_a_story = !is_last && state.assignment().is_none();
-        let is_governing = self.governing();
-        let has_work = |it: &Repository| {
-            it.uncommitted().is_ok_and(|all| !all.iter().all(|path| is_governing(path)))
-        };
-        match is_last && state.made_progress {
-            true if !state.picks() => self.commit(&mut checks, "Finish the plan").await?,
-            true if self.repository.as_ref().is_some_and(has_work) => {
-                self.commit(&mut checks, "chore: Finish the plan").await?
-            }
-            _ => {}
+        if is_last && state.made_progress && (!state.picks() || self.has_uncommitted_work()?) {
+            const TITLE: &str = "Finish the plan";
+            let subject = if state.picks() { format!("chore: {TITLE}") } else { TITLE.to_owned() };
+            let message = CommitMessage::plain(&subject, TITLE, state.loops());
+            self.commit(&mut checks, None, &message).await?;
         }
-        self.observe_gates_writes()?;
-        checks.finish().map(|run| self.record(Fact::GatesRan(run))).transpose()?;
+        self.observe_gates_writes(&checks)?;
+        if let Some(run) = checks.finish(Some(self.state().fingerprint)) {
+            self.record(Fact::GatesRan(run))?;
+        }
         if is_red && is_before_a_story {
             self.notice_once(
                 "the gates are red already, so the first story must mend them as well".to_owned(),
@@ -112,54 +119,82 @@ impl Runner<'_> {
         Ok(())
     }
 
-    pub(super) async fn run_gates(&mut self, extra: Option<Gate>) -> Result<Checks, RunError> {
+    /// Runs the gates, and `extra` after them. A result belongs to the tree that the gates ran on,
+    /// so if they are green and a file changed meanwhile, they run again.
+    pub(super) async fn verify(&mut self, extra: Option<&Gate>) -> Result<Checks, RunError> {
+        let (mut changed, mut generated) = (BTreeSet::new(), BTreeSet::new());
         let mut checks = Checks::default();
-        if let Some(output) = self.unmergeable()? {
-            let gate = Gate { name: "merge".to_owned(), run: "merge (Ralph's own)".to_owned() };
-            let failure = Some("it cannot be merged as it is".to_owned());
-            checks.add(Some((
-                GateResult { gate, failure, output: output.clone(), took_ms: 0 },
-                output,
-            )));
-            return Ok(checks);
+        for _ in 0..MOST_ROUNDS {
+            if let Some(blocked) = self.blocked_checks()? {
+                return Ok(blocked);
+            }
+            let gates: Vec<_> = self.gates()?.into_iter().chain(extra.cloned()).collect();
+            if gates.is_empty() {
+                return Ok(checks);
+            }
+            checks = self.run_untrusted(async |this| this.run_each(gates).await).await?;
+            let changes = self.attribute_changes(Period::Checks)?;
+            self.record_agents_head()?;
+            let is_another_tree =
+                self.alters_the_work(&changes).any(|it| !changed.contains(&it.path));
+            for change in changes {
+                if !changed.insert(change.path.clone()) {
+                    generated.insert(change.path);
+                }
+            }
+            if !checks.are_green() || !is_another_tree {
+                break;
+            }
         }
-        for gate in self.gates()?.into_iter().chain(extra) {
+        // A gate may have left a merge half done, or gone to another branch.
+        self.require_the_branch()?;
+        if self.repository.as_ref().is_some_and(|it| it.operation().is_some())
+            && let Some(blocked) = self.blocked_checks()?
+        {
+            return Ok(blocked);
+        }
+        Ok(Checks { generated, ..checks })
+    }
+
+    /// Replaces `checks` with a new run of the gates.
+    pub(super) async fn verify_again(
+        &mut self,
+        checks: &mut Checks,
+        extra: Option<&Gate>,
+    ) -> Result<(), RunError> {
+        let generated = std::mem::take(&mut checks.generated);
+        *checks = self.verify(extra).await?;
+        checks.generated.extend(generated);
+        Ok(())
+    }
+
+    /// A red result, if the work cannot be committed whatever the gates say.
+    fn blocked_checks(&self) -> Result<Option<Checks>, RunError> {
+        self.require_the_branch()?;
+        let Some(output) = self.obstacle()? else { return Ok(None) };
+        let (name, failure) = match self.post {
+            Some(_) => ("merge", "it cannot be merged as it is"),
+            None => ("repository", "it cannot be committed as it is"),
+        };
+        let gate = Gate { name: name.to_owned(), run: format!("{name} (Ralph's own)") };
+        let result = GateResult {
+            gate,
+            failure: Some(failure.to_owned()),
+            output: output.clone(),
+            took_ms: 0,
+        };
+        let mut checks = Checks::default();
+        checks.add(Some((result, output)));
+        Ok(Some(checks))
+    }
+
+    async fn run_each(&mut self, gates: Vec<Gate>) -> Result<Checks, RunError> {
+        let mut checks = Checks::default();
+        for gate in gates {
             let program = stack::gate_program(&gate, &self.project.root, &self.settings);
             checks.add(self.run_gate(gate, &program).await?);
         }
         Ok(checks)
-    }
-
-    /// Commits all of the project, if Ralph is to commit and the checks are green.
-    pub(super) async fn commit(
-        &mut self,
-        checks: &mut Checks,
-        message: &str,
-    ) -> Result<(), RunError> {
-        let is_wanted = self.settings.commit || self.state().assignment().is_some();
-        let Some(repository) = self.repository.clone().filter(|_| is_wanted) else {
-            return Ok(());
-        };
-        for program in repository.commit_all(message) {
-            // Asked again after `git add`, which can find that there is nothing to commit.
-            if checks.are_green() && !repository.uncommitted()?.is_empty() {
-                self.run_commit(checks, &program).await?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) async fn run_commit(
-        &mut self,
-        checks: &mut Checks,
-        git: &Program,
-    ) -> Result<(), RunError> {
-        if checks.are_green() {
-            let gate = Gate { name: GateResult::COMMIT.to_owned(), run: "git commit".to_owned() };
-            checks.results.retain(|result| !result.is_commit());
-            checks.add(self.run_gate(gate, git).await?);
-        }
-        Ok(())
     }
 
     /// The result, and for a failure all the output that was kept. `None` if it was cut short.

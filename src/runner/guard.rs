@@ -5,13 +5,24 @@ use serde_json::Value;
 use super::RunError;
 use crate::clock;
 use crate::engine::{Call, Fact, State};
-use crate::files;
+use crate::files::{self, Context};
 use crate::plan::stories::{self, Audit};
 use crate::plan::{PlanFiles, TaskRef};
+use crate::platform;
 use crate::project::{Config, Overrides, Project, stack};
 use crate::settings::{self, Gate};
 use crate::store::Store;
 use crate::text;
+
+pub fn require_folder(project: &Project) -> Result<(), RunError> {
+    if project.root.is_dir() {
+        return Ok(());
+    }
+    Err(RunError::Refused(format!(
+        "the project's folder, {}, is gone. Put it back to carry on",
+        project.root.display()
+    )))
+}
 
 /// Restores deleted files, and gives the facts to record about that and about loosened settings.
 pub fn inspect(
@@ -21,12 +32,7 @@ pub fn inspect(
     state: &State,
     call: &Call,
 ) -> Result<Vec<Fact>, RunError> {
-    if !project.root.is_dir() {
-        return Err(RunError::Refused(format!(
-            "the project's folder, {}, is gone. Put it back to carry on",
-            project.root.display()
-        )));
-    }
+    require_folder(project)?;
     let mut notices = Vec::new();
     for (place, (name, copy)) in call.kept.iter().enumerate() {
         let Some(was) = copy.as_ref().and_then(|copy| store.kept().get(copy)) else { continue };
@@ -34,7 +40,7 @@ pub fn inspect(
         let now = is_prompt.then(|| files::read_up_to(&path, 8).ok().flatten()).flatten();
         let emptied = now.as_ref().is_some_and(|now| text::decode(now).trim().is_empty());
         if emptied || project.find(name).is_none() {
-            files::write_durably(&path, &was)?;
+            files::restore(&path, &was, call.modes.get(name).copied())?;
             notices.push(format!(
                 "{name} was {} during the agent's call, and has been restored",
                 if emptied { "emptied" } else { "deleted" }
@@ -75,6 +81,7 @@ pub fn audit_plan(
     let (name, now) = (was.name(), project.plan_files(was.name()).ok());
     let Audit { files, flagged, rejected } = stories::audit(was, now.as_ref());
     let mut notices = Vec::new();
+    let was_rejected = rejected.is_some();
     if let Some(why) = rejected {
         // The edits may as well be the user's, made in the middle of a call.
         let folder = store
@@ -100,6 +107,14 @@ pub fn audit_plan(
         "{others} was flagged as done during another story's loop, and is open again. If that was \
          you, use `ralph pause` first")));
     project.write_plan(&files)?;
+    if was_rejected {
+        // The agent may have put a new file in the plan's place.
+        let modes = state.pending.iter().flat_map(|pending| &pending.call.modes);
+        for (name, &mode) in modes.filter(|(name, _)| files.0.iter().any(|file| file.0 == **name)) {
+            let path = project.root.join(name);
+            platform::set_file_mode(&path, mode).to("set the mode of", &path)?;
+        }
+    }
     Ok((flagged, notices))
 }
 

@@ -1,10 +1,11 @@
 //! The end of a worker: its commit becomes the branch, or its changes are kept on a ref.
 
-use super::{RunError, Runner};
+use super::{RunError, Runner, untrusted};
 use crate::clock;
+use crate::engine::edits::{self, Edit};
 use crate::engine::{Fact, Merge, Passing, PlanView, Stage};
 use crate::files;
-use crate::git::Repository;
+use crate::git::{GitError, Repository, Uncommitted, names};
 use crate::text;
 use crate::units::ContentId;
 
@@ -17,11 +18,12 @@ impl Runner<'_> {
         else {
             return Ok(());
         };
-        self.keep_to_the_branch()?;
+        self.require_the_branch()?;
         let repository = self.main_repository()?;
         let changed = repository.changed(&base, &commit)?;
         if repository.head().as_ref() == Some(&base) {
-            self.advance(&repository, &commit, &changed)?;
+            self.run_untrusted(async |this| this.advance(&repository, &commit, &changed)).await?;
+            self.record_agents_head()?;
         } else if !repository.contains(&commit) {
             // The user has committed meanwhile, so it is merged and checked again.
             return Ok(self
@@ -29,6 +31,7 @@ impl Runner<'_> {
                 .record_for(Some(worker), Fact::Staged(Stage::Passed(passing)))
                 .map(drop)?);
         }
+        self.restore_protected()?;
         self.write_passing(&passing)?;
         self.fetch_pictures(worker, &passing)?;
         self.rescue(worker, None)?;
@@ -42,8 +45,8 @@ impl Runner<'_> {
             plan: PlanView::of(&self.plan, Some(copy), Vec::new()),
         };
         self.recorder.record_for(Some(worker), Fact::Merged(Box::new(merge)))?;
-        self.crew.landed.get_or_insert_default().extend(changed);
-        self.push().await?;
+        self.crew.has_landed = true;
+        self.push(Some(&commit)).await?;
         self.notify_of_tasks(&closed).await;
         Ok(())
     }
@@ -56,23 +59,65 @@ impl Runner<'_> {
     ) -> Result<(), RunError> {
         let mut own: Vec<_> = self.plan_files()?.0.into_iter().map(|(name, _)| name).collect();
         own.extend(self.beside().map(|beside| beside.progress_name()));
-        if repository.advance(commit, &own, &[]).is_ok() {
-            return Ok(());
+        let mut advanced = repository.advance(commit, &own, &[]);
+        if matches!(advanced, Err(GitError::Failed { .. }))
+            && !repository.contains(commit)
+            && !self.watch.is_alarmed()
+        {
+            let in_the_way = self.replaceable_files(repository, commit, changed, &own)?;
+            advanced = repository.advance(commit, &own, &in_the_way);
         }
-        // In the way may be what the gates wrote here, or half of a merge that a kill cut off.
+        match advanced {
+            // Only a hook that runs after the merge can fail so late.
+            Err(error) if repository.contains(commit) => {
+                self.notice_once(format!("{error}. The story is merged all the same"))?
+            }
+            advanced => advanced?,
+        }
+        self.record_landed(commit)
+    }
+
+    /// The uncommitted files that a merge needs to overwrite. An error if one of them may be the user's.
+    fn replaceable_files(
+        &mut self,
+        repository: &Repository,
+        commit: &str,
+        changed: &[String],
+        own: &[String],
+    ) -> Result<Vec<String>, RunError> {
         self.tree_is_stale = true;
         self.observe_tree()?;
         let present = self.state().tree.clone().unwrap_or_default();
         let differing = self.snapshots.changes(&present, &ContentId(commit.to_owned()));
-        let is_users = |path: &String| {
-            self.state().carried.stories.users_edits.contains(path)
-                && differing
-                    .as_ref()
-                    .is_none_or(|all| all.iter().any(|change| change.path == *path))
-        };
-        let mut in_the_way = repository.uncommitted()?;
-        in_the_way.retain(|path| changed.contains(path) && !own.contains(path));
-        let (users, spent): (Vec<_>, Vec<_>) = in_the_way.into_iter().partition(is_users);
+        let (mut replaceable, mut generated, mut users) = (Vec::new(), Vec::new(), Vec::new());
+        for Uncommitted { path, .. } in repository.uncommitted()? {
+            if !changed.contains(&path) || own.contains(&path) {
+                continue;
+            }
+            // A merge that a kill cut off leaves files that are gone, or as the commit has them.
+            let holds_something =
+                self.project.root.join(names::to_path(&path)).symlink_metadata().is_ok()
+                    && differing
+                        .as_ref()
+                        .is_none_or(|all| all.iter().any(|change| change.path == path));
+            let is_users = self
+                .state()
+                .carried
+                .edits
+                .files
+                .get(&path)
+                .is_some_and(Edit::is_users_and_uncommitted);
+            let is_generated =
+                self.state().gate_outputs.contains(&path) || edits::is_lock_file(&path);
+            if holds_something && (is_users || !is_generated) {
+                users.push(path);
+                continue;
+            }
+            if holds_something {
+                generated.push(path.clone());
+            }
+            replaceable.push(path);
+        }
         if !users.is_empty() {
             return Err(RunError::Refused(format!(
                 "a finished story changes {}, where you have uncommitted changes. Commit or stash \
@@ -80,7 +125,15 @@ impl Runner<'_> {
                 text::list(users, 5)
             )));
         }
-        Ok(repository.advance(commit, &own, &spent)?)
+        for path in generated {
+            let file = self.project.root.join(names::to_path(&path));
+            let saved = untrusted::save_copy(&self.store, self.state(), &file)?;
+            self.record(Fact::Notice(format!(
+                "a story replaces {path}, which was written here while the gates ran. That version is {}",
+                saved.display()
+            )))?;
+        }
+        Ok(replaceable)
     }
 
     /// Where git ignores them, they would go with the worktree.
@@ -106,11 +159,15 @@ impl Runner<'_> {
         let assignment = state.assignment().cloned().unwrap_or_default();
         let is_kept = self.main_repository()?.has_ref(name);
         if let Some(base) = assignment.base.filter(|_| worktree.exists() && !is_kept) {
+            worktree.remove_stale_locks();
             self.rescue(worker, Some(&base))?;
             let lent = self.lent_names()?;
             let saved = match assignment.stage {
                 Stage::Merging(_, saved) => saved,
-                _ => worktree.save(&base, &lent, message)?,
+                _ => {
+                    worktree.stage(&base, &lent, &self.ignored.exclusions)?;
+                    worktree.save(&base, message)?
+                }
             };
             worktree.keep(&base, &saved, name)?;
         }
@@ -126,7 +183,7 @@ impl Runner<'_> {
         let (worktree, into) =
             (self.worktree(worker)?, self.store.path("unmerged").join(clock::now().0.to_string()));
         let rescued = if worktree.exists() {
-            worktree.rescue(base, &self.lent_names()?, &into)?
+            worktree.rescue(base, &self.lent_names()?, &self.ignored.exclusions, &into)?
         } else {
             Vec::new()
         };

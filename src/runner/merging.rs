@@ -1,9 +1,11 @@
 //! A worker's story on its way to the branch: saved, merged with it, checked and committed.
 
+use super::committing::CommitMessage;
+use super::gates::Checks;
+use super::ownership::Period;
 use super::worker::Post;
-use super::{RunError, Runner, stories};
-use crate::engine::{Fact, Passing, Stage};
-use crate::text;
+use super::{RunError, Runner};
+use crate::engine::{Fact, GateRun, Passing, Stage};
 
 impl Runner<'_> {
     fn stage(&self) -> Option<Stage> {
@@ -14,8 +16,10 @@ impl Runner<'_> {
     pub(super) fn save(&mut self, post: &Post) -> Result<(), RunError> {
         let Some(Stage::Passed(passing)) = self.stage() else { return Ok(()) };
         let base = self.state().assignment().and_then(|it| it.base.clone()).unwrap_or_default();
+        let excluded = post.worktree.stage(&base, &post.lent_names(), &self.ignored.exclusions)?;
+        self.mention_excluded(&excluded)?;
         let saved =
-            post.worktree.save(&base, &post.lent_names(), &stories::subject(&passing.tasks))?;
+            post.worktree.save(&base, &CommitMessage::of_stories(&passing.tasks).text(None))?;
         self.record(Fact::Staged(Stage::Merging(passing, saved)))
     }
 
@@ -33,28 +37,25 @@ impl Runner<'_> {
     }
 
     async fn check_and_commit(&mut self, post: &Post, passing: Passing) -> Result<(), RunError> {
-        let mut checks = match self.state().gates.as_ref().filter(|_| self.state().now.gates_fresh)
-        {
-            Some(run) => run.clone().into(),
-            None => self.run_gates(self.browser_gate(&passing.tasks)).await?,
+        let browser = self.browser_gate(&passing.tasks);
+        self.snapshots.prepare(&post.lent_names())?;
+        // The merge has changed files, and that is no doing of the gates.
+        self.attribute_changes(Period::Outside)?;
+        let mut checks = match self.state().gates.clone() {
+            // The branch has not moved, so this is the tree that passed.
+            Some(run) if self.state().now.gates_fresh => Checks::from(GateRun {
+                results: run.results.into_iter().filter(|it| !it.is_commit()).collect(),
+                ..run
+            }),
+            _ => self.verify(browser.as_ref()).await?,
         };
         if checks.are_green() {
-            // Of the lent files, only these go into the commit.
-            let (plan, progress) = (&self.plan, self.beside().map(|beside| beside.progress_name()));
-            let in_plan = |name: &str| {
-                Some(name) == self.settings.plan_file.as_deref()
-                    || plan.modules().iter().any(|module| module.file == name)
-            };
-            let is_committed = |name: &str| in_plan(name) || Some(name) == progress.as_deref();
-            post.lend(is_committed)?;
-            let mut left_out = post.lent_names();
-            left_out.retain(|name| !is_committed(name));
+            post.lend(self.records())?;
             self.write_passing(&passing)?;
-            post.worktree.stage(&post.tip, &left_out)?;
-            self.run_commit(&mut checks, &post.worktree.commit(&stories::subject(&passing.tasks)))
-                .await?;
+            let message = CommitMessage::of_stories(&passing.tasks);
+            self.commit(&mut checks, browser.as_ref(), &message).await?;
         }
-        let Some(run) = checks.finish() else { return Ok(()) };
+        let Some(run) = checks.finish(None) else { return Ok(()) };
         let stage = if run.is_red() {
             Stage::Working
         } else {
@@ -62,38 +63,5 @@ impl Runner<'_> {
         };
         self.record(Fact::GatesRan(run))?;
         self.record(Fact::Staged(stage))
-    }
-
-    /// What stands in the way of merging a worker's tree, and that no gate need notice.
-    pub(super) fn unmergeable(&self) -> Result<Option<String>, RunError> {
-        let Some((post, assignment)) = self.post.as_ref().zip(self.state().assignment()) else {
-            return Ok(None);
-        };
-        // It was looked at before it passed, and a clean merge brings none of these.
-        if matches!(assignment.stage, Stage::Passed(_)) {
-            return Ok(None);
-        }
-        let is_marked = |name: &&String| {
-            let contents = std::fs::read(self.project.root.join(name)).unwrap_or_default();
-            let mut lines = contents.split(|&byte| byte == b'\n');
-            lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-        };
-        let base = assignment.base.as_deref().unwrap_or("HEAD");
-        let faults = [
-            (
-                assignment.rebased.iter().flatten().filter(is_marked).cloned().collect(),
-                "conflict markers are left in",
-            ),
-            (
-                post.worktree.nested(base)?,
-                "a git repository inside this one cannot be merged. Remove its .git, or leave a submodule alone:",
-            ),
-            (
-                post.worktree.clashing(base, &post.lent_names())?,
-                "these would overwrite files of the user's that git ignores. Keep them ignored:",
-            ),
-        ];
-        let fault = faults.into_iter().find(|(paths, _)| !paths.is_empty());
-        Ok(fault.map(|(paths, what)| format!("error: {what} {}", text::list(paths, 50))))
     }
 }

@@ -7,25 +7,33 @@ mod advice;
 mod branch;
 mod briefing;
 mod call;
+mod committing;
 mod crew;
 mod drive;
 mod gates;
 mod guard;
 pub mod hats;
+mod head;
 mod landing;
 mod merging;
 mod narrate;
 mod notify;
+mod obstacles;
+mod ownership;
+mod parking;
+mod pushing;
 mod recorder;
 pub mod requests;
 pub mod roster;
 mod screen_thread;
 mod setting_out;
 mod settle;
+mod staging;
 mod start;
 mod stories;
 mod tree;
 pub mod undo;
+mod untrusted;
 mod watch;
 mod worker;
 
@@ -106,6 +114,7 @@ struct Runner<'a> {
     roster: roster::Roster,
     repository: Option<Repository>,
     snapshots: Snapshots,
+    ignored: ownership::IgnoredFiles,
 
     custody: Custody,
     recorder: recorder::Recorder<'a>,

@@ -182,6 +182,10 @@ impl<'a> Recorder<'a> {
             Fact::CallBegan(_) if record.worker.is_none() => return Ok(()),
             // Another fact that changes the views follows each of these at once.
             Fact::TreeSeen { .. }
+            | Fact::EditsSeen(_)
+            | Fact::HistorySeen(_)
+            | Fact::Protected(_)
+            | Fact::Unprotected
             | Fact::Spent(_)
             | Fact::CallEnded(_)
             | Fact::GatesRan(_)

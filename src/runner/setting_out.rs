@@ -1,7 +1,9 @@
 //! What a start is about: which run, which plan, on which branch, and with how many workers.
 
+use super::ownership::IgnoredFiles;
 use super::{Continuity, Options, RunError, branch};
 use crate::agent;
+use crate::engine::edits::Edit;
 use crate::engine::{Carried, State};
 use crate::git::Repository;
 use crate::plan::Task;
@@ -85,10 +87,14 @@ impl Outset {
             let unfinished =
                 repository.and_then(|it| self.unfinished_work(project, store, it, last));
             let (own, beside) = (self.own_files(), self.inputs.beside(project));
+            let exclusions = IgnoredFiles::load(&self.settings, store)?.exclusions;
             let is_excused = |path: &str| {
                 own.iter().any(|name| name == path)
                     || beside.as_ref().is_some_and(|beside| beside.is_record(path))
                     || last.gate_outputs.contains(path)
+                    // These stay out of the new run's commits too.
+                    || matches!(last.carried.edits.files.get(path), Some(Edit::Alone { .. }))
+                    || (exclusions.of_new_file(path).is_some() && last.number > 0)
                     || unfinished.as_ref().is_some_and(|edited| !edited.iter().any(|it| it == path))
             };
             let why = match (self.settings.commit, commits_stories) {

@@ -1,38 +1,70 @@
 //! After a call: measure what it did, run the gates, and have the engine judge it.
 
+use super::committing::CommitMessage;
+use super::gates::Checks;
 use super::{RunError, Runner};
 use crate::analysis::call::CallReport;
-
-use crate::engine::{self, CallEnd, Fact, Observation, Passing, Pending};
-use crate::plan::{self, Plan, TaskRef};
-use crate::text;
+use crate::analysis::progress::Change;
+use crate::engine::{
+    self, Call, CallEnd, Fact, GateRun, InnerHeads, Observation, Passing, Pending,
+};
+use crate::git::Ignored;
+use crate::plan::TaskRef;
 use crate::units::ContentId;
 
 /// What the gates, and the commit after them, made of a call's work.
-#[derive(Default)]
 struct Checked {
-    tree: Option<ContentId>,
+    checks: Checks,
     passing: Option<Passing>,
-    is_red: bool,
 }
 
 impl Runner<'_> {
     /// Fixes the tree and the plan as the agent left them. From here on, a kill loses nothing.
     pub(super) fn end_call(&mut self, report: CallReport) -> Result<(), RunError> {
         self.hide_views();
+        if let Some(post) = &self.post {
+            post.worktree.remove_stale_locks();
+        }
+        self.repair_head()?;
         let flagged =
             self.audit_plan(self.store.kept_stories(self.state().plan.copy.as_ref()).as_ref())?;
         let plan = self.keep_plan()?;
-        if self.settings.max_cost.is_some()
-            && self.state().pending.as_ref().is_some_and(|pending| pending.cost.is_none())
+        if let Some(estimate) =
+            self.state().pending.as_ref().and_then(|it| it.estimate_for(&report.outcome))
         {
-            self.notice_once(
-                "a call ended without saying what it cost, so --max-cost cannot count it"
-                    .to_owned(),
-            )?;
+            self.record(Fact::Notice(format!(
+                "a call ended without saying what it cost, so an estimated {estimate} counts \
+                 against --max-cost"
+            )))?;
         }
         let tree = self.snapshots.take()?;
-        self.record(Fact::CallEnded(Box::new(CallEnd { report, tree, plan, flagged })))
+        self.record_agents_head()?;
+        self.attribute_call(&tree)?;
+        let end = CallEnd { report, tree, plan, flagged, inner_heads: self.inner_heads() };
+        self.record(Fact::CallEnded(Box::new(end)))
+    }
+
+    pub(super) fn inner_heads(&self) -> InnerHeads {
+        self.checkout().map(|it| it.inner_heads(&self.ignored.repositories)).unwrap_or_default()
+    }
+
+    /// What the call changed in the project, and committed in the inner repositories that git ignores.
+    fn agents_changes(&mut self, call: &Call, end: &CallEnd) -> Result<Vec<Change>, RunError> {
+        let Some(mut changes) = self.counted_changes(&call.tree, &end.tree) else {
+            self.notice_once(format!(
+                "the checkpoint before loop {} is gone, so its work cannot be measured",
+                call.loop_number
+            ))?;
+            return Ok(Vec::new());
+        };
+        if let Some(repository) = self.checkout() {
+            changes.extend(repository.inner_changes(&call.inner_heads, &end.inner_heads));
+            if changes.is_empty() && end.report.outcome.is_loop() {
+                // The agent may be working in a repository that it has made or cloned.
+                self.ignored.repositories = Ignored::in_project(&repository)?.repositories;
+            }
+        }
+        Ok(changes)
     }
 
     fn keep_plan(&self) -> Result<Option<ContentId>, RunError> {
@@ -49,16 +81,7 @@ impl Runner<'_> {
         };
         let (plan_before, mut plan_after) =
             (self.kept_plan(self.state().plan.copy.as_ref()), self.kept_plan(end.plan.as_ref()));
-        let by_agent = match self.counted_changes(&call.tree, &end.tree) {
-            Some(changes) => changes,
-            None => {
-                self.notice_once(format!(
-                    "the checkpoint before loop {} is gone, so its work cannot be measured",
-                    call.loop_number
-                ))?;
-                Vec::new()
-            }
-        };
+        let by_agent = self.agents_changes(&call, &end)?;
 
         self.mention_unmerged_stories(&plan_before, &plan_after)?;
         let state = self.state();
@@ -76,32 +99,45 @@ impl Runner<'_> {
         let learnings = [end.report.claim.learnings.clone(), self.learnings_in_copy()].concat();
         let may_be_done = end.report.claim.says_done() && plan_after.tally().open == 0;
         let is_due = call.tree != end.tree
+            || !by_agent.is_empty()
             || plan_before != plan_after
             || self.state().gates_red()
             || may_be_done
             || turn.as_ref().is_some_and(|it| state.needs_gates(&self.settings, it, changed_files))
             || !claimed.is_empty();
-        let mut checked = Checked::default();
-        if end.report.outcome.is_loop() && is_due {
-            let message = commit_message(&plan_before, &plan_after, call.loop_number);
-            checked = self.check(&end, &claimed, &learnings, message).await?;
-        }
+        let (mut checks, mut passing, mut tree_after_checks) = (None, None, None);
         let mut plan_copy = end.plan.clone();
-        if self.state().picks() && checked.tree.is_some() {
-            plan_copy = self.keep_plan()?;
-            plan_after = self.kept_plan(plan_copy.as_ref());
+        if end.report.outcome.is_loop() && is_due {
+            let message = CommitMessage::of_loop(&plan_before, &plan_after, call.loop_number);
+            let checked = self.check(&end, &claimed, &learnings, &message).await?;
+            (checks, passing) = (Some(checked.checks), checked.passing);
+            tree_after_checks = self.state().carried.edits.tree.clone();
+            if self.state().picks() {
+                plan_copy = self.keep_plan()?;
+                plan_after = self.kept_plan(plan_copy.as_ref());
+            }
         }
 
-        let work = self.measure(&by_agent, &end.tree, checked.tree.as_ref());
+        let work = self.measure(
+            &by_agent,
+            &end.tree,
+            tree_after_checks.as_ref(),
+            checks.as_ref().unwrap_or(&Checks::default()),
+        );
+        let run = checks.and_then(|checks| checks.finish(Some(work.settled)));
+        let is_red = run.as_ref().is_some_and(GateRun::is_red);
+        if let Some(run) = run {
+            self.record(Fact::GatesRan(run))?;
+        }
         // Only now is it known whether the gates' own files were changed by the agent alone.
-        if turn.is_some() && !changed_files && work.files > 0 && checked.passing.is_none() {
+        if turn.is_some() && !changed_files && work.files > 0 && passing.is_none() {
             changed_files = true;
             turn = self.state().proposed_turn(&self.settings, &end, &touched().collect::<Vec<_>>());
         }
         let seen = Observation {
             report: &end.report,
             work,
-            tree: checked.tree.unwrap_or(end.tree.clone()),
+            tree: tree_after_checks.unwrap_or(end.tree.clone()),
             plan_before: &plan_before,
             plan_after: &plan_after,
             plan_copy,
@@ -109,8 +145,8 @@ impl Runner<'_> {
             changed_files,
         };
         let mut settlement = engine::settle(self.state(), &self.settings, seen);
-        settlement.refuted = checked.is_red && !claimed.is_empty();
-        (settlement.passing, settlement.learnings) = (checked.passing, learnings);
+        settlement.refuted = is_red && !claimed.is_empty();
+        (settlement.passing, settlement.learnings) = (passing, learnings);
         settlement.lost_tests = self.lost_tests(&by_agent);
         // What a worker's agent commits is squashed when it is merged.
         let on_the_branch = self.repository.as_ref().filter(|_| self.state().worker.is_none());
@@ -119,8 +155,8 @@ impl Runner<'_> {
         let (closed, has_commits) = (settlement.closed.clone(), !settlement.commits.is_empty());
         settlement.turn.as_ref().inspect(|turn| self.note_turn(&call, turn));
         self.record(Fact::Settled(Box::new(settlement)))?;
-        if has_commits && !self.state().gates_red() && self.state().assignment().is_none() {
-            self.push().await?;
+        if has_commits && self.state().assignment().is_none() {
+            self.push_if_green().await?;
         }
         self.notify_of_tasks(&closed).await;
         self.prune();
@@ -132,31 +168,17 @@ impl Runner<'_> {
         end: &CallEnd,
         claimed: &[TaskRef],
         learnings: &[String],
-        commit_message: String,
+        message: &CommitMessage,
     ) -> Result<Checked, RunError> {
-        self.bring_work_back()?;
-        let mut checks = self.run_gates(self.browser_gate(claimed)).await?;
-        // This also takes back a mark of Ralph's own that a kill left uncommitted.
+        // This takes back a mark of Ralph's own that a kill left uncommitted.
         self.audit_plan(self.store.kept_stories(end.plan.as_ref()).as_ref())?;
+        let mut checks = self.verify(self.browser_gate(claimed).as_ref()).await?;
         let mut passing = None;
         if self.state().assignment().is_none() {
-            self.commit(&mut checks, &commit_message).await?;
+            self.commit(&mut checks, None, message).await?;
         } else if checks.are_green() && !claimed.is_empty() {
             passing = self.pass(claimed.to_vec(), learnings, &mut checks).await?;
         }
-        let run = checks.finish();
-        let nothing_ran = passing.is_none() && run.as_ref().is_some_and(|it| it.results.is_empty());
-        let tree = if nothing_ran { end.tree.clone() } else { self.snapshots.take()? };
-        let is_red = run.as_ref().is_some_and(|run| run.is_red());
-        run.map(|run| self.record(Fact::GatesRan(run))).transpose()?;
-        Ok(Checked { tree: Some(tree), passing, is_red })
-    }
-}
-
-fn commit_message(before: &Plan, after: &Plan, loop_number: u32) -> String {
-    match &plan::compare(before, after).ticked[..] {
-        [] => format!("Work in progress (loop {loop_number})"),
-        [task] if task.chars().count() <= 72 => task.clone(),
-        ticked @ [first, ..] => format!("{}\n\n- {}", text::cut(first, 72), ticked.join("\n- ")),
+        Ok(Checked { checks, passing })
     }
 }

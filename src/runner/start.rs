@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use super::ownership::IgnoredFiles;
 use super::recorder::{Book, Recorder, Screen};
 use super::roster::{self, Roster, Seat};
 use super::setting_out::Outset;
 use super::watch::{Alarms, Watch};
 use super::{
     Line, Options, RunError, Runner, Tone, WriteReport, branch, gates, guard, screen_thread,
+    untrusted,
 };
 use crate::clock;
 use crate::engine::{Carried, Ending, Fact, Limits, Outcome, Pending, Start};
@@ -48,13 +50,18 @@ fn supervise(
         // A stop or a pause that was meant for an earlier start must not end this one.
         store.letters().into_iter().filter(|it| !it.request.keeps()).for_each(Letter::discard);
         let watch = Watch::of(Alarms::new(interrupted))?;
+        let was_killed_in_checks =
+            journal.state.protected.is_some() && journal.state.workers.is_empty();
         let mut runner =
             Runner::open(options, project, store, (journal, notices), watch, screen).await?;
-        let ending = match runner.drive().await {
+        let ending = match runner.drive(was_killed_in_checks).await {
             Ok(ending) => ending,
             Err(error) => runner.ending_after(&error),
         };
         runner.call_off_crew().await;
+        if let Err(error) = runner.unprotect() {
+            runner.recorder.screen.line(&Line::new(Tone::Debug, format!("Note: {error}")));
+        }
         let outcome = runner.close(ending, options.write_report);
         drop(lock);
         runner.see_notifications_off().await;
@@ -108,12 +115,7 @@ impl<'a> Runner<'a> {
                 custody: custody.clone(),
                 limit: outset.settings.gate_timeout,
             };
-            notices.extend(
-                repository
-                    .hide(&views::PATTERNS)
-                    .err()
-                    .map(|error| format!("{error}. Git will see Ralph's logs")),
-            );
+            notices.extend(prepare_repository(repository, &store));
         }
         let workers = outset.workers(&project, repository.as_ref())?;
         let roster = Roster::of(agents, &store, &custody).await;
@@ -125,6 +127,7 @@ impl<'a> Runner<'a> {
             &journal.state,
         )?);
         let own_files = outset.own_files();
+        let ignored = survey_ignored(&outset, repository.as_ref(), &store)?;
         let Outset { is_new, afresh, carried, config, resolved, settings, inputs } = outset;
 
         let usage = ledger.usage()?;
@@ -174,6 +177,7 @@ impl<'a> Runner<'a> {
             roster,
             repository,
             snapshots,
+            ignored,
             custody,
             recorder,
             watch,
@@ -204,6 +208,31 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// Gives the notices for the user.
+fn prepare_repository(repository: &Repository, store: &Store) -> Vec<String> {
+    let mut notices = branch::stranded_worktrees(repository, store);
+    if let Err(error) = repository.hide(&views::PATTERNS) {
+        notices.push(format!("{error}. Git will see Ralph's logs"));
+    }
+    notices
+}
+
+fn survey_ignored(
+    outset: &Outset,
+    repository: Option<&Repository>,
+    store: &Store,
+) -> Result<IgnoredFiles, RunError> {
+    // An unfinished story outlives its run, and so does what it did to the ignore rules.
+    if outset.is_new && outset.carried.stories.assignment.is_none() {
+        IgnoredFiles::forget_earlier_starts(store);
+    }
+    let mut ignored = IgnoredFiles::load(&outset.settings, store)?;
+    if let Some(repository) = repository {
+        ignored.survey(repository, store)?;
+    }
+    Ok(ignored)
+}
+
 fn described(
     options: &Options,
     project: &Project,
@@ -231,17 +260,20 @@ fn described(
     }
 }
 
-/// Does what would have followed the call that a kill cut off. Gives the notices for the user.
+/// Does what would have followed the call, the gate or the hook that a kill cut off. Gives the notices for the user.
 fn inspect_killed_call(
     options: &Options,
     project: &Project,
     store: &Store,
     journal: &mut Journal,
 ) -> Result<Vec<String>, RunError> {
+    let mut notices = untrusted::restore(project, store, &journal.state)?;
+    if journal.state.protected.is_some() {
+        journal.record(Fact::Unprotected)?;
+    }
     let Some(Pending { call, end: None, .. }) = &journal.state.pending else {
-        return Ok(Vec::new());
+        return Ok(notices);
     };
-    let mut notices = Vec::new();
     for fact in guard::inspect(project, store, &options.overrides, &journal.state, call)? {
         match fact {
             Fact::Notice(notice) => notices.push(notice),

@@ -1,6 +1,8 @@
 //! A story in the runner's hands: handed out, marked done and committed, or set aside.
 
+use super::committing::CommitMessage;
 use super::gates::Checks;
+use super::ownership::Period;
 use super::{RunError, Runner, guard};
 use crate::clock;
 use crate::engine::breaker::Circuit;
@@ -25,7 +27,6 @@ impl Runner<'_> {
         worker: Option<u32>,
         tasks: Vec<TaskRef>,
     ) -> Result<(), RunError> {
-        self.keep_to_the_branch()?;
         let assignment = Assignment {
             tasks,
             base: self.repository.as_ref().and_then(Repository::head),
@@ -70,14 +71,24 @@ impl Runner<'_> {
         };
         let (plan, progress) = (self.plan_files()?, beside.progress()?);
         self.write_passing(&passing)?;
-        self.commit(checks, &subject(&passing.tasks)).await?;
-        if checks.are_green() {
-            return Ok(Some(passing));
+        let (browser, message) =
+            (self.browser_gate(&passing.tasks), CommitMessage::of_stories(&passing.tasks));
+        let committed = self.commit(checks, browser.as_ref(), &message).await;
+        let has_passed = committed.is_ok() && checks.are_green();
+        if !has_passed && self.project.root.is_dir() {
+            self.write_plan(&plan)?;
+            beside.set_progress(progress.as_deref())?;
+            let mut marked = self.plan_file_names();
+            marked.push(beside.progress_name());
+            marked.retain(|name| self.project.contains(name));
+            // If this fails, so has the commit, whose error says more.
+            let _ = self.repository.as_ref().map(|repository| repository.unstage(&marked));
         }
-        self.project.write_plan(&plan)?;
-        beside.set_progress(progress.as_deref())?;
-        self.repository.as_ref().map(Repository::unstage).transpose()?;
-        Ok(None)
+        committed?;
+        if !has_passed || self.repository.is_none() {
+            self.attribute_changes(Period::Checks)?;
+        }
+        Ok(has_passed.then_some(passing))
     }
 
     fn passing(&self, tasks: Vec<TaskRef>, latest: &[String]) -> Passing {
@@ -108,15 +119,21 @@ impl Runner<'_> {
     }
 
     pub(super) fn plan_files(&self) -> Result<PlanFiles, RunError> {
+        let protected = |name: String| self.protected_contents(&name).map(|bytes| (name, bytes));
+        if self.state().protected.is_some()
+            && let Some(files) = self.plan_file_names().into_iter().map(protected).collect()
+        {
+            return Ok(PlanFiles(files));
+        }
         Ok(self
             .project
             .plan_files(self.state().now.start.plan_file.as_deref().unwrap_or_default())?)
     }
 
     /// Safe to repeat.
-    pub(super) fn write_passing(&self, passing: &Passing) -> Result<(), RunError> {
+    pub(super) fn write_passing(&mut self, passing: &Passing) -> Result<(), RunError> {
         let marked = self.plan_files()?.marked(&passing.tasks);
-        self.project.write_plan(&marked.map_err(crate::project::ProjectError::from)?)?;
+        self.write_plan(&marked.map_err(crate::project::ProjectError::from)?)?;
         if let Some(beside) = self.beside() {
             beside.add_progress(&passing.heading, &passing.learnings)?;
         }
@@ -133,16 +150,14 @@ impl Runner<'_> {
             // The user may have finished it by hand, on top of the agent's work.
             (None, _) if why == Release::Withdrawn => {}
             (None, Some(repository)) => {
-                let edits = &self.state().carried.stories.users_edits;
-                let governing = self.governing();
-                let spared = |path: &str| edits.contains(path) || governing(path);
-                repository.set_aside(assignment.base.as_deref(), &name, &message, spared)?;
-
-                self.observe_own_writes(|_| true)?;
+                self.set_aside(&repository, &assignment, &name, &message)?
             }
             (None, None) => self.notice_once(
                 "without git, the changes of a parked story stay among the files".to_owned(),
             )?,
+        }
+        if worker.is_none() {
+            self.hand_over_edits()?;
         }
         let kept_on = self.repository.as_ref().filter(|it| it.has_ref(&name)).map(|_| name);
         self.recorder.record_for(worker, Fact::Released { why, kept_on })?;
@@ -155,18 +170,5 @@ impl Runner<'_> {
             )))?;
         }
         Ok(())
-    }
-}
-
-/// In the form that commit hooks most often ask for.
-pub fn subject(tasks: &[TaskRef]) -> String {
-    let ids = text::list(tasks.iter().map(|task| &task.id), usize::MAX);
-    let title = text::cut(tasks.first().map_or("", |task| &task.title), 72);
-    match tasks.len() {
-        ..=1 => format!("feat: [{ids}] {title}"),
-        count => {
-            let all: String = tasks.iter().map(|task| format!("\n- {}", task.label())).collect();
-            format!("feat: [{ids}] {title}, and {} more\n{all}", count - 1)
-        }
     }
 }

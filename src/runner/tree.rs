@@ -1,8 +1,13 @@
 //! Watches the working tree: who changed what, and what of it counts.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use ignore::gitignore::Gitignore;
+
+use super::gates::Checks;
+use super::ownership::Period;
 use super::{RunError, Runner};
 use crate::analysis::progress::{self, Change, Changes, Work};
 use crate::analysis::test_files::{
@@ -27,6 +32,11 @@ const NEVER_PROGRESS: [&str; 9] = [
     "!/.ralph/examples",
     "scratchpad.md",
 ];
+/// What the agent CLIs and their hooks log in the project on every call.
+const AGENTS_LOGS: [&str; 2] = [
+    "/.{claude,codex,gemini,opencode}/**/{logs,log,sessions,data,*.log,*.jsonl,*.ndjson}",
+    "/logs/**/{pre_tool_use,post_tool_use,post_tool_use_failure,user_prompt_submit,session_start,session_end,pre_compact,subagent_start,subagent_stop,permission_request,notification,status_line,stop,chat}.{json,jsonl,log}",
+];
 /// How many files that both the agent and a gate changed are read to tell whose they are.
 const MOST_COMPARED: usize = 20;
 const MOST_TEST_FILES: usize = 200;
@@ -38,16 +48,14 @@ impl Runner<'_> {
         if !std::mem::take(&mut self.tree_is_stale) {
             return Ok(());
         }
-        let (is_workers, landed) = (self.state().worker.is_some(), self.crew.landed.take());
-        self.observe_own_writes(|path| is_workers || landed.iter().flatten().any(|it| it == path))
+        self.attribute_changes(Period::Outside)?;
+        self.crew.has_landed = false;
+        self.record_tree()
     }
 
-    /// Records the tree after Ralph has changed files. Any other that differs is the user's doing.
-    pub(super) fn observe_own_writes(
-        &mut self,
-        is_own: impl Fn(&str) -> bool,
-    ) -> Result<(), RunError> {
-        let tree = self.snapshots.take()?;
+    /// Records the snapshot whose changes have just been attributed as the present tree.
+    pub(super) fn record_tree(&mut self) -> Result<(), RunError> {
+        let tree = self.state().carried.edits.tree.clone().unwrap_or_default();
         let (last, from) = (self.state().tree.clone(), self.state().fingerprint);
         if last.as_ref() == Some(&tree) {
             return Ok(());
@@ -59,28 +67,40 @@ impl Runner<'_> {
             ),
             None => from.mixed_with(&tree.0),
         };
-        let mut edited = match (changes, &self.repository) {
-            _ if !self.state().picks() || last.is_none() => Vec::new(),
-            (Some(changes), _) => changes.into_iter().map(|change| change.path).collect(),
-            (None, Some(repository)) => repository.uncommitted()?,
-            (None, None) => Vec::new(),
-        };
-        edited.retain(|path| !is_own(path));
-        self.record(Fact::TreeSeen { tree, fingerprint, gate_outputs: Vec::new(), edited })
+        self.record(Fact::TreeSeen {
+            tree,
+            fingerprint,
+            gate_outputs: Vec::new(),
+            edited: Vec::new(),
+        })
     }
 
-    pub(super) fn observe_gates_writes(&mut self) -> Result<(), RunError> {
-        let (before, tree) =
-            (self.state().tree.clone().unwrap_or_default(), self.snapshots.take()?);
+    pub(super) fn observe_gates_writes(&mut self, checks: &Checks) -> Result<(), RunError> {
+        let before = self.state().tree.clone().unwrap_or_default();
+        let tree = self.state().carried.edits.tree.clone().unwrap_or_default();
         if before == tree {
             return Ok(());
         }
-        let work = self.measure(&[], &before, Some(&tree));
+        let work = self.measure(&[], &before, Some(&tree), checks);
         self.record(Fact::TreeSeen {
             tree,
             fingerprint: work.settled,
             gate_outputs: work.new_gate_outputs,
             edited: Vec::new(),
+        })
+    }
+
+    /// Those of a gate's or a hook's changes that make the tree another one. New files, and files
+    /// that the gates are known to generate, do not.
+    pub(super) fn alters_the_work<'c>(
+        &self,
+        changes: &'c [Change],
+    ) -> impl Iterator<Item = &'c Change> {
+        let is_governing = (!changes.is_empty()).then(|| self.governing());
+        changes.iter().filter(move |change| {
+            change.old.is_some()
+                && !self.state().gate_outputs.contains(&change.path)
+                && !is_governing.as_ref().is_some_and(|is_governing| is_governing(&change.path))
         })
     }
 
@@ -90,6 +110,7 @@ impl Runner<'_> {
         by_agent: &[Change],
         left: &ContentId,
         after_gates: Option<&ContentId>,
+        checks: &Checks,
     ) -> Work {
         let by_gates = after_gates.map(|tree| self.counted_changes(left, tree).unwrap_or_default());
         let by_path: HashMap<_, _> =
@@ -111,10 +132,15 @@ impl Runner<'_> {
             .take(MOST_COMPARED)
             .filter(overwrites)
             .map(|(change, _)| change.path.clone())
+            .chain(checks.generated.iter().cloned())
             .collect();
         let state = self.state();
-        let changes =
-            Changes { by_agent, by_gates: by_gates.as_deref(), overwritten: &overwritten };
+        let changes = Changes {
+            by_agent,
+            by_gates: by_gates.as_deref(),
+            overwritten: &overwritten,
+            gates_are_green: checks.are_green(),
+        };
         progress::measure(&changes, state.fingerprint, &state.seen, &state.gate_outputs)
     }
 
@@ -163,7 +189,10 @@ impl Runner<'_> {
 
     /// Tells the files that steer or record the run from those that are its work.
     pub(super) fn governing(&self) -> impl Fn(&str) -> bool + use<> {
-        let (never, beside) = (ralphs_files(&self.project.root, &NEVER_PROGRESS), self.beside());
+        static NEVER: LazyLock<Gitignore> = LazyLock::new(|| {
+            ralphs_files("".as_ref(), &[&NEVER_PROGRESS[..], &AGENTS_LOGS].concat())
+        });
+        let beside = self.beside();
         let chosen = [&self.settings.prompt_file, &self.settings.plan_file]
             .into_iter()
             .flatten()
@@ -175,7 +204,7 @@ impl Runner<'_> {
             .collect();
         move |path| {
             names.iter().any(|name| name.eq_ignore_ascii_case(path))
-                || never.matched_path_or_any_parents(path, false).is_ignore()
+                || NEVER.matched_path_or_any_parents(path, false).is_ignore()
                 || beside.as_ref().is_some_and(|beside| beside.is_record(path))
         }
     }
@@ -213,6 +242,7 @@ impl Runner<'_> {
         let needed: Vec<_> = [&state.first_tree, &state.tree, &state.loop_base]
             .into_iter()
             .flatten()
+            .chain(&state.carried.edits.tree)
             .chain(state.carried.saves.iter().map(|save| &save.tree))
             .collect();
         let wanted: Vec<_> = state

@@ -60,8 +60,13 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
     let state = &journal.state;
     let (saves, refuse) =
         (&state.carried.saves, |message: &str| RunError::Refused(message.to_owned()));
+    let unfinished_undo = match &state.carried.unfinished_rollback {
+        Some(Rollback::Save(tree)) => Some(tree.clone()),
+        _ => None,
+    };
     let tree = match target {
         Target::Loop(number) => after_loop(&Journal::last_with_calls(store)?, number)?.clone(),
+        Target::Undo if unfinished_undo.is_some() => unfinished_undo.unwrap_or_default(),
         Target::Undo => {
             let last =
                 saves.iter().rfind(|save| matches!(save.before, Rollback::Loop(_)) && !save.undone);
@@ -117,17 +122,18 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
     let mut is_saved = false;
     let remember = |saved| {
         journal
-            .record(Fact::RolledBack { to, saved })
+            .record(Fact::RolledBack { to, saved, target: Some(tree.clone()) })
             .map(|()| is_saved = true)
             .map_err(RunError::from)
     };
     match snapshots.restore(&tree, remember) {
         Err(error) if is_saved => Err(RunError::Refused(format!(
-            "{error}. Some files may have changed; what was here is the last save in `ralph \
-             rollback --list`"
+            "{error}. Some files may have changed; type the command again to finish. What was here is \
+             the last save in `ralph rollback --list`"
         ))),
         restored => {
             let changes = restored?.ok_or_else(needs_git)?;
+            journal.record(Fact::RollbackFinished)?;
             see_plan(project, store, &mut journal)?;
             Ok(changes)
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::{RunError, Runner, requests};
+use super::{RunError, Runner, guard, requests};
 use crate::clock;
 use crate::engine::{Cause, Ending, Fact, Wait, WaitReason};
 use crate::platform::Interrupts;
@@ -111,6 +111,11 @@ impl Watch {
         }
     }
 
+    /// Whether a stop has come that [`Runner::attend`] may not have taken yet.
+    pub fn is_alarmed(&self) -> bool {
+        self.alarms.raised().is_some()
+    }
+
     pub fn must_stop_now(&self) -> bool {
         self.stop >= Some(Stop::Now)
     }
@@ -178,6 +183,8 @@ impl Runner<'_> {
     /// A git command that was ended for the user's sake is no fault.
     pub(super) fn ending_after(&mut self, error: &RunError) -> Ending {
         let _ = self.attend();
+        let folder_is_gone = guard::require_folder(&self.project).err();
+        let error = folder_is_gone.as_ref().unwrap_or(error);
         match error {
             RunError::Git(_) if self.watch.must_stop_now() => self.watch.ending(),
             RunError::Git(_) if self.allowed(BEAT).is_zero() => {
@@ -226,6 +233,18 @@ impl Runner<'_> {
         }
     }
 
+    /// Waits before something is tried again. A stop, or the run's time limit, cuts it short.
+    pub(super) async fn sleep(&mut self, span: Duration) -> Result<(), RunError> {
+        let over_at = Instant::now() + self.allowed(span);
+        while Instant::now() < over_at && !self.watch.must_stop_now() {
+            tokio::select! {
+                () = self.watch.beat() => self.attend()?,
+                () = sleep_until(over_at) => {}
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn pause(&mut self) -> Result<(), RunError> {
         self.tree_is_stale = true;
         self.record(Fact::Paused)?;
@@ -233,6 +252,9 @@ impl Runner<'_> {
         while self.watch.paused && self.watch.stop.is_none() && !self.allowed(BEAT).is_zero() {
             self.watch.beat().await;
             self.attend()?;
+        }
+        if let Some(repository) = self.checkout().filter(|_| self.project.root.is_dir()) {
+            self.ignored.survey(&repository, &self.store)?;
         }
         if self.watch.paused { Ok(()) } else { self.record(Fact::Resumed) }
     }

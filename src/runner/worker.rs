@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::crew::{JobResult, Link};
+use super::ownership::IgnoredFiles;
 use super::recorder::{Book, Recorder};
 use super::roster::Roster;
 use super::watch::{Alarms, Watch};
@@ -22,6 +23,9 @@ use crate::store::Store;
 use crate::store::views::Views;
 use crate::text;
 
+/// A set-up command often needs the network.
+const MOST_SET_UP_TRIES: u32 = 3;
+
 /// All that a worker takes along to its thread.
 pub struct Kit {
     state: State,
@@ -36,6 +40,7 @@ pub struct Kit {
     pacer: Option<Arc<Pacer>>,
     alarms: Alarms,
     noticed: HashSet<String>,
+    ignored: IgnoredFiles,
 }
 
 pub struct Post {
@@ -73,6 +78,7 @@ impl Runner<'_> {
             pacer: self.pacer.clone(),
             alarms: self.watch.alarms.clone(),
             noticed: self.noticed.clone(),
+            ignored: self.ignored.clone(),
         })
     }
 }
@@ -112,6 +118,7 @@ pub fn work(kit: Kit, job: Job, link: Link) -> JobResult {
             custody: kit.custody,
             pacer: kit.pacer,
             noticed: kit.noticed,
+            ignored: kit.ignored,
             notifier: Default::default(),
             crew: Default::default(),
             tree_is_stale: true,
@@ -142,6 +149,8 @@ impl Post {
 
 impl Runner<'_> {
     async fn do_job(&mut self, job: Job, post: &Post) -> JobResult {
+        // A kill may have come while its gates ran.
+        self.unprotect()?;
         match job {
             Job::Prepare => self.prepare(post).await?,
             Job::Merge => self.merge(post).await?,
@@ -173,22 +182,38 @@ impl Runner<'_> {
 
     async fn prepare(&mut self, post: &Post) -> Result<(), RunError> {
         post.lend(|_| true)?;
-        if let Some(run) = self.settings.worktree_setup.clone() {
-            let mut program = Program::shell(&run, &self.project.root);
-            program.set("RALPH_PROJECT", &self.state().project);
-            let gate = Gate { name: "worktree set-up".to_owned(), run };
-            let Some((result, output)) = self.run_gate(gate, &program).await? else {
+        let Some((program, gate)) = self.set_up_command(&self.project.root) else {
+            return self.record(Fact::Staged(Stage::Working));
+        };
+        let mut tries = 1;
+        loop {
+            let Some((result, output)) = self.run_gate(gate.clone(), &program).await? else {
                 return Ok(());
             };
-            if let Some(how) = result.failure {
+            let Some(how) = result.failure else { break };
+            let said =
+                text::one_line(&result.output.lines().last().map_or(output, Into::into), 300);
+            if tries == MOST_SET_UP_TRIES {
                 return Err(RunError::Refused(format!(
-                    "worktree_setup failed ({how}): {}",
-                    text::one_line(&result.output.lines().last().map_or(output, Into::into), 300)
+                    "worktree_setup failed {tries} times ({how}): {said}"
                 )));
             }
-            post.worktree.note_set_up(&post.lent_names())?;
+            self.record(Fact::Notice(format!(
+                "worktree_setup failed ({how}), and is tried again: {said}"
+            )))?;
+            self.sleep(self.settings.retry_delay * (tries - 1)).await?;
+            tries += 1;
         }
+        post.worktree.note_set_up(&post.lent_names())?;
         self.record(Fact::Staged(Stage::Working))
+    }
+
+    /// The user's command that prepares a fresh worktree, whose project is in `folder`.
+    pub(super) fn set_up_command(&self, folder: &std::path::Path) -> Option<(Program, Gate)> {
+        let run = self.settings.worktree_setup.clone()?;
+        let mut program = Program::shell(&run, folder);
+        program.set("RALPH_PROJECT", &self.state().project);
+        Some((program, Gate { name: "worktree set-up".to_owned(), run }))
     }
 
     pub(super) fn mention_unmerged_stories(
@@ -199,8 +224,9 @@ impl Runner<'_> {
         if self.post.is_none() || after.tasks.len() <= before.tasks.len() {
             return Ok(());
         }
+        let known: HashSet<_> = before.tasks.iter().map(|task| task.reference().label()).collect();
         let added =
-            after.tasks.iter().map(Task::reference).filter(|task| before.find(task).is_none());
+            after.tasks.iter().map(Task::reference).filter(|task| !known.contains(&task.label()));
         let added = text::list(added.map(|task| task.label()), 20);
         self.record(Fact::Notice(format!(
             "a worker cannot add to the plan, so add these if you want them: {added}"

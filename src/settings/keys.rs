@@ -116,6 +116,8 @@ pub static KEYS: &[Key] = {
         entry("default_tools", Switch, "true", Upward),
         entry("skip_permissions", Switch, "false", Upward),
         entry("commit", Switch, "false", Upward),
+        entry("commit_message", Text, "null", AnyChange),
+        entry("commit_allowed_files", Arguments, "[]", AnyChange),
         entry("push", Switch, "false", Upward),
         entry("parallel", Count, "null", Never),
         entry("worktree_setup", Text, "null", AnyChange),

@@ -81,6 +81,10 @@ pub struct Settings {
     pub default_tools: bool,
     pub skip_permissions: bool,
     pub commit: bool,
+    /// The first line of Ralph's commits, with `{id}` and `{title}` to be filled in.
+    pub commit_message: Option<String>,
+    /// Gitignore patterns for secret or ignored files that may be committed and pushed.
+    pub commit_allowed_files: Vec<String>,
     pub push: bool,
     /// Unset: one worker, or one for each module of a layer.
     pub parallel: Option<u32>,

@@ -2,7 +2,7 @@
 
 mod plain;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, BufRead};
 use std::path::Path;
 
@@ -62,6 +62,18 @@ impl Snapshots {
         match &mut self.kind {
             Kind::Git(git) => git.take(&self.forced),
             Kind::Plain(plain) => Ok(plain.take()?),
+        }
+    }
+
+    /// The files and folders that the last snapshot could not read. Without git, none are known.
+    pub fn unreadable(&self) -> BTreeSet<String> {
+        self.by_git().map(|git| git.unreadable.clone()).unwrap_or_default()
+    }
+
+    pub fn by_git(&self) -> Option<&Checkpoints> {
+        match &self.kind {
+            Kind::Git(git) => Some(git),
+            Kind::Plain(_) => None,
         }
     }
 

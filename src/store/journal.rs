@@ -9,7 +9,7 @@ use crate::clock;
 use crate::engine::{Fact, Record, State};
 use crate::files;
 
-const FORMAT: Format = Format { format: "ralph-journal", version: 2 };
+const FORMAT: Format = Format { format: "ralph-journal", version: 3 };
 const RUNS_KEPT: usize = 20;
 
 /// The latest run. Only the holder of the project's lock may write to it.

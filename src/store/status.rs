@@ -94,6 +94,8 @@ pub struct Status<'a> {
     pub calls: Calls,
     pub cost_usd: f64,
     pub calls_of_unknown_cost: u32,
+    /// What those calls count for against the budget. It is not part of `cost_usd`.
+    pub estimated_cost_usd: f64,
     pub runtime_seconds: u64,
     pub confidence: i32,
     pub exit: Exit<'a>,
@@ -211,6 +213,7 @@ impl<'a> Status<'a> {
             calls,
             cost_usd: state.cost.dollars(),
             calls_of_unknown_cost: state.unpriced_calls,
+            estimated_cost_usd: state.estimates.total.dollars(),
             runtime_seconds: state.ran.as_secs(),
             confidence: confidence.score,
             exit: Exit {

@@ -84,6 +84,8 @@ fn two_stories_that_pass_alone_but_fail_together_never_turn_the_branch_red() {
         let files = scratch.git(&format!("ls-tree -r --name-only {commit}"));
         assert_eq!(files.matches("src/").count() == 2, files.contains("glue"), "{files}");
     }
+    // The last gate run wrote this in the checkout, where it could as well be the user's.
+    scratch.git("checkout gate.out");
     assert_tidy(&scratch, 2);
 }
 
@@ -255,9 +257,12 @@ fn work_in_a_repository_of_the_agents_own_is_not_marked_done_and_not_lost() {
         let scratch =
             project("prd.json", &plan(&["A"], ""), &[json!([nest, vec![claim()]].concat())]);
         scratch.run(&format!("ralph-loop --parallel {workers}")).exits(3).says("A is parked");
-        let rescued = std::fs::read_dir(scratch.store().join("unmerged"))
-            .map(|mut all| all.next().unwrap().unwrap().path());
-        assert!(rescued.unwrap_or(scratch.project.clone()).join("app/code").exists());
+        let folder = match workers {
+            1 => scratch.project.join(".git/ralph-parked"),
+            _ => scratch.store().join("unmerged"),
+        };
+        let rescued = std::fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+        assert!(rescued.join("app/code").exists());
     }
 }
 

@@ -114,7 +114,9 @@ fn notify_uses_the_desktops_own_command() {
 #[cfg(feature = "git-tests")]
 #[test]
 fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
-    let plan = |text: &str| json!([work(), {"write": [PLAN, text]}, result(json!({"result": "Too hard."}))]);
+    let answer = "Too hard.\n---RALPH_STATUS---\nTASKS_COMPLETED_THIS_LOOP: 1\nEXIT_SIGNAL: false\n---END_RALPH_STATUS---";
+    let plan =
+        |text: &str| json!([work(), {"write": [PLAN, text]}, result(json!({"result": answer}))]);
     let scratch = Scratch::new(
         4,
         &[task(), plan("- [x] The Part 1, reworded\n- [ ] Part 3\n- [ ] Part 4\n"), task()],

@@ -5,6 +5,7 @@ use crate::engine::{Ending, Outcome, Record, Start, State};
 use crate::runner::advice;
 use crate::store::status::Phase;
 use crate::text::{self, count, duration};
+use crate::units::Usd;
 use std::time::Duration;
 
 pub fn banner(state: &State, start: &Start) -> Vec<Line> {
@@ -130,5 +131,9 @@ pub fn totals(state: &State, ran: Duration) -> String {
         }
         unknown => format!("{}{}", state.cost, unknown.unwrap_or_default()),
     };
-    format!("{}, {}, {cost}", count(state.loops(), "loop"), duration(ran))
+    let estimate = match state.estimates.total {
+        Usd(0) => String::new(),
+        total => format!(" (an estimated {total})"),
+    };
+    format!("{}, {}, {cost}{estimate}", count(state.loops(), "loop"), duration(ran))
 }
