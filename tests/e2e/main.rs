@@ -12,10 +12,20 @@ mod crashes;
 #[cfg(all(target_os = "linux", feature = "git-tests"))]
 mod daemons;
 mod evidence;
+#[cfg(all(unix, feature = "git-tests"))]
+mod failure_kinds;
+#[cfg(all(unix, feature = "git-tests"))]
+mod gate_results;
+#[cfg(all(unix, feature = "git-tests"))]
+mod git_processes;
 mod guarding;
 mod hats;
+#[cfg(all(unix, feature = "git-tests"))]
+mod modes;
 mod output;
 mod own_files;
+#[cfg(all(unix, feature = "git-tests"))]
+mod ownership;
 #[cfg(feature = "git-tests")]
 mod parallel;
 mod processes;
@@ -29,6 +39,8 @@ mod stories;
 mod terminal;
 #[cfg(feature = "git-tests")]
 mod undo;
+#[cfg(all(unix, feature = "git-tests"))]
+mod untrusted_code;
 mod update;
 mod watching;
 #[cfg(windows)]

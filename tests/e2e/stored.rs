@@ -55,3 +55,18 @@ fn a_journal_and_a_ledger_of_format_2_open_whole() {
     );
     scratch.run("ralph report").says("B is parked").says("Critic: review.passed");
 }
+
+#[test]
+fn a_journal_of_format_3_opens_whole() {
+    let scratch = Scratch::new(1, &[task()]);
+    scratch.run("ralph-loop --reset-circuit").exits(0);
+    put(&scratch.store().join("runs/000001.jsonl"), include_str!("../stored/v3/journal.jsonl"));
+
+    let status = scratch.status();
+    assert_eq!(
+        json!([status["loop"], status["cost_usd"], status["estimated_cost_usd"]]),
+        json!([4, 0.75, 1.0])
+    );
+    scratch.run("ralph report").says("the agent committed .env").says("notes.txt");
+    scratch.run("ralph rollback --list").says("before the rollback to loop 1");
+}

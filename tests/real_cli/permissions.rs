@@ -102,3 +102,16 @@ for line in sys.stdin:
     let output = bench.run(&["ralph-loop", "-m", "1"], 4);
     assert!(bench.last_request().contains("seven open tickets"), "{output}");
 }
+
+#[test]
+fn an_ignored_env_file_cannot_be_read() {
+    let read = |name| json!({"tool": "Read", "input": {"file_path": format!("${{cwd}}/{name}")}});
+    let call = json!([read(".env"), read(".env.example"), finish(false)]);
+    let bench = Bench::new(&["a.txt"], &[call]);
+    bench.write(".gitignore", ".env*\n");
+    bench.write(".env", "DATABASE=the-real-one\n");
+    bench.write(".env.example", "DATABASE=fill-this-in\n");
+    let output = bench.run(&["ralph-loop", "-m", "1"], 4);
+    let results = bench.last_request();
+    assert!(results.contains("fill-this-in") && !results.contains("the-real-one"), "{output}");
+}

@@ -1,0 +1,152 @@
+//! The same project as a checklist, as stories, and as stories for workers. Ralph commits in each.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::scratch::*;
+use crate::stories::{claim, project};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mode {
+    Checklist,
+    Story,
+    Worker,
+}
+
+pub const SETTINGS: &str = ".ralph_config.json";
+
+/// Runs the test in a thread for each mode, so that a failure names its mode and hides no other.
+pub fn in_modes(modes: &[Mode], test: impl Fn(Mode) + Sync) {
+    std::thread::scope(|scope| {
+        for mode in modes {
+            let thread = std::thread::Builder::new().name(format!("{mode:?}"));
+            thread.spawn_scoped(scope, || test(*mode)).unwrap();
+        }
+    });
+}
+
+pub fn in_each_mode(test: impl Fn(Mode) + Sync) {
+    in_modes(&[Mode::Checklist, Mode::Story, Mode::Worker], test);
+}
+
+impl Mode {
+    pub fn plan(self) -> &'static str {
+        if self == Self::Checklist { PLAN } else { "prd.json" }
+    }
+
+    /// Tasks "Part 1" and so on, to be done in order, on `main` with an empty remote. Each call
+    /// runs its shell script, writes `src/part_<call>.txt`, and says that a task is done.
+    pub fn project(self, tasks: usize, settings: Value, calls: &[&str]) -> Project {
+        let story = |n: usize| {
+            let needs = Vec::from_iter((n > 1).then(|| format!("S{}", n - 1)));
+            json!({"id": format!("S{n}"), "title": format!("Part {n}"), "dependsOn": needs, "passes": false})
+        };
+        let call = |script: &&str| match self {
+            Self::Checklist => task_after(&[shell(script)]),
+            _ => json!([shell(script), work(), claim()]),
+        };
+        let calls: Vec<_> = calls.iter().map(call).collect();
+        let scratch = match self {
+            Self::Checklist => Scratch::plain(tasks, &calls),
+            _ => project("prd.json", &(1..=tasks).map(story).collect(), &calls),
+        };
+        if self == Self::Checklist {
+            scratch.git("init -q -b main");
+        }
+        scratch.configure(settings);
+        scratch.write("notes.txt", "old\n");
+        scratch.commit();
+        scratch.git("init -q --bare -b main ../remote");
+        scratch.git(&format!("remote add origin {}", scratch.outside("remote").display()));
+        Project { scratch, mode: self }
+    }
+}
+
+pub struct Project {
+    scratch: Scratch,
+    mode: Mode,
+}
+
+impl std::ops::Deref for Project {
+    type Target = Scratch;
+
+    fn deref(&self) -> &Scratch {
+        &self.scratch
+    }
+}
+
+impl Project {
+    /// Calls, gates and hooks find the user's folder in `$CHECKOUT`, the folder around it in
+    /// `$OUTSIDE`, and Ralph in `$PROGRAM`.
+    pub fn loop_command(&self, flags: &str) -> Command {
+        let own = match self.mode {
+            Mode::Checklist => " --commit",
+            Mode::Story => "",
+            Mode::Worker => " --parallel 2",
+        };
+        let mut command = self.prepare(format!("ralph-loop{own} {flags}").trim_end());
+        command.env("CHECKOUT", &self.project).env("OUTSIDE", self.outside(""));
+        command.env("PROGRAM", RALPH);
+        command
+    }
+
+    pub fn start_loop(&self, flags: &str) -> Running {
+        self.spawn(&mut self.loop_command(flags))
+    }
+
+    pub fn run_loop(&self, flags: &str) -> Ran {
+        self.start_loop(flags).finish()
+    }
+
+    /// Does this in a pause after the first call, whose script must be `HELD`.
+    pub fn run_with_pause(&self, flags: &str, meanwhile: impl FnOnce()) -> Ran {
+        let run = self.start_loop(flags);
+        eventually("the first call", || self.calls() == 1);
+        self.run("ralph pause").exits(0);
+        put(&self.outside("go"), "");
+        self.await_state("paused");
+        meanwhile();
+        self.run("ralph resume").exits(0);
+        run.finish()
+    }
+
+    pub fn committed(&self, name: &str) -> String {
+        self.git(&format!("show main:{name}"))
+    }
+
+    /// Every commit that any ref reaches, with its changes.
+    pub fn history(&self) -> String {
+        self.git("log --all -p")
+    }
+
+    pub fn pushed(&self) -> String {
+        self.git("-C ../remote log --all -p")
+    }
+}
+
+pub const HELD: &str = r#""$PROGRAM" __scripted await "$OUTSIDE/go""#;
+
+pub fn shell(script: &str) -> Value {
+    json!({"run": ["sh", "-c", script]})
+}
+
+/// A gate or a hook that passes, and runs the script the first time that it sees the agent's work.
+pub fn once(script: &str) -> String {
+    format!(r#"if [ -f src/part_1.txt ] && mkdir "$OUTSIDE/once" 2>/dev/null; then {script}; fi"#)
+}
+
+pub fn set_mode(path: &Path, mode: u32) {
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)).unwrap();
+}
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).build();
+    walk.flatten().map(|entry| entry.into_path()).filter(|path| path.is_file()).collect()
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, words: &str) {
+    assert!(!text.contains(words), "{words:?} in:\n{text}");
+}
