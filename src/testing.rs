@@ -2,8 +2,8 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::plan::{self, Plan};
-use crate::settings::{Resolved, Settings, parse_json};
+use crate::model::plan::{self, Plan};
+use crate::model::settings::{Resolved, Settings, parse_json};
 
 pub fn settings(json: &str) -> Settings {
     Resolved::of([&parse_json("test", json).unwrap()]).settings()

@@ -1,4 +1,4 @@
-//! Holds the code to the layers of `docs/architecture.md`.
+//! Holds the code to the structure that `docs/architecture.md` describes.
 
 #![allow(clippy::unwrap_used)]
 
@@ -6,80 +6,96 @@ use std::path::Path;
 
 use regex::Regex;
 
-/// From the bottom. A module may use those of its own layer and below.
-const LAYERS: [&[&str]; 5] = [
-    &["plan", "settings", "analysis", "prompt", "text", "units", "testing"],
-    &["engine"],
-    &["agent", "process", "project", "snapshot", "git", "store", "clock", "files", "platform"],
-    &["runner"],
-    &["cli", "import", "monitor", "report", "scaffold", "update", "api", "bin", "lib"],
+/// From the bottom. A layer may use only those before it.
+const LAYERS: [&str; 12] = [
+    "model", "testing", "engine", "host", "view", "run", "update", "setup", "cli", "api", "lib",
+    "bin",
 ];
-const PURE_LAYERS: usize = 2;
+const PURE_LAYERS: [&str; 2] = ["model", "engine"];
 
-fn layer(module: &str) -> usize {
-    LAYERS
-        .iter()
-        .position(|modules| modules.contains(&module))
-        .unwrap_or_else(|| panic!("{module} is in no layer"))
+struct Source {
+    /// From `src`, with `/` between its parts.
+    path: String,
+    /// The module's path from the crate's root.
+    module: Vec<String>,
+    /// Without its unit tests.
+    code: String,
 }
 
-/// Each source file's path from `src`, its top module, and its text.
-fn sources() -> Vec<(String, String, String)> {
+fn sources() -> Vec<Source> {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let files = ignore::Walk::new(&src)
-        .map(|entry| entry.unwrap().into_path())
-        .filter(|path| path.extension().is_some_and(|ending| ending == "rs"));
-    let read = |path: std::path::PathBuf| {
-        let name = path.strip_prefix(&src).unwrap().to_string_lossy().replace('\\', "/");
-        (
-            name.clone(),
-            name.split(['/', '.']).next().unwrap().to_owned(),
-            std::fs::read_to_string(path).unwrap(),
-        )
-    };
-    let all: Vec<_> = files.map(read).collect();
-    assert!(all.len() > LAYERS.concat().len());
-    all
+    let mut sources = Vec::new();
+    for entry in ignore::Walk::new(&src) {
+        let file = entry.unwrap().into_path();
+        let path = file.strip_prefix(&src).unwrap().to_string_lossy().replace('\\', "/");
+        let Some(stem) = path.strip_suffix(".rs") else { continue };
+        let module = stem.trim_end_matches("/mod").split('/').map(str::to_owned).collect();
+        let text = std::fs::read_to_string(&file).unwrap().replace('\r', "");
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().to_owned();
+        if !stem.ends_with("/tests") {
+            sources.push(Source { path, module, code });
+        }
+    }
+    assert!(sources.len() > 100, "the sources were not found");
+    sources
+}
+
+/// The paths from the crate's root that a file names through `crate::` or `super::`.
+fn imports(source: &Source) -> Vec<Vec<String>> {
+    let import = Regex::new(r"\b(crate::|(?:super::)+)((?:\w+::)*)(\{[^;]*\}|\w+)").unwrap();
+    let mut paths = Vec::new();
+    for found in import.captures_iter(&source.code) {
+        let depth = match found[1].matches("super").count() {
+            0 => 0,
+            supers => source.module.len() - supers,
+        };
+        for item in found[3].trim_matches(['{', '}']).split(',') {
+            let parts = found[2].split("::").chain(item.trim().split("::"));
+            let mut path = source.module[..depth].to_vec();
+            path.extend(parts.filter(|part| !part.is_empty()).map(str::to_owned));
+            paths.push(path);
+        }
+    }
+    paths
 }
 
 #[test]
 fn imports_only_go_down() {
-    let import = Regex::new(r"crate::(\w+|\{[^}]*)").unwrap();
-    for (file, module, text) in sources() {
-        for found in import.captures_iter(&text) {
-            for used in found[1]
-                .split(['{', ','])
-                .filter_map(|item| item.trim().split("::").next())
-                .filter(|used| !used.is_empty())
-            {
-                assert!(layer(used) <= layer(&module), "{file} uses {used}");
-            }
+    let layer = |name: &String| {
+        LAYERS.iter().position(|it| it == name).unwrap_or_else(|| panic!("{name} is no layer"))
+    };
+    for source in sources() {
+        for import in imports(&source).iter().filter(|import| !import.is_empty()) {
+            let (used, own) = (layer(&import[0]), layer(&source.module[0]));
+            assert!(used <= own, "{} uses {}", source.path, import.join("::"));
         }
     }
 }
 
 #[test]
-fn decisions_and_data_are_pure() {
+fn the_model_and_the_engine_are_pure() {
     let impure = Regex::new(
         r"std::(fs|io|env|process|thread|net)\b|tokio|\bInstant\b|SystemTime|\basync (fn|move|\{)",
     )
     .unwrap();
-    for (file, _, text) in sources().iter().filter(|(_, module, _)| layer(module) < PURE_LAYERS) {
-        assert_eq!(impure.find(text).map(|found| found.as_str()), None, "in {file}");
+    for source in sources().iter().filter(|source| PURE_LAYERS.contains(&&*source.module[0])) {
+        assert_eq!(impure.find(&source.code).map(|it| it.as_str()), None, "in {}", source.path);
     }
 }
 
 #[test]
-fn system_calls_and_chrono_stay_in_their_own_files() {
-    let (system, chrono) = (
-        Regex::new(r"os::(unix|windows)|libc::|rustix::|windows_sys::").unwrap(),
-        Regex::new(r"(chrono|jiff)::").unwrap(),
-    );
-    for (file, _, text) in sources() {
-        assert!(
-            !system.is_match(&text) || file.contains("unix") || file.contains("windows"),
-            "{file}"
-        );
-        assert!(!chrono.is_match(&text) || file == "clock.rs", "{file}");
+fn some_things_stay_in_their_own_places() {
+    // Each pattern, and the paths of the files that may hold it.
+    let rules = [
+        (r"os::(unix|windows)|libc::|rustix::|windows_sys::", "unix|windows"),
+        (r"(chrono|jiff)::", r"^host/clock\.rs$"),
+    ];
+    let sources = sources();
+    for (pattern, places) in rules.map(|(a, b)| (Regex::new(a).unwrap(), Regex::new(b).unwrap())) {
+        let users: Vec<_> = sources.iter().filter(|it| pattern.is_match(&it.code)).collect();
+        assert!(!users.is_empty(), "nothing matches {pattern}");
+        for source in users {
+            assert!(places.is_match(&source.path), "{} matches {pattern}", source.path);
+        }
     }
 }

@@ -6,11 +6,14 @@ use std::time::{Duration, Instant};
 
 use super::terminal::{self, Console};
 use super::{Exit, Here};
-use crate::engine::Fact;
-use crate::files::Context;
-use crate::platform;
-use crate::runner::{self, RunError, Screen, Tone};
-use crate::store::journal::Journal;
+use crate::engine::Event;
+use crate::host::files::Context;
+use crate::host::platform;
+use crate::host::store::journal::Journal;
+use crate::model::problem::Problem;
+use crate::view::render;
+use crate::view::render::Reporter;
+use crate::view::render::Tone;
 
 /// How long after the start to wait for a first call, behind a slow snapshot or gate.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -21,7 +24,7 @@ pub fn start(here: &Here, args: &[OsString]) -> Exit {
     here.store.create()?;
     let errors =
         tempfile::NamedTempFile::new_in(&here.store.folder).to("write in", &here.store.folder)?;
-    let cannot_start = |error| RunError::System("start the background run", error);
+    let cannot_start = |error| Problem::system("start the background run", error);
     let mut command = Command::new(std::env::current_exe().map_err(cannot_start)?);
     // Before any `--`, after which it would be part of the description.
     let flags = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
@@ -41,12 +44,12 @@ pub fn start(here: &Here, args: &[OsString]) -> Exit {
     loop {
         let exited = child.try_wait().map_err(cannot_start)?;
         journal.catch_up(|state, record| {
-            if matches!(&record.fact, Fact::Started(start) if start.pid == child.id()) {
+            if matches!(&record.event, Event::Started(start) if start.pid == child.id()) {
                 started = Some(Instant::now());
             }
             if started.is_some() {
-                under_way |= matches!(record.fact, Fact::CallBegan(_) | Fact::Waiting(_));
-                runner::narrate(state, record).iter().for_each(|line| console.line(line));
+                under_way |= matches!(record.event, Event::CallBegan(_) | Event::Waiting(_));
+                render::render(state, record).iter().for_each(|line| console.line(line));
             }
         })?;
         if let Some(status) = exited {

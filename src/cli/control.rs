@@ -4,18 +4,19 @@ use std::time::{Duration, Instant};
 
 use super::{Exit, Here, inspect, terminal};
 use crate::engine::{State, WaitReason};
-use crate::plan::Plan;
-use crate::project::Overrides;
-use crate::runner::{RunError, requests};
-use crate::store::inbox::{LONGEST_NOTE, Request};
-use crate::store::journal::Journal;
+use crate::host::project::Overrides;
+use crate::host::store::inbox::{LONGEST_NOTE, Request};
+use crate::host::store::journal::Journal;
+use crate::model::plan::Plan;
+use crate::model::problem::Problem;
+use crate::run::requests;
 
 /// Longer than it takes to end the most stubborn agent.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-fn running(here: &Here) -> Result<State, RunError> {
+fn running(here: &Here) -> Result<State, Problem> {
     if !here.store.is_locked() {
-        return Err(RunError::Refused(
+        return Err(Problem::refused(
             "no run is going on in this folder. Start one with `ralph-loop`".to_owned(),
         ));
     }
@@ -34,11 +35,11 @@ fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
 }
 
 /// Returns once the run has taken the request, so that a script can rely on it.
-fn deliver(here: &Here, request: &Request) -> Result<(), RunError> {
+fn deliver(here: &Here, request: &Request) -> Result<(), Problem> {
     here.store.send(request)?;
     comes_true(|| {
         !here.store.is_locked()
-            || here.store.letters().iter().all(|letter| letter.request != *request)
+            || here.store.queued_requests().iter().all(|letter| letter.request != *request)
     });
     Ok(())
 }
@@ -58,7 +59,7 @@ pub fn stop(here: &Here, now: bool) -> Exit {
         return done("The run will stop after this loop. `ralph stop --now` stops it at once.");
     }
     if !comes_true(|| !here.store.is_locked()) {
-        return Err(RunError::Refused(format!(
+        return Err(Problem::refused(format!(
             "the run has not stopped yet. If it is suspended, bring it back with `fg`, or end \
              process {}",
             state.now.start.pid
@@ -95,7 +96,7 @@ pub fn resume(here: &Here) -> Exit {
 pub fn say(here: &Here, note: &str) -> Exit {
     let note = note.trim();
     if note.is_empty() || note.len() > LONGEST_NOTE {
-        return Err(RunError::Refused(format!(
+        return Err(Problem::refused(format!(
             "a note must have from 1 to {LONGEST_NOTE} bytes. Put longer text in the prompt file"
         )));
     }
@@ -107,7 +108,7 @@ pub fn say(here: &Here, note: &str) -> Exit {
     })
 }
 
-fn plan(here: &Here) -> Result<(State, Plan), RunError> {
+fn plan(here: &Here) -> Result<(State, Plan), Problem> {
     let state = Journal::read(&here.store)?.state;
     let mut settings = inspect::resolve(here, &state, &Overrides::default())?.settings();
     settings.plan_file = state.now.start.plan_file.clone().or(settings.plan_file);
@@ -115,7 +116,7 @@ fn plan(here: &Here) -> Result<(State, Plan), RunError> {
 }
 
 /// Says whether a run was going on.
-fn request(here: &Here, plan: &Plan, request: &Request) -> Result<bool, RunError> {
+fn request(here: &Here, plan: &Plan, request: &Request) -> Result<bool, Problem> {
     let is_live = here.store.is_locked();
     match is_live {
         true => deliver(here, request)?,

@@ -2,11 +2,14 @@
 
 use super::Exit;
 use super::terminal::{self, Console};
-use crate::files::Context;
-use crate::project::Overrides;
-use crate::runner::{self, Continuity, Line, Options, Screen, Tone};
-use crate::scaffold;
-use crate::store::Home;
+use crate::host::files::Context;
+use crate::host::project::Overrides;
+use crate::host::store::Home;
+use crate::run::{self, Continuity, Options};
+use crate::setup::scaffold;
+use crate::view::render::Line;
+use crate::view::render::Reporter;
+use crate::view::render::Tone;
 
 pub fn demo(in_monitor: bool) -> Exit {
     let scratch = tempfile::Builder::new()
@@ -19,7 +22,7 @@ pub fn demo(in_monitor: bool) -> Exit {
         overrides: Overrides { isolated: true, ..Overrides::default() },
         continuity: Continuity::New,
         command: "ralph demo".to_owned(),
-        write_report: crate::report::write,
+        write_report: crate::view::report::write,
     };
     scaffold::demo::write(&options.folder)?;
     terminal::print(
@@ -34,7 +37,7 @@ pub fn demo(in_monitor: bool) -> Exit {
     let outcome = if in_monitor {
         super::monitor::run_watched(&options, screen, std::time::Duration::from_secs(6))
     } else {
-        runner::run(&options, screen)
+        run::run(&options, screen)
     }?;
     terminal::print_toned(
         Tone::Strong,
@@ -46,7 +49,7 @@ pub fn demo(in_monitor: bool) -> Exit {
 /// The run's own advice and report are about a project that is about to be deleted.
 struct WithoutAdvice(Console);
 
-impl Screen for WithoutAdvice {
+impl Reporter for WithoutAdvice {
     fn line(&mut self, line: &Line) {
         if !line.text.starts_with("Next: ") && !line.text.starts_with("Report: ") {
             self.0.line(line);

@@ -3,26 +3,28 @@
 use std::time::Duration;
 
 use super::{Exit, Here, inspect, terminal};
-use crate::agent::{Account, Agent};
-use crate::analysis::error::Signature;
 use crate::engine::State;
 use crate::engine::breaker::Circuit;
-use crate::files;
-use crate::git::{Git, Repository};
-use crate::process::{self, Custody};
-use crate::project::{Overrides, stack};
-use crate::runner::{RunError, Tone, roster};
-use crate::settings::{Gate, Resolved, Settings};
-use crate::store::journal::Journal;
-use crate::store::ledger::Ledger;
-use crate::text;
+use crate::host::agent::{Account, Agent};
+use crate::host::files;
+use crate::host::git::{Git, Repository};
+use crate::host::process::{self, ProcessScope};
+use crate::host::project::{Overrides, stack};
+use crate::host::store::journal::Journal;
+use crate::host::store::ledger::Ledger;
+use crate::model::analysis::error::Signature;
+use crate::model::problem::Problem;
+use crate::model::settings::{Gate, Resolved, Settings};
+use crate::model::text;
+use crate::run::roster;
+use crate::view::render::Tone;
 
 pub enum Finding {
     Fine(String),
     Warning(String),
-    Problem(String),
+    Fault(String),
 }
-use Finding::{Fine, Problem, Warning};
+use Finding::{Fault, Fine, Warning};
 
 impl Finding {
     /// Prints it, and says whether it is a problem.
@@ -30,10 +32,10 @@ impl Finding {
         let (tone, mark, text) = match self {
             Fine(text) => (Tone::Plain, "ok", text),
             Warning(text) => (Tone::Warning, "note", text),
-            Problem(text) => (Tone::Bad, "FAIL", text),
+            Fault(text) => (Tone::Bad, "FAIL", text),
         };
         terminal::print_toned(tone, &format!("{mark:<5}{subject:<9}{text}"));
-        matches!(self, Problem(_))
+        matches!(self, Fault(_))
     }
 }
 
@@ -51,30 +53,30 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
         match &resolved {
             Ok(resolved) if resolved.warnings().is_empty() => vec![Fine("valid".to_owned())],
             Ok(resolved) => resolved.warnings().iter().cloned().map(Warning).collect(),
-            Err(error) => vec![Problem(error.to_string())],
+            Err(error) => vec![Fault(error.to_string())],
         },
     );
     let settings = resolved.unwrap_or_else(|_| Resolved::of([])).settings();
     report("state", vec![of_state]);
     report("git", vec![git(here, &settings)]);
     report("plan", plan(here, &settings));
-    process::runtime().map_err(|error| RunError::System("start", error))?.block_on(async {
-        let custody = Custody::new(None);
+    process::runtime().map_err(|error| Problem::system("start", error))?.block_on(async {
+        let scope = ProcessScope::new(None);
         match roster::agents(&settings, &here.project.root) {
             Ok(agents) => {
                 let mut seen = std::collections::HashSet::new();
                 for (_, agent) in agents.iter().filter(|(_, agent)| seen.insert(agent.describe())) {
-                    report("agent", vec![version(agent, &custody).await]);
+                    report("agent", vec![version(agent, &scope).await]);
                     report(
                         "agent",
                         agent
-                            .facts()
+                            .capabilities()
                             .caution
                             .into_iter()
                             .map(|it| Warning(it.to_owned()))
                             .collect(),
                     );
-                    report("billing", vec![billing(&agent.account(&custody).await)]);
+                    report("billing", vec![billing(&agent.account(&scope).await)]);
                 }
                 if let Ok(inputs) = here.project.inputs(&settings)
                     && let Some(warning) = agents
@@ -83,10 +85,10 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
                 {
                     report("plan", vec![Warning(warning)]);
                 }
-                let servers = agents[0].1.check_servers(&settings, &custody).await;
-                report("agent", servers.err().into_iter().map(Problem).collect());
+                let servers = agents[0].1.check_servers(&settings, &scope).await;
+                report("agent", servers.err().into_iter().map(Fault).collect());
             }
-            Err(missing) => report("agent", vec![Problem(missing.to_string())]),
+            Err(missing) => report("agent", vec![Fault(missing.to_string())]),
         }
         let found = inspect::gates(here, &settings, &state);
         report("gates", found.notices().into_iter().map(Warning).collect());
@@ -119,7 +121,7 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
 }
 
 fn state(here: &Here) -> (State, Finding) {
-    let read = || -> Result<State, RunError> {
+    let read = || -> Result<State, Problem> {
         here.store.create()?;
         let probe = here.store.path("probe");
         files::write_durably(&probe, &vec![1; 1 << 20])?;
@@ -129,7 +131,7 @@ fn state(here: &Here) -> (State, Finding) {
     };
     let state = match read() {
         Ok(state) => state,
-        Err(error) => return (State::default(), Problem(error.to_string())),
+        Err(error) => return (State::default(), Fault(error.to_string())),
     };
     let finding = match state.breaker.circuit() {
         _ if here.store.is_locked() => {
@@ -144,7 +146,7 @@ fn state(here: &Here) -> (State, Finding) {
 }
 
 fn git(here: &Here, settings: &Settings) -> Finding {
-    let lacking = if settings.commit { Problem } else { Warning };
+    let lacking = if settings.commit { Fault } else { Warning };
     let Some(git) = Git::at(&here.project.root) else {
         return lacking(
             "not installed: the loop runs, but nothing can be committed or rolled back".to_owned(),
@@ -152,7 +154,7 @@ fn git(here: &Here, settings: &Settings) -> Finding {
     };
     let repository = match Repository::open(&here.project.root) {
         Ok(repository) => repository,
-        Err(error) => return Problem(error.to_string()),
+        Err(error) => return Fault(error.to_string()),
     };
     match repository {
         None => lacking(
@@ -170,7 +172,7 @@ fn git(here: &Here, settings: &Settings) -> Finding {
 fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
     let inputs = match here.project.inputs(settings) {
         Ok(inputs) => inputs,
-        Err(error) => return vec![Problem(error.to_string())],
+        Err(error) => return vec![Fault(error.to_string())],
     };
     let (tally, remarks) = (inputs.plan.tally(), inputs.remarks());
     let plan = match inputs.plan_file.map(|file| file.document.name) {
@@ -188,27 +190,27 @@ fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
     remarks.into_iter().map(Warning).chain([plan]).collect()
 }
 
-async fn version(agent: &Agent, custody: &Custody) -> Finding {
+async fn version(agent: &Agent, scope: &ProcessScope) -> Finding {
     let Some(asking) = agent.version_command() else {
         return Fine(format!("{} (not run)", agent.describe()));
     };
-    match process::capture(&asking, custody, Duration::from_secs(30)).await {
+    match process::capture(&asking, scope, Duration::from_secs(30)).await {
         Ok(answer) if answer.code == Some(0) => {
             Fine(format!("{}, {}", agent.describe(), text::one_line(&answer.stdout, 80)))
         }
-        Ok(answer) => Problem(format!(
+        Ok(answer) => Fault(format!(
             "`{} --version` failed; install it again. {}",
             agent.describe(),
             text::one_line(&answer.stderr, 200)
         )),
-        Err(error) => Problem(format!("{} cannot be started: {error}", agent.describe())),
+        Err(error) => Fault(format!("{} cannot be started: {error}", agent.describe())),
     }
 }
 
 fn billing(account: &Account) -> Finding {
     match account {
         Account::LoggedOut => {
-            Problem("Claude Code is not logged in. Run `claude auth login`".to_owned())
+            Fault("Claude Code is not logged in. Run `claude auth login`".to_owned())
         }
         Account::Subscription | Account::Scripted | Account::Other(..) => Fine(account.billing()),
         Account::Unknown => Warning(account.billing()),
@@ -224,24 +226,22 @@ pub async fn try_gate(here: &Here, gate: &Gate, settings: &Settings) -> Finding 
     let run = &gate.run;
     let answer = match process::capture(
         &stack::gate_program(gate, &here.project.root, settings),
-        &Custody::new(None),
+        &ProcessScope::new(None),
         settings.gate_timeout,
     )
     .await
     {
         Ok(answer) => answer,
-        Err(error) => return Problem(format!("`{run}` cannot be started: {error}")),
+        Err(error) => return Fault(format!("`{run}` cannot be started: {error}")),
     };
     let summary = Signature::of("it", &format!("{}\n{}", answer.stdout, answer.stderr)).summary;
     match answer.code {
         Some(code) if stack::gate_passes(gate, code, &here.project.root, settings) => {
             Fine(format!("`{run}` passes"))
         }
-        Some(code) if NOT_FOUND.contains(&code) => {
-            Problem(format!("`{run}` cannot run: {summary}"))
-        }
+        Some(code) if NOT_FOUND.contains(&code) => Fault(format!("`{run}` cannot run: {summary}")),
         Some(_) => Warning(format!("`{run}` is red already, so the agent must mend it: {summary}")),
-        None => Problem(format!(
+        None => Fault(format!(
             "`{run}` did not end in {}. Raise gate_timeout_seconds, or mend it",
             text::duration(settings.gate_timeout)
         )),

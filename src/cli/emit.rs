@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Exit, terminal};
-use crate::runner::RunError;
-use crate::runner::hats::{EVENTS, EVENTS_VARIABLE, TOPICS_VARIABLE};
-use crate::settings::Hat;
-use crate::{clock, files};
+use crate::host::{clock, files};
+use crate::model::problem::Problem;
+use crate::model::settings::Hat;
+use crate::run::hats::{EVENTS, EVENTS_VARIABLE, TOPICS_VARIABLE};
 
 pub fn emit(topic: &str, payload: &str) -> Exit {
-    let refuse = |message: String| Err(RunError::Refused(message));
+    let refuse = |message: String| Err(Problem::refused(message));
     // A sandbox or a container may not pass the variable on, or may have the folder elsewhere.
     let named = std::env::var_os(EVENTS_VARIABLE).map(PathBuf::from);
     let here = std::env::current_dir().unwrap_or_default();

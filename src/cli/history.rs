@@ -3,18 +3,19 @@
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use super::{Exit, Here, terminal};
-use crate::clock;
 use crate::engine::Rollback;
-use crate::runner::Tone;
-use crate::runner::undo::{self, Span, Target};
-use crate::store::journal::Journal;
-use crate::text;
+use crate::host::clock;
+use crate::host::store::journal::Journal;
+use crate::model::text;
+use crate::run::rollback::{self, Target};
+use crate::view::diff::{self, Span};
+use crate::view::render::Tone;
 
 pub fn diff(here: &Here, number: Option<u32>, all: bool) -> Exit {
     let span = if all { Span::WholeRun } else { number.map_or(Span::LastLoop, Span::Loop) };
     let state = Journal::last_with_calls(&here.store)?;
     let mut is_empty = true;
-    undo::diff(&here.project, &here.store, &state, span, &mut |patch| {
+    diff::diff(&here.project, &here.store, &state, span, &mut |patch| {
         is_empty &= patch.fill_buf()?.is_empty();
         print_patch(patch)
     })?;
@@ -68,7 +69,7 @@ fn tone_of(line: &str) -> Tone {
 }
 
 pub fn rollback(here: &Here, target: Target) -> Exit {
-    let changes = undo::rollback(&here.project, &here.store, target)?;
+    let changes = rollback::rollback(&here.project, &here.store, target)?;
     terminal::print(&match target {
         Target::Loop(0) => "The files are as they were at the start of the run.".to_owned(),
         Target::Loop(number) => format!("The files are as they were after loop {number}."),

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use super::args::{CreateArgs, ImportArgs, PlannerArgs};
 use super::terminal::{self, Console};
 use super::{Exit, Here, background, setup};
-use crate::import::{self, Material, Request};
-use crate::project::Overrides;
-use crate::runner::RunError;
-use crate::settings::Source;
-use crate::text;
+use crate::host::project::Overrides;
+use crate::model::problem::Problem;
+use crate::model::settings::Source;
+use crate::model::text;
+use crate::setup::import::{self, Material, Request};
 
 pub fn import(args: &ImportArgs) -> Exit {
     let stem = args.file.file_stem().unwrap_or_default().to_string_lossy();
@@ -35,7 +35,7 @@ fn make(
     folder: PathBuf,
     stories: bool,
     planner: &PlannerArgs,
-) -> Result<(), RunError> {
+) -> Result<(), Problem> {
     let mut overrides = Overrides::default();
     if let Some(model) = planner.plan_model.as_deref() {
         overrides.flags.set(

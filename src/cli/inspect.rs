@@ -5,25 +5,27 @@ use std::collections::HashMap;
 use serde_json::{Map, json};
 
 use super::{Exit, Here, terminal};
-use crate::clock;
 use crate::engine::State;
 use crate::engine::breaker::Counts;
-use crate::project::stack::Found;
-use crate::project::{Config, Overrides};
-use crate::runner::{self, RunError, Tone};
-use crate::settings::{KEYS, Resolved, Settings, Source};
-use crate::store::journal::Journal;
+use crate::host::clock;
+use crate::host::project::stack::Found;
+use crate::host::project::{Config, Overrides};
+use crate::host::store::journal::Journal;
+use crate::model::problem::Problem;
+use crate::model::settings::{KEYS, Resolved, Settings, Source};
+use crate::run::{self};
+use crate::view::render::Tone;
 
-use crate::text;
+use crate::model::text;
 
-pub fn resolve(here: &Here, state: &State, overrides: &Overrides) -> Result<Resolved, RunError> {
+pub fn resolve(here: &Here, state: &State, overrides: &Overrides) -> Result<Resolved, Problem> {
     Ok(Config::load(&here.project, overrides)?.resolve(&state.carried.held_settings)?)
 }
 
 /// A plan that cannot be read adds none.
 pub fn gates(here: &Here, settings: &Settings, state: &State) -> Found {
     let (_, plan) = here.project.plan(settings).unwrap_or_default();
-    runner::gates_in_force(&here.project, settings, &plan, &state.carried.held_gates)
+    run::gates_in_force(&here.project, settings, &plan, &state.carried.held_gates)
 }
 
 pub fn circuit(here: &Here) -> Exit {

@@ -7,7 +7,7 @@ use clap::builder::Resettable;
 use clap_complete::Shell;
 
 use super::{Exit, args};
-use crate::files::{self, Context};
+use crate::host::files::{self, Context};
 use crate::update::COMMANDS;
 
 /// The hidden first argument with which the packaging scripts ask for these files.
@@ -33,7 +33,7 @@ pub fn write(share: &Path) -> Exit {
             (Shell::Zsh, format!("zsh/site-functions/_{command}")),
             (Shell::Fish, format!("fish/vendor_completions.d/{command}.fish")),
         ] {
-            files::write_whole(&share.join(name), script(shell, command).as_bytes())?;
+            files::write_atomic(&share.join(name), script(shell, command).as_bytes())?;
         }
     }
 

@@ -27,17 +27,17 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use self::args::Command;
-use crate::agent::scripted;
-use crate::import::pdf;
-use crate::process;
-use crate::project::{PLANS, PROMPTS, Project, STORIES};
-use crate::runner::RunError;
-use crate::runner::hats::{AS_RALPH, is_named_ralph};
-use crate::runner::undo::Target;
-use crate::store::{Home, Store};
+use crate::host::agent::scripted;
+use crate::host::process;
+use crate::host::project::{PLANS, PROMPTS, Project, STORIES};
+use crate::host::store::{Home, Store};
+use crate::model::problem::Problem;
+use crate::run::hats::{AS_RALPH, is_named_ralph};
+use crate::run::rollback::Target;
+use crate::setup::import::pdf;
 
 /// An exit code, or the reason why the command could not run.
-type Exit = Result<u8, RunError>;
+type Exit = Result<u8, Problem>;
 
 /// `program` is the binary's name: `ralph`, or one of its shortcuts.
 pub fn main(program: &'static str) -> ExitCode {
@@ -114,12 +114,12 @@ struct Here {
 }
 
 impl Here {
-    fn find() -> Result<Self, RunError> {
+    fn find() -> Result<Self, Problem> {
         Self::at(Path::new("."))
     }
 
     /// From inside a project that has had a run, that project; unless this folder is one itself.
-    fn at(folder: &Path) -> Result<Self, RunError> {
+    fn at(folder: &Path) -> Result<Self, Problem> {
         let here = Self::exactly(folder)?;
         // `scripts/ralph` and `.ralph` hold a project's files, and are not the project.
         let is_inner =
@@ -141,7 +141,7 @@ impl Here {
         around.map(Path::to_owned).map_or(Ok(here), |root| Self::exactly(&root))
     }
 
-    fn exactly(folder: &Path) -> Result<Self, RunError> {
+    fn exactly(folder: &Path) -> Result<Self, Problem> {
         let project = Project::at(folder)?;
         Ok(Self { store: Home::locate()?.project(&project.root), project })
     }

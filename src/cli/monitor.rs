@@ -7,12 +7,16 @@ use std::time::{Duration, Instant};
 
 use super::{Exit, Here, terminal};
 use crate::engine::Outcome;
-use crate::monitor::{self, Monitor};
+use crate::view::monitor::{self, Monitor};
 
-use crate::process;
-use crate::project::Project;
-use crate::report::history::Follower;
-use crate::runner::{self, Line, Options, RunError, Screen, Tone};
+use crate::host::process;
+use crate::host::project::Project;
+use crate::model::problem::Problem;
+use crate::run::{self, Options};
+use crate::view::history::Follower;
+use crate::view::render::Line;
+use crate::view::render::Reporter;
+use crate::view::render::Tone;
 
 pub fn monitor(here: &Here, interval: Duration) -> Exit {
     if !monitor::has_a_terminal() {
@@ -21,7 +25,7 @@ pub fn monitor(here: &Here, interval: Duration) -> Exit {
     }
     // A signal must not end the process with the terminal still taken over.
     let interrupted =
-        process::interrupted().map_err(|error| RunError::System("listen for signals", error))?;
+        process::interrupted().map_err(|error| Problem::system("listen for signals", error))?;
     let is_interrupted = || interrupted.load(Ordering::SeqCst);
     Monitor {
         project: &here.project,
@@ -38,21 +42,21 @@ pub fn monitor(here: &Here, interval: Duration) -> Exit {
 /// The last picture stays for `linger`.
 pub fn run_watched(
     options: &Options,
-    plain: &mut dyn Screen,
+    plain: &mut dyn Reporter,
     linger: Duration,
-) -> Result<Outcome, RunError> {
+) -> Result<Outcome, Problem> {
     if !monitor::has_a_terminal() {
-        return runner::run(options, plain);
+        return run::run(options, plain);
     }
     let project = Project::at(&options.folder)?;
     let store = options.home.project(&project.root);
     let interrupted =
-        process::interrupted().map_err(|error| RunError::System("listen for signals", error))?;
+        process::interrupted().map_err(|error| Problem::system("listen for signals", error))?;
     let output = Mutex::new(Output { plain, held_back: None });
     let (under_way, is_under_way) = mpsc::channel();
     std::thread::scope(|scope| {
         let run = scope.spawn(|| {
-            runner::run(options, &mut Covered { output: &output, under_way: Some(under_way) })
+            run::run(options, &mut Covered { output: &output, under_way: Some(under_way) })
         });
         if is_under_way.recv().is_ok() {
             let monitor = Monitor {
@@ -89,7 +93,7 @@ pub fn run_watched(
 }
 
 struct Output<'a> {
-    plain: &'a mut dyn Screen,
+    plain: &'a mut dyn Reporter,
     /// While the monitor covers the terminal: the lines to print once it is gone.
     held_back: Option<Vec<Line>>,
 }
@@ -100,7 +104,7 @@ struct Covered<'a, 'b> {
     under_way: Option<Sender<()>>,
 }
 
-impl Screen for Covered<'_, '_> {
+impl Reporter for Covered<'_, '_> {
     fn line(&mut self, line: &Line) {
         let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut output.held_back {

@@ -47,7 +47,8 @@ fn stray_word(words: &[String], takes_none: bool) -> Option<String> {
     let (word, grammar) = (words.first()?, Ralph::command());
     let commands: Vec<_> = grammar.get_subcommands().map(clap::Command::get_name).collect();
     let lower = word.to_lowercase().replace("cancel-ralph", "stop").replace("cancel", "stop");
-    let command = crate::text::suggest(&lower, &commands).or((lower == "help").then_some("help"));
+    let command =
+        crate::model::text::suggest(&lower, &commands).or((lower == "help").then_some("help"));
     let takes_one = words.len() == 2 && matches!(&*lower, "skip" | "retry" | "diff" | "rollback");
     let fix = match command.filter(|_| words.len() == 1 || takes_one) {
         _ if words.len() == 1 && word.parse::<f64>().is_ok() => {
@@ -69,7 +70,7 @@ fn stray_word(words: &[String], takes_none: bool) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Resolved;
+    use crate::model::settings::Resolved;
 
     fn run_args(program: &'static str, line: &str) -> Result<Box<RunArgs>, String> {
         match parse(program, &line.split(' ').map(OsString::from).collect::<Vec<_>>()) {
@@ -115,7 +116,7 @@ mod tests {
                 assert!(manual.contains(&format!("--{flag}")), "{flag}");
             }
         }
-        for key in crate::settings::KEYS {
+        for key in crate::model::settings::KEYS {
             assert!(manual.contains(&format!("| `{}` |", key.name)), "{}", key.name);
         }
     }

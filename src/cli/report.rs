@@ -2,14 +2,14 @@
 
 use super::args::Format;
 use super::{Exit, Here, terminal};
-use crate::report::history::Follower;
-use crate::report::{self, Report};
-use crate::runner::RunError;
+use crate::model::problem::Problem;
+use crate::view::history::Follower;
+use crate::view::report::{self, Report};
 
 pub fn report(here: &Here, format: Format) -> Exit {
     let follower = Follower::open(&here.store)?;
     if follower.view().state.number == 0 {
-        return Err(RunError::Refused(
+        return Err(Problem::refused(
             "this project has had no run to report on. Start one with `ralph-loop`".to_owned(),
         ));
     }

@@ -5,14 +5,16 @@ use std::path::Path;
 use super::run_args::RunArgs;
 use super::terminal::{self, Console, Unwatched};
 use super::{Exit, Here, background, inspect};
-use crate::clock;
-use crate::engine::Fact;
+use crate::engine::Event;
 use crate::engine::breaker::Circuit;
-use crate::project::{Config, Overrides, ProjectError};
-use crate::runner::{self, Continuity, Options, RunError, Tone};
-use crate::settings::{self, Source};
-use crate::store::ledger::Ledger;
-use crate::store::views::{Log, Views};
+use crate::host::clock;
+use crate::host::project::{Config, Overrides, PROMPTS};
+use crate::host::store::ledger::Ledger;
+use crate::model::problem::Problem;
+use crate::model::settings::{self, Source};
+use crate::run::{self, Continuity, Options};
+use crate::view::render::Tone;
+use crate::view::state_files::{Log, StateFiles};
 
 pub fn run(args: &RunArgs) -> Exit {
     // These are about the project's last run, so they work from any folder inside it.
@@ -23,16 +25,12 @@ pub fn run(args: &RunArgs) -> Exit {
         _ => {}
     }
     run_here(args).or_else(|error| {
-        let around = Here::find()?.project.root;
-        Err(match error {
-            RunError::Project(ProjectError::NoPrompt { root, .. }) if root != around => {
-                RunError::Refused(format!(
-                    "this folder is inside the project {}. Start the loop there",
-                    around.display()
-                ))
-            }
-            error => error,
-        })
+        let (here, around) = (Here::exactly(Path::new("."))?.project, Here::find()?.project.root);
+        if here.root == around || error != here.no_prompt(PROMPTS[0]).into() {
+            return Err(error);
+        }
+        let cause = format!("this folder is inside the project {}", around.display());
+        Err(Problem::setup(cause, "Start the loop there"))
     })
 }
 
@@ -53,18 +51,18 @@ fn run_here(args: &RunArgs) -> Exit {
             _ => Continuity::Usual,
         },
         command: args.to_carry_on(),
-        write_report: crate::report::write,
+        write_report: crate::view::report::write,
     };
     if let Some(name) = args.hats_file() {
         if !here.project.root.join(name).exists() {
-            return Err(RunError::Refused(format!(
+            return Err(Problem::refused(format!(
                 "there is no file {name}. Give a file of hats, or -H {}",
                 settings::built_in_hats()
             )));
         }
         let resolved = Config::load(&here.project, &options.overrides)?.resolve(&[])?;
         if !matches!(resolved.source("hats"), Source::File { name: from, .. } if from == name) {
-            return Err(RunError::Refused(format!(
+            return Err(Problem::refused(format!(
                 "{name} has no hats. Put them under a `hats:` key"
             )));
         }
@@ -77,14 +75,14 @@ fn run_here(args: &RunArgs) -> Exit {
             std::time::Duration::ZERO,
         )?
         .exit_code()),
-        RunArgs { detached: true, .. } => Ok(runner::run(&options, &mut Unwatched)?.exit_code()),
+        RunArgs { detached: true, .. } => Ok(run::run(&options, &mut Unwatched)?.exit_code()),
         RunArgs { background: true, .. } => background::start(&here, &args.typed[1..]),
-        _ => Ok(runner::run(&options, &mut Console::new(args.verbose))?.exit_code()),
+        _ => Ok(run::run(&options, &mut Console::new(args.verbose))?.exit_code()),
     }
 }
 
 fn dry_run(options: &Options) -> Exit {
-    let next = runner::dry_run(options)?;
+    let next = run::dry_run(options)?;
     next.notices.iter().for_each(|notice| terminal::warn(notice));
     let gates = if next.gates.is_empty() {
         "none".to_owned()
@@ -103,14 +101,14 @@ fn dry_run(options: &Options) -> Exit {
 }
 
 fn reset_circuit(here: &Here) -> Exit {
-    let (_lock, mut journal, _) = runner::hold_project(&here.store)?;
+    let (_lock, mut journal, _) = run::hold_project(&here.store)?;
     let was = journal.state.breaker.circuit();
     if journal.state.number > 0 {
-        journal.record(Fact::Circuit(
+        journal.record(Event::Circuit(
             journal.state.breaker.reset("reset by the user", clock::now()),
         ))?;
         let (mut views, usage) = (
-            Views::new(&here.project.root),
+            StateFiles::new(&here.project.root),
             Ledger::of(&here.store, &journal.state.now.start.account).usage()?,
         );
         views.log(

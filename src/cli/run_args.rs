@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use clap::Args;
 use serde_json::Value;
 
-use crate::settings::{Layer, SettingsError, Source};
-use crate::text;
+use crate::model::settings::{Layer, SettingsError, Source};
+use crate::model::text;
 
 // Values stay text here, so that a flag, a variable and a file are all checked by the same code.
 #[derive(Debug, Args)]

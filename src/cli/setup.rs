@@ -4,11 +4,12 @@ use std::path::Path;
 
 use super::doctor::{self, Finding};
 use super::{Exit, Here, inspect, terminal};
-use crate::process;
-use crate::project::{CONFIG, Overrides, YAML};
-use crate::runner::{RunError, Tone};
-use crate::scaffold::{self, Made};
-use crate::text;
+use crate::host::process;
+use crate::host::project::{CONFIG, Overrides, YAML};
+use crate::model::problem::Problem;
+use crate::model::text;
+use crate::setup::scaffold::{self, Made};
+use crate::view::render::Tone;
 
 pub fn setup(folder: &Path) -> Exit {
     tell(folder, &scaffold::setup_with(folder, Vec::new())?);
@@ -48,7 +49,7 @@ pub fn init(here: &Here, run_gates: bool) -> Exit {
     if run_gates
         && resolved.may_run().inspect_err(|refusal| terminal::warn(&refusal.to_string())).is_ok()
     {
-        let runtime = process::runtime().map_err(|error| RunError::System("start", error))?;
+        let runtime = process::runtime().map_err(|error| Problem::system("start", error))?;
         for gate in &gates {
             runtime.block_on(doctor::try_gate(here, gate, &settings)).show("gates");
         }
@@ -68,7 +69,7 @@ pub fn init(here: &Here, run_gates: bool) -> Exit {
 pub fn init_yaml(here: &Here, agent: &str) -> Exit {
     tell(
         &here.project.root,
-        &scaffold::init::yaml(&here.project, crate::agent::facts(agent)?.name)?,
+        &scaffold::init::yaml(&here.project, crate::host::agent::capabilities(agent)?.name)?,
     );
     terminal::print_toned(Tone::Strong, "Next: write your goal in PROMPT.md; then");
     terminal::print(&format!("  ralph run -c {YAML} -H builtin:code-assist"));

@@ -3,16 +3,19 @@
 use serde::Serialize;
 
 use super::{Exit, Here, inspect, terminal};
-use crate::clock;
 use crate::engine::{Limits, Parked, State};
-use crate::plan::{Plan, Task, TaskRef};
-use crate::project::{Overrides, Project};
-use crate::runner::{self, RunError, Tone};
-use crate::store::journal::Journal;
-use crate::store::ledger::Ledger;
-use crate::store::status::{Phase, Status};
-use crate::store::{Home, Store};
-use crate::text;
+use crate::host::clock;
+use crate::host::project::{Overrides, Project};
+use crate::host::store::journal::Journal;
+use crate::host::store::ledger::Ledger;
+use crate::host::store::{Home, Store};
+use crate::model::plan::{Plan, Task, TaskRef};
+use crate::model::problem::Problem;
+use crate::model::text;
+use crate::view::advice;
+use crate::view::render;
+use crate::view::render::Tone;
+use crate::view::status::{Phase, Status};
 
 const LEARNINGS: usize = 10;
 
@@ -39,14 +42,14 @@ struct Json<'a> {
     learnings: &'a [String],
 }
 
-fn skim(store: &Store) -> Result<State, RunError> {
+fn skim(store: &Store) -> Result<State, Problem> {
     let mut journal = Journal::skimmed(store);
     journal.catch_up(|_, _| {})?;
     Ok(journal.state)
 }
 
 impl Standing {
-    fn of(here: &Here) -> Result<Self, RunError> {
+    fn of(here: &Here) -> Result<Self, Problem> {
         let (state, held) = here.store.read_held(|| skim(&here.store))?;
         let root = &here.project.root;
         let calls = Ledger::of(&here.store, &state.now.start.account).usage()?.calls(clock::now());
@@ -66,7 +69,7 @@ impl Standing {
         let learnings = file
             .flatten()
             .filter(|_| has_stories)
-            .map(|file| here.project.beside(&file.document.name).latest_learnings(LEARNINGS));
+            .map(|file| here.project.story_files(&file.document.name).latest_learnings(LEARNINGS));
         let (learnings, project) = (learnings.unwrap_or_default(), root.display().to_string());
         Ok(Self { state, held, calls, limits, plan, learnings, project })
     }
@@ -95,7 +98,7 @@ pub fn status(here: &Here, as_json: bool) -> Exit {
         return Ok(0);
     }
     let status = &json.status;
-    let (tone, _) = runner::headline(status.phase);
+    let (tone, _) = render::headline(status.phase);
     terminal::print_toned(tone, &format!("{}: {}", status.state, status.reason));
     let workers = status.workers.iter().map(|worker| {
         let tasks = text::list(worker.tasks.iter().map(TaskRef::label), 2);
@@ -108,7 +111,7 @@ pub fn status(here: &Here, as_json: bool) -> Exit {
     for (name, value) in rows.chain(learned).filter(|(_, value)| !value.is_empty()) {
         terminal::print(&format!("  {name:<11}{value}"));
     }
-    let next = runner::next_step(state, status.phase, state.ending.as_ref());
+    let next = advice::next_step(state, status.phase, state.ending.as_ref());
     terminal::print(&format!("Next: {}\n  {}", next.advice, next.command));
     Ok(0)
 }
@@ -133,7 +136,7 @@ pub fn all(as_json: bool) -> Exit {
         let parked = (!parked.is_empty()).then(|| format!(" ({} parked)", parked.len()));
         let gone = (!std::path::Path::new(project).exists()).then_some(" (the folder is gone)");
         terminal::print_toned(
-            runner::headline(status.phase).0,
+            render::headline(status.phase).0,
             &format!(
                 "{:<11} {tasks:>7} {:>8}  {}  {project}{}{}",
                 status.state,
@@ -184,7 +187,7 @@ fn rows(state: &State, status: &Status, limits: &Limits) -> Vec<(&'static str, S
             if state.number == 0 {
                 String::new()
             } else {
-                format!("{}: {}{process}", state.number, runner::totals(state, state.ran))
+                format!("{}: {}{process}", state.number, render::totals(state, state.ran))
             },
         ),
         (

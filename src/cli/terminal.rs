@@ -4,8 +4,10 @@ use std::io::{self, Write};
 
 use console::{Style, Term};
 
-use crate::runner::{Line, Screen, Tone};
-use crate::text;
+use crate::model::text;
+use crate::view::render::Line;
+use crate::view::render::Reporter;
+use crate::view::render::Tone;
 
 pub fn print(text: &str) {
     let _ = writeln!(io::stdout(), "{}", text::printable(text));
@@ -60,7 +62,7 @@ impl Console {
     }
 }
 
-impl Screen for Console {
+impl Reporter for Console {
     fn line(&mut self, line: &Line) {
         match line.tone {
             Tone::Debug if !self.verbose => {}
@@ -92,7 +94,7 @@ impl Screen for Console {
 /// For a run that nobody is watching. Its words are in `logs/ralph.log`.
 pub struct Unwatched;
 
-impl Screen for Unwatched {
+impl Reporter for Unwatched {
     fn line(&mut self, _: &Line) {}
 
     fn status(&mut self, _: Option<&str>) {}

@@ -1,13 +1,13 @@
 //! `ralph update`.
 
 use super::{Exit, terminal};
-use crate::runner::RunError;
+use crate::model::problem::Problem;
 use crate::update::{self, Address, Install, Release, UpdateError, VERSION};
 
 pub fn update(from: Option<String>, only_check: bool) -> Exit {
     let outcome = attempt(from, only_check).map_err(|error| {
         let kept = if only_check { "" } else { ". Nothing was changed" };
-        RunError::Refused(format!("{error}{kept}"))
+        Problem::refused(format!("{error}{kept}"))
     })?;
     terminal::print(&outcome);
     Ok(0)

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::error::Signature;
-use crate::analysis::progress::Work;
-use crate::settings::BreakerSettings;
-use crate::text;
-use crate::units::Timestamp;
+use crate::model::analysis::error::Signature;
+use crate::model::analysis::progress::Work;
+use crate::model::settings::BreakerSettings;
+use crate::model::text;
+use crate::model::units::Timestamp;
 
 const HISTORY: usize = 20;
 const BASELINE_LOOPS: usize = 20;

@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::State;
-use crate::analysis::claim::Promise;
-use crate::settings::Settings;
-use crate::text;
+use crate::model::analysis::claim::Promise;
+use crate::model::settings::Settings;
+use crate::model::text;
 
 pub const THRESHOLD: i32 = 60;
 

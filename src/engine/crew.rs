@@ -2,7 +2,7 @@
 
 use super::breaker::Circuit;
 use super::{Release, Situation, Stage, State, Step, Wait};
-use crate::units::Usd;
+use crate::model::units::Usd;
 
 /// What a worker is sent off to do, in its own worktree.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::progress::Version;
-use crate::units::ContentId;
+use crate::model::analysis::progress::Version;
+use crate::model::units::ContentId;
 
 /// Files that a build tool rewrites to match the agent's manifest, and that belong in its commit.
 const LOCK_FILES: [&str; 7] = [

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::Usd;
+use crate::model::units::Usd;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Estimates {

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallEnd, Settlement, State};
-use crate::analysis::call::CallOutcome;
-use crate::analysis::claim::Handover;
-use crate::settings::{COMPLETION, Hat, Settings};
-use crate::text;
-use crate::units::ContentId;
+use super::{CallEnd, LoopResult, State};
+use crate::model::analysis::call::CallOutcome;
+use crate::model::analysis::claim::Handover;
+use crate::model::settings::{COMPLETION, Hat, Settings};
+use crate::model::text;
+use crate::model::units::ContentId;
 
 /// Where the hats stand. It outlives a run that a limit ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Relay {
+pub struct HatState {
     /// What the next loop takes. `None`: the first topic.
     pub event: Option<Handover>,
     /// Why the last hand-over was not accepted.
@@ -55,7 +55,7 @@ impl Turn {
     }
 }
 
-impl Relay {
+impl HatState {
     /// Where the hats stopped, if they began some work and have not finished it.
     pub fn unfinished(&self) -> Option<&str> {
         let last = self.event.as_ref().map_or("their first step", |event| &event.topic);
@@ -109,7 +109,7 @@ impl Relay {
         self.repeats.keys().map(times).chain(again).max().unwrap_or(0)
     }
 
-    pub(super) fn take(&mut self, settlement: &Settlement) {
+    pub(super) fn take(&mut self, settlement: &LoopResult) {
         if settlement.changed_files {
             self.void_review();
             self.changed = true;

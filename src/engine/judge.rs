@@ -1,14 +1,14 @@
 //! Turns what was measured after a call into the record of what the call came to.
 
 use super::breaker::Evidence;
-use super::{PlanView, Settlement, State, Turn, Verdict, hats};
-use crate::analysis::call::{CallOutcome, CallReport};
-use crate::analysis::error::Signature;
-use crate::analysis::progress::Work;
-use crate::analysis::test_files::is_about_tests;
-use crate::plan::{self, Plan};
-use crate::settings::Settings;
-use crate::units::ContentId;
+use super::{LoopResult, PlanView, State, Turn, Verdict, hats};
+use crate::model::analysis::call::{CallOutcome, CallReport};
+use crate::model::analysis::error::Signature;
+use crate::model::analysis::progress::Work;
+use crate::model::analysis::test_files::is_about_tests;
+use crate::model::plan::{self, Plan};
+use crate::model::settings::Settings;
+use crate::model::units::ContentId;
 
 pub struct Observation<'a> {
     pub report: &'a CallReport,
@@ -23,7 +23,7 @@ pub struct Observation<'a> {
 }
 
 /// Call this after the loop's gates have run, if they run.
-pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settlement {
+pub fn settle(state: &State, settings: &Settings, seen: Observation) -> LoopResult {
     let Observation { report, work, plan_before, plan_after, .. } = seen;
     let change = plan::compare(plan_before, plan_after);
     let worked = work.progress || state.unfinished_progress;
@@ -99,7 +99,7 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
         }
     });
     let built_earlier = state.assignment().is_some() && state.carried.relay.made_progress;
-    Settlement {
+    LoopResult {
         tree: seen.tree,
         plan: PlanView::of(plan_after, seen.plan_copy, dropped),
         closed_without_change: !closed.is_empty() && !worked && !built_earlier,
@@ -111,7 +111,7 @@ pub fn settle(state: &State, settings: &Settings, seen: Observation) -> Settleme
         verdict,
         turn,
         changed_files: seen.changed_files,
-        ..Settlement::default()
+        ..LoopResult::default()
     }
 }
 

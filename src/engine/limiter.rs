@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Wait, WaitReason};
-use crate::analysis::call::Allowance;
-use crate::settings::Settings;
-use crate::units::Timestamp;
+use crate::model::analysis::call::Allowance;
+use crate::model::settings::Settings;
+use crate::model::units::Timestamp;
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const FIVE_HOURS: Duration = Duration::from_secs(5 * 3600);
@@ -47,8 +47,10 @@ impl Usage {
         let window = |mut launches: Vec<Timestamp>, span: Duration, limit: u32, name: &str| {
             let excess = launches.len().checked_sub(limit as usize)?;
             let must_expire = *launches.select_nth_unstable(excess).1;
-            let detail =
-                format!("the {name} limit of {} is reached", crate::text::count(limit, "call"));
+            let detail = format!(
+                "the {name} limit of {} is reached",
+                crate::model::text::count(limit, "call")
+            );
             Some(Wait { reason: WaitReason::CallLimit, until: must_expire + span + MARGIN, detail })
         };
         let hourly =

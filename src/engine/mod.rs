@@ -9,7 +9,7 @@ mod crew;
 pub mod edits;
 mod ending;
 mod estimates;
-mod facts;
+mod events;
 mod hats;
 mod history;
 mod judge;
@@ -25,10 +25,12 @@ mod workers;
 
 pub use crew::{Job, Order};
 pub use ending::{Cause, Ending, Outcome};
-pub use facts::*;
-pub use hats::{Relay, Turn};
+pub use events::*;
+pub use hats::{HatState, Turn};
 pub use history::{Head, History, Withheld};
 pub use judge::{Observation, settle};
 pub use schedule::{Situation, Step, next_step};
-pub use state::{Carried, Pending, State};
-pub use stories::{Assignment, Backlog, BrowserCheck, Merge, Parked, Passing, Release, Stage};
+pub use state::{CarryOver, Pending, State};
+pub use stories::{
+    Assignment, Backlog, BrowserCheck, Merge, Parked, PassedStories, Release, Stage,
+};

@@ -2,12 +2,12 @@
 
 use super::breaker::Circuit;
 use super::{Cause, Ending, Release, Situation, State, Step};
-use crate::plan::{Task, TaskRef};
-use crate::text;
+use crate::model::plan::{Task, TaskRef};
+use crate::model::text;
 
 const LARGEST_BATCH: usize = 5;
-const MOST_REFUTED: u32 = 3;
-const MOST_PARKED_IN_A_ROW: u32 = 2;
+const MAX_REFUTED: u32 = 3;
+const MAX_PARKED_IN_A_ROW: u32 = 2;
 
 impl Situation<'_> {
     /// The next story, with others of its category. Empty if none is ready and free.
@@ -48,7 +48,7 @@ impl Situation<'_> {
             return Some(Release::Withdrawn);
         }
         let (at, settings) = (Situation { state: of, ..*self }, &self.settings.circuit_breaker);
-        let refuted = (assignment.refuted >= MOST_REFUTED)
+        let refuted = (assignment.refuted >= MAX_REFUTED)
             .then(|| format!("the gates refuted {}", text::count(assignment.refuted, "claim")));
         let reason = refuted
             .or(of.breaker.within(0, settings).filter(|_| settings.enabled))
@@ -64,7 +64,7 @@ impl Situation<'_> {
 
     pub(super) fn too_many_parked(&self) -> Option<Step> {
         let (state, parked) = (self.state, &self.state.carried.stories.parked);
-        (state.parked_in_a_row >= MOST_PARKED_IN_A_ROW && state.breaker.circuit() != Circuit::Open)
+        (state.parked_in_a_row >= MAX_PARKED_IN_A_ROW && state.breaker.circuit() != Circuit::Open)
             .then(|| {
                 let last = parked.iter().skip(parked.len().saturating_sub(2));
                 let what = self.dead_end().map_or_else(

@@ -3,13 +3,13 @@
 use super::breaker::{Circuit, Transition};
 use super::state::{Checkpoint, LastWord, Save, ThisStart};
 use super::{
-    CallEnd, Carried, Ending, Fact, Outcome, Parked, Pending, PlanView, Record, Rollback,
-    Settlement, Start, State,
+    CallEnd, CarryOver, Ending, Event, LoopResult, Outcome, Parked, Pending, PlanView, Record,
+    Rollback, Start, State,
 };
-use crate::analysis::call::CallOutcome;
-use crate::analysis::progress::Fingerprint;
-use crate::settings::{Gate, Held};
-use crate::units::{ContentId, Timestamp};
+use crate::model::analysis::call::CallOutcome;
+use crate::model::analysis::progress::Fingerprint;
+use crate::model::settings::{Gate, Held};
+use crate::model::units::{ContentId, Timestamp};
 
 const SAVES_KEPT: usize = 50;
 
@@ -25,7 +25,7 @@ impl State {
         self.ran = record.ran();
     }
 
-    fn begin_run(&mut self, number: u32, project: &str, carried: &Carried) {
+    fn begin_run(&mut self, number: u32, project: &str, carried: &CarryOver) {
         *self = Self {
             number,
             project: project.to_owned(),
@@ -43,26 +43,26 @@ impl State {
     }
 
     fn apply_own(&mut self, record: &Record) {
-        match &record.fact {
-            Fact::RunBegan { number, project, carried } => {
+        match &record.event {
+            Event::RunBegan { number, project, carried } => {
                 self.begin_run(*number, project, carried)
             }
-            Fact::Started(start) => self.start(start, record.at),
-            Fact::TreeSeen { tree, fingerprint, gate_outputs, edited } => {
+            Event::Started(start) => self.start(start, record.at),
+            Event::TreeSeen { tree, fingerprint, gate_outputs, edited } => {
                 self.see_tree_outside_call(tree, *fingerprint, gate_outputs);
                 self.carried.stories.users_edits.extend(edited.iter().cloned());
             }
-            Fact::EditsSeen(update) => self.carried.edits.apply(update),
-            Fact::HistorySeen(history) => self.carried.history = (**history).clone(),
-            Fact::Protected(files) => self.protected = Some(files.clone()),
-            Fact::Unprotected => self.protected = None,
-            Fact::PlanSeen(plan) => self.see_users_plan(plan),
-            Fact::Assessed(confidence) => self.confidence = confidence.clone(),
-            Fact::Waiting(wait) => self.now.wait = Some(wait.clone()),
-            Fact::WaitOver => (self.now.wait, self.rest_after) = (None, None),
-            Fact::Paused => (self.now.paused, self.now.wait) = (true, None),
-            Fact::Resumed => self.now.paused = false,
-            Fact::CallBegan(call) => {
+            Event::EditsSeen(update) => self.carried.edits.apply(update),
+            Event::HistorySeen(history) => self.carried.history = (**history).clone(),
+            Event::Protected(files) => self.protected = Some(files.clone()),
+            Event::Unprotected => self.protected = None,
+            Event::PlanSeen(plan) => self.see_users_plan(plan),
+            Event::Assessed(confidence) => self.confidence = confidence.clone(),
+            Event::Waiting(wait) => self.now.wait = Some(wait.clone()),
+            Event::WaitOver => (self.now.wait, self.rest_after) = (None, None),
+            Event::Paused => (self.now.paused, self.now.wait) = (true, None),
+            Event::Resumed => self.now.paused = false,
+            Event::CallBegan(call) => {
                 self.loop_base.get_or_insert_with(|| call.tree.clone());
                 self.now.last_agent = Some(call.agent.clone());
                 self.carried.relay.prompt = Some(call.prompt.clone());
@@ -70,39 +70,39 @@ impl State {
                     Some(Pending { call: call.clone(), began: record.at, cost: None, end: None });
                 (self.now.wait, self.rest_after, self.now.gates_fresh) = (None, None, false);
             }
-            Fact::Activity(activity) => self.now.activity = Some(activity.clone()),
-            Fact::Spent(so_far) => {
+            Event::Activity(activity) => self.now.activity = Some(activity.clone()),
+            Event::Spent(so_far) => {
                 let earlier =
                     self.pending.as_mut().and_then(|pending| pending.cost.replace(*so_far));
                 self.estimates.see_cost(*so_far);
                 self.cost += so_far.minus(earlier.unwrap_or_default());
             }
-            Fact::CallEnded(end) => {
+            Event::CallEnded(end) => {
                 self.carried.edits.tree = Some(end.tree.clone());
                 self.end_call(end, record.at);
             }
-            Fact::Held { settings, gates } => self.hold(settings, gates),
-            Fact::GatesRan(run) => {
+            Event::Held { settings, gates } => self.hold(settings, gates),
+            Event::GatesRan(run) => {
                 (self.gates, self.now.gates_fresh, self.now.activity) =
                     (Some(run.clone()), true, None);
                 self.now.gates_known = true;
             }
-            Fact::Settled(settlement) => {
+            Event::Settled(settlement) => {
                 self.settle(settlement, record.at);
                 self.carried.relay.take(settlement);
                 self.settle_assignment(settlement);
             }
-            Fact::Circuit(transition) => self.shift(transition),
+            Event::Circuit(transition) => self.shift(transition),
             // Each worker that is at work gets it instead.
-            Fact::Note(note) => {
+            Event::Note(note) => {
                 self.carried.notes.extend(self.workers.is_empty().then(|| note.clone()))
             }
-            Fact::Assigned(assignment) => {
+            Event::Assigned(assignment) => {
                 self.carried.stories.assignment = Some(assignment.clone())
             }
-            Fact::Staged(stage) => self.stage(stage),
-            Fact::Rebased { base, conflicts } => self.rebase(base, conflicts),
-            Fact::Released { why, kept_on } => {
+            Event::Staged(stage) => self.stage(stage),
+            Event::Rebased { base, conflicts } => self.rebase(base, conflicts),
+            Event::Released { why, kept_on } => {
                 self.release(
                     &self.assignment().cloned().unwrap_or_default(),
                     why,
@@ -111,23 +111,23 @@ impl State {
                 self.end_assignment();
                 (self.gates, self.now.gates_known, self.loop_base) = (None, false, None);
             }
-            Fact::Skipped(task) if self.carried.stories.is_parked(task) => {}
-            Fact::Skipped(task) => self.carried.stories.parked.push(Parked {
+            Event::Skipped(task) if self.carried.stories.is_parked(task) => {}
+            Event::Skipped(task) => self.carried.stories.parked.push(Parked {
                 task: task.clone(),
                 reason: "you skipped it".to_owned(),
                 kept_on: None,
             }),
-            Fact::Retried(task) => {
+            Event::Retried(task) => {
                 self.carried.stories.retry(task);
                 self.parked_in_a_row = 0;
             }
-            Fact::RolledBack { to, saved, target } => {
+            Event::RolledBack { to, saved, target } => {
                 self.roll_back(record.at, to, saved, target.as_ref())
             }
-            Fact::RollbackFinished => self.carried.unfinished_rollback = None,
-            Fact::HatsBeginAgain => self.carried.relay.begin_again(),
-            Fact::Notice(_) | Fact::Tick | Fact::Merged(_) => {}
-            Fact::Ended(ending) => self.end(ending),
+            Event::RollbackFinished => self.carried.unfinished_rollback = None,
+            Event::HatsBeginAgain => self.carried.relay.begin_again(),
+            Event::Notice(_) | Event::Tick | Event::Merged(_) => {}
+            Event::Ended(ending) => self.end(ending),
         }
     }
 
@@ -270,9 +270,9 @@ impl State {
         self.carried.held_gates.extend(gates.iter().cloned());
     }
 
-    fn settle(&mut self, settlement: &Settlement, at: Timestamp) {
+    fn settle(&mut self, settlement: &LoopResult, at: Timestamp) {
         let Some(Pending { call, end: Some(end), .. }) = self.pending.take() else { return };
-        let Settlement { tree, work, plan, .. } = settlement;
+        let LoopResult { tree, work, plan, .. } = settlement;
         self.seen.insert(work.left);
         self.see_tree(tree, work.settled, &work.new_gate_outputs);
         self.made_progress |= work.progress;

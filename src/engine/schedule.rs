@@ -6,16 +6,16 @@ use super::breaker::{Circuit, Transition};
 use super::completion::{self, THRESHOLD};
 use super::limiter::MARGIN;
 use super::{Cause, Ending, GateState, Job, Release, State, Wait, WaitReason};
-use crate::analysis::call::CallOutcome;
-use crate::plan::{Plan, TaskRef};
-use crate::settings::Settings;
-use crate::text;
-use crate::units::{ContentId, Timestamp};
+use crate::model::analysis::call::CallOutcome;
+use crate::model::plan::{Plan, TaskRef};
+use crate::model::settings::Settings;
+use crate::model::text;
+use crate::model::units::{ContentId, Timestamp};
 
-const MOST_TRIALS: u32 = 3;
-const MOST_OUTAGES: u32 = 10;
+const MAX_TRIALS: u32 = 3;
+const MAX_OUTAGES: u32 = 10;
 /// With the default back-off, enough to outlast a 5-hour window whose end is not stated.
-const MOST_LIMIT_HITS: u32 = 30;
+const MAX_LIMIT_HITS: u32 = 30;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -174,14 +174,14 @@ impl Situation<'_> {
             CallOutcome::Refused(message) => {
                 (Cause::CannotRun, "the agent refused to run".to_owned(), message)
             }
-            CallOutcome::Unavailable(message) if state.outages >= MOST_OUTAGES => (
+            CallOutcome::Unavailable(message) if state.outages >= MAX_OUTAGES => (
                 Cause::ProviderDown,
-                format!("the provider failed {MOST_OUTAGES} times in a row"),
+                format!("the provider failed {MAX_OUTAGES} times in a row"),
                 message,
             ),
-            CallOutcome::UsageLimit { message, .. } if state.limit_hits >= MOST_LIMIT_HITS => (
+            CallOutcome::UsageLimit { message, .. } if state.limit_hits >= MAX_LIMIT_HITS => (
                 Cause::ProviderDown,
-                format!("a usage limit did not lift in {MOST_LIMIT_HITS} tries"),
+                format!("a usage limit did not lift in {MAX_LIMIT_HITS} tries"),
                 message,
             ),
             _ => return None,
@@ -204,7 +204,7 @@ impl Situation<'_> {
         }
         let opened = breaker.history.last().filter(|last| last.to == Circuit::Open)?;
         let may_wait =
-            settings.wait_on_open && state.now.trials < MOST_TRIALS && self.limit().is_none();
+            settings.wait_on_open && state.now.trials < MAX_TRIALS && self.limit().is_none();
         // An opening dated in the future means that the clock was set back; it must not lock us out.
         let cooled = self.now >= opened.at + settings.cooldown || self.now < opened.at;
         Some(if cooled && (may_wait || !state.now.opened_the_breaker) {
@@ -218,7 +218,7 @@ impl Situation<'_> {
             )
         } else if may_wait {
             let detail = format!(
-                "the breaker is open; trial {} of {MOST_TRIALS} follows the cooldown",
+                "the breaker is open; trial {} of {MAX_TRIALS} follows the cooldown",
                 state.now.trials + 1
             );
             Step::Wait(Wait {
@@ -323,7 +323,7 @@ impl Situation<'_> {
             CallOutcome::Unavailable(message) => (
                 WaitReason::Backoff,
                 backoff(state.outages),
-                format!("provider failure {} of {MOST_OUTAGES}: {message}", state.outages),
+                format!("provider failure {} of {MAX_OUTAGES}: {message}", state.outages),
             ),
             outcome if outcome.is_loop() => (
                 WaitReason::BetweenLoops,

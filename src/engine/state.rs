@@ -10,19 +10,19 @@ use super::completion::Confidence;
 use super::edits::Edits;
 use super::estimates::Estimates;
 use super::{
-    Backlog, Call, CallEnd, Ending, GateRun, GateState, History, Outcome, PlanView, ProtectedFile,
-    Relay, Rollback, Start, Wait,
+    Backlog, Call, CallEnd, Ending, GateRun, GateState, HatState, History, Outcome, PlanView,
+    ProtectedFile, Rollback, Start, Wait,
 };
-use crate::analysis::call::{CallOutcome, CallReport};
-use crate::analysis::claim::Claim;
-use crate::analysis::progress::Fingerprint;
-use crate::settings::{Gate, Held};
-use crate::units::{ContentId, Timestamp, Usd};
+use crate::model::analysis::call::{CallOutcome, CallReport};
+use crate::model::analysis::claim::Claim;
+use crate::model::analysis::progress::Fingerprint;
+use crate::model::settings::{Gate, Held};
+use crate::model::units::{ContentId, Timestamp, Usd};
 
 /// What outlives a run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Carried {
+pub struct CarryOver {
     pub transitions: Vec<Transition>,
     pub completed_prompt: Option<ContentId>,
     pub held_settings: Vec<Held>,
@@ -35,7 +35,7 @@ pub struct Carried {
     /// Oldest first.
     pub saves: Vec<Save>,
     pub stories: Backlog,
-    pub relay: Relay,
+    pub relay: HatState,
     pub edits: Edits,
     pub history: History,
     /// Where a rollback that was cut off was going.
@@ -118,7 +118,7 @@ pub struct State {
     pub now: ThisStart,
     pub ending: Option<Ending>,
     pub rolled_back: bool,
-    pub carried: Carried,
+    pub carried: CarryOver,
 
     pub cost: Usd,
     /// Calls that ended without saying what they cost.
@@ -210,9 +210,9 @@ impl State {
     }
 
     /// What the next run inherits. `afresh` lets go of what was held or dropped.
-    pub fn legacy(&self, afresh: bool) -> Carried {
+    pub fn carry_over(&self, afresh: bool) -> CarryOver {
         let mut carried =
-            Carried { transitions: self.breaker.history.clone(), ..self.carried.clone() };
+            CarryOver { transitions: self.breaker.history.clone(), ..self.carried.clone() };
         (carried.dropped, carried.plan) = (self.plan.dropped.clone(), self.plan.copy.clone());
         let at_work =
             self.workers.iter().filter_map(|(n, it)| Some((*n, it.assignment()?.clone())));

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallEnd, Commit, PlanView, Settlement, State};
-use crate::plan::{Plan, TaskRef};
-use crate::text;
-use crate::units::Timestamp;
+use super::{CallEnd, Commit, LoopResult, PlanView, State};
+use crate::model::plan::{Plan, TaskRef};
+use crate::model::text;
+use crate::model::units::Timestamp;
 
 /// One story, or a batch, from when it is picked until it is committed or parked.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,17 +40,17 @@ pub enum Stage {
     #[default]
     Working,
     /// It waits for its turn to be merged.
-    Passed(Passing),
+    Passed(PassedStories),
     /// Its files are safe in this commit while the branch is merged into its worktree.
-    Merging(Passing, String),
+    Merging(PassedStories, String),
     /// This commit is green, and is to become the branch.
-    Landing(Passing, String),
+    Landing(PassedStories, String),
 }
 
 /// Stories that were claimed on green gates.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Passing {
+pub struct PassedStories {
     pub tasks: Vec<TaskRef>,
     pub learnings: Vec<String>,
     /// Heads their entry in `progress.txt`, and shows whether that has been written.
@@ -69,7 +69,7 @@ pub struct BrowserCheck {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Merge {
-    pub passing: Passing,
+    pub passing: PassedStories,
     pub commits: Vec<Commit>,
     pub plan: PlanView,
 }
@@ -150,7 +150,7 @@ impl State {
         if claim.blocked || !end.report.outcome.is_loop() { Vec::new() } else { tasks }
     }
 
-    pub(super) fn settle_assignment(&mut self, settlement: &Settlement) {
+    pub(super) fn settle_assignment(&mut self, settlement: &LoopResult) {
         let Some(assignment) = &mut self.carried.stories.assignment else { return };
         assignment.refuted += u32::from(settlement.refuted);
         assignment.learnings.extend(settlement.learnings.iter().cloned());

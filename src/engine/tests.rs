@@ -5,13 +5,13 @@ use std::time::Duration;
 use super::breaker::Circuit;
 use super::limiter::{Launch, Usage};
 use super::*;
-use crate::analysis::call::{CallOutcome, CallReport, Denial};
-use crate::analysis::claim::{Claim, Promise};
-use crate::analysis::error::Signature;
-use crate::analysis::progress::Work;
-use crate::settings::{Gate, Settings};
+use crate::model::analysis::call::{CallOutcome, CallReport, Denial};
+use crate::model::analysis::claim::{Claim, Promise};
+use crate::model::analysis::error::Signature;
+use crate::model::analysis::progress::Work;
+use crate::model::settings::{Gate, Settings};
+use crate::model::units::{ContentId, Timestamp, Usd};
 use crate::testing;
-use crate::units::{ContentId, Timestamp, Usd};
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -42,7 +42,7 @@ impl Night {
     }
 
     /// Facts go through their stored form, as they do between starts.
-    fn record(&mut self, fact: Fact) {
+    fn record(&mut self, fact: Event) {
         let record = Record::new(self.now, self.ran, fact);
         self.state.apply(&serde_json::from_str(&serde_json::to_string(&record).unwrap()).unwrap());
     }
@@ -55,14 +55,14 @@ impl Night {
     fn start(&mut self, calls: &[&str]) -> (Cause, usize) {
         if self.state.is_over() {
             self.ran = Duration::ZERO;
-            self.record(Fact::RunBegan {
+            self.record(Event::RunBegan {
                 number: self.state.number + 1,
                 project: String::new(),
-                carried: self.state.legacy(false).into(),
+                carried: self.state.carry_over(false).into(),
             });
         }
-        self.record(Fact::Started(Box::default()));
-        self.record(Fact::PlanSeen(PlanView::of(
+        self.record(Event::Started(Box::default()));
+        self.record(Event::PlanSeen(PlanView::of(
             &testing::plan(&self.plan),
             None,
             self.state.plan.dropped.clone(),
@@ -87,14 +87,14 @@ impl Night {
             };
             match step {
                 Step::Finish(ending) => {
-                    self.record(Fact::Ended(ending.clone()));
+                    self.record(Event::Ended(ending.clone()));
                     return (ending.cause, made);
                 }
                 Step::RunGates => self.run_gates(),
-                Step::Shift(_, transition) => self.record(Fact::Circuit(transition)),
+                Step::Shift(_, transition) => self.record(Event::Circuit(transition)),
                 Step::Wait(wait) => {
                     self.pass(wait.until.since(self.now));
-                    self.record(Fact::WaitOver);
+                    self.record(Event::WaitOver);
                 }
                 Step::Call => {
                     self.call(calls[made.min(calls.len() - 1)]);
@@ -110,7 +110,7 @@ impl Night {
         let result =
             GateResult { gate, failure: self.red.clone(), output: String::new(), took_ms: 0 };
         let error = self.red.as_ref().map(|test| Signature::of("test", &format!("FAIL: {test}")));
-        self.record(Fact::GatesRan(GateRun {
+        self.record(Event::GatesRan(GateRun {
             results: vec![result],
             error,
             tree: Some(self.state.fingerprint),
@@ -119,7 +119,7 @@ impl Night {
 
     fn call(&mut self, behaviour: &str) {
         self.usage.launches.push(Launch { at: self.now, in_this_project: true });
-        self.record(Fact::CallBegan(Call { prompt: self.prompt.clone(), ..Call::default() }));
+        self.record(Event::CallBegan(Call { prompt: self.prompt.clone(), ..Call::default() }));
         self.pass(MINUTE);
         let before = testing::plan(&self.plan);
         let mut report = CallReport {
@@ -129,8 +129,8 @@ impl Night {
         };
         let mut work = Work::default();
         behaviour.split(' ').for_each(|word| self.act(word, &mut report, &mut work));
-        self.record(Fact::Spent(Usd::from_dollars(1.0)));
-        self.record(Fact::CallEnded(Box::new(CallEnd {
+        self.record(Event::Spent(Usd::from_dollars(1.0)));
+        self.record(Event::CallEnded(Box::new(CallEnd {
             report: report.clone(),
             ..CallEnd::default()
         })));
@@ -148,7 +148,7 @@ impl Night {
             turn: None,
             changed_files: false,
         };
-        self.record(Fact::Settled(Box::new(settle(&self.state, &self.settings, seen))));
+        self.record(Event::Settled(Box::new(settle(&self.state, &self.settings, seen))));
     }
 
     fn act(&mut self, word: &str, report: &mut CallReport, work: &mut Work) {
@@ -453,10 +453,10 @@ fn the_user_can_agree_that_a_changed_prompt_needs_nothing() {
     night.start(&["work tick"]);
     night.prompt = ContentId::of(b"a typo mended");
     assert_eq!(night.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
-    night.record(Fact::RunBegan {
+    night.record(Event::RunBegan {
         number: 3,
         project: String::new(),
-        carried: night.state.legacy(true).into(),
+        carried: night.state.carry_over(true).into(),
     });
     assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
 }

@@ -3,7 +3,7 @@
 
 use super::breaker::Reading;
 use super::state::ThisStart;
-use super::{Assignment, Carried, Fact, Pending, Record, Stage, State};
+use super::{Assignment, CarryOver, Event, Pending, Record, Stage, State};
 
 impl State {
     /// The state that a record with this mark speaks of.
@@ -28,7 +28,7 @@ impl State {
 
     pub(super) fn add_worker(&mut self, number: u32, assignment: Option<Assignment>) {
         let mut carried =
-            Carried { notes: std::mem::take(&mut self.carried.notes), ..Default::default() };
+            CarryOver { notes: std::mem::take(&mut self.carried.notes), ..Default::default() };
         carried.stories.assignment = assignment;
         let worker = Self {
             worker: Some(number),
@@ -53,14 +53,14 @@ impl State {
     }
 
     pub(super) fn apply_workers(&mut self, number: u32, record: &Record) {
-        if matches!(record.fact, Fact::Assigned(_)) {
+        if matches!(record.event, Event::Assigned(_)) {
             self.add_worker(number, None);
         }
         let Some(mut worker) = self.workers.remove(&number) else { return };
         let (cost, unpriced, loops) =
             (worker.cost, worker.unpriced_calls, worker.checkpoints.len());
-        match &record.fact {
-            Fact::Merged(merge) => {
+        match &record.event {
+            Event::Merged(merge) => {
                 for task in &merge.passing.tasks {
                     *self.ever_closed.entry(task.title.clone()).or_default() += 1;
                 }
@@ -68,12 +68,12 @@ impl State {
                 (self.gates, self.now.gates_fresh) = (worker.gates.take(), false);
                 return self.take_back_notes(worker);
             }
-            Fact::Released { why, kept_on } => {
+            Event::Released { why, kept_on } => {
                 worker.assignment().inspect(|of| self.release(of, why, kept_on.as_ref()));
                 return self.take_back_notes(worker);
             }
-            Fact::CallBegan(_) => (self.now.wait, self.rest_after) = (None, None),
-            Fact::CallEnded(end) => {
+            Event::CallBegan(_) => (self.now.wait, self.rest_after) = (None, None),
+            Event::CallEnded(end) => {
                 self.end_call(end, record.at);
                 if let Some(estimate) =
                     worker.pending.as_ref().and_then(|it| it.estimate_for(&end.report.outcome))
@@ -87,8 +87,8 @@ impl State {
                 self.now.budget_is_tight |=
                     outcome.take_if(|it| shared && it.is_out_of_budget()).is_some();
             }
-            Fact::Spent(so_far) => self.estimates.see_cost(*so_far),
-            Fact::Held { settings, gates } => self.hold(settings, gates),
+            Event::Spent(so_far) => self.estimates.see_cost(*so_far),
+            Event::Held { settings, gates } => self.hold(settings, gates),
             _ => {}
         }
         worker.apply(record);
@@ -113,8 +113,10 @@ impl State {
 
     /// What the run's own records mean for its workers.
     pub(super) fn tell_workers(&mut self, record: &Record) {
-        if matches!(record.fact, Fact::Started(_) | Fact::WaitOver | Fact::Note(_) | Fact::Ended(_))
-        {
+        if matches!(
+            record.event,
+            Event::Started(_) | Event::WaitOver | Event::Note(_) | Event::Ended(_)
+        ) {
             self.workers.values_mut().for_each(|worker| worker.apply(record));
         }
     }

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::UpdateError::{self, Refused};
 use super::{COMMANDS, file_name, sums};
-use crate::files::{self, Context};
+use crate::host::files::{self, Context};
 
 /// Lists the files of an archive with their checksums. The install scripts go by it too.
 const RECEIPT: &str = "share/ralph/files.sha256";

@@ -10,8 +10,8 @@ use std::time::Duration;
 pub use install::Install;
 pub use release::{Address, Release};
 
-use crate::files::{Context, FileError};
-use crate::process::{self, Custody, Program};
+use crate::host::files::{Context, FileError};
+use crate::host::process::{self, CommandSpec, ProcessScope};
 
 pub const COMMANDS: [&str; 5] =
     ["ralph", "ralph-loop", "ralph-setup", "ralph-import", "ralph-monitor"];
@@ -57,13 +57,16 @@ pub fn apply(install: &Install, release: &Release) -> Result<(), UpdateError> {
 
 /// A release that cannot start here would also take away the command that mends it.
 fn try_out(ralph: &Path, folder: &Path) -> Result<(), UpdateError> {
-    let (program, custody) = (Program::new(ralph, ["--version"], folder), Custody::new(None));
-    let asking = process::capture(&program, &custody, Duration::from_secs(60));
+    let (program, scope) =
+        (CommandSpec::new(ralph, ["--version"], folder), ProcessScope::new(None));
+    let asking = process::capture(&program, &scope, Duration::from_secs(60));
     let problem = match process::runtime().and_then(|runtime| runtime.block_on(asking)) {
         Ok(answer) if answer.code == Some(0) && answer.stdout.starts_with("ralph ") => {
             return Ok(());
         }
-        Ok(answer) => crate::text::one_line(&format!("{}{}", answer.stderr, answer.stdout), 200),
+        Ok(answer) => {
+            crate::model::text::one_line(&format!("{}{}", answer.stderr, answer.stdout), 200)
+        }
         Err(error) => error.to_string(),
     };
     Err(UpdateError::Refused(format!(

@@ -12,8 +12,8 @@ use self_update::{Download, Extract};
 
 use super::UpdateError::{self, Refused};
 use super::{VERSION, sums};
-use crate::files::Context;
-use crate::text;
+use crate::host::files::Context;
+use crate::model::text;
 
 const SUMS: &str = "SHA256SUMS";
 const VARIABLE: &str = "RALPH_RELEASE_URL";

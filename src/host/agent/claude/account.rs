@@ -1,0 +1,136 @@
+//! Who pays for the calls.
+
+use std::time::Duration;
+
+use crate::host::process::{self, CommandSpec, ProcessScope};
+use crate::model::text::pattern;
+
+/// The first version with `auth status`. Older ones take those words for a prompt, and call a model.
+const FIRST_WITH_LOGIN_STATUS: [u32; 3] = [2, 1, 41];
+const TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Account {
+    /// With where the key comes from.
+    ApiKey(String),
+    Subscription,
+    /// A token in Claude Code's own settings, which may be a gateway's or a subscription's.
+    Token,
+    Cloud(String),
+    LoggedOut,
+    Unknown,
+    Scripted,
+    /// Another agent's, with the variable that holds its key, if one is set.
+    Other(&'static str, Option<&'static str>),
+}
+
+impl Account {
+    /// In the order in which Claude Code prefers them. A key beats a subscription's login.
+    pub fn from_environment() -> Option<Self> {
+        let is_set = |name: &&str| {
+            std::env::var(name).is_ok_and(|value| !matches!(&*value, "" | "0" | "false"))
+        };
+        let cloud =
+            ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"]
+                .into_iter()
+                .find(is_set);
+        let key = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"].into_iter().find(is_set);
+        cloud
+            .map(|name| Self::Cloud(name.to_owned()))
+            .or(key.map(|name| Self::ApiKey(name.to_owned())))
+    }
+
+    /// Asks Claude Code, if its version shows that it can be asked without calling a model.
+    pub async fn ask(
+        version: &CommandSpec,
+        login_status: &CommandSpec,
+        scope: &ProcessScope,
+    ) -> Self {
+        let version = process::capture(version, scope, TIMEOUT).await;
+        if !version.is_ok_and(|version| has_login_status(&version.stdout)) {
+            return Self::Unknown;
+        }
+        let has_subscription_token =
+            std::env::var_os("CLAUDE_CODE_OAUTH_TOKEN").is_some_and(|token| !token.is_empty());
+        match process::capture(login_status, scope, TIMEOUT).await {
+            Ok(answer) => Self::read(&answer.stdout, has_subscription_token),
+            Err(_) => Self::Unknown,
+        }
+    }
+
+    pub(super) fn read(answer: &str, has_subscription_token: bool) -> Self {
+        let answer: serde_json::Value = serde_json::from_str(answer).unwrap_or_default();
+        let field =
+            |name: &str| answer[name].as_str().map(|value| crate::model::text::one_line(value, 60));
+        let key = field("apiKeySource").filter(|source| source != "none");
+        match (answer["loggedIn"].as_bool(), field("apiProvider"), field("authMethod")) {
+            (None, _, _) => Self::Unknown,
+            (Some(false), _, _) => Self::LoggedOut,
+            (_, Some(provider), _) if provider != "firstParty" => Self::Cloud(provider),
+            (_, _, method)
+                if key.is_some()
+                    || method.as_ref().is_some_and(|method| method.contains("key")) =>
+            {
+                Self::ApiKey(key.unwrap_or("Claude Code's own settings".to_owned()))
+            }
+            // A gateway's `ANTHROPIC_AUTH_TOKEN` is reported just as a subscription's token is.
+            (_, _, Some(method)) if method == "oauth_token" && !has_subscription_token => {
+                Self::Token
+            }
+            _ => Self::Subscription,
+        }
+    }
+
+    /// The name under which its usage limits are shared between projects. The agent's is its first word.
+    pub fn name(&self) -> String {
+        let kind = match self {
+            Self::ApiKey(_) => "key",
+            Self::Cloud(_) => "cloud",
+            Self::Subscription | Self::Token | Self::LoggedOut | Self::Unknown => "subscription",
+            Self::Scripted => "scripted",
+            Self::Other(agent, _) => return (*agent).to_owned(),
+        };
+        // People keep a second login in a second folder.
+        let login = std::env::var("CLAUDE_CONFIG_DIR").unwrap_or_default();
+        format!("claude {kind} {login}").trim_end().to_owned()
+    }
+
+    pub fn billing(&self) -> String {
+        match self {
+            Self::ApiKey(source) => format!(
+                "an API key (from {source}): every token is charged, even if you also have a \
+                 subscription"
+            ),
+            Self::Subscription => "your Claude subscription: costs shown are what the API would \
+                                   have charged"
+                .to_owned(),
+            Self::Token => "a token in Claude Code's own settings: unless that is your \
+                            subscription's, every call may be charged"
+                .to_owned(),
+            Self::Cloud(provider) => {
+                format!("your cloud provider ({provider}): every token is charged")
+            }
+            Self::Other(agent, Some(key)) => {
+                format!("the API key in {key}, unless {agent} is set to use a login")
+            }
+            Self::Other(agent, None) => {
+                format!("the account that the {agent} agent is set up with")
+            }
+            Self::LoggedOut => "nobody: Claude Code is not logged in".to_owned(),
+            Self::Unknown => "unknown: no API key is set here, and `claude auth status` did not \
+                              answer (it needs Claude Code 2.1.41 or later)"
+                .to_owned(),
+            Self::Scripted => {
+                "nobody: no model is involved, and the costs shown are made up".to_owned()
+            }
+        }
+    }
+}
+
+/// `version` is what `claude --version` printed.
+fn has_login_status(version: &str) -> bool {
+    let Some(found) = pattern!(r"(?m)^([0-9]+)\.([0-9]+)\.([0-9]+)").captures(version) else {
+        return false;
+    };
+    [1, 2, 3].map(|part| found[part].parse().unwrap_or(0)) >= FIRST_WITH_LOGIN_STATUS
+}

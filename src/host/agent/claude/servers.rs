@@ -1,0 +1,38 @@
+//! The MCP servers that a run must have.
+
+use std::time::Duration;
+
+use crate::host::process::{self, CommandSpec, ProcessScope};
+use crate::model::text;
+
+pub const LIST: [&str; 2] = ["mcp", "list"];
+
+pub async fn check(
+    list: &CommandSpec,
+    required: &[String],
+    scope: &ProcessScope,
+) -> Result<(), String> {
+    let answer = process::capture(list, scope, Duration::from_secs(120)).await;
+    let listing = answer.map(|answer| answer.stdout).unwrap_or_default();
+    // What this cannot tell, such as of a project's server that awaits approval, each call's start does.
+    let is_down = |name: &&String| {
+        let line = listing.lines().find(|line| line.starts_with(&format!("{name}: ")));
+        let state = line.and_then(|line| line.rsplit(" - ").next());
+        state.map_or(listing.contains("MCP server"), |state| {
+            state.contains("Failed") || state.contains("authentication")
+        })
+    };
+    let up: Vec<_> = required.iter().filter(|name| !is_down(name)).cloned().collect();
+    missing(required, &up).map_or(Ok(()), Err)
+}
+
+/// What to tell the user, if one is missing.
+pub fn missing(required: &[String], connected: &[String]) -> Option<String> {
+    let names = text::list(required.iter().filter(|name| !connected.contains(name)), usize::MAX);
+    (!names.is_empty()).then(|| {
+        format!(
+            "a required MCP server is not connected: {names}. See `claude mcp list`, or take it \
+             out of required_mcp_servers"
+        )
+    })
+}

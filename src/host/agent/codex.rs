@@ -1,0 +1,162 @@
+//! Codex, run as `codex exec --json`.
+
+use std::path::{Path, PathBuf};
+
+use super::failure::Failure;
+use super::json::Items;
+use super::stream_state::{Dialect, StreamState};
+use super::{AgentEvent, Capabilities, Cli, OutputParser, Purpose, Request};
+use crate::host::files;
+use crate::host::process::CommandSpec;
+use crate::model::text;
+use crate::model::text::pattern;
+
+pub struct Codex;
+
+impl Cli for Codex {
+    fn capabilities(&self) -> &'static Capabilities {
+        &Capabilities {
+            name: "codex",
+            package: "@openai/codex",
+            login: "codex login",
+            keys: &["CODEX_API_KEY"],
+            reports_cost: false,
+            // In its sandbox `.git` is read-only.
+            can_commit: false,
+            caution: None,
+        }
+    }
+
+    fn prepare(&self, request: &Request, program: &mut CommandSpec) {
+        program.add(["exec", "--json", "--skip-git-repo-check"]);
+        program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
+        if !request.settings.hats.is_empty() {
+            // A login shell may set PATH anew, and so lose `ralph emit`.
+            program.add(["-c", "allow_login_shell=false"]);
+        }
+        match request.purpose {
+            Purpose::Question { .. } => program.add(["--sandbox", "read-only"]),
+            _ if request.settings.skip_permissions => {
+                program.add(["--dangerously-bypass-approvals-and-sandbox"])
+            }
+            Purpose::Work { .. } => {
+                program.add(["--sandbox", "workspace-write"]);
+                if cfg!(windows) {
+                    choose_windows_sandbox(program, codex_home().as_deref());
+                }
+            }
+        }
+    }
+
+    fn listener(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
+        Dialect { read, conclude: |_, _, _| {} }.listener()
+    }
+}
+
+fn codex_home() -> Option<PathBuf> {
+    match std::env::var_os("CODEX_HOME") {
+        Some(folder) if !folder.is_empty() => Some(folder.into()),
+        _ => Some(std::env::home_dir()?.join(".codex")),
+    }
+}
+
+/// On Windows, Codex treats `workspace-write` as read-only until a sandbox is chosen. Unless the
+/// user's settings choose one, this chooses the one that needs no administrator. A choice in
+/// `agent_args` comes later on the command line, and so wins.
+fn choose_windows_sandbox(program: &mut CommandSpec, codex_home: Option<&Path>) {
+    let of_project = program.cwd.join(".codex");
+    for folder in codex_home.into_iter().chain([&*of_project]) {
+        if let Ok(Some(config)) = files::read_up_to(&folder.join("config.toml"), 1)
+            && chooses_windows_sandbox(&text::decode(&config))
+        {
+            return;
+        }
+    }
+    program.add(["-c", "windows.sandbox=unelevated"]);
+}
+
+/// Whether a `config.toml` sets `windows.sandbox`, or turns on one of the features that it replaced.
+fn chooses_windows_sandbox(config: &str) -> bool {
+    let choice = pattern!(r"(?:^|\.)windows(?:\.|=\{(?:.*,)?)sandbox=|_windows_sandbox=true");
+    let mut table = String::new();
+    for line in config.lines() {
+        let line = line.split('#').next().unwrap_or_default().replace([' ', '\t', '"', '\''], "");
+        if line.starts_with('[') {
+            table = line.replace(['[', ']'], "");
+        } else if choice.is_match(&format!("{table}.{line}")) {
+            return true;
+        }
+    }
+    false
+}
+
+fn read(heard: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
+    let (kind, item) = (event.get("type").text().unwrap_or_default(), event.get("item").items());
+    match (&*kind, &*item.get("type").text().unwrap_or_default()) {
+        ("item.completed", "agent_message") => {
+            heard.message.clear();
+            heard.say(&item.get("text").text().unwrap_or_default(), events);
+        }
+        ("item.started", "command_execution") => heard.use_tool("Run", &item, events),
+        ("item.completed", "command_execution") => {
+            heard.used_a_tool = true;
+            let failed = item.get("status").is("failed");
+            heard.end_tool(item.get("aggregated_output").text().filter(|_| failed));
+        }
+        ("item.completed", "file_change") => {
+            let first = item.get("changes").list().next().unwrap_or_default();
+            heard.use_tool("Edit", &first.items(), events);
+        }
+        (
+            "item.started" | "item.completed",
+            "mcp_tool_call" | "web_search" | "collab_tool_call",
+        ) => {
+            heard.used_a_tool = true;
+        }
+        ("turn.completed", _) => {
+            let usage = event.get("usage");
+            heard.count_tokens(
+                usage.get("input_tokens").number(),
+                usage.get("output_tokens").number(),
+            );
+            heard.result = Some(Ok(()));
+        }
+        ("turn.failed", _) => {
+            let message = event.get("error").get("message").text().unwrap_or_default();
+            heard.result = Some(Err(Failure::of_request(&message)));
+        }
+        // These also announce retries, so only `turn.failed` is the end.
+        ("error", _) => {
+            let message = event.get("message").text().unwrap_or_default();
+            events.push(AgentEvent::Doing(text::one_line(&message, 200)));
+            heard.retrying = Some(Failure::of_request(&message));
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_windows_sandbox_is_chosen_unless_the_user_chose_one() {
+        for (config, user_chose) in [
+            ("", false),
+            ("sandbox_mode = 'read-only'\n[windows]\n# sandbox = 'elevated'", false),
+            ("[windows]\n[other]\nsandbox = 'elevated'", false),
+            ("[windows] # mine\r\nsandbox = \"elevated\"", true),
+            ("windows.sandbox = 'elevated'", true),
+            ("windows = { sandbox = 'elevated' }", true),
+            ("[features]\nelevated_windows_sandbox = true", true),
+        ] {
+            let home = tempfile::tempdir().unwrap();
+            std::fs::write(home.path().join("config.toml"), config).unwrap();
+            let mut program = CommandSpec::new("codex", [""; 0], home.path());
+            choose_windows_sandbox(&mut program, Some(home.path()));
+            let expected: &[&str] =
+                if user_chose { &[] } else { &["-c", "windows.sandbox=unelevated"] };
+            assert_eq!(program.args, expected, "{config}");
+        }
+    }
+}

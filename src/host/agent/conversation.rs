@@ -1,0 +1,97 @@
+//! One call's process, from its start to its report.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::{AgentEvent, End, Reader, Stop};
+use crate::host::clock;
+use crate::host::process::{Child, CommandSpec, Output, ProcessScope};
+use crate::model::analysis::call::CallReport;
+
+/// How long an agent may stay after its result.
+const LINGER: Duration = Duration::from_secs(10);
+
+pub struct AgentProcess {
+    child: Child,
+    pub reader: Reader,
+    stopped: Option<Stop>,
+    exit_code: Option<i32>,
+    /// When the call's time runs out.
+    deadline: Instant,
+    /// If the agent has answered: when it will be ended for staying.
+    lingers_until: Option<Instant>,
+}
+
+impl AgentProcess {
+    pub fn begin(
+        program: &CommandSpec,
+        reader: Reader,
+        scope: &ProcessScope,
+        timeout: Duration,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            deadline: Instant::now() + timeout,
+            lingers_until: None,
+            child: Child::spawn(program, scope, timeout)?,
+            reader,
+            stopped: None,
+            exit_code: None,
+        })
+    }
+
+    /// What its next output tells, or `None` once it is over. `log` gets that output as it came.
+    /// Safe to cancel.
+    pub async fn next(&mut self, mut log: impl FnMut(&[u8])) -> Option<Vec<AgentEvent>> {
+        if self.exit_code.is_some() {
+            return None;
+        }
+        let had_answered = self.reader.has_answered();
+        let output = self.child.next().await;
+        let is_past_its_time = self.lingers_until.is_some_and(|until| Instant::now() >= until);
+        let is_being_ended = self.stopped.is_some() || is_past_its_time;
+        let events = match output {
+            // What an agent prints in reply to the signal must not undo its result.
+            Output::Stdout(bytes) | Output::Stderr(bytes) if had_answered && is_being_ended => {
+                log(bytes);
+                Vec::new()
+            }
+            Output::Stdout(bytes) => {
+                log(bytes);
+                self.reader.stdout(bytes)
+            }
+            Output::Stderr(bytes) => {
+                log(bytes);
+                self.reader.stderr(bytes);
+                Vec::new()
+            }
+            Output::Exited(code) => {
+                self.exit_code = Some(code);
+                self.reader.end_of_output()
+            }
+        };
+        if self.reader.has_answered() != had_answered {
+            let linger = if had_answered { None } else { Some(LINGER) };
+            self.lingers_until = linger.map(|linger| self.deadline.min(Instant::now() + linger));
+            self.child.stop_early_in(linger);
+        }
+        if events.contains(&AgentEvent::Hopeless) {
+            self.stop(Stop::Lingering);
+        }
+        Some(events)
+    }
+
+    /// The first reason stands. Keep calling [`Self::next`] until it is over.
+    pub fn stop(&mut self, why: Stop) {
+        if !self.child.has_timed_out() {
+            self.stopped.get_or_insert(why);
+        }
+        self.child.stop();
+    }
+
+    /// `at_timeout` is what running out of time means for this call.
+    pub fn report(self, at_timeout: Stop, promise: Option<&str>) -> CallReport {
+        let stopped = self.stopped.or(self.child.has_timed_out().then_some(at_timeout));
+        let end = End { exit_code: self.exit_code.unwrap_or(1), stopped, at: clock::now() };
+        self.reader.report(end, promise)
+    }
+}

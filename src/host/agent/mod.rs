@@ -1,0 +1,301 @@
+//! The coding agents: how to start each, and its output turned into our own types.
+
+mod claude;
+mod codex;
+mod conversation;
+mod custom;
+mod failure;
+mod gemini;
+mod json;
+mod lines;
+mod npm_shim;
+mod opencode;
+mod reader;
+pub mod scripted;
+mod stream_state;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+pub use claude::Account;
+pub use claude::servers::missing as missing_servers;
+pub use conversation::AgentProcess;
+use reader::End;
+use reader::OutputParser;
+pub use reader::Reader;
+
+use crate::host::files::{self, FileError};
+use crate::host::process::{CommandSpec, ProcessScope};
+use crate::model::analysis::call::Allowance;
+use crate::model::settings::{AgentSpec, Gate, Hat, Settings};
+use crate::model::units::Usd;
+
+/// Under what the system allows of one argument.
+const LONGEST_ARGUMENT: usize = if cfg!(windows) { 30_000 } else { 130_000 };
+
+#[derive(Debug, thiserror::Error)]
+pub enum AgentError {
+    #[error("the agent `{0}` was not found on PATH. {1}. `ralph demo` needs no agent")]
+    NotFound(String, String),
+    #[error(
+        "`{0}` is no agent that Ralph knows. Choose claude, codex, gemini or opencode, or choose \
+         custom and set agent_command"
+    )]
+    Unknown(String),
+    #[error("the custom agent has no program. Set agent_command (in ralph.yml, cli.command)")]
+    NoCommand,
+    #[error("the prompt, of {0} bytes, is too long for an argument. Set prompt_mode to stdin")]
+    LongPrompt(usize),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+/// What an agent's output tells while it runs.
+#[derive(Debug, Clone, PartialEq)]
+pub enum AgentEvent {
+    Doing(String),
+    /// The call's cost so far.
+    Spent(Usd),
+    Allowances(Vec<Allowance>),
+    /// The MCP servers that it has, or is still connecting to.
+    Servers(Vec<String>),
+    /// It is retrying something that cannot succeed.
+    Hopeless,
+}
+
+/// Why Ralph stopped a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Timeout,
+    Interrupt,
+    Budget,
+    /// It had nothing more to do, but would not exit.
+    Lingering,
+}
+
+/// What one call is for.
+pub struct Request<'a> {
+    pub settings: &'a Settings,
+    pub model: Option<&'a str>,
+    pub budget: Option<Usd>,
+    pub purpose: Purpose<'a>,
+}
+
+pub enum Purpose<'a> {
+    Work {
+        gates: &'a [Gate],
+        hat: Option<&'a Hat>,
+        /// Secret files that Claude Code may not read, as paths from the project's root with `/`
+        /// between their parts. The other agents cannot be told.
+        unreadable: &'a [String],
+    },
+    /// It is to change nothing, and to answer with JSON of this schema.
+    Question { schema: &'a str },
+}
+
+/// All that Ralph needs to know of one agent's command-line program.
+trait Cli: Sync {
+    fn capabilities(&self) -> &'static Capabilities;
+    fn prepare(&self, request: &Request, program: &mut CommandSpec);
+    fn listener(&self, root: &Path, prompt: &str) -> Box<dyn OutputParser>;
+
+    /// Rewrites a prompt that this program would not pass on to the model as it is.
+    fn adapt_prompt<'a>(&self, prompt: &'a str) -> Cow<'a, str> {
+        Cow::Borrowed(prompt)
+    }
+}
+
+pub struct Capabilities {
+    /// In the settings, in the ledger, and on PATH.
+    pub name: &'static str,
+    package: &'static str,
+    /// The command that logs in.
+    pub login: &'static str,
+    /// Variables that hold an API key.
+    keys: &'static [&'static str],
+    pub reports_cost: bool,
+    pub can_commit: bool,
+    /// What a user should know before it runs unattended.
+    pub caution: Option<&'static str>,
+}
+
+const CLIS: [&dyn Cli; 5] =
+    [&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode, &custom::Custom];
+
+fn cli(name: &str) -> Result<&'static dyn Cli, AgentError> {
+    let wanted = name.to_lowercase();
+    let wanted = match wanted.trim_end_matches("-cli") {
+        "auto" | "claude-code" | "" => "claude",
+        other => other,
+    };
+    let found = CLIS.into_iter().find(|cli| cli.capabilities().name == wanted);
+    found.ok_or_else(|| AgentError::Unknown(name.to_owned()))
+}
+
+pub fn capabilities(name: &str) -> Result<&'static Capabilities, AgentError> {
+    cli(name).map(Cli::capabilities)
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    cli: &'static dyn Cli,
+    program: PathBuf,
+    leading_args: Vec<String>,
+    spec: AgentSpec,
+    root: PathBuf,
+}
+
+impl Agent {
+    pub fn find(spec: &AgentSpec, root: &Path) -> Result<Self, AgentError> {
+        let agent = Self::as_named(spec, root)?;
+        let program = which::which_in(&agent.program, std::env::var_os("PATH"), root);
+        let missing = |_| {
+            let fix = match agent.capabilities().package {
+                "" => "Correct agent_command".to_owned(),
+                package => format!(
+                    "Install it with `npm install -g {package}`, or set agent_command to its path"
+                ),
+            };
+            AgentError::NotFound(agent.program.display().to_string(), fix)
+        };
+        Ok(Self { program: program.map_err(missing)?, ..agent })
+    }
+
+    /// Without looking for it.
+    pub fn as_named(spec: &AgentSpec, root: &Path) -> Result<Self, AgentError> {
+        let (cli, mut words) = (cli(&spec.name)?, spec.command.iter().cloned());
+        let usual = Some(cli.capabilities())
+            .filter(|it| !it.package.is_empty())
+            .map(|it| it.name.to_owned());
+        Ok(Self {
+            cli,
+            program: words.next().or(usual).ok_or(AgentError::NoCommand)?.into(),
+            leading_args: words.collect(),
+            spec: spec.clone(),
+            root: root.to_owned(),
+        })
+    }
+
+    pub fn capabilities(&self) -> &'static Capabilities {
+        self.cli.capabilities()
+    }
+
+    pub fn is_claude(&self) -> bool {
+        self.capabilities().name == "claude"
+    }
+
+    /// The folder on this path, if any, in which the agent will refuse to edit files.
+    pub fn protected_folder(&self, path: &str, settings: &Settings) -> Option<&'static str> {
+        if !self.is_claude() || settings.skip_permissions {
+            return None;
+        }
+        claude::protected_folder(path)
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.spec.model.as_deref()
+    }
+
+    pub fn describe(&self) -> String {
+        if self.is_scripted() {
+            "built-in scripted agent".to_owned()
+        } else {
+            self.program([""; 0]).command_line()
+        }
+    }
+
+    /// Less the prompt.
+    pub fn command(&self, request: &Request) -> CommandSpec {
+        let mut program = self.program([""; 0]);
+        self.cli.prepare(request, &mut program);
+        program.args.extend(self.spec.args.iter().map(Into::into));
+        program
+    }
+
+    /// Hands the prompt over as this agent takes it: through `file`, or as the last argument.
+    pub fn give(
+        &self,
+        program: &mut CommandSpec,
+        prompt: &str,
+        file: PathBuf,
+    ) -> Result<(), AgentError> {
+        let prompt = self.cli.adapt_prompt(prompt);
+        program.args.extend(self.spec.prompt_flag.iter().map(Into::into));
+        match self.spec.prompt_as_argument {
+            true if prompt.len() > LONGEST_ARGUMENT => {
+                return Err(AgentError::LongPrompt(prompt.len()));
+            }
+            true => program.args.push(prompt.replace('\0', "").into()),
+            false => files::write_atomic(program.input.insert(file), prompt.as_bytes())?,
+        }
+        Ok(())
+    }
+
+    pub fn reader(&self, prompt: &str) -> Reader {
+        Reader::new(self.cli.listener(&self.root, prompt))
+    }
+
+    pub fn working_in(self, folder: &Path) -> Self {
+        Self {
+            program: std::path::absolute(&self.program).unwrap_or(self.program),
+            root: folder.to_owned(),
+            ..self
+        }
+    }
+
+    /// Who pays. This asks the agent only if the environment does not say, and calls no model.
+    pub async fn account(&self, scope: &ProcessScope) -> Account {
+        let Capabilities { name, keys, .. } = self.capabilities();
+        if !self.is_claude() {
+            let is_set = |key: &&str| std::env::var_os(key).is_some_and(|value| !value.is_empty());
+            return Account::Other(name, keys.iter().copied().find(is_set));
+        }
+        match Account::from_environment() {
+            _ if self.is_scripted() => Account::Scripted,
+            Some(account) => account,
+            None => {
+                let version = self.program(["--version"]);
+                Account::ask(&version, &self.program(claude::LOGIN_STATUS), scope).await
+            }
+        }
+    }
+
+    /// Asks whether the MCP servers that the user requires are connected. This calls no model.
+    pub async fn check_servers(
+        &self,
+        settings: &Settings,
+        scope: &ProcessScope,
+    ) -> Result<(), String> {
+        let (required, list) =
+            (&settings.required_mcp_servers, self.program(claude::servers::LIST));
+        match self.is_claude() {
+            _ if required.is_empty() || self.is_scripted() => Ok(()),
+            true => claude::servers::check(&list, required, scope).await,
+            false => Err(format!(
+                "Ralph can check required_mcp_servers only for Claude Code, and not for {}. Take the setting out",
+                self.capabilities().name
+            )),
+        }
+    }
+
+    /// `None` for a custom agent, which might take the flag for a task.
+    pub fn version_command(&self) -> Option<CommandSpec> {
+        (!self.capabilities().package.is_empty()).then(|| self.program(["--version"]))
+    }
+
+    fn is_scripted(&self) -> bool {
+        self.leading_args.first().is_some_and(|first| first == scripted::SCRIPTED)
+    }
+
+    fn program(&self, args: impl IntoIterator<Item = impl Into<String>>) -> CommandSpec {
+        let mut program = match npm_shim::target(&self.program) {
+            Some(target) => CommandSpec::new(target.program, target.args, &self.root),
+            None => CommandSpec::new(&self.program, [""; 0], &self.root),
+        };
+        program.add(&self.leading_args);
+        program.add(args.into_iter().map(Into::<String>::into));
+        program
+    }
+}

@@ -1,0 +1,136 @@
+//! OpenCode, run as `opencode run --format json`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::failure::Failure;
+use super::json::Items;
+use super::stream_state::{Dialect, StreamState};
+use super::{AgentEvent, Capabilities, Cli, End, OutputParser, Purpose, Request};
+use crate::host::process::CommandSpec;
+use crate::model::analysis::limit_message::StatedReset;
+use crate::model::units::{Timestamp, Usd};
+
+/// A provider that asks for a longer wait than this has a usage limit, and is not just busy.
+const LONG_WAIT: Duration = Duration::from_secs(300);
+
+pub struct OpenCode;
+
+impl Cli for OpenCode {
+    fn capabilities(&self) -> &'static Capabilities {
+        &Capabilities {
+            name: "opencode",
+            package: "opencode-ai",
+            login: "opencode auth login",
+            keys: &[],
+            reports_cost: true,
+            can_commit: true,
+            caution: Some(
+                "OpenCode goes by its own permissions, which by default let it run any command as you",
+            ),
+        }
+    }
+
+    fn prepare(&self, request: &Request, program: &mut CommandSpec) {
+        program.add(["run", "--format", "json"]);
+        program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
+        if matches!(request.purpose, Purpose::Question { .. }) {
+            program.add(["--agent", "plan"]);
+        } else if request.settings.skip_permissions {
+            // Otherwise it rejects whatever it would ask about, such as a path outside the
+            // project, and ends the call.
+            program.add(["--auto"]);
+        }
+        // It takes its folder from this variable, which is still Ralph's own.
+        program.set("PWD", program.cwd.clone());
+    }
+
+    fn listener(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
+        Dialect { read, conclude }.listener()
+    }
+}
+
+fn read(heard: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
+    let part = event.get("part").items();
+    match &*event.get("type").text().unwrap_or_default() {
+        "step_start" => {
+            heard.in_step = true;
+            heard.result = None;
+            heard.message.clear();
+        }
+        "text" => heard.say(&(part.get("text").text().unwrap_or_default() + "\n"), events),
+        "tool_use" => {
+            let state = part.get("state").items();
+            let tool = part.get("tool").text().unwrap_or_default();
+            let input = state.get("input").items();
+            heard.use_tool(&tool, &input, events);
+            if state.get("error").text().is_some_and(|error| error.contains("rejected permission"))
+            {
+                heard.deny_tool(&tool, &input);
+            }
+            let failed = state.get("metadata").get("exit").number().is_some_and(|code| code != 0.0);
+            heard.end_tool(
+                state.get("error").text().or(state.get("output").text().filter(|_| failed)),
+            );
+        }
+        "step_finish" => {
+            let tokens = part.get("tokens").items();
+            heard.count_tokens(tokens.get("input").number(), tokens.get("output").number());
+            // It gives zero for a model whose price it does not know.
+            if let Some(dollars) = part.get("cost").number().filter(|&dollars| dollars > 0.0) {
+                heard.cost += Usd::from_dollars(dollars);
+                events.push(AgentEvent::Spent(heard.cost));
+            }
+            heard.in_step = false;
+            // There is no last event: the call has answered if it ends after such a step.
+            heard.result = part.get("reason").is("stop").then_some(Ok(()));
+        }
+        "error" => heard.result = Some(Err(failure(&event.get("error").items()))),
+        _ => {}
+    }
+}
+
+fn failure(error: &Items) -> Failure {
+    let name = error.get("name").text().unwrap_or_default();
+    let data = error.get("data").items();
+    let mut failure = Failure::saying(&data.get("message").text().unwrap_or(name.clone()));
+    // A broken connection has the name `UnknownError`.
+    failure.is_api_error |= matches!(&*name, "APIError" | "UnknownError" | "ContextOverflowError");
+    if let Some(status) = data.get("statusCode").number() {
+        failure.status = Some(status as u16);
+    } else if name == "ProviderAuthError" {
+        failure.status = Some(401);
+    }
+    failure.read_response(&data.get("responseBody").text().unwrap_or_default());
+    if let Some(reset) = limit_in_headers(&data.get("responseHeaders").items(), failure.status) {
+        failure.limit = Some(reset);
+    }
+    failure
+}
+
+fn limit_in_headers(headers: &Items, status: Option<u16>) -> Option<StatedReset> {
+    let number = |name| headers.get(name).text()?.parse::<u32>().ok();
+    if status == Some(429)
+        && headers.get("anthropic-ratelimit-unified-status").is("rejected")
+        && let Some(seconds) = number("anthropic-ratelimit-unified-reset")
+    {
+        return Some(StatedReset::At(Timestamp::from_seconds(seconds.into())));
+    }
+    let wait = Duration::from_secs(number("retry-after")?.into());
+    (wait > LONG_WAIT).then_some(StatedReset::In(wait))
+}
+
+fn conclude(heard: &mut StreamState, end: End, _: &str) {
+    // It may exit before it has printed its last `step_finish`.
+    if heard.in_step && heard.result.is_none() && end.exit_code == 0 && end.stopped.is_none() {
+        heard.result = Some(Ok(()));
+    }
+    // It sits out a provider's long wait without a word.
+    if heard.is_silent() {
+        heard.retrying = Some(Failure {
+            message: "OpenCode said nothing until the loop's time ran out, as when it waits out a usage limit".to_owned(),
+            limit: Some(StatedReset::Unstated),
+            ..Failure::default()
+        });
+    }
+}

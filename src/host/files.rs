@@ -1,0 +1,153 @@
+//! Reading and writing files, with errors that name the file and the way out.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use crate::host::platform;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {action} {}: {source}{}", path.display(), remedy(source))]
+pub struct FileError {
+    action: &'static str,
+    path: PathBuf,
+    source: io::Error,
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            ". Free some disk space, then start again: nothing is lost"
+        }
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            ". Check its owner and permissions"
+        }
+        _ => "",
+    }
+}
+
+pub trait Context<T> {
+    fn to(self, action: &'static str, path: &Path) -> Result<T, FileError>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn to(self, action: &'static str, path: &Path) -> Result<T, FileError> {
+        self.map_err(|source| FileError { action, path: path.to_owned(), source })
+    }
+}
+
+/// `None` if there is no such file. One above `most_mb` is refused without being read whole.
+pub fn read_up_to(path: &Path, most_mb: u64) -> Result<Option<Vec<u8>>, FileError> {
+    let read = || {
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a file"));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.take((most_mb << 20) + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > most_mb << 20 {
+            return Err(io::Error::other(format!(
+                "it is larger than {most_mb} MB. Shorten it, or split it"
+            )));
+        }
+        Ok(bytes)
+    };
+    match read() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        other => other.map(Some).to("read", path),
+    }
+}
+
+/// Replaces the file in one step, and has it on disk before returning.
+pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    replace(path, bytes, true, None)
+}
+
+/// Replaces the file in one step, so that no reader sees half of it.
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    replace(path, bytes, false, None)
+}
+
+/// Changes a user's file, if it differs: through any link to it, and with its mode kept.
+pub fn update(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    if fs::read(path).is_ok_and(|present| present == bytes) {
+        return Ok(());
+    }
+    restore(path, bytes, mode_of(path))
+}
+
+/// Writes a user's file through any link to it. It has `mode` before anyone can read it.
+pub fn restore(path: &Path, bytes: &[u8], mode: Option<u32>) -> Result<(), FileError> {
+    replace(&dunce::canonicalize(path).unwrap_or(path.to_owned()), bytes, true, mode)
+}
+
+pub fn mode_of(path: &Path) -> Option<u32> {
+    fs::metadata(path).ok().map(|about| platform::file_mode(&about))
+}
+
+/// Every half-written file begins with this, so that git can be told to overlook them.
+pub const PARTIAL_PREFIX: &str = ".ralph-partial-";
+
+fn replace(path: &Path, bytes: &[u8], durably: bool, mode: Option<u32>) -> Result<(), FileError> {
+    let folder = parent(path);
+    let write = || {
+        fs::create_dir_all(folder)?;
+        // Made with `create_new`, so that it gets the user's usual permissions.
+        let mut partial = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .make_in(folder, |name| File::create_new(name))?;
+        if let Some(mode) = mode {
+            platform::set_file_mode(partial.path(), mode)?;
+        }
+        partial.as_file_mut().write_all(bytes)?;
+        if durably {
+            partial.as_file().sync_all()?;
+        }
+        platform::rename(&partial.into_temp_path(), path)?;
+        if durably {
+            platform::sync_folder(folder);
+        }
+        Ok(())
+    };
+    write().to("write", path)
+}
+
+/// Writes the file unless something of that name is there. Says whether it did.
+pub fn create(path: &Path, bytes: &[u8]) -> Result<bool, FileError> {
+    fs::create_dir_all(parent(path)).to("create", parent(path))?;
+    match File::create_new(path) {
+        Ok(mut file) => {
+            file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path))).map(|()| true)
+        }
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(error) => Err(error),
+    }
+    .to("write", path)
+}
+
+pub fn append(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    let open = || File::options().create(true).append(true).open(path);
+    let file = open().or_else(|_| fs::create_dir_all(parent(path)).and_then(|()| open()));
+    file.and_then(|mut file| file.write_all(bytes)).to("write", path)
+}
+
+/// What a folder holds, by name; nothing if it cannot be read.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn size_of(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |about| about.len())
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,87 @@
+//! How a git command can fail.
+
+use std::time::Duration;
+
+use crate::host::files::FileError;
+use crate::host::process::mask_secrets;
+use crate::model::problem::{FailureKind, Problem};
+use crate::model::text::{self, pattern};
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("`git {verb}` failed: {message}")]
+    Failed { verb: String, message: String },
+    #[error(
+        "git cannot go on while {0} exists. If no other git command is running, remove that file"
+    )]
+    Locked(String),
+    #[error(
+        "`git {verb}` did not end in {}: a git hook, a filter or the signing program hangs. Mend \
+         that, or raise gate_timeout_seconds",
+        text::duration(*limit)
+    )]
+    TimedOut { verb: String, limit: Duration },
+    #[error("`git {0}` was stopped")]
+    Cancelled(String),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
+impl GitError {
+    /// The failure of a command that printed `complaint` on standard error.
+    pub fn of_command(args: &[&str], complaint: &str) -> Self {
+        // Git translates the words around the name, but not the name or its ending.
+        let lock = pattern!(
+            r"(?m)^(?:fatal|error): .*Unable to create '(.+\.lock)': File exists|([^\s'«„“]*index\.lock)\b"
+        );
+        let is_held = !complaint.contains("Permission denied") && !complaint.contains("Read-only");
+        match lock.captures(complaint).and_then(|found| found.get(1).or(found.get(2))) {
+            Some(path) if is_held => Self::Locked(text::one_line(path.as_str(), 400)),
+            _ => Self::Failed {
+                verb: verb(args),
+                message: text::one_line(&mask_secrets(complaint), 400),
+            },
+        }
+    }
+
+    pub fn kind(&self) -> FailureKind {
+        match self {
+            Self::Locked(_) => FailureKind::Transient,
+            Self::Cancelled(_) => FailureKind::Cancelled,
+            Self::Failed { .. } | Self::TimedOut { .. } | Self::File(_) => FailureKind::Setup,
+        }
+    }
+}
+
+impl From<GitError> for Problem {
+    fn from(error: GitError) -> Self {
+        Self::new(error.kind(), error)
+    }
+}
+
+pub(super) fn verb(args: &[&str]) -> String {
+    args.first().copied().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lock_that_is_held_is_transient() {
+        let kind = |complaint| GitError::of_command(&["add"], complaint).kind();
+        for held in [
+            "fatal: Unable to create '/my work/.git/index.lock': File exists.",
+            "fatal: cannot lock ref 'HEAD': Unable to create '/a/.git/HEAD.lock': File exists.",
+            "fatal: Konnte '/a/.git/index.lock' nicht erstellen: Die Datei existiert bereits.",
+        ] {
+            assert_eq!(kind(held), FailureKind::Transient, "{held}");
+        }
+        for other in [
+            "fatal: Unable to create '/a/.git/index.lock': Permission denied",
+            "error: Your local changes to Cargo.lock would be overwritten",
+        ] {
+            assert_eq!(kind(other), FailureKind::Setup, "{other}");
+        }
+    }
+}

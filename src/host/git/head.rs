@@ -1,0 +1,164 @@
+//! Where HEAD is, what is half done there, and how to undo what an agent did to it.
+
+use std::collections::HashSet;
+use std::io::{Read, Seek, SeekFrom};
+
+use super::supervision::file_holding;
+use super::{GitError, NO_HOOKS, Repository};
+use crate::engine::Head;
+use crate::host::files::{self, Context};
+
+/// The file that git keeps while each command is half done.
+const OPERATIONS: [(&str, &str); 6] = [
+    ("rebase-merge", "rebase"),
+    ("rebase-apply/applying", "am"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+];
+
+/// A file that a commit added or changed.
+pub struct CommittedFile {
+    pub commit: String,
+    pub path: String,
+    pub is_new: bool,
+}
+
+impl Repository {
+    pub fn head_state(&self) -> Head {
+        Head { commit: self.head(), branch: self.branch(), operation: self.operation() }
+    }
+
+    pub fn operation(&self) -> Option<String> {
+        let found =
+            OPERATIONS.iter().find(|(file, _)| self.head_file.with_file_name(file).exists());
+        found.map(|(_, command)| (*command).to_owned())
+    }
+
+    /// Has git forget the half-done command, and changes no file.
+    pub fn quit_operation(&self) -> Result<(), GitError> {
+        match self.operation() {
+            Some(command) => self.git.run(&[&command, "--quit"]).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// The files with a conflict that has not been resolved.
+    pub fn unmerged(&self) -> Result<Vec<String>, GitError> {
+        let entries = self.git.paths(&["ls-files", "-z", "--unmerged"])?;
+        let mut paths: Vec<_> =
+            entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    /// Whether a command in this checkout brought HEAD to `commit`. A command in another worktree
+    /// can move the branch too, but leaves no entry in this one's reflog.
+    pub fn was_moved_here_to(&self, commit: &str) -> bool {
+        let last_lines = || {
+            let mut log = std::fs::File::open(self.head_file.with_file_name("logs/HEAD"))?;
+            let start = log.metadata()?.len().saturating_sub(64 << 10);
+            let mut bytes = Vec::new();
+            log.seek(SeekFrom::Start(start))?;
+            log.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+        };
+        // With no reflog there is nothing to go by.
+        let lines = last_lines().unwrap_or_default();
+        lines.lines().last().is_none_or(|line| line.split(' ').nth(1) == Some(commit))
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+        self.git.run(&["merge-base", one, other]).ok()
+    }
+
+    /// Puts HEAD on the branch, or on no branch, with the files as they are. What was committed
+    /// elsewhere becomes uncommitted work. A branch that is gone is made again at `commit`.
+    pub fn return_to(&self, branch: Option<&str>, commit: Option<&str>) -> Result<(), GitError> {
+        let Some(branch) = branch else {
+            let Some(commit) = commit else { return Ok(()) };
+            return self.git.run(&["update-ref", "--no-deref", "HEAD", commit]).map(drop);
+        };
+        let name = format!("refs/heads/{branch}");
+        if let Some(commit) = commit.filter(|_| !self.has_ref(&name)) {
+            self.git.run(&["update-ref", &name, commit])?;
+        }
+        self.git.run(&["symbolic-ref", "HEAD", &name]).map(drop)
+    }
+
+    /// Puts the branch back on `lost`, and brings that commit's changes back into the files where
+    /// a reset took them out. What else the files hold stays, as uncommitted work. Safe to repeat.
+    pub fn bring_back(&self, lost: &str) -> Result<(), GitError> {
+        let git = self.top().with_settings(&[NO_HOOKS]);
+        let fork = self.commit_or_empty(self.merge_base("HEAD", lost).as_deref())?;
+        let changed =
+            git.paths(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", &fork, lost])?;
+        let mut touched: HashSet<_> =
+            git.paths(&["diff", "-z", "--name-only", "--no-renames", &fork])?.into_iter().collect();
+        touched.extend(git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+        let (touched, as_at_fork): (Vec<_>, Vec<_>) =
+            changed.into_iter().partition(|path| touched.contains(path));
+        git.keeping_modes(&as_at_fork, || {
+            git.on_paths(&["restore", "--source", lost, "--staged", "--worktree"], &as_at_fork)
+        })?;
+        for path in &touched {
+            let version =
+                |commit| git.feed(&["cat-file", "--filters", &format!("{commit}:{path}")], b"");
+            let file = git.path_of(path);
+            if let (Ok(base), Ok(present), Ok(lost)) =
+                (version(&*fork), std::fs::read(&file), version(lost))
+                && let Some(merged) = self.merge_contents(&base, &present, &lost)?
+            {
+                files::update(&file, &merged)?;
+            }
+        }
+        self.move_branch_to(Some(lost))
+    }
+
+    /// `ours` with the changes from `base` to `theirs`. `None` if they conflict.
+    pub fn merge_contents(
+        &self,
+        base: &[u8],
+        ours: &[u8],
+        theirs: &[u8],
+    ) -> Result<Option<Vec<u8>>, GitError> {
+        let mut files = Vec::new();
+        for contents in [ours, base, theirs] {
+            files.push(file_holding(contents).to("write in", &std::env::temp_dir())?);
+        }
+        let paths: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+        let merged =
+            self.git.output(&["merge-file", "--stdout", &paths[0], &paths[1], &paths[2]], b"")?;
+        Ok(merged.succeeded().then_some(merged.stdout))
+    }
+
+    /// What the commits after `earlier` added or changed, other than commits that a remote has.
+    /// A file outside the project has a path that begins with `../`.
+    pub fn files_committed_since(
+        &self,
+        earlier: Option<&str>,
+    ) -> Result<Vec<CommittedFile>, GitError> {
+        let mut args =
+            vec!["log", "-z", "-c", "--name-status", "--no-renames", "--no-show-signature"];
+        args.extend(["--root", "--format=%x01%H", "HEAD", "--not", "--remotes"]);
+        args.extend(earlier.filter(|commit| self.has_ref(&format!("{commit}^{{commit}}"))));
+        args.push("--");
+        let fields = self.top().paths(&args)?;
+        let mut fields = fields.iter().filter(|field| !field.is_empty());
+        let (mut commit, mut files) = ("", Vec::new());
+        while let Some(field) = fields.next() {
+            let field = field.trim_start_matches('\n');
+            if let Some(id) = field.strip_prefix('\u{1}') {
+                commit = id;
+            } else if let Some(path) = fields.next() {
+                let is_new = field.bytes().all(|status| status == b'A');
+                files.push(CommittedFile {
+                    commit: commit.to_owned(),
+                    path: self.in_project(path),
+                    is_new,
+                });
+            }
+        }
+        Ok(files)
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds the settings files, and stacks them with the environment and the flags.
+
+use std::path::PathBuf;
+
+use super::{Project, ProjectError};
+use crate::host::files;
+use crate::model::settings::{self, Held, Layer, Resolved, SettingsError};
+use crate::model::text;
+
+pub const CONFIG: &str = ".ralph_config.json";
+pub const YAML: &str = "ralph.yml";
+const RALPHRC: [&str; 2] = [".ralph/.ralphrc", ".ralphrc"];
+const SETTINGS_MB: u64 = 1;
+
+/// `~/.ralph`, which holds the user's own settings and templates.
+pub fn user_folder() -> Option<PathBuf> {
+    std::env::home_dir().map(|home| home.join(".ralph"))
+}
+
+/// What the command line says.
+#[derive(Debug, Clone, Default)]
+pub struct Overrides {
+    pub flags: Layer,
+    /// Settings files, and one of hats. The last is the strongest.
+    pub files: Vec<String>,
+    /// The last of the files was given for its hats.
+    pub ends_with_hats: bool,
+    /// Use nothing of the user's: no variables, and no file from their home folder.
+    pub isolated: bool,
+}
+
+/// A file by name, with its contents if it exists.
+pub type Saved = (String, Option<Vec<u8>>);
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// The weakest first. Those given on the command line are the last.
+    pub files: Vec<Saved>,
+    pub overrides: Overrides,
+    environment: Layer,
+}
+
+impl Config {
+    pub fn load(project: &Project, overrides: &Overrides) -> Result<Self, ProjectError> {
+        let users = user_folder()
+            .filter(|_| !overrides.isolated)
+            .map(|folder| folder.join("config.json").to_string_lossy().into_owned());
+        let names = users
+            .into_iter()
+            .chain(RALPHRC.map(|name| project.find(name).unwrap_or(name.to_owned())))
+            .chain([YAML, CONFIG].map(|name| project.find(name).unwrap_or(name.to_owned())));
+        let found = names.map(|name| (name, false));
+        let mut files = Vec::new();
+        for (name, is_given) in found.chain(overrides.files.iter().map(|name| (name.clone(), true)))
+        {
+            let contents = files::read_up_to(&project.root.join(&name), SETTINGS_MB)?;
+            if contents.is_none() && is_given {
+                return Err(SettingsError {
+                    place: name,
+                    problem: "there is no such settings file. Check the name".to_owned(),
+                }
+                .into());
+            }
+            files.push((name, contents));
+        }
+        let variables =
+            std::env::vars_os().filter(|_| !overrides.isolated).filter_map(|(name, value)| {
+                Some((name.into_string().ok()?, value.into_string().ok()?))
+            });
+        Ok(Self {
+            files,
+            overrides: overrides.clone(),
+            environment: settings::from_environment(variables)?,
+        })
+    }
+
+    /// The same sources, with the files as they were at another time.
+    pub fn with_files(&self, contents: impl Fn(&Saved) -> Option<Vec<u8>>) -> Self {
+        Self {
+            files: self.files.iter().map(|file| (file.0.clone(), contents(file))).collect(),
+            ..self.clone()
+        }
+    }
+
+    pub fn resolve(&self, held: &[Held]) -> Result<Resolved, SettingsError> {
+        let mut layers = self.file_layers().collect::<Result<Vec<_>, _>>()?;
+        let held = Held::layer(held, &Resolved::of(&layers));
+        // A collection of hats may be a stranger's, so its limits yield to the user's own.
+        if let Some(hats) = layers.pop_if(|_| self.overrides.ends_with_hats) {
+            layers.push(hats.only(&settings::HAT_KEYS));
+            layers.insert(0, hats);
+        }
+        let (found, given) = layers.split_at(layers.len() - self.overrides.files.len());
+        // What was held stands in for the files, and so yields to a variable or a flag.
+        let environment = [&self.environment];
+        Ok(Resolved::of(
+            found
+                .iter()
+                .chain(environment)
+                .chain(given)
+                .chain([&held.without(&self.environment), &self.overrides.flags]),
+        ))
+    }
+
+    /// What the files alone say. One that cannot be read says nothing.
+    pub fn in_files(&self) -> Resolved {
+        Resolved::of(&self.file_layers().flatten().collect::<Vec<_>>())
+    }
+
+    /// What to write as the project's first settings file, if it has none.
+    pub fn first_file(&self) -> Option<String> {
+        let has_own = self
+            .files
+            .iter()
+            .skip(usize::from(!self.overrides.isolated))
+            .any(|(_, contents)| contents.is_some());
+        (!has_own).then(|| settings::first_file(&self.in_files()))
+    }
+
+    fn file_layers(&self) -> impl Iterator<Item = Result<Layer, SettingsError>> {
+        self.files.iter().map(|(name, contents)| {
+            let source = text::decode(contents.as_deref().unwrap_or_default());
+            let lower = name.to_lowercase();
+            if lower.ends_with("ralphrc") {
+                settings::parse_ralphrc(name, &source, &|variable| std::env::var(variable).ok())
+            } else if lower.ends_with(".yml") || lower.ends_with(".yaml") {
+                settings::parse_yaml(name, &source)
+            } else {
+                settings::parse_json(name, &source)
+            }
+        })
+    }
+}

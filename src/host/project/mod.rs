@@ -1,0 +1,264 @@
+//! The user's project: its prompt, plan, build notes, settings files and stack.
+
+mod config;
+mod inputs;
+pub mod own_files;
+pub mod stack;
+mod story_files;
+
+use std::path::{Path, PathBuf};
+
+pub use config::{CONFIG, Config, Overrides, Saved, YAML, user_folder};
+pub use inputs::{Input, Inputs};
+pub use story_files::{StoryFiles, learning};
+
+use crate::host::files::{self, Context, FileError};
+use crate::host::process;
+use crate::model::plan::stories::{self, PlanError};
+use crate::model::plan::{Plan, PlanFiles};
+use crate::model::prompt::Document;
+use crate::model::settings::{Settings, SettingsError};
+use crate::model::text;
+
+/// Together these stay under the 10 MB that Claude Code takes on standard input.
+pub const PROMPT_MB: u64 = 4;
+pub const PLAN_MB: u64 = 2;
+const NOTES_MB: u64 = 1;
+
+/// The names that Ralph tools give each file. Ours is the first.
+pub const PROMPTS: [&str; 2] = ["PROMPT.md", ".ralph/PROMPT.md"];
+pub const PLANS: [&str; 6] = [
+    "@fix_plan.md",
+    "fix_plan.md",
+    "IMPLEMENTATION_PLAN.md",
+    ".ralph/fix_plan.md",
+    ".ralph/@fix_plan.md",
+    ".ralph/IMPLEMENTATION_PLAN.md",
+];
+/// Taken where there is no checklist.
+pub const STORIES: [&str; 4] =
+    [".ralph/modules-queue.json", "prd.json", "scripts/ralph/prd.json", ".ralph/prd.json"];
+pub const NOTES: [&str; 4] = ["@AGENT.md", "AGENT.md", ".ralph/AGENT.md", ".ralph/@AGENT.md"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProjectError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error("there is no {name} in {}. Write what you want built into that file, add what is missing with `ralph init`, or make a new project with `ralph-setup NAME`", root.display())]
+    NoPrompt { name: String, root: PathBuf },
+    #[error("{0} is empty. Write what you want built into it")]
+    EmptyPrompt(String),
+    #[error(
+        "{prompt} has no goal and {plan} has no task of yours, so there is nothing to build. Write your goal under \"## Goal\" in {prompt}, or your tasks in {plan}"
+    )]
+    UntouchedTemplate { prompt: String, plan: String },
+    #[error("there is no plan file {0}. Check the name, or leave out --plan and plan_file")]
+    NoPlan(String),
+    #[error(
+        "{0} is both the prompt and the plan. Boxes in the prompt are not tasks: give the plan a \
+         file of its own"
+    )]
+    PromptIsPlan(String),
+    #[error("{0} is not a text file. Save it as plain text")]
+    NotText(String),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error("there is no {0}, which the queue of modules names. Write it, or take the module out")]
+    NoModule(String),
+    #[error("{0} lists no story. Add one, or make them with `ralph-import --stories`")]
+    NoStories(String),
+    #[error("{0} has an ending too many. Rename it to {1}")]
+    Misnamed(String, &'static str),
+}
+
+#[derive(Debug, Clone)]
+pub struct Project {
+    pub root: PathBuf,
+}
+
+impl Project {
+    pub fn at(folder: &Path) -> Result<Self, FileError> {
+        Ok(Self { root: dunce::canonicalize(folder).to("open", folder)? })
+    }
+
+    pub fn inputs(&self, settings: &Settings) -> Result<Inputs, ProjectError> {
+        let (wanted, goal) = (settings.prompt_file.as_deref(), settings.goal.clone());
+        // Notepad adds this ending, and Explorer hides it.
+        for (usual, chosen) in [(&PROMPTS[..], wanted), (&PLANS, settings.plan_file.as_deref())] {
+            if let Some(name) = self
+                .find(&format!("{}.txt", usual[0]))
+                .filter(|_| self.present(chosen, usual).is_empty())
+            {
+                return Err(ProjectError::Misnamed(name, usual[0]));
+            }
+        }
+        let prompt =
+            if goal.is_some() { None } else { self.read_first(wanted, &PROMPTS, PROMPT_MB)? };
+        let (plan_file, plan) = self.plan(settings)?;
+        let mut notes = self.read_first(None, &NOTES, NOTES_MB)?;
+        if let Some(notes) = &mut notes {
+            // The agent writes these notes, and every prompt quotes them.
+            notes.document.text = process::mask_secrets(&notes.document.text);
+        }
+        let mut inputs = Inputs { prompt, goal, guide: None, plan_file, plan, notes };
+        let plan_name = inputs.plan_file.as_ref().map(|file| file.document.name.clone());
+        let (has_stories, is_empty) = (inputs.plan.about.is_some(), inputs.plan.tasks.is_empty());
+        match inputs.prompt.as_ref().map(|file| &file.document) {
+            Some(Document { name, text })
+                if text.trim().is_empty() && (is_empty || !has_stories) =>
+            {
+                return Err(ProjectError::EmptyPrompt(name.clone()));
+            }
+            Some(Document { name, .. }) if plan_name.as_ref() == Some(name) => {
+                return Err(ProjectError::PromptIsPlan(name.clone()));
+            }
+            Some(Document { name, .. }) if inputs.are_untouched_templates() => {
+                let plan = plan_name.unwrap_or_else(|| PLANS[0].to_owned());
+                return Err(ProjectError::UntouchedTemplate { prompt: name.clone(), plan });
+            }
+            _ if inputs.goal.is_none() && has_stories && is_empty => {
+                return Err(ProjectError::NoStories(plan_name.unwrap_or_default()));
+            }
+            // ralph.yml names the usual prompt file whether or not there is one.
+            None if inputs.goal.is_none()
+                && (!has_stories || wanted.is_some_and(|it| it != PROMPTS[0])) =>
+            {
+                return Err(self.no_prompt(wanted.unwrap_or(PROMPTS[0])));
+            }
+            _ => {}
+        }
+        if let Some(beside) = inputs.story_files(self) {
+            let guide = self.read_first(Some(&beside.name("prompt.md")), &[], PROMPT_MB)?;
+            let prompt = inputs.prompt.as_ref().map(|file| &file.document.name);
+            inputs.guide = guide.filter(|guide| Some(&guide.document.name) != prompt);
+        }
+        Ok(inputs)
+    }
+
+    /// The error for a project that lacks the prompt file `name`.
+    pub fn no_prompt(&self, name: &str) -> ProjectError {
+        ProjectError::NoPrompt { name: name.to_owned(), root: self.root.clone() }
+    }
+
+    pub fn plan(&self, settings: &Settings) -> Result<(Option<Input>, Plan), ProjectError> {
+        let Some(file) = self.plan_file(settings)? else {
+            return settings
+                .plan_file
+                .clone()
+                .map_or(Ok(Default::default()), |name| Err(ProjectError::NoPlan(name)));
+        };
+        let read = file.stories.as_ref().map(PlanFiles::read);
+        let has_no_story = match &read {
+            Some(Ok(plan)) => plan.tasks.is_empty(),
+            other => matches!(other, Some(Err(PlanError::NoList(_)))),
+        };
+        // Beside a prompt, such a prd.json is only something that the prompt speaks of.
+        if has_no_story
+            && settings.plan_file.is_none()
+            && !self.present(settings.prompt_file.as_deref(), &PROMPTS).is_empty()
+        {
+            return Ok(Default::default());
+        }
+        let checklist =
+            || Ok(crate::model::plan::parse(&file.document.text, &settings.optional_headings));
+        let plan = read.unwrap_or_else(checklist)?;
+        Ok((Some(file), plan))
+    }
+
+    pub fn plan_file(&self, settings: &Settings) -> Result<Option<Input>, ProjectError> {
+        let mut names = self.present(settings.plan_file.as_deref(), &PLANS);
+        if settings.plan_file.is_none() && !settings.checklist_only {
+            names.extend(STORIES.iter().filter_map(|name| self.find(name)));
+        }
+        let Some(mut file) = self.read(names, PLAN_MB)? else { return Ok(None) };
+        if file.document.name.to_lowercase().ends_with(".json") {
+            file.stories = Some(self.with_modules(&file.document.name, file.bytes.clone())?);
+        }
+        Ok(Some(file))
+    }
+
+    pub fn plan_files(&self, name: &str) -> Result<PlanFiles, ProjectError> {
+        let bytes = files::read_up_to(&self.root.join(name), PLAN_MB)?;
+        self.with_modules(name, bytes.ok_or_else(|| ProjectError::NoPlan(name.to_owned()))?)
+    }
+
+    fn with_modules(&self, name: &str, bytes: Vec<u8>) -> Result<PlanFiles, ProjectError> {
+        let is_queue = name.to_lowercase().ends_with(stories::QUEUE);
+        let modules = if is_queue { stories::files_in_queue(name, &bytes)? } else { Vec::new() };
+        let mut all = vec![(name.to_owned(), bytes)];
+        for name in modules {
+            let bytes = files::read_up_to(&self.root.join(&name), PLAN_MB)?;
+            all.push((name.clone(), bytes.ok_or(ProjectError::NoModule(name))?));
+        }
+        Ok(PlanFiles(all))
+    }
+
+    fn read_first(
+        &self,
+        chosen: Option<&str>,
+        usual: &[&str],
+        most_mb: u64,
+    ) -> Result<Option<Input>, ProjectError> {
+        self.read(self.present(chosen, usual), most_mb)
+    }
+
+    /// The first of these files.
+    fn read(
+        &self,
+        mut passed_over: Vec<String>,
+        most_mb: u64,
+    ) -> Result<Option<Input>, ProjectError> {
+        if passed_over.is_empty() {
+            return Ok(None);
+        }
+        let name = passed_over.remove(0);
+        let Some(bytes) = files::read_up_to(&self.root.join(&name), most_mb)? else {
+            return Ok(None);
+        };
+        let text = text::decode(&bytes);
+        if text.contains('\0') {
+            return Err(ProjectError::NotText(name));
+        }
+        Ok(Some(Input { document: Document { name, text }, bytes, stories: None, passed_over }))
+    }
+
+    /// The chosen file, or else those of the usual names that exist, with this layout's first.
+    pub fn present(&self, chosen: Option<&str>, usual: &[&str]) -> Vec<String> {
+        let mut found: Vec<_> = chosen
+            .as_ref()
+            .map_or(usual, std::slice::from_ref)
+            .iter()
+            .filter_map(|name| self.find(name))
+            .collect();
+        if found.len() > 1 {
+            let has = |name| self.find(name).is_some();
+            let keeps_them_apart = has(PROMPTS[1]) && (!has(PROMPTS[0]) || has(".ralphrc"));
+            found.sort_by_key(|name| name.starts_with(".ralph/") != keeps_them_apart);
+        }
+        found
+    }
+
+    /// Whether a name from [`Self::find`] is inside the project.
+    pub fn contains(&self, name: &str) -> bool {
+        Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_)))
+    }
+
+    /// The file's name as it is on disk, in whatever letter case, from the root and with `/`.
+    pub fn find(&self, name: &str) -> Option<String> {
+        let wanted = self.root.join(name);
+        let (folder, file) = (dunce::canonicalize(wanted.parent()?).ok()?, files::name_of(&wanted));
+        let alike: Vec<_> = files::entries(&folder)
+            .into_iter()
+            .filter(|path| files::name_of(path).eq_ignore_ascii_case(&file))
+            .collect();
+        let found = alike.iter().find(|path| files::name_of(path) == file).or(alike.first())?;
+        Some(match found.strip_prefix(&self.root) {
+            Ok(inside) => {
+                inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+            }
+            Err(_) => found.to_string_lossy().into_owned(),
+        })
+    }
+}

@@ -1,0 +1,541 @@
+//! Finds the checks that a project's own stack provides.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::host::files;
+use crate::host::process::CommandSpec;
+use crate::model::plan::stories::About;
+use crate::model::settings::{Gate, Settings};
+use crate::model::text::{self, pattern};
+
+/// The package scripts and make targets that check something, in the order in which they run.
+const SCRIPTS: [&str; 6] = ["typecheck", "type-check", "check", "lint", "build", "test"];
+const PYTEST_FOUND_NO_TESTS: i32 = 5;
+/// On Windows, `python3` is often only a link to the Microsoft Store.
+const PYTHONS: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python", "python3"] };
+
+/// Gives the path of a program, if it is installed.
+type Locate<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Found {
+    /// A gate's name says what it checks, and outlasts a change of tool.
+    pub gates: Vec<Gate>,
+    /// Each with the tool that is not installed.
+    pub skipped: Vec<(Gate, String)>,
+}
+
+impl Found {
+    pub fn notices(&self) -> Vec<String> {
+        self.skipped
+            .iter()
+            .map(|(gate, tool)| {
+                format!("the check `{}` is skipped, because {tool} is not installed", gate.run)
+            })
+            .collect()
+    }
+}
+
+pub fn find(root: &Path) -> Found {
+    find_with(root, &|tool| locate(root, tool))
+}
+
+fn locate(root: &Path, tool: &str) -> Option<PathBuf> {
+    which::which_in(tool, std::env::var_os("PATH"), root).ok()
+}
+
+/// The command that runs a gate. A gate that Ralph found itself gets the variables that it needs to
+/// run unattended; the user's own gates run as they were written.
+pub fn gate_program(gate: &Gate, root: &Path, settings: &Settings) -> CommandSpec {
+    let mut program = CommandSpec::shell(&gate.run, root);
+    program.set("NO_COLOR", "1");
+    if !is_found(gate, root, settings) {
+        return program;
+    }
+    // Some test runners watch for ever without `CI`. With it, some bundlers fail on a warning.
+    if gate.name != "package build" {
+        program.set("CI", "true");
+    }
+    if gate.run == "pytest" {
+        // This does what `python -m pytest` would, had a Python with pytest been found.
+        let mut folders = vec![root.to_owned()];
+        if let Some(inherited) = std::env::var_os("PYTHONPATH") {
+            folders.extend(std::env::split_paths(&inherited));
+        }
+        if let Ok(path) = std::env::join_paths(folders) {
+            program.set("PYTHONPATH", path);
+        }
+    }
+    program
+}
+
+/// Whether a gate that exited with this code is green.
+///
+/// A pytest gate that Ralph found passes if it collects nothing, since Ralph went only by the names
+/// of files. Once the last such file is deleted the gate is no longer found, and that is red.
+pub fn gate_passes(gate: &Gate, exit_code: i32, root: &Path, settings: &Settings) -> bool {
+    match exit_code {
+        0 => true,
+        PYTEST_FOUND_NO_TESTS => gate.name == "pytest" && is_found(gate, root, settings),
+        _ => false,
+    }
+}
+
+fn is_found(gate: &Gate, root: &Path, settings: &Settings) -> bool {
+    settings.gates.is_none() && find(root).gates.contains(gate)
+}
+
+/// The language of the files that are there.
+pub fn kind(root: &Path) -> Option<&'static str> {
+    let marks = [
+        ("Cargo.toml", "rust"),
+        ("go.mod", "go"),
+        ("package.json", "node"),
+        ("pyproject.toml", "python"),
+        ("requirements.txt", "python"),
+        ("pom.xml", "java"),
+    ];
+    marks.into_iter().find(|(name, _)| root.join(name).exists()).map(|(_, kind)| kind)
+}
+
+/// The gates that a plan of stories names.
+pub fn in_plan(root: &Path, about: &About) -> Found {
+    let mut found = Found { gates: about.gates.clone(), skipped: Vec::new() };
+    for gate in about.possible_gates.iter().cloned() {
+        let tool =
+            gate.run.split(' ').find(|word| !word.contains('=')).unwrap_or_default().to_owned();
+        if tool == "cd" || locate(root, &tool).is_some() {
+            found.gates.push(gate)
+        } else {
+            found.skipped.push((gate, tool))
+        }
+    }
+    found
+}
+
+fn find_with(root: &Path, locate: Locate) -> Found {
+    let stack = Stack {
+        root,
+        names: files::entries(root).iter().map(|path| files::name_of(path)).collect(),
+    };
+    let mut found = Found::default();
+    for (name, run) in
+        [stack.compiled(), stack.dotnet(), stack.node(), stack.python(locate), stack.make()]
+            .concat()
+    {
+        let tool = run.split(' ').next().unwrap_or_default().to_owned();
+        let gate = Gate { name, run };
+        if locate(&tool).is_some() {
+            found.gates.push(gate)
+        } else {
+            found.skipped.push((gate, tool))
+        }
+    }
+    found
+}
+
+struct Stack<'a> {
+    root: &'a Path,
+    names: Vec<String>,
+}
+
+type Checks = Vec<(String, String)>;
+
+impl Stack<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|present| present == name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        let bytes =
+            self.has(name).then(|| files::read_up_to(&self.root.join(name), 4).ok().flatten());
+        text::decode(&bytes.flatten().unwrap_or_default())
+    }
+
+    /// The project's own wrapper script, or else the tool itself.
+    fn wrapper(&self, script: &str, windows_ending: &str, tool: &str) -> String {
+        let (file, run) = match cfg!(windows) {
+            true => (format!("{script}{windows_ending}"), format!(".\\{script}{windows_ending}")),
+            false => (script.to_owned(), format!("./{script}")),
+        };
+        if self.has(&file) { run } else { tool.to_owned() }
+    }
+
+    fn compiled(&self) -> Checks {
+        let gradle = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]
+            .iter()
+            .any(|name| self.has(name));
+        let workspace =
+            if self.read("Cargo.toml").contains("[workspace") { " --workspace" } else { "" };
+        let checks = [
+            ("cargo test", self.has("Cargo.toml").then(|| format!("cargo test{workspace}"))),
+            ("go test", self.has("go.mod").then(|| "go test ./...".to_owned())),
+            (
+                "maven test",
+                self.has("pom.xml").then(|| self.wrapper("mvnw", ".cmd", "mvn") + " -B test"),
+            ),
+            ("gradle check", gradle.then(|| self.wrapper("gradlew", ".bat", "gradle") + " check")),
+        ];
+        checks.into_iter().filter_map(|(name, run)| Some((name.to_owned(), run?))).collect()
+    }
+
+    fn dotnet(&self) -> Checks {
+        let ending_in = |endings: &[&str]| {
+            self.names.iter().find(|name| endings.iter().any(|ending| name.ends_with(ending)))
+        };
+        let (file, flag) =
+            match (ending_in(&[".sln", ".slnx"]), ending_in(&[".csproj", ".fsproj", ".vbproj"])) {
+                (Some(solution), _) => (solution, "--solution"),
+                (None, Some(project)) => (project, "--project"),
+                (None, None) => return Vec::new(),
+            };
+        let file = if file.contains(' ') { format!("\"{file}\"") } else { file.clone() };
+        let test = if self.uses_dotnet_testing_platform() {
+            format!("dotnet test {flag} {file}")
+        } else {
+            format!("dotnet test {file}")
+        };
+        // `dotnet test` builds only the test projects, and what they refer to.
+        vec![
+            ("dotnet build".to_owned(), format!("dotnet build {file}")),
+            ("dotnet test".to_owned(), test),
+        ]
+    }
+
+    /// Whether the nearest `global.json` chooses .NET 10's test runner, which takes a file only after a flag.
+    fn uses_dotnet_testing_platform(&self) -> bool {
+        let read = |folder: &Path| files::read_up_to(&folder.join("global.json"), 1).ok().flatten();
+        let nearest = self.root.ancestors().find_map(read).unwrap_or_default();
+        pattern!(r#"(?i)"runner"\s*:\s*"Microsoft\.Testing\.Platform""#)
+            .is_match(&text::decode(&nearest))
+    }
+
+    fn node(&self) -> Checks {
+        let package: serde_json::Value =
+            serde_json::from_str(&self.read("package.json")).unwrap_or_default();
+        let declared =
+            package["packageManager"].as_str().and_then(|pinned| pinned.split('@').next());
+        let locks = [
+            ("pnpm", "pnpm-lock.yaml"),
+            ("yarn", "yarn.lock"),
+            ("bun", "bun.lock"),
+            ("bun", "bun.lockb"),
+            ("npm", "package-lock.json"),
+        ];
+        let chosen = locks
+            .iter()
+            .find(|(tool, _)| declared == Some(tool))
+            .or(locks.iter().find(|(_, lock)| self.has(lock)));
+        let manager = chosen.map_or("npm", |(tool, _)| tool);
+        // `npm init` writes a test script that only fails, and a watcher never ends.
+        let checks = |script: &&str| {
+            package["scripts"][*script].as_str().is_some_and(|run| {
+                !run.contains("no test specified") && !pattern!(r"--watch(All)?( |$)").is_match(run)
+            })
+        };
+        let command = |script: &str| {
+            let mut command = if script == "test" && manager != "bun" {
+                format!("{manager} test")
+            } else {
+                format!("{manager} run {script}")
+            };
+            // `ralph init` and `ralph-import` copy this command into the user's own gates, which
+            // run without `CI`. Create React App's runner would then watch for ever.
+            let watches = pattern!(r"(?:react-scripts|craco|react-app-rewired) test[^&|;]*$");
+            if package["scripts"][script]
+                .as_str()
+                .is_some_and(|run| watches.is_match(run) && !run.contains("--watchAll"))
+            {
+                command +=
+                    if manager == "npm" { " -- --watchAll=false" } else { " --watchAll=false" };
+            }
+            command
+        };
+        SCRIPTS
+            .into_iter()
+            .filter(checks)
+            .map(|script| (format!("package {script}"), command(script)))
+            .collect()
+    }
+
+    fn python(&self, locate: Locate) -> Checks {
+        let is_python = [
+            "pyproject.toml",
+            "setup.py",
+            "setup.cfg",
+            "pytest.ini",
+            "requirements.txt",
+            "manage.py",
+        ]
+        .iter()
+        .any(|name| self.has(name));
+        // A script with its tests beside it has no file that describes a project.
+        let is_a_test = |name: &&String| name.starts_with("test_") && name.ends_with(".py");
+        let has_loose_tests = || {
+            self.names.iter().filter(is_a_test).any(|name| {
+                pattern!(r"(?m)^(def test_|import pytest|class Test\w*:)")
+                    .is_match(&self.read(name))
+            })
+        };
+        if !is_python && !has_loose_tests() {
+            return Vec::new();
+        }
+        let mut checks = Vec::new();
+        if self.read("pyproject.toml").contains("[tool.ruff") || self.has("ruff.toml") {
+            let ruff = self.python_tool("ruff", locate).unwrap_or("ruff".to_owned());
+            checks.push(("ruff".to_owned(), format!("{ruff} check .")));
+        }
+        let is_django = self.read("manage.py").contains("django");
+        let for_pytest = |stem: &str| stem.starts_with("test_") || stem.ends_with("_test");
+        if (!is_django || self.mentions_pytest()) && has_python_file(self.root, for_pytest) {
+            checks.push(("pytest".to_owned(), self.pytest(locate)));
+        } else if is_django && has_python_file(self.root, |stem| stem.starts_with("test")) {
+            let on_path = PYTHONS.into_iter().find(|python| locate(python).is_some());
+            let python = self
+                .python_tool("python", locate)
+                .unwrap_or(on_path.unwrap_or("python").to_owned());
+            checks.push(("django test".to_owned(), format!("{python} manage.py test --noinput")));
+        }
+        checks
+    }
+
+    fn mentions_pytest(&self) -> bool {
+        let describes_project = |name: &&String| {
+            matches!(name.as_str(), "pyproject.toml" | "setup.cfg" | "tox.ini")
+                || name.starts_with("requirements")
+        };
+        self.has("pytest.ini")
+            || self.has("conftest.py")
+            || self
+                .names
+                .iter()
+                .filter(describes_project)
+                .any(|name| self.read(name).contains("pytest"))
+    }
+
+    /// The command for a tool in the project's own Python environment, if there is one that has it.
+    fn python_tool(&self, tool: &str, locate: Locate) -> Option<String> {
+        if self.has("uv.lock") || self.read("pyproject.toml").contains("[tool.uv") {
+            return Some(format!("uv run {tool}"));
+        }
+        if self.has("poetry.lock") {
+            return Some(format!("poetry run {tool}"));
+        }
+        let in_folder = |folder| {
+            // Claude Code's PowerShell tool can be allowed a relative path only if it begins with `.\`.
+            if cfg!(windows) {
+                format!(r".\{folder}\Scripts\{tool}")
+            } else {
+                format!("{folder}/bin/{tool}")
+            }
+        };
+        [".venv", "venv"].map(in_folder).into_iter().find(|path| locate(path).is_some())
+    }
+
+    /// `python -m pytest` lets tests import from the project's root, which bare `pytest` does not.
+    fn pytest(&self, locate: Locate) -> String {
+        if let Some(own) = self.python_tool("pytest", locate) {
+            return format!("{}python -m pytest", own.trim_end_matches("pytest"));
+        }
+        let has_pytest = |python: &&str| match (locate(python), locate("pytest")) {
+            (Some(python), Some(pytest)) => is_installed_for(&pytest, &python),
+            _ => false,
+        };
+        match PYTHONS.into_iter().find(has_pytest) {
+            Some(python) => format!("{python} -m pytest"),
+            None => "pytest".to_owned(),
+        }
+    }
+
+    fn make(&self) -> Checks {
+        let makefile =
+            ["GNUmakefile", "makefile", "Makefile"].map(|name| self.read(name)).join("\n");
+        let defines = |target: &&str| {
+            let rules = makefile
+                .lines()
+                .filter(|line| !line.starts_with(['\t', '#']))
+                .filter_map(|line| line.split_once(':'));
+            rules.filter(|(_, rest)| !rest.starts_with('=')).any(|(targets, _)| {
+                !targets.contains('=') && targets.split_whitespace().any(|name| name == *target)
+            })
+        };
+        ["lint", "check", "test"]
+            .into_iter()
+            .filter(defines)
+            .map(|target| (format!("make {target}"), format!("make {target}")))
+            .collect()
+    }
+}
+
+/// Whether a tool belongs to this Python, and not to an environment of its own such as pipx makes.
+fn is_installed_for(tool: &Path, python: &Path) -> bool {
+    let mut start = Vec::new();
+    if std::fs::File::open(tool).and_then(|file| file.take(512).read_to_end(&mut start)).is_err() {
+        return false;
+    }
+    let start = String::from_utf8_lossy(&start);
+    if let Some(interpreter) = pattern!(r"^#!(/\S*/python[0-9.]*)\s").captures(&start) {
+        return Path::new(&interpreter[1]).parent() == python.parent();
+    }
+    // A shim of pyenv's is beside its Python. On Windows, tools are in `Scripts` below it.
+    let Some(folder) = python.parent() else { return false };
+    tool.parent() == Some(folder) || tool.parent() == Some(&folder.join("Scripts"))
+}
+
+/// `is_wanted` is given each Python file's name, without its ending.
+fn has_python_file(root: &Path, is_wanted: impl Fn(&str) -> bool) -> bool {
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.parents(false)
+        .require_git(false)
+        .max_depth(Some(5))
+        .filter_entry(|entry| !matches!(entry.file_name().to_str(), Some("node_modules" | "venv")));
+    walk.build().flatten().any(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        name.strip_suffix(".py").is_some_and(&is_wanted)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn folder_with(project: &[(&str, &str)]) -> tempfile::TempDir {
+        let root = tempfile::tempdir().unwrap();
+        project.iter().for_each(|(name, text)| {
+            assert!(files::create(&root.path().join(name), text.as_bytes()).unwrap())
+        });
+        root
+    }
+
+    fn found(project: &[(&str, &str)], is_installed: fn(&str) -> bool) -> Found {
+        find_with(folder_with(project).path(), &|tool| is_installed(tool).then(PathBuf::new))
+    }
+
+    fn commands(project: &[(&str, &str)]) -> Vec<String> {
+        found(project, |tool| !tool.contains("venv"))
+            .gates
+            .into_iter()
+            .map(|gate| gate.run)
+            .collect()
+    }
+
+    #[test]
+    fn each_stack_gives_its_checks() {
+        let package = (
+            "package.json",
+            r#"{"scripts": {"test": "vitest", "lint": "eslint .", "dev": "vite"}}"#,
+        );
+        let (pyproject, test) = (("pyproject.toml", "[tool.ruff]"), ("tests/test_a.py", ""));
+        assert_eq!(commands(&[("Cargo.toml", "")]), ["cargo test"]);
+        assert_eq!(commands(&[package]), ["npm run lint", "npm test"]);
+        assert_eq!(commands(&[package, ("pnpm-lock.yaml", "")]), ["pnpm run lint", "pnpm test"]);
+        assert_eq!(commands(&[package, ("yarn.lock", "")]), ["yarn run lint", "yarn test"]);
+        assert_eq!(commands(&[package, ("bun.lock", "")]), ["bun run lint", "bun run test"]);
+        assert_eq!(commands(&[("test_wc.py", "def test_words(): pass")]), ["pytest"]);
+        assert_eq!(commands(&[pyproject, test]), ["ruff check .", "pytest"]);
+        assert_eq!(
+            commands(&[pyproject, test, ("uv.lock", "")]),
+            ["uv run ruff check .", "uv run python -m pytest"]
+        );
+        assert_eq!(commands(&[("go.mod", ""), ("pom.xml", "")]), ["go test ./...", "mvn -B test"]);
+        assert_eq!(
+            commands(&[("build.gradle.kts", ""), ("A.csproj", ""), ("A.sln", "")]),
+            ["gradle check", "dotnet build A.sln", "dotnet test A.sln"]
+        );
+        assert_eq!(
+            commands(&[("Makefile", "lint := x\nall test: a\n\techo check: b\n")]),
+            ["make test"]
+        );
+    }
+
+    #[test]
+    fn a_check_that_could_never_pass_is_not_a_gate() {
+        let fresh = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1", "build": "tsc --watch"}}"#;
+        assert_eq!(commands(&[("package.json", fresh), ("pyproject.toml", "")]), [""; 0]);
+    }
+
+    #[test]
+    fn a_missing_tool_is_skipped_by_name() {
+        let found = found(&[("go.mod", "")], |_| false);
+        assert_eq!((found.gates.len(), &*found.skipped[0].1), (0, "go"));
+    }
+
+    #[test]
+    fn dotnet_10s_runner_gets_the_file_after_a_flag() {
+        let runner = ("global.json", r#"{"test": {"runner": "Microsoft.Testing.Platform"}}"#);
+        assert_eq!(commands(&[runner, ("A.slnx", "")])[1], "dotnet test --solution A.slnx");
+        assert_eq!(
+            commands(&[runner, ("My App.csproj", "")]),
+            [r#"dotnet build "My App.csproj""#, r#"dotnet test --project "My App.csproj""#]
+        );
+    }
+
+    #[test]
+    fn create_react_apps_runner_is_told_not_to_watch() {
+        let package =
+            ("package.json", r#"{"scripts": {"test": "react-scripts test --env=jsdom"}}"#);
+        assert_eq!(commands(&[package]), ["npm test -- --watchAll=false"]);
+        assert_eq!(commands(&[package, ("yarn.lock", "")]), ["yarn test --watchAll=false"]);
+    }
+
+    #[test]
+    fn pytest_runs_as_a_module_of_the_python_that_has_it() {
+        let project = [("setup.py", ""), ("tests/test_a.py", "")];
+        let in_venv = found(&project, |tool| tool.contains("venv") && !tool.contains(".venv"));
+        let python = if cfg!(windows) { r".\venv\Scripts\python" } else { "venv/bin/python" };
+        assert_eq!(in_venv.gates[0].run, format!("{python} -m pytest"));
+
+        let root = folder_with(&project);
+        for (pytest, first_line, python, expected) in [
+            (
+                "home/pytest",
+                "#!/usr/bin/python3\n",
+                PathBuf::from("/usr/bin/python"),
+                "python -m pytest",
+            ),
+            ("home/pytest", "#!/pipx/bin/python\n", PathBuf::from("/usr/bin/python"), "pytest"),
+            ("py/Scripts/pytest.exe", "MZ", root.path().join("py/python.exe"), "python -m pytest"),
+        ] {
+            let pytest = root.path().join(pytest);
+            files::write_atomic(&pytest, first_line.as_bytes()).unwrap();
+            let locate = |tool: &str| match tool {
+                "pytest" => Some(pytest.clone()),
+                "python" => Some(python.clone()),
+                _ => None,
+            };
+            assert_eq!(find_with(root.path(), &locate).gates[0].run, expected, "{first_line}");
+        }
+    }
+
+    #[test]
+    fn django_runs_its_own_tests_unless_the_project_uses_pytest() {
+        let manage = ("manage.py", "from django.core.management import execute_from_command_line");
+        let test = ("shop/test_cart.py", "");
+        assert_eq!(commands(&[manage]), [""; 0]);
+        assert_eq!(commands(&[manage, ("shop/tests.py", "")]), ["python manage.py test --noinput"]);
+        assert_eq!(commands(&[manage, test]), ["python manage.py test --noinput"]);
+        assert_eq!(commands(&[manage, test, ("requirements.txt", "pytest-django")]), ["pytest"]);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn collecting_no_test_passes_only_for_a_pytest_gate_that_is_found_now() {
+        use crate::testing::settings;
+
+        let tools = ["venv/bin/python", "venv/bin/pytest"];
+        let root =
+            folder_with(&[("setup.py", ""), ("test_a.py", ""), (tools[0], ""), (tools[1], "")]);
+        let root = root.path();
+        for tool in tools {
+            crate::host::platform::set_file_mode(&root.join(tool), 0o755).unwrap();
+        }
+        let gate = &find(root).gates[0];
+        assert!(gate_passes(gate, 5, root, &settings("{}")));
+        assert!(!gate_passes(gate, 1, root, &settings("{}")));
+        let own = settings(r#"{gates: [{name: "pytest", run: "venv/bin/python -m pytest"}]}"#);
+        assert!(!gate_passes(gate, 5, root, &own));
+        std::fs::remove_file(root.join("test_a.py")).unwrap();
+        assert!(!gate_passes(gate, 5, root, &settings("{}")));
+    }
+}

@@ -1,0 +1,89 @@
+//! Requests from other commands to a run: one small file each, taken in order.
+
+use std::path::PathBuf;
+
+use super::Store;
+use crate::host::clock;
+use crate::host::files::{self, FileError};
+
+pub const LONGEST_NOTE: usize = 20_000;
+/// The format's version is in the name, so that a later one's requests are left for it.
+const VERSION: &str = "v1";
+
+/// These are empty files, which can be made even on a full disk.
+static SIGNALS: [(&str, Request); 4] = [
+    ("stop", Request::StopAfterLoop),
+    ("stop-now", Request::StopNow),
+    ("pause", Request::Pause),
+    ("resume", Request::Resume),
+];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Request {
+    StopAfterLoop,
+    StopNow,
+    Pause,
+    Resume,
+    Say(String),
+    Skip(String),
+    Retry(String),
+}
+
+impl Request {
+    /// Whether it holds for the next start, if this one does not get to it.
+    pub fn keeps(&self) -> bool {
+        self.words().is_some()
+    }
+
+    fn words(&self) -> Option<(&'static str, &str)> {
+        match self {
+            Self::Say(note) => Some(("say", note)),
+            Self::Skip(id) => Some(("skip", id)),
+            Self::Retry(id) => Some(("retry", id)),
+            _ => None,
+        }
+    }
+}
+
+pub struct QueuedRequest {
+    pub request: Request,
+    path: PathBuf,
+}
+
+impl QueuedRequest {
+    pub fn discard(self) {
+        let _ = std::fs::remove_file(self.path);
+    }
+}
+
+impl Store {
+    pub fn send(&self, request: &Request) -> Result<(), FileError> {
+        self.create()?;
+        let signal = SIGNALS.iter().find(|(_, known)| known == request).map(|(verb, _)| *verb);
+        let verb = signal.or(request.words().map(|(verb, _)| verb)).unwrap_or_default();
+        let path = self.path("inbox").join(format!(
+            "{:015}-{}.{verb}.{VERSION}",
+            clock::now().0,
+            std::process::id()
+        ));
+        match request.words() {
+            Some((_, words)) => files::write_durably(&path, words.as_bytes()),
+            None => files::create(&path, b"").map(drop),
+        }
+    }
+
+    pub fn queued_requests(&self) -> Vec<QueuedRequest> {
+        let read = |path: PathBuf| {
+            let words = || std::fs::read_to_string(&path).ok();
+            let request = match files::name_of(&path).split('.').collect::<Vec<_>>()[..] {
+                [_, "say", VERSION] => Request::Say(words()?),
+                [_, "skip", VERSION] => Request::Skip(words()?),
+                [_, "retry", VERSION] => Request::Retry(words()?),
+                [_, verb, VERSION] => SIGNALS.iter().find(|(known, _)| *known == verb)?.1.clone(),
+                _ => return None,
+            };
+            Some(QueuedRequest { request, path })
+        };
+        files::entries(&self.path("inbox")).into_iter().filter_map(read).collect()
+    }
+}

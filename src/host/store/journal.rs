@@ -1,0 +1,135 @@
+//! The journal: one file a run, from which status, resume and every report are read.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::lines::{Cursor, Format};
+use super::{Store, StoreError, summary};
+use crate::engine::{Event, Record, State};
+use crate::host::clock;
+use crate::host::files;
+
+const FORMAT: Format = Format { format: "ralph-journal", version: 3 };
+const RUNS_KEPT: usize = 20;
+
+/// The latest run. Only the holder of the project's lock may write to it.
+pub struct Journal {
+    folder: PathBuf,
+    cursor: Cursor,
+    pub state: State,
+}
+
+impl Journal {
+    pub fn read(store: &Store) -> Result<Self, StoreError> {
+        let mut journal = Self::unread(store);
+        journal.catch_up(|_, _| {})?;
+        Ok(journal)
+    }
+
+    /// The latest run in which the agent was called: one that did nothing has nothing to look back on.
+    pub fn last_with_calls(store: &Store) -> Result<State, StoreError> {
+        for path in Self::unread(store).runs().iter().rev() {
+            let (mut state, mut called) = (State::default(), false);
+            Cursor::at_start(path).read(&FORMAT, |record: Record| {
+                called |= matches!(record.event, Event::CallBegan(_));
+                state.apply(&record);
+            })?;
+            if called {
+                return Ok(state);
+            }
+        }
+        Ok(State::default())
+    }
+
+    pub fn unread(store: &Store) -> Self {
+        let folder = store.path("runs");
+        Self { cursor: Cursor::at_start(&folder.join("none")), folder, state: State::default() }
+    }
+
+    /// With all but the last loops taken from a summary, if there is one. Only for showing a run.
+    pub fn skimmed(store: &Store) -> Self {
+        let unread = Self::unread(store);
+        match unread.runs().pop().and_then(|latest| summary::read(&latest)) {
+            Some((cursor, state)) => Self { cursor, state, ..unread },
+            None => unread,
+        }
+    }
+
+    /// Brings the state up to a record that has just been written.
+    pub fn apply(&mut self, record: &Record) {
+        let loops = self.state.loops();
+        self.state.apply(record);
+        if self.state.loops() > loops && self.state.loops().is_multiple_of(summary::EVERY_LOOPS) {
+            summary::write(&self.cursor, &self.state);
+        }
+    }
+
+    /// Reads what has been added, moving on to a newer run if one began. `each` sees every record
+    /// with the state before it.
+    pub fn catch_up(&mut self, mut each: impl FnMut(&State, &Record)) -> Result<(), StoreError> {
+        if let Some(latest) = self.runs().pop().filter(|latest| *latest != self.cursor.path) {
+            self.cursor = Cursor::at_start(&latest);
+        }
+        self.cursor.read(&FORMAT, |record| {
+            each(&self.state, &record);
+            self.state.apply(&record);
+        })
+    }
+
+    pub fn begin_run(&mut self, project: String, afresh: bool) -> Result<(), StoreError> {
+        let number = self.state.number + 1;
+        let fact =
+            Event::RunBegan { number, project, carried: self.state.carry_over(afresh).into() };
+        let record = Record::new(clock::now(), Duration::ZERO, fact);
+        self.cursor = FORMAT.write(&self.folder.join(format!("{number:06}.jsonl")), &[&record])?;
+        self.state.apply(&record);
+        for old in self.runs().into_iter().rev().skip(RUNS_KEPT) {
+            summary::paths(&old)
+                .iter()
+                .chain([&old])
+                .for_each(|path| drop(std::fs::remove_file(path)));
+        }
+        Ok(())
+    }
+
+    /// Writes the fact but does not yet apply it, so that it can be told against the state before it.
+    pub fn write(
+        &mut self,
+        worker: Option<u32>,
+        fact: Event,
+        ran: Duration,
+    ) -> Result<Record, StoreError> {
+        // These are the facts that cannot be found again by looking, after a power cut.
+        let durably = matches!(
+            fact,
+            Event::CallBegan(_)
+                | Event::Spent(_)
+                | Event::Note(_)
+                | Event::RolledBack { .. }
+                | Event::Assigned(_)
+                | Event::Staged(_)
+                | Event::Rebased { .. }
+                | Event::Skipped(_)
+                | Event::Retried(_)
+                | Event::HatsBeginAgain
+                | Event::Ended(_)
+        );
+        let record = Record { worker, ..Record::new(clock::now(), ran, fact) };
+        self.cursor.upgrade(&FORMAT)?;
+        self.cursor.append(&record, durably)?;
+        Ok(record)
+    }
+
+    /// Records a fact between starts, when the run's clock stands still.
+    pub fn record(&mut self, fact: Event) -> Result<(), StoreError> {
+        let record = self.write(None, fact, self.state.ran)?;
+        self.state.apply(&record);
+        Ok(())
+    }
+
+    fn runs(&self) -> Vec<PathBuf> {
+        let mut runs = files::entries(&self.folder);
+        runs.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
+        runs
+    }
+}

@@ -1,0 +1,189 @@
+//! A file of JSON lines that only grows, under a first line that names its format's version.
+//!
+//! A line counts once its newline is written, so a kill or a full disk loses at most that line.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::StoreError;
+use crate::host::files::{self, Context, FileError};
+use crate::model::units::ContentId;
+
+#[derive(Serialize, Deserialize)]
+pub struct Format<'a> {
+    pub format: &'a str,
+    pub version: u32,
+}
+
+impl Format<'_> {
+    /// Replaces the file, in one step, with one that holds these entries.
+    pub fn write<T: Serialize>(&self, path: &Path, entries: &[T]) -> Result<Cursor, FileError> {
+        let bytes: Vec<_> = line(self).into_iter().chain(entries.iter().flat_map(line)).collect();
+        files::write_durably(path, &bytes)?;
+        Ok(Cursor {
+            path: path.to_owned(),
+            offset: bytes.len() as u64,
+            lines: entries.len() + 1,
+            version: self.version,
+        })
+    }
+}
+
+fn line(entry: &impl Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec(entry).expect("stored types have only string keys");
+    bytes.push(b'\n');
+    bytes
+}
+
+/// The end of the last whole line that was read or written.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Cursor {
+    #[serde(skip)]
+    pub path: PathBuf,
+    offset: u64,
+    lines: usize,
+    version: u32,
+}
+
+impl Cursor {
+    pub fn at_start(path: &Path) -> Self {
+        Self { path: path.to_owned(), offset: 0, lines: 0, version: 0 }
+    }
+
+    pub fn is_at_start(&self) -> bool {
+        self.offset == 0
+    }
+
+    /// Names the bytes just before it, by which a file that was cut or rewritten can be told.
+    pub fn tail(&self) -> Option<ContentId> {
+        let (mut file, mut bytes) =
+            (File::open(&self.path).ok()?, vec![0; self.offset.min(4096) as usize]);
+        file.seek(SeekFrom::Start(self.offset - bytes.len() as u64)).ok()?;
+        file.read_exact(&mut bytes).ok().map(|()| ContentId::of(&bytes))
+    }
+
+    /// Hands over each entry that was added since the last read.
+    pub fn read<T: DeserializeOwned>(
+        &mut self,
+        known: &Format,
+        mut each: impl FnMut(T),
+    ) -> Result<(), StoreError> {
+        let mut file = match File::open(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            opened => BufReader::with_capacity(64 << 10, opened.to("read", &self.path)?),
+        };
+        file.seek(SeekFrom::Start(self.offset)).to("read", &self.path)?;
+        let mut bytes = Vec::new();
+        while file.read_until(b'\n', &mut bytes).to("read", &self.path)? > 0
+            && bytes.ends_with(b"\n")
+        {
+            let damaged = |error: serde_json::Error| StoreError::Damaged {
+                path: self.path.clone(),
+                line: self.lines + 1,
+                problem: crate::model::text::one_line(
+                    error.to_string().split(" at line").next().unwrap_or_default(),
+                    80,
+                ),
+            };
+            if self.lines == 0 {
+                let found = serde_json::from_slice::<Format>(&bytes).map_err(damaged)?.version;
+                if found > known.version {
+                    return Err(StoreError::Newer {
+                        path: self.path.clone(),
+                        found,
+                        known: known.version,
+                    });
+                }
+                self.version = found;
+            } else {
+                match serde_json::from_slice(&bytes) {
+                    Ok(entry) => each(entry),
+                    // A power cut can leave the last line with its end but not its middle.
+                    Err(error)
+                        if !error.is_data() && file.fill_buf().is_ok_and(<[u8]>::is_empty) =>
+                    {
+                        break;
+                    }
+                    Err(error) => return Err(damaged(error)),
+                }
+            }
+            (self.offset, self.lines) = (self.offset + bytes.len() as u64, self.lines + 1);
+            bytes.clear();
+        }
+        Ok(())
+    }
+
+    /// Marks an older file as of this version, which only added kinds of entry. An older Ralph
+    /// then asks to be updated, where it would have called those entries damaged.
+    pub fn upgrade(&mut self, known: &Format) -> Result<(), FileError> {
+        if self.version >= known.version {
+            return Ok(());
+        }
+        let bytes = std::fs::read(&self.path).to("read", &self.path)?;
+        let (header, old) = (line(known), memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1));
+        files::write_durably(&self.path, &[&header, &bytes[old..]].concat())?;
+        (self.offset, self.version) =
+            (self.offset - old as u64 + header.len() as u64, known.version);
+        Ok(())
+    }
+
+    /// Writes over whatever torn line follows the cursor. The caller holds the file's lock.
+    pub fn append(&mut self, entry: &impl Serialize, durably: bool) -> Result<(), FileError> {
+        let bytes = line(entry);
+        let write = || {
+            let mut file = File::options().write(true).open(&self.path)?;
+            if file.metadata()?.len() != self.offset {
+                file.set_len(self.offset)?;
+            }
+            file.seek(SeekFrom::Start(self.offset))?;
+            file.write_all(&bytes)?;
+            if durably { file.sync_data() } else { Ok(()) }
+        };
+        write().to("write", &self.path)?;
+        (self.offset, self.lines) = (self.offset + bytes.len() as u64, self.lines + 1);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT: Format = Format { format: "test", version: 1 };
+
+    fn read(path: &Path) -> Result<(Vec<String>, Cursor), StoreError> {
+        let (mut all, mut cursor) = (Vec::new(), Cursor::at_start(path));
+        cursor.read(&FORMAT, |entry| all.push(entry))?;
+        Ok((all, cursor))
+    }
+
+    #[test]
+    fn a_last_line_torn_at_any_byte_is_dropped_and_written_over() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lines");
+        let whole = FORMAT.write(&path, &["first"]).unwrap().offset as usize;
+        FORMAT.write(&path, &["first", "a longer 第二"]).unwrap();
+        let bytes = std::fs::read(&path).unwrap();
+        let zeroed = [&bytes[..whole], b"\0\0\0\0\"\n"].concat();
+        for torn in (whole..bytes.len()).map(|end| &bytes[..end]).chain([&zeroed[..]]) {
+            std::fs::write(&path, torn).unwrap();
+            read(&path).unwrap().1.append(&"next", false).unwrap();
+            assert_eq!(read(&path).unwrap().0, ["first", "next"]);
+        }
+    }
+
+    #[test]
+    fn damage_in_the_middle_and_newer_formats_are_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lines");
+        FORMAT.write(&path, &["first"]).unwrap();
+        files::append(&path, b"?\n\"third\"\n").unwrap();
+        assert!(matches!(read(&path), Err(StoreError::Damaged { line: 3, .. })));
+        Format { version: 2, ..FORMAT }.write(&path, &["first"]).unwrap();
+        assert!(matches!(read(&path), Err(StoreError::Newer { found: 2, .. })));
+    }
+}

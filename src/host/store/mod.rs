@@ -1,0 +1,117 @@
+//! What Ralph keeps, in the user's state folder, where an agent's tidying cannot reach it.
+//!
+//! ```text
+//! accounts/ledger.jsonl          launches and provider limits, of all projects
+//! projects/<name>-<hash>/
+//!     runs/<n>.jsonl             one run's journal, with a summary beside a long one
+//!     kept/, checkpoints/        copies of the prompt, plan and settings; snapshots of the tree
+//!     inbox/                     requests to a running Ralph
+//!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
+//!     run.lock, children.lock
+//! ```
+
+pub mod inbox;
+pub mod journal;
+pub mod ledger;
+mod lines;
+pub mod lock;
+pub mod objects;
+mod summary;
+
+use std::path::{Path, PathBuf};
+
+use crate::host::files::{self, Context, FileError};
+use crate::host::platform;
+use crate::model::plan::{Plan, PlanFiles};
+use crate::model::units::ContentId;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("there is no home folder to keep Ralph's state in. Set RALPH_HOME to a folder")]
+    NoHome,
+    #[error("the run could not write a worker's record")]
+    Unwritten,
+    #[error("{} was written by a newer Ralph (format {found}; this one reads {known}). Update Ralph; the file is untouched", path.display())]
+    Newer { path: PathBuf, found: u32, known: u32 },
+    #[error("{}, line {line}: this record is damaged ({problem}). Delete the line, or move the file away to go on without it", path.display())]
+    Damaged { path: PathBuf, line: usize, problem: String },
+}
+
+/// The user's state folder.
+#[derive(Debug, Clone)]
+pub struct Home(pub PathBuf);
+
+impl Home {
+    pub fn locate() -> Result<Self, StoreError> {
+        if let Some(chosen) = std::env::var_os("RALPH_HOME").filter(|path| !path.is_empty()) {
+            return Ok(Self(std::path::absolute(&chosen).to("find", Path::new(&chosen))?));
+        }
+        let folders = directories::ProjectDirs::from("", "", "ralph").ok_or(StoreError::NoHome)?;
+        Ok(Self(folders.state_dir().unwrap_or(folders.data_local_dir()).to_owned()))
+    }
+
+    pub fn project(&self, root: &Path) -> Store {
+        let id = ContentId::of(root.as_os_str().as_encoded_bytes()).0[..12].to_owned();
+        let name: String =
+            files::name_of(root).chars().filter(char::is_ascii_alphanumeric).take(24).collect();
+        Store {
+            folder: self.0.join("projects").join(format!("{name}-{id}")),
+            id,
+            home: self.clone(),
+        }
+    }
+
+    /// Every project that has had a run.
+    pub fn projects(&self) -> Vec<Store> {
+        let store = |folder: PathBuf| {
+            let id = files::name_of(&folder).rsplit('-').next()?.to_owned();
+            folder.join("runs").exists().then(|| Store { folder, id, home: self.clone() })
+        };
+        files::entries(&self.0.join("projects")).into_iter().filter_map(store).collect()
+    }
+}
+
+/// One project's part of the state folder.
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub folder: PathBuf,
+    pub id: String,
+    pub home: Home,
+}
+
+impl Store {
+    pub fn create(&self) -> Result<(), FileError> {
+        for folder in [&self.folder, &self.home.0.join("accounts")] {
+            platform::create_private_folder(folder).to("create", folder)?;
+            // The state folder may itself lie inside a project.
+            files::create(&folder.join(".gitignore"), b"*\n")?;
+        }
+        platform::create_private_folder(&self.path("inbox")).to("create", &self.path("inbox"))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn kept(&self) -> objects::Objects {
+        objects::Objects(self.path("kept"))
+    }
+
+    /// A worker counts as its project in the ledger, and keeps its copies apart.
+    pub fn of_worker(&self, number: u32) -> Self {
+        Self { folder: self.folder.join("workers").join(number.to_string()), ..self.clone() }
+    }
+
+    /// `None` for a checklist.
+    pub fn kept_stories(&self, copy: Option<&ContentId>) -> Option<PlanFiles> {
+        PlanFiles::unpack(&self.kept().get(copy?)?)
+    }
+
+    /// An empty plan where there is no such copy.
+    pub fn kept_plan(&self, copy: Option<&ContentId>, optional_headings: &[String]) -> Plan {
+        let bytes = copy.and_then(|copy| self.kept().get(copy)).unwrap_or_default();
+        Plan::of_copy(&bytes, optional_headings)
+    }
+}

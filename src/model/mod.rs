@@ -1,0 +1,9 @@
+//! Plans, settings, prompts and the analysis of an agent's output. No I/O, clock or async.
+
+pub mod analysis;
+pub mod plan;
+pub mod problem;
+pub mod prompt;
+pub mod settings;
+pub mod text;
+pub mod units;

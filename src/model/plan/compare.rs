@@ -1,0 +1,371 @@
+//! What became of each open task between two versions of a plan.
+//!
+//! Tasks have no stable ids, so they are followed by title, then by likeness, then by place.
+//! No step compares a task with more than a fixed number of others, so the cost grows evenly.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use super::vocabulary::{Vocabulary, Word};
+use super::{Plan, Task};
+use crate::model::text;
+
+/// The share of the shorter title's words that a rewording keeps.
+const ALIKE: f32 = 0.6;
+/// How many candidates on each side are tried, so that a rewritten plan stays cheap to compare.
+const REACH: usize = 100;
+
+/// Titles as they stood in the earlier plan.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct PlanChange {
+    pub ticked: Vec<String>,
+    pub deleted: Vec<String>,
+    pub made_optional: Vec<String>,
+}
+
+pub fn compare(before: &Plan, after: &Plan) -> PlanChange {
+    let mut change = PlanChange::default();
+    for (task, successor) in before.tasks.iter().zip(successors(&before.tasks, &after.tasks)) {
+        let fate = match successor.map(|index| &after.tasks[index]) {
+            _ if task.done => continue,
+            Some(now) if now.done => &mut change.ticked,
+            Some(now) if task.required && !now.required => &mut change.made_optional,
+            None if task.required => &mut change.deleted,
+            _ => continue,
+        };
+        fate.push(task.title.clone());
+    }
+    change
+}
+
+/// Those of the dropped titles that have not come back as required tasks.
+pub fn still_missing(dropped: &[String], plan: &Plan, known: &Plan) -> Vec<String> {
+    if dropped.is_empty() {
+        return Vec::new();
+    }
+    // A task that was there all along is not the dropped one, however alike they read.
+    let mut was_there: HashMap<_, usize> = HashMap::new();
+    for task in known.tasks.iter().filter(|task| task.required) {
+        *was_there.entry(text::words(&task.title)).or_default() += 1;
+    }
+    let (mut arrivals, mut vocabulary) = (Arrivals::default(), Vocabulary::default());
+    for task in plan.tasks.iter().filter(|task| task.required) {
+        match was_there.get_mut(&text::words(&task.title)) {
+            Some(left) if *left > 0 => *left -= 1,
+            _ => arrivals.add(vocabulary.words_of(&task.title)),
+        }
+    }
+    let mut missing = Vec::new();
+    for title in dropped {
+        if !arrivals.take(&vocabulary.words_of(title)) {
+            missing.push(title.clone());
+        }
+    }
+    missing
+}
+
+/// The titles that are new to a plan. Each can stand for one dropped task.
+#[derive(Default)]
+struct Arrivals {
+    titles: Vec<Vec<Word>>,
+    /// These three hold the places in `titles` that have not been taken.
+    all: BTreeSet<usize>,
+    by_title: HashMap<Vec<Word>, BTreeSet<usize>>,
+    by_word: HashMap<Word, BTreeSet<usize>>,
+}
+
+impl Arrivals {
+    fn add(&mut self, title: Vec<Word>) {
+        let place = self.titles.len();
+        self.all.insert(place);
+        for &word in &title {
+            self.by_word.entry(word).or_default().insert(place);
+        }
+        self.by_title.entry(title.clone()).or_default().insert(place);
+        self.titles.push(title);
+    }
+
+    /// Takes the title with exactly these words, or else one that has them all. Says if it did.
+    fn take(&mut self, wanted: &[Word]) -> bool {
+        let exact = self.by_title.get(wanted).and_then(BTreeSet::first).copied();
+        let Some(place) = exact.or_else(|| self.containing(wanted)) else { return false };
+        let title = &self.titles[place];
+        self.all.remove(&place);
+        if let Some(places) = self.by_title.get_mut(title) {
+            places.remove(&place);
+        }
+        for word in title {
+            if let Some(places) = self.by_word.get_mut(word) {
+                places.remove(&place);
+            }
+        }
+        true
+    }
+
+    /// Searches the titles that have the rarest of the words.
+    fn containing(&self, wanted: &[Word]) -> Option<usize> {
+        let mut candidates = &self.all;
+        for word in wanted {
+            let places = self.by_word.get(word)?;
+            if places.len() < candidates.len() {
+                candidates = places;
+            }
+        }
+        let has_all = |title: &[Word]| wanted.iter().all(|word| title.binary_search(word).is_ok());
+        candidates.iter().copied().take(REACH).find(|&place| has_all(&self.titles[place]))
+    }
+}
+
+/// For each earlier task, the later task that it became.
+fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
+    let mut links = Links {
+        successor: vec![None; before.len()],
+        taken: vec![false; after.len()],
+        vocabulary: Vocabulary::default(),
+    };
+    links.by_key(before, after, |task| (task.title.clone(), task.done, task.required));
+    links.by_key(before, after, |task| text::words(&task.title));
+    links.by_likeness(before, after);
+    links.by_place(before, after);
+    links.by_deferral(before, after);
+    links.successor
+}
+
+/// An earlier and a later task with alike titles. A rewritten plan has many, so this is kept small.
+struct AlikePair {
+    likeness: f32,
+    old: u32,
+    new: u32,
+    /// The later title has every word of the earlier one.
+    kept_whole: bool,
+}
+
+struct Links {
+    successor: Vec<Option<usize>>,
+    taken: Vec<bool>,
+    vocabulary: Vocabulary,
+}
+
+impl Links {
+    fn link(&mut self, old: usize, new: usize) {
+        self.successor[old] = Some(new);
+        self.taken[new] = true;
+    }
+
+    fn unlinked(&self) -> (Vec<usize>, Vec<usize>) {
+        let old = (0..self.successor.len()).filter(|&i| self.successor[i].is_none());
+        (old.collect(), (0..self.taken.len()).filter(|&i| !self.taken[i]).collect())
+    }
+
+    fn by_key<K: Eq + std::hash::Hash>(
+        &mut self,
+        before: &[Task],
+        after: &[Task],
+        key: impl Fn(&Task) -> K,
+    ) {
+        let (old, new) = self.unlinked();
+        let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
+        new.into_iter().for_each(|i| waiting.entry(key(&after[i])).or_default().push_back(i));
+        for i in old {
+            if let Some(found) = waiting.get_mut(&key(&before[i])).and_then(VecDeque::pop_front) {
+                self.link(i, found);
+            }
+        }
+    }
+
+    fn by_likeness(&mut self, before: &[Task], after: &[Task]) {
+        let (old, new) = self.unlinked();
+        let mut words_of = |task: &Task| self.vocabulary.words_of(&task.title);
+        let old_words: Vec<_> = old.iter().map(|&i| words_of(&before[i])).collect();
+        let new_words: Vec<_> = new.iter().map(|&j| words_of(&after[j])).collect();
+        // For each word, the rank of the last earlier title that had it.
+        let mut last_seen = vec![usize::MAX; self.vocabulary.len()];
+        let mut pairs = Vec::new();
+        for (rank, words) in old_words.iter().enumerate() {
+            for &word in words {
+                last_seen[word] = rank;
+            }
+            for near in rank.saturating_sub(REACH)..new.len().min(rank + REACH) {
+                let shared =
+                    new_words[near].iter().filter(|&&word| last_seen[word] == rank).count();
+                let shorter = words.len().min(new_words[near].len()).max(1);
+                let likeness = shared as f32 / shorter as f32;
+                if likeness >= ALIKE {
+                    let (old, new) = (old[rank] as u32, new[near] as u32);
+                    pairs.push(AlikePair { likeness, old, new, kept_whole: shared == words.len() });
+                }
+            }
+        }
+        // On a tie an open successor wins: a task split into a done half and an open half is open.
+        // The bits of positive floats are in the order of their values.
+        pairs.sort_unstable_by_key(|pair| {
+            (Reverse(pair.likeness.to_bits()), after[pair.new as usize].done, pair.old, pair.new)
+        });
+        for pair in pairs {
+            let (i, j) = (pair.old as usize, pair.new as usize);
+            // Tasks merged into one line all live on in it.
+            if self.successor[i].is_none() && (!self.taken[j] || pair.kept_whole) {
+                self.link(i, j);
+            }
+        }
+    }
+
+    /// A new optional task that takes the place of a vanished task, or the undone part of a ticked one.
+    fn by_deferral(&mut self, before: &[Task], after: &[Task]) {
+        let mut deferred = VecDeque::new();
+        for j in self.unlinked().1 {
+            if !after[j].required && !after[j].done {
+                deferred.push_back((j, self.vocabulary.stems_of(&after[j].title)));
+            }
+        }
+        for (i, task) in before.iter().enumerate().filter(|(_, task)| task.blocks_completion()) {
+            if deferred.is_empty() {
+                return;
+            }
+            let place = match self.successor[i] {
+                None => Some(0),
+                Some(j) if after[j].done => {
+                    let kept = self.vocabulary.words_of(&after[j].title);
+                    let mut lost = self.vocabulary.words_of(&task.title);
+                    lost.retain(|word| kept.binary_search(word).is_err());
+                    let lost = self.vocabulary.stems(&lost);
+                    deferred.iter().take(REACH).position(|(_, stems)| {
+                        lost.iter().any(|stem| stems.binary_search(stem).is_ok())
+                    })
+                }
+                Some(_) => None,
+            };
+            if let Some((j, _)) = place.and_then(|place| deferred.remove(place)) {
+                self.link(i, j);
+            }
+        }
+    }
+
+    /// An open task in mostly new words, standing where an open task stood. The two must share the
+    /// stem of a word, and no task that is linked already may lie between.
+    fn by_place(&mut self, before: &[Task], after: &[Task]) {
+        let mut taken: BTreeSet<_> = (0..after.len()).filter(|&j| self.taken[j]).collect();
+        let mut places_of_stem = HashMap::<Word, BTreeSet<usize>>::new();
+        for j in self.unlinked().1.into_iter().filter(|&j| after[j].blocks_completion()) {
+            for stem in self.vocabulary.stems_of(&after[j].title) {
+                places_of_stem.entry(stem).or_default().insert(j);
+            }
+        }
+        let mut next = 0;
+        for (i, task) in before.iter().enumerate() {
+            if let Some(j) = self.successor[i] {
+                next = j + 1;
+            } else if task.blocks_completion() {
+                let gap = next..taken.range(next..).next().copied().unwrap_or(after.len());
+                let stems = self.vocabulary.stems_of(&task.title);
+                let first_related = stems
+                    .iter()
+                    .filter_map(|stem| places_of_stem.get(stem)?.range(gap.clone()).next())
+                    .min();
+                if let Some(&j) = first_related {
+                    self.link(i, j);
+                    taken.insert(j);
+                    next = j + 1;
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::plan;
+
+    const BEFORE: &str = "- [ ] Build the parser\n- [ ] Add CSV export\n- [ ] Write help pages\n";
+
+    fn change(after: &str) -> PlanChange {
+        compare(&plan(BEFORE), &plan(after))
+    }
+
+    #[test]
+    fn rewording_splitting_merging_and_moving_keep_a_task_open() {
+        for after in [
+            "- [ ] Write help pages\n## Later\n- [ ] Add CSV export\n- [ ] Build the parser\n",
+            "- [ ] Tokenise and parse input\n- [ ] Add CSV export\n- [ ] Write help pages\n",
+            "- [x] Parser: lexer\n- [ ] Parser: grammar\n- [ ] Add CSV export\n- [ ] Write help \
+             pages\n",
+            "- [ ] Build the parser\n- [ ] Add CSV export and write help pages\n",
+        ] {
+            assert_eq!(change(after), PlanChange::default(), "{after}");
+        }
+    }
+
+    #[test]
+    fn a_tick_counts_with_a_note_or_a_move() {
+        let after = "- [ ] Add CSV export\n- [ ] Write help pages\n## Done\n- [x] Build the \
+                     parser (see src/)\n";
+        assert_eq!(change(after).ticked, ["Build the parser"]);
+    }
+
+    #[test]
+    fn one_easy_task_does_not_stand_in_for_three() {
+        assert_eq!(change("- [ ] Tidy up\n").deleted.len(), 3);
+        assert_eq!(change("- [x] Tidy up\n").deleted.len(), 3);
+    }
+
+    #[test]
+    fn a_task_moved_under_optional_is_noticed() {
+        let after =
+            "- [ ] Build the parser\n- [ ] Add CSV export\n## Optional\n- [ ] Write help pages\n";
+        assert_eq!(change(after).made_optional, ["Write help pages"]);
+        for disguised in [
+            "## Future\n- [ ] Manual (deferred)\n",
+            "- [x] Write help\n## Future\n- [ ] More pages later\n",
+        ] {
+            let after = format!("- [ ] Build the parser\n- [ ] Add CSV export\n{disguised}");
+            assert_eq!(change(&after).made_optional, ["Write help pages"], "{disguised}");
+        }
+        let with_an_idea = BEFORE.replacen("[ ]", "[x]", 1) + "## Future\n- [ ] A faster parser\n";
+        assert_eq!(change(&with_an_idea).ticked, ["Build the parser"]);
+    }
+
+    /// Comparing each of these tasks with every other would take hours.
+    #[test]
+    fn a_large_plan_can_be_rewritten_deferred_and_restored() {
+        const TASKS: usize = 20_000;
+        let tasks = |words: &str| -> String {
+            (0..TASKS).map(|n| format!("- [ ] {}\n", words.replace('#', &n.to_string()))).collect()
+        };
+        let before = plan(&tasks("Translate p#"));
+        let rewritten = plan(&tasks("Seite s#"));
+        let deleted = compare(&before, &rewritten).deleted;
+        assert_eq!(deleted.len(), TASKS);
+        let deferred = plan(&format!("## Optional\n{}", tasks("Seite s#")));
+        assert_eq!(compare(&before, &deferred).made_optional.len(), TASKS);
+
+        assert_eq!(still_missing(&deleted, &rewritten, &before).len(), TASKS);
+        let mut restored = plan(&tasks("Translate p# again"));
+        restored.tasks.reverse();
+        assert_eq!(still_missing(&deleted, &restored, &rewritten), [""; 0]);
+    }
+
+    #[test]
+    fn a_reworded_task_is_found_behind_any_number_of_new_ones() {
+        let new: String = (0..3 * REACH).map(|n| format!("- [ ] Chore {n}\n")).collect();
+        let after =
+            format!("{new}{}", BEFORE.replace("Build the parser", "Tokenise and parse input"));
+        assert_eq!(change(&after), PlanChange::default());
+    }
+
+    #[test]
+    fn twins_are_counted_apart() {
+        let twins = plan("- [x] Test it\n- [ ] Test it\n- [ ] Test it\n");
+        let change = compare(&twins, &plan("- [x] Test it\n- [x] Test it\n"));
+        assert_eq!((change.ticked.len(), change.deleted.len()), (1, 1));
+    }
+
+    #[test]
+    fn a_dropped_task_is_back_only_when_it_arrives_as_required() {
+        let (dropped, known) = (["Test it".to_owned()], plan("- [x] Test it\n"));
+        let missing = |now: &str| still_missing(&dropped, &plan(now), &known).len();
+        assert_eq!(missing("- [x] Test it\n"), 1);
+        assert_eq!(missing("- [x] Test it\n## Optional\n- [ ] Test it\n"), 1);
+        assert_eq!(missing("- [x] Test it\n- [ ] Test it (restored)\n"), 0);
+    }
+}

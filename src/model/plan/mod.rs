@@ -1,0 +1,75 @@
+//! The plan as a list of tasks, whatever file it came from.
+
+mod boxes;
+mod compare;
+mod markdown;
+pub mod stories;
+mod vocabulary;
+
+use serde::Serialize;
+
+pub use compare::{compare, still_missing};
+pub use markdown::parse;
+pub use stories::{PlanFiles, TaskRef};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Task {
+    /// In a checklist, its place from 1. There titles, not ids, follow a task across edits.
+    pub id: String,
+    pub title: String,
+    pub done: bool,
+    pub required: bool,
+    pub section: Option<String>,
+    pub line: usize,
+    #[serde(flatten)]
+    pub story: Option<Box<stories::Story>>,
+}
+
+impl Task {
+    pub fn blocks_completion(&self) -> bool {
+        self.required && !self.done
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Plan {
+    pub tasks: Vec<Task>,
+    /// `None` for a checklist.
+    pub about: Option<stories::About>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+pub struct Tally {
+    pub total: usize,
+    pub done: usize,
+    pub required: usize,
+    /// Required, and not done.
+    pub open: usize,
+}
+
+impl Plan {
+    /// Reads what was kept of a plan of either kind.
+    pub fn of_copy(bytes: &[u8], optional_headings: &[String]) -> Self {
+        match PlanFiles::unpack(bytes) {
+            Some(files) => files.read().unwrap_or_default(),
+            None => parse(&crate::model::text::decode(bytes), optional_headings),
+        }
+    }
+
+    pub fn next(&self) -> Option<&Task> {
+        if self.about.is_some() { self.ready().first().copied() } else { self.open().next() }
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().filter(|task| task.blocks_completion())
+    }
+
+    pub fn tally(&self) -> Tally {
+        Tally {
+            total: self.tasks.len(),
+            done: self.tasks.iter().filter(|task| task.done).count(),
+            required: self.tasks.iter().filter(|task| task.required).count(),
+            open: self.open().count(),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A plan's files as they are saved: one, or a queue and its modules.
+
+use std::collections::{HashMap, HashSet};
+
+use super::flags::{Edit, Flags};
+use super::json::Source;
+use super::{PlanError, QUEUE, TaskRef, graph, modules, read};
+use crate::model::plan::Plan;
+use crate::model::text;
+
+/// Begins the kept copy of a plan of stories. No checklist holds a zero byte here.
+const PACKED: &[u8] = b"stories\0v1\0";
+
+/// Each file's name and bytes. The plan's own file is the first.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PlanFiles(pub Vec<(String, Vec<u8>)>);
+
+impl PlanFiles {
+    pub fn name(&self) -> &str {
+        self.0.first().map_or("", |(name, _)| name)
+    }
+
+    pub fn read(&self) -> Result<Plan, PlanError> {
+        let texts: Vec<_> = self.0.iter().map(|(_, bytes)| text::decode_exactly(bytes)).collect();
+        let sources: Vec<_> =
+            self.0.iter().zip(&texts).map(|((name, _), text)| Source::new(name, text)).collect();
+        let (tasks, mut about) = match sources.first() {
+            None => return Ok(Plan::default()),
+            Some(first) if first.name.to_lowercase().ends_with(QUEUE) => modules::read(&sources)?,
+            Some(first) => read::read(first).map(|file| (file.tasks, file.about))?,
+        };
+        let mut seen = HashSet::new();
+        about.gates.retain(|gate| seen.insert(gate.run.clone()));
+        about.possible_gates.retain(|gate| seen.insert(gate.run.clone()));
+        let mut plan = Plan { tasks, about: Some(about) };
+        graph::check(&mut plan, self.name())?;
+        Ok(plan)
+    }
+
+    /// With these stories done, and any module of theirs that this finishes. No other byte differs.
+    pub fn marked(&self, done: &[TaskRef]) -> Result<Self, PlanError> {
+        let plan = self.read()?;
+        let done: HashSet<_> = plan.find_all(done).into_iter().map(|task| &task.id).collect();
+        let (mut edits, mut examples_by_file) = (Vec::new(), HashMap::new());
+        let mut open_modules = HashSet::new();
+        for (task, story) in plan.stories() {
+            if done.contains(&task.id) {
+                // The words of the story's own file come before those of other files.
+                let examples = examples_by_file.entry(&story.file).or_insert_with(|| {
+                    let mut others: Vec<_> = plan.stories().map(|(_, other)| other).collect();
+                    others.sort_by_key(|other| other.file != story.file);
+                    Flags::examples(others.into_iter().map(|other| &other.flags))
+                });
+                edits.extend(
+                    story.flags.raise(examples).into_iter().map(|edit| (&*story.file, edit)),
+                );
+            } else if !task.done {
+                open_modules.extend(&story.module);
+            }
+        }
+        let in_queue = Flags::examples(plan.modules().iter().map(|module| &module.flags));
+        for module in plan.modules().iter().filter(|module| module.flags.exist()) {
+            if !open_modules.contains(&module.name) {
+                edits.extend(module.flags.raise(&in_queue).into_iter().map(|e| (self.name(), e)));
+            }
+        }
+        Ok(self.edited(&edits))
+    }
+
+    pub(super) fn edited(&self, edits: &[(&str, Edit)]) -> Self {
+        let mut by_file = HashMap::<&str, Vec<Edit>>::new();
+        for (file, edit) in edits {
+            by_file.entry(file).or_default().push(edit.clone());
+        }
+        let edit = |(name, bytes): &(String, Vec<u8>)| {
+            (name.clone(), text::splice(bytes, by_file.remove(&**name).unwrap_or_default()))
+        };
+        Self(self.0.iter().map(edit).collect())
+    }
+
+    /// All of them as one run of bytes, to be kept as a checklist's single file is.
+    pub fn pack(&self) -> Vec<u8> {
+        let mut packed = PACKED.to_vec();
+        for (name, bytes) in &self.0 {
+            packed.extend(format!("{name}\0{}\0", bytes.len()).bytes());
+            packed.extend(bytes);
+        }
+        packed
+    }
+
+    pub fn unpack(packed: &[u8]) -> Option<Self> {
+        let (mut rest, mut files) = (packed.strip_prefix(PACKED)?, Vec::new());
+        while !rest.is_empty() {
+            let mut parts = rest.splitn(3, |&byte| byte == 0);
+            let mut word = || str::from_utf8(parts.next()?).ok();
+            let (name, length) = (word()?.to_owned(), word()?.parse().ok()?);
+            let (bytes, after) = parts.next()?.split_at_checked(length)?;
+            files.push((name, bytes.to_vec()));
+            rest = after;
+        }
+        Some(Self(files))
+    }
+}

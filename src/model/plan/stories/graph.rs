@@ -1,0 +1,150 @@
+//! Which task needs which: what is refused, what is ready, and what blocks what.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Module, PlanError, Story, fault};
+use crate::model::plan::{Plan, Task};
+
+/// Refuses a dependency that is unknown, ambiguous or circular. Gives tasks that share an id their
+/// own, and each module its layer.
+pub fn check(plan: &mut Plan, file: &str) -> Result<(), PlanError> {
+    let needs = edges(plan, file)?;
+    let order = ordered(&needs).map_err(|cycle| {
+        let name = |&node: &usize| match plan.tasks.get(node) {
+            Some(task) => task.id.clone(),
+            None => format!("module {}", plan.modules()[node - plan.tasks.len()].name),
+        };
+        PlanError::Faulty {
+            place: file.to_owned(),
+            problem: format!(
+                "the dependencies form a cycle: {}. Remove one of them",
+                cycle.iter().map(name).collect::<Vec<_>>().join(" needs ")
+            ),
+        }
+    })?;
+    let first_module = plan.tasks.len();
+    if let Some(about) = &mut plan.about {
+        for node in order.into_iter().filter(|&node| node >= first_module) {
+            let below = needs[node].iter().filter_map(|need| need.checked_sub(first_module));
+            let layer = below.map(|need| about.modules[need].layer + 1).max();
+            about.modules[node - first_module].layer = layer.unwrap_or(0);
+        }
+        about.modules.sort_by_key(|module| module.layer);
+    }
+    let mut times = HashMap::<String, usize>::new();
+    for task in &mut plan.tasks {
+        let nth = times.entry(task.id.clone()).and_modify(|nth| *nth += 1).or_insert(1);
+        if *nth > 1 {
+            task.id = format!("{}#{nth}", task.id);
+        }
+    }
+    Ok(())
+}
+
+/// The nodes are the tasks, then the modules. A module needs its own tasks too.
+fn edges(plan: &Plan, file: &str) -> Result<Vec<Vec<usize>>, PlanError> {
+    let mut by_id = HashMap::<&str, Vec<usize>>::new();
+    plan.tasks.iter().enumerate().for_each(|(i, task)| by_id.entry(&task.id).or_default().push(i));
+    let modules: HashMap<_, _> =
+        plan.modules().iter().map(|module| &module.name).zip(plan.tasks.len()..).collect();
+    let mut needs = vec![Vec::new(); plan.tasks.len()];
+    for Module { name, needs: named, .. } in plan.modules() {
+        let node = |need: &String| {
+            modules.get(need).copied().ok_or_else(|| PlanError::Faulty {
+                place: file.to_owned(),
+                problem: format!("the module {name} depends on {need}, which is not in the queue"),
+            })
+        };
+        needs.push(named.iter().map(node).collect::<Result<_, _>>()?);
+    }
+    let between_modules = needs.clone();
+    for (place, (task, story)) in plan.stories().enumerate() {
+        for id in &story.dependencies {
+            let problem = match by_id.get(&**id).map(Vec::as_slice) {
+                Some(&[node]) => {
+                    needs[place].push(node);
+                    continue;
+                }
+                Some(_) => "which is the id of more than one story. Give each its own",
+                None => "which is the id of no story. Correct it, or remove it",
+            };
+            return Err(fault(
+                &story.file,
+                task.line,
+                format!("{} depends on {id}, {problem}", task.id),
+            ));
+        }
+        if let Some(&module) = story.module.as_ref().and_then(|name| modules.get(name)) {
+            needs[place].extend(&between_modules[module]);
+            needs[module].push(place);
+        }
+    }
+    Ok(needs)
+}
+
+/// Each node after those that it needs; or else a cycle, which ends where it began.
+fn ordered(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
+    let (mut order, mut placed, mut entered) =
+        (Vec::new(), vec![false; needs.len()], vec![false; needs.len()]);
+    for root in 0..needs.len() {
+        let mut path = if placed[root] { Vec::new() } else { vec![(root, 0)] };
+        while let Some((node, next)) = path.last_mut() {
+            let (node, need) = (*node, needs[*node].get(*next).copied());
+            (*next, entered[node]) = (*next + 1, true);
+            match need {
+                None => {
+                    (placed[node], _) = (true, path.pop());
+                    order.push(node);
+                }
+                Some(need) if placed[need] => {}
+                Some(need) if entered[need] => {
+                    let cycle = path.iter().map(|step| step.0).skip_while(|&step| step != need);
+                    return Err(cycle.chain([need]).collect());
+                }
+                Some(need) => path.push((need, 0)),
+            }
+        }
+    }
+    Ok(order)
+}
+
+impl Plan {
+    /// The open stories whose dependencies are done, in the order in which to take them.
+    pub fn ready(&self) -> Vec<&Task> {
+        let open = self.open_stories();
+        let mut ready: Vec<_> = open.iter().filter(|(_, _, waits)| waits.is_empty()).collect();
+        let rank = |story: &Story| {
+            self.modules().iter().position(|module| Some(&module.name) == story.module.as_ref())
+        };
+        ready.sort_by(|(_, a, _), (_, b, _)| {
+            let priority = |story: &Story| story.priority.unwrap_or(f64::INFINITY);
+            rank(a).cmp(&rank(b)).then(priority(a).total_cmp(&priority(b)))
+        });
+        ready.into_iter().map(|(task, _, _)| *task).collect()
+    }
+
+    /// Each open story that is not ready, with the stories and modules that it waits for.
+    pub fn waiting(&self) -> Vec<(&Task, Vec<&str>)> {
+        let open = self.open_stories().into_iter();
+        open.map(|(task, _, waits)| (task, waits)).filter(|(_, waits)| !waits.is_empty()).collect()
+    }
+
+    fn open_stories(&self) -> Vec<(&Task, &Story, Vec<&str>)> {
+        let open = || self.stories().filter(|(task, _)| !task.done);
+        let open_ids: HashSet<_> = open().map(|(task, _)| &task.id).collect();
+        let mut unfinished: HashSet<_> = open().filter_map(|(_, s)| s.module.as_ref()).collect();
+        let mut held_by = HashMap::new();
+        for Module { name, needs, .. } in self.modules() {
+            let waits: Vec<_> = needs.iter().filter(|need| unfinished.contains(need)).collect();
+            unfinished.extend((!waits.is_empty()).then_some(name));
+            held_by.insert(name, waits);
+        }
+        open()
+            .map(|(task, story)| {
+                let tasks = story.dependencies.iter().filter(|id| open_ids.contains(id));
+                let modules = story.module.iter().filter_map(|name| held_by.get(name)).flatten();
+                (task, story, tasks.chain(modules.copied()).map(String::as_str).collect())
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,137 @@
+//! Reads one file of stories, in any of the forms that such files take.
+
+use jsonc_parser::ast::{Array, Value};
+use jsonc_parser::common::Ranged;
+
+use super::flags::Flags;
+use super::json::{Fields, Source, plain, scalar, scalar_or};
+use super::{About, PlanError, Story, fault};
+use crate::model::plan::Task;
+use crate::model::settings::Gate;
+use crate::model::text;
+
+const LISTS: [&str; 6] = ["userstories", "stories", "tasks", "features", "items", "units"];
+const ID: [&str; 4] = ["id", "storyid", "taskid", "key"];
+const TITLE: [&str; 3] = ["title", "name", "summary"];
+const DESCRIPTION: [&str; 5] = ["description", "story", "task", "text", "details"];
+const CRITERIA: [&str; 4] = ["acceptancecriteria", "acceptance", "criteria", "steps"];
+pub const DEPENDENCIES: [&str; 4] = ["dependencies", "dependson", "deps", "blockedby"];
+const STACK_GATES: [&str; 4] = ["build", "typecheck", "lint", "test"];
+const LONGEST_TITLE: usize = 200;
+
+pub struct File {
+    pub tasks: Vec<Task>,
+    pub about: About,
+    /// For a module's file: the modules that it says it needs.
+    pub needs: Vec<String>,
+}
+
+pub fn read(source: &Source) -> Result<File, PlanError> {
+    let root = source.parse()?;
+    let top = root.as_object().map(Fields::of);
+    let list = root.as_array().or_else(|| list_in(top.as_ref()?));
+    let list = list.ok_or_else(|| PlanError::NoList(source.name.to_owned()))?;
+    let tasks = (1..).zip(&list.elements).map(|(place, item)| task(source, place, item));
+    Ok(File {
+        tasks: tasks.collect::<Result<_, _>>()?,
+        about: top.as_ref().map(about).unwrap_or_default(),
+        needs: top.as_ref().map(dependencies).unwrap_or_default(),
+    })
+}
+
+/// A list of plain strings, such as `features`, describes the work and is no list of tasks.
+fn list_in<'a, 'b>(top: &Fields<'a, 'b>) -> Option<&'b Array<'a>> {
+    let inner: Vec<_> =
+        top.named().filter_map(|(_, value)| value.as_object()).map(Fields::of).collect();
+    // One level down, only a list that is named for tasks counts: a document has `features` too.
+    let nested = inner.iter().flat_map(|fields| fields.all(&LISTS[..3]));
+    let lists: Vec<_> = top.all(&LISTS).chain(nested).filter_map(Value::as_array).collect();
+    let has_objects = |list: &&&Array| list.elements.iter().any(|item| item.as_object().is_some());
+    lists.iter().find(has_objects).or(lists.iter().find(|list| list.elements.is_empty())).copied()
+}
+
+fn task(source: &Source, place: usize, item: &Value) -> Result<Task, PlanError> {
+    let line = source.line_at(item.start());
+    let refuse = |problem: &str| fault(source.name, line, format!("story {place} {problem}"));
+    let object = item.as_object().ok_or_else(|| {
+        refuse("is not an object. Write it as {\"title\": \"...\", \"passes\": false}")
+    })?;
+    let fields = Fields::of(object);
+    let (id, description) = (fields.text(&ID), fields.text(&DESCRIPTION));
+    let title = fields.text(&TITLE).or(description.clone());
+    let title = title.ok_or_else(|| refuse("has no title or description. Give it one"))?;
+    let criteria = fields.list(&CRITERIA).filter_map(|criterion| {
+        let written =
+            || Some(source.text[criterion.as_object()?.start()..criterion.end()].to_owned());
+        scalar_or(criterion, &["text", "description", "criterion"]).or_else(written)
+    });
+    let story = Story {
+        description: description.unwrap_or_default(),
+        criteria: criteria.collect(),
+        priority: fields.text(&["priority"]).as_deref().and_then(priority),
+        dependencies: dependencies(&fields),
+        category: fields.text(&["category"]),
+        module: None,
+        browser_check: fields.is_set(&["requiresbrowsercheck"]),
+        notes: fields.list(&["notes"]).filter_map(scalar).collect::<Vec<_>>().join("\n"),
+        file: source.name.to_owned(),
+        numbered: id.is_none(),
+        flags: Flags::of(object, source.text),
+    };
+    Ok(Task {
+        id: id.map_or(place.to_string(), |id| text::one_line(&id, 80)),
+        title: text::one_line(&title, LONGEST_TITLE),
+        done: story.flags.done(),
+        required: true,
+        section: None,
+        line,
+        story: Some(Box::new(story)),
+    })
+}
+
+pub fn dependencies(fields: &Fields) -> Vec<String> {
+    let named = fields.list(&DEPENDENCIES).filter_map(|item| scalar_or(item, &["id", "name"]));
+    named.flat_map(|ids| text::split_list(&ids, |c| c == ',')).collect()
+}
+
+fn priority(written: &str) -> Option<f64> {
+    match &*plain(written) {
+        "critical" | "highest" | "urgent" => Some(0.0),
+        "high" | "must" => Some(1.0),
+        "medium" | "normal" | "should" => Some(2.0),
+        "low" | "could" => Some(3.0),
+        "lowest" => Some(4.0),
+        _ => written.trim_start_matches(['P', 'p']).parse().ok().filter(|n: &f64| n.is_finite()),
+    }
+}
+
+pub fn about(top: &Fields) -> About {
+    let gate = |name: Option<String>, run: String| Gate {
+        name: text::one_line(name.as_ref().unwrap_or(&run), 60),
+        run,
+    };
+    let mut about = About {
+        description: top.text(&["description"]).unwrap_or_default(),
+        branch: top.text(&["branchname"]),
+        ..About::default()
+    };
+    if let Some(commands) = top.object(&["techstack"]).and_then(|stack| stack.object(&["commands"]))
+    {
+        let runs = STACK_GATES.iter().filter_map(|name| commands.text(&[name]));
+        about.gates.extend(runs.map(|run| gate(None, run)));
+    }
+    for check in top.list(&["validationcommands", "gates", "qualitygates", "qualitychecks"]) {
+        let Some(fields) = check.as_object().map(Fields::of) else {
+            about.possible_gates.extend(scalar(check).map(|run| gate(None, run)));
+            continue;
+        };
+        match fields.text(&["run", "command", "cmd"]) {
+            Some(run) => about.gates.push(gate(fields.text(&["name"]), run)),
+            None => {
+                let runs = fields.all(&STACK_GATES).filter(|run| run.as_string_lit().is_some());
+                about.possible_gates.extend(runs.filter_map(scalar).map(|run| gate(None, run)));
+            }
+        }
+    }
+    about
+}

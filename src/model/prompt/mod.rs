@@ -1,0 +1,328 @@
+//! Composes what the agent reads at the start of each loop.
+
+mod hats;
+mod stories;
+
+use std::fmt::Write;
+
+pub use self::hats::Role;
+pub use self::stories::Stories;
+
+use crate::model::analysis::call::{CallOutcome, CallReport};
+use crate::model::plan::Plan;
+use crate::model::settings::Gate;
+use crate::model::text;
+
+const OPEN_TASKS_SHOWN: usize = 10;
+const DROPPED_TASKS_SHOWN: usize = 200;
+
+/// One of the user's files.
+#[derive(Debug, Clone, Default)]
+pub struct Document {
+    pub name: String,
+    pub text: String,
+}
+
+pub struct GateFailure<'a> {
+    pub command: &'a str,
+    pub how: &'a str,
+    pub output: &'a str,
+}
+
+pub struct Briefing<'a> {
+    pub loop_number: u32,
+    /// A command of the agent's own, such as `/apex -d`, that the prompt is handed to.
+    pub executor: Option<String>,
+    pub goal: Option<&'a str>,
+    /// The prompt file, and any other that instructs the agent.
+    pub instructions: Vec<&'a Document>,
+    pub stories: Option<Stories<'a>>,
+    pub role: Option<Role<'a>>,
+    /// Its end, within the size that is allowed.
+    pub scratchpad: Option<Document>,
+    pub guardrails: &'a [String],
+    pub plan_file: Option<&'a Document>,
+    pub build_notes: Option<&'a Document>,
+    pub plan: &'a Plan,
+    pub dropped: &'a [String],
+    pub needs_extending: bool,
+    pub gates: &'a [Gate],
+    pub failures: Vec<GateFailure<'a>>,
+    pub breaker_warning: Option<String>,
+    pub last_loop: Option<&'a CallReport>,
+    pub unfinished_work: bool,
+    pub users_notes: &'a [String],
+    pub ralph_commits: bool,
+    pub promise: Option<&'a str>,
+}
+
+/// Every value that would count as a claim is given with its alternative, so an echo claims nothing.
+const PROTOCOL: &str = "\
+End your final message with this block, with one value on each line:
+
+---RALPH_STATUS---
+STATUS: IN_PROGRESS | COMPLETE | BLOCKED
+TASKS_COMPLETED_THIS_LOOP: <number>
+FILES_MODIFIED: <number>
+TESTS_STATUS: PASSING | FAILING | NOT_RUN
+WORK_TYPE: IMPLEMENTATION | TESTING | DOCUMENTATION | REFACTORING
+EXIT_SIGNAL: false | true
+RECOMMENDATION: <one line for the next loop; if BLOCKED, what a person must do>
+---END_RALPH_STATUS---
+
+EXIT_SIGNAL is true only when all the required work is finished, not just this loop's task.
+BLOCKED means that no open task can go on without a person.
+";
+
+impl Briefing<'_> {
+    pub fn compose(&self) -> String {
+        let mut prompt =
+            self.executor.as_ref().map(|line| format!("{line}\n\n")).unwrap_or_default();
+        // Our own line comes first: a prompt that begins with "/" would run as a command.
+        let _ = writeln!(
+            prompt,
+            "This is loop {} of an unattended run, supervised by Ralph.",
+            self.loop_number
+        );
+        if let Some(goal) = self.goal {
+            let _ = write!(prompt, "\n<goal>\n{goal}\n</goal>\n");
+        }
+        let files = self
+            .instructions
+            .iter()
+            .copied()
+            .chain(self.plan_file)
+            .chain(self.build_notes)
+            .chain(&self.scratchpad);
+        for Document { name, text } in files {
+            let text = text::templates::with_current_commit_order(text);
+            let _ = write!(prompt, "\n<file name=\"{name}\">\n{}\n</file>\n", text.trim_end());
+        }
+        prompt += "\n# From Ralph\n";
+        let paragraphs = [
+            self.rules(),
+            self.tasks(),
+            self.gates(),
+            self.last_loop(),
+            self.role.iter().flat_map(Role::paragraphs).collect(),
+            self.warnings(),
+        ];
+        for paragraph in paragraphs.iter().flatten() {
+            let _ = write!(prompt, "\n{}\n", paragraph.trim_end());
+        }
+        if self.wears_a_hat() {
+            return prompt;
+        }
+        let _ = write!(
+            prompt,
+            "\n{}",
+            if self.stories.is_some() { stories::PROTOCOL } else { PROTOCOL }
+        );
+        if let Some(promise) = self.promise {
+            let _ = writeln!(
+                prompt,
+                "When all the work is finished, and only then, also write \"{promise}\" alone on \
+                 a line, without the quotes."
+            );
+        }
+        prompt
+    }
+
+    fn wears_a_hat(&self) -> bool {
+        self.role.as_ref().is_some_and(|role| role.hat.is_some())
+    }
+
+    fn rules(&self) -> Vec<String> {
+        let commits = if self.ralph_commits {
+            " Do not commit: Ralph commits when the gates pass."
+        } else {
+            ""
+        };
+        let prompt = self.instructions.first().map(|file| format!("{} or ", file.name));
+        let rule = format!(
+            "Nobody can answer questions: decide, and note why. Each loop is a fresh \
+             conversation, so put what the next one needs in the files. Do not edit {}Ralph's \
+             settings.{commits}",
+            prompt.unwrap_or_default()
+        );
+        let memory = self.scratchpad.as_ref().map(|file| format!("{} is the memory between loops: add what later loops must know. Ralph adds each hand-over itself.", file.name));
+        [rule].into_iter().chain(memory).chain(self.guardrails.iter().cloned()).collect()
+    }
+
+    fn tasks(&self) -> Vec<String> {
+        if let Some(stories) = &self.stories {
+            return stories.paragraphs();
+        }
+        let Some(Document { name, .. }) = self.plan_file else { return Vec::new() };
+        let (tally, mut paragraphs) = (self.plan.tally(), Vec::new());
+        if tally.open > 0 {
+            let ask = if self.wears_a_hat() {
+                format!("A step is one task from {name}, and whoever builds it ticks its box")
+            } else {
+                format!("Finish one task from {name}, then tick its box")
+            };
+            paragraphs.push(format!(
+                "{ask}. Never delete an open task or \
+                 make it optional. Open tasks ({}):\n{}",
+                tally.open,
+                bullets(self.plan.open().map(|task| &task.title), OPEN_TASKS_SHOWN)
+            ));
+        } else if self.needs_extending {
+            paragraphs.push(format!(
+                "{} has changed since this plan was finished. Add a task to {name} for each thing \
+                 that it now asks for and that is not done, then do the first.",
+                self.instructions.first().map_or("The goal", |file| &file.name)
+            ));
+        } else if self.goal.is_some() && tally.required > 0 && self.dropped.is_empty() {
+            paragraphs.push(format!("The finished tasks in {name} may be from before this goal. Add tasks there for what the goal still needs, and do the first."));
+        } else if tally.required == 0 && self.dropped.is_empty() {
+            paragraphs.push(format!(
+                "{name} has no required task. If work remains, write it there as small tasks, \
+                 each a list item with an empty box, then do the first."
+            ));
+        }
+        if !self.dropped.is_empty() {
+            paragraphs.push(format!(
+                "These open tasks were dropped from {name}. The run cannot finish until they are \
+                 back, in these words and as required tasks:\n{}",
+                bullets(self.dropped.iter(), DROPPED_TASKS_SHOWN)
+            ));
+        }
+        paragraphs
+    }
+
+    fn gates(&self) -> Vec<String> {
+        let mut paragraphs = Vec::new();
+        if !self.gates.is_empty() {
+            let commands = bullets(self.gates.iter().map(|gate| &gate.run), usize::MAX);
+            paragraphs.push(format!(
+                "After this loop Ralph runs these gates. All must pass; do not weaken \
+                 them:\n{commands}"
+            ));
+        }
+        paragraphs.extend(self.failures.iter().map(|GateFailure { command, how, output }| {
+            format!(
+                "The gate `{command}` failed ({how}). Fix the cause \
+                 first.\n<gate-output>\n{output}\n</gate-output>"
+            )
+        }));
+        paragraphs
+    }
+
+    fn last_loop(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.unfinished_work {
+            lines.push(
+                "The last call was cut short. Its changes are in the tree: check them and carry \
+                 on."
+                .to_owned(),
+            );
+        }
+        let Some(CallReport { outcome, claim, denials, .. }) = self.last_loop else { return lines };
+        match outcome {
+            CallOutcome::TimedOut => lines.push(
+                "The last loop ran out of time. Its changes are in the tree. Take a smaller step, \
+                 and run nothing that does not end by itself."
+                    .to_owned(),
+            ),
+            CallOutcome::Failed(message) => {
+                lines.push(format!("The last loop failed: {}", text::one_line(message, 300)))
+            }
+            _ => {}
+        }
+        if !denials.is_empty() {
+            let denied = bullets(denials.iter().map(|denial| &denial.action), OPEN_TASKS_SHOWN);
+            lines.push(format!(
+                "These were denied in the last loop, and will be again. Find another \
+                 way:\n{denied}"
+            ));
+        }
+        lines.extend(claim.question.iter().map(|question| {
+            format!("The last loop asked: \"{question}\" Nobody will answer. Decide yourself.")
+        }));
+        lines.extend(
+            (claim.unreadable_block && self.stories.is_none())
+                .then(|| "The last loop's status block had no readable EXIT_SIGNAL.".to_owned()),
+        );
+        lines.extend(
+            claim
+                .recommendation
+                .iter()
+                .map(|advice| format!("The last loop recommended: {advice}")),
+        );
+        lines
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let outcome = if self.stories.is_some() { "parks the story" } else { "halts the run" };
+        let breaker = self.breaker_warning.iter().map(|problem| {
+            format!(
+                "Circuit breaker warning: {problem}. One more such loop {outcome}. Do not \
+                 repeat the last attempt: try another way."
+            )
+        });
+        breaker
+            .chain(
+                self.users_notes.iter().map(|note| {
+                    format!("A note from the user, which comes before the plan:\n{note}")
+                }),
+            )
+            .collect()
+    }
+}
+
+fn bullets<'a>(mut items: impl Iterator<Item = &'a String>, most: usize) -> String {
+    let mut list: String = items.by_ref().take(most).map(|item| format!("- {item}\n")).collect();
+    if let more @ 1.. = items.count() {
+        let _ = writeln!(list, "- and {more} more");
+    }
+    list
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::analysis::claim::Claim;
+
+    #[test]
+    fn the_prompt_holds_all_that_ralph_knows_and_claims_nothing_when_echoed() {
+        let document =
+            |name: &str, text: &str| Document { name: name.to_owned(), text: text.to_owned() };
+        let plan_file = document("@fix_plan.md", "- [x] Parse\n- [ ] Print\n");
+        let last_loop = CallReport {
+            claim: Claim::read(&["Which format?".to_owned()], None),
+            ..CallReport::default()
+        };
+        let prompt = Briefing {
+            loop_number: 3,
+            executor: None,
+            goal: None,
+            instructions: vec![&document("PROMPT.md", "/build a counter")],
+            stories: None,
+            role: None,
+            scratchpad: None,
+            guardrails: &[],
+            plan_file: Some(&plan_file),
+            build_notes: Some(&document("@AGENT.md", "make test")),
+            plan: &crate::testing::plan(&plan_file.text),
+            dropped: &["Sort".to_owned()],
+            needs_extending: false,
+            gates: &[Gate { name: "test".to_owned(), run: "make test".to_owned() }],
+            failures: vec![GateFailure {
+                command: "make test",
+                how: "exit code 2",
+                output: "FAIL: totals",
+            }],
+            breaker_warning: Some("no progress in 2 loops in a row".to_owned()),
+            last_loop: Some(&last_loop),
+            unfinished_work: false,
+            users_notes: &["Use tabs.".to_owned()],
+            ralph_commits: true,
+            promise: Some("ALL GREEN"),
+        }
+        .compose();
+        insta::assert_snapshot!(prompt);
+        let echoed = Claim::read(&[prompt], Some("ALL GREEN"));
+        assert!(!echoed.says_done() && !echoed.blocked);
+    }
+}

@@ -1,0 +1,307 @@
+//! Hats: the roles that an agent takes in turn, and the topics by which they hand over.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{AgentSpec, Settings, SettingsError, key, yaml};
+use crate::model::text;
+
+/// Ends the run, as the user's own completion promise does.
+pub const COMPLETION: &str = "LOOP_COMPLETE";
+const FIRST_TOPIC: &str = "task.start";
+const BUILT_IN: [(&str, &str); 1] =
+    [("code-assist", include_str!("../../../templates/hats/code-assist.yml"))];
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hat {
+    pub name: String,
+    pub instructions: String,
+    pub triggers: Vec<String>,
+    pub publishes: Vec<String>,
+    pub default_publishes: Option<String>,
+    /// Topics of its own that must follow the last change before the work is complete.
+    pub approves: Vec<String>,
+    /// Its hand-over is refused if it changed a file.
+    pub read_only: bool,
+    /// Its hand-over needs green gates. Unset: only if it changed a file.
+    pub backpressure: Option<bool>,
+    pub agent: AgentSpec,
+    pub disallowed_tools: Vec<String>,
+    pub timeout_seconds: Option<f64>,
+    /// Keys that Ralph does not act on.
+    pub unused: Vec<String>,
+}
+
+/// What a file of hats may say over the project's own settings.
+pub const HAT_KEYS: [&str; 4] = ["hats", "starting_event", "required_events", "completion_promise"];
+
+pub fn built_in_hats() -> String {
+    text::list(BUILT_IN.map(|(name, _)| format!("builtin:{name}")), usize::MAX)
+}
+
+/// Brings `builtin:NAME`, or a map of hats as users write it, to a list of [`Hat`]s.
+pub fn check(given: &Value) -> Result<Value, String> {
+    let hats = match given {
+        // From a variable.
+        Value::String(json) if json.starts_with('{') => {
+            return check(
+                &serde_json::from_str(json)
+                    .map_err(|error| format!("is not valid JSON: {error}"))?,
+            );
+        }
+        Value::String(name) => {
+            let found =
+                BUILT_IN.iter().find(|(known, _)| name.strip_prefix("builtin:") == Some(known));
+            let names = built_in_hats();
+            let (_, source) = found
+                .ok_or(format!("names no collection that is built in: {name}. There is {names}"))?;
+            return check(&yaml::parse(name, source).map_err(|error| error.to_string())?["hats"]);
+        }
+        Value::Object(hats) => hats
+            .iter()
+            .map(|(id, fields)| {
+                hat(id, fields).map_err(|problem| format!("has a fault in {id}: {problem}"))
+            })
+            .collect(),
+        other => serde_json::from_value::<Vec<Hat>>(other.clone()).map_err(|_| {
+            "must be a map from each hat's name to its triggers and instructions".to_owned()
+        }),
+    }?;
+    serde_json::to_value(hats).map_err(|error| error.to_string())
+}
+
+fn hat(id: &str, fields: &Value) -> Result<Hat, String> {
+    let mut hat = Hat { name: id.to_owned(), ..Hat::default() };
+    for (field, value) in fields.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null()) {
+        match &**field {
+            "name" => hat.name = text::one_line(&like::<String>("model", field, value)?, 40),
+            "instructions" | "extra_instructions" => {
+                let parts = value.as_array().map_or(std::slice::from_ref(value), |parts| parts);
+                for part in parts {
+                    let line = part.as_str().ok_or(format!(
+                        "{field} has a line that YAML does not read as text, {}. Put quotes around it",
+                        text::one_line(&part.to_string(), 60)
+                    ))?;
+                    hat.instructions += &format!("{}\n", line.trim());
+                }
+            }
+            "description" => {}
+            "triggers" => hat.triggers = like("fallback", field, value)?,
+            "publishes" => hat.publishes = like("fallback", field, value)?,
+            "approves" => hat.approves = like("fallback", field, value)?,
+            "default_publishes" => hat.default_publishes = like("model", field, value)?,
+            "read_only" => hat.read_only = like("commit", field, value)?,
+            "backpressure" => hat.backpressure = like("commit", field, value)?,
+            "disallowed_tools" => hat.disallowed_tools = like("allowed_tools", field, value)?,
+            "timeout" => hat.timeout_seconds = like("loop_timeout_seconds", field, value)?,
+            "backend" | "agent" if value.is_object() => {
+                for (field, part) in value.as_object().into_iter().flatten() {
+                    // Beside a type, `agent` names one of that program's own profiles.
+                    if field == "agent" && value.get("type").is_some() {
+                        hat.unused.push("backend.agent".to_owned());
+                    } else {
+                        agent_field(&mut hat, field, part)?;
+                    }
+                }
+            }
+            _ => agent_field(&mut hat, field, value)?,
+        }
+    }
+    if hat.instructions.is_empty() {
+        hat.instructions = fields["description"].as_str().unwrap_or_default().to_owned();
+    }
+    if hat.agent.name.is_empty() && !hat.agent.command.is_empty() {
+        hat.agent.name = "custom".to_owned();
+    }
+    let own: Vec<_> = hat.default_publishes.iter().chain(&hat.approves).cloned().collect();
+    hat.publishes
+        .extend(own.into_iter().filter(|topic| !hat.publishes.contains(topic)).collect::<Vec<_>>());
+    if hat.triggers.is_empty() {
+        Err("it has no triggers. Name the topics that it takes".to_owned())
+    } else {
+        Ok(hat)
+    }
+}
+
+fn agent_field(hat: &mut Hat, field: &str, value: &Value) -> Result<(), String> {
+    let agent = &mut hat.agent;
+    match field {
+        "backend" | "agent" | "type" => agent.name = like("agent", field, value)?,
+        "command" => agent.command = like("agent_command", field, value)?,
+        "args" | "backend_args" => agent.args = like("agent_args", field, value)?,
+        "model" => agent.model = like("model", field, value)?,
+        "prompt_mode" => {
+            agent.prompt_as_argument = like::<String>("prompt_mode", field, value)? == "arg"
+        }
+        "prompt_flag" => agent.prompt_flag = like("prompt_flag", field, value)?,
+        _ => hat.unused.push(field.to_owned()),
+    }
+    Ok(())
+}
+
+/// Checks a hat's field as the value of a setting of the same kind.
+fn like<T: serde::de::DeserializeOwned>(
+    setting: &str,
+    field: &str,
+    value: &Value,
+) -> Result<T, String> {
+    let checked = key(setting).map_or(Ok(Value::Null), |key| key.check(value));
+    let checked = checked.map_err(|problem| format!("{field} {problem}"))?;
+    serde_json::from_value(checked).map_err(|error| format!("{field}: {error}"))
+}
+
+/// Whether some topic fits both. `*` stands for one part of a topic, or alone for any topic.
+fn overlap(a: &str, b: &str) -> bool {
+    let fits = |(a, b): (&str, &str)| a == b || a == "*" || b == "*";
+    a == "*"
+        || b == "*"
+        || (a.split('.').count() == b.split('.').count()
+            && a.split('.').zip(b.split('.')).all(fits))
+}
+
+impl Hat {
+    pub fn may_publish(&self, topic: &str) -> bool {
+        self.publishes.iter().any(|own| {
+            own == topic || (own.contains('*') && topic != COMPLETION && overlap(own, topic))
+        })
+    }
+
+    fn takes(&self, topic: &str) -> bool {
+        self.triggers.iter().any(|trigger| overlap(trigger, topic))
+    }
+}
+
+impl Settings {
+    /// A hat that names the topic comes before one that takes it by a `*`.
+    pub fn hat_taking(&self, topic: &str) -> Option<&Hat> {
+        let named = self.hats.iter().find(|hat| hat.triggers.iter().any(|it| it == topic));
+        named.or_else(|| {
+            self.hats
+                .iter()
+                .filter(|hat| hat.takes(topic))
+                .min_by_key(|hat| hat.triggers.iter().any(|it| it == "*"))
+        })
+    }
+
+    /// Unless the user set it: the first trigger that no hat publishes, or else the first of all.
+    pub fn first_topic(&self) -> String {
+        let triggers = || self.hats.iter().flat_map(|hat| &hat.triggers);
+        let is_unpublished = |topic: &&String| {
+            !self.hats.iter().any(|hat| hat.publishes.iter().any(|it| overlap(it, topic)))
+        };
+        let first = (self.starting_event.as_ref())
+            .or(triggers().find(|topic| *topic == FIRST_TOPIC))
+            .or(triggers().find(is_unpublished))
+            .or(triggers().next());
+        first
+            .filter(|topic| *topic != "*")
+            .map_or(FIRST_TOPIC.to_owned(), |topic| topic.replace('*', "start"))
+    }
+
+    pub fn approvals(&self) -> impl Iterator<Item = &String> {
+        let set = self.required_events.iter().filter(|_| !self.hats.is_empty());
+        set.chain(self.hats.iter().flat_map(|hat| &hat.approves))
+    }
+
+    /// [`COMPLETION`] for the user's promise, and any other topic as it is.
+    pub fn topic<'a>(&self, written: &'a str) -> &'a str {
+        if self.completion_promise.as_deref() == Some(written) { COMPLETION } else { written }
+    }
+
+    pub fn a_hat_completes(&self) -> bool {
+        self.hats.iter().any(|hat| hat.may_publish(COMPLETION))
+    }
+
+    /// Whether a plain loop may publish it. That may call on any hat, but not speak for one.
+    pub fn is_anyones(&self, topic: &str) -> bool {
+        let is_a_hats = topic == COMPLETION && self.a_hat_completes();
+        !is_a_hats && !self.approvals().any(|approval| approval == topic)
+    }
+
+    /// Refuses hats that are ambiguous or that nothing leads to.
+    pub fn check_hats(&self) -> Result<(), SettingsError> {
+        let refuse = |problem| Err(SettingsError { place: "hats".to_owned(), problem });
+        let triggers: Vec<_> = (0..)
+            .zip(&self.hats)
+            .flat_map(|(n, hat)| hat.triggers.iter().map(move |it| (n, hat, it)))
+            .collect();
+        for ((n, one, a), (m, other, b)) in
+            triggers.iter().flat_map(|a| triggers.iter().map(move |b| (a, b)))
+        {
+            let rank = |trigger: &str| (trigger == "*", trigger.contains('*'));
+            if n < m && rank(a) == rank(b) && overlap(a, b) {
+                return refuse(format!(
+                    "{} and {} both take {a}, which is ambiguous. Give the topic to one of them",
+                    one.name, other.name
+                ));
+            }
+        }
+        let (first, mut reached) = (self.first_topic(), Vec::<&Hat>::new());
+        let mut topics = vec![&first];
+        while let Some(topic) = topics.pop() {
+            let takers = self.hats.iter().filter(|hat| match topic.contains('*') {
+                true => hat.takes(topic),
+                false => self.hat_taking(topic) == Some(hat),
+            });
+            for hat in takers.filter(|hat| !reached.contains(hat)).collect::<Vec<_>>() {
+                reached.push(hat);
+                topics.extend(&hat.publishes);
+            }
+        }
+        if let Some(lost) = self.hats.iter().find(|hat| !reached.contains(hat)) {
+            return refuse(format!(
+                "{} is unreachable: from {first}, no hat publishes {}. Correct a topic, or set starting_event",
+                lost.name,
+                lost.triggers.join(" or ")
+            ));
+        }
+        match self.approvals().find(|topic| !self.hats.iter().any(|hat| hat.may_publish(topic))) {
+            Some(topic) => refuse(format!(
+                "{topic} is a required event, but no hat publishes it. Correct the topic"
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::settings;
+
+    #[test]
+    fn the_built_in_hats_are_sound_and_begin_with_the_planner() {
+        let settings = settings("{hats: 'builtin:code-assist', completion_promise: 'SHIP'}");
+        assert_eq!((settings.check_hats(), &*settings.first_topic()), (Ok(()), "build.start"));
+        let takers =
+            ["build.start", "review.rejected", "review.ready", "review.passed", "build.blocked"]
+                .map(|topic| settings.hat_taking(topic).map_or("none", |hat| &hat.name));
+        assert_eq!(takers, ["Planner", "Builder", "Critic", "Finalizer", "none"]);
+        assert!(
+            settings.hats[3].may_publish(settings.topic("SHIP"))
+                && !settings.hats[1].may_publish(settings.topic("SHIP"))
+        );
+    }
+
+    #[test]
+    fn an_ambiguous_or_unreachable_hat_is_named() {
+        for (a, b, problem) in [
+            ("'x.a'", "'x.a'", Some("A and B both take x.a")),
+            ("'x.*'", "'*.done'", Some("A and B both take x.*")),
+            ("'go'", "'work.dnoe'", Some("B is unreachable")),
+            ("'go'", "'work.*'", None),
+            ("'*'", "'work.done'", None),
+        ] {
+            let hats = format!(
+                "{{hats: {{A: {{triggers: [{a}], publishes: ['work.done']}}, B: {{triggers: [{b}]}}}}}}"
+            );
+            let found = settings(&hats).check_hats().err().map(|error| error.problem);
+            assert!(
+                found
+                    .as_ref()
+                    .map_or(problem.is_none(), |it| problem.is_some_and(|part| it.contains(part))),
+                "{hats}: {found:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Stacks the sources of settings, and remembers where each value came from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::{Value, json};
+
+use super::keys::{KEYS, Key, key};
+use super::{Settings, SettingsError};
+use crate::model::text;
+
+/// These mean something only to the agent that they were written for.
+const ONE_AGENTS: [&str; 5] =
+    ["agent_command", "agent_args", "model", "prompt_mode", "prompt_flag"];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Source {
+    Default,
+    File {
+        name: String,
+        line: usize,
+    },
+    Variable(String),
+    Flag(String),
+    /// Kept in force against an edit made during an agent call.
+    Held,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::File { name, line } => write!(f, "{name}, line {line}"),
+            Self::Variable(name) | Self::Flag(name) => f.write_str(name),
+            Self::Held => f.write_str("held from before an agent call, until --new"),
+        }
+    }
+}
+
+/// The checked values of one source.
+#[derive(Debug, Clone, Default)]
+pub struct Layer {
+    values: BTreeMap<&'static str, (Value, Source)>,
+    pub warnings: Vec<String>,
+    /// It asks for something that Ralph cannot give and must not ignore.
+    pub refusal: Option<SettingsError>,
+}
+
+impl Layer {
+    pub fn set(&mut self, name: &str, given: &Value, source: Source) -> Result<(), SettingsError> {
+        let Some(key) = key(name) else {
+            let is_off = matches!(given, Value::Null | Value::Bool(false))
+                || matches!(given.as_str(), Some("" | "none"))
+                || given["enabled"] == false;
+            if name.to_lowercase().contains("sandbox") && !is_off {
+                self.refuse_sandbox(&source);
+                return Ok(());
+            }
+            self.warnings.push(format!("{source}: {}", unknown(name)));
+            return Ok(());
+        };
+        let value = key.check(given).map_err(|problem| SettingsError {
+            place: source.to_string(),
+            problem: format!("{name} {problem}"),
+        })?;
+        self.values.insert(key.name, (value, source));
+        Ok(())
+    }
+
+    pub fn refuse_sandbox(&mut self, source: &Source) {
+        let problem = "this asks for a sandbox. Ralph has none, and will not run the agent on \
+                       this machine instead. Remove it, or run Ralph itself in a container";
+        self.refusal =
+            Some(SettingsError { place: source.to_string(), problem: problem.to_owned() });
+    }
+
+    pub fn only(&self, names: &[&str]) -> Self {
+        let mut values = self.values.clone();
+        values.retain(|name, _| names.contains(name));
+        Self { values, ..Self::default() }
+    }
+
+    /// The keys that `beneath` gave for an agent which this layer replaces.
+    fn outdated_in(&self, beneath: &Self) -> Vec<&'static str> {
+        let (Some((new, source)), Some((old, chosen))) =
+            (self.values.get("agent"), beneath.values.get("agent"))
+        else {
+            return Vec::new();
+        };
+        let is_the_olds = |name: &&str| {
+            let value = beneath.values.get(name).map(|(value, _)| value.to_string());
+            // A file that names no agent may have been written for the new one.
+            *chosen != Source::Default
+                || text::pattern!(r#"(?i)claude[^/\\]*"|^"(opus|sonnet|haiku)"#)
+                    .is_match(&value.unwrap_or_default())
+        };
+        let is_replaced = new != old && new != "custom" && *source != Source::Held;
+        ONE_AGENTS.into_iter().filter(|_| is_replaced).filter(is_the_olds).collect()
+    }
+
+    pub fn without(mut self, other: &Self) -> Self {
+        self.values.retain(|name, _| !other.values.contains_key(name));
+        self
+    }
+}
+
+fn unknown(name: &str) -> String {
+    let plain =
+        |name: &str| name.rsplit('.').next().unwrap_or(name).replace(['_', '-'], "").to_lowercase();
+    let leaves: Vec<_> = KEYS.iter().map(|key| plain(key.name)).collect();
+    let close = text::suggest(&plain(name), &leaves.iter().map(String::as_str).collect::<Vec<_>>());
+    let name = text::one_line(name, 80);
+    match KEYS.iter().find(|key| Some(&*plain(key.name)) == close) {
+        Some(key) => {
+            format!("\"{name}\" is not a setting, and is ignored. Did you mean \"{}\"?", key.name)
+        }
+        None => format!("\"{name}\" is not a setting, and is ignored. `ralph config` lists them."),
+    }
+}
+
+pub fn from_environment(
+    variables: impl Iterator<Item = (String, String)>,
+) -> Result<Layer, SettingsError> {
+    let mut layer = Layer::default();
+    let known: Vec<_> = KEYS.iter().map(Key::variable).collect();
+    let suffixes: Vec<_> = known.iter().map(|name| name.trim_start_matches("RALPH_")).collect();
+    for (name, value) in variables.filter(|(_, value)| !value.is_empty()) {
+        if name == "SANDBOX_PROVIDER" && value != "none" {
+            layer.refuse_sandbox(&Source::Variable(name.clone()));
+        }
+        let Some(suffix) = name.strip_prefix("RALPH_") else { continue };
+        if let Some(index) = known.iter().position(|variable| *variable == name) {
+            layer.set(KEYS[index].name, &value.into(), Source::Variable(name))?;
+        } else if let Some(close) = text::suggest(suffix, &suffixes) {
+            // Other tools own RALPH_ variables too, so only a near miss is worth a warning.
+            layer.warnings.push(format!(
+                "{name} is not a setting, and is ignored. Did you mean RALPH_{close}?"
+            ));
+        }
+    }
+    Ok(layer)
+}
+
+/// One value for every key.
+#[derive(Debug, Clone)]
+pub struct Resolved(Layer);
+
+impl Resolved {
+    /// Later layers win.
+    pub fn of<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
+        let defaults = KEYS.iter().map(|key| (key.name, (key.default(), Source::Default)));
+        let mut merged = Layer { values: defaults.collect(), ..Layer::default() };
+        let no_agents = merged.only(&ONE_AGENTS);
+        for layer in layers {
+            merged.values.extend(no_agents.only(&layer.outdated_in(&merged)).values);
+            merged.values.extend(layer.values.clone());
+            for warning in &layer.warnings {
+                merged
+                    .warnings
+                    .extend((!merged.warnings.contains(warning)).then(|| warning.clone()));
+            }
+            merged.refusal = merged.refusal.or_else(|| layer.refusal.clone());
+        }
+        Self(merged)
+    }
+
+    pub fn value(&self, name: &str) -> &Value {
+        self.0.values.get(name).map_or(&Value::Null, |(value, _)| value)
+    }
+
+    pub fn source(&self, name: &str) -> &Source {
+        self.0.values.get(name).map_or(&Source::Default, |(_, source)| source)
+    }
+
+    /// Ask before running an agent or a gate. Commands that only read need not.
+    pub fn may_run(&self) -> Result<(), SettingsError> {
+        self.0.refusal.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    /// The named values, in their sections.
+    pub fn to_json<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Value {
+        let mut all = json!({});
+        for name in names {
+            *name.split('.').fold(&mut all, |section, part| &mut section[part]) =
+                self.value(name).clone();
+        }
+        all
+    }
+
+    pub fn settings(&self) -> Settings {
+        serde_json::from_value(self.to_json(KEYS.iter().map(|key| key.name)))
+            .expect("every value has passed its key's check")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::settings::parse_json;
+
+    fn environment(name: &str, value: &str) -> Result<Layer, SettingsError> {
+        from_environment([(name.to_owned(), value.to_owned())].into_iter())
+    }
+
+    #[test]
+    fn a_later_layer_wins_key_by_key() {
+        let file =
+            parse_json("a.json", r#"{"max_loops": 7, "circuit_breaker": {"enabled": false}}"#)
+                .unwrap();
+        let resolved = Resolved::of([&file, &environment("RALPH_MAX_LOOPS", "9").unwrap()]);
+        let settings = resolved.settings();
+        assert_eq!((settings.max_loops, settings.circuit_breaker.enabled), (9, false));
+        assert_eq!(settings.circuit_breaker.max_same_error_loops, 5);
+        assert_eq!(resolved.source("circuit_breaker.enabled").to_string(), "a.json, line 1");
+    }
+
+    #[test]
+    fn another_agent_does_not_inherit_the_first_ones_command_or_model() {
+        let file = r#"{"agent": "claude", "agent_command": "wrapper", "model": "opus"}"#;
+        let file = parse_json("a.json", file).unwrap();
+        let with = |agent| {
+            Resolved::of([&file, &environment("RALPH_AGENT", agent).unwrap()])
+                .settings()
+                .main_agent()
+        };
+        let inherited = |file| {
+            let layers =
+                [parse_json("a.json", file).unwrap(), environment("RALPH_AGENT", "codex").unwrap()];
+            let spec = Resolved::of(&layers).settings().main_agent();
+            (spec.command.len(), spec.model.is_some())
+        };
+        assert_eq!(inherited(r#"{"agent_command": "/x/claude", "model": "opus"}"#), (0, false));
+        assert_eq!(inherited(r#"{"agent_command": "/claude/codex", "model": "gpt"}"#), (1, true));
+        assert!(crate::testing::settings("{agent: 'custom'}").main_agent().command.is_empty());
+        assert_eq!((with("codex").command.len(), with("codex").model), (0, None));
+        assert_eq!(
+            (with("claude").command, with("custom").command.len()),
+            (vec!["wrapper".into()], 1)
+        );
+    }
+
+    #[test]
+    fn variables_are_checked_and_near_misses_named() {
+        assert_eq!(environment("RALPH_MAX_LOOPS", "0").unwrap_err().place, "RALPH_MAX_LOOPS");
+        assert!(
+            environment("RALPH_MAX_LOOP", "3").unwrap().warnings[0].contains("RALPH_MAX_LOOPS?")
+        );
+        assert!(environment("RALPH_HOME", "/x").unwrap().warnings.is_empty());
+    }
+}

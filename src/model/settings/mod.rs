@@ -1,0 +1,139 @@
+//! Settings: what exists, how each is read, and which source wins.
+
+mod agents;
+mod hats;
+mod held;
+mod json;
+mod keys;
+mod layers;
+mod ralphrc;
+mod value;
+mod yaml;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+pub use agents::AgentSpec;
+pub use hats::{COMPLETION, HAT_KEYS, Hat, built_in_hats};
+pub use held::{Held, loosened};
+pub use json::{first_file, parse_json};
+pub use keys::{KEYS, key};
+pub use layers::{Layer, Resolved, Source, from_environment};
+pub use yaml::parse_yaml;
+
+pub use ralphrc::parse_ralphrc;
+
+use crate::model::units::Usd;
+
+#[derive(Debug, Clone, thiserror::Error, PartialEq, Eq)]
+#[error("{place}: {problem}")]
+pub struct SettingsError {
+    /// A file and line, a variable or a flag.
+    pub place: String,
+    pub problem: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Settings {
+    pub max_loops: u32,
+    pub max_calls_per_hour: u32,
+    pub max_calls_per_five_hours: u32,
+    #[serde(rename = "max_cost_usd", deserialize_with = "dollars")]
+    pub max_cost: Option<Usd>,
+    #[serde(rename = "max_runtime_seconds", deserialize_with = "optional_seconds")]
+    pub max_runtime: Option<Duration>,
+    pub max_usage_percent: Option<f64>,
+    #[serde(rename = "loop_timeout_seconds", deserialize_with = "seconds")]
+    pub loop_timeout: Duration,
+    #[serde(rename = "loop_delay_seconds", deserialize_with = "seconds")]
+    pub loop_delay: Duration,
+    #[serde(rename = "retry_delay_seconds", deserialize_with = "seconds")]
+    pub retry_delay: Duration,
+    pub circuit_breaker: BreakerSettings,
+    pub exit_detection: ExitSettings,
+    pub exit_on_done: bool,
+    pub completion_promise: Option<String>,
+    /// Unset: the checks of the stack that is found.
+    pub gates: Option<Vec<Gate>>,
+    #[serde(rename = "gate_timeout_seconds", deserialize_with = "seconds")]
+    pub gate_timeout: Duration,
+    pub browser_gate: Option<String>,
+    pub goal: Option<String>,
+    pub prompt_file: Option<String>,
+    pub plan_file: Option<String>,
+    pub optional_headings: Vec<String>,
+    pub agent: String,
+    pub agent_command: Vec<String>,
+    pub agent_args: Vec<String>,
+    pub prompt_mode: String,
+    pub prompt_flag: Option<String>,
+    pub fallback: Vec<String>,
+    pub hats: Vec<Hat>,
+    pub starting_event: Option<String>,
+    pub required_events: Vec<String>,
+    pub guardrails: Vec<String>,
+    pub scratchpad_file: String,
+    pub scratchpad_bytes: u32,
+    pub model: Option<String>,
+    pub plan_model: String,
+    pub allowed_tools: Vec<String>,
+    pub default_tools: bool,
+    pub skip_permissions: bool,
+    pub commit: bool,
+    /// The first line of Ralph's commits, with `{id}` and `{title}` to be filled in.
+    pub commit_message: Option<String>,
+    /// Gitignore patterns for secret or ignored files that may be committed and pushed.
+    pub commit_allowed_files: Vec<String>,
+    pub push: bool,
+    /// Unset: one worker, or one for each module of a layer.
+    pub parallel: Option<u32>,
+    pub worktree_setup: Option<String>,
+    pub executor_command: Option<String>,
+    pub required_mcp_servers: Vec<String>,
+    /// Not a setting: this start began without stories, and does not go over to them.
+    #[serde(skip)]
+    pub checklist_only: bool,
+    pub keep_awake: bool,
+    pub notify: bool,
+    pub hook: Option<String>,
+    pub max_checkpoint_mb: u32,
+    pub max_log_mb: u32,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct BreakerSettings {
+    pub enabled: bool,
+    pub max_no_progress_loops: u32,
+    pub max_same_error_loops: u32,
+    pub output_decline_threshold: f64,
+    #[serde(rename = "cooldown_seconds", deserialize_with = "seconds")]
+    pub cooldown: Duration,
+    pub wait_on_open: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct ExitSettings {
+    pub consecutive_done_signals: u32,
+    pub test_only_loop_threshold: u32,
+}
+
+/// A shell command that must succeed before a run is complete.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gate {
+    pub name: String,
+    pub run: String,
+}
+
+fn optional_seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    let seconds = Option::<f64>::deserialize(from)?;
+    seconds.map(Duration::try_from_secs_f64).transpose().map_err(serde::de::Error::custom)
+}
+
+fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    optional_seconds(from).map(Option::unwrap_or_default)
+}
+
+fn dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Usd>, D::Error> {
+    Ok(Option::<f64>::deserialize(from)?.map(Usd::from_dollars))
+}

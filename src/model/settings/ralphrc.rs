@@ -1,0 +1,302 @@
+//! `.ralphrc`, the settings file of ralph-claude-code. That tool runs it as shell; we only read it.
+
+use super::SettingsError;
+use super::layers::{Layer, Source};
+use crate::model::text::{self, pattern};
+
+/// Their name, our key, and the unit that their bare number has.
+const KNOWN: [(&str, &str, &str); 17] = [
+    ("MAX_CALLS_PER_HOUR", "max_calls_per_hour", ""),
+    ("MAX_ITERATIONS", "max_loops", ""),
+    ("CLAUDE_TIMEOUT_MINUTES", "loop_timeout_seconds", "m"),
+    ("CLAUDE_CODE_CMD", "agent_command", ""),
+    ("CLAUDE_MODEL", "model", ""),
+    ("ALLOWED_TOOLS", "allowed_tools", ""),
+    ("CLAUDE_ALLOWED_TOOLS", "allowed_tools", ""),
+    ("CB_NO_PROGRESS_THRESHOLD", "circuit_breaker.max_no_progress_loops", ""),
+    ("CB_SAME_ERROR_THRESHOLD", "circuit_breaker.max_same_error_loops", ""),
+    ("CB_OUTPUT_DECLINE_THRESHOLD", "circuit_breaker.output_decline_threshold", ""),
+    ("CB_COOLDOWN_MINUTES", "circuit_breaker.cooldown_seconds", "m"),
+    ("MAX_CONSECUTIVE_TEST_LOOPS", "exit_detection.test_only_loop_threshold", ""),
+    ("MAX_CONSECUTIVE_DONE_SIGNALS", "exit_detection.consecutive_done_signals", ""),
+    ("OPTIONAL_SECTIONS", "optional_headings", ""),
+    ("ENABLE_NOTIFICATIONS", "notify", ""),
+    ("PROMPT_FILE", "prompt_file", ""),
+    ("FIX_PLAN_FILE", "plan_file", ""),
+];
+
+/// `variable` answers for `$NAME` and `${NAME:-default}`.
+pub fn parse_ralphrc(
+    name: &str,
+    source: &str,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Layer, SettingsError> {
+    let mut layer = Layer::default();
+    if source.trim_start().starts_with('{') {
+        layer
+            .warnings
+            .push(format!("{name} is JSON, so it belongs to another tool, and is not used"));
+        if pattern!(r#"(?i-u)"\w*sandbox\w*"\s*:\s*(?:true|\{|"(?:[a-mo-z]))"#).is_match(source) {
+            layer.refuse_sandbox(&Source::File { name: name.to_owned(), line: 1 });
+        }
+        return Ok(layer);
+    }
+    let (mut assigned, mut unused) = (Vec::<(&str, String)>::new(), Vec::new());
+    let (mut rest, mut in_shell_block) = (source, 0_usize);
+    while let Some(line) = rest.split_inclusive('\n').next() {
+        let number = 1 + source[..source.len() - rest.len()].matches('\n').count();
+        let place = Source::File { name: name.to_owned(), line: number };
+        let refuse = |problem: String| SettingsError { place: place.to_string(), problem };
+        let assignment =
+            pattern!(r"^[ \t]*(?:(?:export|readonly) +)?([A-Za-z_][A-Za-z0-9_]*)[ \t]*=[ \t]*")
+                .captures(line);
+        let Some((whole, key)) =
+            assignment.and_then(|found| Some((found.get(0)?.end(), found.get(1)?.as_str())))
+        else {
+            let first_word = line.split_whitespace().next().filter(|word| !word.starts_with('#'));
+            in_shell_block += usize::from(matches!(first_word, Some("if" | "case")));
+            in_shell_block = in_shell_block.saturating_sub(usize::from(
+                first_word.is_some() && pattern!(r"(?-u:\b)(?:fi|esac)[ ;]*\n?$").is_match(line),
+            ));
+            if first_word.is_some() && line.contains("SANDBOX_PROVIDER") {
+                layer.refuse_sandbox(&place);
+            }
+            unused.extend(first_word.map(|_| format!("the shell on line {number}")));
+            rest = &rest[line.len()..];
+            continue;
+        };
+        let known = |name: &str| {
+            assigned
+                .iter()
+                .rfind(|(key, _)| *key == name)
+                .map(|(_, value)| value.clone())
+                .or_else(|| variable(name))
+                .or_else(|| (name == "RALPH_DIR").then(|| ".ralph".to_owned()))
+        };
+        let (value, after) = word(&rest[whole..], &known)
+            .ok_or_else(|| refuse(format!("the quote after {key}= is never closed")))?;
+        rest = after;
+        let needs_shell = value.is_none() || in_shell_block > 0;
+        let (upper, value) = (key.to_uppercase(), value.unwrap_or_default());
+        let is_off = !needs_shell && matches!(&*value.to_lowercase(), "" | "none" | "false" | "0");
+        match KNOWN.iter().find(|(theirs, ..)| *theirs == upper) {
+            Some(_) if needs_shell => {
+                return Err(refuse(format!(
+                    "only a shell could work out {key}, and Ralph never runs this file. Give it a \
+                     plain value"
+                )));
+            }
+            Some(_) if value.is_empty() => {}
+            // There it means no limit, and Ralph always has one.
+            Some(_) if upper == "MAX_ITERATIONS" && value == "0" => unused.push(format!("{key}=0")),
+            Some((_, ours, unit)) => {
+                let with_unit = format!(
+                    "{value}{}",
+                    if value.ends_with(|c: char| c.is_ascii_digit()) { unit } else { "" }
+                );
+                layer
+                    .set(ours, &with_unit.into(), place.clone())
+                    .map_err(|error| refuse(format!("{key} sets {ours}. {}", error.problem)))?;
+                if *ours == "allowed_tools" {
+                    // There, the list is all that the agent may do.
+                    layer.set("default_tools", &false.into(), place.clone())?;
+                }
+            }
+            None if ["SANDBOX", "SANDBOX_PROVIDER", "SANDBOX_ENABLED", "SANDBOX_MODE"]
+                .iter()
+                .any(|ending| upper.ends_with(ending))
+                && !is_off =>
+            {
+                layer.refuse_sandbox(&place)
+            }
+            None if upper == "DRY_RUN" && !is_off => {
+                layer.refusal = Some(refuse(
+                    "DRY_RUN is set, so no call may be made. Remove it, or use --dry-run"
+                        .to_owned(),
+                ))
+            }
+            None => unused.extend((!value.is_empty() || needs_shell).then(|| key.to_owned())),
+        }
+        assigned.push((key, value));
+    }
+    layer.warnings.extend(
+        (!unused.is_empty())
+            .then(|| format!("{name}: Ralph does not act on {}", text::list(unused, 60))),
+    );
+    Ok(layer)
+}
+
+/// Reads a value to the end of its line, and gives the text after that. The value is `None` if it
+/// would run a command; the whole is `None` if a quote is left open.
+fn word<'a>(
+    source: &'a str,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Option<(Option<String>, &'a str)> {
+    let (mut value, mut quote, mut is_plain) = (String::new(), None, true);
+    let mut rest = source;
+    while let Some(letter) = rest.chars().next() {
+        rest = &rest[letter.len_utf8()..];
+        match (quote, letter) {
+            (None, '\n') => break,
+            (None, '#')
+                if source[..source.len() - rest.len() - 1].ends_with([' ', '\t'])
+                    || source.starts_with('#') =>
+            {
+                rest = &rest[rest.find('\n').unwrap_or(rest.len())..]
+            }
+            (None, '"' | '\'') => quote = Some(letter),
+            // As a word processor leaves them.
+            (None, '“') => quote = Some('”'),
+            (Some(open), _) if letter == open => quote = None,
+            (Some('\''), _) => value.push(letter),
+            (_, '\\') if rest.starts_with(['\n', '"', '$', '`']) => {
+                value.extend(rest.chars().next().filter(|&escaped| escaped != '\n'));
+                rest = &rest[1..];
+            }
+            (_, '$') => match pattern!(
+                r"^(?:([A-Za-z_][A-Za-z0-9_]*)|\{([A-Za-z_][A-Za-z0-9_]*)(?::?[-=]([^}$`]*))?\})"
+            )
+            .captures(rest)
+            {
+                Some(found) => {
+                    let set = found
+                        .get(1)
+                        .or(found.get(2))
+                        .and_then(|name| variable(name.as_str()))
+                        .filter(|value| !value.is_empty());
+                    is_plain &= set.is_some() || found.get(3).is_some();
+                    value += &set.unwrap_or_else(|| {
+                        found
+                            .get(3)
+                            .map_or("", |default| default.as_str())
+                            .trim_matches(['"', '\''])
+                            .to_owned()
+                    });
+                    rest = &rest[found[0].len()..];
+                }
+                None => is_plain = false,
+            },
+            (_, '`') => is_plain = false,
+            (None, '(') if value.is_empty() => is_plain = false,
+            (None, '~') if value.is_empty() && rest.starts_with('/') => {
+                value += &variable("HOME").unwrap_or("~".to_owned())
+            }
+            (None, ';' | '&' | '|') => {
+                is_plain &= rest.lines().next().is_none_or(|after| after.trim().is_empty())
+            }
+            _ => value.push(letter),
+        }
+    }
+    // Variables that double each other could otherwise fill the memory.
+    quote
+        .is_none()
+        .then(|| ((is_plain && value.len() < 1 << 16).then(|| value.trim().to_owned()), rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::settings::Resolved;
+
+    fn read(source: &str) -> Result<Resolved, String> {
+        let variable = |name: &str| (name == "SET").then(|| "9".to_owned());
+        parse_ralphrc(".ralphrc", source, &variable)
+            .map(|layer| Resolved::of([&layer]))
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn values_keep_their_own_units_and_meaning() {
+        let source = r#"# mine
+export MAX_CALLS_PER_HOUR=${UNSET:-12} # why
+CLAUDE_TIMEOUT_MINUTES='30'
+CB_OUTPUT_DECLINE_THRESHOLD=60
+ALLOWED_TOOLS="Write,\
+  Bash(git add *)"
+CLAUDE_MODEL=""
+MAX_ITERATIONS="${SET:-1}";
+CLAUDE_CODE_CMD="npx claude""#;
+        let resolved = read(source).unwrap();
+        let settings = resolved.settings();
+        assert_eq!(
+            (settings.max_calls_per_hour, settings.loop_timeout.as_secs(), settings.max_loops),
+            (12, 1800, 9)
+        );
+        assert_eq!(
+            (
+                settings.circuit_breaker.output_decline_threshold,
+                settings.model,
+                settings.default_tools
+            ),
+            (0.6, None, false)
+        );
+        assert_eq!(
+            [settings.allowed_tools, settings.agent_command],
+            [["Write", "Bash(git add *)"], ["npx", "claude"]]
+        );
+        assert_eq!(
+            (resolved.warnings().len(), resolved.source("max_loops").to_string()),
+            (0, ".ralphrc, line 8".to_owned())
+        );
+    }
+
+    #[test]
+    fn all_that_is_not_acted_on_is_in_one_warning() {
+        let resolved = read(
+            "PROJECT_NAME=$(basename $PWD)\nsource \
+             x\nCLAUDE_FLAGS=--dangerously-skip-permissions\n",
+        )
+        .unwrap();
+        assert_eq!(
+            resolved.warnings(),
+            [".ralphrc: Ralph does not act on PROJECT_NAME, the shell on line 2, CLAUDE_FLAGS"]
+        );
+        assert!(!resolved.settings().skip_permissions);
+        assert!(read("{\"maxIterations\": 3}").unwrap().warnings()[0].contains("another tool"));
+    }
+
+    #[test]
+    fn what_only_a_shell_could_settle_is_refused() {
+        for source in [
+            "MAX_CALLS_PER_HOUR=$(nproc)",
+            "CLAUDE_MODEL=`a`",
+            "PROMPT_FILE=$UNSET/a.md",
+            "ALLOWED_TOOLS=(Read Write)",
+            "if a; then\nMAX_ITERATIONS=3\nfi",
+            "MAX_ITERATIONS=3; B=1",
+        ] {
+            assert!(read(source).unwrap_err().contains("only a shell"), "{source}");
+        }
+        assert!(read("A=1\nB=\"open\n").unwrap_err().starts_with(".ralphrc, line 2: the quote"));
+    }
+
+    #[test]
+    fn a_sandbox_is_never_ignored() {
+        let may_run = |source: &str| read(source).unwrap().may_run().is_ok();
+        for source in [
+            "USE_SANDBOX=true",
+            "SANDBOX_PROVIDER=docker",
+            "SANDBOX_PROVIDER=$(pick)",
+            "[ -f x ] && SANDBOX_PROVIDER=e2b",
+            "{\"sandbox\": true}",
+            "DRY_RUN=true",
+        ] {
+            assert!(!may_run(source), "{source}");
+        }
+        assert!(may_run(
+            "# SANDBOX_PROVIDER=docker\nSANDBOX_PROVIDER=\"\"\nSANDBOX_DOCKER_CPUS=2\nDRY_RUN=false"
+        ));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_text_gives_settings_or_an_error_with_its_line(source in r#"(MAX_ITERATIONS=|A=|\$|\{|\}|:-|"|'|“|\\|\n| |#|;|7|读|if |fi|`){0,30}"#) {
+            match read(&source) {
+                Ok(resolved) => proptest::prop_assert!(resolved.settings().max_loops > 0),
+                Err(error) => proptest::prop_assert!(error.starts_with(".ralphrc, line ")),
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Checks one value, from any source, and brings it to its key's one form.
+
+use serde_json::{Value, json};
+
+use super::keys::{Key, Kind};
+use crate::model::text::{self, pattern};
+
+/// Ten years. Anything longer is a mistake, and would overflow a timer.
+const LONGEST_SECONDS: f64 = 3.2e8;
+
+impl Key {
+    /// The error says what the value must be, and gives an example.
+    pub fn check(&self, given: &Value) -> Result<Value, String> {
+        if given.is_null() && self.default().is_null() {
+            return Ok(Value::Null);
+        }
+        let pasted = given.to_string();
+        let given =
+            &serde_json::from_str(&pasted.replace('\u{a0}', " ")).unwrap_or_else(|_| given.clone());
+        let within = |n: Option<f64>, low: f64, high: f64| {
+            n.filter(|n| (low..=high).contains(n)).map(number)
+        };
+        let (value, wanted) = match self.kind {
+            Kind::Count => (
+                within(plain(given, "").filter(|n| n.fract() == 0.0), 1.0, u32::MAX.into()),
+                "a whole number of 1 or more",
+            ),
+            Kind::Timeout => (
+                within(seconds(given), 0.001, LONGEST_SECONDS),
+                "a time above zero, in seconds or with a unit (900, \"15m\", \"8h\")",
+            ),
+            Kind::Delay => (
+                within(seconds(given), 0.0, LONGEST_SECONDS),
+                "a time of zero or more, in seconds or with a unit (5, \"2m\")",
+            ),
+            Kind::Dollars => {
+                (within(plain(given, "$"), 1e-6, 1e9), "an amount in dollars above zero (20, 2.50)")
+            }
+            Kind::Fraction => {
+                (within(fraction(given), 0.001, 1.0), "a share above zero, up to all (0.7 or 70)")
+            }
+            Kind::Percent => {
+                (within(percent(given), 0.1, 100.0), "a percentage above zero, up to 100 (80)")
+            }
+            Kind::Switch => (switch(given).map(Value::Bool), "true or false"),
+            Kind::Text => (words(given).map(Value::from), "text that is not empty"),
+            Kind::Phrases => (items(given, |c| c == ','), "a list of words or phrases"),
+            Kind::Tools => (
+                items(given, |c| c == ',' || c.is_whitespace()),
+                "a list of tools ([\"Bash(docker *)\", \"WebFetch\"])",
+            ),
+            Kind::Command => {
+                (command(given), "a program and its arguments ([\"npx\", \"claude\"])")
+            }
+            Kind::Arguments => (strings(given, text::split_command), "a list of arguments"),
+            Kind::Sentences => {
+                (strings(given, |line| vec![line.to_owned()]), "a list of lines of text")
+            }
+            Kind::Choice(known) => {
+                let word =
+                    words(given).map(str::to_lowercase).filter(|word| known.contains(&&**word));
+                return word.map(Value::from).ok_or_else(|| {
+                    format!(
+                        "must be {}, but is {}",
+                        known.join(" or "),
+                        text::one_line(&pasted, 60)
+                    )
+                });
+            }
+            Kind::Hats => return super::hats::check(given),
+            Kind::Gates => (
+                gates(given),
+                "a list of shell commands ([\"npm test\", {\"name\": \"lint\", \"run\": \"npm run \
+                 lint\"}])",
+            ),
+        };
+        value.ok_or_else(|| {
+            let example = match (self.kind, self.default()) {
+                (Kind::Count, default) if !default.is_null() => {
+                    format!(" (the default is {default})")
+                }
+                _ => String::new(),
+            };
+            let given = given
+                .as_str()
+                .filter(|text| !text.trim().is_empty())
+                .map_or_else(|| given.to_string(), str::to_owned);
+            format!("must be {wanted}{example}, but is {}", text::one_line(&given, 60))
+        })
+    }
+}
+
+fn number(n: f64) -> Value {
+    if n.fract() == 0.0 { json!(n as u64) } else { json!(n) }
+}
+
+fn plain(given: &Value, sign: &str) -> Option<f64> {
+    match given {
+        Value::String(text) => {
+            text.trim_matches(|c: char| c.is_whitespace() || sign.contains(c)).parse().ok()
+        }
+        other => other.as_f64(),
+    }
+}
+
+fn has_percent_sign(given: &Value) -> bool {
+    given.as_str().is_some_and(|text| text.contains('%'))
+}
+
+fn fraction(given: &Value) -> Option<f64> {
+    plain(given, "%").map(|n| if n > 1.0 || has_percent_sign(given) { n / 100.0 } else { n })
+}
+
+fn percent(given: &Value) -> Option<f64> {
+    plain(given, "%").map(|n| if n < 1.0 && !has_percent_sign(given) { n * 100.0 } else { n })
+}
+
+fn seconds(given: &Value) -> Option<f64> {
+    plain(given, "").or_else(|| {
+        let text = given.as_str()?.to_lowercase();
+        let part =
+            pattern!(r"([0-9]+(?:\.[0-9]+)?) *(days?|d|hours?|h|minutes?|min|m|seconds?|sec|s)");
+        if text.trim().is_empty() || !part.replace_all(&text, "").trim().is_empty() {
+            return None;
+        }
+        let in_seconds = |found: regex::Captures| {
+            let unit = match &found[2][..1] {
+                "d" => 86_400.0,
+                "h" => 3600.0,
+                "m" => 60.0,
+                _ => 1.0,
+            };
+            found[1].parse::<f64>().ok().map(|n| n * unit)
+        };
+        part.captures_iter(&text).map(in_seconds).sum()
+    })
+}
+
+fn switch(given: &Value) -> Option<bool> {
+    match &*given.as_str().map_or_else(|| given.to_string(), |text| text.trim().to_lowercase()) {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn words(given: &Value) -> Option<&str> {
+    given.as_str().map(str::trim).filter(|text| !text.is_empty() && !text.contains('\0'))
+}
+
+/// A list as given, or as JSON in a variable, or one item alone.
+fn elements(given: &Value) -> Vec<Value> {
+    match given {
+        Value::Array(elements) => elements.clone(),
+        Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| vec![given.clone()]),
+        other => vec![other.clone()],
+    }
+}
+
+fn items(given: &Value, separator: fn(char) -> bool) -> Option<Value> {
+    let mut all = Vec::new();
+    for element in elements(given) {
+        all.extend(text::split_list(element.as_str()?, separator));
+    }
+    Some(all.into())
+}
+
+fn command(given: &Value) -> Option<Value> {
+    let arguments: Vec<String> = match given {
+        Value::String(line) if !line.starts_with('[') => text::split_command(line),
+        _ => serde_json::from_value(elements(given).into()).ok()?,
+    };
+    arguments.first().is_some_and(|program| !program.is_empty()).then(|| arguments.into())
+}
+
+/// A list of plain values, or one text that `split` makes a list of.
+fn strings(given: &Value, split: fn(&str) -> Vec<String>) -> Option<Value> {
+    let plain = |element: Value| match element {
+        Value::String(_) => Some(element),
+        Value::Number(_) | Value::Bool(_) => Some(element.to_string().into()),
+        _ => None,
+    };
+    match given {
+        Value::String(line) if !line.starts_with('[') => Some(split(line).into()),
+        _ => elements(given).into_iter().map(plain).collect(),
+    }
+}
+
+fn gates(given: &Value) -> Option<Value> {
+    let gate = |element: &Value| {
+        let run = words(element.get("run").or(element.get("command")).unwrap_or(element))?;
+        let name = element.get("name").map_or(Some(run), words)?;
+        Some(json!({"name": text::one_line(name, 60), "run": run}))
+    };
+    elements(given).iter().map(gate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::settings::{KEYS, key};
+
+    fn check(name: &str, given: Value) -> Result<Value, String> {
+        key(name).unwrap().check(&given)
+    }
+
+    #[test]
+    fn every_default_passes_its_own_check() {
+        for key in KEYS {
+            assert_eq!(key.check(&key.default()), Ok(key.default()), "{}", key.name);
+        }
+    }
+
+    #[test]
+    fn values_are_taken_as_people_write_them() {
+        for (name, given, meant) in [
+            ("max_loops", json!(" 5"), json!(5)),
+            ("max_runtime_seconds", json!("1h 30m"), json!(5400)),
+            ("max_cost_usd", json!("$2.50"), json!(2.5)),
+            ("max_usage_percent", json!(0.8), json!(80)),
+            ("circuit_breaker.output_decline_threshold", json!(70), json!(0.7)),
+            ("gates", json!(["a\u{a0}b"]), json!([{"name": "a b", "run": "a b"}])),
+            ("commit", json!("Yes"), json!(true)),
+            ("allowed_tools", json!("Read,Bash(a b)"), json!(["Read", "Bash(a b)"])),
+            ("gates", json!("[ -f x ]"), json!([{"name": "[ -f x ]", "run": "[ -f x ]"}])),
+        ] {
+            assert_eq!(check(name, given), Ok(meant), "{name}");
+        }
+    }
+
+    #[test]
+    fn no_limit_can_be_zero_negative_or_endless() {
+        for name in ["max_loops", "max_calls_per_hour", "loop_timeout_seconds", "max_cost_usd"] {
+            for given in [
+                json!(0),
+                json!(-1),
+                json!("inf"),
+                json!("NaN"),
+                json!(1e30),
+                json!("5x"),
+                json!([]),
+            ] {
+                assert!(check(name, given.clone()).is_err(), "{name} took {given}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_gate_or_promise_cannot_be_empty() {
+        assert!(check("gates", json!([" "])).is_err());
+        assert!(check("gates", json!([{"name": "test", "script": "make"}])).is_err());
+        assert!(check("completion_promise", json!("")).is_err());
+    }
+}

@@ -1,0 +1,97 @@
+//! A goal and its tasks, from the agent or from the document's lists, and the files made of them.
+
+use serde::Deserialize;
+
+use crate::model::text;
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Draft {
+    pub goal: String,
+    pub tasks: Vec<DraftTask>,
+    #[serde(default)]
+    pub out_of_scope: Vec<String>,
+    /// The document's sections that gave no task.
+    #[serde(skip)]
+    pub passed_over: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct DraftTask {
+    pub title: String,
+    pub criteria: Vec<String>,
+    #[serde(default)]
+    pub optional: bool,
+    #[serde(default)]
+    pub browser_check: bool,
+    #[serde(skip)]
+    pub done: bool,
+    #[serde(skip)]
+    pub section: String,
+}
+
+impl Draft {
+    pub fn plan(&self) -> String {
+        let mut plan = "# Plan\n".to_owned();
+        for optional in [false, true] {
+            let mut heading = String::new();
+            for task in self.tasks.iter().filter(|task| task.optional == optional) {
+                let section = inert(&task.section, 100);
+                // A section's name must not make its tasks optional, or be read as a legend.
+                let is_safe = !section.is_empty()
+                    && !text::pattern!(r"(?i)optional|future|nice.to.have|legend|status key|图例")
+                        .is_match(&section);
+                let wanted = if optional {
+                    "Optional".to_owned()
+                } else if is_safe {
+                    section
+                } else {
+                    "Tasks".to_owned()
+                };
+                if wanted != heading {
+                    plan += &format!("\n## {wanted}\n\n");
+                    heading = wanted;
+                }
+                plan += &format!(
+                    "- [{}] {}\n",
+                    if task.done { 'x' } else { ' ' },
+                    inert(&task.title, 500)
+                );
+                plan.extend(
+                    task.criteria
+                        .iter()
+                        .map(|criterion| format!("  - Check: {}\n", inert(criterion, 1000))),
+                );
+            }
+        }
+        plan
+    }
+
+    /// The template, with the goal where it asks for one, or else at its end.
+    pub fn prompt(&self, template: &str) -> String {
+        let goal = format!(
+            "{}\n\nThe full requirements are in `specs/requirements.md`. Where the plan and they \
+             differ, they hold.",
+            text::printable(&self.goal).trim()
+        );
+        let mut goal = goal.trim_start().to_owned();
+        if !self.out_of_scope.is_empty() {
+            goal += "\n\nOut of scope, so do not build:\n";
+            goal.extend(
+                self.out_of_scope.iter().map(|item| format!("\n- {}", text::one_line(item, 500))),
+            );
+        }
+        match text::pattern!(r"(## Goal\s*)<!--[^>]*-->").captures(template) {
+            Some(found) => template.replacen(&found[0], &format!("{}{goal}", &found[1]), 1),
+            None => format!("{}\n\n## Goal\n\n{goal}\n", template.trim_end()),
+        }
+    }
+}
+
+/// One line that cannot open a comment or a fence, or pass for another box.
+fn inert(words: &str, most: usize) -> String {
+    let words = text::one_line(words, most)
+        .replace("<!--", "&lt;!--")
+        .replace("```", "'''")
+        .replace("~~~", "---");
+    text::pattern!(r"\[(\s*\S?\u{fe0f}?\s*)\]").replace_all(&words, "($1)").into_owned()
+}

@@ -1,0 +1,151 @@
+//! Turns a requirements document into a project.
+
+mod ask;
+mod docx;
+mod draft;
+mod json;
+mod offline;
+mod outline;
+pub mod pdf;
+mod sections;
+mod source;
+mod stories;
+
+use std::path::{Path, PathBuf};
+
+use self::draft::Draft;
+pub use self::stories::PLAN as STORY_PLAN;
+use crate::host::files::{self, Context};
+use crate::host::project::{
+    Config, Overrides, PLAN_MB, PLANS, PROMPT_MB, PROMPTS, Project, ProjectError, STORIES,
+};
+use crate::host::store::Home;
+use crate::model::plan::{PlanFiles, Tally};
+use crate::model::problem::Problem;
+use crate::setup::scaffold::{self, Made};
+use crate::view::render::Line;
+use crate::view::render::Reporter;
+use crate::view::render::Tone;
+
+const REQUIREMENTS: &str = "specs/requirements.md";
+
+pub enum Material<'a> {
+    File(&'a Path),
+    Description(&'a str),
+}
+
+pub struct Request<'a> {
+    pub material: Material<'a>,
+    pub folder: PathBuf,
+    /// Make a plan of stories, and not a checklist.
+    pub stories: bool,
+    pub offline: bool,
+    pub overrides: Overrides,
+}
+
+/// Nothing is written until the plan is in hand, and then all of it or none.
+pub fn import(request: &Request, screen: &mut dyn Reporter) -> Result<(Made, Tally), Problem> {
+    let source = match request.material {
+        Material::File(file) => source::read(file)?,
+        Material::Description(words) => source::described(words)?,
+    };
+    let project = vacant(&request.folder, request.stories)?;
+    let resolved = Config::load(&project, &request.overrides)?.resolve(&[])?;
+    let draft = if request.offline {
+        match request.material {
+            Material::Description(_) => offline::of_description(&source.text),
+            Material::File(file) => offline::draft(
+                source.outline.as_deref().unwrap_or(&source.text),
+            )
+            .ok_or_else(|| {
+                Problem::refused(format!(
+                    "{} has no list of requirements that Ralph can find. List them under a heading \
+                     such as \"Requirements\", or leave out --offline to have the agent read it",
+                    file.display()
+                ))
+            })?,
+        }
+    } else {
+        resolved.may_run()?;
+        ask::draft(&source.text, &resolved, &Home::locate()?.project(&project.root), screen)?
+    };
+    if !draft.passed_over.is_empty() {
+        screen.line(&Line::new(
+            Tone::Warning,
+            format!(
+                "Note: no task came from these sections: {}",
+                crate::model::text::list(&draft.passed_over, 30)
+            ),
+        ));
+    }
+    // The call may have taken minutes.
+    vacant(&project.root, request.stories)?;
+    if request.stories {
+        return write_stories(&project, &draft, &source.text);
+    }
+    let plan = draft.plan();
+    check_size("plan", &plan, PLAN_MB)?;
+    let tally = crate::model::plan::parse(&plan, &resolved.settings().optional_headings).tally();
+    Ok((write(&project, &draft, plan, source.text)?, tally))
+}
+
+/// Refuses a file that a run would refuse to read.
+fn check_size(what: &str, text: &str, max_mb: u64) -> Result<(), Problem> {
+    if text.len() as u64 > max_mb << 20 {
+        return Err(Problem::refused(format!(
+            "the {what} would be larger than the {max_mb} MB that a run reads, so nothing was \
+             written. Split the document, and import one part at a time"
+        )));
+    }
+    Ok(())
+}
+
+fn write_stories(project: &Project, draft: &Draft, source: &str) -> Result<(Made, Tally), Problem> {
+    let files = stories::files(project, &files::name_of(&project.root), draft, source);
+    let plan = files.iter().find(|(name, _)| name == STORY_PLAN).map_or("", |(_, text)| text);
+    check_size("plan", plan, PLAN_MB)?;
+    let plan = PlanFiles(vec![(STORY_PLAN.to_owned(), plan.into())]);
+    let tally = plan.read().map_err(ProjectError::from)?.tally();
+    Ok((scaffold::with_stories(&project.root, files)?, tally))
+}
+
+/// The project to be, which need not exist yet. It is checked before any call is paid for.
+fn vacant(folder: &Path, for_stories: bool) -> Result<Project, Problem> {
+    if !folder.exists() {
+        let absolute = std::path::absolute(folder).to("find", folder)?;
+        let existing = absolute.ancestors().find(|above| above.exists()).unwrap_or(&absolute);
+        tempfile::tempdir_in(existing).to("make a project in", existing)?;
+        return Ok(Project {
+            root: Project::at(existing)?
+                .root
+                .join(absolute.strip_prefix(existing).unwrap_or(folder)),
+        });
+    }
+    let project = Project::at(folder)?;
+    let document = stories::requirements_name(&files::name_of(&project.root));
+    let own = if for_stories { vec![&*document] } else { [&PROMPTS[..], &[REQUIREMENTS]].concat() };
+    let plans = PLANS.into_iter().chain(STORIES.into_iter().filter(|_| for_stories));
+    let taken = own.into_iter().chain(plans).find_map(|name| project.find(name));
+    match taken {
+        _ if !folder.is_dir() => Err(Problem::refused(format!(
+            "{} is a file. Give the project another name",
+            folder.display()
+        ))),
+        Some(name) => Err(Problem::refused(format!(
+            "{} already has {name}, and nothing is overwritten. Give the project another name",
+            folder.display()
+        ))),
+        None => Ok(project),
+    }
+}
+
+fn write(project: &Project, draft: &Draft, plan: String, source: String) -> Result<Made, Problem> {
+    let template = scaffold::templates(&files::name_of(&project.root))?.swap_remove(0).1;
+    let prompt = draft.prompt(&template);
+    check_size("prompt", &prompt, PROMPT_MB)?;
+    let own = [(PROMPTS[0], prompt), (PLANS[0], plan), (REQUIREMENTS, source)];
+    Ok(scaffold::setup_with(
+        &project.root,
+        own.map(|(name, text)| (name.to_owned(), text)).to_vec(),
+    )?)
+}

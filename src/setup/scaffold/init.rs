@@ -1,0 +1,70 @@
+//! Adds to an existing repository what Ralph needs and it lacks.
+
+use serde_json::{Value, json};
+
+use super::{Made, add, templates};
+use crate::host::project::stack::{self, Found};
+use crate::host::project::{
+    CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project, ProjectError, YAML,
+};
+
+pub struct Proposal {
+    pub made: Made,
+    pub found: Found,
+    pub allowed_tools: Vec<String>,
+    /// The proposal went into a new settings file; else the project has its own.
+    pub is_in_force: bool,
+}
+
+pub fn yaml(project: &Project, agent: &str) -> Result<Made, ProjectError> {
+    let text = include_str!("../../../templates/ralph.yml").replace("{{agent}}", agent);
+    add(project, vec![(YAML.to_owned(), text)])
+}
+
+pub fn init(project: &Project) -> Result<Proposal, ProjectError> {
+    let config = Config::load(project, &Overrides::default())?;
+    let (settings, found) = (config.resolve(&[])?.settings(), stack::find(&project.root));
+    let mut allowed_tools: Vec<_> = found
+        .gates
+        .iter()
+        .filter_map(|gate| gate.run.split(' ').next())
+        .map(|tool| format!("Bash({tool} *)"))
+        .collect();
+    allowed_tools.dedup();
+
+    let (mut wanted, mut present) = (Vec::new(), Vec::new());
+    // A checklist would take the place of the stories.
+    let stories = project.plan(&settings).ok().and_then(|(file, plan)| plan.about.and(file));
+    present.extend(stories.as_ref().map(|file| file.document.name.clone()));
+    let kinds =
+        [(&PROMPTS[..], &settings.prompt_file), (&PLANS, &settings.plan_file), (&NOTES, &None)];
+    for ((name, text), (usual, chosen)) in templates(&crate::host::files::name_of(&project.root))?
+        .into_iter()
+        .zip(kinds)
+        .skip(if stories.is_some() { 2 } else { 0 })
+    {
+        let checks: String = found.gates.iter().map(|gate| format!("\n    {}", gate.run)).collect();
+        let text = if checks.is_empty() {
+            text
+        } else {
+            text.replace("## Test\n", &format!("## Test\n{checks}\n"))
+        };
+        match project.present(chosen.as_deref(), usual).into_iter().next() {
+            Some(name) => present.push(name),
+            None => wanted.push((chosen.clone().unwrap_or(name), text)),
+        }
+    }
+    let first_file = config.first_file();
+    let is_in_force = first_file.is_some();
+    if let Some(mut file) = first_file.and_then(|text| serde_json::from_str::<Value>(&text).ok()) {
+        // With none found they stay unset, so that checks are picked up as the project gains them.
+        if !found.gates.is_empty() && settings.gates.is_none() {
+            file["gates"] = found.gates.iter().map(|gate| &*gate.run).collect();
+            file["allowed_tools"] = json!([settings.allowed_tools, allowed_tools.clone()].concat());
+        }
+        wanted.push((CONFIG.to_owned(), format!("{file:#}\n")));
+    }
+    let mut made = add(project, wanted)?;
+    made.kept.extend(present);
+    Ok(Proposal { made, found, allowed_tools, is_in_force })
+}

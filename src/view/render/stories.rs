@@ -1,0 +1,51 @@
+//! What becomes of a story, in words.
+
+use super::{Line, Tone};
+use crate::engine::{Event, Release, Stage, State};
+use crate::model::plan::TaskRef;
+use crate::model::text;
+
+pub fn labels(tasks: &[TaskRef]) -> String {
+    text::list(tasks.iter().map(|task| text::cut(&task.label(), 80)), 5)
+}
+
+pub fn lines(state: &State, fact: &Event) -> Vec<Line> {
+    let assigned = state.assignment().map(|it| labels(&it.tasks)).unwrap_or_default();
+    let (tone, words) = match fact {
+        Event::Rebased { conflicts, .. } if !conflicts.is_empty() => (
+            Tone::Warning,
+            format!("A merge conflict in {} goes back to the agent", text::list(conflicts, 5)),
+        ),
+        Event::Staged(Stage::Working)
+            if state.gates_red()
+                && state.assignment().is_some_and(|it| it.stage != Stage::Preparing) =>
+        {
+            (Tone::Warning, "It is not green when merged, and goes back to the agent".to_owned())
+        }
+        Event::Merged(merge) => (
+            Tone::Good,
+            format!(
+                "Merged {} as {} | tasks {}/{}",
+                labels(&merge.passing.tasks),
+                text::list(merge.commits.iter().map(|commit| &commit.id), 1),
+                merge.plan.tally.done,
+                merge.plan.tally.total
+            ),
+        ),
+        Event::Released { why, kept_on } => {
+            let what = match why {
+                Release::Stuck(reason) => format!("Parked {assigned}: {reason}"),
+                Release::Split(reason) => format!("Each of {assigned} gets a try alone: {reason}"),
+                Release::Skipped => format!("Set aside {assigned}"),
+                Release::Withdrawn => format!("No longer open in the plan: {assigned}"),
+            };
+            let kept =
+                kept_on.as_ref().map(|name| format!("\n  its changes are kept: git show {name}"));
+            (Tone::Warning, what + &kept.unwrap_or_default())
+        }
+        Event::Skipped(task) => (Tone::Plain, format!("You skipped {}", task.label())),
+        Event::Retried(task) => (Tone::Plain, format!("{} gets another try", task.label())),
+        _ => return Vec::new(),
+    };
+    vec![Line::new(tone, words)]
+}

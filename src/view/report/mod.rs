@@ -1,0 +1,117 @@
+//! The morning report: what a run got done, and what it cost.
+
+mod charts;
+mod document;
+#[cfg(test)]
+pub mod fixtures;
+mod html;
+mod markdown;
+mod stories;
+mod summary;
+
+pub use self::html::html;
+pub use self::markdown::markdown;
+pub use self::summary::Report;
+use crate::host::clock;
+use crate::host::project::Project;
+use crate::host::project::own_files::{Access, ProjectFolder, REPORTS};
+use crate::host::store::Store;
+use crate::model::problem::Problem;
+use crate::view::history::Follower;
+
+/// Writes the Markdown and the JSON into the project, and gives the path of the first.
+pub fn write(project: &Project, store: &Store) -> Result<String, Problem> {
+    let follower = Follower::open(store)?;
+    let view = follower.view();
+    let report = Report::of(&view, &follower.plan());
+    let stem =
+        format!("{REPORTS}/{}_run-{}", clock::for_file_name(view.history.began), view.state.number);
+    drop(follower);
+    let folder = ProjectFolder(&project.root);
+    folder.replace(&format!("{stem}.md"), markdown(&report).as_bytes(), Access::Private)?;
+    let json = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
+    folder.replace(&format!("{stem}.json"), json.as_bytes(), Access::Private)?;
+    Ok(format!("{stem}.md"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fixtures::Fixture;
+    use super::*;
+
+    fn report(run: &Fixture) -> Report {
+        Report::of(&run.view(), &run.plan())
+    }
+
+    #[test]
+    fn markdown_reports() {
+        for (name, run) in Fixture::each() {
+            insta::assert_snapshot!(name, markdown(&report(&run)));
+        }
+    }
+
+    #[test]
+    fn json_report() {
+        insta::assert_snapshot!(format!("{:#}", serde_json::json!(report(&Fixture::halted()))));
+    }
+
+    #[test]
+    fn html_report() {
+        insta::assert_snapshot!(html(&report(&Fixture::halted())));
+    }
+
+    #[test]
+    fn loops_name_their_agents_only_if_those_differ() {
+        let mut report = report(&Fixture::halted());
+        report.calls.iter_mut().for_each(|call| call.agent = "codex".to_owned());
+        assert!(!markdown(&report).contains(", codex"));
+        report.calls.last_mut().unwrap().agent = "gemini".to_owned();
+        let text = markdown(&report);
+        assert_eq!(text.matches(", codex").count(), report.calls.len() - 1);
+        assert_eq!(text.matches(", gemini").count(), 1);
+    }
+
+    #[test]
+    fn the_costs_of_the_tasks_add_up_to_the_runs() {
+        for (_, run) in Fixture::each() {
+            let report = report(&run);
+            let tasks: f64 = report.tasks.iter().map(|task| task.cost_usd).sum();
+            assert!((tasks - report.cost_usd).abs() < 1e-6, "{tasks} of {}", report.cost_usd);
+        }
+    }
+
+    #[test]
+    fn text_from_plans_and_agents_stays_text() {
+        use pulldown_cmark::{Event, Options, Parser, Tag};
+        let hostile =
+            "<img src=x onerror=a> ![a](https://example.invalid/b) | **c** `d` &lt; ``` \u{1b}[2J";
+        let report = report(&Fixture::saying(hostile));
+        let (page, text) = (html(&report), markdown(&report));
+        assert!(
+            !page.contains("<img")
+                && page.contains("&lt;img")
+                && !page.contains('\u{1b}')
+                && !text.contains('\u{1b}')
+        );
+        let mut prose = String::new();
+        for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
+            match event {
+                Event::Text(part) => prose += &part,
+                Event::Html(_)
+                | Event::InlineHtml(_)
+                | Event::Code(_)
+                | Event::Start(Tag::Image { .. } | Tag::Link { .. } | Tag::Strong) => {
+                    panic!("{event:?}")
+                }
+                _ => {}
+            }
+        }
+        assert!(
+            prose
+                .matches("<img src=x onerror=a> ![a](https://example.invalid/b) | **c** `d` &lt;")
+                .count()
+                >= 4,
+            "{prose}"
+        );
+    }
+}

@@ -1,0 +1,207 @@
+//! The state files and logs in the project: views for people and scripts, never read back.
+//!
+//! Those that can quote an agent's or a gate's output are private, as the journal is.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::status::Status;
+use crate::engine::State;
+use crate::engine::limiter::Usage;
+use crate::host::clock;
+use crate::host::files::{self, Context, FileError};
+use crate::host::project::own_files::{self, Access, ProjectFolder, REPORTS};
+use crate::model::text::pattern;
+use crate::model::units::Timestamp;
+
+/// The state files that hold only numbers and times.
+const COUNTERS: [&str; 3] = [".call_count", ".call_timestamp", ".five_hour_calls.json"];
+/// What hats hand over to each other.
+const HAT_FILES: [&str; 2] = [".ralph/agent/events.jsonl", ".ralph/agent/scratchpad.md"];
+
+const TEXT_LOG_BYTES: u64 = 5 << 20;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Log {
+    Main,
+    Analysis,
+    Breaker,
+}
+
+pub struct StateFiles {
+    pub root: PathBuf,
+    /// The folder of a plan of stories, which gets the process id and the main log too.
+    beside_plan: Option<PathBuf>,
+    written: HashMap<&'static str, String>,
+}
+
+impl StateFiles {
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), beside_plan: None, written: HashMap::new() }
+    }
+
+    pub fn beside_plan(self, folder: Option<String>) -> Self {
+        Self { beside_plan: folder.map(|folder| self.root.join(folder)), ..self }
+    }
+
+    pub fn refresh(
+        &mut self,
+        state: &State,
+        usage: &Usage,
+        running: bool,
+    ) -> Result<(), FileError> {
+        if self.written.is_empty() {
+            self.make_earlier_files_private();
+        }
+        let now = clock::now();
+        let status = Status::of(state, running, usage.calls(now));
+        let circuit = &status.circuit;
+        let last_call = usage
+            .launches
+            .iter()
+            .filter(|launch| launch.in_this_project)
+            .map(|launch| launch.at)
+            .max();
+        let views = [
+            (".ralph_status.json", pretty(&status)),
+            (".exit_signals.json", pretty(&status.exit)),
+            (
+                ".circuit_breaker_state",
+                pretty(
+                    &json!({"state": circuit.state, "reason": circuit.reason, "counts": circuit.counts}),
+                ),
+            ),
+            (".circuit_breaker_history", pretty(&circuit.history)),
+            (".call_count", status.calls.last_hour.to_string()),
+            (".call_timestamp", last_call.map(clock::rfc3339).unwrap_or_default()),
+            (
+                ".five_hour_calls.json",
+                pretty(
+                    &json!({"calls": status.calls.last_five_hours, "limit": state.now.start.limits.per_five_hours}),
+                ),
+            ),
+            (
+                ".claude_progress.json",
+                pretty(
+                    &json!({"loop": status.loop_number, "state": status.state, "activity": status.activity}),
+                ),
+            ),
+        ];
+        self.write_pid(status.pid)?;
+        for (name, contents) in views {
+            let path = self.root.join(name);
+            if self.written.get(name) != Some(&contents) || !path.exists() {
+                let access = if COUNTERS.contains(&name) { Access::Usual } else { Access::Private };
+                ProjectFolder(&self.root).replace(
+                    name,
+                    format!("{contents}\n").as_bytes(),
+                    access,
+                )?;
+                self.written.insert(name, contents);
+            }
+        }
+        Ok(())
+    }
+
+    /// The plan's folder, unless it is gone.
+    fn plan_folder(&self) -> Option<&PathBuf> {
+        self.beside_plan.as_ref().filter(|folder| folder.is_dir())
+    }
+
+    fn write_pid(&self, pid: Option<u32>) -> Result<(), FileError> {
+        const NAME: &str = ".ralph.pid";
+        let Some(folder) = self.plan_folder() else { return Ok(()) };
+        let Some(pid) = pid else {
+            let _ = std::fs::remove_file(folder.join(NAME));
+            return Ok(());
+        };
+        let line = format!("{pid}\n");
+        if std::fs::read_to_string(folder.join(NAME)).is_ok_and(|present| present == line) {
+            return Ok(());
+        }
+        ProjectFolder(folder).replace(NAME, line.as_bytes(), Access::Usual)
+    }
+
+    /// An earlier release wrote its logs and reports for everyone to read. The state files need
+    /// nothing, since each start replaces them.
+    fn make_earlier_files_private(&self) {
+        let mut ours: Vec<_> = HAT_FILES.iter().map(|name| self.root.join(name)).collect();
+        for folder in [&self.root].into_iter().chain(self.plan_folder()) {
+            let logs = files::entries(&folder.join("logs"));
+            ours.extend(logs.into_iter().filter(|path| is_loop_log(path) || is_text_log(path)));
+        }
+        let reports = files::entries(&self.root.join(REPORTS));
+        ours.extend(reports.into_iter().filter(|path| is_report(path)));
+        for path in ours {
+            own_files::make_private(&path);
+        }
+    }
+
+    pub fn log(&self, log: Log, at: Timestamp, line: &str) -> Result<(), FileError> {
+        let name = match log {
+            Log::Main => "ralph.log",
+            Log::Analysis => "analysis.log",
+            Log::Breaker => "circuit_breaker.log",
+        };
+        let second = self.plan_folder().filter(|it| matches!(log, Log::Main) && **it != self.root);
+        for folder in [&self.root].into_iter().chain(second) {
+            let name = format!("logs/{name}");
+            let path = folder.join(&name);
+            if files::size_of(&path) > TEXT_LOG_BYTES {
+                std::fs::rename(&path, path.with_extension("ralph-old.log")).to("rename", &path)?;
+            }
+            let line = format!("[{}] {line}\n", clock::date_and_time(at));
+            ProjectFolder(folder).append(&name, line.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// A name for a call's log, from the project's root.
+    pub fn loop_log_name(&self, loop_number: u32) -> String {
+        let stem = format!("logs/loop_{loop_number}_{}", clock::for_file_name(clock::now()));
+        let names = (1..).map(|attempt| {
+            if attempt == 1 { format!("{stem}.log") } else { format!("{stem}_{attempt}.log") }
+        });
+        names.into_iter().find(|name| !self.root.join(name).exists()).unwrap_or_default()
+    }
+
+    /// Deletes the oldest loop logs beyond `most_bytes`, but never the newest.
+    pub fn prune(&self, most_bytes: u64) {
+        let dated = |path: PathBuf| {
+            path.metadata().ok().map(|about| (about.modified().ok(), about.len(), path))
+        };
+        let mut logs: Vec<_> = files::entries(&self.root.join("logs"))
+            .into_iter()
+            .filter(|path| is_loop_log(path))
+            .filter_map(dated)
+            .collect();
+        logs.sort();
+        let mut total = 0;
+        for (age, (_, size, path)) in logs.iter().rev().enumerate() {
+            total += size;
+            if total > most_bytes && age > 0 {
+                let _ = std::fs::remove_file(path);
+            }
+        }
+    }
+}
+
+fn is_loop_log(path: &Path) -> bool {
+    pattern!(r"^loop_[0-9]+_[0-9_-]{19,}\.log$").is_match(&files::name_of(path))
+}
+
+fn is_text_log(path: &Path) -> bool {
+    pattern!(r"^(ralph|analysis|circuit_breaker)(\.ralph-old)?\.log$")
+        .is_match(&files::name_of(path))
+}
+
+fn is_report(path: &Path) -> bool {
+    pattern!(r"^[0-9_-]{19,}run-[0-9]+\.(md|json)$").is_match(&files::name_of(path))
+}
+
+fn pretty(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_default()
+}

@@ -1,0 +1,232 @@
+//! A project's status, as `ralph status --json` prints it.
+
+use serde::Serialize;
+
+use crate::engine::breaker::{Circuit, Counts, Transition};
+use crate::engine::completion::{Part, THRESHOLD};
+use crate::engine::limiter::Calls;
+use crate::engine::{Cause, Outcome, Stage, State, WaitReason};
+use crate::host::clock;
+use crate::model::plan::{Tally, TaskRef};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Idle,
+    Running,
+    Waiting,
+    Paused,
+    Ended(Outcome),
+}
+
+impl Phase {
+    /// `held`: a live process holds the project's lock. Without that, no run reads as running.
+    pub fn of(state: &State, held: bool) -> (Self, String) {
+        let wait = state.now.wait.as_ref().filter(|wait| wait.reason != WaitReason::BetweenLoops);
+        match (&state.ending, wait) {
+            _ if state.now.start.pid == 0 => (Self::Idle, "no run yet".to_owned()),
+            _ if state.rolled_back => (Self::Idle, "the tree was rolled back".to_owned()),
+            (Some(ending), _)
+                if ending.cause == Cause::BreakerOpen
+                    && state.breaker.circuit() != Circuit::Open =>
+            {
+                let reason = "the circuit breaker halted the run, and has been reset since";
+                (Self::Ended(Outcome::Halted), reason.to_owned())
+            }
+            (Some(ending), _) => (Self::Ended(ending.cause.outcome()), ending.reason.clone()),
+            _ if !held => (
+                Self::Ended(Outcome::Interrupted),
+                "Ralph was killed, or the machine went down".to_owned(),
+            ),
+            _ if state.now.paused => (Self::Paused, "paused until `ralph resume`".to_owned()),
+            (None, Some(wait)) => (Self::Waiting, wait.detail.clone()),
+            (None, None) => (
+                Self::Running,
+                match state.pending {
+                    Some(_) => format!("loop {} is under way", state.loops() + 1),
+                    None if !state.workers.is_empty() => {
+                        format!(
+                            "{} at work",
+                            crate::model::text::count(state.workers.len(), "worker")
+                        )
+                    }
+                    None => "between loops".to_owned(),
+                },
+            ),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Paused => "paused",
+            Self::Ended(Outcome::Complete) => "complete",
+            Self::Ended(Outcome::Halted) => "halted",
+            Self::Ended(Outcome::Limit) => "limit",
+            Self::Ended(Outcome::Interrupted) => "interrupted",
+            Self::Ended(Outcome::Error) => "error",
+        }
+    }
+
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting | Self::Paused)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Status<'a> {
+    #[serde(skip)]
+    pub phase: Phase,
+    pub state: &'static str,
+    pub reason: String,
+    pub run: u32,
+    #[serde(rename = "loop")]
+    pub loop_number: u32,
+    pub running: bool,
+    /// The hat of the call that is under way.
+    pub hat: Option<&'a str>,
+    pub pid: Option<u32>,
+    /// The stories that are being worked on.
+    pub workers: Vec<Worker<'a>>,
+    pub activity: Option<&'a str>,
+    pub waiting_until: Option<String>,
+    pub tasks: Tasks<'a>,
+    pub gates: Vec<GateStatus<'a>>,
+    pub circuit: CircuitStatus<'a>,
+    pub calls: Calls,
+    pub cost_usd: f64,
+    pub calls_of_unknown_cost: u32,
+    /// What those calls count for against the budget. It is not part of `cost_usd`.
+    pub estimated_cost_usd: f64,
+    pub runtime_seconds: u64,
+    pub confidence: i32,
+    pub exit: Exit<'a>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Worker<'a> {
+    /// `None` for work in the user's own tree.
+    pub number: Option<u32>,
+    pub tasks: &'a [TaskRef],
+    pub stage: &'static str,
+    pub activity: Option<&'a str>,
+}
+
+impl<'a> Worker<'a> {
+    fn of(state: &'a State, is_live: bool) -> Option<Self> {
+        let assignment = state.assignment()?;
+        let stage = match assignment.stage {
+            Stage::Preparing => "preparing",
+            Stage::Working => "working",
+            Stage::Passed(_) | Stage::Merging(..) | Stage::Landing(..) => "merging",
+        };
+        let activity = state.now.activity.as_deref().filter(|_| is_live);
+        Some(Self { number: state.worker, tasks: &assignment.tasks, stage, activity })
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tasks<'a> {
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub dropped: &'a [String],
+}
+
+#[derive(Debug, Serialize)]
+pub struct GateStatus<'a> {
+    pub name: &'a str,
+    pub passed: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CircuitStatus<'a> {
+    pub state: &'static str,
+    pub reason: Option<&'a str>,
+    pub counts: Counts,
+    pub history: Vec<Shift<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Shift<'a> {
+    at: String,
+    from: &'static str,
+    to: &'static str,
+    reason: &'a str,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Exit<'a> {
+    pub confidence: i32,
+    pub threshold: i32,
+    pub parts: &'a [Part],
+    pub vetoes: &'a [String],
+    pub consecutive_done_signals: u32,
+    pub test_only_loops: u32,
+}
+
+impl<'a> Status<'a> {
+    pub fn of(state: &'a State, held: bool, calls: Calls) -> Self {
+        let (phase, reason) = Phase::of(state, held);
+        let shift = |t: &'a Transition| Shift {
+            at: clock::rfc3339(t.at),
+            from: t.from.name(),
+            to: t.to.name(),
+            reason: &t.reason,
+        };
+        let (breaker, confidence) = (&state.breaker, &state.confidence);
+        Self {
+            phase,
+            state: phase.name(),
+            reason,
+            run: state.number,
+            loop_number: state.loops()
+                + if phase.is_live() { state.calls_under_way().count() as u32 } else { 0 },
+            running: phase.is_live(),
+            hat: state
+                .pending
+                .as_ref()
+                .filter(|_| phase.is_live())
+                .and_then(|it| it.call.hat.as_deref()),
+            workers: state
+                .with_workers()
+                .filter_map(|it| Worker::of(it, phase.is_live()))
+                .collect(),
+            pid: phase.is_live().then_some(state.now.start.pid),
+            activity: state.now.activity.as_deref().filter(|_| phase.is_live()),
+            waiting_until: state
+                .now
+                .wait
+                .as_ref()
+                .filter(|_| phase == Phase::Waiting)
+                .map(|wait| clock::rfc3339(wait.until)),
+            tasks: Tasks { tally: state.plan.tally, dropped: &state.plan.dropped },
+            gates: state
+                .gates
+                .iter()
+                .flat_map(|run| &run.results)
+                .map(|r| GateStatus { name: &r.gate.name, passed: r.failure.is_none() })
+                .collect(),
+            circuit: CircuitStatus {
+                state: breaker.circuit().name(),
+                reason: breaker.history.last().map(|last| &*last.reason),
+                counts: breaker.counts,
+                history: breaker.history.iter().map(shift).collect(),
+            },
+            calls,
+            cost_usd: state.cost.dollars(),
+            calls_of_unknown_cost: state.unpriced_calls,
+            estimated_cost_usd: state.estimates.total.dollars(),
+            runtime_seconds: state.ran.as_secs(),
+            confidence: confidence.score,
+            exit: Exit {
+                confidence: confidence.score,
+                threshold: THRESHOLD,
+                parts: &confidence.parts,
+                vetoes: &confidence.vetoes,
+                consecutive_done_signals: state.done_signals,
+                test_only_loops: state.test_only_loops,
+            },
+        }
+    }
+}
