@@ -86,7 +86,10 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
                     report("plan", vec![Warning(warning)]);
                 }
                 let servers = agents[0].1.check_servers(&settings, &scope).await;
-                report("agent", servers.err().into_iter().map(Fault).collect());
+                report(
+                    "agent",
+                    servers.err().iter().map(|problem| Fault(problem.to_string())).collect(),
+                );
             }
             Err(missing) => report("agent", vec![Fault(missing.to_string())]),
         }

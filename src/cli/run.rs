@@ -26,7 +26,7 @@ pub fn run(args: &RunArgs) -> Exit {
     }
     run_here(args).or_else(|error| {
         let (here, around) = (Here::exactly(Path::new("."))?.project, Here::find()?.project.root);
-        if here.root == around || error != here.no_prompt(PROMPTS[0]).into() {
+        if here.root == around || error != here.no_prompt(PROMPTS[0]) {
             return Err(error);
         }
         let cause = format!("this folder is inside the project {}", around.display());

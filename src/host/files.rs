@@ -5,24 +5,36 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::host::platform;
+use crate::model::problem::{FailureKind, Problem};
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot {action} {}: {source}{}", path.display(), remedy(source))]
+#[error("{}", self.to_problem())]
 pub struct FileError {
     action: &'static str,
     path: PathBuf,
     source: io::Error,
 }
 
-fn remedy(error: &io::Error) -> &'static str {
-    match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-            ". Free some disk space, then start again: nothing is lost"
-        }
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
-            ". Check its owner and permissions"
-        }
-        _ => "",
+impl FileError {
+    pub(super) fn to_problem(&self) -> Problem {
+        let cause = format!("cannot {} {}: {}", self.action, self.path.display(), self.source);
+        let hint = match self.source.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                "Free some disk space, then start again: nothing is lost"
+            }
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+                "Check its owner and permissions"
+            }
+            ErrorKind::FileTooLarge if self.action == "read" => "Shorten it, or split it",
+            _ => return Problem::new(FailureKind::Setup, cause),
+        };
+        Problem::setup(cause, hint)
+    }
+}
+
+impl From<FileError> for Problem {
+    fn from(error: FileError) -> Self {
+        error.to_problem()
     }
 }
 
@@ -45,9 +57,8 @@ pub fn read_up_to(path: &Path, most_mb: u64) -> Result<Option<Vec<u8>>, FileErro
         let mut bytes = Vec::new();
         File::open(path)?.take((most_mb << 20) + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > most_mb << 20 {
-            return Err(io::Error::other(format!(
-                "it is larger than {most_mb} MB. Shorten it, or split it"
-            )));
+            let cause = format!("it is larger than {most_mb} MB");
+            return Err(io::Error::new(ErrorKind::FileTooLarge, cause));
         }
         Ok(bytes)
     };

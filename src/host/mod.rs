@@ -10,21 +10,11 @@ pub mod project;
 pub mod snapshot;
 pub mod store;
 
-use crate::model::problem::Problem;
+use crate::model::problem::{FailureKind, Problem};
+use crate::model::settings::SettingsError;
 
-macro_rules! into_problem {
-    ($($error:ty),*) => {$(
-        impl From<$error> for Problem {
-            fn from(error: $error) -> Self {
-                Self::refused(error.to_string())
-            }
-        }
-    )*};
+impl From<SettingsError> for Problem {
+    fn from(error: SettingsError) -> Self {
+        Self::new(FailureKind::Setup, error)
+    }
 }
-into_problem!(
-    files::FileError,
-    project::ProjectError,
-    crate::model::settings::SettingsError,
-    store::StoreError,
-    agent::AgentError
-);

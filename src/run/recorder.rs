@@ -7,8 +7,8 @@ use crate::engine::limiter::Usage;
 use crate::engine::{Event, Record, State};
 use crate::host::clock;
 use crate::host::files::FileError;
-use crate::host::store::StoreError;
 use crate::host::store::journal::Journal;
+use crate::model::problem::{FailureKind, Problem};
 use crate::view::render::{self, Line, Reporter, Tone};
 use crate::view::state_files::{Log, StateFiles};
 
@@ -70,15 +70,17 @@ impl<'a> Recorder<'a> {
         self.ran_before + self.started.elapsed()
     }
 
-    pub fn record(&mut self, fact: Event) -> Result<(), StoreError> {
+    pub fn record(&mut self, fact: Event) -> Result<(), Problem> {
         self.record_for(None, fact).map(drop)
     }
 
-    pub fn record_for(&mut self, worker: Option<u32>, fact: Event) -> Result<Record, StoreError> {
+    pub fn record_for(&mut self, worker: Option<u32>, fact: Event) -> Result<Record, Problem> {
         let ran = self.ran();
         let record = match &mut self.book {
             Book::Journal(journal) => journal.write(worker, fact, ran)?,
-            Book::Worker(_, link) => link.record(fact).ok_or(StoreError::Unwritten)?,
+            Book::Worker(_, link) => link.record(fact).ok_or_else(|| {
+                Problem::new(FailureKind::Setup, "the run could not write a worker's record")
+            })?,
         };
         self.tell(&record);
         Ok(record)
@@ -100,7 +102,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub fn activity(&mut self, activity: String) -> Result<(), StoreError> {
+    pub fn activity(&mut self, activity: String) -> Result<(), Problem> {
         if !activity.starts_with("gate: ") || self.current_activity() != Some(&activity) {
             self.screen.line(&Line::new(Tone::Activity, format!("  {activity}")));
         }
@@ -112,7 +114,7 @@ impl<'a> Recorder<'a> {
         self.unwritten_activity.as_deref().or(self.state().now.activity.as_deref())
     }
 
-    pub fn keep_up(&mut self) -> Result<(), StoreError> {
+    pub fn keep_up(&mut self) -> Result<(), Problem> {
         let quiet_for = self.last_written.elapsed();
         match self.unwritten_activity.take_if(|_| quiet_for >= ACTIVITY_EVERY) {
             Some(activity) => self.record(Event::Activity(activity)),

@@ -126,7 +126,7 @@ impl<'a> Runner<'a> {
         let workers = outset.workers(&project, repository.as_ref())?;
         let roster = Roster::of(agents, &store, &scope).await;
         let Seat { agent, ledger, .. } = roster.main();
-        agent.check_servers(&outset.settings, &scope).await.map_err(Problem::refused)?;
+        agent.check_servers(&outset.settings, &scope).await?;
         notices.extend(outset.prepare_branch(
             (&project, &store),
             repository.as_ref(),

@@ -138,7 +138,7 @@ impl Runner<'_> {
     /// Safe to repeat.
     pub(super) fn write_passing(&mut self, passing: &PassedStories) -> Result<(), Problem> {
         let marked = self.plan_files()?.marked(&passing.tasks);
-        self.write_plan(&marked.map_err(crate::host::project::ProjectError::from)?)?;
+        self.write_plan(&marked?)?;
         if let Some(beside) = self.beside() {
             beside.add_progress(&passing.heading, &passing.learnings)?;
         }

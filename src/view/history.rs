@@ -8,11 +8,12 @@ use crate::engine::{
     Event, GateRun, LoopResult, Merge, PassedStories, Record, State, Turn, WaitReason,
 };
 use crate::host::clock;
+use crate::host::store::Store;
 use crate::host::store::journal::Journal;
 use crate::host::store::ledger::Ledger;
-use crate::host::store::{Store, StoreError};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::plan::{Plan, TaskRef};
+use crate::model::problem::Problem;
 use crate::model::text;
 use crate::model::units::{Timestamp, Usd};
 use crate::view::render;
@@ -276,16 +277,16 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn open(store: &Store) -> Result<Self, StoreError> {
+    pub fn open(store: &Store) -> Result<Self, Problem> {
         Self::of(store, Journal::unread(store))
     }
 
     /// Of a long run, it has only the last loops, and no checkpoints.
-    pub fn skimming(store: &Store) -> Result<Self, StoreError> {
+    pub fn skimming(store: &Store) -> Result<Self, Problem> {
         Self::of(store, Journal::skimmed(store))
     }
 
-    fn of(store: &Store, journal: Journal) -> Result<Self, StoreError> {
+    fn of(store: &Store, journal: Journal) -> Result<Self, Problem> {
         let mut follower = Self {
             store: store.clone(),
             journal,
@@ -297,7 +298,7 @@ impl Follower {
         Ok(follower)
     }
 
-    pub fn refresh(&mut self) -> Result<(), StoreError> {
+    pub fn refresh(&mut self) -> Result<(), Problem> {
         let catch_up = || self.journal.catch_up(|state, record| self.history.add(state, record));
         ((), self.held) = self.store.read_held(catch_up)?;
         self.usage = Ledger::of(&self.store, &self.journal.state.now.start.account).usage()?;

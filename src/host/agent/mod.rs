@@ -20,37 +20,20 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use claude::Account;
-pub use claude::servers::missing as missing_servers;
 pub use conversation::AgentProcess;
 use reader::End;
 use reader::OutputParser;
 pub use reader::Reader;
 
-use crate::host::files::{self, FileError};
+use crate::host::files;
 use crate::host::process::{CommandSpec, ProcessScope};
 use crate::model::analysis::call::Allowance;
+use crate::model::problem::Problem;
 use crate::model::settings::{AgentSpec, Gate, Hat, Settings};
 use crate::model::units::Usd;
 
 /// Under what the system allows of one argument.
 const LONGEST_ARGUMENT: usize = if cfg!(windows) { 30_000 } else { 130_000 };
-
-#[derive(Debug, thiserror::Error)]
-pub enum AgentError {
-    #[error("the agent `{0}` was not found on PATH. {1}. `ralph demo` needs no agent")]
-    NotFound(String, String),
-    #[error(
-        "`{0}` is no agent that Ralph knows. Choose claude, codex, gemini or opencode, or choose \
-         custom and set agent_command"
-    )]
-    Unknown(String),
-    #[error("the custom agent has no program. Set agent_command (in ralph.yml, cli.command)")]
-    NoCommand,
-    #[error("the prompt, of {0} bytes, is too long for an argument. Set prompt_mode to stdin")]
-    LongPrompt(usize),
-    #[error(transparent)]
-    File(#[from] FileError),
-}
 
 /// What an agent's output tells while it runs.
 #[derive(Debug, Clone, PartialEq)]
@@ -124,18 +107,27 @@ pub struct Capabilities {
 const CLIS: [&dyn Cli; 5] =
     [&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode, &custom::Custom];
 
-fn cli(name: &str) -> Result<&'static dyn Cli, AgentError> {
+fn cli(name: &str) -> Result<&'static dyn Cli, Problem> {
     let wanted = name.to_lowercase();
     let wanted = match wanted.trim_end_matches("-cli") {
         "auto" | "claude-code" | "" => "claude",
         other => other,
     };
     let found = CLIS.into_iter().find(|cli| cli.capabilities().name == wanted);
-    found.ok_or_else(|| AgentError::Unknown(name.to_owned()))
+    found.ok_or_else(|| {
+        let hint =
+            "Choose claude, codex, gemini or opencode, or choose custom and set agent_command";
+        Problem::setup(format!("`{name}` is no agent that Ralph knows"), hint)
+    })
 }
 
-pub fn capabilities(name: &str) -> Result<&'static Capabilities, AgentError> {
+pub fn capabilities(name: &str) -> Result<&'static Capabilities, Problem> {
     cli(name).map(Cli::capabilities)
+}
+
+/// Returns the message for the user if a required MCP server is not among the `connected` ones.
+pub fn missing_servers(required: &[String], connected: &[String]) -> Option<String> {
+    claude::servers::missing(required, connected).map(|problem| problem.to_string())
 }
 
 #[derive(Clone)]
@@ -148,7 +140,7 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn find(spec: &AgentSpec, root: &Path) -> Result<Self, AgentError> {
+    pub fn find(spec: &AgentSpec, root: &Path) -> Result<Self, Problem> {
         let agent = Self::as_named(spec, root)?;
         let program = which::which_in(&agent.program, std::env::var_os("PATH"), root);
         let missing = |_| {
@@ -158,21 +150,27 @@ impl Agent {
                     "Install it with `npm install -g {package}`, or set agent_command to its path"
                 ),
             };
-            AgentError::NotFound(agent.program.display().to_string(), fix)
+            let cause = format!("the agent `{}` was not found on PATH", agent.program.display());
+            Problem::setup(cause, format!("{fix}. `ralph demo` needs no agent"))
         };
         Ok(Self { program: program.map_err(missing)?, ..agent })
     }
 
     /// Without looking for it.
-    pub fn as_named(spec: &AgentSpec, root: &Path) -> Result<Self, AgentError> {
-        let (cli, mut words) = (cli(&spec.name)?, spec.command.iter().cloned());
-        let usual = Some(cli.capabilities())
-            .filter(|it| !it.package.is_empty())
-            .map(|it| it.name.to_owned());
+    pub fn as_named(spec: &AgentSpec, root: &Path) -> Result<Self, Problem> {
+        let (cli, mut command) = (cli(&spec.name)?, spec.command.iter().cloned());
+        let program = match command.next() {
+            Some(program) => program,
+            None if !cli.capabilities().package.is_empty() => cli.capabilities().name.to_owned(),
+            None => {
+                let hint = "Set agent_command (in ralph.yml, cli.command)";
+                return Err(Problem::setup("the custom agent has no program", hint));
+            }
+        };
         Ok(Self {
             cli,
-            program: words.next().or(usual).ok_or(AgentError::NoCommand)?.into(),
-            leading_args: words.collect(),
+            program: program.into(),
+            leading_args: command.collect(),
             spec: spec.clone(),
             root: root.to_owned(),
         })
@@ -220,16 +218,18 @@ impl Agent {
         program: &mut CommandSpec,
         prompt: &str,
         file: PathBuf,
-    ) -> Result<(), AgentError> {
+    ) -> Result<(), Problem> {
         let prompt = self.cli.adapt_prompt(prompt);
         program.args.extend(self.spec.prompt_flag.iter().map(Into::into));
-        match self.spec.prompt_as_argument {
-            true if prompt.len() > LONGEST_ARGUMENT => {
-                return Err(AgentError::LongPrompt(prompt.len()));
-            }
-            true => program.args.push(prompt.replace('\0', "").into()),
-            false => files::write_atomic(program.input.insert(file), prompt.as_bytes())?,
+        if !self.spec.prompt_as_argument {
+            return Ok(files::write_atomic(program.input.insert(file), prompt.as_bytes())?);
         }
+        if prompt.len() > LONGEST_ARGUMENT {
+            let cause =
+                format!("the prompt, of {} bytes, is too long for an argument", prompt.len());
+            return Err(Problem::setup(cause, "Set prompt_mode to stdin"));
+        }
+        program.add([prompt.replace('\0', "")]);
         Ok(())
     }
 
@@ -267,17 +267,19 @@ impl Agent {
         &self,
         settings: &Settings,
         scope: &ProcessScope,
-    ) -> Result<(), String> {
-        let (required, list) =
-            (&settings.required_mcp_servers, self.program(claude::servers::LIST));
-        match self.is_claude() {
-            _ if required.is_empty() || self.is_scripted() => Ok(()),
-            true => claude::servers::check(&list, required, scope).await,
-            false => Err(format!(
-                "Ralph can check required_mcp_servers only for Claude Code, and not for {}. Take the setting out",
-                self.capabilities().name
-            )),
+    ) -> Result<(), Problem> {
+        let required = &settings.required_mcp_servers;
+        if required.is_empty() || self.is_scripted() {
+            return Ok(());
         }
+        if !self.is_claude() {
+            let name = self.capabilities().name;
+            let cause = format!(
+                "Ralph can check required_mcp_servers only for Claude Code, and not for {name}"
+            );
+            return Err(Problem::setup(cause, "Take the setting out"));
+        }
+        claude::servers::check(&self.program(claude::servers::LIST), required, scope).await
     }
 
     /// `None` for a custom agent, which might take the flag for a task.

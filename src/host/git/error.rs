@@ -8,22 +8,19 @@ use crate::model::problem::{FailureKind, Problem};
 use crate::model::text::{self, pattern};
 
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.to_problem())]
 pub enum GitError {
-    #[error("`git {verb}` failed: {message}")]
-    Failed { verb: String, message: String },
-    #[error(
-        "git cannot go on while {0} exists. If no other git command is running, remove that file"
-    )]
+    Failed {
+        verb: String,
+        message: String,
+    },
+    /// Holds the path of the lock file.
     Locked(String),
-    #[error(
-        "`git {verb}` did not end in {}: a git hook, a filter or the signing program hangs. Mend \
-         that, or raise gate_timeout_seconds",
-        text::duration(*limit)
-    )]
-    TimedOut { verb: String, limit: Duration },
-    #[error("`git {0}` was stopped")]
+    TimedOut {
+        verb: String,
+        limit: Duration,
+    },
     Cancelled(String),
-    #[error(transparent)]
     File(#[from] FileError),
 }
 
@@ -45,17 +42,37 @@ impl GitError {
     }
 
     pub fn kind(&self) -> FailureKind {
+        self.to_problem().kind
+    }
+
+    fn to_problem(&self) -> Problem {
         match self {
-            Self::Locked(_) => FailureKind::Transient,
-            Self::Cancelled(_) => FailureKind::Cancelled,
-            Self::Failed { .. } | Self::TimedOut { .. } | Self::File(_) => FailureKind::Setup,
+            Self::Failed { verb, message } => {
+                Problem::new(FailureKind::Setup, format!("`git {verb}` failed: {message}"))
+            }
+            Self::Locked(lock) => Problem::new(
+                FailureKind::Transient,
+                format!("git cannot go on while {lock} exists"),
+            )
+            .with_hint("If no other git command is running, remove that file"),
+            Self::TimedOut { verb, limit } => Problem::setup(
+                format!(
+                    "`git {verb}` did not end in {}: a git hook, a filter or the signing program hangs",
+                    text::duration(*limit)
+                ),
+                "Mend that, or raise gate_timeout_seconds",
+            ),
+            Self::Cancelled(verb) => {
+                Problem::new(FailureKind::Cancelled, format!("`git {verb}` was stopped"))
+            }
+            Self::File(error) => error.to_problem(),
         }
     }
 }
 
 impl From<GitError> for Problem {
     fn from(error: GitError) -> Self {
-        Self::new(error.kind(), error)
+        error.to_problem()
     }
 }
 

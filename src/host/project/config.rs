@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{Project, ProjectError};
+use super::Project;
 use crate::host::files;
+use crate::model::problem::Problem;
 use crate::model::settings::{self, Held, Layer, Resolved, SettingsError};
 use crate::model::text;
 
@@ -41,7 +42,7 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn load(project: &Project, overrides: &Overrides) -> Result<Self, ProjectError> {
+    pub fn load(project: &Project, overrides: &Overrides) -> Result<Self, Problem> {
         let users = user_folder()
             .filter(|_| !overrides.isolated)
             .map(|folder| folder.join("config.json").to_string_lossy().into_owned());
@@ -55,11 +56,8 @@ impl Config {
         {
             let contents = files::read_up_to(&project.root.join(&name), SETTINGS_MB)?;
             if contents.is_none() && is_given {
-                return Err(SettingsError {
-                    place: name,
-                    problem: "there is no such settings file. Check the name".to_owned(),
-                }
-                .into());
+                let cause = format!("{name}: there is no such settings file");
+                return Err(Problem::setup(cause, "Check the name"));
             }
             files.push((name, contents));
         }

@@ -16,8 +16,9 @@ use crate::host::files::{self, Context, FileError};
 use crate::host::process;
 use crate::model::plan::stories::{self, PlanError};
 use crate::model::plan::{Plan, PlanFiles};
+use crate::model::problem::{FailureKind, Problem};
 use crate::model::prompt::Document;
-use crate::model::settings::{Settings, SettingsError};
+use crate::model::settings::Settings;
 use crate::model::text;
 
 /// Together these stay under the 10 MB that Claude Code takes on standard input.
@@ -40,37 +41,15 @@ pub const STORIES: [&str; 4] =
     [".ralph/modules-queue.json", "prd.json", "scripts/ralph/prd.json", ".ralph/prd.json"];
 pub const NOTES: [&str; 4] = ["@AGENT.md", "AGENT.md", ".ralph/AGENT.md", ".ralph/@AGENT.md"];
 
-#[derive(Debug, thiserror::Error)]
-pub enum ProjectError {
-    #[error(transparent)]
-    File(#[from] FileError),
-    #[error(transparent)]
-    Settings(#[from] SettingsError),
-    #[error("there is no {name} in {}. Write what you want built into that file, add what is missing with `ralph init`, or make a new project with `ralph-setup NAME`", root.display())]
-    NoPrompt { name: String, root: PathBuf },
-    #[error("{0} is empty. Write what you want built into it")]
-    EmptyPrompt(String),
-    #[error(
-        "{prompt} has no goal and {plan} has no task of yours, so there is nothing to build. Write your goal under \"## Goal\" in {prompt}, or your tasks in {plan}"
-    )]
-    UntouchedTemplate { prompt: String, plan: String },
-    #[error("there is no plan file {0}. Check the name, or leave out --plan and plan_file")]
-    NoPlan(String),
-    #[error(
-        "{0} is both the prompt and the plan. Boxes in the prompt are not tasks: give the plan a \
-         file of its own"
-    )]
-    PromptIsPlan(String),
-    #[error("{0} is not a text file. Save it as plain text")]
-    NotText(String),
-    #[error(transparent)]
-    Plan(#[from] PlanError),
-    #[error("there is no {0}, which the queue of modules names. Write it, or take the module out")]
-    NoModule(String),
-    #[error("{0} lists no story. Add one, or make them with `ralph-import --stories`")]
-    NoStories(String),
-    #[error("{0} has an ending too many. Rename it to {1}")]
-    Misnamed(String, &'static str),
+impl From<PlanError> for Problem {
+    fn from(error: PlanError) -> Self {
+        Self::new(FailureKind::Setup, error)
+    }
+}
+
+fn no_plan(name: &str) -> Problem {
+    let hint = "Check the name, or leave out --plan and plan_file";
+    Problem::setup(format!("there is no plan file {name}"), hint)
 }
 
 #[derive(Debug, Clone)]
@@ -83,15 +62,15 @@ impl Project {
         Ok(Self { root: dunce::canonicalize(folder).to("open", folder)? })
     }
 
-    pub fn inputs(&self, settings: &Settings) -> Result<Inputs, ProjectError> {
+    pub fn inputs(&self, settings: &Settings) -> Result<Inputs, Problem> {
         let (wanted, goal) = (settings.prompt_file.as_deref(), settings.goal.clone());
         // Notepad adds this ending, and Explorer hides it.
         for (usual, chosen) in [(&PROMPTS[..], wanted), (&PLANS, settings.plan_file.as_deref())] {
-            if let Some(name) = self
-                .find(&format!("{}.txt", usual[0]))
-                .filter(|_| self.present(chosen, usual).is_empty())
+            if let Some(name) = self.find(&format!("{}.txt", usual[0]))
+                && self.present(chosen, usual).is_empty()
             {
-                return Err(ProjectError::Misnamed(name, usual[0]));
+                let hint = format!("Rename it to {}", usual[0]);
+                return Err(Problem::setup(format!("{name} has an ending too many"), hint));
             }
         }
         let prompt =
@@ -103,51 +82,63 @@ impl Project {
             notes.document.text = process::mask_secrets(&notes.document.text);
         }
         let mut inputs = Inputs { prompt, goal, guide: None, plan_file, plan, notes };
-        let plan_name = inputs.plan_file.as_ref().map(|file| file.document.name.clone());
-        let (has_stories, is_empty) = (inputs.plan.about.is_some(), inputs.plan.tasks.is_empty());
-        match inputs.prompt.as_ref().map(|file| &file.document) {
-            Some(Document { name, text })
-                if text.trim().is_empty() && (is_empty || !has_stories) =>
-            {
-                return Err(ProjectError::EmptyPrompt(name.clone()));
-            }
-            Some(Document { name, .. }) if plan_name.as_ref() == Some(name) => {
-                return Err(ProjectError::PromptIsPlan(name.clone()));
-            }
-            Some(Document { name, .. }) if inputs.are_untouched_templates() => {
-                let plan = plan_name.unwrap_or_else(|| PLANS[0].to_owned());
-                return Err(ProjectError::UntouchedTemplate { prompt: name.clone(), plan });
-            }
-            _ if inputs.goal.is_none() && has_stories && is_empty => {
-                return Err(ProjectError::NoStories(plan_name.unwrap_or_default()));
-            }
-            // ralph.yml names the usual prompt file whether or not there is one.
-            None if inputs.goal.is_none()
-                && (!has_stories || wanted.is_some_and(|it| it != PROMPTS[0])) =>
-            {
-                return Err(self.no_prompt(wanted.unwrap_or(PROMPTS[0])));
-            }
-            _ => {}
-        }
-        if let Some(beside) = inputs.story_files(self) {
-            let guide = self.read_first(Some(&beside.name("prompt.md")), &[], PROMPT_MB)?;
+        self.check_inputs(&inputs, wanted)?;
+        if let Some(story_files) = inputs.story_files(self) {
+            let guide = self.read_first(Some(&story_files.name("prompt.md")), &[], PROMPT_MB)?;
             let prompt = inputs.prompt.as_ref().map(|file| &file.document.name);
             inputs.guide = guide.filter(|guide| Some(&guide.document.name) != prompt);
         }
         Ok(inputs)
     }
 
-    /// The error for a project that lacks the prompt file `name`.
-    pub fn no_prompt(&self, name: &str) -> ProjectError {
-        ProjectError::NoPrompt { name: name.to_owned(), root: self.root.clone() }
+    /// Refuses inputs that leave the agent nothing to build. `wanted` is the chosen prompt file.
+    fn check_inputs(&self, inputs: &Inputs, wanted: Option<&str>) -> Result<(), Problem> {
+        let plan = inputs.plan_file.as_ref().map_or(PLANS[0], |file| &file.document.name);
+        let (has_stories, is_empty) = (inputs.plan.about.is_some(), inputs.plan.tasks.is_empty());
+        match inputs.prompt.as_ref().map(|file| &file.document) {
+            Some(Document { name, text })
+                if text.trim().is_empty() && (is_empty || !has_stories) =>
+            {
+                Err(Problem::setup(format!("{name} is empty"), "Write what you want built into it"))
+            }
+            Some(Document { name, .. }) if inputs.plan_file.is_some() && name == plan => {
+                Err(Problem::setup(
+                    format!("{name} is both the prompt and the plan"),
+                    "Boxes in the prompt are not tasks: give the plan a file of its own",
+                ))
+            }
+            Some(Document { name, .. }) if inputs.are_untouched_templates() => Err(Problem::setup(
+                format!(
+                    "{name} has no goal and {plan} has no task of yours, so there is nothing to build"
+                ),
+                format!("Write your goal under \"## Goal\" in {name}, or your tasks in {plan}"),
+            )),
+            _ if inputs.goal.is_none() && has_stories && is_empty => Err(Problem::setup(
+                format!("{plan} lists no story"),
+                "Add one, or make them with `ralph-import --stories`",
+            )),
+            // ralph.yml names the usual prompt file whether or not there is one.
+            None if inputs.goal.is_none()
+                && (!has_stories || wanted.is_some_and(|it| it != PROMPTS[0])) =>
+            {
+                Err(self.no_prompt(wanted.unwrap_or(PROMPTS[0])))
+            }
+            _ => Ok(()),
+        }
     }
 
-    pub fn plan(&self, settings: &Settings) -> Result<(Option<Input>, Plan), ProjectError> {
+    /// The error for a project that lacks the prompt file `name`.
+    pub fn no_prompt(&self, name: &str) -> Problem {
+        Problem::setup(
+            format!("there is no {name} in {}", self.root.display()),
+            "Write what you want built into that file, add what is missing with `ralph init`, or \
+             make a new project with `ralph-setup NAME`",
+        )
+    }
+
+    pub fn plan(&self, settings: &Settings) -> Result<(Option<Input>, Plan), Problem> {
         let Some(file) = self.plan_file(settings)? else {
-            return settings
-                .plan_file
-                .clone()
-                .map_or(Ok(Default::default()), |name| Err(ProjectError::NoPlan(name)));
+            return settings.plan_file.as_deref().map(no_plan).map_or(Ok(Default::default()), Err);
         };
         let read = file.stories.as_ref().map(PlanFiles::read);
         let has_no_story = match &read {
@@ -167,7 +158,7 @@ impl Project {
         Ok((Some(file), plan))
     }
 
-    pub fn plan_file(&self, settings: &Settings) -> Result<Option<Input>, ProjectError> {
+    pub fn plan_file(&self, settings: &Settings) -> Result<Option<Input>, Problem> {
         let mut names = self.present(settings.plan_file.as_deref(), &PLANS);
         if settings.plan_file.is_none() && !settings.checklist_only {
             names.extend(STORIES.iter().filter_map(|name| self.find(name)));
@@ -179,18 +170,21 @@ impl Project {
         Ok(Some(file))
     }
 
-    pub fn plan_files(&self, name: &str) -> Result<PlanFiles, ProjectError> {
+    pub fn plan_files(&self, name: &str) -> Result<PlanFiles, Problem> {
         let bytes = files::read_up_to(&self.root.join(name), PLAN_MB)?;
-        self.with_modules(name, bytes.ok_or_else(|| ProjectError::NoPlan(name.to_owned()))?)
+        self.with_modules(name, bytes.ok_or_else(|| no_plan(name))?)
     }
 
-    fn with_modules(&self, name: &str, bytes: Vec<u8>) -> Result<PlanFiles, ProjectError> {
+    fn with_modules(&self, name: &str, bytes: Vec<u8>) -> Result<PlanFiles, Problem> {
         let is_queue = name.to_lowercase().ends_with(stories::QUEUE);
         let modules = if is_queue { stories::files_in_queue(name, &bytes)? } else { Vec::new() };
         let mut all = vec![(name.to_owned(), bytes)];
         for name in modules {
-            let bytes = files::read_up_to(&self.root.join(&name), PLAN_MB)?;
-            all.push((name.clone(), bytes.ok_or(ProjectError::NoModule(name))?));
+            let Some(bytes) = files::read_up_to(&self.root.join(&name), PLAN_MB)? else {
+                let cause = format!("there is no {name}, which the queue of modules names");
+                return Err(Problem::setup(cause, "Write it, or take the module out"));
+            };
+            all.push((name, bytes));
         }
         Ok(PlanFiles(all))
     }
@@ -200,16 +194,12 @@ impl Project {
         chosen: Option<&str>,
         usual: &[&str],
         most_mb: u64,
-    ) -> Result<Option<Input>, ProjectError> {
+    ) -> Result<Option<Input>, Problem> {
         self.read(self.present(chosen, usual), most_mb)
     }
 
     /// The first of these files.
-    fn read(
-        &self,
-        mut passed_over: Vec<String>,
-        most_mb: u64,
-    ) -> Result<Option<Input>, ProjectError> {
+    fn read(&self, mut passed_over: Vec<String>, most_mb: u64) -> Result<Option<Input>, Problem> {
         if passed_over.is_empty() {
             return Ok(None);
         }
@@ -219,7 +209,10 @@ impl Project {
         };
         let text = text::decode(&bytes);
         if text.contains('\0') {
-            return Err(ProjectError::NotText(name));
+            return Err(Problem::setup(
+                format!("{name} is not a text file"),
+                "Save it as plain text",
+            ));
         }
         Ok(Some(Input { document: Document { name, text }, bytes, stories: None, passed_over }))
     }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::lines::{Cursor, Format};
-use super::{Store, StoreError, summary};
+use super::{Store, summary};
 use crate::engine::{Event, Record, State};
 use crate::host::clock;
 use crate::host::files;
+use crate::model::problem::Problem;
 
 const FORMAT: Format = Format { format: "ralph-journal", version: 3 };
 const RUNS_KEPT: usize = 20;
@@ -20,14 +21,14 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn read(store: &Store) -> Result<Self, StoreError> {
+    pub fn read(store: &Store) -> Result<Self, Problem> {
         let mut journal = Self::unread(store);
         journal.catch_up(|_, _| {})?;
         Ok(journal)
     }
 
     /// The latest run in which the agent was called: one that did nothing has nothing to look back on.
-    pub fn last_with_calls(store: &Store) -> Result<State, StoreError> {
+    pub fn last_with_calls(store: &Store) -> Result<State, Problem> {
         for path in Self::unread(store).runs().iter().rev() {
             let (mut state, mut called) = (State::default(), false);
             Cursor::at_start(path).read(&FORMAT, |record: Record| {
@@ -66,7 +67,7 @@ impl Journal {
 
     /// Reads what has been added, moving on to a newer run if one began. `each` sees every record
     /// with the state before it.
-    pub fn catch_up(&mut self, mut each: impl FnMut(&State, &Record)) -> Result<(), StoreError> {
+    pub fn catch_up(&mut self, mut each: impl FnMut(&State, &Record)) -> Result<(), Problem> {
         if let Some(latest) = self.runs().pop().filter(|latest| *latest != self.cursor.path) {
             self.cursor = Cursor::at_start(&latest);
         }
@@ -76,7 +77,7 @@ impl Journal {
         })
     }
 
-    pub fn begin_run(&mut self, project: String, afresh: bool) -> Result<(), StoreError> {
+    pub fn begin_run(&mut self, project: String, afresh: bool) -> Result<(), Problem> {
         let number = self.state.number + 1;
         let fact =
             Event::RunBegan { number, project, carried: self.state.carry_over(afresh).into() };
@@ -98,7 +99,7 @@ impl Journal {
         worker: Option<u32>,
         fact: Event,
         ran: Duration,
-    ) -> Result<Record, StoreError> {
+    ) -> Result<Record, Problem> {
         // These are the facts that cannot be found again by looking, after a power cut.
         let durably = matches!(
             fact,
@@ -121,7 +122,7 @@ impl Journal {
     }
 
     /// Records a fact between starts, when the run's clock stands still.
-    pub fn record(&mut self, fact: Event) -> Result<(), StoreError> {
+    pub fn record(&mut self, fact: Event) -> Result<(), Problem> {
         let record = self.write(None, fact, self.state.ran)?;
         self.state.apply(&record);
         Ok(())

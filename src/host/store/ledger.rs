@@ -10,14 +10,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Store;
 use super::lines::{Cursor, Format};
-use super::{Store, StoreError};
 use crate::engine::Wait;
 use crate::engine::limiter::{FIVE_HOURS, HOUR, Launch, Usage};
 use crate::host::clock;
 use crate::host::files::Context;
 use crate::host::platform::{self, Uptime};
 use crate::model::analysis::call::Allowance;
+use crate::model::problem::Problem;
 use crate::model::settings::Settings;
 use crate::model::units::Timestamp;
 
@@ -130,12 +131,12 @@ impl Ledger {
         }
     }
 
-    pub fn usage(&self) -> Result<Usage, StoreError> {
+    pub fn usage(&self) -> Result<Usage, Problem> {
         Ok(self.usage_in(&self.read()?.0, clock::now(), platform::uptime().as_ref()))
     }
 
     /// Records a launch, unless a limit stands in its way.
-    pub fn reserve(&self, settings: &Settings) -> Result<Result<Usage, Wait>, StoreError> {
+    pub fn reserve(&self, settings: &Settings) -> Result<Result<Usage, Wait>, Problem> {
         let _lock = self.lock()?;
         let (now, uptime) = (clock::now(), platform::uptime());
         let (entries, mut cursor) = self.read_to_write(now, uptime.as_ref())?;
@@ -156,17 +157,17 @@ impl Ledger {
         Ok(Ok(usage))
     }
 
-    pub fn set_limit(&self, until: Timestamp) -> Result<(), StoreError> {
+    pub fn set_limit(&self, until: Timestamp) -> Result<(), Problem> {
         self.add(&Entry::Limit { account: self.account.clone(), until: Some(until) })
     }
 
     /// One that binds this project alone.
-    pub fn set_own_limit(&self, until: Timestamp) -> Result<(), StoreError> {
+    pub fn set_own_limit(&self, until: Timestamp) -> Result<(), Problem> {
         self.add(&Entry::Limit { account: self.own_account(), until: Some(until) })
     }
 
     /// Forgets all that the provider said of its limits.
-    pub fn lift(&self) -> Result<(), StoreError> {
+    pub fn lift(&self) -> Result<(), Problem> {
         for account in [self.account.clone(), self.own_account()] {
             self.add(&Entry::Limit { account, until: None })?;
         }
@@ -177,23 +178,23 @@ impl Ledger {
         format!("{} in {}", self.account, self.project)
     }
 
-    pub fn set_allowances(&self, allowances: Vec<Allowance>) -> Result<(), StoreError> {
+    pub fn set_allowances(&self, allowances: Vec<Allowance>) -> Result<(), Problem> {
         self.add(&Entry::Allowances { account: self.account.clone(), allowances })
     }
 
-    fn add(&self, entry: &Entry) -> Result<(), StoreError> {
+    fn add(&self, entry: &Entry) -> Result<(), Problem> {
         let _lock = self.lock()?;
         Ok(self.read_to_write(clock::now(), platform::uptime().as_ref())?.1.append(entry, false)?)
     }
 
-    fn lock(&self) -> Result<File, StoreError> {
+    fn lock(&self) -> Result<File, Problem> {
         let path = self.path.with_extension("lock");
         let file = super::lock::open(&path)?;
         file.lock().to("lock", &path)?;
         Ok(file)
     }
 
-    fn read(&self) -> Result<(Contents, Cursor), StoreError> {
+    fn read(&self) -> Result<(Contents, Cursor), Problem> {
         let (mut contents, mut cursor) = (Contents::default(), Cursor::at_start(&self.path));
         cursor.read(&FORMAT, |entry| contents.add(entry))?;
         Ok((contents, cursor))
@@ -204,7 +205,7 @@ impl Ledger {
         &self,
         now: Timestamp,
         uptime: Option<&Uptime>,
-    ) -> Result<(Contents, Cursor), StoreError> {
+    ) -> Result<(Contents, Cursor), Problem> {
         let ((mut contents, cursor), mut redated) = (self.read()?, false);
         for launches in &mut contents.launches {
             let date = launches.dater(now, uptime);

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::StoreError;
 use crate::host::files::{self, Context, FileError};
+use crate::model::problem::Problem;
+use crate::model::text;
 use crate::model::units::ContentId;
 
 #[derive(Serialize, Deserialize)]
@@ -71,7 +72,7 @@ impl Cursor {
         &mut self,
         known: &Format,
         mut each: impl FnMut(T),
-    ) -> Result<(), StoreError> {
+    ) -> Result<(), Problem> {
         let mut file = match File::open(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             opened => BufReader::with_capacity(64 << 10, opened.to("read", &self.path)?),
@@ -81,22 +82,17 @@ impl Cursor {
         while file.read_until(b'\n', &mut bytes).to("read", &self.path)? > 0
             && bytes.ends_with(b"\n")
         {
-            let damaged = |error: serde_json::Error| StoreError::Damaged {
-                path: self.path.clone(),
-                line: self.lines + 1,
-                problem: crate::model::text::one_line(
-                    error.to_string().split(" at line").next().unwrap_or_default(),
-                    80,
-                ),
-            };
             if self.lines == 0 {
-                let found = serde_json::from_slice::<Format>(&bytes).map_err(damaged)?.version;
+                let header = serde_json::from_slice::<Format>(&bytes);
+                let found = header.map_err(|error| self.damaged(&error))?.version;
                 if found > known.version {
-                    return Err(StoreError::Newer {
-                        path: self.path.clone(),
-                        found,
-                        known: known.version,
-                    });
+                    let (path, known) = (self.path.display(), known.version);
+                    return Err(Problem::setup(
+                        format!(
+                            "{path} was written by a newer Ralph (format {found}; this one reads {known})"
+                        ),
+                        "Update Ralph; the file is untouched",
+                    ));
                 }
                 self.version = found;
             } else {
@@ -108,13 +104,23 @@ impl Cursor {
                     {
                         break;
                     }
-                    Err(error) => return Err(damaged(error)),
+                    Err(error) => return Err(self.damaged(&error)),
                 }
             }
             (self.offset, self.lines) = (self.offset + bytes.len() as u64, self.lines + 1);
             bytes.clear();
         }
         Ok(())
+    }
+
+    fn damaged(&self, error: &serde_json::Error) -> Problem {
+        let (path, line) = (self.path.display(), self.lines + 1);
+        let reason =
+            text::one_line(error.to_string().split(" at line").next().unwrap_or_default(), 80);
+        Problem::setup(
+            format!("{path}, line {line}: this record is damaged ({reason})"),
+            "Delete the line, or move the file away to go on without it",
+        )
     }
 
     /// Marks an older file as of this version, which only added kinds of entry. An older Ralph
@@ -155,7 +161,7 @@ mod tests {
 
     const FORMAT: Format = Format { format: "test", version: 1 };
 
-    fn read(path: &Path) -> Result<(Vec<String>, Cursor), StoreError> {
+    fn read(path: &Path) -> Result<(Vec<String>, Cursor), Problem> {
         let (mut all, mut cursor) = (Vec::new(), Cursor::at_start(path));
         cursor.read(&FORMAT, |entry| all.push(entry))?;
         Ok((all, cursor))
@@ -182,8 +188,8 @@ mod tests {
         let path = folder.path().join("lines");
         FORMAT.write(&path, &["first"]).unwrap();
         files::append(&path, b"?\n\"third\"\n").unwrap();
-        assert!(matches!(read(&path), Err(StoreError::Damaged { line: 3, .. })));
+        assert!(read(&path).unwrap_err().cause.contains("line 3: this record is damaged"));
         Format { version: 2, ..FORMAT }.write(&path, &["first"]).unwrap();
-        assert!(matches!(read(&path), Err(StoreError::Newer { found: 2, .. })));
+        assert!(read(&path).unwrap_err().cause.contains("a newer Ralph (format 2;"));
     }
 }

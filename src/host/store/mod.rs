@@ -23,32 +23,22 @@ use std::path::{Path, PathBuf};
 use crate::host::files::{self, Context, FileError};
 use crate::host::platform;
 use crate::model::plan::{Plan, PlanFiles};
+use crate::model::problem::Problem;
 use crate::model::units::ContentId;
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error(transparent)]
-    File(#[from] FileError),
-    #[error("there is no home folder to keep Ralph's state in. Set RALPH_HOME to a folder")]
-    NoHome,
-    #[error("the run could not write a worker's record")]
-    Unwritten,
-    #[error("{} was written by a newer Ralph (format {found}; this one reads {known}). Update Ralph; the file is untouched", path.display())]
-    Newer { path: PathBuf, found: u32, known: u32 },
-    #[error("{}, line {line}: this record is damaged ({problem}). Delete the line, or move the file away to go on without it", path.display())]
-    Damaged { path: PathBuf, line: usize, problem: String },
-}
 
 /// The user's state folder.
 #[derive(Debug, Clone)]
 pub struct Home(pub PathBuf);
 
 impl Home {
-    pub fn locate() -> Result<Self, StoreError> {
+    pub fn locate() -> Result<Self, Problem> {
         if let Some(chosen) = std::env::var_os("RALPH_HOME").filter(|path| !path.is_empty()) {
             return Ok(Self(std::path::absolute(&chosen).to("find", Path::new(&chosen))?));
         }
-        let folders = directories::ProjectDirs::from("", "", "ralph").ok_or(StoreError::NoHome)?;
+        let folders = directories::ProjectDirs::from("", "", "ralph").ok_or_else(|| {
+            let cause = "there is no home folder to keep Ralph's state in";
+            Problem::setup(cause, "Set RALPH_HOME to a folder")
+        })?;
         Ok(Self(folders.state_dir().unwrap_or(folders.data_local_dir()).to_owned()))
     }
 

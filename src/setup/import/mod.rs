@@ -17,7 +17,7 @@ use self::draft::Draft;
 pub use self::stories::PLAN as STORY_PLAN;
 use crate::host::files::{self, Context};
 use crate::host::project::{
-    Config, Overrides, PLAN_MB, PLANS, PROMPT_MB, PROMPTS, Project, ProjectError, STORIES,
+    Config, Overrides, PLAN_MB, PLANS, PROMPT_MB, PROMPTS, Project, STORIES,
 };
 use crate::host::store::Home;
 use crate::model::plan::{PlanFiles, Tally};
@@ -105,7 +105,7 @@ fn write_stories(project: &Project, draft: &Draft, source: &str) -> Result<(Made
     let plan = files.iter().find(|(name, _)| name == STORY_PLAN).map_or("", |(_, text)| text);
     check_size("plan", plan, PLAN_MB)?;
     let plan = PlanFiles(vec![(STORY_PLAN.to_owned(), plan.into())]);
-    let tally = plan.read().map_err(ProjectError::from)?.tally();
+    let tally = plan.read()?.tally();
     Ok((scaffold::with_stories(&project.root, files)?, tally))
 }
 

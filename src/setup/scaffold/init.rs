@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Made, add, templates};
 use crate::host::project::stack::{self, Found};
-use crate::host::project::{
-    CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project, ProjectError, YAML,
-};
+use crate::host::project::{CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project, YAML};
+use crate::model::problem::Problem;
 
 pub struct Proposal {
     pub made: Made,
@@ -16,12 +15,12 @@ pub struct Proposal {
     pub is_in_force: bool,
 }
 
-pub fn yaml(project: &Project, agent: &str) -> Result<Made, ProjectError> {
+pub fn yaml(project: &Project, agent: &str) -> Result<Made, Problem> {
     let text = include_str!("../../../templates/ralph.yml").replace("{{agent}}", agent);
     add(project, vec![(YAML.to_owned(), text)])
 }
 
-pub fn init(project: &Project) -> Result<Proposal, ProjectError> {
+pub fn init(project: &Project) -> Result<Proposal, Problem> {
     let config = Config::load(project, &Overrides::default())?;
     let (settings, found) = (config.resolve(&[])?.settings(), stack::find(&project.root));
     let mut allowed_tools: Vec<_> = found

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::host::files::{self, Context};
 use crate::host::git::{Git, Repository};
 use crate::host::project::own_files;
-use crate::host::project::{CONFIG, Config, Overrides, Project, ProjectError, user_folder};
+use crate::host::project::{CONFIG, Config, Overrides, Project, user_folder};
+use crate::model::problem::Problem;
 use crate::model::text;
 
 /// The file in a project, its name among the templates, and the built-in text.
@@ -29,12 +30,12 @@ pub struct Made {
 }
 
 /// The whole tree, with the `own` files in place of their templates. A failure takes it all back.
-pub fn setup_with(folder: &Path, own: Vec<(String, String)>) -> Result<Made, ProjectError> {
+pub fn setup_with(folder: &Path, own: Vec<(String, String)>) -> Result<Made, Problem> {
     in_folder(folder, |project| fill(project, own))
 }
 
 /// Only these files and a `.gitignore`, committed also in a repository that was there.
-pub fn with_stories(folder: &Path, mut own: Vec<(String, String)>) -> Result<Made, ProjectError> {
+pub fn with_stories(folder: &Path, mut own: Vec<(String, String)>) -> Result<Made, Problem> {
     in_folder(folder, |project| {
         own.extend(templates(&files::name_of(&project.root))?.pop());
         let mut made = add(project, own)?;
@@ -49,8 +50,8 @@ pub fn with_stories(folder: &Path, mut own: Vec<(String, String)>) -> Result<Mad
 
 fn in_folder(
     folder: &Path,
-    fill: impl FnOnce(&Project) -> Result<Made, ProjectError>,
-) -> Result<Made, ProjectError> {
+    fill: impl FnOnce(&Project) -> Result<Made, Problem>,
+) -> Result<Made, Problem> {
     if folder.exists() && !folder.is_dir() {
         return Err(std::io::Error::other("a file has that name. Choose another"))
             .to("make the folder", folder)?;
@@ -59,7 +60,7 @@ fn in_folder(
     let made = std::fs::create_dir_all(folder)
         .to("create", folder)
         .and_then(|()| Project::at(folder))
-        .map_err(ProjectError::from)
+        .map_err(Problem::from)
         .and_then(|project| fill(&project));
     if made.is_err() {
         remove_empty_folders(new_folders);
@@ -81,7 +82,7 @@ fn remove_empty_folders(mut folders: Vec<PathBuf>) {
     }
 }
 
-fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
+fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, Problem> {
     let mut usual = templates(&files::name_of(&project.root))?;
     usual.retain(|(name, _)| wanted.iter().all(|(own, _)| own != name));
     wanted.extend(usual);
@@ -100,7 +101,7 @@ fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, Pr
 }
 
 /// Each of a project's own files, from the user's template if there is one.
-pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, ProjectError> {
+pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, Problem> {
     let mut filled = Vec::new();
     for (name, template, built_in) in TEMPLATES {
         let candidates = user_folder()
@@ -123,7 +124,7 @@ pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, ProjectErr
 }
 
 /// Writes those of the files that are missing: all of them, or none.
-fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, ProjectError> {
+fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, Problem> {
     let (mut made, mut new_folders) = (Made::default(), Vec::new());
     for (name, text) in wanted {
         if project.find(&name).is_some() {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::host::process::{self, CommandSpec, ProcessScope};
+use crate::model::problem::Problem;
 use crate::model::text;
 
 pub const LIST: [&str; 2] = ["mcp", "list"];
@@ -11,7 +12,7 @@ pub async fn check(
     list: &CommandSpec,
     required: &[String],
     scope: &ProcessScope,
-) -> Result<(), String> {
+) -> Result<(), Problem> {
     let answer = process::capture(list, scope, Duration::from_secs(120)).await;
     let listing = answer.map(|answer| answer.stdout).unwrap_or_default();
     // What this cannot tell, such as of a project's server that awaits approval, each call's start does.
@@ -26,13 +27,12 @@ pub async fn check(
     missing(required, &up).map_or(Ok(()), Err)
 }
 
-/// What to tell the user, if one is missing.
-pub fn missing(required: &[String], connected: &[String]) -> Option<String> {
+/// Returns the problem to report if a required server is not among the `connected` ones.
+pub fn missing(required: &[String], connected: &[String]) -> Option<Problem> {
     let names = text::list(required.iter().filter(|name| !connected.contains(name)), usize::MAX);
-    (!names.is_empty()).then(|| {
-        format!(
-            "a required MCP server is not connected: {names}. See `claude mcp list`, or take it \
-             out of required_mcp_servers"
-        )
-    })
+    if names.is_empty() {
+        return None;
+    }
+    let hint = "See `claude mcp list`, or take it out of required_mcp_servers";
+    Some(Problem::setup(format!("a required MCP server is not connected: {names}"), hint))
 }
