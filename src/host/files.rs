@@ -155,6 +155,11 @@ pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Spells a relative path with `/` between its parts, on every system.
+pub fn with_slashes(path: &Path) -> String {
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
 pub fn size_of(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |about| about.len())
 }

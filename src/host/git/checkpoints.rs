@@ -1,14 +1,14 @@
 //! Snapshots of the working tree as git trees, made without touching the user's repository.
 //!
-//! Each uses a throwaway copy of the index, and writes objects to a private folder that borrows
-//! from the repository's own.
+//! Each snapshot uses a temporary copy of the index, and writes objects to a private folder that
+//! borrows from the repository's own.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use super::forms::Forms;
+use super::metadata::{self, MetadataStore};
 use super::{Git, GitError, NO_HOOKS, NOT_SPARSE, Repository, names, supervision};
 use crate::host::files;
 use crate::host::store::objects::Objects;
@@ -36,7 +36,7 @@ pub struct Checkpoints {
     /// Files that the user's index tells git not to look at.
     assumed_unchanged: Vec<u8>,
     skip_worktree: Vec<u8>,
-    forms: Forms,
+    metadata: MetadataStore,
     /// Repositories inside the project. Their files are recorded as the project's own.
     nested: BTreeSet<String>,
     /// The files and folders that the last snapshot could not read.
@@ -58,7 +58,7 @@ impl Checkpoints {
             files::write_atomic(&objects.join("info/alternates"), borrowed.as_bytes())?;
         }
         let git = Git {
-            variables: vec![("GIT_OBJECT_DIRECTORY", objects.clone())],
+            env: vec![("GIT_OBJECT_DIRECTORY", objects.clone())],
             ..repository.git.with_settings(SETTINGS)
         };
         Ok(Self {
@@ -67,15 +67,16 @@ impl Checkpoints {
             objects: Objects(objects),
             assumed_unchanged: Vec::new(),
             skip_worktree: Vec::new(),
-            forms: Forms::new(&repository.git.folder, folder.join("forms")),
+            metadata: MetadataStore::new(&repository.git.folder, folder.join("forms")),
             nested: BTreeSet::new(),
             unreadable: BTreeSet::new(),
         })
     }
 
-    /// Looks through the user's index for what would hide changes from a snapshot.
-    pub fn survey(&mut self) -> Result<(), GitError> {
-        (self.assumed_unchanged, self.skip_worktree) = Default::default();
+    /// Scans the user's index for entries that would hide changes from a snapshot.
+    pub fn scan_index(&mut self) -> Result<(), GitError> {
+        self.assumed_unchanged.clear();
+        self.skip_worktree.clear();
         for entry in self.git.feed(&["ls-files", "-v", "--stage", "-z"], b"")?.split(|&b| b == 0) {
             let Some(tab) = entry.iter().position(|&b| b == b'\t') else { continue };
             let path = &entry[tab + 1..];
@@ -95,24 +96,12 @@ impl Checkpoints {
         Ok(())
     }
 
-    /// Those of the paths that exist but that a snapshot would pass over.
+    /// Returns the paths that exist but that a snapshot would leave out as ignored.
     pub fn ignored_among(&self, paths: &[String]) -> Vec<String> {
-        let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
-        let listed = |paths: &[String]| {
-            self.git
-                .run(&args.into_iter().chain(paths.iter().map(String::as_str)).collect::<Vec<_>>())
-                .unwrap_or_default()
-        };
-        paths
-            .chunks(100)
-            .map(listed)
-            .flat_map(|listing| {
-                listing.split_terminator('\0').map(str::to_owned).collect::<Vec<_>>()
-            })
-            .collect()
+        self.git.ignored_among(paths).flat_map(Result::unwrap_or_default).collect()
     }
 
-    /// `forced` paths are included even if they are ignored.
+    /// Takes a snapshot, and returns its tree. `forced` paths are included even if they are ignored.
     pub fn take(&mut self, forced: &[String]) -> Result<ContentId, GitError> {
         Ok(self.stage(forced)?.tree)
     }
@@ -140,16 +129,13 @@ impl Checkpoints {
             }
             self.nested.extend(unopened.iter().cloned());
         }
-        let forced: String = forced
-            .iter()
-            .filter(|path| self.git.folder.join(path).exists())
-            .map(|path| format!("{path}\0"))
-            .collect();
+        let forced =
+            names::nul_terminated(forced.iter().filter(|path| self.git.folder.join(path).exists()));
         if !forced.is_empty() {
-            git.feed(&["update-index", "--add", "--replace", "-z", "--stdin"], forced.as_bytes())?;
+            git.feed(&["update-index", "--add", "--replace", "-z", "--stdin"], &forced)?;
         }
         let tree = ContentId(git.run(&["write-tree"])?);
-        self.forms.note(&tree, &uncommitted)?;
+        self.metadata.save(&tree, &uncommitted)?;
         Ok(Staged { tree, git, _index: index })
     }
 
@@ -165,16 +151,14 @@ impl Checkpoints {
         }
         let empty = git.run(&["hash-object", "--stdin"])?;
         let prefix = &self.repository.prefix;
-        let entries: String = present
-            .iter()
-            .map(|folder| {
-                format!(
-                    "0 {empty}\t{prefix}{folder}\x00100644 \
-                     {empty}\t{prefix}{folder}/.ralph-partial-\0"
-                )
-            })
-            .collect();
-        git.feed(&["update-index", "-z", "--index-info"], &names::to_bytes(&entries)).map(drop)
+        let entries = names::nul_terminated(present.iter().flat_map(|folder| {
+            let path = format!("{prefix}{folder}");
+            [
+                format!("0 {empty}\t{path}"),
+                format!("100644 {empty}\t{path}/{}", files::PARTIAL_PREFIX),
+            ]
+        }));
+        git.feed(&["update-index", "-z", "--index-info"], &entries).map(drop)
     }
 
     pub fn changes(&mut self, from: &ContentId, to: &ContentId) -> Result<Vec<Change>, GitError> {
@@ -190,7 +174,10 @@ impl Checkpoints {
 
     pub fn contents(&self, file: &ContentId, most_bytes: u64) -> Option<Vec<u8>> {
         let size: u64 = self.git.run(&["cat-file", "-s", &file.0]).ok()?.parse().ok()?;
-        (size <= most_bytes).then(|| self.git.feed(&["cat-file", "blob", &file.0], b"").ok())?
+        if size > most_bytes {
+            return None;
+        }
+        self.git.feed(&["cat-file", "blob", &file.0], b"").ok()
     }
 
     /// Whether the index or any snapshot so far has shown a repository inside the project.
@@ -204,9 +191,7 @@ impl Checkpoints {
         let [mode, "blob", id, ..] = entry.split([' ', '\t']).collect::<Vec<_>>()[..] else {
             return Ok(None);
         };
-        Ok(u32::from_str_radix(mode, 8)
-            .ok()
-            .map(|mode| Version { id: ContentId(id.to_owned()), mode }))
+        Ok(parse_version(mode, id))
     }
 
     /// A stored file as git would check it out at this path.
@@ -215,7 +200,7 @@ impl Checkpoints {
         self.git.feed(&["cat-file", "--filters", &path, &file.0], b"")
     }
 
-    /// Hands the patch between two trees to `show`, which reads it as git writes it.
+    /// Streams the patch between two trees to `show`, as git writes it.
     pub fn patch(
         &self,
         from: &ContentId,
@@ -223,7 +208,7 @@ impl Checkpoints {
         show: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
     ) -> Result<(), GitError> {
         let args = ["diff-tree", "-p", "-M", "--relative", &from.0, &to.0];
-        let failed = |error: io::Error| GitError::of_command(&args, &error.to_string());
+        let failed = |error: io::Error| GitError::from_stderr(&args, &error.to_string());
         let mut command = supervision::direct_command(&self.git.command(&args));
         let mut git = command.stderr(std::process::Stdio::null()).spawn().map_err(failed)?;
         let shown = git.stdout.take().map_or(Ok(()), |patch| show(&mut BufReader::new(patch)));
@@ -232,12 +217,12 @@ impl Checkpoints {
         if status.success() || shown.is_err() {
             Ok(())
         } else {
-            Err(GitError::of_command(&args, "an object is missing"))
+            Err(GitError::from_stderr(&args, "an object is missing"))
         }
     }
 
-    /// Makes the project's files those of `tree`, and gives what changed. `saved` must be the
-    /// present, taken with `forced`.
+    /// Restores the project's files to `tree`, and returns what changed. `saved` must be a snapshot
+    /// of the files as they are now, taken with `forced`.
     pub fn restore(
         &mut self,
         tree: &ContentId,
@@ -246,90 +231,75 @@ impl Checkpoints {
     ) -> Result<Vec<Change>, GitError> {
         let present = self.stage(forced)?;
         if !self.changes(saved, &present.tree)?.is_empty() {
-            return Err(GitError::of_command(
-                &["restore"],
-                "files changed while they were being saved",
-            ));
+            let reason = "files changed while they were being saved";
+            return Err(GitError::from_stderr(&["restore"], reason));
         }
         // Better to refuse now than to stop with half of the files restored.
         self.git.run(&["rev-list", "--objects", "--quiet", &tree.0])?;
         let mut changes = self.changes(saved, tree)?;
-        let paths = |changes: &[Change]| {
-            changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>()
-        };
-        self.forms.note(saved, &paths(&changes))?;
-        let restore = [
-            "restore",
-            "--source",
-            &tree.0,
-            "--worktree",
-            "--no-recurse-submodules",
-            "--pathspec-file-nul",
-            "--pathspec-from-file=-",
-        ];
+        self.metadata.save(saved, &paths_of(&changes))?;
+        let restore = ["restore", "--source", &tree.0, "--worktree", "--no-recurse-submodules"];
 
-        // A file that the old tree lacks only because it ignored it, such as `.env`, was there all along.
-        let rules = changes.iter().filter(|change| {
-            change.path.rsplit('/').next() == Some(".gitignore") && change.new.is_some()
-        });
-        let rules: String = rules.map(|change| format!("{}\0", change.path)).collect();
-        if !rules.is_empty() {
-            present.git.feed(&restore, &names::to_bytes(&rules))?;
-        }
-        let ignored =
-            present.git.run(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])?;
-        let ignored: HashSet<_> = ignored.split('\0').collect();
-        let spared = changes
-            .extract_if(.., |change| change.new.is_none() && ignored.contains(&*change.path));
-        let spared: String = spared.map(|change| format!("{}\0", change.path)).collect();
-        present.git.feed(
-            &["update-index", "--force-remove", "-z", "--stdin"],
-            &names::to_bytes(&spared),
-        )?;
+        // A file that the old tree lacks only because it ignored it, such as `.env`, was there all
+        // along. So the old ignore rules are restored first, and the files they name are spared.
+        let rules = changes
+            .iter()
+            .filter(|change| names::is_gitignore(&change.path) && change.new.is_some());
+        present.git.on_paths(&restore, &paths_of(rules))?;
+        let ignored = present.git.paths(&[
+            "ls-files",
+            "-z",
+            "--cached",
+            "--ignored",
+            "--exclude-standard",
+        ])?;
+        let ignored: HashSet<_> = ignored.into_iter().collect();
+        let spared =
+            changes.extract_if(.., |change| change.new.is_none() && ignored.contains(&change.path));
+        let spared = names::nul_terminated(spared.map(|change| change.path));
+        present.git.feed(&["update-index", "--force-remove", "-z", "--stdin"], &spared)?;
 
-        self.git.keeping_modes(&paths(&changes), || present.git.feed(&restore, b"."))?;
-        self.forms.apply(tree, &paths(&changes))?;
+        let paths = paths_of(&changes);
+        metadata::keeping_modes(&self.git, &paths, || {
+            present.git.on_paths(&restore, &[".".into()])
+        })?;
+        self.metadata.apply(tree, &paths)?;
         Ok(changes)
     }
 
     pub fn forget_all_but(&self, trees: &[&ContentId]) {
-        self.forms.keep_only(trees);
+        self.metadata.keep_only(trees);
     }
 
     /// The objects that these trees are made of.
     pub fn reachable(&self, trees: &[&ContentId]) -> Result<HashSet<ContentId>, GitError> {
         let wanted: String = trees.iter().map(|tree| format!("{}\n", tree.0)).collect();
-        let args = [
-            "rev-list",
-            "--objects",
-            "--no-object-names",
-            "--ignore-missing",
-            "--missing=allow-any",
-            "--stdin",
-        ];
+        let list = ["rev-list", "--objects", "--no-object-names", "--stdin"];
+        let args = [&list[..], &["--ignore-missing", "--missing=allow-any"]].concat();
         let listing = self.git.feed(&args, wanted.as_bytes())?;
         Ok(String::from_utf8_lossy(&listing).lines().map(|id| ContentId(id.to_owned())).collect())
     }
 
-    /// Where the throwaway indexes are. A killed run can leave one behind.
+    /// The folder of the temporary indexes. A killed run can leave an index behind.
     pub fn scratch(&self) -> PathBuf {
         self.objects.0.with_file_name("scratch")
     }
 }
 
+fn paths_of<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String> {
+    changes.into_iter().map(|change| change.path.clone()).collect()
+}
+
+/// Returns `None` for a mode of zero, which git prints for an absent file.
+fn parse_version(mode: &str, id: &str) -> Option<Version> {
+    let mode = u32::from_str_radix(mode, 8).ok().filter(|&mode| mode != 0)?;
+    Some(Version { id: ContentId(id.to_owned()), mode })
+}
+
 /// The files under git's folder that differ between two trees.
 pub(super) fn changes_between(git: &Git, from: &str, to: &str) -> Result<Vec<Change>, GitError> {
-    let listing = git.run(&[
-        "diff-tree",
-        "-r",
-        "-z",
-        "--raw",
-        "--numstat",
-        "--no-renames",
-        "--relative",
-        from,
-        to,
-    ])?;
+    let diff = ["diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames", "--relative"];
+    let listing = git.run(&[&diff[..], &[from, to]].concat())?;
     let (mut fields, mut changes) = (listing.split('\0').peekable(), Vec::new());
     while let Some(raw) = fields.next_if(|field| field.starts_with(':')) {
         let (Some(path), [old_mode, new_mode, old, new, _]) =
@@ -337,18 +307,8 @@ pub(super) fn changes_between(git: &Git, from: &str, to: &str) -> Result<Vec<Cha
         else {
             break;
         };
-        let version = |mode: &str, id: &str| {
-            u32::from_str_radix(mode, 8)
-                .ok()
-                .filter(|&mode| mode != 0)
-                .map(|mode| Version { id: ContentId(id.to_owned()), mode })
-        };
-        changes.push(Change {
-            path: path.to_owned(),
-            old: version(old_mode, old),
-            new: version(new_mode, new),
-            lines: None,
-        });
+        let (old, new) = (parse_version(old_mode, old), parse_version(new_mode, new));
+        changes.push(Change { path: path.to_owned(), old, new, lines: None });
     }
     for (change, counts) in changes.iter_mut().zip(fields) {
         let mut counts = counts.split('\t').map(|count| count.parse().ok());
@@ -357,7 +317,7 @@ pub(super) fn changes_between(git: &Git, from: &str, to: &str) -> Result<Vec<Cha
     Ok(changes)
 }
 
-/// What `git add` came across.
+/// The files, inner repositories and unreadable paths that `git add` reported.
 #[derive(Default)]
 struct Added {
     files: Vec<String>,
@@ -369,27 +329,27 @@ struct Added {
 fn add_all(git: &Git, prefix: &str) -> Result<Added, GitError> {
     let args = ["add", "--all", "--ignore-errors", "--verbose", "--", "."];
     let output = git.output(&args, b"")?;
-    let complaints = &output.stderr;
+    let stderr = &output.stderr;
     // Exit code 1 means that some file could not be read, which must not stop a run. A file that
     // could not be stored must: its changes would look like no progress.
     if !matches!(output.code, Some(0 | 1))
-        || (cfg!(windows) && !output.succeeded() && complaints.is_empty())
-        || complaints.contains("insert into database")
+        || (cfg!(windows) && !output.succeeded() && stderr.is_empty())
+        || stderr.contains("insert into database")
     {
-        return Err(GitError::of_command(&args, complaints));
+        return Err(GitError::from_stderr(&args, stderr));
     }
     let path = |line: &str| {
         Some(line.strip_prefix("add '")?.strip_suffix('\'')?.strip_prefix(prefix)?.to_owned())
     };
     let files = names::from_bytes(&output.stdout).lines().filter_map(path).collect();
-    if complaints.is_empty() {
+    if stderr.is_empty() {
         return Ok(Added { files, ..Added::default() });
     }
     let named_by = |pattern: &regex::Regex| {
         let name = |found: regex::Captures| {
             Some(found.get(1).or(found.get(2))?.as_str().strip_prefix(prefix)?.to_owned())
         };
-        pattern.captures_iter(complaints).filter_map(name).collect()
+        pattern.captures_iter(stderr).filter_map(name).collect()
     };
     Ok(Added {
         files,

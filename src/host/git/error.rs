@@ -25,18 +25,18 @@ pub enum GitError {
 }
 
 impl GitError {
-    /// The failure of a command that printed `complaint` on standard error.
-    pub fn of_command(args: &[&str], complaint: &str) -> Self {
+    /// Classifies a failed command by what it printed on standard error.
+    pub fn from_stderr(args: &[&str], stderr: &str) -> Self {
         // Git translates the words around the name, but not the name or its ending.
         let lock = pattern!(
             r"(?m)^(?:fatal|error): .*Unable to create '(.+\.lock)': File exists|([^\s'«„“]*index\.lock)\b"
         );
-        let is_held = !complaint.contains("Permission denied") && !complaint.contains("Read-only");
-        match lock.captures(complaint).and_then(|found| found.get(1).or(found.get(2))) {
+        let is_held = !stderr.contains("Permission denied") && !stderr.contains("Read-only");
+        match lock.captures(stderr).and_then(|found| found.get(1).or(found.get(2))) {
             Some(path) if is_held => Self::Locked(text::one_line(path.as_str(), 400)),
             _ => Self::Failed {
                 verb: verb(args),
-                message: text::one_line(&mask_secrets(complaint), 400),
+                message: text::one_line(&mask_secrets(stderr), 400),
             },
         }
     }
@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn only_a_lock_that_is_held_is_transient() {
-        let kind = |complaint| GitError::of_command(&["add"], complaint).kind();
+        let kind = |stderr| GitError::from_stderr(&["add"], stderr).kind();
         for held in [
             "fatal: Unable to create '/my work/.git/index.lock': File exists.",
             "fatal: cannot lock ref 'HEAD': Unable to create '/a/.git/HEAD.lock': File exists.",

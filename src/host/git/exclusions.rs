@@ -1,5 +1,5 @@
 //! The new files that stay out of Ralph's commits: those that git ignored at the start, whatever
-//! has happened to `.gitignore` since, and those that are named as secrets are.
+//! has happened to `.gitignore` since, and those whose names mark them as secrets.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -31,7 +31,7 @@ pub struct Exclusions {
 }
 
 impl Exclusions {
-    /// `allowed` holds gitignore patterns for the files that the user lets Ralph commit all the same.
+    /// `allowed` holds gitignore patterns for the files that the user lets Ralph commit anyway.
     pub fn new(allowed: &[String]) -> Result<Self, ignore::Error> {
         let mut builder = GitignoreBuilder::new("");
         for pattern in allowed {
@@ -42,18 +42,18 @@ impl Exclusions {
 
     /// Adds what git ignores now to the list in the file `saved`, which outlasts a restart.
     pub fn add_ignored(&mut self, ignored_now: &[String], saved: &Path) -> Result<(), GitError> {
-        let earlier = names::from_bytes(&std::fs::read(saved).unwrap_or_default());
-        self.ignored.extend(earlier.split_terminator('\0').map(str::to_owned));
+        self.ignored.extend(names::read_list(saved));
         self.ignored.extend(ignored_now.iter().cloned());
         Ok(files::update(saved, &names::nul_terminated(&self.ignored))?)
     }
 
-    /// Why a file that the last commit lacks stays out, if it does.
+    /// Returns why a file that the last commit lacks must not be committed, if there is a reason.
     pub fn of_new_file(&self, path: &str) -> Option<Exclusion> {
         let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
         let exclusion = if is_named_as_secret(path) {
             Exclusion::Secret
-        } else if self.ignored.contains(path) || folders.any(|it| self.ignored.contains(it)) {
+        } else if self.ignored.contains(path) || folders.any(|folder| self.ignored.contains(folder))
+        {
             Exclusion::IgnoredAtStart
         } else {
             return None;
@@ -66,7 +66,7 @@ impl Exclusions {
     }
 }
 
-/// What git ignores in a project, and what of note lies in it.
+/// What git ignores in a project, and the secret files and repositories among those paths.
 #[derive(Default)]
 pub struct Ignored {
     /// A folder is listed whole only if a rule names the folder itself.
@@ -101,8 +101,7 @@ impl Ignored {
         walk.filter_entry(move |entry| is_searched(&entry.file_name().to_string_lossy()));
         for entry in walk.build().flatten().take(MAX_SEARCHED) {
             let Ok(inside) = entry.path().strip_prefix(root) else { continue };
-            let name =
-                inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+            let name = files::with_slashes(inside);
             if entry.path().join(".git").exists() {
                 self.repositories.push(name);
             } else if is_named_as_secret(&name) && entry.path().is_file() {
@@ -114,17 +113,7 @@ impl Ignored {
 
 /// The ignored files and folders under git's folder, whose path from the top is `prefix`.
 pub(super) fn ignored_paths(git: &Git, prefix: &str) -> Result<Vec<String>, GitError> {
-    let entries = git.paths(&[
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--ignored=matching",
-        "--untracked-files=all",
-        "--ignore-submodules=all",
-        "--",
-        ".",
-    ])?;
+    let entries = git.status(&["--porcelain", "--ignored=matching", "--ignore-submodules=all"])?;
     let path = |entry: &String| Some(entry.strip_prefix("!! ")?.strip_prefix(prefix)?.to_owned());
     Ok(entries.iter().filter_map(path).collect())
 }
@@ -143,9 +132,7 @@ mod tests {
         restarted.add_ignored(&[], &saved).unwrap();
         let paths = ["notes.txt", "data/a/b", "database", "a.pem", "tests/a.pem"];
         let (ignored, secret) = (Some(Exclusion::IgnoredAtStart), Some(Exclusion::Secret));
-        assert_eq!(
-            paths.map(|it| restarted.of_new_file(it)),
-            [ignored, ignored, None, secret, None]
-        );
+        let exclusions = paths.map(|path| restarted.of_new_file(path));
+        assert_eq!(exclusions, [ignored, ignored, None, secret, None]);
     }
 }

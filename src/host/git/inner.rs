@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Git, GitError, NO_HOOKS, Repository, checkpoints, names};
+use super::{GITLINK, Git, GitError, NO_HOOKS, Repository, checkpoints, names};
 use crate::host::files::{self, Context};
 use crate::model::analysis::progress::Change;
-
-const GITLINK: &str = "160000";
 
 impl Git {
     /// The inner repositories that are new or changed since `base`. A commit would hold only a link
     /// to each, and none of its files.
     pub(super) fn changed_repositories(&self, base: &str) -> Result<Vec<String>, GitError> {
-        let mut found = self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let mut found = self.untracked()?;
         found.retain(|path| path.ends_with('/'));
         let listing =
             ["diff", "--raw", "-z", "--no-renames", "--relative", "--ignore-submodules=none"];
@@ -25,11 +23,10 @@ impl Git {
         if self.folder.join(".gitmodules").exists() {
             // Git does not look into a submodule that was never checked out.
             for entry in self.paths(&["ls-files", "-z", "--stage"])? {
-                let Some((_, path)) =
-                    entry.strip_prefix(GITLINK).and_then(|it| it.split_once('\t'))
-                else {
+                let Some((fields, path)) = entry.split_once('\t') else { continue };
+                if !fields.starts_with(GITLINK) {
                     continue;
-                };
+                }
                 let folder = self.path_of(path);
                 if !folder.join(".git").exists() && !files::entries(&folder).is_empty() {
                     found.push(path.to_owned());
@@ -40,7 +37,7 @@ impl Git {
     }
 
     fn inside(&self, folder: &str) -> Self {
-        Self::at_with(&self.program, &self.path_of(folder), self.supervision.clone())
+        Self::new(&self.program, &self.path_of(folder), self.supervision.clone())
     }
 }
 
@@ -50,8 +47,8 @@ impl Repository {
         self.git.changed_repositories(&self.commit_or_empty(base)?)
     }
 
-    /// Takes an inner repository's changes out of the working tree, and says where they are now.
-    /// A submodule of `base` keeps them under the ref `name`. Any other is moved into `.git`.
+    /// Takes an inner repository's changes out of the working tree, and describes where they went.
+    /// A submodule of `base` keeps them under the ref `name`. Any other repository moves into `.git`.
     pub fn set_repository_aside(
         &self,
         path: &str,
@@ -61,10 +58,13 @@ impl Repository {
         let path = path.trim_end_matches('/');
         let folder = self.git.path_of(path);
         let entry = self.git.run(&["ls-tree", &self.commit_or_empty(base)?, "--", path])?;
-        let recorded = entry.strip_prefix("160000 commit ").and_then(|it| it.split('\t').next());
-        if let Some(recorded) = recorded.filter(|_| folder.join(".git").exists()) {
+        let recorded =
+            entry.strip_prefix("160000 commit ").and_then(|rest| rest.split('\t').next());
+        if let Some(recorded) = recorded
+            && folder.join(".git").exists()
+        {
             let inner = self.git.inside(path).with_settings(&[NO_HOOKS]);
-            inner.add_all(&[])?;
+            inner.add_all()?;
             let identity = ["user.name=Ralph", "user.email=ralph@localhost"];
             let saved =
                 inner.with_settings(&identity).loose_commit(Some("HEAD"), "Unfinished work")?;
@@ -90,7 +90,7 @@ impl Repository {
         folders.iter().map(|folder| (folder.clone(), head(folder))).collect()
     }
 
-    /// What has been committed in the inner repositories between two answers of [`Self::inner_heads`].
+    /// What was committed in the inner repositories between two calls of [`Self::inner_heads`].
     pub fn inner_changes(
         &self,
         before: &BTreeMap<String, Option<String>>,

@@ -5,10 +5,10 @@ mod checkpoints;
 mod commit;
 mod error;
 mod exclusions;
-mod extensions;
-mod forms;
-mod head;
+mod hook_config;
+mod index;
 mod inner;
+mod metadata;
 pub mod names;
 mod parking;
 mod repository;
@@ -20,15 +20,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use checkpoints::Checkpoints;
-pub use commit::{PreparedCommit, Uncommitted};
+pub use commit::PreparedCommit;
 pub use error::GitError;
 pub use exclusions::{Exclusion, Exclusions, Ignored};
 pub use parking::Parking;
-pub use repository::Repository;
+pub use repository::{Repository, Uncommitted};
 pub use supervision::Supervision;
 pub use worktree::Worktree;
 
-use self::extensions::Extensions;
+use self::hook_config::HookConfig;
 use self::supervision::Finished;
 use crate::host::process::CommandSpec;
 use crate::model::problem::FailureKind;
@@ -36,17 +36,20 @@ use crate::model::problem::FailureKind;
 /// How long Ralph waits for a lock that another program holds.
 pub const LOCK_WAIT: Duration = Duration::from_secs(60);
 const LOCK_POLL: Duration = Duration::from_millis(200);
-/// A repack must not start beneath the workers.
-const NO_TIDYING: &str = "maintenance.auto=false";
+/// Keeps git from starting a repack while workers use the repository.
+const NO_MAINTENANCE: &str = "maintenance.auto=false";
 const NO_HOOKS: &str = "core.hooksPath=.git/no-hooks";
 /// Lets `git add` take a new file that lies outside a sparse checkout.
 const NOT_SPARSE: &str = "core.sparseCheckout=false";
-/// The user's settings that would make Ralph's commands do something else than they say.
+/// Overrides the user's settings that would change what Ralph's commands do.
 const FIXED_SETTINGS: [&str; 3] =
     ["submodule.recurse=false", "rerere.enabled=false", "core.longpaths=true"];
-/// These hold `index.lock` from their start, so a lock that one leaves when killed is its own.
+/// These hold `index.lock` from their start, so a lock left after one is killed is safe to remove.
 const INDEX_WRITERS: [&str; 7] =
     ["add", "checkout", "merge", "reset", "restore", "switch", "update-index"];
+/// The mode of an index entry that links to another repository.
+const GITLINK: &str = "160000";
+const UNTRACKED: [&str; 4] = ["ls-files", "-z", "--others", "--exclude-standard"];
 
 /// Git, run in one folder.
 #[derive(Clone)]
@@ -54,35 +57,36 @@ pub struct Git {
     pub supervision: Supervision,
     program: PathBuf,
     folder: PathBuf,
-    variables: Vec<(&'static str, PathBuf)>,
+    env: Vec<(&'static str, PathBuf)>,
     /// Each as `name=value`.
     settings: Vec<String>,
-    /// The lock of the index that the commands work on, where that is not a throwaway copy.
+    /// The lock file of the index that the commands work on, unless that is a temporary copy.
     index_lock: Option<PathBuf>,
     /// The folder whose settings and hooks count, also for the commands run in its worktrees.
     origin: PathBuf,
-    extensions: Arc<Mutex<Option<Extensions>>>,
+    hook_config: Arc<Mutex<Option<HookConfig>>>,
 }
 
 impl Git {
     /// `None` if git is not installed.
     pub fn at(folder: &Path) -> Option<Self> {
-        Some(Self::at_with(&which::which("git").ok()?, folder, Supervision::default()))
+        Some(Self::new(&which::which("git").ok()?, folder, Supervision::default()))
     }
 
-    fn at_with(program: &Path, folder: &Path, supervision: Supervision) -> Self {
+    fn new(program: &Path, folder: &Path, supervision: Supervision) -> Self {
         Self {
             supervision,
             program: program.to_owned(),
             folder: folder.to_owned(),
-            variables: Vec::new(),
+            env: Vec::new(),
             settings: Vec::new(),
             index_lock: None,
             origin: folder.to_owned(),
-            extensions: Arc::default(),
+            hook_config: Arc::default(),
         }
     }
 
+    /// Runs a command, and returns its output without the final newline.
     pub fn run(&self, args: &[&str]) -> Result<String, GitError> {
         Ok(names::from_bytes(&self.feed(args, b"")?).trim_end_matches(['\n', '\r']).to_owned())
     }
@@ -100,7 +104,7 @@ impl Git {
         found[1].parse().ok().zip(found[2].parse().ok())
     }
 
-    /// Runs a command on these paths. With none it does nothing, where git would take them all.
+    /// Runs a command on these paths. With no paths it does nothing, where git would take them all.
     pub fn on_paths(&self, args: &[&str], paths: &[String]) -> Result<(), GitError> {
         if paths.is_empty() {
             return Ok(());
@@ -112,6 +116,46 @@ impl Git {
     /// Runs a command that ends each item of its output with a zero byte.
     fn paths(&self, args: &[&str]) -> Result<Vec<String>, GitError> {
         Ok(self.run(args)?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Sets these paths in the index to their versions in `source`.
+    fn reset(&self, source: &str, paths: &[String]) -> Result<(), GitError> {
+        self.on_paths(&["reset", "--quiet", source], paths)
+    }
+
+    /// Sets these paths, in the index and on disk, to their versions in `source`.
+    fn restore(&self, source: &str, paths: &[String]) -> Result<(), GitError> {
+        self.on_paths(&["restore", "--source", source, "--staged", "--worktree"], paths)
+    }
+
+    fn merge(&self, args: &[&str]) -> Result<(), GitError> {
+        let merge = ["merge", "--quiet", "--no-autostash", "--no-verify-signatures"];
+        self.run(&[&merge, args].concat()).map(drop)
+    }
+
+    /// The paths that differ between the two trees with which `args` ends.
+    fn diff_tree(&self, args: &[&str]) -> Result<Vec<String>, GitError> {
+        self.paths(&[&["diff-tree", "-r", "-z", "--name-only", "--no-renames"], args].concat())
+    }
+
+    fn status(&self, flags: &[&str]) -> Result<Vec<String>, GitError> {
+        let status = ["status", "-z", "--no-renames", "--untracked-files=all"];
+        self.paths(&[&status, flags, &["--", "."]].concat())
+    }
+
+    fn untracked(&self) -> Result<Vec<String>, GitError> {
+        self.paths(&UNTRACKED)
+    }
+
+    /// Lists the ignored files among these paths, in batches that fit a command line.
+    fn ignored_among(
+        &self,
+        paths: &[String],
+    ) -> impl Iterator<Item = Result<Vec<String>, GitError>> {
+        paths.chunks(100).map(|batch| {
+            let batch: Vec<_> = batch.iter().map(String::as_str).collect();
+            self.paths(&[&UNTRACKED[..], &["--ignored", "--"], &batch].concat())
+        })
     }
 
     fn empty_tree(&self) -> Result<String, GitError> {
@@ -126,11 +170,11 @@ impl Git {
 
     fn with_index(&self, index: &Path) -> Self {
         let mut git = Self { index_lock: None, ..self.clone() };
-        git.variables.push(("GIT_INDEX_FILE", index.to_owned()));
+        git.env.push(("GIT_INDEX_FILE", index.to_owned()));
         git
     }
 
-    /// Where a file that git names is.
+    /// The path on disk of a file that git names.
     fn path_of(&self, name: &str) -> PathBuf {
         self.folder.join(names::to_path(name))
     }
@@ -138,30 +182,36 @@ impl Git {
     /// The command as the user's hooks expect it, with nothing set for the sake of parsing.
     fn command(&self, args: &[&str]) -> CommandSpec {
         let settings = FIXED_SETTINGS.into_iter().chain(self.settings.iter().map(String::as_str));
-        let mut program =
-            CommandSpec::new(&self.program, settings.flat_map(|it| ["-c", it]), &self.folder);
+        let mut program = CommandSpec::new(
+            &self.program,
+            settings.flat_map(|setting| ["-c", setting]),
+            &self.folder,
+        );
         program.spares_git_daemons = true;
         program.add(args.iter().map(|arg| names::to_path(arg)));
-        self.variables.iter().for_each(|(name, value)| program.set(name, value));
+        for (name, value) in &self.env {
+            program.set(name, value);
+        }
         program
     }
 
+    /// Runs a command with `input` on standard input, and returns its output if it succeeds.
     fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
         let finished = self.output(args, input)?;
         if finished.succeeded() {
             Ok(finished.stdout)
         } else {
-            Err(GitError::of_command(args, &finished.stderr))
+            Err(GitError::from_stderr(args, &finished.stderr))
         }
     }
 
-    /// Runs the command, and again for as long as another program holds a lock that it needs.
+    /// Runs a command, and retries while another program holds a lock that the command needs.
     fn output(&self, args: &[&str], input: &[u8]) -> Result<Finished, GitError> {
         let began = Instant::now();
         loop {
             let finished = self.run_once(args, input)?;
             let is_transient = !finished.succeeded()
-                && GitError::of_command(args, &finished.stderr).kind() == FailureKind::Transient;
+                && GitError::from_stderr(args, &finished.stderr).kind() == FailureKind::Transient;
             if (is_transient || finished.was_cancelled) && (self.supervision.give_up)() {
                 return Err(GitError::Cancelled(error::verb(args)));
             }
@@ -179,16 +229,20 @@ impl Git {
         program.set("GIT_OPTIONAL_LOCKS", "0");
         program.set("GIT_LITERAL_PATHSPECS", "1");
         program.raw_stdout = true;
-        let is_guarded = !extensions::is_inert(args)
-            && self.with_extensions(|extensions| extensions.can_be_started_by(args));
+        let is_guarded = !hook_config::is_inert(args)
+            && self.with_hook_config(|config| config.can_be_started_by(args));
         let finished = if is_guarded {
             self.supervision.run_guarded(program, input)
         } else {
             self.supervision.run_directly(&program, input)
         };
-        let finished = finished.map_err(|error| GitError::of_command(args, &error.to_string()))?;
-        if finished.was_killed && INDEX_WRITERS.contains(&&*error::verb(args)) {
-            self.remove_index_lock();
+        let finished = finished.map_err(|error| GitError::from_stderr(args, &error.to_string()))?;
+        if finished.was_killed
+            && INDEX_WRITERS.contains(&&*error::verb(args))
+            && let Some(lock) = &self.index_lock
+        {
+            // Usually there is no lock left to remove.
+            let _ = std::fs::remove_file(lock);
         }
         if finished.timed_out {
             let limit = self.supervision.limit;
@@ -197,28 +251,21 @@ impl Git {
         Ok(finished)
     }
 
-    fn remove_index_lock(&self) {
-        if let Some(lock) = &self.index_lock {
-            // Usually there is none.
-            let _ = std::fs::remove_file(lock);
-        }
-    }
-
-    fn with_extensions<T>(&self, ask: impl FnOnce(&Extensions) -> T) -> T {
-        let mut known = self.extensions.lock().unwrap_or_else(PoisonError::into_inner);
-        known.take_if(|extensions| !extensions.are_current());
+    fn with_hook_config<T>(&self, ask: impl FnOnce(&HookConfig) -> T) -> T {
+        let mut known = self.hook_config.lock().unwrap_or_else(PoisonError::into_inner);
+        known.take_if(|config| !config.is_current());
         ask(known.get_or_insert_with(|| {
             // Outside a repository there are no hooks, and there may be no settings.
             let folder = self.origin.clone();
-            let git = Self { folder, settings: Vec::new(), variables: Vec::new(), ..self.clone() };
+            let git = Self { folder, settings: Vec::new(), env: Vec::new(), ..self.clone() };
             let answer = |args: &[&str]| git.run(args).unwrap_or_default();
             let top = git.path_of(&answer(&["rev-parse", "--show-cdup"]));
             let hooks = git.path_of(&answer(&["rev-parse", "--git-path", "hooks"]));
-            Extensions::read(&top, &answer(&["config", "--list", "--show-origin", "-z"]), hooks)
+            HookConfig::read(&top, &answer(&["config", "--list", "--show-origin", "-z"]), hooks)
         }))
     }
 }
 
-fn line_of(file: &Path) -> Option<String> {
+fn read_line(file: &Path) -> Option<String> {
     Some(std::fs::read_to_string(file).ok()?.trim_end().to_owned())
 }

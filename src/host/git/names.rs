@@ -3,7 +3,7 @@
 //! Each byte that is not part of a character becomes one character of a private-use block, and is
 //! turned back into that byte when the name goes to git or to the file system.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -58,23 +58,33 @@ pub fn nul_terminated(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<u
     bytes
 }
 
+/// Reads a file that [`nul_terminated`] names were written to. A missing file holds none.
+pub fn read_list(file: &Path) -> Vec<String> {
+    let list = from_bytes(&std::fs::read(file).unwrap_or_default());
+    list.split_terminator('\0').map(str::to_owned).collect()
+}
+
+pub fn is_gitignore(name: &str) -> bool {
+    name.rsplit('/').next() == Some(".gitignore")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_name_in_utf8_is_itself_and_one_that_looks_escaped_is_kept_apart() {
+    fn a_utf8_name_is_unchanged_and_one_that_looks_escaped_round_trips() {
         assert_eq!(from_bytes("src/读取 é.rs".as_bytes()), "src/读取 é.rs");
         let lookalike = from_bytes(b"caf\xe9");
         assert_eq!(to_bytes(&from_bytes(lookalike.as_bytes())), lookalike.as_bytes());
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::testing::seeded())]
+            #![proptest_config(crate::testing::seeded())]
 
-        #[test]
-        fn any_bytes_come_back(bytes: Vec<u8>) {
-            proptest::prop_assert_eq!(to_bytes(&from_bytes(&bytes)), bytes);
+            #[test]
+    fn any_bytes_round_trip(bytes: Vec<u8>) {
+                proptest::prop_assert_eq!(to_bytes(&from_bytes(&bytes)), bytes);
+            }
         }
-    }
 }

@@ -1,12 +1,24 @@
-//! The repository that a project lies in, and what every loop asks of it.
+//! The repository that a project lies in: its files, its index, and its latest commits.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::{Git, GitError, line_of};
+use super::{GITLINK, Git, GitError, names, read_line};
 use crate::engine::Commit;
 use crate::host::files::{self, Context, FileError};
 use crate::model::text;
+
+/// A file of the project that differs from the last commit.
+#[derive(Debug, Clone)]
+pub struct Uncommitted {
+    pub path: String,
+    /// The last commit lacks it.
+    pub is_new: bool,
+    /// A submodule or a repository inside this one.
+    pub is_repository: bool,
+    /// The index has it as it is to be committed, as after `git rm --cached`.
+    is_staged: bool,
+}
 
 /// The repository that a project lies in, at its top or in a subfolder.
 #[derive(Clone)]
@@ -22,20 +34,20 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// As [`Self::open`], for callers to which a repository that git refuses is as good as none.
+    /// Like [`Self::open`], but returns `None` for a repository that git refuses to work in.
     pub fn find(root: &Path) -> Option<Self> {
         Self::open(root).ok().flatten()
     }
 
-    /// `None` without git or a repository, and for a folder that its repository ignores, in which
-    /// git would see no change. An error if there is a repository that git refuses to work in.
+    /// Opens the repository around `root`. Returns `None` without git or a repository, and for an
+    /// ignored folder, where git would see no change. Fails if git refuses to work in it.
     pub fn open(root: &Path) -> Result<Option<Self>, GitError> {
         let Some(git) = Git::at(root) else { return Ok(None) };
-        let mut asked = vec!["rev-parse", "--is-inside-work-tree", "--show-prefix"];
+        let mut args = vec!["rev-parse", "--is-inside-work-tree", "--show-prefix"];
         for name in ["index", "objects", "info/exclude", "HEAD", "refs/heads"] {
-            asked.extend(["--git-path", name]);
+            args.extend(["--git-path", name]);
         }
-        let answer = match git.run(&asked) {
+        let answer = match git.run(&args) {
             Ok(answer) => answer,
             Err(error) if error.to_string().contains("not a git repository") => return Ok(None),
             Err(error) => return Err(error),
@@ -69,7 +81,7 @@ impl Repository {
         Git { folder: self.git.folder.join(up), ..self.git.clone() }
     }
 
-    /// A throwaway copy of the index, made in `folder`.
+    /// A temporary copy of the index, made in `folder`.
     pub(super) fn copy_of_index(&self, folder: &Path) -> Result<tempfile::TempPath, FileError> {
         fs::create_dir_all(folder).to("create", folder)?;
         // Only a name: git takes a missing index for an empty one, but not an empty file.
@@ -84,26 +96,66 @@ impl Repository {
         Ok(index)
     }
 
-    /// Keeps files out of git's sight, without touching the user's `.gitignore`.
+    /// Makes git ignore these patterns, without touching the user's `.gitignore`.
     pub fn hide(&self, patterns: &[&str]) -> Result<(), FileError> {
-        let present =
-            String::from_utf8_lossy(&std::fs::read(&self.exclude).unwrap_or_default()).into_owned();
-        let missing: Vec<_> = patterns
-            .iter()
-            .copied()
-            .filter(|pattern| !present.lines().any(|line| line == *pattern))
-            .collect();
+        let present = names::from_bytes(&fs::read(&self.exclude).unwrap_or_default());
+        let mut missing = patterns.to_vec();
+        missing.retain(|pattern| !present.lines().any(|line| line == *pattern));
         // With the repository gone there is nothing to hide from, and nothing to recreate.
         if missing.is_empty() || !self.objects.exists() {
             return Ok(());
         }
-        files::append(
-            &self.exclude,
-            format!("\n# Ralph's state files and logs\n{}\n", missing.join("\n")).as_bytes(),
-        )
+        let lines = format!("\n# Ralph's state files and logs\n{}\n", missing.join("\n"));
+        files::append(&self.exclude, lines.as_bytes())
     }
 
-    /// The commit, or the empty tree before the first.
+    /// The folders of the repository's other worktrees.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        if !self.objects.with_file_name("worktrees").exists() {
+            return Vec::new();
+        }
+        let listing = self.git.run(&["worktree", "list", "--porcelain"]).unwrap_or_default();
+        listing.lines().filter_map(|line| line.strip_prefix("worktree ")).map(Into::into).collect()
+    }
+
+    /// Links the worktrees to the repository again after it was moved. Git before 2.29 cannot.
+    pub fn repair_worktrees(&self) -> Result<(), GitError> {
+        self.git.run(&["worktree", "repair"]).map(drop)
+    }
+
+    pub fn uncommitted(&self) -> Result<Vec<Uncommitted>, GitError> {
+        let entries = self.git.status(&["--porcelain=v2", "--ignore-submodules=dirty"])?;
+        let mut files: Vec<_> =
+            entries.iter().filter_map(|entry| read_status(entry, &self.prefix)).collect();
+        // A file that was taken out of the index but is still there is listed twice.
+        files.sort_by(|a, b| (&a.path, a.is_new).cmp(&(&b.path, b.is_new)));
+        files.dedup_by(|untracked, removed| {
+            let is_same = untracked.path == removed.path;
+            removed.is_staged &= !is_same;
+            is_same
+        });
+        Ok(files)
+    }
+
+    /// Stages these files as they are on disk.
+    pub fn stage(&self, files: &[Uncommitted]) -> Result<(), GitError> {
+        let unstaged = files.iter().filter(|file| !file.is_staged).map(|file| &file.path);
+        self.git.add_exactly(unstaged)
+    }
+
+    /// Stages a file with other contents than it has on disk.
+    pub fn stage_contents(&self, path: &str, mode: u32, contents: &[u8]) -> Result<(), GitError> {
+        let id = self.git.feed(&["hash-object", "-w", "--no-filters", "--stdin"], contents)?;
+        let entry = format!("{mode:o} {}\t{}{path}", names::from_bytes(&id).trim(), self.prefix);
+        let entry = names::nul_terminated([entry]);
+        self.git.feed(&["update-index", "-z", "--index-info"], &entry).map(drop)
+    }
+
+    pub fn unstage(&self, paths: &[String]) -> Result<(), GitError> {
+        self.git.on_paths(&["reset", "--quiet"], paths)
+    }
+
+    /// Returns the commit, or the empty tree if there is no commit yet.
     pub fn commit_or_empty(&self, commit: Option<&str>) -> Result<String, GitError> {
         commit.map_or_else(|| self.git.empty_tree(), |commit| Ok(commit.to_owned()))
     }
@@ -118,48 +170,56 @@ impl Repository {
 
     pub fn head(&self) -> Option<String> {
         let is_id = |id: &String| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let plain = match self.plain_branch() {
+        let plain = match self.branch_from_files() {
             Some((_, commit)) => Some(commit),
-            None => line_of(&self.head_file),
+            None => read_line(&self.head_file),
         };
         plain
             .filter(is_id)
             .or_else(|| self.git.run(&["rev-parse", "--verify", "--quiet", "HEAD"]).ok())
     }
 
-    /// The branch and its commit, where each is a file of one line. That saves starting git for
-    /// what every loop asks.
-    pub(super) fn plain_branch(&self) -> Option<(String, String)> {
-        let name = line_of(&self.head_file)?.strip_prefix("ref: refs/heads/")?.to_owned();
-        let commit = line_of(&self.branches.join(&name)).filter(|it| !it.starts_with("ref:"))?;
+    /// Reads the branch and its commit from git's files, where each is a file of one line. Every
+    /// loop asks for them, and this saves starting git.
+    pub(super) fn branch_from_files(&self) -> Option<(String, String)> {
+        let name = read_line(&self.head_file)?.strip_prefix("ref: refs/heads/")?.to_owned();
+        let commit =
+            read_line(&self.branches.join(&name)).filter(|line| !line.starts_with("ref:"))?;
         Some((name, commit))
     }
 
-    /// Oldest first.
+    /// The last 50 commits after `earlier`, oldest first.
     pub fn commits_since(&self, earlier: Option<&str>) -> Vec<Commit> {
         if earlier == self.head().as_deref() {
             return Vec::new();
         }
         let range = earlier.map_or("HEAD".to_owned(), |earlier| format!("{earlier}..HEAD"));
-        let log = self
-            .git
-            .run(&[
-                "log",
-                "--no-show-signature",
-                "--reverse",
-                "-n",
-                "50",
-                "--format=%h %s",
-                &range,
-                "--",
-            ])
-            .unwrap_or_default();
+        let args =
+            ["log", "--no-show-signature", "--reverse", "-n50", "--format=%h %s", &range, "--"];
+        let log = self.git.run(&args).unwrap_or_default();
         let commit = |line: &str| {
-            line.split_once(' ').map(|(id, subject)| Commit {
-                id: id.to_owned(),
-                subject: text::one_line(subject, 200),
-            })
+            let (id, subject) = line.split_once(' ')?;
+            Some(Commit { id: id.to_owned(), subject: text::one_line(subject, 200) })
         };
         log.lines().filter_map(commit).collect()
     }
+}
+
+fn read_status(entry: &str, prefix: &str) -> Option<Uncommitted> {
+    const ABSENT: &str = "000000";
+    let fields: Vec<_> = match entry.as_bytes().first()? {
+        b'1' => entry.splitn(9, ' ').collect(),
+        b'u' => entry.splitn(11, ' ').collect(),
+        _ => entry.splitn(2, ' ').collect(),
+    };
+    let path = fields.last()?.strip_prefix(prefix)?.to_owned();
+    let (is_new, is_repository, is_staged) = match fields[..] {
+        ["?", _] => (true, path.ends_with('/'), false),
+        ["1", states, _, in_commit, _, on_disk, ..] => {
+            (in_commit == ABSENT, on_disk == GITLINK, states.ends_with('.'))
+        }
+        ["u", ..] => (false, false, false),
+        _ => return None,
+    };
+    Some(Uncommitted { path, is_new, is_repository, is_staged })
 }

@@ -7,17 +7,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use crate::host::files::{Context, FileError};
 use crate::host::platform;
 use crate::host::process::{self, Child, CommandSpec, Output, ProcessScope};
 
-/// A command gets this long before a stop may end it, so that a usual snapshot is finished.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How often `give_up` is asked. The first wait lets a usual snapshot finish despite a stop.
+const CANCEL_POLL: Duration = Duration::from_secs(3);
 /// The default of `gate_timeout_seconds`, for commands that are run outside a run.
-const USUAL_LIMIT: Duration = Duration::from_secs(900);
+const DEFAULT_LIMIT: Duration = Duration::from_secs(900);
 
 #[derive(Clone)]
 pub struct Supervision {
-    /// Asked now and then about a command that is slow. If it says so, the command is ended.
+    /// Polled while a command is slow. If it returns true, the command is ended.
     pub give_up: Arc<dyn Fn() -> bool + Send + Sync>,
     pub scope: ProcessScope,
     /// For a command that can start a hook, a filter or a signing program.
@@ -26,20 +27,20 @@ pub struct Supervision {
 
 impl Default for Supervision {
     fn default() -> Self {
-        Self { give_up: Arc::new(|| false), scope: ProcessScope::new(None), limit: USUAL_LIMIT }
+        Self { give_up: Arc::new(|| false), scope: ProcessScope::new(None), limit: DEFAULT_LIMIT }
     }
 }
 
 #[derive(Default)]
 pub struct Finished {
-    /// `None` if a signal ended it.
+    /// `None` if a signal ended the command.
     pub code: Option<i32>,
     pub stdout: Vec<u8>,
     pub stderr: String,
     pub timed_out: bool,
-    /// Ralph ended it because `give_up` said so.
+    /// Ralph ended the command because `give_up` returned true.
     pub was_cancelled: bool,
-    /// Ralph ended it in a way that left it no time to remove its lock.
+    /// Ralph ended the command in a way that left git no time to remove its lock.
     pub was_killed: bool,
 }
 
@@ -53,15 +54,17 @@ impl Supervision {
     pub fn run_directly(&self, program: &CommandSpec, input: &[u8]) -> io::Result<Finished> {
         let mut command = direct_command(program);
         let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let stdin = child.stdin.take().filter(|_| !input.is_empty());
+        let stdin = child.stdin.take();
         let was_killed = &AtomicBool::new(false);
         let output = std::thread::scope(|scope| {
-            if let Some(mut stdin) = stdin {
+            if let Some(mut stdin) = stdin
+                && !input.is_empty()
+            {
                 scope.spawn(move || stdin.write_all(input));
             }
             let (id, (running, ended)) = (child.id(), mpsc::channel::<()>());
             scope.spawn(move || {
-                while ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                while ended.recv_timeout(CANCEL_POLL) == Err(RecvTimeoutError::Timeout) {
                     if (self.give_up)() {
                         was_killed.store(true, Ordering::SeqCst);
                         platform::end_group(id);
@@ -83,7 +86,8 @@ impl Supervision {
     }
 
     pub fn run_guarded(&self, mut program: CommandSpec, input: &[u8]) -> io::Result<Finished> {
-        let input_file = if input.is_empty() { None } else { Some(file_holding(input)?) };
+        let input_file =
+            if input.is_empty() { None } else { Some(temp_file(input).map_err(io::Error::other)?) };
         program.input = input_file.as_deref().map(Into::into);
         // The caller may be inside a runtime, and one thread cannot run two.
         std::thread::scope(|scope| {
@@ -95,7 +99,8 @@ impl Supervision {
     async fn wait_for(&self, program: &CommandSpec) -> io::Result<Finished> {
         const KILLED: i32 = 128 + 9;
         let mut child = Child::spawn(program, &self.scope, self.limit)?;
-        let mut checks = tokio::time::interval_at(tokio::time::Instant::now() + PATIENCE, PATIENCE);
+        let mut checks =
+            tokio::time::interval_at(tokio::time::Instant::now() + CANCEL_POLL, CANCEL_POLL);
         let (mut stdout, mut stderr, mut is_stopping) = (Vec::new(), Vec::new(), false);
         let code = loop {
             tokio::select! {
@@ -133,8 +138,9 @@ pub fn direct_command(program: &CommandSpec) -> Command {
     command
 }
 
-pub fn file_holding(bytes: &[u8]) -> io::Result<tempfile::TempPath> {
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(bytes)?;
+pub fn temp_file(bytes: &[u8]) -> Result<tempfile::TempPath, FileError> {
+    let folder = std::env::temp_dir();
+    let mut file = tempfile::NamedTempFile::new_in(&folder).to("write in", &folder)?;
+    file.write_all(bytes).to("write in", &folder)?;
     Ok(file.into_temp_path())
 }

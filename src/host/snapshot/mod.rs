@@ -46,7 +46,7 @@ impl Snapshots {
     /// Call this, with the project's lock held, before taking any. `always` is never ignored.
     pub fn prepare(&mut self, always: &[String]) -> Result<(), GitError> {
         if let Kind::Git(git) = &mut self.kind {
-            git.survey()?;
+            git.scan_index()?;
             self.forced = git.ignored_among(always);
         }
         Ok(())

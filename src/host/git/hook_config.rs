@@ -1,6 +1,6 @@
 //! Whether a git command can start a hook, a filter or a signing program.
 //!
-//! Such a command needs a guardian and a time limit. Any other is started directly, which is faster.
+//! Such a command needs a guardian and a time limit. Others start directly, which is faster.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use super::names;
 use crate::host::files;
 use crate::model::text::pattern;
 
-/// As Ralph uses them, these start no other program whatever the settings say.
+/// As Ralph uses them, these subcommands start no other program whatever the settings say.
 const INERT: [&str; 16] = [
     "--version",
     "cat-file",
@@ -46,17 +46,17 @@ pub fn is_inert(args: &[&str]) -> bool {
     args.first().is_some_and(|verb| INERT.contains(verb)) && !args.contains(&"--filters")
 }
 
-/// What git's settings said when they were last read.
-pub struct Extensions {
+/// The hooks, filters and signing that git's settings named when they were last read.
+pub struct HookConfig {
     pub hooks: PathBuf,
     /// A filter, a merge driver or a file system monitor is set up.
     has_filter: bool,
     signs: bool,
-    /// The files that the settings came from, each with its size and time then.
+    /// The files that the settings came from, each with its size and time when it was read.
     sources: Vec<(PathBuf, Option<(u64, SystemTime)>)>,
 }
 
-impl Extensions {
+impl HookConfig {
     /// `listing` is the output of `git config --list --show-origin -z`, run in `folder`.
     pub fn read(folder: &Path, listing: &str, hooks: PathBuf) -> Self {
         let filter = pattern!(
@@ -67,7 +67,9 @@ impl Extensions {
         let (mut has_filter, mut signs) = (false, false);
         for pair in listing.split('\0').collect::<Vec<_>>().chunks_exact(2) {
             let (origin, setting) = (pair[0], pair[1]);
-            sources.extend(origin.strip_prefix("file:").map(|it| folder.join(names::to_path(it))));
+            if let Some(file) = origin.strip_prefix("file:") {
+                sources.push(folder.join(names::to_path(file)));
+            }
             if !setting.ends_with("\nfalse") {
                 has_filter |= filter.is_match(setting);
                 signs |= setting.starts_with("commit.gpgsign");
@@ -78,8 +80,8 @@ impl Extensions {
         Self { hooks, has_filter, signs, sources }
     }
 
-    /// The agent can change git's settings in the middle of a run.
-    pub fn are_current(&self) -> bool {
+    /// Whether the settings files are unchanged. The agent can edit them in the middle of a run.
+    pub fn is_current(&self) -> bool {
         self.sources.iter().all(|(path, was)| stamp(path) == *was)
     }
 
@@ -109,8 +111,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let guarded = |setting: &str| {
             let listing = format!("file:config\0{setting}\0");
-            let extensions = Extensions::read(folder.path(), &listing, folder.path().to_owned());
-            ["status", "commit"].map(|verb| extensions.can_be_started_by(&[verb]))
+            let config = HookConfig::read(folder.path(), &listing, folder.path().to_owned());
+            ["status", "commit"].map(|verb| config.can_be_started_by(&[verb]))
         };
         fs::write(folder.path().join("pre-commit.sample"), "").unwrap();
         assert_eq!(guarded("user.name\nA"), [false, false]);
