@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::failure::Failure;
 use super::json::Items;
-use super::stream_state::{Dialect, StreamState};
+use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
 use super::{AgentEvent, Capabilities, Cli, OutputParser, Purpose, Request};
 use crate::host::files;
 use crate::host::process::CommandSpec;
-use crate::model::text;
-use crate::model::text::pattern;
+use crate::model::text::{self, pattern};
 
 pub struct Codex;
 
@@ -48,8 +47,8 @@ impl Cli for Codex {
         }
     }
 
-    fn listener(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
-        Dialect { read, conclude: |_, _, _| {} }.listener()
+    fn parser(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
+        Dialect { read, conclude: |_, _, _| {} }.parser()
     }
 }
 
@@ -75,7 +74,7 @@ fn choose_windows_sandbox(program: &mut CommandSpec, codex_home: Option<&Path>) 
     program.add(["-c", "windows.sandbox=unelevated"]);
 }
 
-/// Whether a `config.toml` sets `windows.sandbox`, or turns on one of the features that it replaced.
+/// Whether a `config.toml` sets `windows.sandbox`, or turns on a feature that the setting replaced.
 fn chooses_windows_sandbox(config: &str) -> bool {
     let choice = pattern!(r"(?:^|\.)windows(?:\.|=\{(?:.*,)?)sandbox=|_windows_sandbox=true");
     let mut table = String::new();
@@ -90,46 +89,42 @@ fn chooses_windows_sandbox(config: &str) -> bool {
     false
 }
 
-fn read(heard: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
-    let (kind, item) = (event.get("type").text().unwrap_or_default(), event.get("item").items());
-    match (&*kind, &*item.get("type").text().unwrap_or_default()) {
+fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
+    let item = event.get("item").items();
+    match (&*event.string("type"), &*item.string("type")) {
         ("item.completed", "agent_message") => {
-            heard.message.clear();
-            heard.say(&item.get("text").text().unwrap_or_default(), events);
+            state.message.clear();
+            state.add_text(&item.string("text"), events);
         }
-        ("item.started", "command_execution") => heard.use_tool("Run", &item, events),
+        ("item.started", "command_execution") => state.use_tool("Run", &item, events),
         ("item.completed", "command_execution") => {
-            heard.used_a_tool = true;
+            state.used_a_tool = true;
             let failed = item.get("status").is("failed");
-            heard.end_tool(item.get("aggregated_output").text().filter(|_| failed));
+            state.end_tool(if failed { item.get("aggregated_output").text() } else { None });
         }
         ("item.completed", "file_change") => {
             let first = item.get("changes").list().next().unwrap_or_default();
-            heard.use_tool("Edit", &first.items(), events);
+            state.use_tool("Edit", &first.items(), events);
         }
         (
             "item.started" | "item.completed",
             "mcp_tool_call" | "web_search" | "collab_tool_call",
         ) => {
-            heard.used_a_tool = true;
+            state.used_a_tool = true;
         }
         ("turn.completed", _) => {
-            let usage = event.get("usage");
-            heard.count_tokens(
-                usage.get("input_tokens").number(),
-                usage.get("output_tokens").number(),
-            );
-            heard.result = Some(Ok(()));
+            add_tokens(&mut state.report, event.get("usage"), TOKEN_FIELDS);
+            state.result = Some(Ok(()));
         }
         ("turn.failed", _) => {
             let message = event.get("error").get("message").text().unwrap_or_default();
-            heard.result = Some(Err(Failure::of_request(&message)));
+            state.result = Some(Err(Failure::of_request(&message)));
         }
         // These also announce retries, so only `turn.failed` is the end.
         ("error", _) => {
-            let message = event.get("message").text().unwrap_or_default();
+            let message = event.string("message");
             events.push(AgentEvent::Doing(text::one_line(&message, 200)));
-            heard.retrying = Some(Failure::of_request(&message));
+            state.retrying = Some(Failure::of_request(&message));
         }
         _ => {}
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::failure;
 use super::stream_state::MESSAGE_BYTES;
-use super::{AgentEvent, Capabilities, Cli, End, OutputParser, Request};
+use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Request};
 use crate::host::process::CommandSpec;
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::claim::Claim;
@@ -27,14 +27,11 @@ impl Cli for Custom {
 
     fn prepare(&self, _: &Request, _: &mut CommandSpec) {}
 
-    fn listener(&self, _: &Path, prompt: &str) -> Box<dyn OutputParser> {
-        let prompt = text::printable(prompt)
-            .lines()
-            .map(|line| line.trim().to_owned())
-            .filter(|line| !line.is_empty())
-            .collect();
-        Box::new(Printed {
-            prompt,
+    fn parser(&self, _: &Path, prompt: &str) -> Box<dyn OutputParser> {
+        let prompt = text::printable(prompt);
+        let lines = prompt.lines().map(str::trim).filter(|line| !line.is_empty());
+        Box::new(PlainParser {
+            prompt: lines.map(str::to_owned).collect(),
             echoed: 0,
             held: Vec::new(),
             output: Ends::keeping(MESSAGE_BYTES),
@@ -46,24 +43,24 @@ impl Cli for Custom {
     }
 }
 
-struct Printed {
-    /// Its lines, less the empty ones.
+struct PlainParser {
+    /// The prompt's lines, without the empty ones.
     prompt: Vec<String>,
-    /// How many of them have just been printed in order.
+    /// How many of the prompt's lines have just been printed in order.
     echoed: usize,
-    /// The first of those, which is the agent's own word unless the second follows.
+    /// The first echoed line, which is the agent's own output unless the second follows.
     held: Vec<u8>,
     output: Ends,
     stderr: Ends,
-    /// How many lines of its own it has printed.
+    /// How many lines the agent has printed that are no echo.
     lines: usize,
-    /// The lines of the status block that it is printing, if it is.
+    /// The lines so far of an unfinished status block.
     status_block: String,
-    /// Its last output was a whole status block, which is all that can mark a custom agent's result.
+    /// The last output was a whole status block, which is all that marks a custom agent's result.
     ended_with_status: bool,
 }
 
-impl Printed {
+impl PlainParser {
     fn follow_status_block(&mut self, line: &str) {
         // The block may be in a code fence.
         if line.trim() == "```" {
@@ -85,18 +82,16 @@ impl Printed {
     }
 }
 
-impl OutputParser for Printed {
+impl OutputParser for PlainParser {
     /// An echo of the prompt is left out, since the prompt may quote a promise.
     fn line(&mut self, line: &[u8], events: &mut Vec<AgentEvent>) {
-        let words =
+        let printed =
             text::printable(&String::from_utf8_lossy(&line[..line.len().min(MESSAGE_BYTES)]));
-        // A prefix, such as "> " or "user: ", does not make it the agent's own.
-        let repeats =
-            |place: usize| self.prompt.get(place).is_some_and(|it| words.trim().ends_with(it));
-        if words.trim().is_empty() {
+        if printed.trim().is_empty() {
             return;
         }
-        if repeats(self.echoed) {
+        // A line with a prefix, such as "> " or "user: ", is still an echo.
+        if self.prompt.get(self.echoed).is_some_and(|next| printed.trim().ends_with(next)) {
             self.echoed += 1;
             self.held = if self.echoed == 1 { line.to_vec() } else { Vec::new() };
             return;
@@ -105,13 +100,13 @@ impl OutputParser for Printed {
         self.output.push(&std::mem::take(&mut self.held));
         self.output.push(line);
         self.lines += 1;
-        self.follow_status_block(&words);
-        events.push(AgentEvent::Doing(text::one_line(&words, 200)));
+        self.follow_status_block(&printed);
+        events.push(AgentEvent::Doing(text::one_line(&printed, 200)));
     }
 
     fn stderr(&mut self, bytes: &[u8]) {
         self.stderr.push(bytes);
-        // It is still at work, perhaps on a step that follows the model's answer.
+        // The agent is still at work, perhaps on a step that follows the model's answer.
         self.ended_with_status = false;
     }
 
@@ -123,21 +118,17 @@ impl OutputParser for Printed {
         self.output.text()
     }
 
-    fn finish(self: Box<Self>, end: End) -> (CallReport, Vec<String>) {
+    fn finish(self: Box<Self>, end: ProcessExit) -> (CallReport, Vec<String>) {
         let (outcome, messages) = match (end.stopped, end.exit_code) {
             (Some(_), _) if self.ended_with_status => (CallOutcome::Answered, vec![self.answer()]),
             (Some(stop), _) => (stop.outcome(), Vec::new()),
             (None, 0) => (CallOutcome::Answered, vec![self.answer()]),
             (None, _) => {
-                let said = format!(
-                    "{}\n{}",
-                    text::cut_middle(&self.answer(), 2000).trim(),
-                    self.stderr.text()
-                );
-                // What it did is unknown, so anything that it printed besides the error counts as work.
-                let lines_of_error = usize::from(self.stderr.text().trim().is_empty());
-                let did_work = self.lines > lines_of_error;
-                (failure::without_result(said.trim(), did_work, end), Vec::new())
+                let (stdout, stderr) = (text::cut_middle(&self.answer(), 2000), self.stderr.text());
+                let output = format!("{}\n{stderr}", stdout.trim());
+                // What the agent did is unknown, so any output besides the error counts as work.
+                let did_work = self.lines > usize::from(stderr.trim().is_empty());
+                (failure::without_result(output.trim(), did_work, end), Vec::new())
             }
         };
         (CallReport { outcome, ..CallReport::default() }, messages)

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::End;
+use super::ProcessExit;
 use super::json::Items;
 use crate::host::clock;
 use crate::model::analysis::call::CallOutcome;
@@ -14,12 +14,12 @@ use crate::model::units::Timestamp;
 #[derive(Debug, Default)]
 pub struct Failure {
     pub message: String,
-    /// Of HTTP.
+    /// The HTTP status.
     pub status: Option<u16>,
     /// Set if a field, and not just the message, shows that this is a usage limit.
     pub limit: Option<StatedReset>,
     /// Set if the message reads like a usage limit.
-    pub limit_in_words: Option<StatedReset>,
+    pub limit_in_message: Option<StatedReset>,
     /// A field shows that the account has no credit.
     pub lacks_credit: bool,
     /// A request to the model failed, as opposed to the agent itself.
@@ -28,14 +28,14 @@ pub struct Failure {
 
 impl Failure {
     /// A failure of any kind, of which only the message is known.
-    pub fn saying(message: &str) -> Self {
+    pub fn from_message(message: &str) -> Self {
         let status = pattern!(r"(?i-u)(?:status|http|code)[ :]+([45]\d\d)\b").captures(message);
         let names_the_api = pattern!(r"(?i-u)\bAPI[ _]?(?:connection|status|timeout)?error");
         let mut failure = Self {
             message: text::one_line(message, 400),
             is_api_error: status.is_some() || names_the_api.is_match(message),
             status: status.and_then(|found| found[1].parse().ok()),
-            limit_in_words: limit_message::read(message),
+            limit_in_message: limit_message::read(message),
             ..Self::default()
         };
         // Some messages end with the provider's response, unchanged.
@@ -47,7 +47,7 @@ impl Failure {
 
     /// A failed request to the model.
     pub fn of_request(message: &str) -> Self {
-        Self { is_api_error: true, ..Self::saying(message) }
+        Self { is_api_error: true, ..Self::from_message(message) }
     }
 
     /// Adds what the fields of a provider's JSON response tell.
@@ -63,7 +63,7 @@ impl Failure {
         } else if let Some(seconds) = error.get("resets_in_seconds").number() {
             StatedReset::In(Duration::from_secs(u64::from(seconds as u32)))
         } else {
-            self.limit_in_words.clone().unwrap_or(StatedReset::Unstated)
+            self.limit_in_message.clone().unwrap_or(StatedReset::Unstated)
         };
         self.limit = Some(reset);
     }
@@ -79,7 +79,7 @@ impl Failure {
             Some(500..) => return CallOutcome::Unavailable(message),
             _ => {}
         }
-        match &self.limit_in_words {
+        match &self.limit_in_message {
             None | Some(StatedReset::Unstated) if self.says_no_credit() => {
                 CallOutcome::NoCredit(message)
             }
@@ -122,20 +122,24 @@ impl Failure {
     }
 }
 
-/// The process ended by itself with no result, leaving only `output`.
-pub fn without_result(output: &str, did_work: bool, end: End) -> CallOutcome {
+/// Classifies a call whose process exited by itself with no result, leaving only `output`.
+pub fn without_result(output: &str, did_work: bool, end: ProcessExit) -> CallOutcome {
     let refuses = pattern!(
         r"(?mi)^(?:error: (?:unexpected argument|invalid value)|unknown argument|cannot start |not inside a trusted).*"
     );
     if let Some(refusal) = refuses.find(output) {
         return CallOutcome::Refused(text::one_line(refusal.as_str(), 400));
     }
-    // Only its last line is the CLI's own; further up, anything may be quoted.
+    // Only the last line is the CLI's own message; further up, anything may be quoted.
     let outcome =
-        Failure::saying(output.lines().last().unwrap_or_default()).outcome(did_work, end.at);
+        Failure::from_message(output.lines().last().unwrap_or_default()).outcome(did_work, end.at);
     if end.exit_code != 0 && !outcome.is_loop() {
         return outcome;
     }
-    let message = format!("the agent exited with code {} and no result\n{output}", end.exit_code);
+    exited_without_result(end.exit_code, output)
+}
+
+pub fn exited_without_result(exit_code: i32, output: &str) -> CallOutcome {
+    let message = format!("the agent exited with code {exit_code} and no result\n{output}");
     CallOutcome::Failed(message.trim_end().to_owned())
 }

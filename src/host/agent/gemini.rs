@@ -5,16 +5,16 @@ use std::path::Path;
 
 use super::failure::Failure;
 use super::json::Items;
-use super::stream_state::{Dialect, StreamState};
-use super::{AgentEvent, Capabilities, Cli, End, OutputParser, Purpose, Request};
+use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
+use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request};
 use crate::host::process::CommandSpec;
 use crate::model::analysis::limit_message::{self, StatedReset, WallClock};
 use crate::model::text::pattern;
 
 /// Added to a prompt whose at signs are escaped, since the model sees the backslashes.
-const ABOUT_AT_SIGNS: &str = "In this message, a backslash before an at sign is only an escape. Leave it out of names, paths and code.";
+const AT_SIGN_NOTE: &str = "In this message, a backslash before an at sign is only an escape. Leave it out of names, paths and code.";
 /// Added to a prompt that mentions a scratchpad.
-const ABOUT_IGNORED_FILES: &str = "Your read_file tool refuses files that git ignores, such as the scratchpad. Read and add to the scratchpad through the shell.";
+const IGNORED_FILES_NOTE: &str = "Your read_file tool refuses files that git ignores, such as the scratchpad. Read and add to the scratchpad through the shell.";
 
 pub struct Gemini;
 
@@ -42,45 +42,46 @@ impl Cli for Gemini {
         }
     }
 
-    fn listener(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
-        Dialect { read, conclude }.listener()
+    fn parser(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
+        Dialect { read, conclude }.parser()
     }
 
     /// Gemini CLI replaces `@word` with any path of the project's that is like it, and attaches that file.
     fn adapt_prompt<'a>(&self, prompt: &'a str) -> Cow<'a, str> {
         let mut adapted = Cow::Borrowed(prompt);
         if prompt.contains('@') {
-            adapted = format!("{}\n{ABOUT_AT_SIGNS}\n", prompt.replace('@', r"\@")).into();
+            adapted = format!("{}\n{AT_SIGN_NOTE}\n", prompt.replace('@', r"\@")).into();
         }
         if prompt.contains("scratchpad") {
-            adapted = format!("{adapted}\n{ABOUT_IGNORED_FILES}\n").into();
+            adapted = format!("{adapted}\n{IGNORED_FILES_NOTE}\n").into();
         }
         adapted
     }
 }
 
-fn read(heard: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
-    let field = |name| event.get(name).text().unwrap_or_default();
-    match &*field("type") {
-        // It echoes the prompt as a message of the user's.
-        "message" if event.get("role").is("assistant") => heard.say(&field("content"), events),
-        "tool_use" => heard.use_tool(&field("tool_name"), &event.get("parameters").items(), events),
-        "tool_result" => heard.end_tool(event.get("status").is("error").then(|| field("output"))),
+fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
+    match &*event.string("type") {
+        // Gemini CLI echoes the prompt as a message of the user's.
+        "message" if event.get("role").is("assistant") => {
+            state.add_text(&event.string("content"), events)
+        }
+        "tool_use" => {
+            state.use_tool(&event.string("tool_name"), &event.get("parameters").items(), events)
+        }
+        "tool_result" => {
+            state.end_tool(event.get("status").is("error").then(|| event.string("output")))
+        }
         // If the result that follows is a failure, it may have no message of its own.
         "error" if event.get("severity").is("error") => {
-            heard.retrying = Some(Failure::of_request(&field("message")));
+            state.retrying = Some(Failure::of_request(&event.string("message")));
         }
         "result" => {
-            let stats = event.get("stats").items();
-            heard.count_tokens(
-                stats.get("input_tokens").number(),
-                stats.get("output_tokens").number(),
-            );
+            add_tokens(&mut state.report, event.get("stats"), TOKEN_FIELDS);
             if event.get("status").is("success") {
-                heard.result = Some(Ok(()));
+                state.result = Some(Ok(()));
             } else {
-                let failure = failure(&event.get("error").items(), heard.retrying.take());
-                heard.result = Some(Err(failure));
+                let failure = failure(&event.get("error").items(), state.retrying.take());
+                state.result = Some(Err(failure));
             }
         }
         _ => {}
@@ -92,51 +93,49 @@ fn failure(error: &Items, announced: Option<Failure>) -> Failure {
     let Some(message) = error.get("message").text().filter(|message| !message.is_empty()) else {
         return announced.unwrap_or_else(|| Failure::of_request("the model's reply was empty"));
     };
-    // Its own errors have names such as `FatalTurnLimitedError`.
+    // Gemini CLI's own errors have names such as `FatalTurnLimitedError`.
     if error.get("type").text().is_some_and(|kind| kind.starts_with("Fatal")) {
-        Failure::saying(&message)
+        Failure::from_message(&message)
     } else {
         Failure::of_request(&message)
     }
 }
 
-fn conclude(heard: &mut StreamState, end: End, stderr: &str) {
+fn conclude(state: &mut StreamState, end: ProcessExit, stderr: &str) {
     const NO_LOGIN: i32 = 41;
     /// Bad input, bad settings, an untrusted folder.
     const REFUSALS: [i32; 3] = [42, 52, 55];
-    let last_word = || Failure::saying(stderr.trim().lines().last().unwrap_or_default());
-    let is_silent = heard.is_silent();
-    match (&mut heard.result, end.exit_code) {
+    let last_line = || Failure::from_message(stderr.trim().lines().last().unwrap_or_default());
+    let is_silent = state.is_silent();
+    match (&mut state.result, end.exit_code) {
         (Some(Err(failure)), code) => {
-            // It exits with the HTTP status, of which Unix keeps the low byte.
-            let status = (400..600).find(|status| status == &code || status % 256 == code);
-            failure.status = failure.status.or(status.filter(|_| code > 143).map(|it| it as u16));
-            // This is its name for a quota that retrying does not get past.
+            // Gemini CLI exits with the HTTP status, of which Unix keeps the low byte.
+            if failure.status.is_none() && code > 143 {
+                failure.status = (400..600)
+                    .find(|&status| [status, status % 256].map(i32::from).contains(&code));
+            }
+            // This is Gemini CLI's name for a quota that retrying does not get past.
             let is_quota = stderr.contains("TerminalQuotaError") && failure.status == Some(429);
             if is_quota && !limit_message::says_no_credit(&failure.message) {
-                failure.limit_in_words.get_or_insert(StatedReset::Unstated);
+                failure.limit_in_message.get_or_insert(StatedReset::Unstated);
             }
-            if failure.limit_in_words == Some(StatedReset::Unstated)
+            if failure.limit_in_message == Some(StatedReset::Unstated)
                 && failure.message.contains("daily")
             {
                 // Google's daily quotas start again at midnight, Pacific time.
                 let zone = Some("America/Los_Angeles".to_owned());
-                failure.limit_in_words = Some(StatedReset::WallClock(WallClock {
-                    month_and_day: None,
-                    hour: 0,
-                    minute: 0,
-                    zone,
-                }));
+                let midnight = WallClock { month_and_day: None, hour: 0, minute: 0, zone };
+                failure.limit_in_message = Some(StatedReset::WallClock(midnight));
             }
         }
-        (None, NO_LOGIN) => heard.result = Some(Err(Failure { status: Some(401), ..last_word() })),
+        (None, NO_LOGIN) => state.result = Some(Err(Failure { status: Some(401), ..last_line() })),
         (None, code) if REFUSALS.contains(&code) => {
-            heard.result = Some(Err(Failure { status: Some(404), ..last_word() }))
+            state.result = Some(Err(Failure { status: Some(404), ..last_line() }))
         }
-        // It tells of its retries only on standard error.
+        // Gemini CLI reports its retries only on standard error.
         (None, _) if is_silent => {
             let retry = pattern!(r"Attempt \d+ failed with status \d+").find(stderr);
-            heard.retrying = retry.map(|found| Failure::saying(found.as_str()));
+            state.retrying = retry.map(|found| Failure::from_message(found.as_str()));
         }
         _ => {}
     }

@@ -9,7 +9,7 @@ use std::fmt;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-/// More than any real event has; the rest of a larger object or list is passed over.
+/// More than any real event has; the rest of a larger object or list is skipped.
 const MAX_ITEMS: usize = 1000;
 
 #[derive(Clone, Copy, Default)]
@@ -26,6 +26,11 @@ impl<'a> Items<'a> {
 
     pub fn get(&self, name: &str) -> Json<'a> {
         Json(self.0.iter().find(|(key, _)| key == name).map(|(_, value)| *value))
+    }
+
+    /// The text of a field, or an empty string if it has none.
+    pub fn string(&self, name: &str) -> String {
+        self.get(name).text().unwrap_or_default()
     }
 
     pub fn named(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
@@ -46,11 +51,15 @@ impl<'a> Json<'a> {
         self.items().0.into_iter().map(|(_, value)| Self(Some(value)))
     }
 
+    /// The fields of each element of a list.
+    pub fn objects(self) -> impl Iterator<Item = Items<'a>> {
+        self.list().map(Self::items)
+    }
+
     /// Half a surrogate pair, as JavaScript leaves when it cuts a string, does not lose the text.
     pub fn text(self) -> Option<String> {
-        let raw = self.0?.get();
-        raw.starts_with('"')
-            .then(|| serde_json::Deserializer::from_str(raw).deserialize_bytes(TextVisitor).ok())?
+        let raw = self.0.map(RawValue::get).filter(|raw| raw.starts_with('"'))?;
+        serde_json::Deserializer::from_str(raw).deserialize_bytes(TextVisitor).ok()
     }
 
     pub fn raw(self) -> &'a str {
@@ -62,14 +71,12 @@ impl<'a> Json<'a> {
         Some(self.raw()).filter(|raw| raw.starts_with('{')).map(str::to_owned)
     }
 
-    pub fn is(self, word: &str) -> bool {
-        self.0.is_some_and(|raw| {
-            raw.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(word)
-        })
+    pub fn is(self, text: &str) -> bool {
+        self.raw().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(text)
     }
 
     pub fn is_true(self) -> bool {
-        self.0.is_some_and(|raw| raw.get() == "true")
+        self.raw() == "true"
     }
 
     pub fn number(self) -> Option<f64> {
@@ -91,7 +98,9 @@ impl<'a> Visitor<'a> for ItemsVisitor {
         struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
         let mut items = Vec::new();
         while let Some((Name(name), value)) = map.next_entry()? {
-            items.extend((items.len() < MAX_ITEMS).then_some((name, value)));
+            if items.len() < MAX_ITEMS {
+                items.push((name, value));
+            }
         }
         Ok(Items(items))
     }
@@ -99,7 +108,9 @@ impl<'a> Visitor<'a> for ItemsVisitor {
     fn visit_seq<S: SeqAccess<'a>>(self, mut list: S) -> Result<Items<'a>, S::Error> {
         let mut items = Vec::new();
         while let Some(value) = list.next_element()? {
-            items.extend((items.len() < MAX_ITEMS).then_some((Cow::Borrowed(""), value)));
+            if items.len() < MAX_ITEMS {
+                items.push((Cow::Borrowed(""), value));
+            }
         }
         Ok(Items(items))
     }
@@ -119,7 +130,7 @@ impl Visitor<'_> for TextVisitor {
     }
 }
 
-/// The line, if it can be an object. Unlike a lossy conversion, this never makes it longer.
+/// Decodes a line that may be a JSON object. Invalid bytes are dropped, so the line never grows.
 pub fn object_text(line: &[u8]) -> Cow<'_, str> {
     if !line.trim_ascii_start().starts_with(b"{") {
         return "".into();

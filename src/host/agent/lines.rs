@@ -1,13 +1,13 @@
 //! Splits a stream into lines in bounded memory.
 
-/// A longer line is passed over. The longest real ones hold a picture, and no decision needs it.
-const LONGEST_LINE: usize = 8 << 20;
+/// A longer line is skipped. The longest real lines hold a picture, which no decision needs.
+const MAX_LINE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Default)]
 pub struct Lines {
     partial: Vec<u8>,
     too_long: bool,
-    pub passed_over: usize,
+    pub skipped: usize,
 }
 
 impl Lines {
@@ -16,9 +16,10 @@ impl Lines {
             let end = memchr::memchr(b'\n', bytes);
             let (part, rest) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
             bytes = rest;
-            if !self.too_long && self.partial.len() + part.len() > LONGEST_LINE {
-                (self.partial, self.too_long) = (Vec::new(), true);
-                self.passed_over += 1;
+            if !self.too_long && self.partial.len() + part.len() > MAX_LINE_BYTES {
+                self.partial = Vec::new();
+                self.too_long = true;
+                self.skipped += 1;
             }
             match (end, self.too_long) {
                 (Some(_), true) => self.too_long = false,
@@ -40,13 +41,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_endless_line_is_passed_over_and_the_next_is_whole() {
+    fn an_endless_line_is_skipped_and_the_next_is_whole() {
         let (mut lines, mut seen) = (Lines::default(), Vec::new());
-        let endless = vec![b'x'; LONGEST_LINE];
+        let endless = vec![b'x'; MAX_LINE_BYTES];
         for part in [&b"a\nb"[..], b"c\n", &endless, &endless, b"x\nd", b"\n"] {
             lines.feed(part, |line| seen.push(line.to_vec()));
-            assert!(lines.partial.len() <= LONGEST_LINE);
+            assert!(lines.partial.len() <= MAX_LINE_BYTES);
         }
-        assert_eq!((seen.concat(), lines.passed_over), (b"a\nbc\nd\n".to_vec(), 1));
+        assert_eq!((seen.concat(), lines.skipped), (b"a\nbc\nd\n".to_vec(), 1));
     }
 }

@@ -1,8 +1,8 @@
 //! The coding agents: how to start each, and its output turned into our own types.
 
+mod agent_process;
 mod claude;
 mod codex;
-mod conversation;
 mod custom;
 mod failure;
 mod gemini;
@@ -19,11 +19,10 @@ mod tests;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+pub use agent_process::AgentProcess;
 pub use claude::Account;
-pub use conversation::AgentProcess;
-use reader::End;
-use reader::OutputParser;
 pub use reader::Reader;
+use reader::{OutputParser, ProcessExit};
 
 use crate::host::files;
 use crate::host::process::{CommandSpec, ProcessScope};
@@ -32,19 +31,20 @@ use crate::model::problem::Problem;
 use crate::model::settings::{AgentSpec, Gate, Hat, Settings};
 use crate::model::units::Usd;
 
-/// Under what the system allows of one argument.
-const LONGEST_ARGUMENT: usize = if cfg!(windows) { 30_000 } else { 130_000 };
+/// Just under the system's limit for one argument.
+const MAX_ARGUMENT_BYTES: usize = if cfg!(windows) { 30_000 } else { 130_000 };
 
-/// What an agent's output tells while it runs.
+/// What an agent's output reports while the agent runs.
 #[derive(Debug, Clone, PartialEq)]
 pub enum AgentEvent {
+    /// One line on what the agent is doing now.
     Doing(String),
     /// The call's cost so far.
     Spent(Usd),
     Allowances(Vec<Allowance>),
-    /// The MCP servers that it has, or is still connecting to.
+    /// The MCP servers that the agent is connected to, or is still connecting to.
     Servers(Vec<String>),
-    /// It is retrying something that cannot succeed.
+    /// The agent keeps retrying with credentials that the API refuses.
     Hopeless,
 }
 
@@ -54,7 +54,7 @@ pub enum Stop {
     Timeout,
     Interrupt,
     Budget,
-    /// It had nothing more to do, but would not exit.
+    /// The agent had nothing more to do, but did not exit.
     Lingering,
 }
 
@@ -74,7 +74,7 @@ pub enum Purpose<'a> {
         /// between their parts. The other agents cannot be told.
         unreadable: &'a [String],
     },
-    /// It is to change nothing, and to answer with JSON of this schema.
+    /// The agent is to change nothing, and to answer with JSON of this schema.
     Question { schema: &'a str },
 }
 
@@ -82,7 +82,7 @@ pub enum Purpose<'a> {
 trait Cli: Sync {
     fn capabilities(&self) -> &'static Capabilities;
     fn prepare(&self, request: &Request, program: &mut CommandSpec);
-    fn listener(&self, root: &Path, prompt: &str) -> Box<dyn OutputParser>;
+    fn parser(&self, root: &Path, prompt: &str) -> Box<dyn OutputParser>;
 
     /// Rewrites a prompt that this program would not pass on to the model as it is.
     fn adapt_prompt<'a>(&self, prompt: &'a str) -> Cow<'a, str> {
@@ -91,8 +91,9 @@ trait Cli: Sync {
 }
 
 pub struct Capabilities {
-    /// In the settings, in the ledger, and on PATH.
+    /// The agent's name in the settings, in the ledger, and on PATH.
     pub name: &'static str,
+    /// The npm package. Empty for a custom agent.
     package: &'static str,
     /// The command that logs in.
     pub login: &'static str,
@@ -100,7 +101,7 @@ pub struct Capabilities {
     keys: &'static [&'static str],
     pub reports_cost: bool,
     pub can_commit: bool,
-    /// What a user should know before it runs unattended.
+    /// What a user should know before this agent runs unattended.
     pub caution: Option<&'static str>,
 }
 
@@ -156,7 +157,7 @@ impl Agent {
         Ok(Self { program: program.map_err(missing)?, ..agent })
     }
 
-    /// Without looking for it.
+    /// Like [`Self::find`], but does not look for the program on PATH.
     pub fn as_named(spec: &AgentSpec, root: &Path) -> Result<Self, Problem> {
         let (cli, mut command) = (cli(&spec.name)?, spec.command.iter().cloned());
         let program = match command.next() {
@@ -204,7 +205,7 @@ impl Agent {
         }
     }
 
-    /// Less the prompt.
+    /// The command for a call, without the prompt.
     pub fn command(&self, request: &Request) -> CommandSpec {
         let mut program = self.program([""; 0]);
         self.cli.prepare(request, &mut program);
@@ -212,7 +213,7 @@ impl Agent {
         program
     }
 
-    /// Hands the prompt over as this agent takes it: through `file`, or as the last argument.
+    /// Adds the prompt to the command as this agent takes it: through `file`, or as an argument.
     pub fn give(
         &self,
         program: &mut CommandSpec,
@@ -224,7 +225,7 @@ impl Agent {
         if !self.spec.prompt_as_argument {
             return Ok(files::write_atomic(program.input.insert(file), prompt.as_bytes())?);
         }
-        if prompt.len() > LONGEST_ARGUMENT {
+        if prompt.len() > MAX_ARGUMENT_BYTES {
             let cause =
                 format!("the prompt, of {} bytes, is too long for an argument", prompt.len());
             return Err(Problem::setup(cause, "Set prompt_mode to stdin"));
@@ -234,7 +235,7 @@ impl Agent {
     }
 
     pub fn reader(&self, prompt: &str) -> Reader {
-        Reader::new(self.cli.listener(&self.root, prompt))
+        Reader::new(self.cli.parser(&self.root, prompt))
     }
 
     pub fn working_in(self, folder: &Path) -> Self {
@@ -245,7 +246,7 @@ impl Agent {
         }
     }
 
-    /// Who pays. This asks the agent only if the environment does not say, and calls no model.
+    /// Finds out who pays. Asks the agent only if the environment does not say, and calls no model.
     pub async fn account(&self, scope: &ProcessScope) -> Account {
         let Capabilities { name, keys, .. } = self.capabilities();
         if !self.is_claude() {

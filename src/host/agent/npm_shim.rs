@@ -15,7 +15,7 @@ pub struct Target {
     pub args: Vec<String>,
 }
 
-/// Returns `None` for any other file, such as a wrapper that the user wrote, which must run as it is.
+/// Returns what an npm shim runs. Any other file, such as a user's wrapper, must run as it is.
 pub fn target(shim: &Path) -> Option<Target> {
     if !shim.extension()?.eq_ignore_ascii_case("cmd") {
         return None;
@@ -91,19 +91,11 @@ endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" --no-warnings
     fn the_program_that_a_shim_names_is_started_in_its_place() {
         let folder = tempfile::tempdir().unwrap();
         let folder = folder.path();
-        assert_eq!(
-            version_command(folder, NATIVE),
-            [folder.join("package/bin/claude.exe"), "--version".into()]
-        );
-        assert_eq!(
-            version_command(folder, SCRIPT),
-            [
-                folder.join("node.exe"),
-                "--no-warnings".into(),
-                folder.join("package/cli.js"),
-                "--version".into()
-            ]
-        );
+        let native = [folder.join("package/bin/claude.exe"), "--version".into()];
+        assert_eq!(version_command(folder, NATIVE), native);
+        let (node, script) = (folder.join("node.exe"), folder.join("package/cli.js"));
+        let expected = [node, "--no-warnings".into(), script, "--version".into()];
+        assert_eq!(version_command(folder, SCRIPT), expected);
     }
 
     #[test]

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::failure::Failure;
 use super::json::Items;
-use super::stream_state::{Dialect, StreamState};
-use super::{AgentEvent, Capabilities, Cli, End, OutputParser, Purpose, Request};
+use super::stream_state::{Dialect, StreamState, add_tokens};
+use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request};
 use crate::host::process::CommandSpec;
 use crate::model::analysis::limit_message::StatedReset;
 use crate::model::units::{Timestamp, Usd};
@@ -37,63 +37,59 @@ impl Cli for OpenCode {
         if matches!(request.purpose, Purpose::Question { .. }) {
             program.add(["--agent", "plan"]);
         } else if request.settings.skip_permissions {
-            // Otherwise it rejects whatever it would ask about, such as a path outside the
+            // Otherwise OpenCode rejects whatever it would ask about, such as a path outside the
             // project, and ends the call.
             program.add(["--auto"]);
         }
-        // It takes its folder from this variable, which is still Ralph's own.
+        // OpenCode takes its folder from this variable, which would still name Ralph's folder.
         program.set("PWD", program.cwd.clone());
     }
 
-    fn listener(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
-        Dialect { read, conclude }.listener()
+    fn parser(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
+        Dialect { read, conclude }.parser()
     }
 }
 
-fn read(heard: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
+fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
     let part = event.get("part").items();
-    match &*event.get("type").text().unwrap_or_default() {
+    match &*event.string("type") {
         "step_start" => {
-            heard.in_step = true;
-            heard.result = None;
-            heard.message.clear();
+            state.in_step = true;
+            state.result = None;
+            state.message.clear();
         }
-        "text" => heard.say(&(part.get("text").text().unwrap_or_default() + "\n"), events),
+        "text" => state.add_text(&(part.string("text") + "\n"), events),
         "tool_use" => {
-            let state = part.get("state").items();
-            let tool = part.get("tool").text().unwrap_or_default();
-            let input = state.get("input").items();
-            heard.use_tool(&tool, &input, events);
-            if state.get("error").text().is_some_and(|error| error.contains("rejected permission"))
-            {
-                heard.deny_tool(&tool, &input);
+            let call = part.get("state").items();
+            let (tool, input) = (part.string("tool"), call.get("input").items());
+            state.use_tool(&tool, &input, events);
+            if call.string("error").contains("rejected permission") {
+                state.deny_tool(&tool, &input);
             }
-            let failed = state.get("metadata").get("exit").number().is_some_and(|code| code != 0.0);
-            heard.end_tool(
-                state.get("error").text().or(state.get("output").text().filter(|_| failed)),
-            );
+            let failed = call.get("metadata").get("exit").number().is_some_and(|code| code != 0.0);
+            let output = if failed { call.get("output").text() } else { None };
+            state.end_tool(call.get("error").text().or(output));
         }
         "step_finish" => {
-            let tokens = part.get("tokens").items();
-            heard.count_tokens(tokens.get("input").number(), tokens.get("output").number());
-            // It gives zero for a model whose price it does not know.
+            add_tokens(&mut state.report, part.get("tokens"), ["input", "output"]);
+            // OpenCode reports zero for a model whose price it does not know.
             if let Some(dollars) = part.get("cost").number().filter(|&dollars| dollars > 0.0) {
-                heard.cost += Usd::from_dollars(dollars);
-                events.push(AgentEvent::Spent(heard.cost));
+                state.cost += Usd::from_dollars(dollars);
+                events.push(AgentEvent::Spent(state.cost));
             }
-            heard.in_step = false;
+            state.in_step = false;
             // There is no last event: the call has answered if it ends after such a step.
-            heard.result = part.get("reason").is("stop").then_some(Ok(()));
+            state.result = part.get("reason").is("stop").then_some(Ok(()));
         }
-        "error" => heard.result = Some(Err(failure(&event.get("error").items()))),
+        "error" => state.result = Some(Err(failure(&event.get("error").items()))),
         _ => {}
     }
 }
 
 fn failure(error: &Items) -> Failure {
-    let name = error.get("name").text().unwrap_or_default();
+    let name = error.string("name");
     let data = error.get("data").items();
-    let mut failure = Failure::saying(&data.get("message").text().unwrap_or(name.clone()));
+    let mut failure = Failure::from_message(&data.get("message").text().unwrap_or(name.clone()));
     // A broken connection has the name `UnknownError`.
     failure.is_api_error |= matches!(&*name, "APIError" | "UnknownError" | "ContextOverflowError");
     if let Some(status) = data.get("statusCode").number() {
@@ -101,7 +97,7 @@ fn failure(error: &Items) -> Failure {
     } else if name == "ProviderAuthError" {
         failure.status = Some(401);
     }
-    failure.read_response(&data.get("responseBody").text().unwrap_or_default());
+    failure.read_response(&data.string("responseBody"));
     if let Some(reset) = limit_in_headers(&data.get("responseHeaders").items(), failure.status) {
         failure.limit = Some(reset);
     }
@@ -120,14 +116,14 @@ fn limit_in_headers(headers: &Items, status: Option<u16>) -> Option<StatedReset>
     (wait > LONG_WAIT).then_some(StatedReset::In(wait))
 }
 
-fn conclude(heard: &mut StreamState, end: End, _: &str) {
-    // It may exit before it has printed its last `step_finish`.
-    if heard.in_step && heard.result.is_none() && end.exit_code == 0 && end.stopped.is_none() {
-        heard.result = Some(Ok(()));
+fn conclude(state: &mut StreamState, end: ProcessExit, _: &str) {
+    // OpenCode may exit before it has printed its last `step_finish`.
+    if state.in_step && state.result.is_none() && end.exit_code == 0 && end.stopped.is_none() {
+        state.result = Some(Ok(()));
     }
-    // It sits out a provider's long wait without a word.
-    if heard.is_silent() {
-        heard.retrying = Some(Failure {
+    // OpenCode prints nothing while it sits out a provider's long wait.
+    if state.is_silent() {
+        state.retrying = Some(Failure {
             message: "OpenCode said nothing until the loop's time ran out, as when it waits out a usage limit".to_owned(),
             limit: Some(StatedReset::Unstated),
             ..Failure::default()

@@ -9,42 +9,42 @@ use crate::model::units::Timestamp;
 
 /// How a call's process ended.
 #[derive(Debug, Clone, Copy)]
-pub struct End {
+pub struct ProcessExit {
     pub exit_code: i32,
     pub stopped: Option<Stop>,
     pub at: Timestamp,
 }
 
-/// One agent's dialect.
+/// Parses the output format of one agent.
 pub(super) trait OutputParser: Send {
     fn line(&mut self, line: &[u8], events: &mut Vec<AgentEvent>);
     fn stderr(&mut self, bytes: &[u8]);
-    /// Its last event has come, so all that is left for it to do is exit.
+    /// Whether the agent's last event has come, so that all it has left to do is exit.
     fn has_answered(&self) -> bool;
     /// The final message, whole.
     fn answer(&self) -> String;
-    /// The report less its claim, and the final messages from which that is read.
-    fn finish(self: Box<Self>, end: End) -> (CallReport, Vec<String>);
+    /// Returns the report without its claim, and the final messages to read the claim from.
+    fn finish(self: Box<Self>, end: ProcessExit) -> (CallReport, Vec<String>);
 }
 
 pub struct Reader {
     lines: Lines,
-    listener: Box<dyn OutputParser>,
+    parser: Box<dyn OutputParser>,
 }
 
 impl Reader {
-    pub(super) fn new(listener: Box<dyn OutputParser>) -> Self {
-        Self { lines: Lines::default(), listener }
+    pub(super) fn new(parser: Box<dyn OutputParser>) -> Self {
+        Self { lines: Lines::default(), parser }
     }
 
     pub fn stdout(&mut self, bytes: &[u8]) -> Vec<AgentEvent> {
         let mut events = Vec::new();
-        self.lines.feed(bytes, |line| self.listener.line(line, &mut events));
+        self.lines.feed(bytes, |line| self.parser.line(line, &mut events));
         events
     }
 
     pub fn stderr(&mut self, bytes: &[u8]) {
-        self.listener.stderr(bytes);
+        self.parser.stderr(bytes);
     }
 
     /// The last line may lack its newline.
@@ -53,30 +53,32 @@ impl Reader {
     }
 
     pub fn answer(&self) -> String {
-        self.listener.answer()
+        self.parser.answer()
     }
 
     pub fn has_answered(&self) -> bool {
-        self.listener.has_answered()
+        self.parser.has_answered()
     }
 
     pub fn lines_passed_over(&self) -> usize {
-        self.lines.passed_over
+        self.lines.skipped
     }
 
-    pub fn report(self, end: End, promise: Option<&str>) -> CallReport {
-        let (report, messages) = self.listener.finish(end);
+    pub fn report(self, end: ProcessExit, promise: Option<&str>) -> CallReport {
+        let (mut report, messages) = self.parser.finish(end);
+        if report.outcome != CallOutcome::Answered {
+            report.output_tokens = None;
+        }
         CallReport {
             claim: Claim::read(&messages, promise),
             final_message: text::cut_middle(&text::printable(&messages.join("\n\n")), 4000),
-            output_tokens: report.output_tokens.filter(|_| report.outcome == CallOutcome::Answered),
             ..report
         }
     }
 }
 
 impl Stop {
-    /// What a call comes to that was stopped for this reason before it answered.
+    /// The outcome of a call that was stopped for this reason before the agent answered.
     pub(super) fn outcome(self) -> CallOutcome {
         match self {
             Self::Interrupt => CallOutcome::Interrupted,

@@ -17,18 +17,18 @@ fn read(
     exit_code: i32,
     stopped: Option<Stop>,
 ) -> (CallReport, Vec<AgentEvent>) {
-    let mut reader = Reader::new(cli(agent).unwrap().listener(Path::new("/project"), prompt));
+    let mut reader = Reader::new(cli(agent).unwrap().parser(Path::new("/project"), prompt));
     let mut events: Vec<_> =
-        stdout.as_bytes().chunks(97).flat_map(|it| reader.stdout(it)).collect();
+        stdout.as_bytes().chunks(97).flat_map(|chunk| reader.stdout(chunk)).collect();
     events.extend(reader.end_of_output());
     reader.stderr(stderr.as_bytes());
-    (reader.report(End { exit_code, stopped, at: NOW }, None), events)
+    (reader.report(ProcessExit { exit_code, stopped, at: NOW }, None), events)
 }
 
 fn recording(case: &str, ending: &str) -> String {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings");
-    let [wanted, other] = [ending, "stdout.jsonl"]
-        .map(|it| std::fs::read_to_string(folder.join(format!("{case}.{it}"))));
+    let read = |ending| std::fs::read_to_string(folder.join(format!("{case}.{ending}")));
+    let (wanted, other) = (read(ending), read("stdout.jsonl"));
     wanted.unwrap_or_else(|_| other.map(|_| String::new()).unwrap())
 }
 
@@ -38,7 +38,7 @@ fn replay(case: &str, exit_code: i32, stopped: Option<Stop>) -> (CallReport, Vec
 }
 
 #[test]
-fn every_ending_is_put_down_to_its_cause() {
+fn each_recorded_call_gets_the_right_outcome() {
     for (case, exit_code, stopped, expected) in [
         ("codex/success", 0, None, "Answered"),
         ("codex/http-401", 1, None, "LoggedOut"),
@@ -69,26 +69,19 @@ fn every_ending_is_put_down_to_its_cause() {
 }
 
 #[test]
-fn each_gives_its_final_message_and_tokens_and_only_opencode_a_cost() {
+fn each_agent_reports_its_final_message_and_tokens_and_only_opencode_a_cost() {
     for case in
         ["codex/tool-workspace-write", "gemini/tool-write-commit", "opencode/tool-write-commit"]
     {
         let (report, events) = replay(case, 0, None);
-        assert_eq!(
-            (report.final_message.trim(), report.input_tokens, report.output_tokens),
-            ("Done.", Some(200), Some(40)),
-            "{case}"
-        );
-        assert!(
-            matches!(&events[0], AgentEvent::Doing(step) if step.contains("echo hello")),
-            "{case}"
-        );
+        assert_eq!(report.final_message.trim(), "Done.", "{case}");
+        assert_eq!((report.input_tokens, report.output_tokens), (Some(200), Some(40)), "{case}");
+        let AgentEvent::Doing(step) = &events[0] else { panic!("{case}") };
+        assert!(step.contains("echo hello"), "{case}");
         let cost = events.iter().rfind(|event| matches!(event, AgentEvent::Spent(_)));
         assert_eq!(cost, case.starts_with("opencode").then_some(&AgentEvent::Spent(Usd(1200))));
-        assert_eq!(
-            report.failed_tool.is_some_and(|it| it.contains("Read-only")),
-            case.starts_with("codex")
-        );
+        let was_read_only = report.failed_tool.is_some_and(|error| error.contains("Read-only"));
+        assert_eq!(was_read_only, case.starts_with("codex"));
     }
 }
 
@@ -102,17 +95,12 @@ fn reset_times_are_read_from_prose() {
     assert_eq!(reset("gemini/daily-quota", 173), Timestamp::from_seconds(1_798_272_000));
     let said = "You've hit your usage limit. Try again in 2 hours 5 minutes.";
     let outcome = read("custom", ["", said, ""], 1, None).0.outcome;
-    assert_eq!(
-        outcome,
-        CallOutcome::UsageLimit {
-            message: said.to_owned(),
-            resets_at: Some(Timestamp(NOW.0 + 7_500_000))
-        }
-    );
+    let resets_at = Some(Timestamp(NOW.0 + 7_500_000));
+    assert_eq!(outcome, CallOutcome::UsageLimit { message: said.to_owned(), resets_at });
 }
 
 #[test]
-fn an_echoed_prompt_and_words_before_a_tool_claim_nothing() {
+fn an_echoed_prompt_and_a_message_before_a_tool_call_claim_nothing() {
     let echoed =
         recording("gemini/success", "stdout.jsonl").replace("Do the next task.", "LOOP_COMPLETE");
     let early = format!(
@@ -122,15 +110,11 @@ fn an_echoed_prompt_and_words_before_a_tool_claim_nothing() {
     let prompt = "Build it. Then print\n\nLOOP_COMPLETE\nand stop.\n";
     let says_done =
         |agent, stdout: &str| read(agent, [stdout, "", prompt], 0, None).0.claim.says_done();
-    assert!(
-        !says_done("gemini", &echoed)
-            && !says_done("gemini", &early)
-            && !says_done("custom", prompt)
-    );
-    assert!(
-        says_done("custom", &format!("{prompt}LOOP_COMPLETE"))
-            && says_done("custom", "LOOP_COMPLETE")
-    );
+    assert!(!says_done("gemini", &echoed));
+    assert!(!says_done("gemini", &early));
+    assert!(!says_done("custom", prompt));
+    assert!(says_done("custom", &format!("{prompt}LOOP_COMPLETE")));
+    assert!(says_done("custom", "LOOP_COMPLETE"));
 }
 
 #[test]
@@ -138,13 +122,11 @@ fn opencode_has_not_answered_if_it_ends_after_a_step_with_tools() {
     let whole = recording("opencode/tool-write-commit", "stdout.jsonl");
     let cut = whole.lines().take(3).collect::<Vec<_>>().join("\n");
     assert!(matches!(read("opencode", [&cut, "", ""], 0, None).0.outcome, CallOutcome::Failed(_)));
-    assert_eq!(
-        read("opencode", [&cut, "", ""], 1, Some(Stop::Budget)).0.outcome,
-        CallOutcome::OutOfBudget
-    );
+    let stopped = read("opencode", [&cut, "", ""], 1, Some(Stop::Budget)).0;
+    assert_eq!(stopped.outcome, CallOutcome::OutOfBudget);
 }
 
-/// The event in which an agent tells of a failed request, and one in which it uses a tool.
+/// An event in which the agent reports a failed request, and an event in which it uses a tool.
 fn failure_and_tool(agent: &str, message: &str) -> (Value, Value) {
     match agent {
         "codex" => (
@@ -236,7 +218,7 @@ fn opencode_has_answered_if_it_exits_with_0_before_its_last_event() {
 #[test]
 fn an_agent_has_answered_only_while_nothing_follows_its_result() {
     let has_answered = |agent, stdout: &str| {
-        let mut reader = Reader::new(cli(agent).unwrap().listener(Path::new("/project"), ""));
+        let mut reader = Reader::new(cli(agent).unwrap().parser(Path::new("/project"), ""));
         reader.stdout(stdout.as_bytes());
         reader.has_answered()
     };

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use crate::host::process::{self, CommandSpec, ProcessScope};
-use crate::model::text::pattern;
+use crate::model::text::{self, pattern};
 
-/// The first version with `auth status`. Older ones take those words for a prompt, and call a model.
+/// The first version with `auth status`. Older versions take that for a prompt, and call a model.
 const FIRST_WITH_LOGIN_STATUS: [u32; 3] = [2, 1, 41];
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Account {
-    /// With where the key comes from.
+    /// Holds where the key comes from.
     ApiKey(String),
     Subscription,
     /// A token in Claude Code's own settings, which may be a gateway's or a subscription's.
@@ -20,24 +20,23 @@ pub enum Account {
     LoggedOut,
     Unknown,
     Scripted,
-    /// Another agent's, with the variable that holds its key, if one is set.
+    /// The name of another agent, and the variable that holds its API key, if that is set.
     Other(&'static str, Option<&'static str>),
 }
 
 impl Account {
-    /// In the order in which Claude Code prefers them. A key beats a subscription's login.
+    /// Looks at the variables in the order in which Claude Code does. A key beats a login.
     pub fn from_environment() -> Option<Self> {
         let is_set = |name: &&str| {
             std::env::var(name).is_ok_and(|value| !matches!(&*value, "" | "0" | "false"))
         };
-        let cloud =
-            ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"]
-                .into_iter()
-                .find(is_set);
-        let key = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"].into_iter().find(is_set);
-        cloud
-            .map(|name| Self::Cloud(name.to_owned()))
-            .or(key.map(|name| Self::ApiKey(name.to_owned())))
+        let clouds =
+            ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+        if let Some(name) = clouds.into_iter().find(is_set) {
+            return Some(Self::Cloud(name.to_owned()));
+        }
+        let key = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"].into_iter().find(is_set)?;
+        Some(Self::ApiKey(key.to_owned()))
     }
 
     /// Asks Claude Code, if its version shows that it can be asked without calling a model.
@@ -60,28 +59,23 @@ impl Account {
 
     pub(super) fn read(answer: &str, has_subscription_token: bool) -> Self {
         let answer: serde_json::Value = serde_json::from_str(answer).unwrap_or_default();
-        let field =
-            |name: &str| answer[name].as_str().map(|value| crate::model::text::one_line(value, 60));
+        let field = |name: &str| answer[name].as_str().map(|value| text::one_line(value, 60));
         let key = field("apiKeySource").filter(|source| source != "none");
-        match (answer["loggedIn"].as_bool(), field("apiProvider"), field("authMethod")) {
-            (None, _, _) => Self::Unknown,
-            (Some(false), _, _) => Self::LoggedOut,
-            (_, Some(provider), _) if provider != "firstParty" => Self::Cloud(provider),
-            (_, _, method)
-                if key.is_some()
-                    || method.as_ref().is_some_and(|method| method.contains("key")) =>
-            {
+        let method = field("authMethod").unwrap_or_default();
+        match (answer["loggedIn"].as_bool(), field("apiProvider")) {
+            (None, _) => Self::Unknown,
+            (Some(false), _) => Self::LoggedOut,
+            (_, Some(provider)) if provider != "firstParty" => Self::Cloud(provider),
+            _ if key.is_some() || method.contains("key") => {
                 Self::ApiKey(key.unwrap_or("Claude Code's own settings".to_owned()))
             }
             // A gateway's `ANTHROPIC_AUTH_TOKEN` is reported just as a subscription's token is.
-            (_, _, Some(method)) if method == "oauth_token" && !has_subscription_token => {
-                Self::Token
-            }
+            _ if method == "oauth_token" && !has_subscription_token => Self::Token,
             _ => Self::Subscription,
         }
     }
 
-    /// The name under which its usage limits are shared between projects. The agent's is its first word.
+    /// The name under which projects share the account's limits. It begins with the agent's name.
     pub fn name(&self) -> String {
         let kind = match self {
             Self::ApiKey(_) => "key",

@@ -1,5 +1,6 @@
 //! Decides whose fault a failed call was: structured fields first, then the wording.
 
+use crate::host::agent::failure::exited_without_result;
 use crate::host::agent::json::Items;
 use crate::host::clock;
 use crate::model::analysis::call::CallOutcome;
@@ -7,7 +8,7 @@ use crate::model::analysis::limit_message::{self, StatedReset};
 use crate::model::text::{self, pattern};
 use crate::model::units::Timestamp;
 
-/// The kinds of error for which only the user can mend the credentials.
+/// The kinds of error for which only the user can fix the credentials.
 pub const LOGIN_ERRORS: [&str; 3] =
     ["no_credential", "authentication_failed", "cloud_credential_error"];
 
@@ -23,7 +24,7 @@ pub struct Failure {
     /// The model answered or used a tool before the failure.
     pub did_work: bool,
     declined_by_model: bool,
-    /// It was ended by a signal.
+    /// A signal ended the call.
     pub aborted: bool,
 }
 
@@ -33,23 +34,19 @@ impl Failure {
         assistant_error: Option<String>,
         rejected_until: Option<Timestamp>,
     ) -> Self {
-        let field = |name| result.get(name).text().unwrap_or_default();
         let errors: Vec<_> = result.get("errors").list().filter_map(|error| error.text()).collect();
-        let message = [errors.join("; "), field("result"), field("subtype")]
+        let message = [errors.join("; "), result.string("result"), result.string("subtype")]
             .into_iter()
             .find(|message| !message.is_empty());
+        let output_tokens = result.get("usage").get("output_tokens").number();
         Self {
             message: text::one_line(&message.unwrap_or_default(), 400),
-            aborted: field("terminal_reason").starts_with("aborted"),
-            terminal_reason: field("terminal_reason"),
-            kinds: [field("api_error"), assistant_error.unwrap_or_default()],
+            aborted: result.string("terminal_reason").starts_with("aborted"),
+            terminal_reason: result.string("terminal_reason"),
+            kinds: [result.string("api_error"), assistant_error.unwrap_or_default()],
             status: result.get("api_error_status").number().map(|status| status as u16),
             rejected_until,
-            did_work: result
-                .get("usage")
-                .get("output_tokens")
-                .number()
-                .is_some_and(|tokens| tokens > 0.0),
+            did_work: output_tokens.is_some_and(|tokens| tokens > 0.0),
             declined_by_model: result.get("stop_reason").is("refusal"),
         }
     }
@@ -90,29 +87,25 @@ impl Failure {
 
     fn outcome_if_no_limit(&self) -> CallOutcome {
         let message = self.message.clone();
-        let says = |words: &regex::Regex| words.is_match(&self.message);
+        let says = |pattern: &regex::Regex| pattern.is_match(&self.message);
         // Older versions give no `terminal_reason`.
         let is_api_error = self.terminal_reason == "api_error"
             || self.status.is_some()
             || message.starts_with("API Error");
+        let logged_out = pattern!(
+            r"(?i-u)not logged in|run /login|invalid api key|token has expired|API Error: 401"
+        );
+        let is_outage = self.is(&["connection_failed", "server_error", "rate_limit", "overloaded"])
+            || says(pattern!(
+                r"(?i-u)API Error:? \(?(?:5\d\d|429|rate limit|connection|unable to connect|request timed out)|overloaded_error|rate_limit_error|would exceed your [a-z']+ rate limit"
+            ));
         match self.status {
             _ if self.is(&LOGIN_ERRORS) => CallOutcome::LoggedOut(message),
             Some(403) => CallOutcome::LoggedOut(message),
             Some(404) => CallOutcome::Refused(message),
             Some(408 | 429) => CallOutcome::Unavailable(message),
-            None if says(pattern!(
-                r"(?i-u)not logged in|run /login|invalid api key|token has expired|API Error: 401"
-            )) =>
-            {
-                CallOutcome::LoggedOut(message)
-            }
-            None if self.is(&["connection_failed", "server_error", "rate_limit", "overloaded"])
-                || says(pattern!(
-                    r"(?i-u)API Error:? \(?(?:5\d\d|429|rate limit|connection|unable to connect|request timed out)|overloaded_error|rate_limit_error|would exceed your [a-z']+ rate limit"
-                )) =>
-            {
-                CallOutcome::Unavailable(message)
-            }
+            None if says(logged_out) => CallOutcome::LoggedOut(message),
+            None if is_outage => CallOutcome::Unavailable(message),
             _ if is_api_error && !self.did_work => CallOutcome::Unavailable(message),
             _ => CallOutcome::Failed(message),
         }
@@ -123,7 +116,7 @@ impl Failure {
     }
 }
 
-/// The process ended by itself with no `result`, leaving only `output`.
+/// Classifies a call whose process exited by itself with no `result`, leaving only `output`.
 pub fn without_result(output: &str, exit_code: i32, did_work: bool, now: Timestamp) -> CallOutcome {
     let last_line = text::one_line(output.lines().last().unwrap_or_default(), 400);
     let refuses = pattern!(
@@ -132,16 +125,12 @@ pub fn without_result(output: &str, exit_code: i32, did_work: bool, now: Timesta
     if let Some(refusal) = refuses.find(output) {
         return CallOutcome::Refused(text::one_line(refusal.as_str(), 400));
     }
-    // Only a short last word is the CLI's own; in a crash dump anything may be quoted.
+    // Only a short output is the CLI's own message; in a crash dump anything may be quoted.
     if exit_code != 0 && output.lines().count() <= 3 {
         let outcome = Failure { message: last_line, did_work, ..Failure::default() }.outcome(now);
         if !outcome.is_loop() {
             return outcome;
         }
     }
-    CallOutcome::Failed(
-        format!("the agent exited with code {exit_code} and no result\n{output}")
-            .trim_end()
-            .to_owned(),
-    )
+    exited_without_result(exit_code, output)
 }

@@ -48,7 +48,7 @@ impl Cli for Claude {
         match request.purpose {
             Purpose::Work { gates, hat, unreadable } => {
                 program.add(["--disallowedTools", &permissions::denied(hat, unreadable).join(",")]);
-                permit(program, request.settings, gates);
+                add_permissions(program, request.settings, gates);
             }
             Purpose::Question { schema } => program.add([
                 "--tools",
@@ -61,12 +61,12 @@ impl Cli for Claude {
         }
     }
 
-    fn listener(&self, root: &Path, _: &str) -> Box<dyn OutputParser> {
-        Box::new(reader::Transcript::new(root))
+    fn parser(&self, root: &Path, _: &str) -> Box<dyn OutputParser> {
+        Box::new(reader::StreamParser::new(root))
     }
 }
 
-fn permit(program: &mut CommandSpec, settings: &Settings, gates: &[Gate]) {
+fn add_permissions(program: &mut CommandSpec, settings: &Settings, gates: &[Gate]) {
     if settings.skip_permissions {
         return program.add(["--dangerously-skip-permissions"]);
     }

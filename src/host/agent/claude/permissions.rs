@@ -75,7 +75,7 @@ fn is_for_a_folder_of_programs(rule: &str) -> bool {
     rule.ends_with("/*)") && !rule.contains(' ')
 }
 
-/// Allows the programs that are installed inside the project. A rule matches only one spelling of a path.
+/// Allows the programs installed inside the project. A rule matches only one spelling of a path.
 fn rules_for_project_tools(on_windows: bool) -> Vec<String> {
     let mut rules = Vec::new();
     let mut folders = vec!["node_modules/.bin".to_owned()];
@@ -162,7 +162,7 @@ pub fn rule_for(tool: &str, command: Option<&str>, reason: &str) -> String {
     rules.join(",")
 }
 
-/// Whether the denial came from a deny rule, or from a check that Claude Code makes before it reads the rules.
+/// Whether the denial came from a deny rule, or from a check that precedes the rules.
 fn is_beyond_rules(reason: &str) -> bool {
     pattern!(
         r"is a sensitive file|can't be checked before it runs|was blocked\. For security|^Command (?:uses|modifies) |denied by your permission settings|Read deny rule|^Permission to use \S+ with [^\n]* has been denied"
@@ -176,7 +176,7 @@ fn is_beyond_powershell_rules(prefix: &str) -> bool {
     prefix == "." || prefix.starts_with(['&', '$']) || is_bare_path
 }
 
-/// The start of a command that a rule must name: any variables that it sets, its program, and git's verb.
+/// The start of a command that a rule must name: its variables, its program, and git's verb.
 fn prefix(part: &str) -> Option<&str> {
     let start = pattern!(r#"^(?:\w+=(?:"[^"]*"|'[^']*'|\S)*\s+)*(?:git\s+)?\S+"#).find(part)?;
     Some(start.as_str())
@@ -194,31 +194,29 @@ mod tests {
     use super::*;
     use crate::testing::settings;
 
+    fn gate(run: &str) -> Gate {
+        Gate { name: String::new(), run: run.to_owned() }
+    }
+
     #[test]
-    fn the_defaults_allow_the_gates_and_no_git_verb_that_destroys() {
-        let gate = Gate { name: String::new(), run: "./check.sh --all && echo $(date)".to_owned() };
+    fn the_defaults_allow_the_gates_and_no_destructive_git_command() {
+        let gate = gate("./check.sh --all && echo $(date)");
         let rules = allowed(&settings(r#"{allowed_tools: ["WebFetch"]}"#), &[gate]).join(",");
-        assert!(
-            rules.contains("Bash(git commit *)")
-                && rules.contains("Bash(./check.sh --all *),WebFetch")
-        );
-        for verb in ["*", "push", "reset", "clean", "stash", "checkout", "restore", "rm", "branch"]
-        {
+        assert!(rules.contains("Bash(git commit *)"));
+        assert!(rules.contains("Bash(./check.sh --all *),WebFetch"));
+        for verb in "* push reset clean stash checkout restore rm branch".split(' ') {
             assert!(!rules.contains(&format!("git {verb}")), "{verb}");
         }
-        assert_eq!(
-            allowed(&settings(r#"{default_tools: false, allowed_tools: "Read"}"#), &[]),
-            ["Read"]
-        );
+        let no_defaults = settings(r#"{default_tools: false, allowed_tools: "Read"}"#);
+        assert_eq!(allowed(&no_defaults, &[]), ["Read"]);
     }
 
     #[test]
     fn rules_for_bash_hold_for_powershell_too() {
-        let gate = Gate { name: String::new(), run: "sh check.sh".to_owned() };
         let settings = settings(
             r#"{allowed_tools: ["Bash(docker *)"], hats: {solo: {triggers: "go", disallowed_tools: ["Bash"]}}}"#,
         );
-        let rules = allowed(&settings, &[gate]);
+        let rules = allowed(&settings, &[gate("sh check.sh")]);
         for command in ["npm", "git add", "sh check.sh", "ralph emit", "docker"] {
             assert!(rules.contains(&format!("PowerShell({command} *)")), "{command}");
         }
@@ -260,12 +258,9 @@ mod tests {
 
     #[test]
     fn no_rule_is_suggested_where_none_would_help() {
+        let unchecked = "'source' can run other commands, which can't be checked before it runs";
         for (tool, command, reason) in [
-            (
-                "Bash",
-                "source a",
-                "'source' can run other commands, which can't be checked before it runs",
-            ),
+            ("Bash", "source a", unchecked),
             ("Bash", "cat .env", "Permission to use Bash with command cat .env has been denied."),
             ("PowerShell", "$env:A=1; npm test", "Command modifies environment variables"),
             ("PowerShell", "& ./a", "The following part requires approval: & ./a"),

@@ -15,7 +15,7 @@ pub async fn check(
 ) -> Result<(), Problem> {
     let answer = process::capture(list, scope, Duration::from_secs(120)).await;
     let listing = answer.map(|answer| answer.stdout).unwrap_or_default();
-    // What this cannot tell, such as of a project's server that awaits approval, each call's start does.
+    // The listing cannot tell of a server that awaits approval. The start of each call checks that.
     let is_down = |name: &&String| {
         let line = listing.lines().find(|line| line.starts_with(&format!("{name}: ")));
         let state = line.and_then(|line| line.rsplit(" - ").next());

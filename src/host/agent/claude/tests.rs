@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Account, Claude};
-use crate::host::agent::{AgentEvent, Cli, End, Reader, Stop};
+use crate::host::agent::{AgentEvent, Cli, ProcessExit, Reader, Stop};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::units::{Timestamp, Usd};
 
@@ -14,11 +14,17 @@ fn recording(name: &str) -> Vec<u8> {
         .unwrap()
 }
 
+const END: ProcessExit = ProcessExit { exit_code: 1, stopped: None, at: Timestamp(0) };
+
+fn reader() -> Reader {
+    Reader::new(Claude.parser(Path::new("/project"), ""))
+}
+
 fn read(stdout: &[u8], stopped: Option<Stop>) -> (CallReport, Vec<AgentEvent>) {
-    let mut reader = Reader::new(Claude.listener(Path::new("/project"), ""));
+    let mut reader = reader();
     let mut events: Vec<_> = stdout.chunks(997).flat_map(|chunk| reader.stdout(chunk)).collect();
     events.extend(reader.end_of_output());
-    (reader.report(End { exit_code: 1, stopped, at: Timestamp(0) }, None), events)
+    (reader.report(ProcessExit { stopped, ..END }, None), events)
 }
 
 fn replay(case: &str, stopped: Option<Stop>) -> (CallReport, Vec<AgentEvent>) {
@@ -30,7 +36,7 @@ fn kind(outcome: &CallOutcome) -> String {
 }
 
 #[test]
-fn every_ending_is_put_down_to_its_cause() {
+fn each_recorded_call_gets_the_right_outcome() {
     for (expected, cases) in [
         (
             "Answered",
@@ -56,7 +62,7 @@ fn every_ending_is_put_down_to_its_cause() {
 }
 
 #[test]
-fn a_call_that_ralph_stopped_is_named_for_why() {
+fn a_stopped_calls_outcome_follows_the_reason_for_the_stop() {
     let outcome = |case, stop| kind(&replay(case, Some(stop)).0.outcome);
     assert_eq!(outcome("sigint-mid-tool", Stop::Timeout), "TimedOut");
     assert_eq!(outcome("sigterm-mid-tool", Stop::Interrupt), "Interrupted");
@@ -67,20 +73,14 @@ fn a_call_that_ralph_stopped_is_named_for_why() {
 #[test]
 fn a_cli_that_will_not_start_is_not_retried() {
     for case in ["unknown-flag", "skip-permissions-as-root", "prompt-11mb"] {
-        let mut reader = Reader::new(Claude.listener(Path::new("/project"), ""));
+        let mut reader = reader();
         reader.stderr(&recording(&format!("{case}.stderr")));
-        assert_eq!(
-            kind(
-                &reader.report(End { exit_code: 1, stopped: None, at: Timestamp(0) }, None).outcome
-            ),
-            "Refused",
-            "{case}"
-        );
+        assert_eq!(kind(&reader.report(END, None).outcome), "Refused", "{case}");
     }
 }
 
 #[test]
-fn a_usage_limit_takes_its_time_from_the_fields_and_else_from_the_words() {
+fn a_usage_limit_takes_its_time_from_the_fields_or_else_from_the_message() {
     let resets = |report: CallReport| match report.outcome {
         CallOutcome::UsageLimit { resets_at, .. } => resets_at.map(|at| at.0 / 1000),
         other => panic!("{other:?}"),
@@ -88,69 +88,51 @@ fn a_usage_limit_takes_its_time_from_the_fields_and_else_from_the_words() {
     assert_eq!(resets(replay("usage-limit-five-hour", None).0), Some(1_798_206_235));
     let prose = r#"{"type":"result","subtype":"success","is_error":true,"result":"You've hit your limit · resets 6pm (UTC)"}"#;
     assert_eq!(resets(read(prose.as_bytes(), None).0), Some(18 * 3600));
-    assert_eq!(
-        resets(read(b"Claude AI usage limit reached|1762952400\n", None).0),
-        Some(1_762_952_400)
-    );
+    let old_form = b"Claude AI usage limit reached|1762952400\n";
+    assert_eq!(resets(read(old_form, None).0), Some(1_762_952_400));
     for message in
         ["API Error: Rate limit reached", "This request would exceed your account's rate limit."]
     {
-        let result =
-            serde_json::json!({"type": "result", "is_error": true, "result": message}).to_string();
+        let result = json!({"type": "result", "is_error": true, "result": message}).to_string();
         assert_eq!(kind(&read(result.as_bytes(), None).0.outcome), "Unavailable");
     }
-    assert_eq!(
-        read(prose.replace("true", "false").as_bytes(), None).0.outcome,
-        CallOutcome::Answered
-    );
+    let no_error = prose.replace("true", "false");
+    assert_eq!(read(no_error.as_bytes(), None).0.outcome, CallOutcome::Answered);
 }
 
 #[test]
-fn a_working_call_tells_what_it_does_and_costs() {
+fn a_call_reports_its_activity_and_cost() {
     let (report, events) = replay("tool-write-commit", None);
-    let doing = [
+    let activities = [
         "Writing the file.",
         "Write hello.txt",
         "Bash git add -A && git commit -m \"Add hello\"",
         "Done.",
     ];
-    let expected: Vec<_> = doing
-        .map(|text| AgentEvent::Doing(text.to_owned()))
-        .into_iter()
-        .chain([AgentEvent::Spent(Usd(2400))])
-        .collect();
+    let mut expected = activities.map(|text| AgentEvent::Doing(text.to_owned())).to_vec();
+    expected.push(AgentEvent::Spent(Usd(2400)));
     assert_eq!(events.split_first(), Some((&AgentEvent::Servers(Vec::new()), &expected[..])));
-    assert_eq!(
-        (&*report.final_message, report.output_tokens, report.failed_tool),
-        ("Done.", Some(60), None)
-    );
+    assert_eq!(report.final_message, "Done.");
+    assert_eq!((report.output_tokens, report.failed_tool), (Some(60), None));
 }
 
 #[test]
-fn only_results_are_the_agents_final_words() {
+fn only_result_events_make_the_final_message() {
     assert_eq!(replay("subagent", None).0.final_message, "Done.");
     assert_eq!(replay("subagent-background", None).0.final_message, "Reply A.\n\nReply C.");
     let (report, events) = replay("background-tool-short", None);
     assert_eq!(report.output_tokens, Some(60));
-    assert_eq!(
-        events.iter().rfind(|event| matches!(event, AgentEvent::Spent(_))),
-        Some(&AgentEvent::Spent(Usd(2400)))
-    );
+    let cost = events.iter().rfind(|event| matches!(event, AgentEvent::Spent(_)));
+    assert_eq!(cost, Some(&AgentEvent::Spent(Usd(2400))));
 }
 
 #[test]
 fn denials_and_a_failing_last_tool_are_reported() {
-    let rules: Vec<_> = replay("permission-patterns", None)
-        .0
-        .denials
-        .into_iter()
-        .map(|denial| denial.rule)
-        .collect();
+    let denials = replay("permission-patterns", None).0.denials;
+    let rules: Vec<_> = denials.iter().map(|denial| &denial.rule).collect();
     assert_eq!(rules, ["Bash(python3 *)", ""]);
-    assert_eq!(
-        replay("tool-error", None).0.failed_tool.as_deref(),
-        Some("Exit code 3\nerror: build failed")
-    );
+    let failed_tool = replay("tool-error", None).0.failed_tool;
+    assert_eq!(failed_tool.as_deref(), Some("Exit code 3\nerror: build failed"));
 }
 
 #[test]
@@ -160,7 +142,7 @@ fn a_bad_key_is_given_up_on_early() {
 }
 
 #[test]
-fn the_accounts_own_use_is_read() {
+fn the_used_share_of_each_allowance_is_read() {
     let (_, events) = replay("usage-allowed-warning", None);
     let Some(AgentEvent::Allowances(read)) =
         events.iter().find(|event| matches!(event, AgentEvent::Allowances(_)))
@@ -175,10 +157,8 @@ fn the_accounts_own_use_is_read() {
 #[test]
 fn the_login_status_says_who_pays() {
     let account = |case: &str| {
-        Account::read(
-            &String::from_utf8(recording(&format!("{case}.stdout.jsonl"))).unwrap(),
-            false,
-        )
+        let status = recording(&format!("{case}.stdout.jsonl"));
+        Account::read(str::from_utf8(&status).unwrap(), false)
     };
     assert_eq!(account("auth-status-api-key"), Account::ApiKey("ANTHROPIC_API_KEY".to_owned()));
     assert_eq!(account("auth-status-none"), Account::LoggedOut);
@@ -186,10 +166,8 @@ fn the_login_status_says_who_pays() {
     let token = r#"{"loggedIn": true, "authMethod": "oauth_token", "apiProvider": "firstParty"}"#;
     assert_eq!(Account::read(token, false), Account::Token);
     assert_eq!(Account::read(token, true), Account::Subscription);
-    assert_eq!(
-        Account::read(&token.replace("oauth_token", "claude.ai"), false),
-        Account::Subscription
-    );
+    let login = token.replace("oauth_token", "claude.ai");
+    assert_eq!(Account::read(&login, false), Account::Subscription);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::{AgentEvent, End, Reader, Stop};
+use super::{AgentEvent, ProcessExit, Reader, Stop};
 use crate::host::clock;
 use crate::host::process::{Child, CommandSpec, Output, ProcessScope};
 use crate::model::analysis::call::CallReport;
 
-/// How long an agent may stay after its result.
+/// How long an agent may keep running after its result.
 const LINGER: Duration = Duration::from_secs(10);
 
 pub struct AgentProcess {
@@ -18,7 +18,7 @@ pub struct AgentProcess {
     exit_code: Option<i32>,
     /// When the call's time runs out.
     deadline: Instant,
-    /// If the agent has answered: when it will be ended for staying.
+    /// If the agent has answered: when it will be ended for not exiting.
     lingers_until: Option<Instant>,
 }
 
@@ -39,8 +39,8 @@ impl AgentProcess {
         })
     }
 
-    /// What its next output tells, or `None` once it is over. `log` gets that output as it came.
-    /// Safe to cancel.
+    /// Returns the events in the agent's next output, or `None` once the agent has exited. `log`
+    /// gets the raw output. Safe to cancel.
     pub async fn next(&mut self, mut log: impl FnMut(&[u8])) -> Option<Vec<AgentEvent>> {
         if self.exit_code.is_some() {
             return None;
@@ -49,18 +49,14 @@ impl AgentProcess {
         let output = self.child.next().await;
         let is_past_its_time = self.lingers_until.is_some_and(|until| Instant::now() >= until);
         let is_being_ended = self.stopped.is_some() || is_past_its_time;
+        if let Output::Stdout(bytes) | Output::Stderr(bytes) = output {
+            log(bytes);
+        }
         let events = match output {
             // What an agent prints in reply to the signal must not undo its result.
-            Output::Stdout(bytes) | Output::Stderr(bytes) if had_answered && is_being_ended => {
-                log(bytes);
-                Vec::new()
-            }
-            Output::Stdout(bytes) => {
-                log(bytes);
-                self.reader.stdout(bytes)
-            }
+            Output::Stdout(_) | Output::Stderr(_) if had_answered && is_being_ended => Vec::new(),
+            Output::Stdout(bytes) => self.reader.stdout(bytes),
             Output::Stderr(bytes) => {
-                log(bytes);
                 self.reader.stderr(bytes);
                 Vec::new()
             }
@@ -80,7 +76,7 @@ impl AgentProcess {
         Some(events)
     }
 
-    /// The first reason stands. Keep calling [`Self::next`] until it is over.
+    /// Stops the agent. The first reason stands. Keep calling [`Self::next`] until it has exited.
     pub fn stop(&mut self, why: Stop) {
         if !self.child.has_timed_out() {
             self.stopped.get_or_insert(why);
@@ -91,7 +87,7 @@ impl AgentProcess {
     /// `at_timeout` is what running out of time means for this call.
     pub fn report(self, at_timeout: Stop, promise: Option<&str>) -> CallReport {
         let stopped = self.stopped.or(self.child.has_timed_out().then_some(at_timeout));
-        let end = End { exit_code: self.exit_code.unwrap_or(1), stopped, at: clock::now() };
+        let end = ProcessExit { exit_code: self.exit_code.unwrap_or(1), stopped, at: clock::now() };
         self.reader.report(end, promise)
     }
 }
