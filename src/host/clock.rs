@@ -10,7 +10,7 @@ use chrono::{
 use crate::model::analysis::limit_message::{StatedReset, WallClock};
 use crate::model::units::Timestamp;
 
-/// A stated time this recently gone is a reset that is late, not tomorrow's.
+/// A stated time this recently past is a reset that is late, not tomorrow's.
 const JUST_PAST: Duration = Duration::from_secs(3600);
 
 pub fn now() -> Timestamp {
@@ -43,7 +43,7 @@ pub fn moment(at: Timestamp) -> String {
     local(at, if today { "%H:%M:%S" } else { "%a %-d %b %H:%M" })
 }
 
-/// When a limit stated in prose ends. With no zone it is in ours; with an unknown one, unknown.
+/// Returns when a limit ends. A time with no zone is local, and an unknown zone gives `None`.
 pub fn resolve(stated: &StatedReset, now: Timestamp) -> Option<Timestamp> {
     let time = match stated {
         StatedReset::At(at) => return Some(*at),
@@ -51,11 +51,11 @@ pub fn resolve(stated: &StatedReset, now: Timestamp) -> Option<Timestamp> {
         StatedReset::Unstated => return None,
         StatedReset::WallClock(time) => time,
     };
-    let Some(name) = &time.zone else { return next_showing(time, now, in_zone(Local)) };
+    let Some(name) = &time.zone else { return next_occurrence(time, now, in_zone(Local)) };
     let Ok(zone) = jiff::tz::TimeZone::get(name) else {
-        return next_showing(time, now, in_zone(offset(name)?));
+        return next_occurrence(time, now, in_zone(offset(name)?));
     };
-    next_showing(time, now, |wall| {
+    next_occurrence(time, now, |wall| {
         let wall = jiff::Timestamp::from_second(wall.and_utc().timestamp()).ok()?;
         let at = zone.to_ambiguous_timestamp(jiff::tz::Offset::UTC.to_datetime(wall)).later();
         Some(Timestamp(at.ok()?.as_millisecond()))
@@ -64,14 +64,14 @@ pub fn resolve(stated: &StatedReset, now: Timestamp) -> Option<Timestamp> {
 
 fn in_zone(zone: impl TimeZone) -> impl Fn(NaiveDateTime) -> Option<Timestamp> {
     move |wall| {
-        // An hour that daylight saving skips is over when the next one shows.
+        // A time that daylight saving skips counts as an hour later.
         let mut walls = [wall, wall + chrono::TimeDelta::hours(1)].into_iter();
         let at = walls.find_map(|wall| zone.from_local_datetime(&wall).latest())?;
         Some(Timestamp(at.timestamp_millis()))
     }
 }
 
-/// "UTC+5:30", "GMT-8".
+/// Parses a zone such as "UTC+5:30" or "GMT-8".
 fn offset(name: &str) -> Option<FixedOffset> {
     let signed = name.strip_prefix("UTC").or(name.strip_prefix("GMT"))?;
     let (hours, minutes) = signed.split_once(':').unwrap_or((signed, "0"));
@@ -80,7 +80,7 @@ fn offset(name: &str) -> Option<FixedOffset> {
     FixedOffset::east_opt(if signed.starts_with('-') { -seconds } else { seconds })
 }
 
-fn next_showing(
+fn next_occurrence(
     time: &WallClock,
     now: Timestamp,
     shown_at: impl Fn(NaiveDateTime) -> Option<Timestamp>,
@@ -152,24 +152,19 @@ mod tests {
 
     #[test]
     fn a_time_just_past_is_not_tomorrow_or_next_year() {
-        let at = |message, now| rfc3339(reset(message, now).unwrap());
-        assert_eq!(
-            at("You've hit your limit · resets 11:55pm (UTC)", "2027-01-01T00:05:00Z"),
-            "2026-12-31T23:55:00Z"
-        );
-        assert_eq!(
-            at("You've hit your limit · resets Dec 31, 9pm (UTC)", "2027-01-01T00:05:00Z"),
-            "2026-12-31T21:00:00Z"
-        );
+        let at = |when| {
+            let message = format!("You've hit your limit · resets {when} (UTC)");
+            rfc3339(reset(&message, "2027-01-01T00:05:00Z").unwrap())
+        };
+        assert_eq!(at("11:55pm"), "2026-12-31T23:55:00Z");
+        assert_eq!(at("Dec 31, 9pm"), "2026-12-31T21:00:00Z");
     }
 
     #[test]
     fn impossible_times_and_unknown_zones_give_no_instant() {
         for when in ["2:75pm (UTC)", "Feb 30, 1am (UTC)", "3pm (Mars/Olympus)"] {
-            assert_eq!(
-                reset(&format!("You've hit your limit · resets {when}"), "2026-07-30T12:00:00Z"),
-                None
-            );
+            let message = format!("You've hit your limit · resets {when}");
+            assert_eq!(reset(&message, "2026-07-30T12:00:00Z"), None);
         }
         let skipped =
             reset("You've hit your limit · resets 2:30am (Europe/Paris)", "2026-03-29T00:00:00Z");

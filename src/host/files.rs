@@ -1,4 +1,4 @@
-//! Reading and writing files, with errors that name the file and the way out.
+//! Reading and writing files, with errors that name the file and the fix.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -48,16 +48,16 @@ impl<T> Context<T> for io::Result<T> {
     }
 }
 
-/// `None` if there is no such file. One above `most_mb` is refused without being read whole.
-pub fn read_up_to(path: &Path, most_mb: u64) -> Result<Option<Vec<u8>>, FileError> {
+/// Reads a file, or returns `None` if there is none. Fails early on a file over `max_mb`.
+pub fn read_up_to(path: &Path, max_mb: u64) -> Result<Option<Vec<u8>>, FileError> {
     let read = || {
         if !fs::metadata(path)?.is_file() {
             return Err(io::Error::other("it is not a file"));
         }
         let mut bytes = Vec::new();
-        File::open(path)?.take((most_mb << 20) + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > most_mb << 20 {
-            let cause = format!("it is larger than {most_mb} MB");
+        File::open(path)?.take((max_mb << 20) + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > max_mb << 20 {
+            let cause = format!("it is larger than {max_mb} MB");
             return Err(io::Error::new(ErrorKind::FileTooLarge, cause));
         }
         Ok(bytes)
@@ -80,7 +80,7 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     replace(path, bytes, false, None)
 }
 
-/// Changes a user's file, if it differs: through any link to it, and with its mode kept.
+/// Writes a user's file if its contents differ, through any link to it, and keeps its mode.
 pub fn update(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     if fs::read(path).is_ok_and(|present| present == bytes) {
         return Ok(());
@@ -88,16 +88,16 @@ pub fn update(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     restore(path, bytes, mode_of(path))
 }
 
-/// Writes a user's file through any link to it. It has `mode` before anyone can read it.
+/// Writes a user's file through any link to it. The file has `mode` before anyone can read it.
 pub fn restore(path: &Path, bytes: &[u8], mode: Option<u32>) -> Result<(), FileError> {
     replace(&dunce::canonicalize(path).unwrap_or(path.to_owned()), bytes, true, mode)
 }
 
 pub fn mode_of(path: &Path) -> Option<u32> {
-    fs::metadata(path).ok().map(|about| platform::file_mode(&about))
+    fs::metadata(path).ok().map(|metadata| platform::file_mode(&metadata))
 }
 
-/// Every half-written file begins with this, so that git can be told to overlook them.
+/// The name of every half-written file begins with this, so that git can be told to ignore them.
 pub const PARTIAL_PREFIX: &str = ".ralph-partial-";
 
 fn replace(path: &Path, bytes: &[u8], durably: bool, mode: Option<u32>) -> Result<(), FileError> {
@@ -124,17 +124,17 @@ fn replace(path: &Path, bytes: &[u8], durably: bool, mode: Option<u32>) -> Resul
     write().to("write", path)
 }
 
-/// Writes the file unless something of that name is there. Says whether it did.
+/// Writes the file unless something of that name exists. Returns whether it wrote the file.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<bool, FileError> {
     fs::create_dir_all(parent(path)).to("create", parent(path))?;
-    match File::create_new(path) {
-        Ok(mut file) => {
-            file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path))).map(|()| true)
-        }
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        Err(error) => Err(error),
+    let written = match File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+        created => created.to("write", path)?.write_all(bytes),
+    };
+    if written.is_err() {
+        let _ = fs::remove_file(path);
     }
-    .to("write", path)
+    written.map(|()| true).to("write", path)
 }
 
 pub fn append(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
@@ -143,7 +143,7 @@ pub fn append(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
     file.and_then(|mut file| file.write_all(bytes)).to("write", path)
 }
 
-/// What a folder holds, by name; nothing if it cannot be read.
+/// The paths in a folder, sorted by name. Empty if the folder cannot be read.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -161,7 +161,7 @@ pub fn with_slashes(path: &Path) -> String {
 }
 
 pub fn size_of(path: &Path) -> u64 {
-    fs::metadata(path).map_or(0, |about| about.len())
+    fs::metadata(path).map_or(0, |metadata| metadata.len())
 }
 
 fn parent(path: &Path) -> &Path {

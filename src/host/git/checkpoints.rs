@@ -172,9 +172,9 @@ impl Checkpoints {
         self.git.run(&["cat-file", "-e", &tree.0]).is_ok()
     }
 
-    pub fn contents(&self, file: &ContentId, most_bytes: u64) -> Option<Vec<u8>> {
+    pub fn contents(&self, file: &ContentId, max_bytes: u64) -> Option<Vec<u8>> {
         let size: u64 = self.git.run(&["cat-file", "-s", &file.0]).ok()?.parse().ok()?;
-        if size > most_bytes {
+        if size > max_bytes {
             return None;
         }
         self.git.feed(&["cat-file", "blob", &file.0], b"").ok()

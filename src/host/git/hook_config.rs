@@ -98,8 +98,8 @@ impl HookConfig {
 }
 
 fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
-    let about = fs::metadata(path).ok()?;
-    Some((about.len(), about.modified().ok()?))
+    let metadata = fs::metadata(path).ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
 }
 
 #[cfg(test)]

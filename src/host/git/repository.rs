@@ -87,7 +87,7 @@ impl Repository {
         // Only a name: git takes a missing index for an empty one, but not an empty file.
         let named = tempfile::Builder::new().rand_bytes(16).make_in(folder, |_| Ok(()));
         let index = named.to("write in", folder)?.into_temp_path();
-        if let Ok(modified) = self.index.metadata().and_then(|about| about.modified()) {
+        if let Ok(modified) = self.index.metadata().and_then(|metadata| metadata.modified()) {
             // Git trusts a file's size and time only if they are older than the index itself.
             let copy = fs::copy(&self.index, &index)
                 .and_then(|_| File::options().write(true).open(&index));

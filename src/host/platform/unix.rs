@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::task::Poll;
 
+use rustix::process::{self, Pid};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Uptime;
@@ -19,7 +20,9 @@ impl Interrupts {
     pub fn listen() -> io::Result<Self> {
         let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()];
         // Under `nohup` the user has asked for the run to outlive the terminal.
-        kinds.extend((!is_ignored(libc::SIGHUP)).then(SignalKind::hangup));
+        if !is_ignored(libc::SIGHUP) {
+            kinds.push(SignalKind::hangup());
+        }
         kinds.into_iter().map(signal).collect::<io::Result<_>>().map(Self)
     }
 
@@ -46,7 +49,7 @@ fn is_ignored(signal: i32) -> bool {
 #[allow(unsafe_code)]
 pub fn detach(command: &mut Command) {
     // SAFETY: `setsid` is one system call, which neither allocates nor takes a lock.
-    unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(io::Error::from)) };
+    unsafe { command.pre_exec(|| process::setsid().map(drop).map_err(io::Error::from)) };
 }
 
 /// Ctrl-C reaches the terminal's whole foreground group, and a snapshot must get to finish.
@@ -57,19 +60,16 @@ pub fn shield_from_ctrl_c(command: &mut Command) {
     // SAFETY: `prctl` is one system call, which neither allocates nor takes a lock.
     #[cfg(target_os = "linux")]
     unsafe {
-        command.pre_exec(|| {
-            Ok(rustix::process::set_parent_process_death_signal(Some(
-                rustix::process::Signal::TERM,
-            ))?)
-        })
+        command
+            .pre_exec(|| Ok(process::set_parent_process_death_signal(Some(process::Signal::TERM))?))
     };
 }
 
-/// Ends a child that was shielded, with its own children.
+/// Kills a child that was started with [`shield_from_ctrl_c`], and the child's own children.
 pub fn end_group(child: u32) {
-    let group = i32::try_from(child).ok().and_then(rustix::process::Pid::from_raw);
-    let _ = group
-        .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+    if let Some(group) = i32::try_from(child).ok().and_then(Pid::from_raw) {
+        let _ = process::kill_process_group(group, process::Signal::KILL);
+    }
 }
 
 /// Holds off idle sleep. The system's own tool does it, for as long as a `cat` reads from us, so
@@ -81,17 +81,12 @@ impl KeepAwake {
         let line: &[&str] = if cfg!(target_os = "macos") {
             &["caffeinate", "-i", "cat"]
         } else {
-            &[
-                "systemd-inhibit",
-                "--what=idle:sleep",
-                "--who=Ralph",
-                "--why=An agent is at work",
-                "cat",
-            ]
+            let why = "--why=An agent is at work";
+            &["systemd-inhibit", "--what=idle:sleep", "--who=Ralph", why, "cat"]
         };
         let mut command = Command::new(line[0]);
         command.args(&line[1..]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        // With no terminal it cannot ask for a password.
+        // With no terminal the tool cannot ask for a password.
         detach(&mut command);
         command.spawn().ok().map(Self)
     }
@@ -111,27 +106,13 @@ impl Drop for KeepAwake {
 
 /// The system's own command for a desktop notification, and what it reads on standard input.
 pub fn notifier(title: &str, body: &str) -> (Vec<String>, String) {
+    // Linux's notification servers read the body as markup.
+    let escaped = body.replace('&', "&amp;").replace('<', "&lt;");
     let line: &[&str] = if cfg!(target_os = "macos") {
-        &[
-            "osascript",
-            "-e",
-            "on run argv",
-            "-e",
-            "display notification (item 2 of argv) with title (item 1 of argv)",
-            "-e",
-            "end run",
-            title,
-            body,
-        ]
+        let script = "display notification (item 2 of argv) with title (item 1 of argv)";
+        &["osascript", "-e", "on run argv", "-e", script, "-e", "end run", title, body]
     } else {
-        // Notification servers read the body as markup.
-        &[
-            "notify-send",
-            "--app-name=Ralph",
-            "--",
-            title,
-            &body.replace('&', "&amp;").replace('<', "&lt;"),
-        ]
+        &["notify-send", "--app-name=Ralph", "--", title, &escaped]
     };
     (line.iter().map(|&word| word.to_owned()).collect(), String::new())
 }
@@ -167,8 +148,8 @@ pub fn private_file_options() -> OpenOptions {
     options
 }
 
-pub fn file_mode(about: &Metadata) -> u32 {
-    about.permissions().mode() & 0o777
+pub fn file_mode(metadata: &Metadata) -> u32 {
+    metadata.permissions().mode() & 0o777
 }
 
 pub fn set_file_mode(path: &Path, mode: u32) -> io::Result<()> {

@@ -58,7 +58,7 @@ pub fn shield_from_ctrl_c(command: &mut Command) {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP);
 }
 
-/// Ends a child that was shielded, with its own children.
+/// Kills a child that was started with [`shield_from_ctrl_c`], and the child's own children.
 pub fn end_group(child: u32) {
     let _ = Command::new("taskkill").args(["/t", "/f", "/pid", &child.to_string()]).output();
 }
@@ -96,12 +96,8 @@ pub fn notifier(title: &str, body: &str) -> (Vec<String>, String) {
          $toast.GetElementsByTagName('text') | ForEach-Object { $_.InnerText = $in.ReadLine() }; \
          $toasts::CreateToastNotifier('{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\\WindowsPowerShell\\\
          v1.0\\powershell.exe').Show($toast)";
-    (
-        ["powershell", "-NoProfile", "-NonInteractive", "-Command", SCRIPT]
-            .map(str::to_owned)
-            .to_vec(),
-        format!("{title}\n{body}\n"),
-    )
+    let line = ["powershell", "-NoProfile", "-NonInteractive", "-Command", SCRIPT];
+    (line.map(str::to_owned).to_vec(), format!("{title}\n{body}\n"))
 }
 
 pub fn uptime() -> Option<Uptime> {

@@ -26,9 +26,9 @@ pub fn shared_daemons(
     let mut daemons = HashSet::new();
     for process in family.iter().filter_map(|&pid| system.process(pid)) {
         let has_parent = process.parent().is_some_and(|parent| family.contains(&parent));
-        let words: Vec<_> = process.cmd().iter().map(|word| word.to_string_lossy()).collect();
-        let words: Vec<&str> = words.iter().map(|word| &**word).collect();
-        if !has_parent && Some(process.pid()) != program && is_shared_daemon(&words) {
+        let args: Vec<_> = process.cmd().iter().map(|arg| arg.to_string_lossy()).collect();
+        let args: Vec<&str> = args.iter().map(|arg| &**arg).collect();
+        if !has_parent && Some(process.pid()) != program && is_shared_daemon(&args) {
             daemons.insert(process.pid());
         }
     }

@@ -29,7 +29,7 @@ pub struct OutputMask<'a> {
 }
 
 impl<'a> OutputMask<'a> {
-    /// Gives `None` if the environment holds no secret.
+    /// Returns `None` if the environment holds no secret.
     pub fn for_environment(has_deltas: bool) -> Option<Self> {
         if SECRETS.is_empty() {
             return None;
@@ -159,7 +159,7 @@ mod tests {
     }
 
     #[test]
-    fn a_delta_that_only_looked_like_a_secret_keeps_its_words_and_its_place() {
+    fn a_delta_that_only_looked_like_a_secret_keeps_its_text_and_its_place() {
         let lines = [delta("I made"), RESULT.to_owned(), delta("home-made")];
         assert_eq!(masked(&lines), lines.concat());
     }

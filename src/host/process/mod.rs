@@ -1,6 +1,6 @@
 //! Runs a program so that all of its descendants end with it, and with Ralph.
 //!
-//! "It exited" and "its pipes closed" are different facts. We wait for the second only briefly.
+//! A program can exit while its pipes stay open. After the exit, we wait for them only briefly.
 //! The values of secret variables are masked here, before any caller sees a program's output.
 
 mod daemons;
@@ -13,6 +13,7 @@ mod tree;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -29,8 +30,9 @@ use crate::model::text::{self, Ends};
 
 /// The hidden first argument that makes any of our binaries a guardian.
 pub const GUARD: &str = "__guard";
-/// How long a program has to end by itself after it is asked to.
-const POLITE_WAIT: Duration = Duration::from_secs(3);
+/// How long a program has to exit by itself after it is asked to stop.
+const GRACE_PERIOD: Duration = Duration::from_secs(3);
+/// How long the pipes are read after the program has exited.
 const DRAIN: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, Default)]
@@ -83,19 +85,12 @@ impl CommandSpec {
     }
 
     pub fn command_line(&self) -> String {
-        let words =
-            [self.path.as_os_str()].into_iter().chain(self.args.iter().map(OsString::as_os_str));
-        words
-            .map(|word| text::quote_argument(&word.to_string_lossy()))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let args = [self.path.as_os_str()].into_iter().chain(self.args.iter().map(AsRef::as_ref));
+        args.map(|arg| text::quote_argument(&arg.to_string_lossy())).collect::<Vec<_>>().join(" ")
     }
 
     fn set_up(&self, command: &mut tokio::process::Command) {
-        command
-            .current_dir(&self.cwd)
-            .stdout(std::process::Stdio::piped())
-            .stderr(std::process::Stdio::piped());
+        command.current_dir(&self.cwd).stdout(Stdio::piped()).stderr(Stdio::piped());
         for (name, value) in &self.env {
             match value {
                 Some(value) => command.env(name, value),
@@ -138,7 +133,8 @@ pub struct Child {
 }
 
 impl Child {
-    /// After `timeout` it is stopped. The guardian is told too, as a backstop for a suspended Ralph.
+    /// Starts the program, to be stopped after `timeout`. The guardian enforces the timeout too, in
+    /// case Ralph is suspended.
     pub fn spawn(
         program: &CommandSpec,
         scope: &ProcessScope,
@@ -166,7 +162,7 @@ impl Child {
         self.tree.stop();
     }
 
-    /// Brings its timeout forward; `None` takes that back.
+    /// Brings the timeout forward to `span` from now. `None` restores the original timeout.
     pub fn stop_early_in(&mut self, span: Option<Duration>) {
         self.early_deadline = span.map(|span| Instant::now() + span);
     }

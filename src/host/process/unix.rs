@@ -23,8 +23,8 @@ use self::sweep::{SPARES_DAEMONS, Sweep};
 use super::{CommandSpec, GUARD, ProcessScope};
 use crate::host::platform;
 
-/// Longer than a guardian takes to end the most stubborn tree.
-const GUARDIAN_PATIENCE: Duration = Duration::from_secs(12);
+/// Longer than a guardian takes to end a process tree that ignores its signals.
+const GUARDIAN_TIMEOUT: Duration = Duration::from_secs(12);
 
 pub fn shell(command: &str, folder: &Path) -> CommandSpec {
     // One pipe for both streams keeps their lines in order.
@@ -56,15 +56,10 @@ impl Tree {
         }
         let mark = format!("{name}={value}");
         let mut command = Command::new(own_program()?);
-        command.arg0("ralph").args([
-            GUARD,
-            &mark,
-            &(timeout + GUARDIAN_PATIENCE).as_secs().to_string(),
-        ]);
-        command.args(
-            [&scope.lock, &program.input, &program.output_tail]
-                .map(|path| path.clone().unwrap_or_default()),
-        );
+        let seconds = (timeout + GUARDIAN_TIMEOUT).as_secs().to_string();
+        command.arg0("ralph").args([GUARD, &mark, &seconds]);
+        let paths = [&scope.lock, &program.input, &program.output_tail];
+        command.args(paths.map(|path| path.clone().unwrap_or_default()));
         command.arg(&program.path).args(&program.args).args(&program.script);
         program.set_up(command.env(name, value).stdin(Stdio::piped()));
         platform::detach(command.as_std_mut());
@@ -76,18 +71,16 @@ impl Tree {
 
     pub fn stop(&mut self) {
         self.lifeline = None;
-        self.give_up_at.get_or_insert_with(|| Instant::now() + GUARDIAN_PATIENCE);
+        self.give_up_at.get_or_insert_with(|| Instant::now() + GUARDIAN_TIMEOUT);
     }
 
     pub async fn wait(&mut self) -> i32 {
         let status = match self.give_up_at {
-            Some(deadline) => timeout_at(deadline, self.guardian.wait())
-                .await
-                .unwrap_or_else(|late| Err(late.into())),
-            None => self.guardian.wait().await,
+            Some(deadline) => timeout_at(deadline, self.guardian.wait()).await.ok(),
+            None => Some(self.guardian.wait().await),
         };
-        status.ok().and_then(|status| status.code()).unwrap_or_else(|| {
-            // The guardian itself was killed or is stuck, so its work falls to us.
+        status.and_then(|status| status.ok()?.code()).unwrap_or_else(|| {
+            // The guardian itself was killed or is stuck, so Ralph ends the tree.
             let _ = self.guardian.start_kill();
             Sweep::of_marked(&self.mark).end(|| false);
             128 + libc::SIGKILL
@@ -95,15 +88,15 @@ impl Tree {
     }
 }
 
-/// Each child has its guardian from the first moment.
+/// Does nothing: on Unix each child has its guardian from the first moment.
 pub fn own_all_children() {}
 
-/// Ends what an earlier start left, if its guardians were killed with it. Says how many there were.
+/// Ends the processes of an earlier start whose guardians were killed too. Returns how many.
 pub fn end_orphans(marker: &str) -> usize {
     Sweep::of_marked(&format!("{}=", variable(marker))).end(|| false)
 }
 
-/// The start is in the name, so that a Ralph run by an agent does not hide the outer one's mark.
+/// The marker is in the name, so that a Ralph run by an agent does not hide the outer Ralph's mark.
 fn variable(marker: &str) -> String {
     format!("RALPH_CHILD_OF_{marker}")
 }

@@ -27,7 +27,7 @@ use windows_sys::Win32::System::Threading::{
     PROCESS_TERMINATE, TerminateProcess,
 };
 
-use super::{CommandSpec, POLITE_WAIT, ProcessScope, daemons, family};
+use super::{CommandSpec, GRACE_PERIOD, ProcessScope, daemons, family};
 
 pub fn shell(command: &str, folder: &Path) -> CommandSpec {
     let shell = std::env::var_os("ComSpec").unwrap_or_else(|| "cmd.exe".into());
@@ -54,26 +54,21 @@ impl Tree {
         if let Some(script) = &program.script {
             command.raw_arg(script);
         }
-        command.stdin(
-            program
-                .input
-                .as_ref()
-                .map_or(Ok(Stdio::null()), |path| File::open(path).map(Stdio::from))?,
-        );
+        command.stdin(match &program.input {
+            Some(path) => Stdio::from(File::open(path)?),
+            None => Stdio::null(),
+        });
         program.set_up(&mut command);
         command.current_dir(starting_folder(program)?);
-        // In a group of its own it misses the user's Ctrl-C, and can be sent a Ctrl-Break alone.
+        // In its own group the program misses the user's Ctrl-C, and can get a Ctrl-Break alone.
         let mut job = CommandWrap::from(command)
             .wrap(CreationFlags(CREATE_NEW_PROCESS_GROUP))
             .wrap(KillOnDrop)
             .wrap(JobObject)
             .spawn()?;
         let (stdout, stderr) = (job.stdout().take(), job.stderr().take());
-        Ok((
-            Self { job, force_at: None, spares_git_daemons: program.spares_git_daemons },
-            stdout,
-            stderr,
-        ))
+        let tree = Self { job, force_at: None, spares_git_daemons: program.spares_git_daemons };
+        Ok((tree, stdout, stderr))
     }
 
     #[allow(unsafe_code)]
@@ -82,7 +77,7 @@ impl Tree {
             // SAFETY: the call takes two numbers and touches no memory of ours.
             unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, group) };
         }
-        self.force_at.get_or_insert_with(|| Instant::now() + POLITE_WAIT);
+        self.force_at.get_or_insert_with(|| Instant::now() + GRACE_PERIOD);
     }
 
     pub async fn wait(&mut self) -> i32 {
@@ -110,8 +105,8 @@ impl Tree {
     }
 }
 
-/// Ends the job's processes one by one, less git's shared daemons. Says whether only daemons are
-/// left. If not, the caller must end the whole job.
+/// Ends the job's processes one by one, except git's shared daemons. Returns whether only daemons
+/// are left. If not, the caller must end the whole job.
 fn end_all_but_daemons(job: &JobObjectHandle) -> bool {
     // A process may start another before it is ended, so the job is listed again.
     for _ in 0..50 {
@@ -136,7 +131,7 @@ fn end_all_but_daemons(job: &JobObjectHandle) -> bool {
     false
 }
 
-/// Empty if the job cannot be listed.
+/// Lists the job's processes. Empty if the job cannot be listed.
 #[allow(unsafe_code)]
 fn job_members(job: &JobObjectHandle) -> HashSet<Pid> {
     /// `JOBOBJECT_BASIC_PROCESS_ID_LIST`, with room for its ids.
@@ -163,7 +158,7 @@ fn job_members(job: &JobObjectHandle) -> HashSet<Pid> {
     list.ids.iter().take(list.listed as usize).map(|&id| Pid::from(id)).collect()
 }
 
-/// Checks first that the id has not passed to a process outside the job.
+/// Ends a process, after checking that its id has not passed to a process outside the job.
 #[allow(unsafe_code)]
 fn end_member(job: &JobObjectHandle, pid: Pid) {
     let mut is_member = 0;
@@ -186,8 +181,8 @@ fn end_member(job: &JobObjectHandle, pid: Pid) {
 /// Windows starts no program in a folder of a long name, and `cmd`, given a network path, goes to
 /// the Windows folder instead. The agent or a gate would then work there.
 fn starting_folder(program: &CommandSpec) -> io::Result<PathBuf> {
-    const LONGEST: usize = 258;
-    let is_long = |path: &Path| path.as_os_str().encode_wide().count() > LONGEST;
+    const MAX_LENGTH: usize = 258;
+    let is_long = |path: &Path| path.as_os_str().encode_wide().count() > MAX_LENGTH;
     let mut folder = dunce::simplified(&program.cwd).to_owned();
     if is_long(&folder) {
         folder = short_name(&folder).map_or(folder, |short| dunce::simplified(&short).to_owned());
@@ -232,7 +227,7 @@ pub fn own_all_children() {
     }
 }
 
-/// A job leaves none.
+/// A job object leaves no orphans.
 pub fn end_orphans(_: &str) -> usize {
     0
 }

@@ -10,7 +10,7 @@ use crate::model::text;
 
 pub const CONFIG: &str = ".ralph_config.json";
 pub const YAML: &str = "ralph.yml";
-const RALPHRC: [&str; 2] = [".ralph/.ralphrc", ".ralphrc"];
+const PROJECT_FILES: [&str; 4] = [".ralph/.ralphrc", ".ralphrc", YAML, CONFIG];
 const SETTINGS_MB: u64 = 1;
 
 /// `~/.ralph`, which holds the user's own settings and templates.
@@ -22,7 +22,7 @@ pub fn user_folder() -> Option<PathBuf> {
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
     pub flags: Layer,
-    /// Settings files, and one of hats. The last is the strongest.
+    /// Settings files, and perhaps a file of hats. Later files override earlier ones.
     pub files: Vec<String>,
     /// The last of the files was given for its hats.
     pub ends_with_hats: bool,
@@ -35,7 +35,7 @@ pub type Saved = (String, Option<Vec<u8>>);
 
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// The weakest first. Those given on the command line are the last.
+    /// Later files override earlier ones. Those given on the command line come last.
     pub files: Vec<Saved>,
     pub overrides: Overrides,
     environment: Layer,
@@ -43,17 +43,17 @@ pub struct Config {
 
 impl Config {
     pub fn load(project: &Project, overrides: &Overrides) -> Result<Self, Problem> {
-        let users = user_folder()
-            .filter(|_| !overrides.isolated)
-            .map(|folder| folder.join("config.json").to_string_lossy().into_owned());
-        let names = users
-            .into_iter()
-            .chain(RALPHRC.map(|name| project.find(name).unwrap_or(name.to_owned())))
-            .chain([YAML, CONFIG].map(|name| project.find(name).unwrap_or(name.to_owned())));
-        let found = names.map(|name| (name, false));
-        let mut files = Vec::new();
-        for (name, is_given) in found.chain(overrides.files.iter().map(|name| (name.clone(), true)))
+        let mut names = Vec::new();
+        if !overrides.isolated
+            && let Some(folder) = user_folder()
         {
+            names.push(folder.join("config.json").to_string_lossy().into_owned());
+        }
+        names.extend(PROJECT_FILES.map(|name| project.find(name).unwrap_or(name.to_owned())));
+        let found = names.into_iter().map(|name| (name, false));
+        let given = overrides.files.iter().map(|name| (name.clone(), true));
+        let mut files = Vec::new();
+        for (name, is_given) in found.chain(given) {
             let contents = files::read_up_to(&project.root.join(&name), SETTINGS_MB)?;
             if contents.is_none() && is_given {
                 let cause = format!("{name}: there is no such settings file");
@@ -61,15 +61,12 @@ impl Config {
             }
             files.push((name, contents));
         }
-        let variables =
-            std::env::vars_os().filter(|_| !overrides.isolated).filter_map(|(name, value)| {
-                Some((name.into_string().ok()?, value.into_string().ok()?))
-            });
-        Ok(Self {
-            files,
-            overrides: overrides.clone(),
-            environment: settings::from_environment(variables)?,
-        })
+        let variables = if overrides.isolated { Vec::new() } else { std::env::vars_os().collect() };
+        let variables = variables.into_iter().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let environment = settings::from_environment(variables)?;
+        Ok(Self { files, overrides: overrides.clone(), environment })
     }
 
     /// The same sources, with the files as they were at another time.
@@ -84,34 +81,28 @@ impl Config {
         let mut layers = self.file_layers().collect::<Result<Vec<_>, _>>()?;
         let held = Held::layer(held, &Resolved::of(&layers));
         // A collection of hats may be a stranger's, so its limits yield to the user's own.
-        if let Some(hats) = layers.pop_if(|_| self.overrides.ends_with_hats) {
+        if self.overrides.ends_with_hats
+            && let Some(hats) = layers.pop()
+        {
             layers.push(hats.only(&settings::HAT_KEYS));
             layers.insert(0, hats);
         }
         let (found, given) = layers.split_at(layers.len() - self.overrides.files.len());
-        // What was held stands in for the files, and so yields to a variable or a flag.
-        let environment = [&self.environment];
-        Ok(Resolved::of(
-            found
-                .iter()
-                .chain(environment)
-                .chain(given)
-                .chain([&held.without(&self.environment), &self.overrides.flags]),
-        ))
+        // The held settings stand in for the files, and so yield to a variable or a flag.
+        let held = held.without(&self.environment);
+        let layers = found.iter().chain([&self.environment]).chain(given);
+        Ok(Resolved::of(layers.chain([&held, &self.overrides.flags])))
     }
 
-    /// What the files alone say. One that cannot be read says nothing.
+    /// Resolves the settings from the files alone. A file that cannot be parsed is skipped.
     pub fn in_files(&self) -> Resolved {
         Resolved::of(&self.file_layers().flatten().collect::<Vec<_>>())
     }
 
     /// What to write as the project's first settings file, if it has none.
     pub fn first_file(&self) -> Option<String> {
-        let has_own = self
-            .files
-            .iter()
-            .skip(usize::from(!self.overrides.isolated))
-            .any(|(_, contents)| contents.is_some());
+        let mut project_files = self.files.iter().skip(usize::from(!self.overrides.isolated));
+        let has_own = project_files.any(|(_, contents)| contents.is_some());
         (!has_own).then(|| settings::first_file(&self.in_files()))
     }
 

@@ -1,44 +1,43 @@
 //! The user's prompt, plan and notes, as they were read.
 
 use super::{Project, StoryFiles};
-use crate::model::plan::{Plan, PlanFiles};
+use crate::model::plan::{self, Plan, PlanFiles};
 use crate::model::prompt::Document;
 use crate::model::text::{self, templates};
 use crate::model::units::ContentId;
 
-/// A user's file, as saved and as read.
+/// A user's file: its bytes, and its decoded text.
 #[derive(Debug, Clone)]
 pub struct Input {
     pub bytes: Vec<u8>,
     pub document: Document,
     /// For a plan of stories: this file, and those of its modules.
     pub(super) stories: Option<PlanFiles>,
-    /// Other files that could have been taken for it.
-    pub(super) passed_over: Vec<String>,
+    /// Other files that could have been chosen in its place.
+    pub(super) alternatives: Vec<String>,
 }
 
 impl Input {
-    /// A plan as it is kept, for [`Plan::of_copy`].
+    /// The bytes that are stored as a copy of a plan, for [`Plan::of_copy`].
     pub fn copy(&self) -> Vec<u8> {
         self.stories.as_ref().map_or_else(|| self.bytes.clone(), PlanFiles::pack)
     }
 
+    /// Returns a notice that names the chosen file, if there were several to choose from.
     pub fn choice(&self) -> Option<String> {
-        (!self.passed_over.is_empty()).then(|| {
-            format!(
-                "using {}, and not {} (--plan or --prompt-file chooses)",
-                self.document.name,
-                self.passed_over.join(" or ")
-            )
-        })
+        if self.alternatives.is_empty() {
+            return None;
+        }
+        let (name, others) = (&self.document.name, self.alternatives.join(" or "));
+        Some(format!("using {name}, and not {others} (--plan or --prompt-file chooses)"))
     }
 }
 
 pub struct Inputs {
-    /// `None` with a goal in its place, or for stories, which need none.
+    /// `None` if a goal takes its place, or for stories, which need no prompt.
     pub prompt: Option<Input>,
     pub goal: Option<String>,
-    /// The `prompt.md` beside a plan of stories.
+    /// The `prompt.md` in the folder of a plan of stories.
     pub guide: Option<Input>,
     pub plan_file: Option<Input>,
     pub notes: Option<Input>,
@@ -56,42 +55,42 @@ impl Inputs {
 
     /// What a user should know about these files before a run.
     pub fn remarks(&self) -> Vec<String> {
-        let (prompt, tally) = (self.prompt.as_ref().map(|file| &file.document), self.plan.tally());
-        let no_goal = text::pattern!(r"## Goal\s*<!--[^>]*-->\s*## ");
-        let optional = text::count(tally.total - tally.required, "task");
-        let remarks = [
-            self.prompt.as_ref().and_then(Input::choice),
-            self.plan_file.as_ref().and_then(Input::choice),
-            prompt.filter(|prompt| no_goal.is_match(&prompt.text)).map(|prompt| {
-                format!(
-                    "the Goal in {} is still empty, so the agent has only the plan to go by",
-                    prompt.name
-                )
-            }),
-            prompt
-                .filter(|it| tally.total == 0 && crate::model::plan::parse(&it.text, &[]).tally().open > 0)
-                .map(|it| format!("the boxes in {} are not tasks. To have Ralph hold the agent to them, move them to @fix_plan.md", it.name)),
-            (tally.total > tally.required).then(|| {
-                format!(
-                    "a run does not wait for {optional} under an optional heading (see `ralph \
-                     tasks`)"
-                )
-            }),
-        ];
-        remarks.into_iter().flatten().collect()
+        let files = self.prompt.iter().chain(&self.plan_file);
+        let mut remarks: Vec<_> = files.filter_map(Input::choice).collect();
+        let tally = self.plan.tally();
+        if let Some(Input { document: Document { name, text }, .. }) = &self.prompt {
+            if text::pattern!(r"## Goal\s*<!--[^>]*-->\s*## ").is_match(text) {
+                remarks.push(format!(
+                    "the Goal in {name} is still empty, so the agent has only the plan to go by"
+                ));
+            }
+            if tally.total == 0 && plan::parse(text, &[]).tally().open > 0 {
+                remarks.push(format!(
+                    "the boxes in {name} are not tasks. To have Ralph hold the agent to them, move \
+                     them to @fix_plan.md"
+                ));
+            }
+        }
+        if tally.total > tally.required {
+            let optional = text::count(tally.total - tally.required, "task");
+            remarks.push(format!(
+                "a run does not wait for {optional} under an optional heading (see `ralph tasks`)"
+            ));
+        }
+        remarks
     }
 
-    /// Saving the same words with other line endings does not make a new prompt.
+    /// Identifies the prompt's text. Saving it with other line endings does not change the id.
     pub fn prompt_id(&self) -> ContentId {
-        let words = self.prompt.as_ref().map(|file| &file.document.text).or(self.goal.as_ref());
-        ContentId::of(words.map_or("", |words| words.trim()).as_bytes())
+        let text = self.prompt.as_ref().map(|file| &file.document.text).or(self.goal.as_ref());
+        ContentId::of(text.map_or("", |text| text.trim()).as_bytes())
     }
 
-    /// Each one's name and bytes. The prompt, if there is one, is the first.
+    /// Each file's name and bytes. The prompt, if there is one, is the first.
     pub fn files(&self) -> Vec<(String, &[u8])> {
         let own = [&self.prompt, &self.guide, &self.plan_file, &self.notes].into_iter().flatten();
         let modules =
-            self.plan_file.iter().flat_map(|file| &file.stories).flat_map(|it| &it.0[1..]);
+            self.plan_file.iter().flat_map(|file| &file.stories).flat_map(|plan| &plan.0[1..]);
         own.map(|file| (file.document.name.clone(), &file.bytes[..]))
             .chain(modules.map(|(name, bytes)| (name.clone(), &bytes[..])))
             .collect()

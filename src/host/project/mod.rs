@@ -36,7 +36,7 @@ pub const PLANS: [&str; 6] = [
     ".ralph/@fix_plan.md",
     ".ralph/IMPLEMENTATION_PLAN.md",
 ];
-/// Taken where there is no checklist.
+/// The plans of stories that are used where there is no checklist.
 pub const STORIES: [&str; 4] =
     [".ralph/modules-queue.json", "prd.json", "scripts/ralph/prd.json", ".ralph/prd.json"];
 pub const NOTES: [&str; 4] = ["@AGENT.md", "AGENT.md", ".ralph/AGENT.md", ".ralph/@AGENT.md"];
@@ -119,7 +119,7 @@ impl Project {
             )),
             // ralph.yml names the usual prompt file whether or not there is one.
             None if inputs.goal.is_none()
-                && (!has_stories || wanted.is_some_and(|it| it != PROMPTS[0])) =>
+                && (!has_stories || wanted.is_some_and(|name| name != PROMPTS[0])) =>
             {
                 Err(self.no_prompt(wanted.unwrap_or(PROMPTS[0])))
             }
@@ -145,7 +145,7 @@ impl Project {
             Some(Ok(plan)) => plan.tasks.is_empty(),
             other => matches!(other, Some(Err(PlanError::NoList(_)))),
         };
-        // Beside a prompt, such a prd.json is only something that the prompt speaks of.
+        // If there is a prompt, a prd.json with no stories is only a document that it refers to.
         if has_no_story
             && settings.plan_file.is_none()
             && !self.present(settings.prompt_file.as_deref(), &PROMPTS).is_empty()
@@ -193,18 +193,16 @@ impl Project {
         &self,
         chosen: Option<&str>,
         usual: &[&str],
-        most_mb: u64,
+        max_mb: u64,
     ) -> Result<Option<Input>, Problem> {
-        self.read(self.present(chosen, usual), most_mb)
+        self.read(self.present(chosen, usual), max_mb)
     }
 
-    /// The first of these files.
-    fn read(&self, mut passed_over: Vec<String>, most_mb: u64) -> Result<Option<Input>, Problem> {
-        if passed_over.is_empty() {
-            return Ok(None);
-        }
-        let name = passed_over.remove(0);
-        let Some(bytes) = files::read_up_to(&self.root.join(&name), most_mb)? else {
+    /// Reads the first of these files.
+    fn read(&self, names: Vec<String>, max_mb: u64) -> Result<Option<Input>, Problem> {
+        let mut names = names.into_iter();
+        let Some(name) = names.next() else { return Ok(None) };
+        let Some(bytes) = files::read_up_to(&self.root.join(&name), max_mb)? else {
             return Ok(None);
         };
         let text = text::decode(&bytes);
@@ -214,21 +212,19 @@ impl Project {
                 "Save it as plain text",
             ));
         }
-        Ok(Some(Input { document: Document { name, text }, bytes, stories: None, passed_over }))
+        let alternatives = names.collect();
+        Ok(Some(Input { document: Document { name, text }, bytes, stories: None, alternatives }))
     }
 
-    /// The chosen file, or else those of the usual names that exist, with this layout's first.
+    /// Returns the chosen file, or else the usual names that exist. Names in the same folder as
+    /// the prompt come first.
     pub fn present(&self, chosen: Option<&str>, usual: &[&str]) -> Vec<String> {
-        let mut found: Vec<_> = chosen
-            .as_ref()
-            .map_or(usual, std::slice::from_ref)
-            .iter()
-            .filter_map(|name| self.find(name))
-            .collect();
+        let names = chosen.as_ref().map_or(usual, std::slice::from_ref);
+        let mut found: Vec<_> = names.iter().filter_map(|name| self.find(name)).collect();
         if found.len() > 1 {
             let has = |name| self.find(name).is_some();
-            let keeps_them_apart = has(PROMPTS[1]) && (!has(PROMPTS[0]) || has(".ralphrc"));
-            found.sort_by_key(|name| name.starts_with(".ralph/") != keeps_them_apart);
+            let uses_subfolder = has(PROMPTS[1]) && (!has(PROMPTS[0]) || has(".ralphrc"));
+            found.sort_by_key(|name| name.starts_with(".ralph/") != uses_subfolder);
         }
         found
     }
@@ -242,15 +238,11 @@ impl Project {
     pub fn find(&self, name: &str) -> Option<String> {
         let wanted = self.root.join(name);
         let (folder, file) = (dunce::canonicalize(wanted.parent()?).ok()?, files::name_of(&wanted));
-        let alike: Vec<_> = files::entries(&folder)
-            .into_iter()
-            .filter(|path| files::name_of(path).eq_ignore_ascii_case(&file))
-            .collect();
+        let mut alike = files::entries(&folder);
+        alike.retain(|path| files::name_of(path).eq_ignore_ascii_case(&file));
         let found = alike.iter().find(|path| files::name_of(path) == file).or(alike.first())?;
         Some(match found.strip_prefix(&self.root) {
-            Ok(inside) => {
-                inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
-            }
+            Ok(inside) => files::with_slashes(inside),
             Err(_) => found.to_string_lossy().into_owned(),
         })
     }

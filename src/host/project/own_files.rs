@@ -79,7 +79,7 @@ impl ProjectFolder<'_> {
         file.and_then(|mut file| file.write_all(bytes)).to("write", &path)
     }
 
-    /// Makes the folders that lead to the file, and gives the last of them.
+    /// Creates the folders that lead to the file, and returns the innermost.
     fn create_parents(&self, name: &str) -> io::Result<PathBuf> {
         let mut folder = self.0.to_owned();
         for part in Path::new(name).parent().into_iter().flatten() {
@@ -101,16 +101,16 @@ fn open_private_log(path: &Path) -> io::Result<File> {
 }
 
 /// Takes other users' access to a file away. A link is not followed, since its target is not ours.
-/// Some file systems have no modes, so a failure is passed over.
+/// Some file systems have no modes, so a failure is ignored.
 pub fn make_private(path: &Path) {
-    let Ok(about) = fs::symlink_metadata(path) else { return };
-    let mode = platform::file_mode(&about);
-    if about.is_file() && mode & 0o077 != 0 {
+    let Ok(metadata) = fs::symlink_metadata(path) else { return };
+    let mode = platform::file_mode(&metadata);
+    if metadata.is_file() && mode & 0o077 != 0 {
         let _ = platform::set_file_mode(path, mode & 0o700);
     }
 }
 
-/// One call's raw output. Past its size it keeps only the end, after a mark.
+/// One call's raw output. Past its size limit, the log keeps only the end, after a mark.
 pub struct LoopLog {
     file: Option<File>,
     written: u64,
@@ -133,12 +133,18 @@ impl LoopLog {
             return self.overflow.push(bytes);
         }
         self.written += bytes.len() as u64;
-        self.file.take_if(|file| file.write_all(bytes).is_err());
+        if let Some(file) = &mut self.file
+            && file.write_all(bytes).is_err()
+        {
+            self.file = None;
+        }
     }
 }
 
 impl Drop for LoopLog {
     fn drop(&mut self) {
-        let _ = self.file.as_mut().map(|file| file.write_all(self.overflow.text().as_bytes()));
+        if let Some(file) = &mut self.file {
+            let _ = file.write_all(self.overflow.text().as_bytes());
+        }
     }
 }

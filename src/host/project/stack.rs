@@ -15,25 +15,31 @@ const PYTEST_FOUND_NO_TESTS: i32 = 5;
 /// On Windows, `python3` is often only a link to the Microsoft Store.
 const PYTHONS: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python", "python3"] };
 
-/// Gives the path of a program, if it is installed.
+/// Returns the path of a program, if it is installed.
 type Locate<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Found {
     /// A gate's name says what it checks, and outlasts a change of tool.
     pub gates: Vec<Gate>,
-    /// Each with the tool that is not installed.
+    /// The gates that cannot run, each with the tool that is not installed.
     pub skipped: Vec<(Gate, String)>,
 }
 
 impl Found {
     pub fn notices(&self) -> Vec<String> {
-        self.skipped
-            .iter()
-            .map(|(gate, tool)| {
-                format!("the check `{}` is skipped, because {tool} is not installed", gate.run)
-            })
-            .collect()
+        let notice = |(gate, tool): &(Gate, String)| {
+            format!("the check `{}` is skipped, because {tool} is not installed", gate.run)
+        };
+        self.skipped.iter().map(notice).collect()
+    }
+
+    fn add(&mut self, gate: Gate, tool: String, is_installed: bool) {
+        if is_installed {
+            self.gates.push(gate);
+        } else {
+            self.skipped.push((gate, tool));
+        }
     }
 }
 
@@ -86,7 +92,7 @@ fn is_found(gate: &Gate, root: &Path, settings: &Settings) -> bool {
     settings.gates.is_none() && find(root).gates.contains(gate)
 }
 
-/// The language of the files that are there.
+/// The project's language, judged by its manifest files.
 pub fn kind(root: &Path) -> Option<&'static str> {
     let marks = [
         ("Cargo.toml", "rust"),
@@ -105,32 +111,22 @@ pub fn in_plan(root: &Path, about: &About) -> Found {
     for gate in about.possible_gates.iter().cloned() {
         let tool =
             gate.run.split(' ').find(|word| !word.contains('=')).unwrap_or_default().to_owned();
-        if tool == "cd" || locate(root, &tool).is_some() {
-            found.gates.push(gate)
-        } else {
-            found.skipped.push((gate, tool))
-        }
+        let is_installed = tool == "cd" || locate(root, &tool).is_some();
+        found.add(gate, tool, is_installed);
     }
     found
 }
 
 fn find_with(root: &Path, locate: Locate) -> Found {
-    let stack = Stack {
-        root,
-        names: files::entries(root).iter().map(|path| files::name_of(path)).collect(),
-    };
+    let names = files::entries(root).iter().map(|path| files::name_of(path)).collect();
+    let stack = Stack { root, names };
+    let checks =
+        [stack.compiled(), stack.dotnet(), stack.node(), stack.python(locate), stack.make()];
     let mut found = Found::default();
-    for (name, run) in
-        [stack.compiled(), stack.dotnet(), stack.node(), stack.python(locate), stack.make()]
-            .concat()
-    {
+    for (name, run) in checks.concat() {
         let tool = run.split(' ').next().unwrap_or_default().to_owned();
-        let gate = Gate { name, run };
-        if locate(&tool).is_some() {
-            found.gates.push(gate)
-        } else {
-            found.skipped.push((gate, tool))
-        }
+        let is_installed = locate(&tool).is_some();
+        found.add(Gate { name, run }, tool, is_installed);
     }
     found
 }
@@ -140,6 +136,7 @@ struct Stack<'a> {
     names: Vec<String>,
 }
 
+/// Each check's name and command.
 type Checks = Vec<(String, String)>;
 
 impl Stack<'_> {
@@ -147,37 +144,42 @@ impl Stack<'_> {
         self.names.iter().any(|present| present == name)
     }
 
+    fn has_any(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.has(name))
+    }
+
     fn read(&self, name: &str) -> String {
-        let bytes =
-            self.has(name).then(|| files::read_up_to(&self.root.join(name), 4).ok().flatten());
-        text::decode(&bytes.flatten().unwrap_or_default())
+        if !self.has(name) {
+            return String::new();
+        }
+        text::decode(
+            &files::read_up_to(&self.root.join(name), 4).ok().flatten().unwrap_or_default(),
+        )
     }
 
     /// The project's own wrapper script, or else the tool itself.
     fn wrapper(&self, script: &str, windows_ending: &str, tool: &str) -> String {
-        let (file, run) = match cfg!(windows) {
-            true => (format!("{script}{windows_ending}"), format!(".\\{script}{windows_ending}")),
-            false => (script.to_owned(), format!("./{script}")),
-        };
-        if self.has(&file) { run } else { tool.to_owned() }
+        let (folder, ending) = if cfg!(windows) { (".\\", windows_ending) } else { ("./", "") };
+        let file = format!("{script}{ending}");
+        if self.has(&file) { format!("{folder}{file}") } else { tool.to_owned() }
     }
 
     fn compiled(&self) -> Checks {
-        let gradle = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"]
-            .iter()
-            .any(|name| self.has(name));
+        let gradle = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
         let workspace =
             if self.read("Cargo.toml").contains("[workspace") { " --workspace" } else { "" };
         let checks = [
-            ("cargo test", self.has("Cargo.toml").then(|| format!("cargo test{workspace}"))),
-            ("go test", self.has("go.mod").then(|| "go test ./...".to_owned())),
+            (self.has("Cargo.toml"), "cargo test", format!("cargo test{workspace}")),
+            (self.has("go.mod"), "go test", "go test ./...".to_owned()),
+            (self.has("pom.xml"), "maven test", self.wrapper("mvnw", ".cmd", "mvn") + " -B test"),
             (
-                "maven test",
-                self.has("pom.xml").then(|| self.wrapper("mvnw", ".cmd", "mvn") + " -B test"),
+                self.has_any(&gradle),
+                "gradle check",
+                self.wrapper("gradlew", ".bat", "gradle") + " check",
             ),
-            ("gradle check", gradle.then(|| self.wrapper("gradlew", ".bat", "gradle") + " check")),
         ];
-        checks.into_iter().filter_map(|(name, run)| Some((name.to_owned(), run?))).collect()
+        let applicable = checks.into_iter().filter(|(applies, ..)| *applies);
+        applicable.map(|(_, name, run)| (name.to_owned(), run)).collect()
     }
 
     fn dotnet(&self) -> Checks {
@@ -197,10 +199,8 @@ impl Stack<'_> {
             format!("dotnet test {file}")
         };
         // `dotnet test` builds only the test projects, and what they refer to.
-        vec![
-            ("dotnet build".to_owned(), format!("dotnet build {file}")),
-            ("dotnet test".to_owned(), test),
-        ]
+        let build = format!("dotnet build {file}");
+        vec![("dotnet build".to_owned(), build), ("dotnet test".to_owned(), test)]
     }
 
     /// Whether the nearest `global.json` chooses .NET 10's test runner, which takes a file only after a flag.
@@ -223,62 +223,38 @@ impl Stack<'_> {
             ("bun", "bun.lockb"),
             ("npm", "package-lock.json"),
         ];
-        let chosen = locks
-            .iter()
-            .find(|(tool, _)| declared == Some(tool))
-            .or(locks.iter().find(|(_, lock)| self.has(lock)));
-        let manager = chosen.map_or("npm", |(tool, _)| tool);
-        // `npm init` writes a test script that only fails, and a watcher never ends.
-        let checks = |script: &&str| {
-            package["scripts"][*script].as_str().is_some_and(|run| {
-                !run.contains("no test specified") && !pattern!(r"--watch(All)?( |$)").is_match(run)
-            })
-        };
-        let command = |script: &str| {
-            let mut command = if script == "test" && manager != "bun" {
-                format!("{manager} test")
-            } else {
-                format!("{manager} run {script}")
-            };
+        let declared = locks.iter().find(|(tool, _)| declared == Some(tool));
+        let locked = locks.iter().find(|(_, lock)| self.has(lock));
+        let manager = declared.or(locked).map_or("npm", |(tool, _)| tool);
+        let mut checks = Vec::new();
+        for script in SCRIPTS {
+            let Some(run) = package["scripts"][script].as_str() else { continue };
+            // `npm init` writes a test script that only fails, and a watcher never ends.
+            if run.contains("no test specified") || pattern!(r"--watch(All)?( |$)").is_match(run) {
+                continue;
+            }
+            let verb = if script == "test" && manager != "bun" { "" } else { "run " };
+            let mut command = format!("{manager} {verb}{script}");
             // `ralph init` and `ralph-import` copy this command into the user's own gates, which
             // run without `CI`. Create React App's runner would then watch for ever.
             let watches = pattern!(r"(?:react-scripts|craco|react-app-rewired) test[^&|;]*$");
-            if package["scripts"][script]
-                .as_str()
-                .is_some_and(|run| watches.is_match(run) && !run.contains("--watchAll"))
-            {
+            if watches.is_match(run) && !run.contains("--watchAll") {
                 command +=
                     if manager == "npm" { " -- --watchAll=false" } else { " --watchAll=false" };
             }
-            command
-        };
-        SCRIPTS
-            .into_iter()
-            .filter(checks)
-            .map(|script| (format!("package {script}"), command(script)))
-            .collect()
+            checks.push((format!("package {script}"), command));
+        }
+        checks
     }
 
     fn python(&self, locate: Locate) -> Checks {
-        let is_python = [
-            "pyproject.toml",
-            "setup.py",
-            "setup.cfg",
-            "pytest.ini",
-            "requirements.txt",
-            "manage.py",
-        ]
-        .iter()
-        .any(|name| self.has(name));
-        // A script with its tests beside it has no file that describes a project.
+        let is_python = self.has_any(&["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini"])
+            || self.has_any(&["requirements.txt", "manage.py"]);
+        // A script with its tests in the same folder has no file that describes a project.
         let is_a_test = |name: &&String| name.starts_with("test_") && name.ends_with(".py");
-        let has_loose_tests = || {
-            self.names.iter().filter(is_a_test).any(|name| {
-                pattern!(r"(?m)^(def test_|import pytest|class Test\w*:)")
-                    .is_match(&self.read(name))
-            })
-        };
-        if !is_python && !has_loose_tests() {
+        let uses_pytest = pattern!(r"(?m)^(def test_|import pytest|class Test\w*:)");
+        let mut loose_tests = self.names.iter().filter(is_a_test);
+        if !is_python && !loose_tests.any(|name| uses_pytest.is_match(&self.read(name))) {
             return Vec::new();
         }
         let mut checks = Vec::new();
@@ -305,13 +281,9 @@ impl Stack<'_> {
             matches!(name.as_str(), "pyproject.toml" | "setup.cfg" | "tox.ini")
                 || name.starts_with("requirements")
         };
-        self.has("pytest.ini")
-            || self.has("conftest.py")
-            || self
-                .names
-                .iter()
-                .filter(describes_project)
-                .any(|name| self.read(name).contains("pytest"))
+        let mut manifests = self.names.iter().filter(describes_project);
+        self.has_any(&["pytest.ini", "conftest.py"])
+            || manifests.any(|name| self.read(name).contains("pytest"))
     }
 
     /// The command for a tool in the project's own Python environment, if there is one that has it.
@@ -352,19 +324,14 @@ impl Stack<'_> {
         let makefile =
             ["GNUmakefile", "makefile", "Makefile"].map(|name| self.read(name)).join("\n");
         let defines = |target: &&str| {
-            let rules = makefile
-                .lines()
-                .filter(|line| !line.starts_with(['\t', '#']))
-                .filter_map(|line| line.split_once(':'));
+            let lines = makefile.lines().filter(|line| !line.starts_with(['\t', '#']));
+            let rules = lines.filter_map(|line| line.split_once(':'));
             rules.filter(|(_, rest)| !rest.starts_with('=')).any(|(targets, _)| {
                 !targets.contains('=') && targets.split_whitespace().any(|name| name == *target)
             })
         };
-        ["lint", "check", "test"]
-            .into_iter()
-            .filter(defines)
-            .map(|target| (format!("make {target}"), format!("make {target}")))
-            .collect()
+        let targets = ["lint", "check", "test"].into_iter().filter(defines);
+        targets.map(|target| (format!("make {target}"), format!("make {target}"))).collect()
     }
 }
 
@@ -378,7 +345,7 @@ fn is_installed_for(tool: &Path, python: &Path) -> bool {
     if let Some(interpreter) = pattern!(r"^#!(/\S*/python[0-9.]*)\s").captures(&start) {
         return Path::new(&interpreter[1]).parent() == python.parent();
     }
-    // A shim of pyenv's is beside its Python. On Windows, tools are in `Scripts` below it.
+    // A pyenv shim is in its Python's folder. On Windows, tools are in `Scripts` below that.
     let Some(folder) = python.parent() else { return false };
     tool.parent() == Some(folder) || tool.parent() == Some(&folder.join("Scripts"))
 }
@@ -402,9 +369,9 @@ mod tests {
 
     fn folder_with(project: &[(&str, &str)]) -> tempfile::TempDir {
         let root = tempfile::tempdir().unwrap();
-        project.iter().for_each(|(name, text)| {
-            assert!(files::create(&root.path().join(name), text.as_bytes()).unwrap())
-        });
+        for (name, text) in project {
+            assert!(files::create(&root.path().join(name), text.as_bytes()).unwrap());
+        }
         root
     }
 
@@ -413,19 +380,14 @@ mod tests {
     }
 
     fn commands(project: &[(&str, &str)]) -> Vec<String> {
-        found(project, |tool| !tool.contains("venv"))
-            .gates
-            .into_iter()
-            .map(|gate| gate.run)
-            .collect()
+        let gates = found(project, |tool| !tool.contains("venv")).gates;
+        gates.into_iter().map(|gate| gate.run).collect()
     }
 
     #[test]
     fn each_stack_gives_its_checks() {
-        let package = (
-            "package.json",
-            r#"{"scripts": {"test": "vitest", "lint": "eslint .", "dev": "vite"}}"#,
-        );
+        let scripts = r#"{"scripts": {"test": "vitest", "lint": "eslint .", "dev": "vite"}}"#;
+        let package = ("package.json", scripts);
         let (pyproject, test) = (("pyproject.toml", "[tool.ruff]"), ("tests/test_a.py", ""));
         assert_eq!(commands(&[("Cargo.toml", "")]), ["cargo test"]);
         assert_eq!(commands(&[package]), ["npm run lint", "npm test"]);
@@ -443,10 +405,8 @@ mod tests {
             commands(&[("build.gradle.kts", ""), ("A.csproj", ""), ("A.sln", "")]),
             ["gradle check", "dotnet build A.sln", "dotnet test A.sln"]
         );
-        assert_eq!(
-            commands(&[("Makefile", "lint := x\nall test: a\n\techo check: b\n")]),
-            ["make test"]
-        );
+        let makefile = ("Makefile", "lint := x\nall test: a\n\techo check: b\n");
+        assert_eq!(commands(&[makefile]), ["make test"]);
     }
 
     #[test]
@@ -487,14 +447,10 @@ mod tests {
         assert_eq!(in_venv.gates[0].run, format!("{python} -m pytest"));
 
         let root = folder_with(&project);
+        let system_python = PathBuf::from("/usr/bin/python");
         for (pytest, first_line, python, expected) in [
-            (
-                "home/pytest",
-                "#!/usr/bin/python3\n",
-                PathBuf::from("/usr/bin/python"),
-                "python -m pytest",
-            ),
-            ("home/pytest", "#!/pipx/bin/python\n", PathBuf::from("/usr/bin/python"), "pytest"),
+            ("home/pytest", "#!/usr/bin/python3\n", system_python.clone(), "python -m pytest"),
+            ("home/pytest", "#!/pipx/bin/python\n", system_python, "pytest"),
             ("py/Scripts/pytest.exe", "MZ", root.path().join("py/python.exe"), "python -m pytest"),
         ] {
             let pytest = root.path().join(pytest);

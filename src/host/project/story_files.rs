@@ -1,4 +1,4 @@
-//! What lies beside a plan of stories: `progress.txt`, `prompt.md`, `screenshots/` and `archive/`.
+//! The files in a story plan's folder: `progress.txt`, `prompt.md`, `screenshots/` and `archive/`.
 
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ impl Project {
         StoryFiles { root: self.root.clone(), folder: folder.to_owned() }
     }
 
-    /// Writes those of the files that differ, through any link and with their modes.
+    /// Writes the plan's files that differ from those on disk, through links and keeping modes.
     pub fn write_plan(&self, plan: &PlanFiles) -> Result<(), FileError> {
         plan.0.iter().try_for_each(|(name, bytes)| files::update(&self.root.join(name), bytes))
     }
@@ -38,7 +38,7 @@ impl StoryFiles {
         self.name("progress.txt")
     }
 
-    /// Whether the file is a note or a record of the run, and so no work.
+    /// Whether the file is a note or a record of the run, and so does not count as work.
     pub fn is_record(&self, path: &str) -> bool {
         path.strip_prefix(&self.folder).is_some_and(|name| {
             matches!(name, "progress.txt" | "prompt.md")
@@ -51,7 +51,7 @@ impl StoryFiles {
         files::read_up_to(&self.root.join(self.progress_name()), PROGRESS_MB)
     }
 
-    /// The file's text, with secrets masked.
+    /// The text of `progress.txt`, with secrets masked.
     pub fn progress_text(&self) -> String {
         let bytes = self.progress().ok().flatten().unwrap_or_default();
         crate::host::process::mask_secrets(&text::decode(&bytes))
@@ -66,7 +66,7 @@ impl StoryFiles {
         }
     }
 
-    /// Appends an entry, in the file's own encoding and line endings, unless it is there.
+    /// Appends an entry in the file's own encoding and line endings, unless its heading is there.
     pub fn add_progress(&self, heading: &str, learnings: &[String]) -> Result<(), FileError> {
         let bytes = self.progress()?.unwrap_or_default();
         let present = text::decode_exactly(&bytes);
@@ -84,22 +84,23 @@ impl StoryFiles {
         self.set_progress(Some(&[&bytes[..], &text::encode_like(&bytes, &entry)].concat()))
     }
 
-    /// The last lines of `progress.txt` that are no headings, oldest first.
-    pub fn latest_learnings(&self, most: usize) -> Vec<String> {
+    /// The last lines of `progress.txt` that are not headings, oldest first.
+    pub fn latest_learnings(&self, max: usize) -> Vec<String> {
         let progress = self.progress_text();
-        let mut latest: Vec<_> = progress.lines().rev().filter_map(learning).take(most).collect();
+        let mut latest: Vec<_> = progress.lines().rev().filter_map(learning).take(max).collect();
         latest.reverse();
         latest
     }
 
-    /// Those saved since then.
+    /// The names of up to 50 screenshots that were saved at or after `since`.
     pub fn pictures(&self, since: Timestamp) -> Vec<String> {
         let walk = ignore::WalkBuilder::new(self.root.join(self.name("screenshots")))
             .standard_filters(false)
             .sort_by_file_name(Ord::cmp)
             .build();
         let is_new = |entry: &ignore::DirEntry| {
-            let saved = entry.metadata().ok().filter(|about| about.is_file())?.modified().ok()?;
+            let saved =
+                entry.metadata().ok().filter(|metadata| metadata.is_file())?.modified().ok()?;
             Some(saved.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis() as i64 >= since.0)
         };
         let name = |entry: ignore::DirEntry| {
@@ -109,18 +110,17 @@ impl StoryFiles {
         walk.flatten().filter(|entry| is_new(entry) == Some(true)).map(name).take(50).collect()
     }
 
-    /// Writes the files into a new folder of `archive/`, and gives its name.
+    /// Writes the files into a new folder of `archive/`, and returns the folder's name.
     pub fn archive(
         &self,
         label: &str,
         contents: &[(String, Vec<u8>)],
     ) -> Result<String, FileError> {
-        let names = (1..).map(|attempt| match attempt {
+        let mut names = (1..).map(|attempt| match attempt {
             1 => self.name(&format!("archive/{label}")),
             _ => self.name(&format!("archive/{label}-{attempt}")),
         });
-        let folder =
-            names.into_iter().find(|name| !self.root.join(name).exists()).unwrap_or_default();
+        let folder = names.find(|name| !self.root.join(name).exists()).unwrap_or_default();
         for (name, bytes) in contents {
             let name = files::name_of(name.as_ref());
             files::write_durably(&self.root.join(&folder).join(name), bytes)?;
@@ -129,8 +129,8 @@ impl StoryFiles {
     }
 }
 
-/// A line of `progress.txt` less its bullet; `None` for a heading or a rule.
+/// Returns a line of `progress.txt` without its bullet, or `None` for a heading or a rule.
 pub fn learning(line: &str) -> Option<String> {
-    let words = line.trim().trim_start_matches(['-', '*', '=', ' ']);
-    (!words.is_empty() && !words.starts_with('#')).then(|| text::one_line(words, 500))
+    let line = line.trim().trim_start_matches(['-', '*', '=', ' ']);
+    (!line.is_empty() && !line.starts_with('#')).then(|| text::one_line(line, 500))
 }

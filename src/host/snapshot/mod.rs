@@ -29,7 +29,7 @@ enum Kind {
 }
 
 impl Snapshots {
-    /// Enough to read the snapshots that exist.
+    /// Opens the existing snapshots for reading. To take new ones, call [`Self::prepare`] first.
     pub fn open(
         root: &Path,
         repository: Option<&Repository>,
@@ -43,7 +43,7 @@ impl Snapshots {
         Ok(Self { kind, forced: Vec::new() })
     }
 
-    /// Call this, with the project's lock held, before taking any. `always` is never ignored.
+    /// Prepares to take snapshots, which include `always` even if ignored. Hold the project's lock.
     pub fn prepare(&mut self, always: &[String]) -> Result<(), GitError> {
         if let Kind::Git(git) = &mut self.kind {
             git.scan_index()?;
@@ -52,7 +52,7 @@ impl Snapshots {
         Ok(())
     }
 
-    /// Removes what a killed run left half made. Not while any worker is taking a snapshot.
+    /// Removes a killed run's temporary indexes. Do not call this while a worker takes a snapshot.
     pub fn tidy(&self) {
         if let Kind::Git(git) = &self.kind {
             let _ = std::fs::remove_dir_all(git.scratch());
@@ -94,7 +94,7 @@ impl Snapshots {
         }
     }
 
-    /// Empty for no file; `None` for one that is too large to read.
+    /// Returns a file's text: empty for no file, and `None` for a file that is too large to read.
     pub fn text(&self, version: Option<&Version>) -> Option<String> {
         let Some(version) = version else { return Some(String::new()) };
         let bytes = match &self.kind {
@@ -121,8 +121,8 @@ impl Snapshots {
         }
     }
 
-    /// Saves the present, lets `remember` record it, and only then makes the files those of `tree`.
-    /// Gives what changed, or `None` if there is no repository.
+    /// Snapshots the current files, lets `remember` record that snapshot, and only then restores
+    /// `tree`. Returns what changed, or `None` if there is no repository.
     pub fn restore<E: From<GitError>>(
         &mut self,
         tree: &ContentId,
@@ -133,42 +133,38 @@ impl Snapshots {
         // An ignored file that stands where the old tree had one would be overwritten unsaved.
         let arriving =
             git.changes(&present, tree)?.into_iter().filter(|change| change.old.is_none());
-        let forced = [
-            self.forced.clone(),
-            git.ignored_among(&arriving.map(|change| change.path).collect::<Vec<_>>()),
-        ]
-        .concat();
+        let arriving: Vec<_> = arriving.map(|change| change.path).collect();
+        let forced = [self.forced.clone(), git.ignored_among(&arriving)].concat();
         let saved = git.take(&forced)?;
         remember(saved.clone())?;
         Ok(Some(git.restore(tree, &saved, &forced)?))
     }
 
-    /// Over `most_bytes`, keeps the `needed` trees and as many of the last `wanted` as fit.
+    /// Above `max_bytes`, deletes all but the `needed` trees and as many of the last `wanted` as fit.
     pub fn prune(
         &self,
         needed: &[&ContentId],
         wanted: &[&ContentId],
-        most_bytes: u64,
+        max_bytes: u64,
     ) -> Result<(), GitError> {
         let objects = match &self.kind {
             Kind::Git(git) => &git.objects,
             Kind::Plain(plain) => &plain.objects,
         };
         let all = objects.all();
-        if all.iter().map(|(_, size)| size).sum::<u64>() <= most_bytes {
+        if all.iter().map(|(_, size)| size).sum::<u64>() <= max_bytes {
             return Ok(());
         }
         let mut wanted = wanted;
         loop {
             let trees = [needed, wanted].concat();
-            let kept: HashSet<_> = match &self.kind {
+            let reachable: HashSet<_> = match &self.kind {
                 Kind::Git(git) => git.reachable(&trees)?,
                 Kind::Plain(plain) => plain.reachable(&trees),
             };
-            let size: u64 =
-                all.iter().filter(|(id, _)| kept.contains(id)).map(|(_, size)| size).sum();
-            if size <= most_bytes || wanted.is_empty() {
-                objects.keep_only(&kept);
+            let sizes = all.iter().filter(|(id, _)| reachable.contains(id)).map(|(_, size)| size);
+            if sizes.sum::<u64>() <= max_bytes || wanted.is_empty() {
+                objects.keep_only(&reachable);
                 if let Kind::Git(git) = &self.kind {
                     git.forget_all_but(&trees);
                 }

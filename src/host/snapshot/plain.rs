@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use similar::{ChangeTag, TextDiff};
 
 use super::{READABLE_BYTES, ralphs_files};
-use crate::host::files::FileError;
+use crate::host::files::{self, FileError};
 use crate::host::platform;
 use crate::host::store::objects::Objects;
 use crate::model::analysis::progress::{Change, Version};
@@ -53,48 +53,43 @@ impl Plain {
         let mut walk = ignore::WalkBuilder::new(&self.root);
         walk.standard_filters(false).git_ignore(true).require_git(false);
         walk.filter_entry(move |entry| {
-            !left_out
-                .matched(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
-                .is_ignore()
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            !left_out.matched(entry.path(), is_folder).is_ignore()
         });
         let mut listing = Listing::new();
         for entry in walk.build().flatten() {
-            let (Ok(about), Ok(relative)) =
-                (entry.metadata(), entry.path().strip_prefix(&self.root))
-            else {
-                continue;
-            };
-            let name =
-                relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-            if let Some(id) = self.identify(entry.path(), &about)? {
-                listing
-                    .insert(name, Version { id, mode: platform::file_mode(&about) & EXECUTABLE });
+            let Ok(metadata) = entry.metadata() else { continue };
+            let Ok(relative) = entry.path().strip_prefix(&self.root) else { continue };
+            if let Some(id) = self.identify(entry.path(), &metadata)? {
+                let mode = platform::file_mode(&metadata) & EXECUTABLE;
+                listing.insert(files::with_slashes(relative), Version { id, mode });
             }
         }
         let id = self.objects.put(&serde_json::to_vec(&listing).unwrap_or_default(), false)?;
         Ok(ContentId(format!("{PREFIX}{}", id.0)))
     }
 
-    /// `None` for a folder, a device, or a file that cannot be read.
-    fn identify(&mut self, path: &Path, about: &Metadata) -> Result<Option<ContentId>, FileError> {
-        if !about.is_file() {
-            return Ok(fs::read_link(path)
-                .ok()
-                .map(|target| ContentId::of(target.as_os_str().as_encoded_bytes())));
+    /// Hashes a file or a link. Returns `None` for a folder, a device, or an unreadable file.
+    fn identify(
+        &mut self,
+        path: &Path,
+        metadata: &Metadata,
+    ) -> Result<Option<ContentId>, FileError> {
+        if !metadata.is_file() {
+            let target = fs::read_link(path).ok();
+            return Ok(target.map(|target| ContentId::of(target.as_os_str().as_encoded_bytes())));
         }
-        let modified = about.modified().unwrap_or_else(|_| SystemTime::now());
+        let modified = metadata.modified().unwrap_or_else(|_| SystemTime::now());
         if let Some((_, _, id)) =
-            self.hashed.get(path).filter(|known| (known.0, known.1) == (about.len(), modified))
+            self.hashed.get(path).filter(|known| (known.0, known.1) == (metadata.len(), modified))
         {
             return Ok(Some(id.clone()));
         }
         let is_settled = modified.elapsed().is_ok_and(|age| age > SETTLED_AFTER);
-        let id = if about.len() > READABLE_BYTES {
+        let id = if metadata.len() > READABLE_BYTES {
             let mut hash = Sha256::new();
-            File::open(path)
-                .and_then(|mut file| std::io::copy(&mut file, &mut hash))
-                .ok()
-                .map(|_| ContentId::from_digest(&hash.finalize()))
+            let copied = File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut hash));
+            copied.is_ok().then(|| ContentId::from_digest(&hash.finalize()))
         } else {
             match fs::read(path) {
                 Ok(bytes) if bytes.contains(&0) => Some(ContentId::of(&bytes)),
@@ -102,8 +97,8 @@ impl Plain {
                 Err(_) => None,
             }
         };
-        if let Some(id) = id.as_ref().filter(|_| is_settled) {
-            self.hashed.insert(path.to_owned(), (about.len(), modified, id.clone()));
+        if is_settled && let Some(id) = &id {
+            self.hashed.insert(path.to_owned(), (metadata.len(), modified, id.clone()));
         }
         Ok(id)
     }
@@ -117,12 +112,8 @@ impl Plain {
         let differing: BTreeSet<_> =
             from.keys().chain(to.keys()).filter(|path| from.get(*path) != to.get(*path)).collect();
         let change = |path: &String| {
-            let mut change = Change {
-                path: path.clone(),
-                old: from.get(path).cloned(),
-                new: to.get(path).cloned(),
-                lines: None,
-            };
+            let (old, new) = (from.get(path).cloned(), to.get(path).cloned());
+            let mut change = Change { path: path.clone(), old, new, lines: None };
             change.lines = self.texts(&change).map(|(old, new)| {
                 let diff = diff(&old, &new);
                 let count =
@@ -141,12 +132,9 @@ impl Plain {
         to: &ContentId,
     ) -> Option<impl Iterator<Item = String>> {
         let file = |change: Change| {
-            let side = |letter: &str, version: &Option<Version>| {
-                if version.is_some() {
-                    format!("{letter}/{}", change.path)
-                } else {
-                    "/dev/null".to_owned()
-                }
+            let side = |letter: &str, version: &Option<Version>| match version {
+                Some(_) => format!("{letter}/{}", change.path),
+                None => "/dev/null".to_owned(),
             };
             let (old_name, new_name) = (side("a", &change.old), side("b", &change.new));
             match self.texts(&change) {
@@ -160,21 +148,15 @@ impl Plain {
     }
 
     pub fn reachable(&self, trees: &[&ContentId]) -> HashSet<ContentId> {
-        let files = trees
-            .iter()
-            .filter_map(|tree| self.listing(tree))
-            .flat_map(Listing::into_values)
-            .map(|version| version.id);
+        let listings = trees.iter().filter_map(|tree| self.listing(tree));
+        let files = listings.flat_map(Listing::into_values).map(|version| version.id);
         files.chain(trees.iter().filter_map(|tree| listing_id(tree))).collect()
     }
 
     fn texts(&self, change: &Change) -> Option<(String, String)> {
-        let text = |version: &Option<Version>| match version {
-            Some(version) => self
-                .objects
-                .get(&version.id)
-                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-            None => Some(String::new()),
+        let text = |version: &Option<Version>| {
+            let Some(version) = version else { return Some(String::new()) };
+            Some(String::from_utf8_lossy(&self.objects.get(&version.id)?).into_owned())
         };
         text(&change.old).zip(text(&change.new))
     }
@@ -184,7 +166,7 @@ fn listing_id(tree: &ContentId) -> Option<ContentId> {
     tree.0.strip_prefix(PREFIX).map(|id| ContentId(id.to_owned()))
 }
 
-/// The timeout only ever bites on a change of thousands of lines, where no decision hangs on it.
+/// Only a change of thousands of lines reaches the timeout, and no decision needs its exact size.
 fn diff<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str> {
     TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new)
 }

@@ -7,7 +7,7 @@ use crate::host::clock;
 use crate::host::files::{self, FileError};
 
 pub const LONGEST_NOTE: usize = 20_000;
-/// The format's version is in the name, so that a later one's requests are left for it.
+/// The format's version is in each file's name, so that a newer Ralph's requests are left alone.
 const VERSION: &str = "v1";
 
 /// These are empty files, which can be made even on a full disk.
@@ -30,12 +30,12 @@ pub enum Request {
 }
 
 impl Request {
-    /// Whether it holds for the next start, if this one does not get to it.
+    /// Whether the request waits for the next start, if this start does not get to it.
     pub fn keeps(&self) -> bool {
-        self.words().is_some()
+        self.verb_and_text().is_some()
     }
 
-    fn words(&self) -> Option<(&'static str, &str)> {
+    fn verb_and_text(&self) -> Option<(&'static str, &str)> {
         match self {
             Self::Say(note) => Some(("say", note)),
             Self::Skip(id) => Some(("skip", id)),
@@ -60,25 +60,22 @@ impl Store {
     pub fn send(&self, request: &Request) -> Result<(), FileError> {
         self.create()?;
         let signal = SIGNALS.iter().find(|(_, known)| known == request).map(|(verb, _)| *verb);
-        let verb = signal.or(request.words().map(|(verb, _)| verb)).unwrap_or_default();
-        let path = self.path("inbox").join(format!(
-            "{:015}-{}.{verb}.{VERSION}",
-            clock::now().0,
-            std::process::id()
-        ));
-        match request.words() {
-            Some((_, words)) => files::write_durably(&path, words.as_bytes()),
+        let verb = signal.or(request.verb_and_text().map(|(verb, _)| verb)).unwrap_or_default();
+        let name = format!("{:015}-{}.{verb}.{VERSION}", clock::now().0, std::process::id());
+        let path = self.path("inbox").join(name);
+        match request.verb_and_text() {
+            Some((_, text)) => files::write_durably(&path, text.as_bytes()),
             None => files::create(&path, b"").map(drop),
         }
     }
 
     pub fn queued_requests(&self) -> Vec<QueuedRequest> {
         let read = |path: PathBuf| {
-            let words = || std::fs::read_to_string(&path).ok();
+            let text = || std::fs::read_to_string(&path).ok();
             let request = match files::name_of(&path).split('.').collect::<Vec<_>>()[..] {
-                [_, "say", VERSION] => Request::Say(words()?),
-                [_, "skip", VERSION] => Request::Skip(words()?),
-                [_, "retry", VERSION] => Request::Retry(words()?),
+                [_, "say", VERSION] => Request::Say(text()?),
+                [_, "skip", VERSION] => Request::Skip(text()?),
+                [_, "retry", VERSION] => Request::Retry(text()?),
                 [_, verb, VERSION] => SIGNALS.iter().find(|(known, _)| *known == verb)?.1.clone(),
                 _ => return None,
             };

@@ -23,8 +23,8 @@ use crate::model::settings::Settings;
 use crate::model::units::Timestamp;
 
 const FORMAT: Format = Format { format: "ralph-ledger", version: 2 };
-/// How many entries may gather before the file is rewritten with only what still matters.
-const SLACK: usize = 100;
+/// How many outdated entries may gather before the file is rewritten without them.
+const MAX_OUTDATED: usize = 100;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,10 +33,10 @@ enum Entry {
         at: Timestamp,
         uptime: Option<Uptime>,
         project: String,
-        #[serde(default = "first_agent")]
+        #[serde(default = "default_agent")]
         agent: String,
     },
-    /// Many in one, which is far quicker to read.
+    /// Many launches in one entry, which is far quicker to read.
     Launches(Launches),
     /// `None` lifts the limit.
     Limit {
@@ -54,18 +54,19 @@ struct Launches {
     project: String,
     agent: String,
     boot: Option<String>,
-    /// Each one's time, and the milliseconds since that boot.
+    /// Each launch's time, and the milliseconds since that boot.
     times: Vec<(Timestamp, u64)>,
 }
 
 impl Launches {
-    /// Within one boot, a launch's age comes from the uptime, which no jump of the clock can change.
+    /// Returns a function that dates a launch. Within one boot it goes by the uptime, which no jump
+    /// of the clock can change.
     fn dater(
         &self,
         now: Timestamp,
         uptime: Option<&Uptime>,
     ) -> impl Fn(&(Timestamp, u64)) -> Timestamp + use<> {
-        let up = uptime.filter(|uptime| Some(&uptime.boot) == self.boot.as_ref()).map(|it| it.ms);
+        let up = uptime.filter(|up| Some(&up.boot) == self.boot.as_ref()).map(|up| up.ms);
         move |&(at, then)| {
             let age = up.and_then(|up| up.checked_sub(then));
             age.map_or(at, |ms| now.before(Duration::from_millis(ms)))
@@ -73,11 +74,11 @@ impl Launches {
     }
 }
 
-/// The file, with its launches gathered and only the latest word on each account.
+/// The file's entries, with the launches grouped and only the latest entries of each account.
 #[derive(Default)]
 struct Contents {
     launches: Vec<Launches>,
-    of_accounts: BTreeMap<(&'static str, String), Entry>,
+    by_account: BTreeMap<(&'static str, String), Entry>,
     entries: usize,
 }
 
@@ -91,14 +92,16 @@ impl Contents {
             }
             Entry::Launches(launches) => launches,
             Entry::Limit { ref account, .. } => {
-                return drop(self.of_accounts.insert(("limit", account.clone()), entry));
+                self.by_account.insert(("limit", account.clone()), entry);
+                return;
             }
             Entry::Allowances { ref account, .. } => {
-                return drop(self.of_accounts.insert(("allowances", account.clone()), entry));
+                self.by_account.insert(("allowances", account.clone()), entry);
+                return;
             }
         };
-        let is_alike = |it: &&mut Launches| {
-            (&it.project, &it.agent, &it.boot) == (&more.project, &more.agent, &more.boot)
+        let is_alike = |known: &&mut Launches| {
+            (&known.project, &known.agent, &known.boot) == (&more.project, &more.agent, &more.boot)
         };
         match self.launches.iter_mut().find(is_alike) {
             Some(known) => known.times.extend(more.times),
@@ -107,12 +110,12 @@ impl Contents {
     }
 }
 
-/// The only one, for launches that name none.
-fn first_agent() -> String {
+/// The agent of a launch that names none, as older versions wrote them.
+fn default_agent() -> String {
     "claude".to_owned()
 }
 
-/// As one account of one agent sees it.
+/// The ledger as one project sees it, with one account of one agent.
 #[derive(Clone)]
 pub struct Ledger {
     path: PathBuf,
@@ -127,7 +130,7 @@ impl Ledger {
             path: store.home.0.join("accounts/ledger.jsonl"),
             project: store.id.clone(),
             account: account.to_owned(),
-            agent: account.split_whitespace().next().map_or_else(first_agent, str::to_owned),
+            agent: account.split_whitespace().next().map_or_else(default_agent, str::to_owned),
         }
     }
 
@@ -144,15 +147,8 @@ impl Ledger {
         if let Some(wait) = usage.wait(settings, now) {
             return Ok(Err(wait));
         }
-        cursor.append(
-            &Entry::Launch {
-                at: now,
-                uptime,
-                project: self.project.clone(),
-                agent: self.agent.clone(),
-            },
-            true,
-        )?;
+        let (project, agent) = (self.project.clone(), self.agent.clone());
+        cursor.append(&Entry::Launch { at: now, uptime, project, agent }, true)?;
         usage.launches.push(Launch { at: now, in_this_project: true });
         Ok(Ok(usage))
     }
@@ -161,7 +157,7 @@ impl Ledger {
         self.add(&Entry::Limit { account: self.account.clone(), until: Some(until) })
     }
 
-    /// One that binds this project alone.
+    /// Sets a limit that binds this project alone.
     pub fn set_own_limit(&self, until: Timestamp) -> Result<(), Problem> {
         self.add(&Entry::Limit { account: self.own_account(), until: Some(until) })
     }
@@ -200,42 +196,43 @@ impl Ledger {
         Ok((contents, cursor))
     }
 
-    /// Rewrites the file if it is new, has grown slack, or holds a launch dated in the future.
+    /// Reads the file, and rewrites it if it is new, has many outdated entries, or holds a launch
+    /// dated in the future.
     fn read_to_write(
         &self,
         now: Timestamp,
         uptime: Option<&Uptime>,
     ) -> Result<(Contents, Cursor), Problem> {
-        let ((mut contents, cursor), mut redated) = (self.read()?, false);
+        let (mut contents, cursor) = self.read()?;
+        let mut redated = false;
         for launches in &mut contents.launches {
             let date = launches.dater(now, uptime);
             // The clock was set back. Counting the launch as made now holds the limit without
             // holding up the run until the clock catches up.
             for time in launches.times.iter_mut().filter(|time| date(time) > now) {
-                (*time, redated) = ((now, u64::MAX), true);
+                *time = (now, u64::MAX);
+                redated = true;
             }
             launches.times.retain(|time| date(time) + FIVE_HOURS + HOUR > now);
         }
         contents.launches.retain(|launches| !launches.times.is_empty());
-        let live = contents.launches.len() + contents.of_accounts.len();
-        if !cursor.is_at_start() && !redated && contents.entries - live <= SLACK {
+        let live = contents.launches.len() + contents.by_account.len();
+        if !cursor.is_at_start() && !redated && contents.entries - live <= MAX_OUTDATED {
             return Ok((contents, cursor));
         }
         let launches = contents.launches.iter().cloned().map(Entry::Launches);
-        let entries: Vec<_> = launches.chain(contents.of_accounts.values().cloned()).collect();
+        let entries: Vec<_> = launches.chain(contents.by_account.values().cloned()).collect();
         Ok((contents, FORMAT.write(&self.path, &entries)?))
     }
 
     fn usage_in(&self, contents: &Contents, now: Timestamp, uptime: Option<&Uptime>) -> Usage {
         let (mut usage, own_account) = (Usage::default(), self.own_account());
         for launches in contents.launches.iter().filter(|launches| launches.agent == self.agent) {
-            let (dates, in_this_project) = (
-                launches.times.iter().map(launches.dater(now, uptime)),
-                launches.project == self.project,
-            );
+            let dates = launches.times.iter().map(launches.dater(now, uptime));
+            let in_this_project = launches.project == self.project;
             usage.launches.extend(dates.map(|at| Launch { at, in_this_project }));
         }
-        for entry in contents.of_accounts.values() {
+        for entry in contents.by_account.values() {
             match entry {
                 Entry::Limit { account, until }
                     if [&self.account, &own_account].contains(&account) =>
@@ -266,21 +263,21 @@ mod tests {
         Ledger::of(&store, account)
     }
 
+    fn launch(at: Timestamp, project: &str) -> Entry {
+        Entry::Launch { at, uptime: None, project: project.to_owned(), agent: default_agent() }
+    }
+
     #[test]
     fn racing_projects_never_pass_the_shared_limit() {
         let home = tempfile::tempdir().unwrap();
         let settings = settings("{max_calls_per_five_hours: 7}");
         let race = |project| {
-            (0..5)
-                .filter(|_| ledger(home.path(), project, "").reserve(&settings).unwrap().is_ok())
-                .count()
+            let reserve = || ledger(home.path(), project, "").reserve(&settings).unwrap();
+            (0..5).filter_map(|_| reserve().ok()).count()
         };
         let granted: usize = std::thread::scope(|scope| {
-            ["a", "b", "c", "d"]
-                .map(|project| scope.spawn(move || race(project)))
-                .into_iter()
-                .map(|racer| racer.join().unwrap())
-                .sum()
+            let racers = ["a", "b", "c", "d"].map(|project| scope.spawn(move || race(project)));
+            racers.into_iter().map(|racer| racer.join().unwrap()).sum()
         });
         assert_eq!(granted, 7);
     }
@@ -301,14 +298,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let ledger = ledger(home.path(), "a", "");
         let next_year = clock::now() + HOUR * 9000;
-        ledger
-            .add(&Entry::Launch {
-                at: next_year,
-                uptime: None,
-                project: ledger.project.clone(),
-                agent: first_agent(),
-            })
-            .unwrap();
+        ledger.add(&launch(next_year, &ledger.project)).unwrap();
         let wait = ledger.reserve(&settings("{max_calls_per_hour: 1}")).unwrap().unwrap_err();
         assert!(wait.until < clock::now() + HOUR * 2);
         assert!(ledger.usage().unwrap().launches[0].at < next_year);
@@ -321,7 +311,7 @@ mod tests {
         let age = |uptime: Uptime| {
             let launches = Launches {
                 project: String::new(),
-                agent: first_agent(),
+                agent: default_agent(),
                 boot: Some("first".to_owned()),
                 times: Vec::new(),
             };
@@ -331,36 +321,21 @@ mod tests {
     }
 
     #[test]
-    fn spent_entries_are_cleared_out() {
+    fn outdated_entries_are_removed() {
         let home = tempfile::tempdir().unwrap();
         let ledger = ledger(home.path(), "a", "");
-        FORMAT
-            .write(
-                &ledger.path,
-                &vec![
-                    Entry::Launch {
-                        at: Timestamp(0),
-                        uptime: None,
-                        project: String::new(),
-                        agent: first_agent()
-                    };
-                    SLACK + 1
-                ],
-            )
-            .unwrap();
+        FORMAT.write(&ledger.path, &vec![launch(Timestamp(0), ""); MAX_OUTDATED + 1]).unwrap();
         ledger.reserve(&settings("{}")).unwrap().unwrap();
         assert_eq!(ledger.read().unwrap().0.entries, 1);
     }
 
     #[test]
-    fn gathering_the_launches_loses_none() {
+    fn grouping_the_launches_loses_none() {
         let home = tempfile::tempdir().unwrap();
-        let (ledger, most) = (ledger(home.path(), "a", ""), SLACK + 10);
-        let settings = settings(&format!("{{max_calls_per_hour: {most}}}"));
-        assert_eq!(
-            (0..most + 5).filter(|_| ledger.reserve(&settings).unwrap().is_ok()).count(),
-            most
-        );
-        assert!(ledger.read().unwrap().0.entries < SLACK);
+        let (ledger, max) = (ledger(home.path(), "a", ""), MAX_OUTDATED + 10);
+        let settings = settings(&format!("{{max_calls_per_hour: {max}}}"));
+        let granted = (0..max + 5).filter_map(|_| ledger.reserve(&settings).unwrap().ok());
+        assert_eq!(granted.count(), max);
+        assert!(ledger.read().unwrap().0.entries < MAX_OUTDATED);
     }
 }

@@ -25,12 +25,8 @@ impl Format<'_> {
     pub fn write<T: Serialize>(&self, path: &Path, entries: &[T]) -> Result<Cursor, FileError> {
         let bytes: Vec<_> = line(self).into_iter().chain(entries.iter().flat_map(line)).collect();
         files::write_durably(path, &bytes)?;
-        Ok(Cursor {
-            path: path.to_owned(),
-            offset: bytes.len() as u64,
-            lines: entries.len() + 1,
-            version: self.version,
-        })
+        let (offset, lines) = (bytes.len() as u64, entries.len() + 1);
+        Ok(Cursor { path: path.to_owned(), offset, lines, version: self.version })
     }
 }
 
@@ -59,15 +55,15 @@ impl Cursor {
         self.offset == 0
     }
 
-    /// Names the bytes just before it, by which a file that was cut or rewritten can be told.
+    /// Hashes the bytes just before the cursor, to detect a file that was cut or rewritten.
     pub fn tail(&self) -> Option<ContentId> {
-        let (mut file, mut bytes) =
-            (File::open(&self.path).ok()?, vec![0; self.offset.min(4096) as usize]);
+        let mut file = File::open(&self.path).ok()?;
+        let mut bytes = vec![0; self.offset.min(4096) as usize];
         file.seek(SeekFrom::Start(self.offset - bytes.len() as u64)).ok()?;
         file.read_exact(&mut bytes).ok().map(|()| ContentId::of(&bytes))
     }
 
-    /// Hands over each entry that was added since the last read.
+    /// Calls `each` with every entry that was added since the last read.
     pub fn read<T: DeserializeOwned>(
         &mut self,
         known: &Format,
@@ -107,7 +103,8 @@ impl Cursor {
                     Err(error) => return Err(self.damaged(&error)),
                 }
             }
-            (self.offset, self.lines) = (self.offset + bytes.len() as u64, self.lines + 1);
+            self.offset += bytes.len() as u64;
+            self.lines += 1;
             bytes.clear();
         }
         Ok(())
@@ -130,14 +127,15 @@ impl Cursor {
             return Ok(());
         }
         let bytes = std::fs::read(&self.path).to("read", &self.path)?;
-        let (header, old) = (line(known), memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1));
-        files::write_durably(&self.path, &[&header, &bytes[old..]].concat())?;
-        (self.offset, self.version) =
-            (self.offset - old as u64 + header.len() as u64, known.version);
+        let header = line(known);
+        let old_header_len = memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1);
+        files::write_durably(&self.path, &[&header, &bytes[old_header_len..]].concat())?;
+        self.offset = self.offset - old_header_len as u64 + header.len() as u64;
+        self.version = known.version;
         Ok(())
     }
 
-    /// Writes over whatever torn line follows the cursor. The caller holds the file's lock.
+    /// Appends an entry, over any torn line after the cursor. The caller holds the file's lock.
     pub fn append(&mut self, entry: &impl Serialize, durably: bool) -> Result<(), FileError> {
         let bytes = line(entry);
         let write = || {
@@ -150,7 +148,8 @@ impl Cursor {
             if durably { file.sync_data() } else { Ok(()) }
         };
         write().to("write", &self.path)?;
-        (self.offset, self.lines) = (self.offset + bytes.len() as u64, self.lines + 1);
+        self.offset += bytes.len() as u64;
+        self.lines += 1;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! One run a project. The system drops a lock when its holder dies, so none is ever stale.
+//! Allows one run per project. The system drops a lock when its holder dies, so none is stale.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -13,12 +13,12 @@ pub(super) fn open(path: &Path) -> Result<File, FileError> {
     File::options().read(true).write(true).create(true).truncate(false).open(path).to("open", path)
 }
 
-fn take(path: &Path, patience: Duration) -> Result<Option<Lock>, FileError> {
+fn take(path: &Path, timeout: Duration) -> Result<Option<Lock>, FileError> {
     let (file, began) = (open(path)?, Instant::now());
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(Some(Lock(file))),
-            Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
+            Err(TryLockError::WouldBlock) if began.elapsed() < timeout => {
                 std::thread::sleep(Duration::from_millis(20))
             }
             Err(TryLockError::WouldBlock) => return Ok(None),
@@ -28,7 +28,8 @@ fn take(path: &Path, patience: Duration) -> Result<Option<Lock>, FileError> {
 }
 
 impl Store {
-    /// `None` if a run holds the project. It waits a moment, as a reader may be testing the lock.
+    /// Locks the project, or returns `None` if a run holds it. Waits a moment first, as a reader may
+    /// be testing the lock.
     pub fn lock(&self) -> Result<Option<Lock>, FileError> {
         self.create()?;
         take(&self.path("run.lock"), Duration::from_secs(1))
@@ -39,14 +40,14 @@ impl Store {
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// Also says whether a run holds the project. That is asked on both sides of the read, so that
-    /// a run which ends or begins meanwhile is not taken for one that was killed.
+    /// Calls `read`, and also returns whether a run holds the project. The lock is tested before
+    /// and after, so that a run which ends or begins meanwhile is not taken for a killed run.
     pub fn read_held<T, E>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<(T, bool), E> {
         let was_held = self.is_locked();
         Ok((read()?, was_held || self.is_locked()))
     }
 
-    /// Waits for the guardians of a killed run to finish cleaning up, and gives the file they hold.
+    /// Waits for the guardians of a killed run to finish cleaning up, and returns their lock file.
     pub fn await_guardians(&self) -> Result<PathBuf, FileError> {
         let path = self.path("children.lock");
         take(&path, Duration::from_secs(10))?;

@@ -89,17 +89,17 @@ impl Store {
         objects::Objects(self.path("kept"))
     }
 
-    /// A worker counts as its project in the ledger, and keeps its copies apart.
+    /// A worker's store. It counts as its project in the ledger, and keeps its copies apart.
     pub fn of_worker(&self, number: u32) -> Self {
         Self { folder: self.folder.join("workers").join(number.to_string()), ..self.clone() }
     }
 
-    /// `None` for a checklist.
+    /// Reads a stored copy of a plan of stories. Returns `None` for a checklist.
     pub fn kept_stories(&self, copy: Option<&ContentId>) -> Option<PlanFiles> {
         PlanFiles::unpack(&self.kept().get(copy?)?)
     }
 
-    /// An empty plan where there is no such copy.
+    /// Reads a stored copy of a plan. Returns an empty plan if there is no such copy.
     pub fn kept_plan(&self, copy: Option<&ContentId>, optional_headings: &[String]) -> Plan {
         let bytes = copy.and_then(|copy| self.kept().get(copy)).unwrap_or_default();
         Plan::of_copy(&bytes, optional_headings)

@@ -14,7 +14,8 @@ impl Objects {
         let id = ContentId::of(bytes);
         let path = self.path(&id);
         if !path.exists() {
-            (if durably { files::write_durably } else { files::write_atomic })(&path, bytes)?;
+            let write = if durably { files::write_durably } else { files::write_atomic };
+            write(&path, bytes)?;
         }
         Ok(id)
     }
@@ -40,7 +41,10 @@ impl Objects {
         for (id, _) in self.all().iter().filter(|(id, _)| !wanted.contains(id)) {
             let path = self.path(id);
             let _ = std::fs::remove_file(&path);
-            let _ = path.parent().map(std::fs::remove_dir);
+            if let Some(folder) = path.parent() {
+                // This fails unless the folder is now empty.
+                let _ = std::fs::remove_dir(folder);
+            }
         }
     }
 

@@ -6,7 +6,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -18,12 +18,12 @@ use tokio::time::{Instant, sleep_until};
 use super::relay::OutputRelay;
 use super::sweep::Sweep;
 use crate::host::platform::Interrupts;
-use crate::host::process::{POLITE_WAIT, runtime};
+use crate::host::process::{GRACE_PERIOD, runtime};
 
 /// How often descendants are listed, where orphans do not become our children.
 const TRACK_EVERY: Duration = Duration::from_millis(200);
 
-/// The arguments: mark, seconds allowed, lock file, input file, file for last words, program, its arguments.
+/// Runs the guardian, and returns the program's exit code. An empty path in `args` means no file.
 pub fn guard(args: &[OsString]) -> u8 {
     let [mark, seconds, lock, input, output_tail, program, args @ ..] = args else { return 2 };
     let _held = File::open(lock).and_then(|lock| lock.lock_shared().map(|()| lock));
@@ -33,16 +33,15 @@ pub fn guard(args: &[OsString]) -> u8 {
         let mut command = Command::new(program);
         command.args(args).stdin(input).process_group(0);
         let relay =
-            (!output_tail.is_empty()).then(|| OutputRelay::attach(&mut command)).transpose()?;
+            if output_tail.is_empty() { None } else { Some(OutputRelay::attach(&mut command)?) };
         let code = runtime()?.block_on(watch(command, &mark.to_string_lossy(), allowed));
-        relay.into_iter().for_each(|relay| relay.finish(output_tail.as_ref()));
+        if let Some(relay) = relay {
+            relay.finish(output_tail.as_ref());
+        }
         code
     };
     run().unwrap_or_else(|error| {
-        let _ = io::Write::write_fmt(
-            &mut io::stderr(),
-            format_args!("cannot start {}: {error}\n", program.display()),
-        );
+        let _ = writeln!(io::stderr(), "cannot start {}: {error}", program.display());
         127
     })
 }
@@ -52,7 +51,7 @@ async fn watch(mut command: Command, mark: &str, allowed: Duration) -> io::Resul
     let (mut interrupts, mut child_ended) = (Interrupts::listen()?, signal(SignalKind::child())?);
     let mut family = Family { program: Pid::from_child(&command.spawn()?), code: None };
     let mut sweep = Sweep::of_descendants(mark, family.program, adopts_orphans);
-    // It holds the other end of the relay's pipe.
+    // The command holds the writing end of the relay's pipe.
     drop(command);
 
     let (closed, lifeline_closed) = tokio::sync::oneshot::channel();
@@ -74,7 +73,7 @@ async fn watch(mut command: Command, mark: &str, allowed: Duration) -> io::Resul
                 sweep.track();
                 // Claude Code answers this, and only this, with a result that states its cost.
                 sweep.signal_group(Signal::INT);
-                force_at = Some(Instant::now() + POLITE_WAIT);
+                force_at = Some(Instant::now() + GRACE_PERIOD);
             }
             () = sleep_until(force_at.unwrap_or_else(Instant::now)), if force_at.is_some() => break,
         }
@@ -87,7 +86,7 @@ async fn watch(mut command: Command, mark: &str, allowed: Duration) -> io::Resul
     Ok(family.code.unwrap_or(128 + libc::SIGKILL) as u8)
 }
 
-/// Makes orphaned descendants our children. Says whether the system can do that.
+/// Makes orphaned descendants our children. Returns whether the system can do that.
 #[cfg(target_os = "linux")]
 fn adopt_orphans() -> bool {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok()
@@ -104,14 +103,13 @@ struct Family {
 }
 
 impl Family {
-    /// Collects the children that have ended, and says whether any is left.
+    /// Collects the children that have ended, and returns whether any is left.
     fn reap(&mut self) -> bool {
         loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == self.program => {
-                    self.code = status
-                        .exit_status()
-                        .or(status.terminating_signal().map(|signal| 128 + signal));
+                    let signalled = status.terminating_signal().map(|signal| 128 + signal);
+                    self.code = status.exit_status().or(signalled);
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => return true,

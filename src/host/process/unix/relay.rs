@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use crate::host::process::masking::OutputMask;
 
-const KEPT_BYTES: usize = 512 << 10;
+const TAIL_BYTES: usize = 512 << 10;
 /// How long a process that could not be ended may hold the pipe open in silence.
 const SILENCE: Duration = Duration::from_millis(250);
 
@@ -27,13 +27,17 @@ impl OutputRelay {
         let (mut from_program, to_us) = io::pipe()?;
         let mut to_ralph = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         command.stdout(to_us);
-        let (tail, (running, ended)) = (Arc::new(Mutex::new(VecDeque::new())), mpsc::channel());
-        let kept = Arc::clone(&tail);
+        let tail = Arc::new(Mutex::new(VecDeque::new()));
+        let (running, ended) = mpsc::channel();
+        let shared = Arc::clone(&tail);
         std::thread::spawn(move || {
-            let (_running, mut buffer) = (running, vec![0; 64 << 10]);
-            while let (Ok(read @ 1..), Ok(mut tail)) = (from_program.read(&mut buffer), kept.lock())
+            // Dropping the sender tells `finish` that this thread has ended.
+            let _running = running;
+            let mut buffer = vec![0; 64 << 10];
+            while let (Ok(read @ 1..), Ok(mut tail)) =
+                (from_program.read(&mut buffer), shared.lock())
             {
-                let excess = (tail.len() + read).saturating_sub(KEPT_BYTES);
+                let excess = (tail.len() + read).saturating_sub(TAIL_BYTES);
                 tail.drain(..excess);
                 tail.extend(&buffer[..read]);
                 let _ = to_ralph.write_all(&buffer[..read]);
@@ -42,7 +46,7 @@ impl OutputRelay {
         Ok(Self { tail, ended })
     }
 
-    /// Waits for as long as Ralph is slow to read, since the result comes last.
+    /// Saves the end of the output. First waits while Ralph is slow to read: the result comes last.
     pub fn finish(self, output_tail: &Path) {
         while self.ended.recv_timeout(SILENCE) == Err(RecvTimeoutError::Timeout)
             && self.tail.try_lock().is_err()
@@ -55,7 +59,7 @@ impl OutputRelay {
 
 fn masked(mut tail: &[u8]) -> Vec<u8> {
     let Some(mut mask) = OutputMask::for_environment(true) else { return tail.to_vec() };
-    if tail.len() == KEPT_BYTES {
+    if tail.len() == TAIL_BYTES {
         // The first line was cut, perhaps in the middle of a secret, and is of no use to a reader.
         tail = memchr::memchr(b'\n', tail).map_or(&[], |newline| &tail[newline + 1..]);
     }

@@ -1,4 +1,4 @@
-//! Finds processes that descend from Ralph, and ends them: politely first, then by force.
+//! Finds processes that descend from Ralph, and ends them: with SIGTERM first, then SIGKILL.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -61,7 +61,7 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// Signals the program's process group, less the daemons that are spared.
+    /// Signals the program's process group, except the daemons that are spared.
     pub fn signal_group(&mut self, signal: Signal) {
         let Some(group) = self.program else { return };
         // Git's credential cache, for one, stays in the group of the command that started it.
@@ -77,8 +77,8 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// Ends the processes, and gives how many there were. `reap` collects those of our children
-    /// that have ended, and says whether any is left.
+    /// Ends the processes, and returns how many there were. `reap` collects those of our children
+    /// that have ended, and returns whether any is left.
     pub fn end(&mut self, mut reap: impl FnMut() -> bool) -> usize {
         let (began, mut asked) = (Instant::now(), HashSet::new());
         let all_are_our_children = matches!(self.scope, Scope::Descendants);

@@ -24,14 +24,14 @@ impl Tracker {
         Self { root, system: System::new(), started: HashMap::new(), sessions: HashSet::new() }
     }
 
-    /// Looks at the processes as they are now, and gives the root's descendants.
+    /// Reads the processes as they are now, and returns the root's descendants.
     pub fn update(&mut self) -> HashSet<Pid> {
         family::refresh(&mut self.system, ProcessRefreshKind::nothing());
         let processes = self.system.processes();
         let is_known = |pid: &Pid| {
             *pid == self.root || self.started.get(pid) == Some(&processes[pid].start_time())
         };
-        // If a stranger has a session's id, then that session ended and its id was used again.
+        // If an unknown process has a session's id, that session ended and its id was used again.
         self.sessions.retain(|leader| !processes.contains_key(leader) || is_known(leader));
         let root_session = processes.get(&self.root).and_then(|root| root.session_id());
         if root_session == Some(self.root) {
@@ -110,7 +110,7 @@ mod tests {
     }
 
     #[test]
-    fn a_descendant_is_remembered_once_it_is_an_orphan_and_strangers_are_left_out() {
+    fn a_descendant_is_remembered_once_it_is_an_orphan_and_unrelated_processes_are_left_out() {
         let mut shell = Shell::start("(sleep 60 & echo $!; read _); echo $$; read _", false);
         let (mut tracker, orphan) = (shell.tracker(), shell.read_pid());
         tracker.update();
