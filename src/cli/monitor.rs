@@ -19,8 +19,8 @@ use crate::view::render::Reporter;
 use crate::view::render::Tone;
 
 pub fn monitor(here: &Here, interval: Duration) -> Exit {
-    if !monitor::has_a_terminal() {
-        terminal::print(&monitor::snapshot(&Follower::skimming(&here.store)?.view()));
+    if !monitor::has_terminal() {
+        terminal::print(&monitor::snapshot(&Follower::open_recent(&here.store)?.view()));
         return Ok(0);
     }
     // A signal must not end the process with the terminal still taken over.
@@ -45,7 +45,7 @@ pub fn run_watched(
     plain: &mut dyn Reporter,
     linger: Duration,
 ) -> Result<Outcome, Problem> {
-    if !monitor::has_a_terminal() {
+    if !monitor::has_terminal() {
         return run::run(options, plain);
     }
     let project = Project::at(&options.folder)?;

@@ -15,7 +15,7 @@ use crate::model::text;
 use crate::view::advice;
 use crate::view::render;
 use crate::view::render::Tone;
-use crate::view::status::{Phase, Status};
+use crate::view::status::{RunPhase, Status};
 
 const LEARNINGS: usize = 10;
 
@@ -159,7 +159,7 @@ pub fn all(as_json: bool) -> Exit {
 
 fn rows(state: &State, status: &Status, limits: &Limits) -> Vec<(&'static str, String)> {
     let (tally, exit, calls) = (status.tasks.tally, &status.exit, status.calls);
-    let wait = state.now.wait.as_ref().filter(|_| status.phase == Phase::Waiting);
+    let wait = state.now.wait.as_ref().filter(|_| status.phase == RunPhase::Waiting);
     let process = status.pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
     let parts = text::list(
         exit.parts.iter().map(|part| format!("{} {:+}", part.name, part.points)),

@@ -17,7 +17,7 @@ use crate::view::advice;
 use crate::view::render;
 use crate::view::render::Line;
 use crate::view::render::Tone;
-use crate::view::status::{Phase, Status};
+use crate::view::status::{RunPhase, Status};
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one event waits for the one before, and the next call for a task's event.
@@ -107,7 +107,7 @@ impl Runner<'_> {
     pub(super) fn notify_of_ending(&mut self, report: Option<String>) {
         let state = self.state();
         let Some(ending) = &state.ending else { return };
-        let (outcome, phase) = (ending.cause.outcome(), Phase::of(state, false).0);
+        let (outcome, phase) = (ending.cause.outcome(), RunPhase::of(state, false).0);
         let message = format!(
             "{}: {} ({})",
             render::headline(phase).1,

@@ -7,9 +7,10 @@ use crate::host::git::Repository;
 use crate::host::project::Project;
 use crate::host::snapshot::Snapshots;
 use crate::host::store::Store;
-use crate::model::problem::Problem;
+use crate::model::problem::{FailureKind, Problem};
 use crate::model::text;
 use crate::model::units::ContentId;
+use crate::view::render::Tone;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Span {
@@ -18,6 +19,7 @@ pub enum Span {
     WholeRun,
 }
 
+/// Passes the patch to `show` as a stream, since it may be of any size.
 pub fn diff(
     project: &Project,
     store: &Store,
@@ -28,10 +30,8 @@ pub fn diff(
     let (from, to) = match span {
         Span::WholeRun => (after_loop(state, 0)?, state.tree.as_ref().ok_or_else(no_run)?),
         Span::Loop(0) => {
-            return Err(Problem::refused(
-                "loop 0 is the start of the run, and changed nothing. Loops count from 1"
-                    .to_owned(),
-            ));
+            let cause = "loop 0 is the start of the run, and changed nothing";
+            return Err(Problem::setup(cause, "Loops count from 1"));
         }
         Span::Loop(number) => loop_span(state, number)?,
         Span::LastLoop => loop_span(state, state.checkpoints.last().map_or(1, |last| last.number))?,
@@ -41,18 +41,19 @@ pub fn diff(
     snapshots.patch(from, to, show).ok_or_else(gone)
 }
 
+/// Returns the trees before and after a loop.
 fn loop_span(state: &State, number: u32) -> Result<(&ContentId, &ContentId), Problem> {
     state.first_tree.as_ref().ok_or_else(no_run)?;
-    let missing = || {
-        Problem::refused(format!(
-            "there is no loop {number}: this run has finished {}",
-            text::count(state.loops(), "loop")
-        ))
+    let Some(found) = state.checkpoints.iter().rfind(|checkpoint| checkpoint.number == number)
+    else {
+        let finished = text::count(state.loops(), "loop");
+        let cause = format!("there is no loop {number}: this run has finished {finished}");
+        return Err(Problem::new(FailureKind::Setup, cause));
     };
-    let found = state.checkpoints.iter().rfind(|checkpoint| checkpoint.number == number);
-    found.map(|checkpoint| (&checkpoint.before, &checkpoint.after)).ok_or_else(missing)
+    Ok((&found.before, &found.after))
 }
 
+/// Returns the tree after a loop. Loop 0 is the start of the run.
 pub fn after_loop(state: &State, number: u32) -> Result<&ContentId, Problem> {
     match number {
         0 => state.first_tree.as_ref().ok_or_else(no_run),
@@ -61,13 +62,23 @@ pub fn after_loop(state: &State, number: u32) -> Result<&ContentId, Problem> {
 }
 
 fn no_run() -> Problem {
-    Problem::refused("this project has had no run yet. Start one with `ralph-loop`".to_owned())
+    Problem::setup("this project has had no run yet", "Start one with `ralph-loop`")
 }
 
 pub fn gone() -> Problem {
-    Problem::refused(
+    Problem::new(
+        FailureKind::Setup,
         "that checkpoint is gone: it was pruned (max_checkpoint_mb keeps more), or git has \
-         cleared out objects that it needs"
-            .to_owned(),
+         cleared out objects that it needs",
     )
+}
+
+/// Returns the tone in which to show a line of a patch.
+pub fn tone_of(line: &str) -> Tone {
+    match line.bytes().next() {
+        _ if ["diff", "+++", "---"].iter().any(|header| line.starts_with(header)) => Tone::Strong,
+        Some(b'+') => Tone::Good,
+        Some(b'-') => Tone::Bad,
+        _ => Tone::Plain,
+    }
 }

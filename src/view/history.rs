@@ -1,4 +1,4 @@
-//! A run as it went, call by call: what the monitor and the report both show. It only reads.
+//! The calls and waits of a run, read from the journal for the monitor and the report.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -16,9 +16,8 @@ use crate::model::plan::{Plan, TaskRef};
 use crate::model::problem::Problem;
 use crate::model::text;
 use crate::model::units::{Timestamp, Usd};
-use crate::view::render;
-use crate::view::render::Tone;
-use crate::view::status::{Phase, Status};
+use crate::view::render::{self, Tone};
+use crate::view::status::{RunPhase, Status};
 
 #[derive(Debug, Clone)]
 pub struct PastCall {
@@ -28,9 +27,9 @@ pub struct PastCall {
     pub cost: Option<Usd>,
     pub report: CallReport,
     pub gates: Option<GateRun>,
-    pub settlement: LoopResult,
+    pub result: LoopResult,
     pub log: String,
-    /// The stories that Ralph had picked for it.
+    /// The stories that Ralph assigned to the call.
     pub tasks: Vec<TaskRef>,
     pub hat: Option<String>,
     pub agent: String,
@@ -41,8 +40,8 @@ impl PastCall {
         self.report.outcome.is_loop()
     }
 
-    /// "green", "red", or "none" when no gate ran.
-    pub fn gates_word(&self) -> &'static str {
+    /// Returns "green", "red", or "none" when no gate ran.
+    pub fn gate_colour(&self) -> &'static str {
         match &self.gates {
             Some(run) if run.is_red() => "red",
             Some(run) if run.results.iter().any(|result| !result.is_commit()) => "green",
@@ -50,43 +49,36 @@ impl PastCall {
         }
     }
 
-    /// The one thing most worth knowing about it.
-    pub fn gist(&self) -> String {
+    /// Returns one line with the call's stories, its hat and its most important result.
+    pub fn summary(&self) -> String {
         let ids = text::list(self.tasks.iter().map(|task| &task.id), 2);
         let story = if ids.is_empty() { ids } else { format!("[{ids}] ") };
         let hat = self.hat.as_ref().map(|hat| format!("{hat}: ")).unwrap_or_default();
-        match self.settlement.turn.as_ref().filter(|_| self.settlement.closed.is_empty()) {
-            Some(Turn { refusal: Some(refusal), .. }) => format!("{story}{hat}refused, {refusal}"),
-            Some(Turn { event: Some(event), .. }) => {
-                format!("{story}{hat}{} {}", event.topic, text::one_line(&event.payload, 100))
-                    .trim_end()
-                    .to_owned()
-            }
-            _ => format!("{story}{hat}{}", self.result()),
-        }
+        let outcome = match &self.result.turn {
+            _ if !self.result.closed.is_empty() => self.outcome(),
+            Some(Turn { refusal: Some(refusal), .. }) => format!("refused, {refusal}"),
+            Some(Turn { event: Some(event), .. }) => render::handover(&event.topic, &event.payload),
+            _ => self.outcome(),
+        };
+        format!("{story}{hat}{outcome}")
     }
 
-    fn result(&self) -> String {
-        let (settlement, first) = (&self.settlement, |titles: &[String]| text::list(titles, 2));
+    fn outcome(&self) -> String {
+        let result = &self.result;
+        let listed = |what: &str, titles: &[String]| format!("{what}: {}", text::list(titles, 2));
         let error = self.gates.as_ref().and_then(|run| run.error.as_ref());
         match &self.report.outcome {
-            _ if !settlement.newly_dropped.is_empty() => {
-                format!("dropped: {}", first(&settlement.newly_dropped))
-            }
-            _ if !settlement.deleted.is_empty() => {
-                format!("deleted as finished: {}", first(&settlement.deleted))
-            }
-            _ if settlement.closed_without_change => {
-                format!("closed with no change: {}", first(&settlement.closed))
-            }
-            _ if !settlement.closed.is_empty() => format!("closed: {}", first(&settlement.closed)),
-            _ if settlement.passing.is_some() => "passed in its worktree".to_owned(),
+            _ if !result.newly_dropped.is_empty() => listed("dropped", &result.newly_dropped),
+            _ if !result.deleted.is_empty() => listed("deleted as finished", &result.deleted),
+            _ if result.closed_without_change => listed("closed with no change", &result.closed),
+            _ if !result.closed.is_empty() => listed("closed", &result.closed),
+            _ if result.passing.is_some() => "passed in its worktree".to_owned(),
             CallOutcome::Answered => match (error, self.report.denials.first()) {
-                (_, Some(denial)) if !settlement.work.progress => {
+                (_, Some(denial)) if !result.work.progress => {
                     format!("denied: {}", denial.action)
                 }
                 (Some(error), _) => error.summary.clone(),
-                _ if settlement.work.progress => "progress".to_owned(),
+                _ if result.work.progress => "progress".to_owned(),
                 _ => "no progress".to_owned(),
             },
             CallOutcome::TimedOut => "timed out".to_owned(),
@@ -106,46 +98,42 @@ pub struct PastWait {
 }
 
 #[derive(Debug, Default)]
-pub struct History {
+pub struct CallHistory {
     pub began: Timestamp,
     /// When the last record was written.
     pub latest: Timestamp,
     pub calls: Vec<PastCall>,
     pub waits: Vec<PastWait>,
     pub notices: Vec<String>,
-    /// The latest notice, until the run has moved on.
+    /// The latest notice, until the next start, pause, resume, loop or ending.
     pub fresh_notice: Option<String>,
     pub done_at_start: Option<usize>,
     is_waiting: bool,
-    /// The stories that are done, in that order.
+    /// The stories that are done, in the order in which they passed.
     pub passed: Vec<PassedStories>,
-    /// By worker.
-    call_began_ran: HashMap<Option<u32>, Duration>,
+    /// For each worker, how long the run had taken when its latest call began.
+    runtime_at_call: HashMap<Option<u32>, Duration>,
 }
 
-impl History {
+impl CallHistory {
     /// `state` is the run as it was before the record.
     pub fn add(&mut self, state: &State, record: &Record) {
         let state = state.of_worker(record.worker);
         // A wait that a kill cut off lasted until that start's last record, not until the next start.
-        if let Some(wait) = self
-            .waits
-            .last_mut()
-            .filter(|_| self.is_waiting && !matches!(record.event, Event::Started(_)))
+        if self.is_waiting
+            && !matches!(record.event, Event::Started(_))
+            && let Some(wait) = self.waits.last_mut()
         {
             wait.took = record.at.since(wait.began);
         }
         self.is_waiting &= matches!(record.event, Event::Tick | Event::Note(_) | Event::Notice(_));
-        match &record.event {
-            Event::Started(start) => {
-                (self.done_at_start, self.fresh_notice) =
-                    (self.done_at_start.or(Some(start.tasks.done)), None)
-            }
-            Event::Notice(notice) => self.fresh_notice = Some(notice.clone()),
-            Event::Paused | Event::Resumed | Event::Settled(_) | Event::Ended(_) => {
-                self.fresh_notice = None
-            }
-            _ => {}
+        if let Event::Started(_)
+        | Event::Paused
+        | Event::Resumed
+        | Event::Settled(_)
+        | Event::Ended(_) = record.event
+        {
+            self.fresh_notice = None;
         }
         let mut begin_wait = |reason| {
             self.waits.push(PastWait { reason, began: record.at, took: Duration::ZERO });
@@ -155,26 +143,34 @@ impl History {
             Event::RunBegan { .. } => *self = Self { began: record.at, ..Self::default() },
             Event::Waiting(wait) => begin_wait(Some(wait.reason)),
             Event::Paused => begin_wait(None),
-            Event::Notice(notice) if !self.notices.contains(notice) => {
-                self.notices.push(notice.clone())
+            Event::Started(start) => {
+                self.done_at_start = self.done_at_start.or(Some(start.tasks.done))
             }
-            Event::CallBegan(_) => drop(self.call_began_ran.insert(record.worker, record.ran())),
+            Event::Notice(notice) => {
+                self.fresh_notice = Some(notice.clone());
+                if !self.notices.contains(notice) {
+                    self.notices.push(notice.clone());
+                }
+            }
+            Event::CallBegan(_) => _ = self.runtime_at_call.insert(record.worker, record.ran()),
             Event::Merged(merge) => self.add_merge(merge),
-            Event::Settled(settlement) => {
-                self.passed.extend(settlement.passing.clone().filter(|_| record.worker.is_none()));
-                let began = self.call_began_ran.get(&record.worker).copied().unwrap_or_default();
+            Event::Settled(result) => {
+                if record.worker.is_none() {
+                    self.passed.extend(result.passing.clone());
+                }
+                let began = self.runtime_at_call.get(&record.worker).copied().unwrap_or_default();
                 self.calls.extend(state.pending.as_ref().map(|pending| PastCall {
                     loop_number: pending.call.loop_number,
                     began: pending.began,
                     took: record.ran().saturating_sub(began),
                     cost: pending.cost,
                     report: pending.end.as_ref().map(|end| end.report.clone()).unwrap_or_default(),
-                    gates: state.gates.clone().filter(|_| state.now.gates_fresh),
-                    settlement: (**settlement).clone(),
+                    gates: if state.now.gates_fresh { state.gates.clone() } else { None },
+                    result: (**result).clone(),
                     log: pending.call.log.clone(),
                     hat: pending.call.hat.clone(),
                     agent: pending.call.agent.clone(),
-                    tasks: state.assignment().map(|it| it.tasks.clone()).unwrap_or_default(),
+                    tasks: state.assignment().map_or(Vec::new(), |work| work.tasks.clone()),
                 }))
             }
             _ => {}
@@ -182,14 +178,16 @@ impl History {
         self.latest = record.at;
     }
 
-    /// A worker's last call is what closed its stories.
+    /// Credits the merged stories to the last call that worked on them.
     fn add_merge(&mut self, Merge { passing, commits, .. }: &Merge) {
-        let is_its =
+        let is_for_them =
             |call: &&mut PastCall| passing.tasks.iter().any(|task| call.tasks.contains(task));
-        let worked = self.calls.iter_mut().filter(is_its).any(|call| call.settlement.work.progress);
-        if let Some(PastCall { settlement, .. }) = self.calls.iter_mut().rfind(is_its) {
-            settlement.closed = passing.tasks.iter().map(|task| task.title.clone()).collect();
-            (settlement.commits, settlement.closed_without_change) = (commits.clone(), !worked);
+        let worked =
+            self.calls.iter_mut().filter(is_for_them).any(|call| call.result.work.progress);
+        if let Some(PastCall { result, .. }) = self.calls.iter_mut().rfind(is_for_them) {
+            result.closed = passing.tasks.iter().map(|task| task.title.clone()).collect();
+            result.commits = commits.clone();
+            result.closed_without_change = !worked;
         }
         self.passed.push(passing.clone());
     }
@@ -198,12 +196,12 @@ impl History {
 /// Everything known of the latest run at one moment.
 pub struct RunView<'a> {
     pub state: &'a State,
-    pub history: &'a History,
+    pub history: &'a CallHistory,
     pub usage: &'a Usage,
     /// A live process holds the project.
     pub held: bool,
     pub now: Timestamp,
-    /// Writes a time for people, in their zone.
+    /// Formats a time in the user's time zone.
     pub show_time: fn(Timestamp) -> String,
 }
 
@@ -212,54 +210,48 @@ impl RunView<'_> {
         Status::of(self.state, self.held, self.usage.calls(self.now))
     }
 
-    pub fn phase(&self) -> Phase {
-        Phase::of(self.state, self.held).0
+    pub fn phase(&self) -> RunPhase {
+        RunPhase::of(self.state, self.held).0
     }
 
     pub fn headline(&self) -> (Tone, &'static str) {
         if self.crashed() { (Tone::Bad, "Crashed") } else { render::headline(self.phase()) }
     }
 
-    /// It began, and neither ended nor lives.
+    /// Whether the run's process is gone without having recorded an ending.
     pub fn crashed(&self) -> bool {
-        self.state.ending.is_none() && matches!(self.phase(), Phase::Ended(_))
+        self.state.ending.is_none() && matches!(self.phase(), RunPhase::Ended(_))
     }
 
-    /// The journal is written only now and then, and a live run's clock goes on.
+    /// Returns how long the run has taken. For a live run, that includes the time since its last record.
     pub fn ran(&self) -> Duration {
-        self.state.ran
-            + if self.phase().is_live() {
-                self.now.since(self.history.latest)
-            } else {
-                Duration::ZERO
-            }
+        let unrecorded = self.now.since(self.history.latest);
+        if self.phase().is_live() { self.state.ran + unrecorded } else { self.state.ran }
     }
 
+    /// Counts the calls of unknown cost, with any that a crash cut off.
     pub fn unpriced_calls(&self) -> u32 {
-        let cut_off = self
-            .state
-            .calls_under_way()
-            .filter(|pending| self.crashed() && pending.end.is_none() && pending.cost.is_none());
-        self.state.unpriced_calls + cut_off.count() as u32
+        let pending = self.state.calls_under_way();
+        let cut_off = pending.filter(|pending| pending.end.is_none() && pending.cost.is_none());
+        self.state.unpriced_calls + if self.crashed() { cut_off.count() as u32 } else { 0 }
     }
 
-    /// Of the tasks that the run waits for: how many are done, and how many there are.
+    /// Returns how many required tasks are done, and how many there are.
     pub fn progress(&self) -> (usize, usize) {
-        let (plan, tally) = (&self.state.plan, self.state.plan.tally);
+        let tally = self.state.plan.tally;
         // An agent may clear finished tasks out of the plan.
-        let cleared = if self.state.rolled_back {
-            0
-        } else {
-            self.state.ever_closed.len().saturating_sub(tally.total)
-        };
-        (tally.required - tally.open + cleared, tally.required + plan.dropped.len() + cleared)
+        let missing = self.state.ever_closed.len().saturating_sub(tally.total);
+        let cleared = if self.state.rolled_back { 0 } else { missing };
+        let required = tally.required + cleared;
+        (required - tally.open, required + self.state.plan.dropped.len())
     }
 
-    pub fn tasks_in_words(&self) -> Option<String> {
-        let ((done, owed), dropped) = (self.progress(), self.state.plan.dropped.len());
+    pub fn progress_text(&self) -> Option<String> {
+        let (done, total) = self.progress();
+        let dropped = self.state.plan.dropped.len();
         let dropped = if dropped > 0 { format!(", {dropped} dropped") } else { String::new() };
-        (owed > 0)
-            .then(|| format!("{done} of {} done{dropped}", text::count(owed, "required task")))
+        (total > 0)
+            .then(|| format!("{done} of {} done{dropped}", text::count(total, "required task")))
     }
 
     pub fn project_name(&self) -> &str {
@@ -267,11 +259,11 @@ impl RunView<'_> {
     }
 }
 
-/// Follows a project's journal.
+/// Reads a project's journal as it grows.
 pub struct Follower {
     store: Store,
     journal: Journal,
-    history: History,
+    history: CallHistory,
     usage: Usage,
     held: bool,
 }
@@ -281,26 +273,21 @@ impl Follower {
         Self::of(store, Journal::unread(store))
     }
 
-    /// Of a long run, it has only the last loops, and no checkpoints.
-    pub fn skimming(store: &Store) -> Result<Self, Problem> {
+    /// Faster than `open`: reads only the last loops of a long run, and no checkpoints.
+    pub fn open_recent(store: &Store) -> Result<Self, Problem> {
         Self::of(store, Journal::skimmed(store))
     }
 
     fn of(store: &Store, journal: Journal) -> Result<Self, Problem> {
-        let mut follower = Self {
-            store: store.clone(),
-            journal,
-            history: History::default(),
-            usage: Usage::default(),
-            held: false,
-        };
+        let (history, usage) = Default::default();
+        let mut follower = Self { store: store.clone(), journal, history, usage, held: false };
         follower.refresh()?;
         Ok(follower)
     }
 
     pub fn refresh(&mut self) -> Result<(), Problem> {
         let catch_up = || self.journal.catch_up(|state, record| self.history.add(state, record));
-        ((), self.held) = self.store.read_held(catch_up)?;
+        self.held = self.store.read_held(catch_up)?.1;
         self.usage = Ledger::of(&self.store, &self.journal.state.now.start.account).usage()?;
         Ok(())
     }

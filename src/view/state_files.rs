@@ -1,6 +1,6 @@
-//! The state files and logs in the project: views for people and scripts, never read back.
+//! The state files and logs in the project. They are for people and scripts; Ralph never reads them.
 //!
-//! Those that can quote an agent's or a gate's output are private, as the journal is.
+//! The files that can quote an agent's or a gate's output are private, as the journal is.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ const COUNTERS: [&str; 3] = [".call_count", ".call_timestamp", ".five_hour_calls
 /// What hats hand over to each other.
 const HAT_FILES: [&str; 2] = [".ralph/agent/events.jsonl", ".ralph/agent/scratchpad.md"];
 
-const TEXT_LOG_BYTES: u64 = 5 << 20;
+const MAX_TEXT_LOG_BYTES: u64 = 5 << 20;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Log {
@@ -34,17 +34,17 @@ pub enum Log {
 pub struct StateFiles {
     pub root: PathBuf,
     /// The folder of a plan of stories, which gets the process id and the main log too.
-    beside_plan: Option<PathBuf>,
+    plan_folder: Option<PathBuf>,
     written: HashMap<&'static str, String>,
 }
 
 impl StateFiles {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), beside_plan: None, written: HashMap::new() }
+        Self { root: root.to_owned(), plan_folder: None, written: HashMap::new() }
     }
 
     pub fn beside_plan(self, folder: Option<String>) -> Self {
-        Self { beside_plan: folder.map(|folder| self.root.join(folder)), ..self }
+        Self { plan_folder: folder.map(|folder| self.root.join(folder)), ..self }
     }
 
     pub fn refresh(
@@ -59,56 +59,40 @@ impl StateFiles {
         let now = clock::now();
         let status = Status::of(state, running, usage.calls(now));
         let circuit = &status.circuit;
-        let last_call = usage
-            .launches
-            .iter()
-            .filter(|launch| launch.in_this_project)
-            .map(|launch| launch.at)
-            .max();
-        let views = [
+        let launches = usage.launches.iter().filter(|launch| launch.in_this_project);
+        let last_call = launches.map(|launch| launch.at).max();
+        let breaker =
+            json!({"state": circuit.state, "reason": circuit.reason, "counts": circuit.counts});
+        let limit = state.now.start.limits.per_five_hours;
+        let five_hours = json!({"calls": status.calls.last_five_hours, "limit": limit});
+        let progress =
+            json!({"loop": status.loop_number, "state": status.state, "activity": status.activity});
+        let files = [
             (".ralph_status.json", pretty(&status)),
             (".exit_signals.json", pretty(&status.exit)),
-            (
-                ".circuit_breaker_state",
-                pretty(
-                    &json!({"state": circuit.state, "reason": circuit.reason, "counts": circuit.counts}),
-                ),
-            ),
+            (".circuit_breaker_state", pretty(&breaker)),
             (".circuit_breaker_history", pretty(&circuit.history)),
             (".call_count", status.calls.last_hour.to_string()),
             (".call_timestamp", last_call.map(clock::rfc3339).unwrap_or_default()),
-            (
-                ".five_hour_calls.json",
-                pretty(
-                    &json!({"calls": status.calls.last_five_hours, "limit": state.now.start.limits.per_five_hours}),
-                ),
-            ),
-            (
-                ".claude_progress.json",
-                pretty(
-                    &json!({"loop": status.loop_number, "state": status.state, "activity": status.activity}),
-                ),
-            ),
+            (".five_hour_calls.json", pretty(&five_hours)),
+            (".claude_progress.json", pretty(&progress)),
         ];
         self.write_pid(status.pid)?;
-        for (name, contents) in views {
+        for (name, contents) in files {
             let path = self.root.join(name);
             if self.written.get(name) != Some(&contents) || !path.exists() {
                 let access = if COUNTERS.contains(&name) { Access::Usual } else { Access::Private };
-                ProjectFolder(&self.root).replace(
-                    name,
-                    format!("{contents}\n").as_bytes(),
-                    access,
-                )?;
+                let text = format!("{contents}\n");
+                ProjectFolder(&self.root).replace(name, text.as_bytes(), access)?;
                 self.written.insert(name, contents);
             }
         }
         Ok(())
     }
 
-    /// The plan's folder, unless it is gone.
+    /// Returns the plan's folder, if it still exists.
     fn plan_folder(&self) -> Option<&PathBuf> {
-        self.beside_plan.as_ref().filter(|folder| folder.is_dir())
+        self.plan_folder.as_ref().filter(|folder| folder.is_dir())
     }
 
     fn write_pid(&self, pid: Option<u32>) -> Result<(), FileError> {
@@ -128,14 +112,14 @@ impl StateFiles {
     /// An earlier release wrote its logs and reports for everyone to read. The state files need
     /// nothing, since each start replaces them.
     fn make_earlier_files_private(&self) {
-        let mut ours: Vec<_> = HAT_FILES.iter().map(|name| self.root.join(name)).collect();
+        let mut paths: Vec<_> = HAT_FILES.iter().map(|name| self.root.join(name)).collect();
         for folder in [&self.root].into_iter().chain(self.plan_folder()) {
             let logs = files::entries(&folder.join("logs"));
-            ours.extend(logs.into_iter().filter(|path| is_loop_log(path) || is_text_log(path)));
+            paths.extend(logs.into_iter().filter(|path| is_loop_log(path) || is_text_log(path)));
         }
         let reports = files::entries(&self.root.join(REPORTS));
-        ours.extend(reports.into_iter().filter(|path| is_report(path)));
-        for path in ours {
+        paths.extend(reports.into_iter().filter(|path| is_report(path)));
+        for path in paths {
             own_files::make_private(&path);
         }
     }
@@ -146,11 +130,14 @@ impl StateFiles {
             Log::Analysis => "analysis.log",
             Log::Breaker => "circuit_breaker.log",
         };
-        let second = self.plan_folder().filter(|it| matches!(log, Log::Main) && **it != self.root);
+        let second = match log {
+            Log::Main => self.plan_folder().filter(|folder| **folder != self.root),
+            Log::Analysis | Log::Breaker => None,
+        };
         for folder in [&self.root].into_iter().chain(second) {
             let name = format!("logs/{name}");
             let path = folder.join(&name);
-            if files::size_of(&path) > TEXT_LOG_BYTES {
+            if files::size_of(&path) > MAX_TEXT_LOG_BYTES {
                 std::fs::rename(&path, path.with_extension("ralph-old.log")).to("rename", &path)?;
             }
             let line = format!("[{}] {line}\n", clock::date_and_time(at));
@@ -159,30 +146,29 @@ impl StateFiles {
         Ok(())
     }
 
-    /// A name for a call's log, from the project's root.
+    /// Returns an unused path for a call's log, relative to the project's root.
     pub fn loop_log_name(&self, loop_number: u32) -> String {
         let stem = format!("logs/loop_{loop_number}_{}", clock::for_file_name(clock::now()));
-        let names = (1..).map(|attempt| {
+        let mut names = (1..).map(|attempt| {
             if attempt == 1 { format!("{stem}.log") } else { format!("{stem}_{attempt}.log") }
         });
-        names.into_iter().find(|name| !self.root.join(name).exists()).unwrap_or_default()
+        names.find(|name| !self.root.join(name).exists()).unwrap_or_default()
     }
 
-    /// Deletes the oldest loop logs beyond `most_bytes`, but never the newest.
-    pub fn prune(&self, most_bytes: u64) {
-        let dated = |path: PathBuf| {
-            path.metadata().ok().map(|about| (about.modified().ok(), about.len(), path))
-        };
-        let mut logs: Vec<_> = files::entries(&self.root.join("logs"))
-            .into_iter()
-            .filter(|path| is_loop_log(path))
-            .filter_map(dated)
+    /// Deletes the oldest loop logs beyond `max_bytes`, but never the newest.
+    pub fn prune(&self, max_bytes: u64) {
+        let logs =
+            files::entries(&self.root.join("logs")).into_iter().filter(|path| is_loop_log(path));
+        let mut logs: Vec<_> = logs
+            .filter_map(|path| {
+                path.metadata().ok().map(|meta| (meta.modified().ok(), meta.len(), path))
+            })
             .collect();
         logs.sort();
         let mut total = 0;
         for (age, (_, size, path)) in logs.iter().rev().enumerate() {
             total += size;
-            if total > most_bytes && age > 0 {
+            if total > max_bytes && age > 0 {
                 let _ = std::fs::remove_file(path);
             }
         }

@@ -8,9 +8,10 @@ use crate::engine::limiter::Calls;
 use crate::engine::{Cause, Outcome, Stage, State, WaitReason};
 use crate::host::clock;
 use crate::model::plan::{Tally, TaskRef};
+use crate::model::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub enum RunPhase {
     Idle,
     Running,
     Waiting,
@@ -18,8 +19,9 @@ pub enum Phase {
     Ended(Outcome),
 }
 
-impl Phase {
-    /// `held`: a live process holds the project's lock. Without that, no run reads as running.
+impl RunPhase {
+    /// Returns the phase and the reason for it. `held` says that a live process holds the
+    /// project's lock; without that, a run that has not ended counts as killed.
     pub fn of(state: &State, held: bool) -> (Self, String) {
         let wait = state.now.wait.as_ref().filter(|wait| wait.reason != WaitReason::BetweenLoops);
         match (&state.ending, wait) {
@@ -39,19 +41,11 @@ impl Phase {
             ),
             _ if state.now.paused => (Self::Paused, "paused until `ralph resume`".to_owned()),
             (None, Some(wait)) => (Self::Waiting, wait.detail.clone()),
-            (None, None) => (
-                Self::Running,
-                match state.pending {
-                    Some(_) => format!("loop {} is under way", state.loops() + 1),
-                    None if !state.workers.is_empty() => {
-                        format!(
-                            "{} at work",
-                            crate::model::text::count(state.workers.len(), "worker")
-                        )
-                    }
-                    None => "between loops".to_owned(),
-                },
-            ),
+            _ if state.pending.is_some() => {
+                (Self::Running, format!("loop {} is under way", state.loops() + 1))
+            }
+            _ if state.workers.is_empty() => (Self::Running, "between loops".to_owned()),
+            _ => (Self::Running, format!("{} at work", text::count(state.workers.len(), "worker"))),
         }
     }
 
@@ -77,7 +71,7 @@ impl Phase {
 #[derive(Debug, Serialize)]
 pub struct Status<'a> {
     #[serde(skip)]
-    pub phase: Phase,
+    pub phase: RunPhase,
     pub state: &'static str,
     pub reason: String,
     pub run: u32,
@@ -101,7 +95,7 @@ pub struct Status<'a> {
     pub estimated_cost_usd: f64,
     pub runtime_seconds: u64,
     pub confidence: i32,
-    pub exit: Exit<'a>,
+    pub exit: ExitStatus<'a>,
 }
 
 #[derive(Debug, Serialize)]
@@ -121,7 +115,7 @@ impl<'a> Worker<'a> {
             Stage::Working => "working",
             Stage::Passed(_) | Stage::Merging(..) | Stage::Landing(..) => "merging",
         };
-        let activity = state.now.activity.as_deref().filter(|_| is_live);
+        let activity = if is_live { state.now.activity.as_deref() } else { None };
         Some(Self { number: state.worker, tasks: &assignment.tasks, stage, activity })
     }
 }
@@ -144,11 +138,11 @@ pub struct CircuitStatus<'a> {
     pub state: &'static str,
     pub reason: Option<&'a str>,
     pub counts: Counts,
-    pub history: Vec<Shift<'a>>,
+    pub history: Vec<TransitionStatus<'a>>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Shift<'a> {
+pub struct TransitionStatus<'a> {
     at: String,
     from: &'static str,
     to: &'static str,
@@ -156,7 +150,7 @@ pub struct Shift<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Exit<'a> {
+pub struct ExitStatus<'a> {
     pub confidence: i32,
     pub threshold: i32,
     pub parts: &'a [Part],
@@ -167,51 +161,40 @@ pub struct Exit<'a> {
 
 impl<'a> Status<'a> {
     pub fn of(state: &'a State, held: bool, calls: Calls) -> Self {
-        let (phase, reason) = Phase::of(state, held);
-        let shift = |t: &'a Transition| Shift {
+        let (phase, reason) = RunPhase::of(state, held);
+        let is_live = phase.is_live();
+        let transition = |t: &'a Transition| TransitionStatus {
             at: clock::rfc3339(t.at),
             from: t.from.name(),
             to: t.to.name(),
             reason: &t.reason,
         };
+        let under_way = if is_live { state.calls_under_way().count() as u32 } else { 0 };
+        let hat = state.pending.as_ref().and_then(|pending| pending.call.hat.as_deref());
+        let wait = if phase == RunPhase::Waiting { state.now.wait.as_ref() } else { None };
+        let gates = state.gates.iter().flat_map(|run| &run.results);
         let (breaker, confidence) = (&state.breaker, &state.confidence);
         Self {
             phase,
             state: phase.name(),
             reason,
             run: state.number,
-            loop_number: state.loops()
-                + if phase.is_live() { state.calls_under_way().count() as u32 } else { 0 },
-            running: phase.is_live(),
-            hat: state
-                .pending
-                .as_ref()
-                .filter(|_| phase.is_live())
-                .and_then(|it| it.call.hat.as_deref()),
-            workers: state
-                .with_workers()
-                .filter_map(|it| Worker::of(it, phase.is_live()))
-                .collect(),
-            pid: phase.is_live().then_some(state.now.start.pid),
-            activity: state.now.activity.as_deref().filter(|_| phase.is_live()),
-            waiting_until: state
-                .now
-                .wait
-                .as_ref()
-                .filter(|_| phase == Phase::Waiting)
-                .map(|wait| clock::rfc3339(wait.until)),
+            loop_number: state.loops() + under_way,
+            running: is_live,
+            hat: if is_live { hat } else { None },
+            workers: state.with_workers().filter_map(|state| Worker::of(state, is_live)).collect(),
+            pid: is_live.then_some(state.now.start.pid),
+            activity: if is_live { state.now.activity.as_deref() } else { None },
+            waiting_until: wait.map(|wait| clock::rfc3339(wait.until)),
             tasks: Tasks { tally: state.plan.tally, dropped: &state.plan.dropped },
-            gates: state
-                .gates
-                .iter()
-                .flat_map(|run| &run.results)
+            gates: gates
                 .map(|r| GateStatus { name: &r.gate.name, passed: r.failure.is_none() })
                 .collect(),
             circuit: CircuitStatus {
                 state: breaker.circuit().name(),
                 reason: breaker.history.last().map(|last| &*last.reason),
                 counts: breaker.counts,
-                history: breaker.history.iter().map(shift).collect(),
+                history: breaker.history.iter().map(transition).collect(),
             },
             calls,
             cost_usd: state.cost.dollars(),
@@ -219,7 +202,7 @@ impl<'a> Status<'a> {
             estimated_cost_usd: state.estimates.total.dollars(),
             runtime_seconds: state.ran.as_secs(),
             confidence: confidence.score,
-            exit: Exit {
+            exit: ExitStatus {
                 confidence: confidence.score,
                 threshold: THRESHOLD,
                 parts: &confidence.parts,

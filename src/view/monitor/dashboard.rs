@@ -5,35 +5,35 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::layout::{badge, fit, gauge, put, wrap};
+use super::layout::{badge, fit, gauge, inset, put, wrap};
 use super::{loops, panels};
 use crate::engine::State;
 use crate::model::text;
 use crate::view::advice;
 use crate::view::history::RunView;
-use crate::view::status::Phase;
+use crate::view::status::RunPhase;
 
-const LABEL: usize = 7;
-/// The loops need a heading and one row before the panels may have their room.
-const LEAST_FOR_LOOPS: u16 = 3;
+const LABEL_WIDTH: usize = 7;
+/// The panels are shown only if this many rows are left for the list of loops.
+const MIN_LOOP_ROWS: u16 = 3;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, view: &RunView, selected: Option<usize>) {
-    let area = Rect { x: area.x + 1, width: area.width.saturating_sub(2), ..area };
+    let area = inset(area);
     let width = usize::from(area.width);
     let mut top = vec![title(view, width)];
     if view.state.number == 0 {
         top.push("There has been no run in this folder. Start one with `ralph-loop`.".into());
         return put(buffer, area, top);
     }
-    top.extend(why(view, width));
+    top.extend(reason(view, width));
     top.push(tasks(view, width));
-    // One row for each worker.
-    top.extend(doing(view, width));
+
+    top.extend(now_or_next(view, width));
     top.extend([gates(view, width), Line::default()]);
     let mut rest = below(area, top.len() as u16);
     put(buffer, area, top);
     let needed = panels::height(rest.width);
-    if rest.height >= needed + LEAST_FOR_LOOPS {
+    if rest.height >= needed + MIN_LOOP_ROWS {
         panels::draw(buffer, Rect { height: needed, ..rest }, view);
         rest = below(rest, needed + 1);
     }
@@ -45,7 +45,7 @@ fn below(area: Rect, rows: u16) -> Rect {
 }
 
 fn labelled<'a>(label: &str, spans: impl IntoIterator<Item = Span<'a>>) -> Line<'a> {
-    [format!("{label:<LABEL$}").bold()].into_iter().chain(spans).collect()
+    [format!("{label:<LABEL_WIDTH$}").bold()].into_iter().chain(spans).collect()
 }
 
 fn title(view: &RunView, width: usize) -> Line<'static> {
@@ -60,97 +60,92 @@ fn title(view: &RunView, width: usize) -> Line<'static> {
         };
         let totals = format!("{}  {cost}", text::duration(view.ran()));
         let room = width.saturating_sub(line.width() + totals.len() + 2);
-        let place = fit(
-            &format!("loop {}, run {}, {}", status.loop_number, state.number, view.project_name()),
-            room,
-        );
-        line.push_span(format!(" {place}"));
+        let name =
+            format!("loop {}, run {}, {}", status.loop_number, state.number, view.project_name());
+        line.push_span(format!(" {}", fit(&name, room)));
         line.push_span(format!("{totals:>0$}", width.saturating_sub(line.width())).bold());
     }
     line
 }
 
-/// Two rows, or three for a long reason, so that the screen does not jump as the state changes.
-fn why(view: &RunView, width: usize) -> Vec<Line<'static>> {
+/// Says why the run is in its phase. Takes at least two rows, so that the screen does not jump.
+fn reason(view: &RunView, width: usize) -> Vec<Line<'static>> {
     let (state, status) = (view.state, view.status());
-    let (start, wait) = (&state.now.start, state.now.wait.as_ref());
-    let countdown = wait.map(|wait| text::countdown(wait.until.since(view.now)));
-    let words = match (status.phase, countdown) {
-        (Phase::Waiting, Some(countdown)) => format!("Next call in {countdown}: {}", status.reason),
-        (Phase::Running, _) => {
-            match state.breaker.history.last().filter(|_| status.circuit.state == "HALF_OPEN") {
-                Some(warning) => format!("Close to halting: {}", warning.reason),
-                None => format!("Billed to {}", start.billing),
-            }
+    let message = match (status.phase, &state.now.wait, state.breaker.history.last()) {
+        (RunPhase::Waiting, Some(wait), _) => {
+            let countdown = text::countdown(wait.until.since(view.now));
+            format!("Next call in {countdown}: {}", status.reason)
         }
+        (RunPhase::Running, _, Some(warning)) if status.circuit.state == "HALF_OPEN" => {
+            format!("Close to halting: {}", warning.reason)
+        }
+        (RunPhase::Running, ..) => format!("Billed to {}", state.now.start.billing),
         _ => status.reason,
     };
-    let mut rows = wrap(&fit(&words, (width * 3).saturating_sub(20)), width);
-    rows.extend(
-        view.history
-            .fresh_notice
-            .iter()
-            .filter(|_| status.phase.is_live())
-            .map(|notice| fit(&format!("Note: {notice}"), width)),
-    );
+    let mut rows = wrap(&fit(&message, (width * 3).saturating_sub(20)), width);
+    if status.phase.is_live()
+        && let Some(notice) = &view.history.fresh_notice
+    {
+        rows.push(fit(&format!("Note: {notice}"), width));
+    }
     rows.resize(rows.len().clamp(2, 3), String::new());
     rows.into_iter().map(Line::from).collect()
 }
 
 fn tasks(view: &RunView, width: usize) -> Line<'static> {
-    let (plan, (done, owed)) = (&view.state.plan, view.progress());
-    if owed == 0 {
-        return labelled(
-            "Tasks",
-            [if plan.tally.total == 0 { "none listed" } else { "none required" }.into()],
-        );
+    let plan = &view.state.plan;
+    let (done, total) = view.progress();
+    if total == 0 {
+        let none = if plan.tally.total == 0 { "none listed" } else { "none required" };
+        return labelled("Tasks", [none.into()]);
     }
-
     let mut line =
-        labelled("Tasks", gauge(done as f64 / owed as f64, (width / 4).min(30), Color::Green));
-    line.push_span(format!(" {done} of {owed}"));
-    line.extend(
-        (!plan.dropped.is_empty()).then(|| format!(", {} dropped", plan.dropped.len()).red()),
-    );
+        labelled("Tasks", gauge(done as f64 / total as f64, (width / 4).min(30), Color::Green));
+    line.push_span(format!(" {done} of {total}"));
+    if !plan.dropped.is_empty() {
+        line.push_span(format!(", {} dropped", plan.dropped.len()).red());
+    }
     let parked = view.state.carried.stories.parked.len().min(plan.tally.open);
-    line.extend((parked > 0).then(|| format!(", {parked} parked").red()));
-    let room = width.saturating_sub(line.width() + 2);
-    line.extend(
-        plan.next
-            .as_ref()
-            .filter(|_| !view.state.picks())
-            .map(|next| Span::from(format!("  {}", fit(&format!("next: {next}"), room)))),
-    );
+    if parked > 0 {
+        line.push_span(format!(", {parked} parked").red());
+    }
+    if !view.state.picks()
+        && let Some(next) = &plan.next
+    {
+        let room = width.saturating_sub(line.width() + 2);
+        line.push_span(format!("  {}", fit(&format!("next: {next}"), room)));
+    }
     line
 }
 
-fn doing(view: &RunView, width: usize) -> Vec<Line<'static>> {
-    let (state, status, room) = (view.state, view.status(), width.saturating_sub(LABEL));
-    if status.phase != Phase::Running {
-        let next = advice::next_step(state, status.phase, state.ending.as_ref());
-        let words = match status.phase {
-            Phase::Waiting => {
-                return vec![labelled("Now", ["waiting; the run goes on by itself".into()])];
-            }
-            Phase::Paused => {
-                return vec![labelled("Now", ["paused; edits that you make are yours".into()])];
-            }
-            _ => format!("{}\n{}", next.advice, next.command),
-        };
-        let mut rows: Vec<_> =
-            words.lines().flat_map(|line| wrap(&text::one_line(line, 2000), room)).collect();
-        if rows.len() > 5 {
-            // Half of a command would be worse than none.
-            rows = vec![fit(&next.advice, room), "`ralph status` prints the command".to_owned()];
-        }
-        return rows
-            .into_iter()
-            .enumerate()
-            .map(|(row, words)| labelled(if row == 0 { "Next" } else { "" }, [words.into()]))
-            .collect();
+/// Says what the run is doing, or, if no run is going on, what the user should do next.
+fn now_or_next(view: &RunView, width: usize) -> Vec<Line<'static>> {
+    let room = width.saturating_sub(LABEL_WIDTH);
+    match view.phase() {
+        RunPhase::Running => activity(view, room),
+        RunPhase::Waiting => vec![labelled("Now", ["waiting; the run goes on by itself".into()])],
+        RunPhase::Paused => vec![labelled("Now", ["paused; edits that you make are yours".into()])],
+        RunPhase::Idle | RunPhase::Ended(_) => next_step(view, room),
     }
+}
+
+fn next_step(view: &RunView, room: usize) -> Vec<Line<'static>> {
+    let next = advice::next_step(view.state, view.phase(), view.state.ending.as_ref());
+    let lines = next.advice.lines().chain(next.command.lines());
+    let mut rows: Vec<_> = lines.flat_map(|line| wrap(&text::one_line(line, 2000), room)).collect();
+    if rows.len() > 5 {
+        // Half of a command would be worse than none.
+        rows = vec![fit(&next.advice, room), "`ralph status` prints the command".to_owned()];
+    }
+    let label = |index| if index == 0 { "Next" } else { "" };
+    rows.into_iter().enumerate().map(|(index, row)| labelled(label(index), [row.into()])).collect()
+}
+
+/// Returns one row for each worker, or a single row if there are no workers.
+fn activity(view: &RunView, room: usize) -> Vec<Line<'static>> {
+    let (state, workers) = (view.state, view.status().workers);
     let row = |state: &State| {
-        let stage = status.workers.iter().find(|it| it.number == state.worker).map(|it| it.stage);
+        let stage = workers.iter().find(|w| w.number == state.worker).map(|worker| worker.stage);
         let doing = match (&state.pending, state.now.activity.as_deref(), stage) {
             (Some(pending), activity, _) => format!(
                 "({}) {}{}",
@@ -162,7 +157,7 @@ fn doing(view: &RunView, width: usize) -> Vec<Line<'static>> {
             (None, None, None | Some("working")) => "between loops".to_owned(),
             (None, None, Some(stage)) => stage.to_owned(),
         };
-        let story = state.assignment().map(|it| format!("[{}] ", it.ids())).unwrap_or_default();
+        let story = state.assignment().map(|work| format!("[{}] ", work.ids())).unwrap_or_default();
         let label = state.worker.map_or("Now".to_owned(), |number| format!("Now {number}"));
         labelled(&label, [fit(&(story + &doing), room).into()])
     };
@@ -174,23 +169,23 @@ fn doing(view: &RunView, width: usize) -> Vec<Line<'static>> {
 }
 
 fn gates(view: &RunView, width: usize) -> Line<'static> {
-    let (state, room) = (view.state, width.saturating_sub(LABEL));
+    let (state, room) = (view.state, width.saturating_sub(LABEL_WIDTH));
     let mut results: Vec<_> = state.gates.iter().flat_map(|run| &run.results).collect();
     if results.is_empty() {
         let names = text::list(state.now.start.gates.iter().map(|gate| &gate.name), usize::MAX);
-        let words = if names.is_empty() {
+        let message = if names.is_empty() {
             "none, so nothing is tested".to_owned()
         } else {
             format!("not run yet: {names}")
         };
-        return labelled("Gates", [fit(&words, room).into()]);
+        return labelled("Gates", [fit(&message, room).into()]);
     }
-    // Beside a red gate, the room is better spent on its error than on the green ones.
+    // If a gate is red, leave out the green gates, to make room for its error.
     results.retain(|result| result.failure.is_some() == state.gates_red());
-    let each = (room / results.len()).saturating_sub(8).max(12);
+    let name_width = (room / results.len()).saturating_sub(8).max(12);
     let spans = results.iter().flat_map(|result| {
         let verdict = if result.failure.is_some() { "RED".red().bold() } else { "green".green() };
-        [verdict, format!(" {}  ", fit(&result.gate.name, each)).into()]
+        [verdict, format!(" {}  ", fit(&result.gate.name, name_width)).into()]
     });
     let mut line = labelled("Gates", spans);
     let room = width.saturating_sub(line.width());

@@ -5,12 +5,14 @@ use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 
-use super::layout::{fit, put, rule, wrap};
+use super::layout::{fit, inset, put, rule, wrap};
 use crate::model::text;
+use crate::view::diff;
 use crate::view::history::PastCall;
+use crate::view::render::Tone;
 
 const TABS: [&str; 3] = ["Message", "Gates", "Diff"];
-const DIFF_BYTES: usize = 512 << 10;
+const MAX_DIFF_BYTES: usize = 512 << 10;
 
 pub struct Detail {
     title: String,
@@ -24,42 +26,32 @@ pub struct Detail {
 impl Detail {
     pub fn of(call: &PastCall, diff: &str) -> Self {
         let cost = call.cost.map_or("cost unknown".to_owned(), |cost| cost.to_string());
-        let or = |words: &str, otherwise: &str| {
-            if words.trim().is_empty() { otherwise } else { words }.to_owned()
+        let or_else = |page: &str, otherwise: &str| {
+            if page.trim().is_empty() { otherwise } else { page }.to_owned()
         };
-        let denials = call
-            .report
-            .denials
-            .iter()
-            .map(|denial| format!("\nDenied: {}. {}.", denial.action, denial.remedy()));
+        let denials = call.report.denials.iter();
+        let denials =
+            denials.map(|denial| format!("\nDenied: {}. {}.", denial.action, denial.remedy()));
         let message = format!(
             "{}\n{}\nThe whole output is in {}",
-            or(&call.report.final_message, "The agent left no final message."),
+            or_else(&call.report.final_message, "The agent left no final message."),
             denials.collect::<String>(),
             call.log
         );
         let gates = call.gates.iter().flat_map(|run| &run.results).map(|result| {
             let took = text::duration(std::time::Duration::from_millis(result.took_ms));
-            format!(
-                "$ {}\n{}\n[{}, in {took}]\n\n",
-                result.gate.run,
-                result.output,
-                result.failure.as_deref().unwrap_or("passed")
-            )
-            .replace("\n\n[", "\n[")
+            let verdict = result.failure.as_deref().unwrap_or("passed");
+            format!("$ {}\n{}\n[{verdict}, in {took}]\n\n", result.gate.run, result.output)
+                .replace("\n\n[", "\n[")
         });
         let pages = [
             message,
-            or(&gates.collect::<String>(), "No gate ran after this loop."),
-            or(&text::cut_middle(diff, DIFF_BYTES), "No file changed."),
+            or_else(&gates.collect::<String>(), "No gate ran after this loop."),
+            or_else(&text::cut_middle(diff, MAX_DIFF_BYTES), "No file changed."),
         ];
+        let took = text::duration(call.took);
         Self {
-            title: format!(
-                "Loop {}, {}, {cost}: {}",
-                call.loop_number,
-                text::duration(call.took),
-                call.gist()
-            ),
+            title: format!("Loop {}, {took}, {cost}: {}", call.loop_number, call.summary()),
             pages: pages.map(|page| text::printable(&page).replace('\t', "    ")),
             tab: 0,
             top: 0,
@@ -67,8 +59,9 @@ impl Detail {
         }
     }
 
-    pub fn turn(&mut self, by: isize) {
-        (self.tab, self.top) = ((self.tab + TABS.len()).saturating_add_signed(by) % TABS.len(), 0);
+    pub fn switch_tab(&mut self, by: isize) {
+        self.tab = (self.tab + TABS.len()).saturating_add_signed(by) % TABS.len();
+        self.top = 0;
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -80,16 +73,13 @@ impl Detail {
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, area: Rect) {
-        let area = Rect { x: area.x + 1, width: area.width.saturating_sub(2), ..area };
+        let area = inset(area);
         let width = usize::from(area.width);
-        let style = |line: &str| match line.as_bytes() {
-            [b'$', b' ', ..] if TABS[self.tab] == "Gates" => Style::new().bold(),
-            _ if TABS[self.tab] != "Diff" => Style::new(),
-            [b'd', b'i', b'f', b'f', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => {
-                Style::new().bold()
-            }
-            [b'+', ..] => Style::new().green(),
-            [b'-', ..] => Style::new().red(),
+        let style = |line: &str| match (TABS[self.tab], diff::tone_of(line)) {
+            ("Gates", _) if line.starts_with("$ ") => Style::new().bold(),
+            ("Diff", Tone::Strong) => Style::new().bold(),
+            ("Diff", Tone::Good) => Style::new().green(),
+            ("Diff", Tone::Bad) => Style::new().red(),
             _ => Style::new(),
         };
         let all: Vec<_> = self.pages[self.tab]
@@ -98,28 +88,15 @@ impl Detail {
             .collect();
         let rows = usize::from(area.height.saturating_sub(2));
         let top = self.top.min(all.len().saturating_sub(rows));
-        let mut tabs: Vec<_> = TABS
-            .iter()
-            .enumerate()
-            .map(|(tab, name)| {
-                if tab == self.tab {
-                    format!("[{name}]").reversed()
-                } else {
-                    format!(" {name} ").into()
-                }
-            })
-            .collect();
-        tabs.extend(
-            (all.len() > rows)
-                .then(|| format!("  rows {}-{} of {}", top + 1, top + rows, all.len()).dim()),
-        );
+        let mut tabs = TABS.map(|name| format!(" {name} ").into()).to_vec();
+        tabs[self.tab] = format!("[{}]", TABS[self.tab]).reversed();
+        if all.len() > rows {
+            tabs.push(format!("  rows {}-{} of {}", top + 1, top + rows, all.len()).dim());
+        }
         let head = [Line::from(fit(&self.title, width)).bold(), rule(tabs, area.width)];
-        put(
-            buffer,
-            area,
-            head.into_iter()
-                .chain(all.into_iter().skip(top).map(|(row, line)| Line::styled(row, style(line)))),
-        );
-        (self.top, self.rows) = (top, rows);
+        let body = all.into_iter().skip(top).map(|(row, line)| Line::styled(row, style(line)));
+        put(buffer, area, head.into_iter().chain(body));
+        self.top = top;
+        self.rows = rows;
     }
 }

@@ -1,4 +1,4 @@
-//! What the keys do, and the line that says so.
+//! What the keys do, the footer that lists them, and the help page.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::buffer::Buffer;
@@ -8,11 +8,12 @@ use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
 use super::detail::Detail;
-use super::layout::{fit, put, wrap};
+use super::layout::{fit, inset, put, wrap};
 use crate::host::store::inbox::{LONGEST_NOTE, Request};
 use crate::model::text;
 use crate::view::history::{PastCall, RunView};
-use crate::view::status::Phase;
+use crate::view::render;
+use crate::view::status::RunPhase;
 
 pub enum Action {
     Nothing,
@@ -31,14 +32,14 @@ enum Question {
 #[derive(Default)]
 pub struct Ui {
     owns_the_run: bool,
-    /// `None` follows the newest loop.
-    chosen: Option<usize>,
+    /// The index of the call that the user selected. `None` follows the newest call.
+    selected: Option<usize>,
     question: Option<Question>,
     pub detail: Option<Detail>,
     pub help: bool,
     /// The answer to the last key, until the next key or the next change of state.
     pub flash: Option<String>,
-    flashed_in: Option<(Phase, usize)>,
+    flashed_in: Option<(RunPhase, usize)>,
 }
 
 impl Ui {
@@ -48,39 +49,33 @@ impl Ui {
 
     pub fn selection(&self, view: &RunView) -> Option<usize> {
         let newest = view.history.calls.len().checked_sub(1)?;
-        Some(self.chosen.map_or(newest, |chosen| chosen.min(newest)))
+        Some(self.selected.map_or(newest, |selected| selected.min(newest)))
     }
 
     pub fn is_in_use(&self) -> bool {
         matches!(self.question, Some(Question::Note(_))) || self.detail.is_some() || self.help
     }
 
-    pub fn open(&mut self, detail: Detail) {
-        self.detail = Some(detail);
-    }
-
     /// Pasted text only ever goes into a note: as keys, it could stop the run.
     pub fn paste(&mut self, pasted: &str) -> Action {
         if let Some(Question::Note(note)) = &mut self.question {
             let pasted = text::printable(pasted).replace(['\n', '\t'], " ");
-            note.push_str(
-                &pasted[..pasted.floor_char_boundary(LONGEST_NOTE.saturating_sub(note.len()))],
-            );
+            let room = LONGEST_NOTE.saturating_sub(note.len());
+            note.push_str(&pasted[..pasted.floor_char_boundary(room)]);
         }
         Action::Nothing
     }
 
     pub fn press(&mut self, key: KeyEvent, view: &RunView) -> Action {
-        (self.flash, self.flashed_in) = (None, Some((view.phase(), view.history.calls.len())));
-        // With Alt as well it is AltGr, which types letters on many keyboards.
+        self.flash = None;
+        self.flashed_in = Some((view.phase(), view.history.calls.len()));
+        // Control with Alt is AltGr, which types letters on many keyboards.
         if key.modifiers.contains(KeyModifiers::CONTROL)
             && !key.modifiers.contains(KeyModifiers::ALT)
         {
-            let is_interrupt = key.code == KeyCode::Char('c');
-            return if is_interrupt {
-                Action::Leave(self.owns_the_run.then_some(Request::StopNow))
-            } else {
-                Action::Nothing
+            return match key.code {
+                KeyCode::Char('c') => Action::Leave(self.owns_the_run.then_some(Request::StopNow)),
+                _ => Action::Nothing,
             };
         }
         if let Some(question) = self.question.take() {
@@ -94,8 +89,8 @@ impl Ui {
             KeyCode::Esc | KeyCode::Enter | KeyCode::Backspace | KeyCode::Char('q') => {
                 self.detail = None
             }
-            KeyCode::Right | KeyCode::Tab | KeyCode::Char('l') => detail.turn(1),
-            KeyCode::Left | KeyCode::BackTab | KeyCode::Char('h') => detail.turn(-1),
+            KeyCode::Right | KeyCode::Tab | KeyCode::Char('l') => detail.switch_tab(1),
+            KeyCode::Left | KeyCode::BackTab | KeyCode::Char('h') => detail.switch_tab(-1),
             code => detail.scroll(movement(code, detail.page_rows())),
         }
         Action::Nothing
@@ -119,14 +114,14 @@ impl Ui {
             KeyCode::Char('r') => return self.send(Request::Resume, "Asked the run to go on."),
             KeyCode::Char('s') => self.question = Some(Question::Stop),
             KeyCode::Enter => {
-                return selection.map_or(Action::Nothing, |place| {
-                    Action::Open(Box::new(view.history.calls[place].clone()))
+                return selection.map_or(Action::Nothing, |index| {
+                    Action::Open(Box::new(view.history.calls[index].clone()))
                 });
             }
             code => {
-                self.chosen = selection
-                    .map(|place| place.saturating_add_signed(movement(code, 10)))
-                    .filter(|&place| place < view.history.calls.len() - 1)
+                self.selected = selection
+                    .map(|index| index.saturating_add_signed(movement(code, 10)))
+                    .filter(|&index| index < view.history.calls.len() - 1)
             }
         }
         Action::Nothing
@@ -146,18 +141,16 @@ impl Ui {
             (Question::Quit, KeyCode::Char('s')) => return Action::Leave(Some(Request::StopNow)),
             (Question::Quit, KeyCode::Char('g')) => return Action::Leave(None),
             (Question::Note(note), KeyCode::Enter) if !note.trim().is_empty() => {
-                return self.send(
-                    Request::Say(note.trim().to_owned()),
-                    "Your note goes into the next prompt.",
-                );
+                let request = Request::Say(note.trim().to_owned());
+                return self.send(request, "Your note goes into the next prompt.");
             }
             (Question::Stop | Question::Quit, _)
             | (Question::Note(_), KeyCode::Esc | KeyCode::Enter) => {}
             (Question::Note(mut note), code) => {
                 match code {
-                    KeyCode::Backspace => drop(note.pop()),
-                    KeyCode::Char(letter) if note.len() < LONGEST_NOTE && !letter.is_control() => {
-                        note.push(letter)
+                    KeyCode::Backspace => _ = note.pop(),
+                    KeyCode::Char(c) if note.len() < LONGEST_NOTE && !c.is_control() => {
+                        note.push(c)
                     }
                     _ => {}
                 }
@@ -174,24 +167,19 @@ impl Ui {
 
     pub fn draw_footer(&mut self, buffer: &mut Buffer, view: &RunView) {
         let phase = view.phase();
-        self.flash.take_if(|_| self.flashed_in != Some((phase, view.history.calls.len())));
-        let area = Rect {
-            x: 1,
-            y: buffer.area.height.saturating_sub(1),
-            width: buffer.area.width.saturating_sub(1),
-            height: 1,
-        };
+        if self.flashed_in != Some((phase, view.history.calls.len())) {
+            self.flash = None;
+        }
+        let last_row = buffer.area.height.saturating_sub(1);
+        let area = Rect::new(1, last_row, buffer.area.width.saturating_sub(1), 1);
         let width = usize::from(area.width);
         let (lead, keys): (&str, &[_]) = match (&self.question, &self.flash) {
             (Some(Question::Note(note)), _) => {
                 let hint = "  (Enter sends, Esc cancels)";
                 let rows = wrap(note, width.saturating_sub(hint.len() + 8));
                 let end = rows.last().map_or("", String::as_str);
-                return put(
-                    buffer,
-                    area,
-                    [Line::from(vec!["Note: ".bold(), end.into(), " ".reversed(), hint.dim()])],
-                );
+                let spans = vec!["Note: ".bold(), end.into(), " ".reversed(), hint.dim()];
+                return put(buffer, area, [Line::from(spans)]);
             }
             (None, Some(flash)) => {
                 return put(buffer, area, [Line::from(fit(flash, width)).bold()]);
@@ -227,15 +215,16 @@ impl Ui {
             _ => ("", &[("q", "quit"), ("?", "help"), ("n", "note"), ("↑↓ Enter", "read a loop")]),
         };
         let mut line = Line::from(lead.bold());
-        for (key, does) in keys {
-            if line.width() + key.width() + does.width() < width {
-                line.extend([key.bold(), format!(" {does}  ").into()]);
+        for (key, action) in keys {
+            if line.width() + key.width() + action.width() < width {
+                line.extend([key.bold(), format!(" {action}  ").into()]);
             }
         }
         put(buffer, area, [line]);
     }
 }
 
+/// Returns how many rows a key scrolls by.
 fn movement(code: KeyCode, page: isize) -> isize {
     match code {
         KeyCode::Up | KeyCode::Char('k') => -1,
@@ -249,8 +238,7 @@ fn movement(code: KeyCode, page: isize) -> isize {
 }
 
 pub fn draw_help(buffer: &mut Buffer, area: Rect, view: &RunView) {
-    let (start, area) =
-        (&view.state.now.start, Rect { x: 1, width: area.width.saturating_sub(2), ..area });
+    let area = inset(area);
     let rows = [
         ("↑↓ Enter", "Choose a past loop, and read its final message, gate output and diff."),
         ("p", "Pause after this loop. Edits that you make in a pause are yours."),
@@ -267,27 +255,17 @@ pub fn draw_help(buffer: &mut Buffer, area: Rect, view: &RunView) {
         ("Breaker", "Loops in a row for each sign of being stuck. At the limit, the run halts."),
         ("Exit", "The run is complete when the score is enough and there is no veto."),
         ("", ""),
-        (
-            "Agent",
-            &format!(
-                "{}, model {}",
-                start.agent,
-                start.model.as_deref().unwrap_or("as it chooses")
-            ),
-        ),
-        ("Billed", &start.billing),
+        ("Agent", &render::agent_and_model(&view.state.now.start)),
+        ("Billed", &view.state.now.start.billing),
         ("Project", &view.state.project),
     ];
-    let lines = rows.iter().flat_map(|(name, words)| {
-        let rows = wrap(&text::one_line(words, 300), usize::from(area.width).saturating_sub(10))
-            .into_iter()
-            .enumerate();
-        rows.map(move |(row, words)| {
-            Line::from(vec![
-                format!("{:<10}", if row == 0 { name } else { "" }).bold(),
-                words.into(),
-            ])
-        })
-    });
+    let room = usize::from(area.width).saturating_sub(10);
+    let mut lines = Vec::new();
+    for (name, help) in rows {
+        for (index, row) in wrap(&text::one_line(help, 300), room).into_iter().enumerate() {
+            let label = if index == 0 { name } else { "" };
+            lines.push(Line::from(vec![format!("{label:<10}").bold(), row.into()]));
+        }
+    }
     put(buffer, area, lines);
 }

@@ -10,8 +10,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::io::Read;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyEventKind};
@@ -19,14 +18,15 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use self::keys::{Action, Ui};
+use crate::engine::State;
 use crate::host::project::Project;
 use crate::host::store::Store;
 use crate::model::problem::Problem;
 use crate::view::diff::{self, Span};
-use crate::view::history::{Follower, RunView};
+use crate::view::history::{Follower, PastCall, RunView};
 
 /// How soon a signal, or the end of the run, is noticed.
-const BLINK: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Monitor<'a> {
     pub project: &'a Project,
@@ -37,40 +37,42 @@ pub struct Monitor<'a> {
     pub owns_the_run: bool,
 }
 
-pub fn has_a_terminal() -> bool {
+pub fn has_terminal() -> bool {
     io::stdout().is_terminal()
         && io::stdin().is_terminal()
         && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
 impl Monitor<'_> {
-    /// Shows the dashboard until the user leaves it, or until `is_over`, which is told whether the
-    /// user is typing or reading.
+    /// Shows the dashboard until the user leaves it or `is_over` returns true. The argument of
+    /// `is_over` says whether the user is typing or reading.
     pub fn show(&self, is_over: &mut dyn FnMut(bool) -> bool) -> Result<(), Problem> {
-        let (mut follower, mut is_whole) = (Follower::skimming(self.store)?, false);
-        let broken = |error| Problem::system("use the terminal", error);
-        let mut screen = screen::Screen::enter().map_err(broken)?;
-        let (mut ui, mut refresh_at) = (Ui::new(self.owns_the_run), Instant::now());
-        let mut has_news = true;
+        let mut follower = Follower::open_recent(self.store)?;
+        let mut has_all_loops = false;
+        let terminal_error = |error| Problem::system("use the terminal", error);
+        let mut screen = screen::Screen::enter().map_err(terminal_error)?;
+        let mut ui = Ui::new(self.owns_the_run);
+        let mut refresh_at = Instant::now();
+        let mut needs_redraw = true;
         while !is_over(ui.is_in_use()) && io::stdout().is_terminal() {
             if Instant::now() >= refresh_at {
                 follower.refresh()?;
-                (refresh_at, has_news) = (Instant::now() + self.interval, true);
+                refresh_at = Instant::now() + self.interval;
+                needs_redraw = true;
             }
-            if std::mem::take(&mut has_news) {
+            if std::mem::take(&mut needs_redraw) {
                 screen
                     .draw(|buffer| draw(buffer, &follower.view(), &mut ui, self.colour))
-                    .map_err(broken)?;
+                    .map_err(terminal_error)?;
             }
-            if !event::poll(BLINK.min(refresh_at.saturating_duration_since(Instant::now())))
-                .map_err(broken)?
-            {
+            let timeout = POLL_INTERVAL.min(refresh_at.saturating_duration_since(Instant::now()));
+            if !event::poll(timeout).map_err(terminal_error)? {
                 continue;
             }
-            has_news = true;
-            let event = event::read().map_err(broken)?;
-            // A key may lead to the earlier loops.
-            if matches!(event, Event::Key(_)) && !std::mem::replace(&mut is_whole, true) {
+            needs_redraw = true;
+            let event = event::read().map_err(terminal_error)?;
+            // The user may scroll to earlier loops, so the first key loads the whole journal.
+            if matches!(event, Event::Key(_)) && !std::mem::replace(&mut has_all_loops, true) {
                 follower = Follower::open(self.store)?;
             }
             let view = follower.view();
@@ -81,31 +83,31 @@ impl Monitor<'_> {
             };
             match action {
                 Action::Nothing => {}
-                Action::Leave(request) => {
-                    return Ok(request.map_or(Ok(()), |request| self.store.send(&request))?);
-                }
+                Action::Leave(None) => return Ok(()),
+                Action::Leave(Some(request)) => return Ok(self.store.send(&request)?),
                 Action::Send(request) => {
-                    ui.flash =
-                        self.store.send(&request).err().map(|error| error.to_string()).or(ui.flash);
+                    if let Err(error) = self.store.send(&request) {
+                        ui.flash = Some(error.to_string());
+                    }
                     refresh_at = refresh_at.min(Instant::now() + Duration::from_millis(700));
                 }
                 Action::Open(call) => {
-                    let diff = match call.is_loop() {
-                        true => self.start_of_diff(view.state, call.loop_number),
-                        false => "This call was cut short. Its changes are in the diff of the \
-                                  loop that finished its work."
-                            .to_owned(),
-                    };
-                    ui.open(detail::Detail::of(&call, &diff));
+                    let diff = self.start_of_diff(view.state, &call);
+                    ui.detail = Some(detail::Detail::of(&call, &diff));
                 }
             }
         }
         Ok(())
     }
 
-    /// As much of a loop's patch as anyone would scroll through, or why there is none.
-    fn start_of_diff(&self, state: &crate::engine::State, loop_number: u32) -> String {
+    /// Returns as much of a loop's patch as anyone would scroll through, or why there is none.
+    fn start_of_diff(&self, state: &State, call: &PastCall) -> String {
         const MAX_BYTES: u64 = 4 << 20;
+        if !call.is_loop() {
+            return "This call was cut short. Its changes are in the diff of the loop that finished \
+                    its work.".to_owned();
+        }
+        let loop_number = call.loop_number;
         let mut bytes = Vec::new();
         let shown =
             diff::diff(self.project, self.store, state, Span::Loop(loop_number), &mut |patch| {
@@ -115,7 +117,7 @@ impl Monitor<'_> {
                     return Ok(());
                 }
                 bytes.extend(format!("\n`ralph diff {loop_number}` shows the rest.").bytes());
-                Err(std::io::ErrorKind::FileTooLarge.into())
+                Err(io::ErrorKind::FileTooLarge.into())
             });
         shown.map_or_else(
             |error| error.to_string(),
@@ -124,15 +126,11 @@ impl Monitor<'_> {
     }
 }
 
-/// The dashboard once, as plain text.
+/// Draws the dashboard once, as plain text.
 pub fn snapshot(view: &RunView) -> String {
-    let mut buffer = Buffer::empty(Rect::new(
-        0,
-        0,
-        100,
-        17 + (view.history.calls.len().clamp(1, 20) + view.state.workers.len().min(100)) as u16,
-    ));
-    let area = buffer.area;
+    let height = 17 + view.history.calls.len().clamp(1, 20) + view.state.workers.len().min(100);
+    let area = Rect::new(0, 0, 100, height as u16);
+    let mut buffer = Buffer::empty(area);
     dashboard::draw(&mut buffer, area, view, None);
     layout::text_of(&buffer).trim_end().to_owned()
 }

@@ -26,16 +26,14 @@ pub fn draw(buffer: &mut Buffer, area: Rect, view: &RunView) {
             .split(area)
             .to_vec()
     };
-    let places = match area.width >= SIDE_BY_SIDE {
-        true => columns(area, &[30, 23, 21]),
-        false => [
-            vec![Rect { height: ROWS, ..area }],
-            columns(Rect { y: area.y + ROWS + 1, height: ROWS, ..area }, &[1, 1]),
-        ]
-        .concat(),
+    let areas = if area.width >= SIDE_BY_SIDE {
+        columns(area, &[30, 23, 21])
+    } else {
+        let second_row = Rect { y: area.y + ROWS + 1, height: ROWS, ..area };
+        [vec![Rect { height: ROWS, ..area }], columns(second_row, &[1, 1])].concat()
     };
-    for (panel, place) in [limits, breaker, exit].into_iter().zip(places) {
-        put(buffer, place, panel(view, place.width));
+    for (panel, area) in [limits, breaker, exit].into_iter().zip(areas) {
+        put(buffer, area, panel(view, area.width));
     }
 }
 
@@ -48,37 +46,29 @@ fn limits(view: &RunView, width: u16) -> Vec<Line<'static>> {
             line.push_span(otherwise.to_owned().dim());
             return line;
         };
-        line.extend(gauge(
-            share,
-            room,
-            if share >= 1.0 {
-                Color::Red
-            } else if share >= 0.8 {
-                Color::Yellow
-            } else {
-                Color::Green
-            },
-        ));
+        let colour = match share {
+            1.0.. => Color::Red,
+            0.8.. => Color::Yellow,
+            _ => Color::Green,
+        };
+        line.extend(gauge(share, room, colour));
         line.push_span(format!(" {figure}"));
         line
     };
-    let of = |used: usize, most: u32| {
-        Some((used as f64 / f64::from(most.max(1)), format!("{used}/{most}")))
+    let calls_of = |used: usize, max: u32| {
+        Some((used as f64 / f64::from(max.max(1)), format!("{used}/{max}")))
     };
     let account = |name: &str| {
-        let known = view
-            .usage
-            .allowances
-            .iter()
-            .find(|allowance| allowance.name == name && allowance.resets_at > view.now);
+        let mut current = view.usage.allowances.iter().filter(|share| share.resets_at > view.now);
+        let known = current.find(|allowance| allowance.name == name);
         known.map(|allowance| (allowance.percent / 100.0, format!("{:.0}%", allowance.percent)))
     };
     let budget =
-        limits.cost.map(|most| (view.state.cost.dollars() / most.dollars(), format!("of {most}")));
+        limits.cost.map(|max| (view.state.cost.dollars() / max.dollars(), format!("of {max}")));
     vec![
         rule(vec!["Limits".bold()], width),
-        row("hour", of(calls.last_hour, limits.per_hour), ""),
-        row("5 hours", of(calls.last_five_hours, limits.per_five_hours), ""),
+        row("hour", calls_of(calls.last_hour, limits.per_hour), ""),
+        row("5 hours", calls_of(calls.last_five_hours, limits.per_five_hours), ""),
         row("account 5h", account("5-hour"), "not reported"),
         row("account 7d", account("weekly"), "not reported"),
         row("budget", budget, "none set"),
@@ -95,41 +85,32 @@ fn breaker(view: &RunView, width: u16) -> Vec<Line<'static>> {
         Circuit::Open => badge("OPEN", Tone::Bad),
         half_open => badge(half_open.name(), Tone::Warning),
     };
-    let counter = |((name, count), (_, most)): ((&str, u32), (&str, u32))| {
-        let figure = format!("{count}/{most}");
-        let line = Line::from(format!(
-            "{name:<0$}{figure}",
-            usize::from(width.min(26)).saturating_sub(figure.len())
-        ));
+    let counter = |((name, count), (_, max)): ((&str, u32), (&str, u32))| {
+        let figure = format!("{count}/{max}");
+        let name_width = usize::from(width.min(26)).saturating_sub(figure.len());
+        let line = Line::from(format!("{name:<name_width$}{figure}"));
         if count == 0 { line.dim() } else { line.bold() }
     };
     let mut counters: Vec<_> = breaker.counts.named().into_iter().zip(thresholds.named()).collect();
-    // There is a row too few, so the last that has nothing to say is left out.
+    // The panel is one row short, so leave out the last counter that is zero.
     counters.remove(counters.iter().rposition(|((_, count), _)| *count == 0).unwrap_or(0));
     let counters = counters.into_iter().map(counter);
     [rule(vec!["Breaker ".bold(), state], width)].into_iter().chain(counters).collect()
 }
 
 fn exit(view: &RunView, width: u16) -> Vec<Line<'static>> {
-    let (confidence, room) = (&view.state.confidence, usize::from(width));
-    let vetoes = confidence
-        .vetoes
-        .iter()
-        .map(|veto| Line::from(vec!["veto ".red(), fit(veto, room.saturating_sub(5)).into()]));
-    let parts = confidence.parts.iter().map(|part| {
-        Line::from(format!("{:>+4} {}", part.points, fit(&part.name, room.saturating_sub(5))))
-    });
+    let confidence = &view.state.confidence;
+    let room = usize::from(width).saturating_sub(5);
+    let vetoes = confidence.vetoes.iter();
+    let vetoes = vetoes.map(|veto| Line::from(vec!["veto ".red(), fit(veto, room).into()]));
+    let parts = confidence.parts.iter();
+    let parts = parts.map(|part| format!("{:>+4} {}", part.points, fit(&part.name, room)).into());
     let mut rows: Vec<_> = vetoes.chain(parts).collect();
     if let more @ 2.. = rows.len().saturating_sub(usize::from(ROWS) - 2) {
         rows.truncate(usize::from(ROWS) - 2);
         rows.push(format!("and {more} more").dim().into());
     }
-    rows.insert(
-        0,
-        rule(
-            vec!["Exit".bold(), format!(" {}, needs {THRESHOLD}", confidence.score).into()],
-            width,
-        ),
-    );
+    let score = format!(" {}, needs {THRESHOLD}", confidence.score);
+    rows.insert(0, rule(vec!["Exit".bold(), score.into()], width));
     rows
 }

@@ -1,4 +1,4 @@
-//! Takes over the terminal, and gives it back however the monitor ends.
+//! Takes over the terminal, and restores it however the monitor ends.
 
 use std::io::{self, Stdout};
 use std::mem::ManuallyDrop;
@@ -13,10 +13,10 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-static TAKEN: AtomicBool = AtomicBool::new(false);
+static NEEDS_RESTORING: AtomicBool = AtomicBool::new(false);
 
 pub struct Screen {
-    /// Never dropped: it would print if it failed to show the cursor, and so panic on a closed terminal.
+    /// Never dropped: if it fails to show the cursor it prints, which panics on a closed terminal.
     terminal: ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>,
     shown: Buffer,
 }
@@ -25,10 +25,10 @@ impl Screen {
     pub fn enter() -> io::Result<Self> {
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
-            // Before the message is printed, or it would vanish with the alternate screen.
+            // Restore the terminal first, or the message would vanish with the alternate screen.
             let print = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
-                give_back();
+                restore_terminal();
                 print(panic);
             }));
         });
@@ -36,7 +36,7 @@ impl Screen {
             terminal: ManuallyDrop::new(Terminal::new(CrosstermBackend::new(io::stdout()))?),
             shown: Buffer::default(),
         };
-        TAKEN.store(true, Ordering::SeqCst);
+        NEEDS_RESTORING.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode()?;
         execute!(io::stdout(), EnterAlternateScreen)?;
         // An old Windows console has no such mode, and pastes as typing.
@@ -44,19 +44,19 @@ impl Screen {
         Ok(screen)
     }
 
-    /// Writes nothing at all when the picture is the same.
+    /// Draws what `paint` paints. Writes nothing if that is already on the screen.
     pub fn draw(&mut self, paint: impl FnOnce(&mut Buffer)) -> io::Result<()> {
         let size = self.terminal.size()?;
-        let mut picture = Buffer::empty(Rect::new(0, 0, size.width, size.height));
-        paint(&mut picture);
-        if picture != self.shown {
+        let mut painted = Buffer::empty(Rect::new(0, 0, size.width, size.height));
+        paint(&mut painted);
+        if painted != self.shown {
             self.terminal.draw(|frame| {
                 // The window may have changed again since it was measured.
-                if frame.area() == picture.area {
-                    frame.buffer_mut().merge(&picture);
+                if frame.area() == painted.area {
+                    frame.buffer_mut().merge(&painted);
                 }
             })?;
-            self.shown = picture;
+            self.shown = painted;
         }
         Ok(())
     }
@@ -64,12 +64,12 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        restore_terminal();
     }
 }
 
-fn give_back() {
-    if TAKEN.swap(false, Ordering::SeqCst) {
+fn restore_terminal() {
+    if NEEDS_RESTORING.swap(false, Ordering::SeqCst) {
         let _ = execute!(io::stdout(), DisableBracketedPaste);
         let _ = execute!(io::stdout(), LeaveAlternateScreen, cursor::Show);
         let _ = terminal::disable_raw_mode();

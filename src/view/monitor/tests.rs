@@ -11,25 +11,30 @@ use super::{draw, layout};
 use crate::host::store::inbox::Request;
 use crate::view::report::fixtures::Fixture;
 
-fn picture(run: &Fixture, ui: &mut Ui, width: u16, height: u16, colour: bool) -> Buffer {
+fn frame(run: &Fixture, ui: &mut Ui, width: u16, height: u16, colour: bool) -> Buffer {
     let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
     draw(&mut buffer, &run.view(), ui, colour);
     buffer
 }
 
 fn screen(run: &Fixture, ui: &mut Ui, width: u16, height: u16) -> String {
-    layout::text_of(&picture(run, ui, width, height, true))
+    layout::text_of(&frame(run, ui, width, height, true))
 }
 
-/// `^` is Up, `>` is Right and a newline is Enter. Gives what was sent to the run.
+/// `^` is Up, `>` is Right and a newline is Enter. Returns the requests sent to the run.
 fn press(run: &Fixture, ui: &mut Ui, keys: &str) -> Vec<Request> {
     let mut sent = Vec::new();
     for key in keys.chars() {
-        let code = [('^', KeyCode::Up), ('>', KeyCode::Right), ('\n', KeyCode::Enter)]
-            .into_iter()
-            .find(|(sign, _)| *sign == key);
-        match ui.press(code.map_or(KeyCode::Char(key), |(_, code)| code).into(), &run.view()) {
-            Action::Open(call) => ui.open(Detail::of(&call, "+++ b/导出.rs\n-old\n+\tnew 📝\n")),
+        let code = match key {
+            '^' => KeyCode::Up,
+            '>' => KeyCode::Right,
+            '\n' => KeyCode::Enter,
+            key => KeyCode::Char(key),
+        };
+        match ui.press(code.into(), &run.view()) {
+            Action::Open(call) => {
+                ui.detail = Some(Detail::of(&call, "+++ b/导出.rs\n-old\n+\tnew 📝\n"))
+            }
             Action::Send(request) | Action::Leave(Some(request)) => sent.push(request),
             Action::Nothing | Action::Leave(None) => {}
         }
@@ -62,26 +67,24 @@ fn a_past_loop_and_the_help() {
 }
 
 #[test]
-fn any_size_can_be_drawn_and_no_text_reaches_the_terminal_raw() {
-    let run = Fixture::saying("读\u{1b}[2J⚠️👩‍👩‍👧\u{301}\t\u{9b}");
+fn every_size_draws_without_control_characters() {
+    let run = Fixture::with_text("读\u{1b}[2J⚠️👩‍👩‍👧\u{301}\t\u{9b}");
     for keys in ["", "\n", "\n>", "?", "n读取"] {
         let mut ui = Ui::default();
         press(&run, &mut ui, keys);
         for (width, height) in
             (0..90).step_by(3).flat_map(|width| [0, 1, 2, 9, 24, 40].map(|height| (width, height)))
         {
-            assert!(
-                !screen(&run, &mut ui, width, height)
-                    .contains(|c: char| c.is_control() && c != '\n')
-            );
+            let text = screen(&run, &mut ui, width, height);
+            assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
         }
     }
 }
 
 #[test]
-fn without_colour_the_words_are_the_same() {
+fn the_text_is_the_same_without_colour() {
     let [coloured, plain] =
-        [true, false].map(|colour| picture(&Fixture::halted(), &mut Ui::default(), 80, 24, colour));
+        [true, false].map(|colour| frame(&Fixture::halted(), &mut Ui::default(), 80, 24, colour));
     let has_colour = |buffer: &Buffer| {
         buffer.content.iter().any(|cell| (cell.fg, cell.bg) != (Color::Reset, Color::Reset))
     };
@@ -90,7 +93,7 @@ fn without_colour_the_words_are_the_same() {
 }
 
 #[test]
-fn keys_reach_only_a_live_run_and_a_stop_takes_two() {
+fn requests_need_a_live_run_and_a_stop_needs_confirming() {
     let sent = |run: &Fixture, owns, keys| press(run, &mut Ui::new(owns), keys);
     let (live, ended) = (Fixture::healthy(), Fixture::halted());
     assert_eq!(

@@ -1,68 +1,51 @@
 //! The line that sums a loop up, and the details under it.
 
-use super::{Line, Tone, gate_error, gates, hat};
-use crate::engine::{LoopResult, Pending, Record, State};
+use super::{Line, Tone, gate_error, gates, handover, hat};
+use crate::engine::{LoopResult, Record, State};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::text::{self, count, duration};
 
-pub fn settled(
-    state: &State,
-    pending: &Pending,
-    settlement: &LoopResult,
-    record: &Record,
-) -> Vec<Line> {
+pub fn finished(state: &State, result: &LoopResult, record: &Record) -> Vec<Line> {
+    let Some(pending) = &state.pending else { return Vec::new() };
+    let number = pending.call.loop_number;
     let Some(report) = pending.end.as_ref().map(|end| &end.report) else { return Vec::new() };
-    let (work, tally) = (&settlement.work, settlement.plan.tally);
+    let (work, tally) = (&result.work, result.plan.tally);
     let files = match (work.files, work.progress) {
         (0, _) => "no change".to_owned(),
         (files, true) => format!("{} +{} -{}", count(files, "file"), work.added, work.removed),
         (files, false) => format!("{} back to an earlier state", count(files, "file")),
     };
-    let tokens = report
-        .input_tokens
-        .zip(report.output_tokens)
-        .map(|(read, written)| format!(", {read} tokens in, {written} out"));
-    let cost = pending
-        .cost
-        .map_or(format!("cost unknown{}", tokens.unwrap_or_default()), |cost| cost.to_string());
-    let Some(verdict) = &settlement.verdict else {
-        return vec![Line::new(
-            Tone::Plain,
-            format!(
-                "Loop {} was cut short, and does not count: {files} | {cost}",
-                pending.call.loop_number
-            ),
-        )];
+    let cost = match (pending.cost, report.input_tokens.zip(report.output_tokens)) {
+        (Some(cost), _) => cost.to_string(),
+        (None, Some((input, output))) => format!("cost unknown, {input} tokens in, {output} out"),
+        (None, None) => "cost unknown".to_owned(),
     };
-    let ran_gates = state.gates.as_ref().filter(|_| state.now.gates_fresh);
+    let Some(verdict) = &result.verdict else {
+        let text = format!("Loop {number} was cut short, and does not count: {files} | {cost}");
+        return vec![Line::plain(text)];
+    };
+    let ran_gates = if state.now.gates_fresh { state.gates.as_ref() } else { None };
     let mut parts = vec![files];
-    parts.extend(
-        (tally.total > 0 && state.worker.is_none())
-            .then(|| format!("tasks {}/{}", tally.done, tally.total)),
-    );
-    parts.extend([
-        ran_gates.map_or("gates not run".to_owned(), gates),
-        cost,
-        duration(record.at.since(pending.began)),
-    ]);
-    let handed_over = settlement.turn.as_ref().is_some_and(|turn| turn.refusal.is_none());
+    if tally.total > 0 && state.worker.is_none() {
+        parts.push(format!("tasks {}/{}", tally.done, tally.total));
+    }
+    let took = duration(record.at.since(pending.began));
+    parts.extend([ran_gates.map_or("gates not run".to_owned(), gates), cost, took]);
+    let handed_over = result.turn.as_ref().is_some_and(|turn| turn.refusal.is_none());
     let is_good = (work.progress || handed_over)
         && !state.gates_red()
         && report.outcome == CallOutcome::Answered;
     let mut lines = vec![Line::new(
         if is_good { Tone::Good } else { Tone::Warning },
-        format!("Loop {}{}: {}", pending.call.loop_number, hat(&pending.call), parts.join(" | ")),
+        format!("Loop {number}{}: {}", hat(&pending.call), parts.join(" | ")),
     )];
 
-    lines.extend(details(state, report, settlement));
+    lines.extend(details(state, report, result));
     lines.extend(ran_gates.map(gate_error).unwrap_or_default());
-    let counts = text::list(
-        verdict.breaker.counts.named().map(|(name, count)| format!("{name} {count}")),
-        usize::MAX,
-    );
+    let counts = verdict.breaker.counts.named().map(|(name, count)| format!("{name} {count}"));
+    let counts = counts.join(", ");
     let tokens = report.output_tokens.map_or("unknown".to_owned(), |tokens| tokens.to_string());
-    let (number, signals, test_only) =
-        (pending.call.loop_number, verdict.done_signals, verdict.test_only_loops);
+    let (signals, test_only) = (verdict.done_signals, verdict.test_only_loops);
     lines.push(Line::new(
         Tone::Debug,
         format!(
@@ -74,29 +57,20 @@ pub fn settled(
     lines
 }
 
-/// What else is worth knowing about a loop, a line each.
-fn details(state: &State, report: &CallReport, settlement: &LoopResult) -> Vec<Line> {
-    let (mut lines, tally) = (Vec::new(), settlement.plan.tally);
-    let mut detail = |text: String| lines.push(Line::new(Tone::Plain, format!("  {text}")));
-    let titles = |tasks: &[String]| text::list(tasks.iter().map(|title| text::cut(title, 80)), 3);
-    if !settlement.closed.is_empty() {
-        detail(format!(
-            "closed{}: {}",
-            if settlement.closed_without_change { " without a change" } else { "" },
-            titles(&settlement.closed)
-        ));
-    }
-    if !settlement.deleted.is_empty() {
-        detail(format!(
-            "taken as finished, but deleted and never ticked: {}",
-            titles(&settlement.deleted)
-        ));
-    }
-    if !settlement.newly_dropped.is_empty() {
-        detail(format!(
-            "dropped from the plan, and still owed: {}",
-            titles(&settlement.newly_dropped)
-        ));
+/// Returns a line for each other notable thing that happened in a loop.
+fn details(state: &State, report: &CallReport, result: &LoopResult) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut detail = |text: String| lines.push(Line::plain(format!("  {text}")));
+    let closed = if result.closed_without_change { "closed without a change" } else { "closed" };
+    for (what, titles) in [
+        (closed, &result.closed),
+        ("taken as finished, but deleted and never ticked", &result.deleted),
+        ("dropped from the plan, and still owed", &result.newly_dropped),
+    ] {
+        if !titles.is_empty() {
+            let titles = text::list(titles.iter().map(|title| text::cut(title, 80)), 3);
+            detail(format!("{what}: {titles}"));
+        }
     }
     match &report.outcome {
         CallOutcome::TimedOut => detail(
@@ -109,38 +83,30 @@ fn details(state: &State, report: &CallReport, settlement: &LoopResult) -> Vec<L
     for denial in report.denials.iter().take(3) {
         detail(format!("denied: {}. {}", text::cut(&denial.action, 80), denial.remedy()));
     }
-    match settlement.turn.as_ref().map(|turn| (&turn.refusal, &turn.event)) {
+    match result.turn.as_ref().map(|turn| (&turn.refusal, &turn.event)) {
         Some((Some(refusal), _)) => detail(format!("refused: {refusal}")),
-        Some((None, Some(event))) => detail(
-            format!("handed over: {} {}", event.topic, text::one_line(&event.payload, 100))
-                .trim_end()
-                .to_owned(),
-        ),
+        Some((None, Some(event))) => {
+            detail(format!("handed over: {}", handover(&event.topic, &event.payload)))
+        }
         _ => {}
     }
-    if settlement.refuted {
+    if result.refuted {
         detail("the agent says that the story is done, but a gate is red".to_owned());
     }
     if report.claim.says_done()
         && state.assignment().is_none()
-        && (tally.open > 0 || state.gates_red() || !settlement.plan.dropped.is_empty())
+        && (result.plan.tally.open > 0 || state.gates_red() || !result.plan.dropped.is_empty())
     {
-        detail(format!(
-            "the agent says that it is done, but {}",
-            if state.gates_red() { "a gate is red" } else { "tasks are open" }
-        ));
+        let obstacle = if state.gates_red() { "a gate is red" } else { "tasks are open" };
+        detail(format!("the agent says that it is done, but {obstacle}"));
     }
-    if !settlement.lost_tests.is_empty() {
-        detail(format!(
-            "tests were removed or skipped in: {}",
-            text::list(settlement.lost_tests.iter().map(|lost| &lost.path), 3)
-        ));
+    if !result.lost_tests.is_empty() {
+        let paths = text::list(result.lost_tests.iter().map(|lost| &lost.path), 3);
+        detail(format!("tests were removed or skipped in: {paths}"));
     }
     if report.claim.blocked {
-        detail(format!(
-            "the agent is blocked: {}",
-            report.claim.recommendation.as_deref().unwrap_or("it does not say why")
-        ));
+        let reason = report.claim.recommendation.as_deref().unwrap_or("it does not say why");
+        detail(format!("the agent is blocked: {reason}"));
     }
     if report.claim.unreadable_block && state.assignment().is_none() {
         detail("its status block had no readable EXIT_SIGNAL".to_owned());

@@ -1,16 +1,16 @@
 //! Puts the journal's records into words, for the terminal and the logs.
 
-mod ends;
 mod loops;
+mod run;
 mod stories;
 
-pub use ends::{headline, totals};
+pub use run::{agent_and_model, headline, totals};
 
 use crate::engine::breaker::{Circuit, Transition};
-use crate::engine::completion::THRESHOLD;
+use crate::engine::completion::{Part, THRESHOLD};
 use crate::engine::{Call, Event, GateRun, Record, State, WaitReason};
 use crate::host::clock;
-use crate::model::text::{self};
+use crate::model::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
@@ -36,13 +36,17 @@ impl Line {
         Self { tone, text: text::printable(text.as_ref()) }
     }
 
-    /// Marked with a worker's stories, since the lines of several come mixed.
-    pub fn about(self, worker: &State) -> Self {
-        match worker.assignment().filter(|_| worker.worker.is_some()) {
-            Some(assignment) => {
+    pub fn plain(text: impl AsRef<str>) -> Self {
+        Self::new(Tone::Plain, text)
+    }
+
+    /// Prefixes the line with a worker's story ids, since the lines of several workers interleave.
+    pub fn about(self, state: &State) -> Self {
+        match state.assignment() {
+            Some(assignment) if state.worker.is_some() => {
                 Self::new(self.tone, format!("[{}] {}", assignment.ids(), self.text))
             }
-            None => self,
+            _ => self,
         }
     }
 }
@@ -50,11 +54,11 @@ impl Line {
 /// Where a person watches the run.
 pub trait Reporter: Send {
     fn line(&mut self, line: &Line);
-    /// What is going on now; each replaces the last. `None` clears it.
+    /// Replaces the status line, which says what is going on now. `None` clears it.
     fn status(&mut self, status: Option<&str>);
 }
 
-/// `state` is the run as it was before the record.
+/// Returns the lines to show for a record. `state` is the run as it was before the record.
 pub fn render(state: &State, record: &Record) -> Vec<Line> {
     let state = state.of_worker(record.worker);
     lines(state, record).into_iter().map(|line| line.about(state)).collect()
@@ -63,55 +67,41 @@ pub fn render(state: &State, record: &Record) -> Vec<Line> {
 fn lines(state: &State, record: &Record) -> Vec<Line> {
     let one = |tone, text: String| vec![Line::new(tone, text)];
     match &record.event {
-        Event::Started(start) => ends::banner(state, start),
+        Event::Started(start) => run::banner(state, start),
         Event::CallBegan(call) => {
-            let assigned = state.assignment().map(|it| format!(": {}", stories::labels(&it.tasks)));
-            let next = assigned.or_else(|| {
-                state.plan.next.as_ref().map(|task| format!(", next task: {}", text::cut(task, 80)))
-            });
-            let log = Line::new(Tone::Debug, format!("  output goes to {}", call.log));
-            vec![
-                Line::new(
-                    Tone::Activity,
-                    format!(
-                        "Loop {}{} begins{}",
-                        call.loop_number,
-                        hat(call),
-                        next.unwrap_or_default()
-                    ),
-                ),
-                log,
-            ]
+            let task = match (state.assignment(), &state.plan.next) {
+                (Some(assignment), _) => format!(": {}", stories::labels(&assignment.tasks)),
+                (None, Some(next)) => format!(", next task: {}", text::cut(next, 80)),
+                (None, None) => String::new(),
+            };
+            let title = format!("Loop {}{} begins{task}", call.loop_number, hat(call));
+            let log = format!("  output goes to {}", call.log);
+            vec![Line::new(Tone::Activity, title), Line::new(Tone::Debug, log)]
         }
-        Event::Settled(settlement) => state
-            .pending
-            .as_ref()
-            .map_or(Vec::new(), |pending| loops::settled(state, pending, settlement, record)),
+        Event::Settled(result) => loops::finished(state, result, record),
         Event::GatesRan(run) if state.pending.is_none() && !run.results.is_empty() => {
             let tone = if run.is_red() { Tone::Warning } else { Tone::Plain };
             [one(tone, format!("Checked: {}", gates(run))), gate_error(run)].concat()
         }
         Event::Assessed(confidence) => {
-            let parts = text::list(
-                confidence.parts.iter().map(|part| format!("{} {:+}", part.name, part.points)),
-                usize::MAX,
-            );
-            one(
-                Tone::Debug,
-                format!(
-                    "  confidence {} of {THRESHOLD} needed [{parts}], vetoes [{}]",
-                    confidence.score,
-                    confidence.vetoes.join(", ")
-                ),
-            )
+            let (score, parts) = (confidence.score, confidence_parts(&confidence.parts));
+            let vetoes = confidence.vetoes.join(", ");
+            let text =
+                format!("  confidence {score} of {THRESHOLD} needed [{parts}], vetoes [{vetoes}]");
+            one(Tone::Debug, text)
         }
-        Event::Circuit(transition) => vec![shift(transition)],
+        Event::Circuit(change) => {
+            let tone = match change.to {
+                Circuit::Closed => Tone::Plain,
+                Circuit::Warning | Circuit::Trial => Tone::Warning,
+                Circuit::Open => Tone::Bad,
+            };
+            one(tone, format!("Breaker {}", transition(change)))
+        }
         Event::Waiting(wait) if wait.reason != WaitReason::BetweenLoops => {
             let left = text::countdown(wait.until.since(record.at));
-            one(
-                Tone::Warning,
-                format!("Waiting {left}, until {}: {}", clock::moment(wait.until), wait.detail),
-            )
+            let until = clock::moment(wait.until);
+            one(Tone::Warning, format!("Waiting {left}, until {until}: {}", wait.detail))
         }
         Event::Paused => one(
             Tone::Warning,
@@ -123,8 +113,8 @@ fn lines(state: &State, record: &Record) -> Vec<Line> {
             format!("Your note goes into the next prompt: {}", text::one_line(note, 100)),
         ),
         Event::Notice(notice) => one(Tone::Warning, format!("Note: {notice}")),
-        Event::Ended(ending) => ends::ended(state, ending, record),
-        fact => stories::lines(state, fact),
+        Event::Ended(ending) => run::ended(state, ending, record),
+        event => stories::lines(state, event),
     }
 }
 
@@ -144,22 +134,18 @@ fn gates(run: &GateRun) -> String {
 }
 
 fn gate_error(run: &GateRun) -> Vec<Line> {
-    run.error.iter().map(|error| Line::new(Tone::Plain, format!("  {}", error.summary))).collect()
+    run.error.iter().map(|error| Line::plain(format!("  {}", error.summary))).collect()
 }
 
-fn shift(transition: &Transition) -> Line {
-    let tone = match transition.to {
-        Circuit::Closed => Tone::Plain,
-        Circuit::Warning | Circuit::Trial => Tone::Warning,
-        Circuit::Open => Tone::Bad,
-    };
-    Line::new(
-        tone,
-        format!(
-            "Breaker {} -> {}: {}",
-            transition.from.name(),
-            transition.to.name(),
-            transition.reason
-        ),
-    )
+pub fn transition(transition: &Transition) -> String {
+    format!("{} -> {}: {}", transition.from.name(), transition.to.name(), transition.reason)
+}
+
+pub fn confidence_parts(parts: &[Part]) -> String {
+    text::list(parts.iter().map(|part| format!("{} {:+}", part.name, part.points)), usize::MAX)
+}
+
+/// Describes the event with which one hat hands over to the next.
+pub fn handover(topic: &str, payload: &str) -> String {
+    format!("{topic} {}", text::one_line(payload, 100)).trim_end().to_owned()
 }

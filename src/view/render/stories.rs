@@ -1,4 +1,4 @@
-//! What becomes of a story, in words.
+//! The lines for events about stories: merged, parked, skipped or retried.
 
 use super::{Line, Tone};
 use crate::engine::{Event, Release, Stage, State};
@@ -9,16 +9,16 @@ pub fn labels(tasks: &[TaskRef]) -> String {
     text::list(tasks.iter().map(|task| text::cut(&task.label(), 80)), 5)
 }
 
-pub fn lines(state: &State, fact: &Event) -> Vec<Line> {
-    let assigned = state.assignment().map(|it| labels(&it.tasks)).unwrap_or_default();
-    let (tone, words) = match fact {
+pub fn lines(state: &State, event: &Event) -> Vec<Line> {
+    let assigned = state.assignment().map(|work| labels(&work.tasks)).unwrap_or_default();
+    let (tone, message) = match event {
         Event::Rebased { conflicts, .. } if !conflicts.is_empty() => (
             Tone::Warning,
             format!("A merge conflict in {} goes back to the agent", text::list(conflicts, 5)),
         ),
         Event::Staged(Stage::Working)
             if state.gates_red()
-                && state.assignment().is_some_and(|it| it.stage != Stage::Preparing) =>
+                && state.assignment().is_some_and(|work| work.stage != Stage::Preparing) =>
         {
             (Tone::Warning, "It is not green when merged, and goes back to the agent".to_owned())
         }
@@ -39,13 +39,13 @@ pub fn lines(state: &State, fact: &Event) -> Vec<Line> {
                 Release::Skipped => format!("Set aside {assigned}"),
                 Release::Withdrawn => format!("No longer open in the plan: {assigned}"),
             };
-            let kept =
+            let saved =
                 kept_on.as_ref().map(|name| format!("\n  its changes are kept: git show {name}"));
-            (Tone::Warning, what + &kept.unwrap_or_default())
+            (Tone::Warning, what + &saved.unwrap_or_default())
         }
         Event::Skipped(task) => (Tone::Plain, format!("You skipped {}", task.label())),
         Event::Retried(task) => (Tone::Plain, format!("{} gets another try", task.label())),
         _ => return Vec::new(),
     };
-    vec![Line::new(tone, words)]
+    vec![Line::new(tone, message)]
 }

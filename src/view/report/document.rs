@@ -1,8 +1,10 @@
-//! The report in words and tables. Each format only draws these blocks, and escapes every string.
+//! The report in words and tables. Each format draws these blocks, escaping every string.
 
 use std::time::Duration;
 
-use super::summary::{Doubt, Report};
+use super::rows::{CallRow, DenialRow, Learning, LostTestsRow, SuspectTask, TaskRow, WaitRow};
+use super::summary::Report;
+use crate::engine::Parked;
 use crate::model::text::{self, count};
 use crate::model::units::Usd;
 
@@ -12,10 +14,10 @@ pub enum Block {
     Paragraph(String),
     Code(String),
     List(Vec<String>),
-    /// Each with its words, and its address already encoded.
+    /// Each link's text, and its percent-encoded address.
     Links(Vec<(String, String)>),
-    Table(&'static [&'static str], Vec<Vec<String>>),
-    /// Where the formats that can draw put the timeline and the cost chart.
+    Table(Vec<&'static str>, Vec<Vec<String>>),
+    /// The timeline and the cost chart. Only the HTML has them.
     Charts,
 }
 use Block::{Code, Heading, List, Paragraph, Table};
@@ -29,35 +31,32 @@ pub fn money(dollars: f64) -> String {
 }
 
 pub fn blocks(report: &Report) -> Vec<Block> {
-    let heading = &report.heading;
-    let unknown = (report.calls_of_unknown_cost > 0)
-        .then(|| format!(" and {} of unknown cost", count(report.calls_of_unknown_cost, "call")));
-    let knows_no_cost = report.cost_usd == 0.0 && unknown.is_some();
-    let mut cost = if knows_no_cost {
-        "An unknown cost".to_owned()
-    } else {
-        money(report.cost_usd) + &unknown.unwrap_or_default()
+    let header = &report.header;
+    let mut cost = match report.calls_of_unknown_cost {
+        0 => money(report.cost_usd),
+        _ if report.cost_usd == 0.0 => "An unknown cost".to_owned(),
+        calls => format!("{} and {} of unknown cost", money(report.cost_usd), count(calls, "call")),
     };
     if report.estimated_cost_usd > 0.0 {
         cost += &format!(" (an estimated {})", money(report.estimated_cost_usd));
     }
-    let mut facts: Vec<_> = report.tasks_in_words.iter().cloned().collect();
-    facts.extend([
+    let mut totals: Vec<_> = report.progress_text.iter().cloned().collect();
+    totals.extend([
         format!(
             "{} in {}, of which {} waiting; began {}",
             count(report.loops, "loop"),
             time(report.runtime_seconds),
             time(report.waiting_seconds),
-            heading.span[0].1
+            header.span[0].1
         ),
         format!("{cost}, billed to {}", report.billing),
     ]);
     let mut blocks = vec![
-        Block::Title(format!("{}: {}, run {}", heading.outcome, heading.name, report.run)),
+        Block::Title(format!("{}: {}, run {}", header.outcome, header.name, report.run)),
         Paragraph(sentence(&report.reason)),
         Paragraph(format!("Next: {}", report.next.advice)),
         Code(report.next.command.replace("\n  ", "\n")),
-        List(facts),
+        List(totals),
     ];
     for red in &report.red_gates {
         blocks.extend([
@@ -65,161 +64,177 @@ pub fn blocks(report: &Report) -> Vec<Block> {
             Code(text::cut_middle(&red.output, 2000)),
         ]);
     }
-    blocks.extend(tables(report).into_iter().flat_map(|(name, block)| match block {
-        Table(_, rows) if rows.is_empty() => Vec::new(),
-        List(items) if items.is_empty() => Vec::new(),
-        block => vec![Heading(name), block],
-    }));
+    blocks.extend(tables(report).into_iter().flatten());
+    if !report.notices.is_empty() {
+        let notes = report.notices.iter().map(|notice| format!("Note: {notice}"));
+        blocks.extend([Heading("Notes"), List(notes.collect())]);
+    }
     blocks.extend(browser_checks(report));
-    let loops = blocks.iter().position(|block| matches!(block, Heading("Loops")));
-    loops.inspect(|&place| blocks.insert(place, Block::Charts));
     blocks
 }
 
 fn browser_checks(report: &Report) -> Vec<Block> {
     let mut blocks = Vec::new();
-    for seen in &report.browser_checks {
-        blocks.extend(blocks.is_empty().then_some(Heading("Checks in a browser")));
-        let verdict = match seen.checked_by_ralph {
-            true => "your browser gate passed",
-            false => "Ralph did not check this in a browser, since no browser_gate is set",
+    if !report.browser_checks.is_empty() {
+        blocks.push(Heading("Checks in a browser"));
+    }
+    for check in &report.browser_checks {
+        let verdict = if check.checked_by_ralph {
+            "your browser gate passed"
+        } else {
+            "Ralph did not check this in a browser, since no browser_gate is set"
         };
-        let pictures = text::count(seen.pictures.len(), "picture");
-        blocks.push(Paragraph(format!(
-            "Story {}: {verdict}. The agent saved {pictures}.",
-            seen.story
-        )));
-        let links =
-            seen.pictures.iter().map(|name| (name.clone(), file_address(&report.project, name)));
-        blocks.extend((!seen.pictures.is_empty()).then(|| Block::Links(links.collect())));
+        let (story, pictures) = (&check.story, count(check.pictures.len(), "picture"));
+        blocks.push(Paragraph(format!("Story {story}: {verdict}. The agent saved {pictures}.")));
+        if !check.pictures.is_empty() {
+            let link = |name: &String| (name.clone(), file_url(&report.project, name));
+            blocks.push(Block::Links(check.pictures.iter().map(link).collect()));
+        }
     }
     blocks
 }
 
-/// Absolute, since the report may be saved anywhere.
-fn file_address(root: &str, name: &str) -> String {
+/// The URL is absolute, since the report may be saved anywhere.
+fn file_url(root: &str, name: &str) -> String {
     let path = format!("{root}/{name}").replace('\\', "/");
-    let encoded = |byte: u8| match byte.is_ascii_alphanumeric() || b"/:.-_".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
+    let encoded = |byte: u8| {
+        let is_safe = byte.is_ascii_alphanumeric() || b"/:.-_".contains(&byte);
+        if is_safe { char::from(byte).to_string() } else { format!("%{byte:02X}") }
     };
     format!("file:///{}", path.trim_start_matches('/').bytes().map(encoded).collect::<String>())
 }
 
-fn stories(report: &Report) -> [(&'static str, Block); 2] {
-    let parked = report.parked.iter().map(|parked| {
-        vec![parked.task.label(), parked.reason.clone(), parked.kept_on.clone().unwrap_or_default()]
-    });
-    let learnings = report.learnings.iter().map(|it| vec![it.story.clone(), it.text.clone()]);
-    [
-        ("Parked", Table(&["Story", "Why", "Its changes are on"], parked.collect())),
-        ("Learnings", Table(&["Story", "The agent learned"], learnings.collect())),
-    ]
+/// A column's heading, and the function that fills its cell in a row.
+type Column<'a, Row> = (&'static str, &'a dyn Fn(&Row) -> String);
+
+/// Returns a heading and a table, or nothing if there are no rows.
+fn table<Row>(title: &'static str, rows: &[Row], columns: &[Column<Row>]) -> Vec<Block> {
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let headings = columns.iter().map(|(heading, _)| *heading).collect();
+    let cells = rows.iter().map(|row| columns.iter().map(|(_, cell)| cell(row)).collect());
+    vec![Heading(title), Table(headings, cells.collect())]
 }
 
-fn tables(report: &Report) -> Vec<(&'static str, Block)> {
-    let tasks = report.tasks.iter().map(|task| {
-        let worked = |value: String| if task.loops.is_empty() { String::new() } else { value };
-        let commits = text::list(task.commits.iter().map(|commit| &commit.id), 5);
-        let gates = task.gates.unwrap_or_default().to_owned();
-        vec![
-            task.title.clone(),
-            task.state.to_owned(),
-            numbers(&task.loops),
-            commits,
-            gates,
-            worked(time(task.seconds)),
-            worked(if task.cost_usd == 0.0 && report.calls_of_unknown_cost > 0 {
-                "unknown".to_owned()
-            } else {
-                money(task.cost_usd)
-            }),
-        ]
-    });
-    let doubts = |doubts: &[Doubt]| {
-        let row = |doubt: &Doubt| {
-            vec![
-                doubt.title.clone(),
-                doubt.loop_number.to_string(),
-                doubt.what.to_owned(),
-                doubt.why.clone(),
-            ]
-        };
-        Table(
-            &["Task", "Loop", "What happened", "The agent said"],
-            doubts.iter().map(row).collect(),
-        )
-    };
-    let lost = report.lost_tests.iter().map(|lost| {
-        let what = if lost.deleted {
-            format!("deleted, with {}", count(lost.tests_before, "test"))
-        } else {
-            format!("from {} to {}", count(lost.tests_before, "test"), lost.tests_after)
-        };
-        vec![lost.path.clone(), lost.loop_number.to_string(), what]
-    });
-    let denied = report
-        .denied
-        .iter()
-        .map(|denied| vec![denied.action.clone(), numbers(&denied.loops), denied.rule.clone()]);
-    let mut reasons: Vec<_> =
-        report.waits.iter().filter(|wait| wait.seconds > 0).map(|wait| wait.reason).collect();
-    reasons.sort_unstable();
-    reasons.dedup();
-    let waits = reasons.into_iter().map(|reason| {
-        let all = || report.waits.iter().filter(move |wait| wait.reason == reason);
-        vec![
-            reason.to_owned(),
-            all().count().to_string(),
-            time(all().map(|wait| wait.seconds).sum()),
-        ]
-    });
-    let [parked, learnings] = stories(report);
+fn tables(report: &Report) -> Vec<Vec<Block>> {
     vec![
-        parked,
-        (
-            "Tasks",
-            Table(&["Task", "State", "Loops", "Commits", "Gates", "Time", "Cost"], tasks.collect()),
-        ),
-        learnings,
-        ("Dropped from the plan", doubts(&report.dropped)),
-        ("Closed without a change", doubts(&report.closed_without_change)),
-        ("Deleted as finished", doubts(&report.deleted_as_finished)),
-        ("Tests that were lost", Table(&["File", "Loop", "What happened"], lost.collect())),
-        (
-            "Denied",
-            Table(&["Command", "Loops", "To allow it, add to allowed_tools"], denied.collect()),
-        ),
-        ("Waiting", Table(&["For", "Times", "Time"], waits.collect())),
-        ("Loops", loops(report)),
-        ("Notes", List(report.notices.iter().map(|notice| format!("Note: {notice}")).collect())),
+        parked(report),
+        tasks(report),
+        learnings(report),
+        suspect_tasks("Dropped from the plan", &report.dropped),
+        suspect_tasks("Closed without a change", &report.closed_without_change),
+        suspect_tasks("Deleted as finished", &report.deleted_as_finished),
+        lost_tests(report),
+        denials(report),
+        waits(report),
+        if report.calls.is_empty() { Vec::new() } else { vec![Block::Charts] },
+        loops(report),
     ]
 }
 
-fn loops(report: &Report) -> Block {
+fn tasks(report: &Report) -> Vec<Block> {
+    let if_worked = |task: &TaskRow, cell| if task.loops.is_empty() { String::new() } else { cell };
+    let cost = |dollars| {
+        let is_unknown = dollars == 0.0 && report.calls_of_unknown_cost > 0;
+        if is_unknown { "unknown".to_owned() } else { money(dollars) }
+    };
+    let columns: &[Column<TaskRow>] = &[
+        ("Task", &|task| task.title.clone()),
+        ("State", &|task| task.state.to_owned()),
+        ("Loops", &|task| ranges(&task.loops)),
+        ("Commits", &|task| text::list(task.commits.iter().map(|commit| &commit.id), 5)),
+        ("Gates", &|task| task.gates.unwrap_or_default().to_owned()),
+        ("Time", &|task| if_worked(task, time(task.seconds))),
+        ("Cost", &|task| if_worked(task, cost(task.cost_usd))),
+    ];
+    table("Tasks", &report.tasks, columns)
+}
+
+fn loops(report: &Report) -> Vec<Block> {
     let agents_differ = report.calls.windows(2).any(|pair| pair[0].agent != pair[1].agent);
-    let calls = report.calls.iter().map(|call| {
+    let label = |call: &CallRow| {
         let agent = if agents_differ { format!(", {}", call.agent) } else { String::new() };
-        let number = format!(
-            "{}{agent}{}",
-            call.loop_number,
-            if call.is_loop { "" } else { " (cut short)" }
-        );
-        let changes = if call.files == 0 {
-            "none".to_owned()
+        format!("{}{agent}{}", call.loop_number, if call.is_loop { "" } else { " (cut short)" })
+    };
+    let changes = |call: &CallRow| match call.files {
+        0 => "none".to_owned(),
+        files => format!("{} +{} -{}", count(files, "file"), call.added, call.removed),
+    };
+    let columns: &[Column<CallRow>] = &[
+        ("Loop", &label),
+        ("Result", &|call| call.summary.clone()),
+        ("Changes", &changes),
+        ("Gates", &|call| call.gates.to_owned()),
+        ("Time", &|call| time(call.seconds)),
+        ("Cost", &|call| call.cost_usd.map_or("unknown".to_owned(), money)),
+    ];
+    table("Loops", &report.calls, columns)
+}
+
+fn parked(report: &Report) -> Vec<Block> {
+    let columns: &[Column<Parked>] = &[
+        ("Story", &|parked| parked.task.label()),
+        ("Why", &|parked| parked.reason.clone()),
+        ("Its changes are on", &|parked| parked.kept_on.clone().unwrap_or_default()),
+    ];
+    table("Parked", &report.parked, columns)
+}
+
+fn learnings(report: &Report) -> Vec<Block> {
+    let columns: &[Column<Learning>] =
+        &[("Story", &|row| row.story.clone()), ("The agent learned", &|row| row.text.clone())];
+    table("Learnings", &report.learnings, columns)
+}
+
+fn suspect_tasks(title: &'static str, tasks: &[SuspectTask]) -> Vec<Block> {
+    let columns: &[Column<SuspectTask>] = &[
+        ("Task", &|task| task.title.clone()),
+        ("Loop", &|task| task.loop_number.to_string()),
+        ("What happened", &|task| task.what.to_owned()),
+        ("The agent said", &|task| task.why.clone()),
+    ];
+    table(title, tasks, columns)
+}
+
+fn lost_tests(report: &Report) -> Vec<Block> {
+    let what = |lost: &LostTestsRow| {
+        let before = count(lost.tests_before, "test");
+        if lost.deleted {
+            format!("deleted, with {before}")
         } else {
-            format!("{} +{} -{}", count(call.files, "file"), call.added, call.removed)
-        };
-        vec![
-            number,
-            call.summary.clone(),
-            changes,
-            call.gates.to_owned(),
-            time(call.seconds),
-            call.cost_usd.map_or("unknown".to_owned(), money),
-        ]
-    });
-    Table(&["Loop", "Result", "Changes", "Gates", "Time", "Cost"], calls.collect())
+            format!("from {before} to {}", lost.tests_after)
+        }
+    };
+    let columns: &[Column<LostTestsRow>] = &[
+        ("File", &|lost| lost.path.clone()),
+        ("Loop", &|lost| lost.loop_number.to_string()),
+        ("What happened", &what),
+    ];
+    table("Tests that were lost", &report.lost_tests, columns)
+}
+
+fn denials(report: &Report) -> Vec<Block> {
+    let columns: &[Column<DenialRow>] = &[
+        ("Command", &|denial| denial.action.clone()),
+        ("Loops", &|denial| ranges(&denial.loops)),
+        ("To allow it, add to allowed_tools", &|denial| denial.rule.clone()),
+    ];
+    table("Denied", &report.denied, columns)
+}
+
+/// One row for each reason to wait.
+fn waits(report: &Report) -> Vec<Block> {
+    let mut waits: Vec<_> = report.waits.iter().collect();
+    waits.sort_by_key(|wait| wait.reason);
+    let mut groups: Vec<_> = waits.chunk_by(|a, b| a.reason == b.reason).collect();
+    groups.retain(|group| group.iter().any(|wait| wait.seconds > 0));
+    let columns: &[Column<&[&WaitRow]>] = &[
+        ("For", &|group| group[0].reason.to_owned()),
+        ("Times", &|group| group.len().to_string()),
+        ("Time", &|group| time(group.iter().map(|wait| wait.seconds).sum())),
+    ];
+    table("Waiting", &groups, columns)
 }
 
 fn sentence(text: &str) -> String {
@@ -227,8 +242,8 @@ fn sentence(text: &str) -> String {
     text::capitalised(text) + stop
 }
 
-/// "1-3, 7".
-fn numbers(sorted: &[u32]) -> String {
+/// Writes numbers as ranges: "1-3, 7".
+fn ranges(sorted: &[u32]) -> String {
     let range = |run: &[u32]| {
         if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() }
     };

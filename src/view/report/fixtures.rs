@@ -14,13 +14,13 @@ use crate::model::plan::Plan;
 use crate::model::settings::{Gate, Settings};
 use crate::model::units::{ContentId, Timestamp, Usd};
 use crate::testing;
-use crate::view::history::{History, RunView};
+use crate::view::history::{CallHistory, RunView};
 
 const BEGAN: Timestamp = Timestamp(1_798_236_000_000);
 
 pub struct Fixture {
     state: State,
-    history: History,
+    history: CallHistory,
     usage: Usage,
     settings: Settings,
     plan: String,
@@ -29,7 +29,7 @@ pub struct Fixture {
 }
 
 #[derive(Default)]
-struct Turn<'a> {
+struct FakeLoop<'a> {
     lines: u64,
     cents: u64,
     plan_edit: (&'a str, &'a str),
@@ -38,22 +38,21 @@ struct Turn<'a> {
     lost_tests: Vec<LostTests>,
 }
 
-fn says(words: &str) -> CallReport {
+fn answer(text: &str) -> CallReport {
     CallReport {
         outcome: CallOutcome::Answered,
-        final_message: words.to_owned(),
+        final_message: text.to_owned(),
         ..CallReport::default()
     }
 }
 
 impl Fixture {
     pub fn each() -> [(&'static str, Self); 4] {
-        let crashed = Self { held: false, ..Self::healthy() };
         [
             ("healthy", Self::healthy()),
             ("waiting", Self::waiting()),
             ("halted", Self::halted()),
-            ("crashed", crashed),
+            ("crashed", Self { held: false, ..Self::healthy() }),
         ]
     }
 
@@ -61,7 +60,7 @@ impl Fixture {
         let mut run = Self::under_way();
         run.record(Event::CallBegan(Call { loop_number: 4, ..Call::default() }));
         run.record(Event::Activity("Edit src/导出.rs".to_owned()));
-        run.pass(42);
+        run.advance(42);
         run
     }
 
@@ -69,75 +68,67 @@ impl Fixture {
         let mut run = Self::under_way();
         let message = "You've hit your 5-hour limit · resets 1am (UTC)".to_owned();
         let outcome = CallOutcome::UsageLimit { message: message.clone(), resets_at: None };
-        run.turn(Turn {
-            report: CallReport { outcome, ..CallReport::default() },
-            ..Turn::default()
-        });
+        let report = CallReport { outcome, ..CallReport::default() };
+        run.add_loop(FakeLoop { report, ..FakeLoop::default() });
         run.usage.allowances[0].percent = 100.0;
-        run.record(Event::Waiting(Wait {
-            reason: WaitReason::UsageLimit,
-            until: run.now + Duration::from_secs(9000),
-            detail: message,
-        }));
-        run.pass(600);
+        let until = run.now + Duration::from_secs(9000);
+        run.record(Event::Waiting(Wait { reason: WaitReason::UsageLimit, until, detail: message }));
+        run.advance(600);
         run
     }
 
     pub fn halted() -> Self {
         let mut run = Self::under_way();
-        run.record(Event::Waiting(Wait {
-            reason: WaitReason::CallLimit,
-            until: run.now,
-            detail: String::new(),
-        }));
-        run.pass(1200);
+        let wait = Wait { reason: WaitReason::CallLimit, until: run.now, detail: String::new() };
+        run.record(Event::Waiting(wait));
+        run.advance(1200);
         run.record(Event::WaitOver);
         let lost_tests =
             vec![LostTests { path: "tests/export.rs".to_owned(), before: 4, after: Some(1) }];
         let red = Some("test export::quotes ... FAILED");
-        run.turn(Turn {
+        run.add_loop(FakeLoop {
             lines: 30,
             cents: 95,
             red,
             lost_tests,
-            report: says("Reworked the export."),
-            ..Turn::default()
+            report: answer("Reworked the export."),
+            ..FakeLoop::default()
         });
-        run.turn(Turn {
+        run.add_loop(FakeLoop {
             cents: 20,
             red,
             plan_edit: ("[ ] 导出", "[x] 导出"),
-            report: says("The export is there already."),
-            ..Turn::default()
+            report: answer("The export is there already."),
+            ..FakeLoop::default()
         });
         let denials = vec![Denial {
             action: "Bash docker compose up".to_owned(),
             rule: "Bash(docker *)".to_owned(),
         }];
-        let report = CallReport { denials, ..says("Search needs a database, so I took it out.") };
-        run.turn(Turn {
+        let report = CallReport { denials, ..answer("Search needs a database, so I took it out.") };
+        run.add_loop(FakeLoop {
             cents: 31,
             red,
             plan_edit: ("- [ ] Search by tag\n", ""),
             report: report.clone(),
-            ..Turn::default()
+            ..FakeLoop::default()
         });
-        run.turn(Turn { cents: 12, red, report, ..Turn::default() });
+        run.add_loop(FakeLoop { cents: 12, red, report, ..FakeLoop::default() });
         run.end("blocked or denied in 2 loops in a row; denied: Bash docker compose up")
     }
 
-    /// A run with these words wherever a plan or an agent can put some.
-    pub fn saying(words: &str) -> Self {
-        let mut run = Self::begin(&format!("- [ ] A {}\n- [ ] B\n", words.replace('*', "")));
-        let denials = vec![Denial { action: words.to_owned(), rule: words.to_owned() }];
-        run.turn(Turn {
-            red: Some(words),
+    /// A run with `text` in every place that a plan or an agent can fill.
+    pub fn with_text(text: &str) -> Self {
+        let mut run = Self::begin(&format!("- [ ] A {}\n- [ ] B\n", text.replace('*', "")));
+        let denials = vec![Denial { action: text.to_owned(), rule: text.to_owned() }];
+        run.add_loop(FakeLoop {
+            red: Some(text),
             plan_edit: ("[ ]", "[x]"),
-            report: CallReport { denials, ..says(words) },
-            ..Turn::default()
+            report: CallReport { denials, ..answer(text) },
+            ..FakeLoop::default()
         });
-        run.record(Event::Notice(words.to_owned()));
-        run.end(words)
+        run.record(Event::Notice(text.to_owned()));
+        run.end(text)
     }
 
     pub fn view(&self) -> RunView<'_> {
@@ -160,26 +151,26 @@ impl Fixture {
             "- [x] Set up\n- [ ] Parse notes\n- [ ] Store notes 📝\n- [ ] 导出为 CSV 文件\n- [ ] \
              Search by tag\n- [ ] Write help\n## Optional\n- [ ] Colours\n",
         );
-        run.turn(Turn {
+        run.add_loop(FakeLoop {
             lines: 210,
             cents: 125,
             plan_edit: ("[ ]", "[x]"),
-            report: says("Added the parser."),
-            ..Turn::default()
+            report: answer("Added the parser."),
+            ..FakeLoop::default()
         });
-        run.turn(Turn {
+        run.add_loop(FakeLoop {
             lines: 96,
             cents: 80,
             red: Some("test store::round_trip ... FAILED"),
-            report: says("Began the store."),
-            ..Turn::default()
+            report: answer("Began the store."),
+            ..FakeLoop::default()
         });
-        run.turn(Turn {
+        run.add_loop(FakeLoop {
             lines: 14,
             cents: 42,
             plan_edit: ("[ ]", "[x]"),
-            report: says("Fixed the round trip. 完成了。"),
-            ..Turn::default()
+            report: answer("Fixed the round trip. 完成了。"),
+            ..FakeLoop::default()
         });
         run
     }
@@ -197,7 +188,7 @@ impl Fixture {
         let settings = testing::settings("{max_cost_usd: 20, max_calls_per_hour: 10}");
         let mut run = Self {
             state: State::default(),
-            history: History::default(),
+            history: CallHistory::default(),
             usage,
             settings,
             plan: plan.to_owned(),
@@ -209,13 +200,12 @@ impl Fixture {
             project: "/projects/notes".to_owned(),
             carried: Box::default(),
         });
-        let (billing, gates) = ("your Claude subscription".to_owned(), vec![gate()]);
         run.record(Event::Started(Box::new(Start {
             tasks: run.plan().tally(),
             pid: 4242,
             agent: "claude".to_owned(),
-            billing,
-            gates,
+            billing: "your Claude subscription".to_owned(),
+            gates: vec![gate()],
             limits: Limits::of(&run.settings),
             ..Start::default()
         })));
@@ -225,50 +215,43 @@ impl Fixture {
 
     fn end(mut self, reason: &str) -> Self {
         self.record(Event::Circuit(self.state.breaker.transition(Circuit::Open, reason, self.now)));
-        self.record(Event::Ended(Ending::new(
-            Cause::BreakerOpen,
-            format!("the circuit breaker is open: {reason}"),
-        )));
+        let reason = format!("the circuit breaker is open: {reason}");
+        self.record(Event::Ended(Ending::new(Cause::BreakerOpen, reason)));
         Self { held: false, ..self }
     }
 
-    fn turn(&mut self, turn: Turn) {
+    fn add_loop(&mut self, fake: FakeLoop) {
         let (before, loop_number) = (self.plan(), self.state.loops() + 1);
         self.usage.launches.push(Launch { at: self.now, in_this_project: true });
-        self.record(Event::CallBegan(Call {
-            loop_number,
-            log: format!("logs/loop_{loop_number}.log"),
-            ..Call::default()
-        }));
-        self.pass(20 + turn.cents * 2);
-        self.plan = self.plan.replacen(turn.plan_edit.0, turn.plan_edit.1, 1);
-        self.record(Event::Spent(Usd(turn.cents * 10_000)));
-        self.record(Event::CallEnded(Box::new(CallEnd {
-            report: turn.report.clone(),
-            ..CallEnd::default()
-        })));
-        if turn.report.outcome.is_loop() {
+        let log = format!("logs/loop_{loop_number}.log");
+        self.record(Event::CallBegan(Call { loop_number, log, ..Call::default() }));
+        self.advance(20 + fake.cents * 2);
+        self.plan = self.plan.replacen(fake.plan_edit.0, fake.plan_edit.1, 1);
+        self.record(Event::Spent(Usd(fake.cents * 10_000)));
+        let end = CallEnd { report: fake.report.clone(), ..CallEnd::default() };
+        self.record(Event::CallEnded(Box::new(end)));
+        if fake.report.outcome.is_loop() {
             let result = GateResult {
                 gate: gate(),
-                failure: turn.red.map(|_| "exit code 101".to_owned()),
-                output: turn.red.unwrap_or_default().to_owned(),
+                failure: fake.red.map(|_| "exit code 101".to_owned()),
+                output: fake.red.unwrap_or_default().to_owned(),
                 took_ms: 4000,
             };
             self.record(Event::GatesRan(GateRun {
                 results: vec![result],
-                error: turn.red.map(|output| Signature::of("", output)),
+                error: fake.red.map(|output| Signature::of("", output)),
                 tree: None,
             }));
         }
         let work = Work {
-            progress: turn.lines > 0,
-            files: turn.lines.div_ceil(50) as usize,
-            added: turn.lines,
-            removed: turn.lines / 7,
+            progress: fake.lines > 0,
+            files: fake.lines.div_ceil(50) as usize,
+            added: fake.lines,
+            removed: fake.lines / 7,
             ..Work::default()
         };
-        let seen = Observation {
-            report: &turn.report,
+        let observation = Observation {
+            report: &fake.report,
             work,
             tree: ContentId::default(),
             plan_before: &before,
@@ -277,23 +260,23 @@ impl Fixture {
             turn: None,
             changed_files: false,
         };
-        let commits = (turn.lines > 0 && turn.red.is_none())
+        let commits = (fake.lines > 0 && fake.red.is_none())
             .then(|| Commit { id: format!("c0ffee{loop_number}"), subject: "Work".to_owned() });
-        let settlement = LoopResult {
-            lost_tests: turn.lost_tests,
+        let result = LoopResult {
+            lost_tests: fake.lost_tests,
             commits: commits.into_iter().collect(),
-            ..settle(&self.state, &self.settings, seen)
+            ..settle(&self.state, &self.settings, observation)
         };
-        self.record(Event::Settled(Box::new(settlement)));
+        self.record(Event::Settled(Box::new(result)));
         self.record(Event::Assessed(completion::assess(&self.state, &self.settings)));
     }
 
-    fn pass(&mut self, seconds: u64) {
+    fn advance(&mut self, seconds: u64) {
         self.now = self.now + Duration::from_secs(seconds);
     }
 
-    fn record(&mut self, fact: Event) {
-        let record = Record::new(self.now, self.now.since(BEGAN), fact);
+    fn record(&mut self, event: Event) {
+        let record = Record::new(self.now, self.now.since(BEGAN), event);
         self.history.add(&self.state, &record);
         self.state.apply(&record);
     }

@@ -1,24 +1,26 @@
 //! The report as one HTML file, with no script and nothing to fetch.
 
+mod charts;
+
+use super::Report;
 use super::document::{Block, blocks};
-use super::{Report, charts};
 use crate::model::text;
 use crate::view::render::Tone;
 
 pub fn html(report: &Report) -> String {
-    let tone = match report.heading.tone {
+    let tone = match report.header.tone {
         Tone::Good => "good",
         Tone::Bad => "bad",
         _ => "warning",
     };
-    let body: Vec<_> = blocks(report).iter().map(|each| block(each, report)).collect();
+    let body: Vec<_> = blocks(report).iter().map(|part| block(part, report)).collect();
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<meta \
          name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<meta \
          http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src \
          'unsafe-inline'\">\n<title>Ralph: {}, run \
          {}</title>\n<style>\n{}</style>\n</head>\n<body class=\"{tone}\">\n{}\n</body>\n</html>\n",
-        escape(&report.heading.name),
+        escape(&report.header.name),
         report.run,
         include_str!("report.css"),
         body.join("\n"),
@@ -26,18 +28,18 @@ pub fn html(report: &Report) -> String {
 }
 
 fn block(block: &Block, report: &Report) -> String {
-    let tagged = |tag: &str, words: &str| format!("<{tag}>{}</{tag}>", escape(words));
+    let tagged = |tag: &str, content: &str| format!("<{tag}>{}</{tag}>", escape(content));
     match block {
         Block::Title(title) => tagged("h1", title),
         Block::Heading(heading) => tagged("h2", heading),
-        Block::Paragraph(words) => tagged("p", words),
+        Block::Paragraph(content) => tagged("p", content),
         Block::Code(code) => tagged("pre", code),
         Block::List(items) => {
             format!("<ul>{}</ul>", items.iter().map(|item| tagged("li", item)).collect::<String>())
         }
         Block::Links(links) => {
-            let item = |(words, to): &(String, String)| {
-                format!("<li><a href=\"{to}\">{}</a></li>", escape(words))
+            let item = |(content, to): &(String, String)| {
+                format!("<li><a href=\"{to}\">{}</a></li>", escape(content))
             };
             format!("<ul>{}</ul>", links.iter().map(item).collect::<String>())
         }
@@ -45,12 +47,10 @@ fn block(block: &Block, report: &Report) -> String {
             let head: String =
                 columns.iter().map(|name| format!("<th{}>{name}</th>", class(name, ""))).collect();
             let row = |cells: &Vec<String>| {
-                let cells: String = columns
-                    .iter()
-                    .zip(cells)
-                    .map(|(name, cell)| format!("<td{}>{}</td>", class(name, cell), escape(cell)))
-                    .collect();
-                format!("<tr>{cells}</tr>\n")
+                let cells = columns.iter().zip(cells);
+                let cells = cells
+                    .map(|(name, cell)| format!("<td{}>{}</td>", class(name, cell), escape(cell)));
+                format!("<tr>{}</tr>\n", cells.collect::<String>())
             };
             format!(
                 "<div class=\"scroll\"><table>\n<tr>{head}</tr>\n{}</table></div>",
@@ -65,6 +65,7 @@ fn block(block: &Block, report: &Report) -> String {
     }
 }
 
+/// Returns the CSS class attribute for a cell. Columns that are not listed are plain text.
 fn class(column: &str, cell: &str) -> &'static str {
     match (column, cell) {
         ("State" | "Gates", "done" | "green") => " class=\"good\"",
@@ -75,8 +76,8 @@ fn class(column: &str, cell: &str) -> &'static str {
     }
 }
 
-pub fn escape(words: &str) -> String {
-    text::printable(words)
+fn escape(content: &str) -> String {
+    text::printable(content)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")

@@ -13,15 +13,14 @@ fn block(block: &Block) -> Option<String> {
     Some(match block {
         Block::Title(title) => format!("# {}", escape(title)),
         Block::Heading(heading) => format!("## {heading}"),
-        Block::Paragraph(words) => escape(words),
+        Block::Paragraph(content) => escape(content),
         Block::List(items) => {
             items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
         }
-        Block::Links(links) => links
-            .iter()
-            .map(|(words, to)| format!("- [{}]({to})", escape(words)))
-            .collect::<Vec<_>>()
-            .join("\n"),
+        Block::Links(links) => {
+            let item = |(label, url): &(String, String)| format!("- [{}]({url})", escape(label));
+            links.iter().map(item).collect::<Vec<_>>().join("\n")
+        }
         Block::Code(code) => {
             let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
             let fence = "`".repeat(longest.max(2) + 1);
@@ -39,18 +38,18 @@ fn block(block: &Block) -> Option<String> {
     })
 }
 
-/// Every line begins with our own words, so only inline markup needs defusing.
-fn escape(words: &str) -> String {
-    let letters: Vec<_> = text::one_line(words, 2000).chars().collect();
+/// Escapes inline markup. Block markup cannot occur, since each line begins with Ralph's own text.
+fn escape(content: &str) -> String {
+    let chars: Vec<_> = text::one_line(content, 2000).chars().collect();
+    let is_alphanumeric = |index: usize| chars.get(index).is_some_and(|c| c.is_alphanumeric());
     let mut escaped = String::new();
-    for (place, &letter) in letters.iter().enumerate() {
-        let is_letter = |at: Option<usize>| {
-            at.and_then(|at| letters.get(at)).is_some_and(|c| c.is_alphanumeric())
-        };
-        let inside_a_word =
-            letter == '_' && is_letter(place.checked_sub(1)) && is_letter(Some(place + 1));
-        escaped.extend(("\\`*_[]<>|~&".contains(letter) && !inside_a_word).then_some('\\'));
-        escaped.push(letter);
+    for (index, &c) in chars.iter().enumerate() {
+        let joins_words =
+            c == '_' && index > 0 && is_alphanumeric(index - 1) && is_alphanumeric(index + 1);
+        if "\\`*_[]<>|~&".contains(c) && !joins_words {
+            escaped.push('\\');
+        }
+        escaped.push(c);
     }
     escaped
 }

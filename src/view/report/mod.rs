@@ -1,13 +1,16 @@
 //! The morning report: what a run got done, and what it cost.
+//!
+//! To add a column, add a line to its table in `document.rs`; the Markdown and the HTML both
+//! follow. If the value is new, also add a field to the row in `rows.rs`; the JSON follows.
 
-mod charts;
 mod document;
 #[cfg(test)]
 pub mod fixtures;
 mod html;
 mod markdown;
-mod stories;
+mod rows;
 mod summary;
+mod tasks;
 
 pub use self::html::html;
 pub use self::markdown::markdown;
@@ -19,7 +22,7 @@ use crate::host::store::Store;
 use crate::model::problem::Problem;
 use crate::view::history::Follower;
 
-/// Writes the Markdown and the JSON into the project, and gives the path of the first.
+/// Writes the Markdown and the JSON into the project, and returns the Markdown's path.
 pub fn write(project: &Project, store: &Store) -> Result<String, Problem> {
     let follower = Follower::open(store)?;
     let view = follower.view();
@@ -72,7 +75,7 @@ mod tests {
     }
 
     #[test]
-    fn the_costs_of_the_tasks_add_up_to_the_runs() {
+    fn task_costs_add_up_to_the_cost_of_the_run() {
         for (_, run) in Fixture::each() {
             let report = report(&run);
             let tasks: f64 = report.tasks.iter().map(|task| task.cost_usd).sum();
@@ -81,18 +84,14 @@ mod tests {
     }
 
     #[test]
-    fn text_from_plans_and_agents_stays_text() {
+    fn markup_from_plans_and_agents_is_escaped() {
         use pulldown_cmark::{Event, Options, Parser, Tag};
         let hostile =
             "<img src=x onerror=a> ![a](https://example.invalid/b) | **c** `d` &lt; ``` \u{1b}[2J";
-        let report = report(&Fixture::saying(hostile));
+        let report = report(&Fixture::with_text(hostile));
         let (page, text) = (html(&report), markdown(&report));
-        assert!(
-            !page.contains("<img")
-                && page.contains("&lt;img")
-                && !page.contains('\u{1b}')
-                && !text.contains('\u{1b}')
-        );
+        assert!(!page.contains("<img") && page.contains("&lt;img"));
+        assert!(!page.contains('\u{1b}') && !text.contains('\u{1b}'));
         let mut prose = String::new();
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
             match event {
@@ -106,12 +105,7 @@ mod tests {
                 _ => {}
             }
         }
-        assert!(
-            prose
-                .matches("<img src=x onerror=a> ![a](https://example.invalid/b) | **c** `d` &lt;")
-                .count()
-                >= 4,
-            "{prose}"
-        );
+        let markup = "<img src=x onerror=a> ![a](https://example.invalid/b) | **c** `d` &lt;";
+        assert!(prose.matches(markup).count() >= 4, "{prose}");
     }
 }
