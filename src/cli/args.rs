@@ -109,7 +109,7 @@ pub enum Command {
     Say {
         /// The note; it is sent once
         #[arg(required = true, value_name = "TEXT")]
-        words: Vec<String>,
+        note: Vec<String>,
     },
     /// Park a story, so that the run goes on without it; it is not done
     Skip {
@@ -236,24 +236,17 @@ pub enum Format {
 }
 
 fn interval(given: &str) -> Result<Duration, &'static str> {
-    let seconds = given
-        .trim_end_matches('s')
-        .parse()
-        .ok()
-        .filter(|seconds| (0.05..=3600.0).contains(seconds));
+    let seconds = given.trim_end_matches('s').parse().ok();
+    let seconds = seconds.filter(|seconds| (0.05..=3600.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds from 0.05 to 3600")
 }
 
-/// The grammar of one of our binaries.
+/// Returns clap's definition of the binary named `program`.
 pub fn grammar(program: &'static str) -> clap::Command {
     let ralph = Ralph::command();
     let shortcut = |name: &str| {
-        ralph
-            .find_subcommand(name)
-            .cloned()
-            .unwrap_or_default()
-            .name(program)
-            .version(env!("CARGO_PKG_VERSION"))
+        let command = ralph.find_subcommand(name).cloned().unwrap_or_default();
+        command.name(program).version(env!("CARGO_PKG_VERSION"))
     };
     match program {
         "ralph" => ralph.mut_subcommand("run", |run| {

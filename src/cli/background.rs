@@ -5,42 +5,36 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::terminal::{self, Console};
-use super::{Exit, Here};
+use super::{Exit, Location};
 use crate::engine::Event;
 use crate::host::files::Context;
 use crate::host::platform;
 use crate::host::store::journal::Journal;
 use crate::model::problem::Problem;
-use crate::view::render;
-use crate::view::render::Reporter;
-use crate::view::render::Tone;
+use crate::view::render::{self, Reporter, Tone};
 
 /// How long after the start to wait for a first call, behind a slow snapshot or gate.
-const PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// `args` are those that make this program run the loop.
-pub fn start(here: &Here, args: &[OsString]) -> Exit {
-    let mut journal = Journal::read(&here.store)?;
-    here.store.create()?;
-    let errors =
-        tempfile::NamedTempFile::new_in(&here.store.folder).to("write in", &here.store.folder)?;
+/// Starts this program again with `args`, which must be the arguments that run the loop.
+pub fn start(location: &Location, args: &[OsString]) -> Exit {
+    let mut journal = Journal::read(&location.store)?;
+    location.store.create()?;
+    let errors = tempfile::NamedTempFile::new_in(&location.store.folder)
+        .to("write in", &location.store.folder)?;
     let cannot_start = |error| Problem::system("start the background run", error);
     let mut command = Command::new(std::env::current_exe().map_err(cannot_start)?);
-    // Before any `--`, after which it would be part of the description.
+    // `--detached` goes before any `--`, after which it would be part of the description.
     let flags = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
-    command
-        .args(&args[..flags])
-        .arg("--detached")
-        .args(&args[flags..])
-        .current_dir(&here.project.root);
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(errors.reopen().map_err(cannot_start)?);
+    command.args(&args[..flags]).arg("--detached").args(&args[flags..]);
+    command.current_dir(&location.project.root).stdin(Stdio::null()).stdout(Stdio::null());
+    command.stderr(errors.reopen().map_err(cannot_start)?);
     platform::detach(&mut command);
     let mut child = command.spawn().map_err(cannot_start)?;
 
-    let (mut console, mut started, mut under_way) = (Console::new(false), None::<Instant>, false);
+    let mut console = Console::new(false);
+    let mut started = None::<Instant>;
+    let mut under_way = false;
     loop {
         let exited = child.try_wait().map_err(cannot_start)?;
         journal.catch_up(|state, record| {
@@ -55,15 +49,13 @@ pub fn start(here: &Here, args: &[OsString]) -> Exit {
         if let Some(status) = exited {
             let message = std::fs::read_to_string(errors.path()).unwrap_or_default();
             if !message.is_empty() {
-                terminal::complain(message.trim().trim_start_matches("error: "));
+                terminal::print_error(message.trim().trim_start_matches("error: "));
             }
             return Ok(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1));
         }
-        if under_way || started.is_some_and(|at| at.elapsed() > PATIENCE) {
-            terminal::print_toned(
-                Tone::Strong,
-                &format!("Running in the background, as process {}.", child.id()),
-            );
+        if under_way || started.is_some_and(|at| at.elapsed() > FIRST_CALL_TIMEOUT) {
+            let message = format!("Running in the background, as process {}.", child.id());
+            terminal::print_toned(Tone::Strong, &message);
             terminal::print(
                 "Follow it with `ralph status` or in logs/ralph.log; end it with `ralph stop`.",
             );

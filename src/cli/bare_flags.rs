@@ -9,7 +9,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use super::run_args::RunArgs;
 
 /// Flags that are accepted and not acted on, each with whether it takes a value.
-const UNUSED: [(&str, bool); 6] = [
+const IGNORED: [(&str, bool); 6] = [
     ("backup", false),
     ("no-continue", false),
     ("show-tool-args", false),
@@ -18,30 +18,22 @@ const UNUSED: [(&str, bool); 6] = [
     ("session-expiry", true),
 ];
 
-/// With no argument at all, `ralph` starts a run only in a project of that tool's.
-pub fn is_meant(given: &[OsString]) -> bool {
-    match given.first().map(|first| first.to_string_lossy()) {
-        Some(first) => {
-            first.starts_with('-')
-                && first != "-V"
-                && !matches!(
-                    &*first.trim_start_matches('-').to_lowercase(),
-                    "h" | "?" | "help" | "version"
-                )
-        }
-        None => [".ralphrc", ".ralph/PROMPT.md"].iter().any(|name| Path::new(name).exists()),
-    }
+/// Whether the arguments are bare flags, which start a run. With no arguments at all, that is
+/// so only in a project of ralph-claude-code.
+pub fn are_used(given: &[OsString]) -> bool {
+    let Some(first) = given.first().map(|first| first.to_string_lossy()) else {
+        return [".ralphrc", ".ralph/PROMPT.md"].iter().any(|name| Path::new(name).exists());
+    };
+    let name = first.trim_start_matches('-').to_lowercase();
+    first.starts_with('-') && first != "-V" && !matches!(&*name, "h" | "?" | "help" | "version")
 }
 
 pub fn grammar(run: Command) -> Command {
-    let unused = UNUSED.map(|(name, takes_value)| {
-        Arg::new(name).long(name).hide(true).action(if takes_value {
-            ArgAction::Set
-        } else {
-            ArgAction::SetTrue
-        })
+    let ignored = IGNORED.map(|(name, takes_value)| {
+        let action = if takes_value { ArgAction::Set } else { ArgAction::SetTrue };
+        Arg::new(name).long(name).hide(true).action(action)
     });
-    run.args(unused)
+    run.args(ignored)
         .arg(
             Arg::new("timeout")
                 .short('t')
@@ -63,8 +55,8 @@ pub fn translate(matches: &ArgMatches, args: &mut RunArgs) {
     if let Some(minutes) = matches.get_one::<u32>("timeout") {
         args.loop_timeout = Some(format!("{minutes}m"));
     }
-    let given = UNUSED
+    let given = IGNORED
         .iter()
         .filter(|(name, _)| matches.value_source(name) == Some(ValueSource::CommandLine));
-    args.unused = given.map(|(name, _)| format!("--{name}")).collect();
+    args.ignored = given.map(|(name, _)| format!("--{name}")).collect();
 }

@@ -7,9 +7,7 @@ use crate::host::project::Overrides;
 use crate::host::store::Home;
 use crate::run::{self, Continuity, Options};
 use crate::setup::scaffold;
-use crate::view::render::Line;
-use crate::view::render::Reporter;
-use crate::view::render::Tone;
+use crate::view::render::{Line, Reporter, Tone};
 
 pub fn demo(in_monitor: bool) -> Exit {
     let scratch = tempfile::Builder::new()
@@ -33,11 +31,11 @@ pub fn demo(in_monitor: bool) -> Exit {
         "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it claims to \
          be done.\n",
     );
-    let screen = &mut WithoutAdvice(Console::new(false));
+    let reporter = &mut WithoutAdvice(Console::new(false));
     let outcome = if in_monitor {
-        super::monitor::run_watched(&options, screen, std::time::Duration::from_secs(6))
+        super::monitor::run_in_monitor(&options, reporter, std::time::Duration::from_secs(6))
     } else {
-        run::run(&options, screen)
+        run::run(&options, reporter)
     }?;
     terminal::print_toned(
         Tone::Strong,

@@ -1,15 +1,15 @@
-//! `ralph doctor`: finds what would spoil a night, without a model call.
+//! `ralph doctor`: finds what would spoil an unattended run, without calling a model.
 
 use std::time::Duration;
 
-use super::{Exit, Here, inspect, terminal};
+use super::{Exit, Location, inspect, terminal};
 use crate::engine::State;
 use crate::engine::breaker::Circuit;
 use crate::host::agent::{Account, Agent};
 use crate::host::files;
 use crate::host::git::{Git, Repository};
 use crate::host::process::{self, ProcessScope};
-use crate::host::project::{Overrides, stack};
+use crate::host::project::{CONFIG, Overrides, stack};
 use crate::host::store::journal::Journal;
 use crate::host::store::ledger::Ledger;
 use crate::model::analysis::error::Signature;
@@ -20,17 +20,17 @@ use crate::run::roster;
 use crate::view::render::Tone;
 
 pub enum Finding {
-    Fine(String),
+    Passed(String),
     Warning(String),
     Fault(String),
 }
-use Finding::{Fault, Fine, Warning};
+use Finding::{Fault, Passed, Warning};
 
 impl Finding {
-    /// Prints it, and says whether it is a problem.
+    /// Prints the finding, and returns whether it is a fault.
     pub fn show(&self, subject: &str) -> bool {
         let (tone, mark, text) = match self {
-            Fine(text) => (Tone::Plain, "ok", text),
+            Passed(text) => (Tone::Plain, "ok", text),
             Warning(text) => (Tone::Warning, "note", text),
             Fault(text) => (Tone::Bad, "FAIL", text),
         };
@@ -39,46 +39,37 @@ impl Finding {
     }
 }
 
-pub fn doctor(here: &Here, run_gates: bool) -> Exit {
+pub fn doctor(location: &Location, run_gates: bool) -> Exit {
     let mut problems = 0;
     let mut report = |subject: &str, findings: Vec<Finding>| {
         problems += findings.iter().filter(|finding| finding.show(subject)).count()
     };
-    let (state, of_state) = state(here);
-    let resolved = inspect::resolve(here, &state, &Overrides::default())
+    let (state, state_finding) = state(location);
+    let resolved = inspect::resolve(location, &state, &Overrides::default())
         .and_then(|resolved| Ok(resolved.may_run().map(|()| resolved)?));
     let run_gates = run_gates && resolved.is_ok();
-    report(
-        "settings",
-        match &resolved {
-            Ok(resolved) if resolved.warnings().is_empty() => vec![Fine("valid".to_owned())],
-            Ok(resolved) => resolved.warnings().iter().cloned().map(Warning).collect(),
-            Err(error) => vec![Fault(error.to_string())],
-        },
-    );
+    let findings = match &resolved {
+        Ok(resolved) if resolved.warnings().is_empty() => vec![Passed("valid".to_owned())],
+        Ok(resolved) => resolved.warnings().iter().cloned().map(Warning).collect(),
+        Err(error) => vec![Fault(error.to_string())],
+    };
+    report("settings", findings);
     let settings = resolved.unwrap_or_else(|_| Resolved::of([])).settings();
-    report("state", vec![of_state]);
-    report("git", vec![git(here, &settings)]);
-    report("plan", plan(here, &settings));
+    report("state", vec![state_finding]);
+    report("git", vec![git(location, &settings)]);
+    report("plan", plan(location, &settings));
     process::runtime().map_err(|error| Problem::system("start", error))?.block_on(async {
         let scope = ProcessScope::new(None);
-        match roster::agents(&settings, &here.project.root) {
+        match roster::agents(&settings, &location.project.root) {
             Ok(agents) => {
                 let mut seen = std::collections::HashSet::new();
                 for (_, agent) in agents.iter().filter(|(_, agent)| seen.insert(agent.describe())) {
                     report("agent", vec![version(agent, &scope).await]);
-                    report(
-                        "agent",
-                        agent
-                            .capabilities()
-                            .caution
-                            .into_iter()
-                            .map(|it| Warning(it.to_owned()))
-                            .collect(),
-                    );
+                    let caution = agent.capabilities().caution.into_iter();
+                    report("agent", caution.map(|text| Warning(text.to_owned())).collect());
                     report("billing", vec![billing(&agent.account(&scope).await)]);
                 }
-                if let Ok(inputs) = here.project.inputs(&settings)
+                if let Ok(inputs) = location.project.inputs(&settings)
                     && let Some(warning) = agents
                         .iter()
                         .find_map(|(_, agent)| roster::plan_warning(agent, &settings, &inputs))
@@ -93,87 +84,77 @@ pub fn doctor(here: &Here, run_gates: bool) -> Exit {
             }
             Err(missing) => report("agent", vec![Fault(missing.to_string())]),
         }
-        let found = inspect::gates(here, &settings, &state);
+        let found = inspect::gates(location, &settings, &state);
         report("gates", found.notices().into_iter().map(Warning).collect());
         if found.gates.is_empty() {
-            report(
-                "gates",
-                vec![Warning(
-                    "none, so nothing will be tested. Set \"gates\" in .ralph_config.json"
-                        .to_owned(),
-                )],
-            );
+            let none = format!("none, so nothing will be tested. Set \"gates\" in {CONFIG}");
+            report("gates", vec![Warning(none)]);
         }
         for gate in &found.gates {
-            let finding = if run_gates && !here.store.is_locked() {
-                try_gate(here, gate, &settings).await
+            let finding = if run_gates && !location.store.is_locked() {
+                try_gate(location, gate, &settings).await
             } else {
-                Fine(format!("`{}` (not run)", gate.run))
+                Passed(format!("`{}` (not run)", gate.run))
             };
             report("gates", vec![finding]);
         }
     });
-    match problems {
-        0 => terminal::print_toned(Tone::Good, "Ready: ralph-loop"),
-        problems => terminal::print_toned(
-            Tone::Bad,
-            &format!("{} to mend before a run.", text::count(problems, "problem")),
-        ),
+    if problems > 0 {
+        let message = format!("{} to mend before a run.", text::count(problems, "problem"));
+        terminal::print_toned(Tone::Bad, &message);
+        return Ok(1);
     }
-    Ok(u8::from(problems > 0))
+    terminal::print_toned(Tone::Good, "Ready: ralph-loop");
+    Ok(0)
 }
 
-fn state(here: &Here) -> (State, Finding) {
+fn state(location: &Location) -> (State, Finding) {
     let read = || -> Result<State, Problem> {
-        here.store.create()?;
-        let probe = here.store.path("probe");
+        location.store.create()?;
+        let probe = location.store.path("probe");
         files::write_durably(&probe, &vec![1; 1 << 20])?;
         let _ = std::fs::remove_file(probe);
-        Ledger::of(&here.store, "").usage()?;
-        Ok(Journal::read(&here.store)?.state)
+        Ledger::of(&location.store, "").usage()?;
+        Ok(Journal::read(&location.store)?.state)
     };
     let state = match read() {
         Ok(state) => state,
         Err(error) => return (State::default(), Fault(error.to_string())),
     };
     let finding = match state.breaker.circuit() {
-        _ if here.store.is_locked() => {
+        _ if location.store.is_locked() => {
             Warning(format!("a run holds this project (process {})", state.now.start.pid))
         }
         Circuit::Open => Warning(
             "the circuit breaker is open. Close it with `ralph-loop --reset-circuit`".to_owned(),
         ),
-        _ => Fine(here.store.folder.display().to_string()),
+        _ => Passed(location.store.folder.display().to_string()),
     };
     (state, finding)
 }
 
-fn git(here: &Here, settings: &Settings) -> Finding {
-    let lacking = if settings.commit { Fault } else { Warning };
-    let Some(git) = Git::at(&here.project.root) else {
-        return lacking(
-            "not installed: the loop runs, but nothing can be committed or rolled back".to_owned(),
+fn git(location: &Location, settings: &Settings) -> Finding {
+    let missing_git =
+        |text: &str| if settings.commit { Fault(text.into()) } else { Warning(text.into()) };
+    let Some(git) = Git::at(&location.project.root) else {
+        return missing_git(
+            "not installed: the loop runs, but nothing can be committed or rolled back",
         );
     };
-    let repository = match Repository::open(&here.project.root) {
-        Ok(repository) => repository,
-        Err(error) => return Fault(error.to_string()),
-    };
-    match repository {
-        None => lacking(
-            "no repository here: nothing can be committed or rolled back. Run `git init`"
-                .to_owned(),
+    match Repository::open(&location.project.root) {
+        Err(error) => Fault(error.to_string()),
+        Ok(None) => missing_git(
+            "no repository here: nothing can be committed or rolled back. Run `git init`",
         ),
-        Some(_) if !git.has_identity() => lacking(
-            "no identity, so commits will fail. Set user.name and user.email with `git config`"
-                .to_owned(),
+        Ok(Some(_)) if !git.has_identity() => missing_git(
+            "no identity, so commits will fail. Set user.name and user.email with `git config`",
         ),
-        Some(_) => Fine(git.run(&["--version"]).unwrap_or_default()),
+        Ok(Some(_)) => Passed(git.run(&["--version"]).unwrap_or_default()),
     }
 }
 
-fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
-    let inputs = match here.project.inputs(settings) {
+fn plan(location: &Location, settings: &Settings) -> Vec<Finding> {
+    let inputs = match location.project.inputs(settings) {
         Ok(inputs) => inputs,
         Err(error) => return vec![Fault(error.to_string())],
     };
@@ -188,23 +169,23 @@ fn plan(here: &Here, settings: &Settings) -> Vec<Finding> {
         Some(name) if tally.open == 0 => {
             Warning(format!("every required task in {name} is done already"))
         }
-        Some(name) => Fine(format!("{name} has {} to do", text::count(tally.open, "task"))),
+        Some(name) => Passed(format!("{name} has {} to do", text::count(tally.open, "task"))),
     };
     remarks.into_iter().map(Warning).chain([plan]).collect()
 }
 
 async fn version(agent: &Agent, scope: &ProcessScope) -> Finding {
-    let Some(asking) = agent.version_command() else {
-        return Fine(format!("{} (not run)", agent.describe()));
+    let Some(command) = agent.version_command() else {
+        return Passed(format!("{} (not run)", agent.describe()));
     };
-    match process::capture(&asking, scope, Duration::from_secs(30)).await {
-        Ok(answer) if answer.code == Some(0) => {
-            Fine(format!("{}, {}", agent.describe(), text::one_line(&answer.stdout, 80)))
+    match process::capture(&command, scope, Duration::from_secs(30)).await {
+        Ok(output) if output.code == Some(0) => {
+            Passed(format!("{}, {}", agent.describe(), text::one_line(&output.stdout, 80)))
         }
-        Ok(answer) => Fault(format!(
+        Ok(output) => Fault(format!(
             "`{} --version` failed; install it again. {}",
             agent.describe(),
-            text::one_line(&answer.stderr, 200)
+            text::one_line(&output.stderr, 200)
         )),
         Err(error) => Fault(format!("{} cannot be started: {error}", agent.describe())),
     }
@@ -215,7 +196,7 @@ fn billing(account: &Account) -> Finding {
         Account::LoggedOut => {
             Fault("Claude Code is not logged in. Run `claude auth login`".to_owned())
         }
-        Account::Subscription | Account::Scripted | Account::Other(..) => Fine(account.billing()),
+        Account::Subscription | Account::Scripted | Account::Other(..) => Passed(account.billing()),
         Account::Unknown => Warning(account.billing()),
         Account::ApiKey(_) | Account::Token | Account::Cloud(_) => {
             Warning(format!("{}. --max-cost sets a budget", account.billing()))
@@ -223,24 +204,20 @@ fn billing(account: &Account) -> Finding {
     }
 }
 
-pub async fn try_gate(here: &Here, gate: &Gate, settings: &Settings) -> Finding {
+pub async fn try_gate(location: &Location, gate: &Gate, settings: &Settings) -> Finding {
     // What sh and cmd exit with when there is no such command.
     const NOT_FOUND: [i32; 3] = [126, 127, 9009];
     let run = &gate.run;
-    let answer = match process::capture(
-        &stack::gate_program(gate, &here.project.root, settings),
-        &ProcessScope::new(None),
-        settings.gate_timeout,
-    )
-    .await
-    {
-        Ok(answer) => answer,
+    let command = stack::gate_program(gate, &location.project.root, settings);
+    let scope = ProcessScope::new(None);
+    let output = match process::capture(&command, &scope, settings.gate_timeout).await {
+        Ok(output) => output,
         Err(error) => return Fault(format!("`{run}` cannot be started: {error}")),
     };
-    let summary = Signature::of("it", &format!("{}\n{}", answer.stdout, answer.stderr)).summary;
-    match answer.code {
-        Some(code) if stack::gate_passes(gate, code, &here.project.root, settings) => {
-            Fine(format!("`{run}` passes"))
+    let summary = Signature::of("it", &format!("{}\n{}", output.stdout, output.stderr)).summary;
+    match output.code {
+        Some(code) if stack::gate_passes(gate, code, &location.project.root, settings) => {
+            Passed(format!("`{run}` passes"))
         }
         Some(code) if NOT_FOUND.contains(&code) => Fault(format!("`{run}` cannot run: {summary}")),
         Some(_) => Warning(format!("`{run}` is red already, so the agent must mend it: {summary}")),

@@ -4,53 +4,45 @@ use std::path::PathBuf;
 
 use super::args::{CreateArgs, ImportArgs, PlannerArgs};
 use super::terminal::{self, Console};
-use super::{Exit, Here, background, setup};
-use crate::host::project::Overrides;
+use super::{Exit, Location, background, inspect, setup};
 use crate::model::problem::Problem;
-use crate::model::settings::Source;
 use crate::model::text;
 use crate::setup::import::{self, Material, Request};
 
 pub fn import(args: &ImportArgs) -> Exit {
     let stem = args.file.file_stem().unwrap_or_default().to_string_lossy();
     let folder = args.name.clone().unwrap_or_else(|| PathBuf::from(stem.trim().replace(' ', "-")));
-    make(Material::File(&args.file), folder.clone(), args.stories, &args.planner)?;
+    make_project(Material::File(&args.file), folder.clone(), args.stories, &args.planner)?;
     let files = if args.stories { import::STORY_PLAN } else { "PROMPT.md and @fix_plan.md" };
-    setup::next(&folder, &format!("read {files}, and correct what is wrong"));
+    setup::print_next(&folder, &format!("read {files}, and correct what is wrong"));
     Ok(0)
 }
 
 pub fn create(args: &CreateArgs) -> Exit {
-    make(Material::Description(&args.description), args.name.clone(), true, &args.planner)?;
+    make_project(Material::Description(&args.description), args.name.clone(), true, &args.planner)?;
     if args.start {
         let line = ["run", "--background"].map(Into::into);
-        return background::start(&Here::exactly(&args.name)?, &line);
+        return background::start(&Location::exactly(&args.name)?, &line);
     }
-    setup::next(&args.name, &format!("read {}, and correct what is wrong", import::STORY_PLAN));
+    setup::print_next(
+        &args.name,
+        &format!("read {}, and correct what is wrong", import::STORY_PLAN),
+    );
     Ok(0)
 }
 
-fn make(
+fn make_project(
     material: Material,
     folder: PathBuf,
     stories: bool,
     planner: &PlannerArgs,
 ) -> Result<(), Problem> {
-    let mut overrides = Overrides::default();
-    if let Some(model) = planner.plan_model.as_deref() {
-        overrides.flags.set(
-            "plan_model",
-            &model.into(),
-            Source::Flag("--plan-model".to_owned()),
-        )?;
-    }
+    let model = planner.plan_model.as_deref();
+    let overrides = inspect::flag_override("--plan-model", "plan_model", model)?;
     let request = Request { material, folder, stories, offline: planner.offline, overrides };
     let (made, tally) = import::import(&request, &mut Console::new(false))?;
-    setup::tell(&request.folder, &made);
-    terminal::print(&format!(
-        "The plan has {}, of which {} required and open.",
-        text::count(tally.total, "task"),
-        tally.open
-    ));
+    setup::print_created(&request.folder, &made);
+    let (total, open) = (text::count(tally.total, "task"), tally.open);
+    terminal::print(&format!("The plan has {total}, of which {open} required and open."));
     Ok(())
 }

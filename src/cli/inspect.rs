@@ -4,78 +4,63 @@ use std::collections::HashMap;
 
 use serde_json::{Map, json};
 
-use super::{Exit, Here, terminal};
+use super::{Exit, Location, terminal};
 use crate::engine::State;
-use crate::engine::breaker::Counts;
-use crate::host::clock;
 use crate::host::project::stack::Found;
 use crate::host::project::{Config, Overrides};
 use crate::host::store::journal::Journal;
 use crate::model::problem::Problem;
 use crate::model::settings::{KEYS, Resolved, Settings, Source};
-use crate::run::{self};
+use crate::model::text;
+use crate::run;
+use crate::view::listings;
 use crate::view::render::Tone;
 
-use crate::model::text;
-
-pub fn resolve(here: &Here, state: &State, overrides: &Overrides) -> Result<Resolved, Problem> {
-    Ok(Config::load(&here.project, overrides)?.resolve(&state.carried.held_settings)?)
+pub fn resolve(
+    location: &Location,
+    state: &State,
+    overrides: &Overrides,
+) -> Result<Resolved, Problem> {
+    Ok(Config::load(&location.project, overrides)?.resolve(&state.carried.held_settings)?)
 }
 
-/// A plan that cannot be read adds none.
-pub fn gates(here: &Here, settings: &Settings, state: &State) -> Found {
-    let (_, plan) = here.project.plan(settings).unwrap_or_default();
-    run::gates_in_force(&here.project, settings, &plan, &state.carried.held_gates)
+/// Returns the settings, with the plan file that the last start used.
+pub fn last_run_settings(location: &Location, state: &State) -> Result<Settings, Problem> {
+    let mut settings = resolve(location, state, &Overrides::default())?.settings();
+    settings.plan_file = state.now.start.plan_file.clone().or(settings.plan_file);
+    Ok(settings)
 }
 
-pub fn circuit(here: &Here) -> Exit {
-    let state = Journal::read(&here.store)?.state;
-    let (breaker, settings) =
-        (&state.breaker, resolve(here, &state, &Overrides::default())?.settings().circuit_breaker);
-    terminal::print_toned(
-        Tone::Strong,
-        &format!(
-            "The circuit breaker is {}{}",
-            breaker.circuit().name(),
-            if settings.enabled { "" } else { ", and switched off" }
-        ),
-    );
-    for ((name, count), (_, most)) in
-        breaker.counts.named().into_iter().zip(Counts::thresholds(&settings).named())
-    {
-        terminal::print(&format!("  {name:<20}{count} of {most} loops"));
+/// Returns the overrides for a command whose only setting, `key`, is given by `flag`.
+pub fn flag_override(flag: &str, key: &str, value: Option<&str>) -> Result<Overrides, Problem> {
+    let mut overrides = Overrides::default();
+    if let Some(value) = value {
+        overrides.flags.set(key, &value.into(), Source::Flag(flag.to_owned()))?;
     }
-    for shift in &breaker.history {
-        terminal::print(&format!(
-            "{}  {} -> {}: {}",
-            clock::date_and_time(shift.at),
-            shift.from.name(),
-            shift.to.name(),
-            shift.reason
-        ));
-    }
-    if let Some(opened) =
-        breaker.history.last().filter(|last| last.to == crate::engine::breaker::Circuit::Open)
-    {
-        terminal::print(&format!(
-            "A start from {} gets one trial loop. To close it now: ralph-loop --reset-circuit",
-            clock::moment(opened.at + settings.cooldown)
-        ));
-    }
+    Ok(overrides)
+}
+
+/// Returns the gates in force. A plan that cannot be read adds no gates.
+pub fn gates(location: &Location, settings: &Settings, state: &State) -> Found {
+    let (_, plan) = location.project.plan(settings).unwrap_or_default();
+    run::gates_in_force(&location.project, settings, &plan, &state.carried.held_gates)
+}
+
+pub fn circuit(location: &Location) -> Exit {
+    let state = Journal::read(&location.store)?.state;
+    let settings = resolve(location, &state, &Overrides::default())?.settings();
+    terminal::print_lines(&listings::breaker(&state, &settings.circuit_breaker));
     Ok(0)
 }
 
-pub fn tasks(here: &Here, plan_file: Option<String>, as_json: bool) -> Exit {
-    let mut overrides = Overrides::default();
-    plan_file
-        .map(|name| {
-            overrides.flags.set("plan_file", &name.into(), Source::Flag("--plan".to_owned()))
-        })
-        .transpose()?;
-    let state = Journal::read(&here.store)?.state;
-    let settings = resolve(here, &state, &overrides)?.settings();
-    let (file, plan) = here.project.plan(&settings)?;
-    file.iter().filter_map(|file| file.choice()).for_each(|choice| terminal::warn(&choice));
+pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> Exit {
+    let overrides = flag_override("--plan", "plan_file", plan_file.as_deref())?;
+    let state = Journal::read(&location.store)?.state;
+    let settings = resolve(location, &state, &overrides)?.settings();
+    let (file, plan) = location.project.plan(&settings)?;
+    if let Some(choice) = file.as_ref().and_then(|file| file.choice()) {
+        terminal::warn(&choice);
+    }
     let name = file.map(|file| file.document.name);
     if as_json {
         terminal::print_json(&json!({"plan": name, "tasks": plan.tasks}));
@@ -92,17 +77,9 @@ pub fn tasks(here: &Here, plan_file: Option<String>, as_json: bool) -> Exit {
             Some(on) => format!(" (after {})", text::list(on, 5)),
             None => String::new(),
         };
-        let line = format!(
-            "{:>3} [{}] {}{}",
-            task.id,
-            if task.done { 'x' } else { ' ' },
-            task.title,
-            remark
-        );
-        terminal::print_toned(
-            if task.blocks_completion() { Tone::Plain } else { Tone::Debug },
-            &line,
-        );
+        let tick = if task.done { 'x' } else { ' ' };
+        let tone = if task.blocks_completion() { Tone::Plain } else { Tone::Debug };
+        terminal::print_toned(tone, &format!("{:>3} [{tick}] {}{remark}", task.id, task.title));
     }
     let tally = plan.tally();
     terminal::print(&match name {
@@ -117,20 +94,15 @@ pub fn tasks(here: &Here, plan_file: Option<String>, as_json: bool) -> Exit {
     Ok(0)
 }
 
-pub fn config(here: &Here, file: Option<String>, as_json: bool) -> Exit {
-    let state = Journal::read(&here.store)?.state;
-    let resolved = resolve(
-        here,
-        &state,
-        &Overrides { files: file.into_iter().collect(), ..Overrides::default() },
-    )?;
+pub fn config(location: &Location, file: Option<String>, as_json: bool) -> Exit {
+    let state = Journal::read(&location.store)?.state;
+    let overrides = Overrides { files: file.into_iter().collect(), ..Overrides::default() };
+    let resolved = resolve(location, &state, &overrides)?;
     resolved.warnings().iter().for_each(|warning| terminal::warn(warning));
     if as_json {
         let entry = |name: &str| {
-            (
-                name.to_owned(),
-                json!({"value": resolved.value(name), "source": resolved.source(name).to_string()}),
-            )
+            let source = resolved.source(name).to_string();
+            (name.to_owned(), json!({"value": resolved.value(name), "source": source}))
         };
         terminal::print_json(&KEYS.iter().map(|key| entry(key.name)).collect::<Map<_, _>>());
         return Ok(0);
@@ -143,19 +115,16 @@ pub fn config(here: &Here, file: Option<String>, as_json: bool) -> Exit {
             }
             value => value.to_string(),
         };
-        let tone =
-            if *resolved.source(key.name) == Source::Default { Tone::Plain } else { Tone::Strong };
-        terminal::print_toned(
-            tone,
-            &format!("{:<41} {value:<12} ({})", key.name, resolved.source(key.name)),
-        );
+        let source = resolved.source(key.name);
+        let tone = if *source == Source::Default { Tone::Plain } else { Tone::Strong };
+        terminal::print_toned(tone, &format!("{:<41} {value:<12} ({source})", key.name));
     }
-    let gates = gates(here, &resolved.settings(), &state).gates;
+    let gates = gates(location, &resolved.settings(), &state).gates;
     let gates = text::list(gates.iter().map(|gate| &gate.run), usize::MAX);
     terminal::print(&format!(
-        "\nGates in force: {}\nState folder: {}",
-        if gates.is_empty() { "none" } else { &gates },
-        here.store.folder.display()
+        "\nGates in force: {}",
+        if gates.is_empty() { "none" } else { &gates }
     ));
+    terminal::print(&format!("State folder: {}", location.store.folder.display()));
     Ok(0)
 }

@@ -13,7 +13,7 @@ use crate::update::COMMANDS;
 /// The hidden first argument with which the packaging scripts ask for these files.
 pub const WRITE: &str = "__manuals";
 
-/// One script for all five commands.
+/// Prints one script for all five commands.
 pub fn completions(shell: Shell) -> Exit {
     let scripts = COMMANDS.map(|command| script(shell, command)).concat();
     // PowerShell takes `using` only at the top.
@@ -51,7 +51,7 @@ fn script(shell: Shell, command: &'static str) -> String {
     String::from_utf8_lossy(&script).into_owned()
 }
 
-/// The grammar less its hidden parts, which clap would offer with the rest.
+/// Returns the grammar without its hidden parts, which clap would offer with the rest.
 fn visible(command: &'static str) -> clap::Command {
     fn pruned(full: &clap::Command) -> clap::Command {
         let flags = full.get_arguments().filter(|flag| !flag.is_hide_set()).cloned();

@@ -2,6 +2,7 @@
 
 mod args;
 mod background;
+mod bare_flags;
 mod control;
 mod demo;
 mod doctor;
@@ -9,7 +10,6 @@ mod emit;
 mod history;
 mod import;
 mod inspect;
-mod mainline;
 mod manuals;
 mod monitor;
 mod parse;
@@ -62,7 +62,7 @@ pub fn main(program: &'static str) -> ExitCode {
 
 fn code(exit: Exit) -> u8 {
     exit.unwrap_or_else(|error| {
-        terminal::complain(&error.to_string());
+        terminal::print_error(&error.to_string());
         1
     })
 }
@@ -72,73 +72,69 @@ fn dispatch(command: Command) -> Exit {
         Command::Run(args) => run::run(&args),
         Command::Setup(args) => setup::setup(&args.name),
         Command::Init { backend: Some(agent), .. } => {
-            setup::init_yaml(&Here::exactly(Path::new("."))?, &agent)
+            setup::init_yaml(&Location::in_cwd()?, &agent)
         }
         Command::Emit { topic, payload, .. } => emit::emit(&topic, &payload.join(" ")),
-        Command::Init { no_gates, .. } => setup::init(&Here::exactly(Path::new("."))?, !no_gates),
+        Command::Init { no_gates, .. } => setup::init(&Location::in_cwd()?, !no_gates),
         Command::Import(args) => import::import(&args),
         Command::Demo { monitor } => demo::demo(monitor),
-        Command::Monitor(args) => monitor::monitor(&Here::at(&args.folder)?, args.refresh_interval),
-        Command::Report { format, folder } => report::report(&Here::at(&folder)?, format),
+        Command::Monitor(args) => {
+            monitor::monitor(&Location::at(&args.folder)?, args.refresh_interval)
+        }
+        Command::Report { format, folder } => report::report(&Location::at(&folder)?, format),
         Command::Status { json, all: true, .. } => status::all(json),
-        Command::Status { json, folder, .. } => status::status(&Here::at(&folder)?, json),
-        Command::Tasks { json, plan } => inspect::tasks(
-            &if plan.is_some() { Here::exactly(Path::new(".")) } else { Here::find() }?,
-            plan,
-            json,
-        ),
-        Command::Config { json, file } => inspect::config(&Here::find()?, file, json),
-        Command::Doctor { no_gates } => doctor::doctor(&Here::find()?, !no_gates),
-        Command::Diff { number, all } => history::diff(&Here::find()?, number, all),
-        Command::Rollback { list: true, .. } => history::list_saves(&Here::find()?),
+        Command::Status { json, folder, .. } => status::status(&Location::at(&folder)?, json),
+        Command::Tasks { json, plan: None } => inspect::tasks(&Location::find()?, None, json),
+        Command::Tasks { json, plan } => inspect::tasks(&Location::in_cwd()?, plan, json),
+        Command::Config { json, file } => inspect::config(&Location::find()?, file, json),
+        Command::Doctor { no_gates } => doctor::doctor(&Location::find()?, !no_gates),
+        Command::Diff { number, all } => history::diff(&Location::find()?, number, all),
+        Command::Rollback { list: true, .. } => history::list_saves(&Location::find()?),
         Command::Rollback { number, save, .. } => history::rollback(
-            &Here::find()?,
+            &Location::find()?,
             number.map(Target::Loop).or(save.map(Target::Save)).unwrap_or(Target::Undo),
         ),
-        Command::Stop { now } => control::stop(&Here::find()?, now),
+        Command::Stop { now } => control::stop(&Location::find()?, now),
         Command::Update { check, from } => update::update(from, check),
         Command::Completions { shell } => manuals::completions(shell),
         Command::Create(args) => import::create(&args),
-        Command::Skip { id } => control::skip(&Here::find()?, &id),
-        Command::Retry { id } => control::retry(&Here::find()?, &id),
-        Command::Pause => control::pause(&Here::find()?),
-        Command::Resume => control::resume(&Here::find()?),
-        Command::Say { words } => control::say(&Here::find()?, &words.join(" ")),
+        Command::Skip { id } => control::skip(&Location::find()?, &id),
+        Command::Retry { id } => control::retry(&Location::find()?, &id),
+        Command::Pause => control::pause(&Location::find()?),
+        Command::Resume => control::resume(&Location::find()?),
+        Command::Say { note } => control::say(&Location::find()?, &note.join(" ")),
     }
 }
 
-/// The project that a command is about.
-struct Here {
+/// The project that a command acts on, and its state folder.
+struct Location {
     project: Project,
     store: Store,
 }
 
-impl Here {
+impl Location {
     fn find() -> Result<Self, Problem> {
         Self::at(Path::new("."))
     }
 
-    /// From inside a project that has had a run, that project; unless this folder is one itself.
+    fn in_cwd() -> Result<Self, Problem> {
+        Self::exactly(Path::new("."))
+    }
+
+    /// Returns `folder` if it has a prompt or a plan. Otherwise, returns the nearest enclosing
+    /// project that has had a run, if there is one.
     fn at(folder: &Path) -> Result<Self, Problem> {
-        let here = Self::exactly(folder)?;
+        let location = Self::exactly(folder)?;
         // `scripts/ralph` and `.ralph` hold a project's files, and are not the project.
         let is_inner =
-            ["scripts/ralph", ".ralph"].iter().any(|inner| here.project.root.ends_with(inner));
-        if !is_inner
-            && PROMPTS
-                .iter()
-                .chain(&PLANS)
-                .chain(&STORIES)
-                .any(|name| here.project.find(name).is_some())
-        {
-            return Ok(here);
+            ["scripts/ralph", ".ralph"].iter().any(|inner| location.project.root.ends_with(inner));
+        let mut inputs = PROMPTS.iter().chain(&PLANS).chain(&STORIES);
+        if !is_inner && inputs.any(|name| location.project.find(name).is_some()) {
+            return Ok(location);
         }
-        let around = here
-            .project
-            .root
-            .ancestors()
-            .find(|root| here.store.home.project(root).path("runs").exists());
-        around.map(Path::to_owned).map_or(Ok(here), |root| Self::exactly(&root))
+        let has_runs = |root: &&Path| location.store.home.project(root).path("runs").exists();
+        let enclosing = location.project.root.ancestors().find(has_runs).map(Path::to_owned);
+        enclosing.map_or(Ok(location), |root| Self::exactly(&root))
     }
 
     fn exactly(folder: &Path) -> Result<Self, Problem> {

@@ -5,22 +5,19 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Exit, Here, terminal};
+use super::{Exit, Location, terminal};
 use crate::engine::Outcome;
-use crate::view::monitor::{self, Monitor};
-
 use crate::host::process;
 use crate::host::project::Project;
 use crate::model::problem::Problem;
 use crate::run::{self, Options};
 use crate::view::history::Follower;
-use crate::view::render::Line;
-use crate::view::render::Reporter;
-use crate::view::render::Tone;
+use crate::view::monitor::{self, Monitor};
+use crate::view::render::{Line, Reporter, Tone};
 
-pub fn monitor(here: &Here, interval: Duration) -> Exit {
+pub fn monitor(location: &Location, interval: Duration) -> Exit {
     if !monitor::has_terminal() {
-        terminal::print(&monitor::snapshot(&Follower::open_recent(&here.store)?.view()));
+        terminal::print(&monitor::snapshot(&Follower::open_recent(&location.store)?.view()));
         return Ok(0);
     }
     // A signal must not end the process with the terminal still taken over.
@@ -28,8 +25,8 @@ pub fn monitor(here: &Here, interval: Duration) -> Exit {
         process::interrupted().map_err(|error| Problem::system("listen for signals", error))?;
     let is_interrupted = || interrupted.load(Ordering::SeqCst);
     Monitor {
-        project: &here.project,
-        store: &here.store,
+        project: &location.project,
+        store: &location.store,
         interval,
         colour: terminal::colour_is_wanted(),
         owns_the_run: false,
@@ -39,8 +36,8 @@ pub fn monitor(here: &Here, interval: Duration) -> Exit {
 }
 
 /// Runs the loop on a thread of its own, so that nothing the monitor does can hold it up.
-/// The last picture stays for `linger`.
-pub fn run_watched(
+/// The monitor stays open for `linger` after the run ends.
+pub fn run_in_monitor(
     options: &Options,
     plain: &mut dyn Reporter,
     linger: Duration,
@@ -56,7 +53,7 @@ pub fn run_watched(
     let (under_way, is_under_way) = mpsc::channel();
     std::thread::scope(|scope| {
         let run = scope.spawn(|| {
-            run::run(options, &mut Covered { output: &output, under_way: Some(under_way) })
+            run::run(options, &mut BehindMonitor { output: &output, under_way: Some(under_way) })
         });
         if is_under_way.recv().is_ok() {
             let monitor = Monitor {
@@ -74,19 +71,13 @@ pub fn run_watched(
                         || (!in_use && ended.get_or_insert_with(Instant::now).elapsed() >= linger))
             });
             let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
-            let failure = shown.err().map(|error| {
-                Line::new(
-                    Tone::Warning,
-                    format!("Note: the monitor closed ({error}). The run goes on."),
-                )
-            });
-            output
-                .held_back
-                .take()
-                .into_iter()
-                .flatten()
-                .chain(failure)
-                .for_each(|line| output.plain.line(&line));
+            for line in output.held_back.take().unwrap_or_default() {
+                output.plain.line(&line);
+            }
+            if let Err(error) = shown {
+                let note = format!("Note: the monitor closed ({error}). The run goes on.");
+                output.plain.line(&Line::new(Tone::Warning, note));
+            }
         }
         run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
@@ -98,24 +89,27 @@ struct Output<'a> {
     held_back: Option<Vec<Line>>,
 }
 
-/// Prints the opening lines, and any early ending, before the monitor takes over.
-struct Covered<'a, 'b> {
+/// Prints lines until the run first sets a status. Then it opens the monitor and holds lines back.
+struct BehindMonitor<'a, 'b> {
     output: &'a Mutex<Output<'b>>,
     under_way: Option<Sender<()>>,
 }
 
-impl Reporter for Covered<'_, '_> {
+impl Reporter for BehindMonitor<'_, '_> {
     fn line(&mut self, line: &Line) {
         let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut output.held_back {
-            Some(lines) => lines.extend((line.tone != Tone::Activity).then(|| line.clone())),
+            Some(_) if line.tone == Tone::Activity => {}
+            Some(lines) => lines.push(line.clone()),
             None => output.plain.line(line),
         }
     }
 
     fn status(&mut self, status: Option<&str>) {
         let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(under_way) = self.under_way.take_if(|_| status.is_some()) {
+        if status.is_some()
+            && let Some(under_way) = self.under_way.take()
+        {
             output.held_back = Some(Vec::new());
             let _ = under_way.send(());
         }

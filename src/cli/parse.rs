@@ -1,16 +1,19 @@
-//! From the words that were typed, in any of their spellings, to a command.
+//! Parses the arguments, in any of their spellings, into a command.
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches};
 
 use super::args::{Command, ImportArgs, MonitorArgs, Ralph, SetupArgs, grammar};
 use super::run_args::RunArgs;
-use super::{mainline, spelling};
-use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches};
-use std::ffi::OsString;
+use super::{bare_flags, spelling};
+use crate::model::text;
 
 pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap::Error> {
-    let is_mainline = program == "ralph" && mainline::is_meant(given);
-    let mut grammar = if is_mainline {
-        mainline::grammar(grammar("ralph-run").name("ralph"))
+    let is_bare = program == "ralph" && bare_flags::are_used(given);
+    let mut grammar = if is_bare {
+        bare_flags::grammar(grammar("ralph-run").name("ralph"))
     } else {
         grammar(program)
     };
@@ -19,9 +22,9 @@ pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap:
     let matches = grammar
         .try_get_matches_from_mut([program.into()].into_iter().chain(standard.iter().cloned()))?;
     let mut command = match program {
-        _ if is_mainline => {
+        _ if is_bare => {
             let mut args = RunArgs::from_arg_matches(&matches)?;
-            mainline::translate(&matches, &mut args);
+            bare_flags::translate(&matches, &mut args);
             Command::Run(Box::new(args))
         }
         "ralph-import" => Command::Import(ImportArgs::from_arg_matches(&matches)?),
@@ -33,7 +36,7 @@ pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap:
     if let Command::Run(args) = &mut command {
         let refuse =
             |message: String| clap::Error::raw(ErrorKind::ValueValidation, format!("{message}\n"));
-        if let Some(mistake) = stray_word(&args.words, is_mainline) {
+        if let Some(mistake) = mistyped_description(&args.description, is_bare) {
             return Err(refuse(mistake));
         }
         args.layer().map_err(|error| refuse(error.to_string()))?;
@@ -42,27 +45,28 @@ pub fn parse(program: &'static str, given: &[OsString]) -> Result<Command, clap:
     Ok(command)
 }
 
-/// Words are a description, and so start a paid run, unless they look like a slip.
-fn stray_word(words: &[String], takes_none: bool) -> Option<String> {
+/// Returns an error message if the description looks like a mistyped command or flag. This
+/// matters because any other description starts a paid run.
+fn mistyped_description(words: &[String], is_bare: bool) -> Option<String> {
     let (word, grammar) = (words.first()?, Ralph::command());
     let commands: Vec<_> = grammar.get_subcommands().map(clap::Command::get_name).collect();
     let lower = word.to_lowercase().replace("cancel-ralph", "stop").replace("cancel", "stop");
-    let command =
-        crate::model::text::suggest(&lower, &commands).or((lower == "help").then_some("help"));
-    let takes_one = words.len() == 2 && matches!(&*lower, "skip" | "retry" | "diff" | "rollback");
-    let fix = match command.filter(|_| words.len() == 1 || takes_one) {
-        _ if words.len() == 1 && word.parse::<f64>().is_ok() => {
+    let command = text::suggest(&lower, &commands).or((lower == "help").then_some("help"));
+    let is_alone = words.len() == 1;
+    let has_operand = words.len() == 2 && matches!(&*lower, "skip" | "retry" | "diff" | "rollback");
+    let fix = match command {
+        _ if is_alone && word.parse::<f64>().is_ok() => {
             format!("To limit the loops, use --max-loops {word}")
         }
-        _ if words.len() == 1 && matches!(&*lower, "start" | "run" | "go") => {
+        _ if is_alone && matches!(&*lower, "start" | "run" | "go") => {
             "The loop starts without it".to_owned()
         }
-        Some(command) => format!("Did you mean `ralph {command}`?"),
-        None if words.len() == 1 && std::path::Path::new(word).exists() => {
+        Some(command) if is_alone || has_operand => format!("Did you mean `ralph {command}`?"),
+        _ if is_alone && std::path::Path::new(word).exists() => {
             "Give a file with --plan or --prompt-file, or go into the folder".to_owned()
         }
-        None if takes_none => "The goal belongs in PROMPT.md; --help lists the flags".to_owned(),
-        None => return None,
+        _ if is_bare => "The goal belongs in PROMPT.md; --help lists the flags".to_owned(),
+        _ => return None,
     };
     Some(format!("unexpected argument '{word}'. {fix}"))
 }
@@ -96,10 +100,8 @@ mod tests {
             let args = run_args("ralph-loop", line).unwrap();
             assert_eq!(Resolved::of([&args.layer().unwrap()]).settings().max_loops, 5, "{line}");
         }
-        assert!(
-            run_args("ralph-loop", "-Verbose:$true -rv")
-                .is_ok_and(|args| args.verbose && args.resume)
-        );
+        let args = run_args("ralph-loop", "-Verbose:$true -rv").unwrap();
+        assert!(args.verbose && args.resume);
         assert!(run_args("ralph-loop", "-Verbose:$false").is_ok_and(|args| !args.verbose));
     }
 
@@ -108,11 +110,8 @@ mod tests {
         let manual = include_str!("../../docs/commands.md");
         for command in grammar("ralph").get_subcommands() {
             assert!(manual.contains(&format!("`ralph {}", command.get_name())), "{command}");
-            for flag in command
-                .get_arguments()
-                .filter(|flag| !flag.is_hide_set())
-                .filter_map(clap::Arg::get_long)
-            {
+            let visible = command.get_arguments().filter(|flag| !flag.is_hide_set());
+            for flag in visible.filter_map(clap::Arg::get_long) {
                 assert!(manual.contains(&format!("--{flag}")), "{flag}");
             }
         }
@@ -133,19 +132,14 @@ mod tests {
             );
             assert_eq!(resolved.warnings().len(), 1);
         }
-        assert!(
-            Resolved::of([&run_args("ralph", "--sandbox docker").unwrap().layer().unwrap()])
-                .may_run()
-                .is_err()
-        );
+        let layer = run_args("ralph", "--sandbox docker").unwrap().layer().unwrap();
+        assert!(Resolved::of([&layer]).may_run().is_err());
     }
 
     #[test]
     fn short_flags_differ_by_command() {
-        assert_eq!(
-            run_args("ralph-loop", "-c DONE").unwrap().completion_promise.as_deref(),
-            Some("DONE")
-        );
+        let args = run_args("ralph-loop", "-c DONE").unwrap();
+        assert_eq!(args.completion_promise.as_deref(), Some("DONE"));
         assert_eq!(run_args("ralph", "run -c my.json").unwrap().config.as_deref(), Some("my.json"));
     }
 

@@ -1,17 +1,16 @@
 //! `ralph report`.
 
 use super::args::Format;
-use super::{Exit, Here, terminal};
+use super::{Exit, Location, terminal};
 use crate::model::problem::Problem;
 use crate::view::history::Follower;
 use crate::view::report::{self, Report};
 
-pub fn report(here: &Here, format: Format) -> Exit {
-    let follower = Follower::open(&here.store)?;
+pub fn report(location: &Location, format: Format) -> Exit {
+    let follower = Follower::open(&location.store)?;
     if follower.view().state.number == 0 {
-        return Err(Problem::refused(
-            "this project has had no run to report on. Start one with `ralph-loop`".to_owned(),
-        ));
+        let cause = "this project has had no run to report on";
+        return Err(Problem::setup(cause, "Start one with `ralph-loop`"));
     }
     let report = Report::of(&follower.view(), &follower.plan());
     match format {

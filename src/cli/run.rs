@@ -1,10 +1,10 @@
 //! `ralph run` and `ralph-loop`.
 
-use std::path::Path;
+use std::time::Duration;
 
 use super::run_args::RunArgs;
 use super::terminal::{self, Console, Unwatched};
-use super::{Exit, Here, background, inspect};
+use super::{Exit, Location, background, inspect, monitor, status};
 use crate::engine::Event;
 use crate::engine::breaker::Circuit;
 use crate::host::clock;
@@ -13,32 +13,33 @@ use crate::host::store::ledger::Ledger;
 use crate::model::problem::Problem;
 use crate::model::settings::{self, Source};
 use crate::run::{self, Continuity, Options};
-use crate::view::render::Tone;
+use crate::view::render::{self, Tone};
 use crate::view::state_files::{Log, StateFiles};
 
 pub fn run(args: &RunArgs) -> Exit {
     // These are about the project's last run, so they work from any folder inside it.
     match args {
-        RunArgs { status: true, .. } => return super::status::status(&Here::find()?, false),
-        RunArgs { circuit_status: true, .. } => return inspect::circuit(&Here::find()?),
-        RunArgs { reset_circuit: true, .. } => return reset_circuit(&Here::find()?),
+        RunArgs { status: true, .. } => return status::status(&Location::find()?, false),
+        RunArgs { circuit_status: true, .. } => return inspect::circuit(&Location::find()?),
+        RunArgs { reset_circuit: true, .. } => return reset_circuit(&Location::find()?),
         _ => {}
     }
     run_here(args).or_else(|error| {
-        let (here, around) = (Here::exactly(Path::new("."))?.project, Here::find()?.project.root);
-        if here.root == around || error != here.no_prompt(PROMPTS[0]) {
+        let project = Location::in_cwd()?.project;
+        let enclosing = Location::find()?.project.root;
+        if project.root == enclosing || error != project.no_prompt(PROMPTS[0]) {
             return Err(error);
         }
-        let cause = format!("this folder is inside the project {}", around.display());
+        let cause = format!("this folder is inside the project {}", enclosing.display());
         Err(Problem::setup(cause, "Start the loop there"))
     })
 }
 
 fn run_here(args: &RunArgs) -> Exit {
-    let here = Here::exactly(Path::new("."))?;
+    let location = Location::in_cwd()?;
     let options = Options {
-        folder: here.project.root.clone(),
-        home: here.store.home.clone(),
+        folder: location.project.root.clone(),
+        home: location.store.home.clone(),
         overrides: Overrides {
             flags: args.layer()?,
             files: args.config.iter().chain(args.hats_file()).cloned().collect(),
@@ -50,35 +51,29 @@ fn run_here(args: &RunArgs) -> Exit {
             (_, true) => Continuity::Resume,
             _ => Continuity::Usual,
         },
-        command: args.to_carry_on(),
+        command: args.restart_command(),
         write_report: crate::view::report::write,
     };
     if let Some(name) = args.hats_file() {
-        if !here.project.root.join(name).exists() {
-            return Err(Problem::refused(format!(
-                "there is no file {name}. Give a file of hats, or -H {}",
-                settings::built_in_hats()
-            )));
+        if !location.project.root.join(name).exists() {
+            let hint = format!("Give a file of hats, or -H {}", settings::built_in_hats());
+            return Err(Problem::setup(format!("there is no file {name}"), hint));
         }
-        let resolved = Config::load(&here.project, &options.overrides)?.resolve(&[])?;
+        let resolved = Config::load(&location.project, &options.overrides)?.resolve(&[])?;
         if !matches!(resolved.source("hats"), Source::File { name: from, .. } if from == name) {
-            return Err(Problem::refused(format!(
-                "{name} has no hats. Put them under a `hats:` key"
-            )));
+            let hint = "Put them under a `hats:` key";
+            return Err(Problem::setup(format!("{name} has no hats"), hint));
         }
     }
-    match args {
-        RunArgs { dry_run: true, .. } => dry_run(&options),
-        RunArgs { monitor: true, .. } => Ok(super::monitor::run_watched(
-            &options,
-            &mut Console::new(args.verbose),
-            std::time::Duration::ZERO,
-        )?
-        .exit_code()),
-        RunArgs { detached: true, .. } => Ok(run::run(&options, &mut Unwatched)?.exit_code()),
-        RunArgs { background: true, .. } => background::start(&here, &args.typed[1..]),
-        _ => Ok(run::run(&options, &mut Console::new(args.verbose))?.exit_code()),
-    }
+    let console = &mut Console::new(args.verbose);
+    let outcome = match args {
+        RunArgs { dry_run: true, .. } => return dry_run(&options),
+        RunArgs { monitor: true, .. } => monitor::run_in_monitor(&options, console, Duration::ZERO),
+        RunArgs { detached: true, .. } => run::run(&options, &mut Unwatched),
+        RunArgs { background: true, .. } => return background::start(&location, &args.typed[1..]),
+        _ => run::run(&options, console),
+    };
+    Ok(outcome?.exit_code())
 }
 
 fn dry_run(options: &Options) -> Exit {
@@ -100,23 +95,17 @@ fn dry_run(options: &Options) -> Exit {
     Ok(0)
 }
 
-fn reset_circuit(here: &Here) -> Exit {
-    let (_lock, mut journal, _) = run::hold_project(&here.store)?;
+fn reset_circuit(location: &Location) -> Exit {
+    let (_lock, mut journal, _) = run::hold_project(&location.store)?;
     let was = journal.state.breaker.circuit();
     if journal.state.number > 0 {
-        journal.record(Event::Circuit(
-            journal.state.breaker.reset("reset by the user", clock::now()),
-        ))?;
-        let (mut views, usage) = (
-            StateFiles::new(&here.project.root),
-            Ledger::of(&here.store, &journal.state.now.start.account).usage()?,
-        );
-        views.log(
-            Log::Breaker,
-            clock::now(),
-            &format!("Breaker {} -> CLOSED: reset by the user", was.name()),
-        )?;
-        views.refresh(&journal.state, &usage, false)?;
+        let reset = journal.state.breaker.reset("reset by the user", clock::now());
+        let line = format!("Breaker {}", render::transition(&reset));
+        journal.record(Event::Circuit(reset))?;
+        let usage = Ledger::of(&location.store, &journal.state.now.start.account).usage()?;
+        let mut files = StateFiles::new(&location.project.root);
+        files.log(Log::Breaker, clock::now(), &line)?;
+        files.refresh(&journal.state, &usage, false)?;
     }
     let before = if was == Circuit::Closed {
         "was closed already".to_owned()
@@ -124,10 +113,10 @@ fn reset_circuit(here: &Here) -> Exit {
         format!("was {}, and is now CLOSED", was.name())
     };
     let again = journal.state.now.start.again();
-    let place = if Here::exactly(Path::new("."))?.project.root == here.project.root {
+    let place = if Location::in_cwd()?.project.root == location.project.root {
         String::new()
     } else {
-        format!(" in {}", here.project.root.display())
+        format!(" in {}", location.project.root.display())
     };
     terminal::print(&format!(
         "The circuit breaker {before}. Start the loop{place} with `{again}`."

@@ -31,7 +31,7 @@ pub struct RunArgs {
     max_usage: Option<String>,
 
     /// The goal, in place of PROMPT.md
-    #[arg(long, value_name = "TEXT", help_heading = "The work", conflicts_with = "words")]
+    #[arg(long, value_name = "TEXT", help_heading = "The work", conflicts_with = "description")]
     goal: Option<String>,
     /// Work in roles: builtin:code-assist, or a file of hats
     #[arg(short = 'H', long, value_name = "HATS", help_heading = "The work")]
@@ -129,10 +129,10 @@ pub struct RunArgs {
     sandbox: Option<String>,
     /// Another tool's flags, which are not acted on.
     #[arg(skip)]
-    pub unused: Vec<String>,
+    pub ignored: Vec<String>,
     /// The goal of a new run, in place of PROMPT.md
     #[arg(value_name = "DESCRIPTION")]
-    pub words: Vec<String>,
+    pub description: Vec<String>,
     /// The whole command line, in the standard spelling.
     #[arg(skip)]
     pub typed: Vec<OsString>,
@@ -143,6 +143,8 @@ impl RunArgs {
         let text = |given: &Option<String>| given.clone().map(Value::from);
         let list = |given: &[String]| (!given.is_empty()).then(|| Value::from(given));
         let switch = |given: bool, value: bool| given.then_some(Value::Bool(value));
+        let description = (!self.description.is_empty()).then(|| self.description.join(" ").into());
+        let built_in_hats = if self.hats_file().is_none() { text(&self.hats) } else { None };
         let flags = [
             ("--max-loops", "max_loops", text(&self.max_loops)),
             ("--max-calls-per-hour", "max_calls_per_hour", text(&self.max_calls_per_hour)),
@@ -155,16 +157,12 @@ impl RunArgs {
             ("--gate", "gates", list(&self.gate)),
             ("--commit", "commit", switch(self.commit, true)),
             ("--goal", "goal", text(&self.goal)),
-            ("--hats", "hats", text(&self.hats).filter(|_| self.hats_file().is_none())),
+            ("--hats", "hats", built_in_hats),
             ("--agent", "agent", text(&self.agent)),
             ("--fallback", "fallback", list(&self.fallback)),
             ("--push", "push", switch(self.push, true)),
             ("--parallel", "parallel", text(&self.parallel)),
-            (
-                "the description",
-                "goal",
-                (!self.words.is_empty()).then(|| self.words.join(" ").into()),
-            ),
+            ("the description", "goal", description),
             ("--completion-promise", "completion_promise", text(&self.completion_promise)),
             ("--exit-on-done", "exit_on_done", switch(self.exit_on_done, true)),
             ("--notify", "notify", switch(self.notify, true)),
@@ -182,12 +180,13 @@ impl RunArgs {
         ];
         let mut layer = Layer::default();
         for (flag, key, value) in flags {
-            value.map(|value| layer.set(key, &value, Source::Flag(flag.to_owned()))).transpose()?;
+            if let Some(value) = value {
+                layer.set(key, &value, Source::Flag(flag.to_owned()))?;
+            }
         }
-        layer.warnings.extend(
-            (!self.unused.is_empty())
-                .then(|| format!("Ralph does not act on {}", self.unused.join(", "))),
-        );
+        if !self.ignored.is_empty() {
+            layer.warnings.push(format!("Ralph does not act on {}", self.ignored.join(", ")));
+        }
         Ok(layer)
     }
 
@@ -195,8 +194,8 @@ impl RunArgs {
         self.hats.as_ref().filter(|name| !name.starts_with("builtin:"))
     }
 
-    /// The command line for starting again: the same, less what was meant for this start alone.
-    pub fn to_carry_on(&self) -> String {
+    /// Returns the command line that starts the run again: this one, without its one-off flags.
+    pub fn restart_command(&self) -> String {
         let mut words = Vec::new();
         for word in self.typed.iter().map(|word| word.to_string_lossy()) {
             match word.split_once('=') {

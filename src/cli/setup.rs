@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::doctor::{self, Finding};
-use super::{Exit, Here, inspect, terminal};
+use super::{Exit, Location, inspect, terminal};
 use crate::host::process;
 use crate::host::project::{CONFIG, Overrides, YAML};
 use crate::model::problem::Problem;
@@ -12,92 +12,80 @@ use crate::setup::scaffold::{self, Made};
 use crate::view::render::Tone;
 
 pub fn setup(folder: &Path) -> Exit {
-    tell(folder, &scaffold::setup_with(folder, Vec::new())?);
-    next(folder, "write your goal in PROMPT.md and your tasks in @fix_plan.md");
+    print_created(folder, &scaffold::setup_with(folder, Vec::new())?);
+    print_next(folder, "write your goal in PROMPT.md and your tasks in @fix_plan.md");
     Ok(0)
 }
 
-pub fn init(here: &Here, run_gates: bool) -> Exit {
-    let proposal = scaffold::init::init(&here.project)?;
-    tell(&here.project.root, &proposal.made);
+pub fn init(location: &Location, run_gates: bool) -> Exit {
+    let proposal = scaffold::init::init(&location.project)?;
+    print_created(&location.project.root, &proposal.made);
     if !proposal.found.gates.is_empty() {
         let gates = text::list(proposal.found.gates.iter().map(|gate| &gate.run), usize::MAX);
-        let fate = if proposal.is_in_force {
+        let outcome = if proposal.is_in_force {
             format!("written to {CONFIG}")
         } else {
             "your own settings are kept".to_owned()
         };
         terminal::print(&format!(
-            "Proposed from the stack ({fate}):\n  gates: {gates}\n  allowed_tools: {}",
+            "Proposed from the stack ({outcome}):\n  gates: {gates}\n  allowed_tools: {}",
             proposal.allowed_tools.join(", ")
         ));
     }
-    let resolved = inspect::resolve(here, &Default::default(), &Overrides::default())?;
+    let resolved = inspect::resolve(location, &Default::default(), &Overrides::default())?;
     resolved.warnings().iter().for_each(|warning| terminal::warn(warning));
     let settings = resolved.settings();
-    let gates = inspect::gates(here, &settings, &Default::default()).gates;
+    let gates = inspect::gates(location, &settings, &Default::default()).gates;
     for notice in proposal.found.notices() {
         Finding::Warning(notice).show("gates");
     }
     if gates.is_empty() {
-        Finding::Warning(format!(
-            "none was found, so nothing will be tested. Set \"gates\" in {CONFIG}"
-        ))
-        .show("gates");
+        let none = format!("none was found, so nothing will be tested. Set \"gates\" in {CONFIG}");
+        Finding::Warning(none).show("gates");
     }
     // A project that asks for a sandbox does not want its commands run here.
-    if run_gates
-        && resolved.may_run().inspect_err(|refusal| terminal::warn(&refusal.to_string())).is_ok()
-    {
+    if run_gates && let Err(refusal) = resolved.may_run() {
+        terminal::warn(&refusal.to_string());
+    } else if run_gates {
         let runtime = process::runtime().map_err(|error| Problem::system("start", error))?;
         for gate in &gates {
-            runtime.block_on(doctor::try_gate(here, gate, &settings)).show("gates");
+            runtime.block_on(doctor::try_gate(location, gate, &settings)).show("gates");
         }
     }
     let is_new = |name: &str| proposal.made.created.iter().any(|created| created == name);
-    next(
-        Path::new("."),
-        if is_new("PROMPT.md") || is_new("@fix_plan.md") {
-            "write your goal in the prompt and your tasks in the plan"
-        } else {
-            "check the tasks with `ralph tasks`"
-        },
-    );
+    let first = if is_new("PROMPT.md") || is_new("@fix_plan.md") {
+        "write your goal in the prompt and your tasks in the plan"
+    } else {
+        "check the tasks with `ralph tasks`"
+    };
+    print_next(Path::new("."), first);
     Ok(0)
 }
 
-pub fn init_yaml(here: &Here, agent: &str) -> Exit {
-    tell(
-        &here.project.root,
-        &scaffold::init::yaml(&here.project, crate::host::agent::capabilities(agent)?.name)?,
-    );
+pub fn init_yaml(location: &Location, agent: &str) -> Exit {
+    let agent = crate::host::agent::capabilities(agent)?.name;
+    print_created(&location.project.root, &scaffold::init::yaml(&location.project, agent)?);
     terminal::print_toned(Tone::Strong, "Next: write your goal in PROMPT.md; then");
     terminal::print(&format!("  ralph run -c {YAML} -H builtin:code-assist"));
     Ok(0)
 }
 
-pub fn tell(folder: &Path, made: &Made) {
+pub fn print_created(folder: &Path, made: &Made) {
     let named = |files: &[String]| {
         text::list(files.iter().filter(|name| !name.ends_with(".gitkeep")), usize::MAX)
     };
-    let (created, kept) = (named(&made.created), named(&made.kept));
-    terminal::print_toned(
-        Tone::Good,
-        &format!(
-            "Set up {}: {}",
-            folder.display(),
-            if created.is_empty() { "nothing was missing" } else { &created }
-        ),
-    );
-    if !kept.is_empty() {
-        terminal::print(&format!("Kept as they were: {kept}"));
+    let (created, existing) = (named(&made.created), named(&made.kept));
+    let created = if created.is_empty() { "nothing was missing" } else { &created };
+    terminal::print_toned(Tone::Good, &format!("Set up {}: {created}", folder.display()));
+    if !existing.is_empty() {
+        terminal::print(&format!("Kept as they were: {existing}"));
     }
     if !made.git.is_empty() {
         terminal::print(&made.git);
     }
 }
 
-pub fn next(folder: &Path, first: &str) {
+pub fn print_next(folder: &Path, first: &str) {
     terminal::print_toned(Tone::Strong, &format!("Next: {first}; then"));
     if folder != Path::new(".") {
         terminal::print(&format!("  cd {}", text::quote_argument(&folder.to_string_lossy())));

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 
 use clap::{Arg, Command};
 
-/// Flags come out as one word each: `--name` or `--name=value`.
+/// Returns the arguments with each flag as one word: `--name` or `--name=value`.
 pub fn standardise(grammar: &Command, given: &[OsString]) -> Vec<OsString> {
-    let (mut command, mut standard) = (grammar, Vec::new());
+    let mut command = grammar;
+    let mut standard = Vec::new();
     let mut given = given.iter().peekable();
     while let Some(argument) = given.next() {
         let text = argument.to_str().unwrap_or_default();
@@ -37,11 +38,11 @@ pub fn standardise(grammar: &Command, given: &[OsString]) -> Vec<OsString> {
                 })
             };
             // PowerShell hands `-Name:"a b"` over as two arguments.
-            let attached = attached.filter(|_| !(text.ends_with(':') && attached == Some("")));
-            if let Some(value) = attached
-                .map(OsString::from)
-                .or_else(|| given.next_if(|next| !is_flag(next)).cloned())
-            {
+            let value = match attached {
+                Some(value) if !(value.is_empty() && text.ends_with(':')) => Some(value.into()),
+                _ => given.next_if(|next| !is_flag(next)).cloned(),
+            };
+            if let Some(value) = value {
                 word.push("=");
                 word.push(value);
             }
@@ -58,7 +59,8 @@ pub fn standardise(grammar: &Command, given: &[OsString]) -> Vec<OsString> {
     standard
 }
 
-/// Word processors turn a flag's hyphen into a dash, and PowerShell takes that too.
+/// Splits a flag into its name and any attached value. A dash counts as a hyphen, as it does in
+/// PowerShell, because word processors turn one into the other.
 fn split_flag(text: &str) -> Option<(&str, Option<&str>)> {
     let flag = text.trim_start_matches(['-', '–', '—']);
     if flag.len() == text.len() || !flag.starts_with(|c: char| c.is_ascii_alphabetic() || c == '?')
@@ -69,35 +71,32 @@ fn split_flag(text: &str) -> Option<(&str, Option<&str>)> {
 }
 
 fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
-    let plain = |name: &str| name.replace(['-', '_'], "").to_lowercase();
-    let wanted = plain(if name == "?" { "help" } else { name });
+    let normalise = |name: &str| name.replace(['-', '_'], "").to_lowercase();
+    let wanted = normalise(if name == "?" { "help" } else { name });
     command.get_arguments().find(|flag| {
         let mut longs =
             flag.get_long().into_iter().chain(flag.get_all_aliases().unwrap_or_default());
-        longs.any(|long| plain(long) == wanted)
-            || flag
-                .get_short()
-                .into_iter()
-                .chain(flag.get_all_short_aliases().unwrap_or_default())
-                .any(|short| name.chars().eq([short]))
+        let short_aliases = flag.get_all_short_aliases().unwrap_or_default();
+        let mut shorts = flag.get_short().into_iter().chain(short_aliases);
+        longs.any(|long| normalise(long) == wanted) || shorts.any(|short| name.chars().eq([short]))
     })
 }
 
-/// `-rv`, `-m5` or an unknown `-x`. Not `-commmit`, which must never be read as `-c ommmit`.
+/// True for `-rv`, `-m5` or an unknown `-x`. False for a typo such as `-commmit`, which must
+/// never be read as `-c ommmit`.
 fn is_short_cluster(command: &Command, text: &str) -> bool {
     let letters =
         text.strip_prefix('-').unwrap_or_default().trim_end_matches(|c: char| c.is_ascii_digit());
-    letters.len() == 1
-        || (!letters.is_empty()
-            && letters
-                .chars()
-                .all(|c| command.get_arguments().any(|flag| flag.get_short() == Some(c))))
+    let is_short = |c| command.get_arguments().any(|flag| flag.get_short() == Some(c));
+    letters.len() == 1 || (!letters.is_empty() && letters.chars().all(is_short))
 }
 
 fn kebab(name: &str) -> String {
     let mut kebab = String::new();
     for (c, previous) in name.chars().zip(" ".chars().chain(name.chars())) {
-        kebab.extend((c.is_uppercase() && previous.is_lowercase()).then_some('-'));
+        if c.is_uppercase() && previous.is_lowercase() {
+            kebab.push('-');
+        }
         kebab.extend(c.to_lowercase());
     }
     kebab

@@ -5,9 +5,7 @@ use std::io::{self, Write};
 use console::{Style, Term};
 
 use crate::model::text;
-use crate::view::render::Line;
-use crate::view::render::Reporter;
-use crate::view::render::Tone;
+use crate::view::render::{Line, Reporter, Tone};
 
 pub fn print(text: &str) {
     let _ = writeln!(io::stdout(), "{}", text::printable(text));
@@ -21,7 +19,13 @@ pub fn print_toned(tone: Tone, text: &str) {
     let _ = writeln!(io::stdout(), "{}", style(tone).apply_to(text::printable(text)));
 }
 
-pub fn complain(message: &str) {
+pub fn print_lines(lines: &[Line]) {
+    for line in lines {
+        print_toned(line.tone, &line.text);
+    }
+}
+
+pub fn print_error(message: &str) {
     let _ = writeln!(io::stderr(), "error: {}", text::printable(message));
 }
 
@@ -50,15 +54,14 @@ pub struct Console {
     terminal: Option<Term>,
     verbose: bool,
     /// The width of the line that is being redrawn.
-    drawn: usize,
+    status_width: usize,
 }
 
 impl Console {
     pub fn new(verbose: bool) -> Self {
-        let terminal = Some(Term::stdout()).filter(|term| {
-            term.is_term() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
-        });
-        Self { terminal, verbose, drawn: 0 }
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        let terminal = Some(Term::stdout()).filter(|term| term.is_term() && !is_dumb);
+        Self { terminal, verbose, status_width: 0 }
     }
 }
 
@@ -76,7 +79,7 @@ impl Reporter for Console {
 
     fn status(&mut self, status: Option<&str>) {
         let Some(terminal) = &self.terminal else { return };
-        if status.is_none() && self.drawn == 0 {
+        if status.is_none() && self.status_width == 0 {
             return;
         }
         // A carriage return and spaces work on every terminal, with no escape sequence.
@@ -84,14 +87,15 @@ impl Reporter for Console {
         let status = text::one_line(status.unwrap_or_default(), 400);
         let status = console::truncate_str(&status, width, "…");
         let used = console::measure_text_width(&status);
-        let padding =
-            " ".repeat(std::mem::replace(&mut self.drawn, used).min(width).saturating_sub(used));
+        let padding = " ".repeat(
+            std::mem::replace(&mut self.status_width, used).min(width).saturating_sub(used),
+        );
         let _ = write!(io::stdout(), "\r{}{padding}\r", style(Tone::Activity).apply_to(status))
             .and_then(|()| io::stdout().flush());
     }
 }
 
-/// For a run that nobody is watching. Its words are in `logs/ralph.log`.
+/// For a run that nobody is watching. Its lines still go to `logs/ralph.log`.
 pub struct Unwatched;
 
 impl Reporter for Unwatched {

@@ -3,7 +3,9 @@
 pub mod advice;
 pub mod diff;
 pub mod history;
+pub mod listings;
 pub mod monitor;
+pub mod project_status;
 pub mod render;
 pub mod report;
 pub mod state_files;
