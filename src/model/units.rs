@@ -34,6 +34,16 @@ impl Add<Duration> for Timestamp {
     }
 }
 
+/// Returns the seconds in a unit of time such as "d", "hours" or "min", by its first letter.
+pub fn seconds_per(unit: &str) -> u32 {
+    match unit.chars().next() {
+        Some('d' | 'D') => 86_400,
+        Some('h' | 'H') => 3600,
+        Some('m' | 'M') => 60,
+        _ => 1,
+    }
+}
+
 fn millis(span: Duration) -> i64 {
     i64::try_from(span.as_millis()).unwrap_or(i64::MAX)
 }
@@ -70,7 +80,7 @@ impl fmt::Display for Usd {
     }
 }
 
-/// Names bytes by their content: a file, or a snapshot of the whole project.
+/// A hash that identifies the contents of a file, or of a snapshot of the whole project.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ContentId(pub String);
 

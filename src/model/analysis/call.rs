@@ -44,7 +44,7 @@ impl CallOutcome {
         *self == Self::OutOfBudget
     }
 
-    /// Only calls that say something about the agent are loops.
+    /// Whether the call counts as a loop. An outage or a limit says nothing about the agent's work.
     pub fn is_loop(&self) -> bool {
         matches!(self, Self::Answered | Self::Failed(_) | Self::TimedOut)
     }
@@ -74,12 +74,12 @@ impl CallReport {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
     pub action: String,
-    /// The `allowed_tools` entry that would allow it. Empty if no entry for that command or file would.
+    /// The `allowed_tools` entry that would allow the action. Empty if no entry would.
     pub rule: String,
 }
 
 impl Denial {
-    /// What the user can do about it, as a sentence without its full stop.
+    /// Returns what the user can do about the denial, as a sentence without its full stop.
     pub fn remedy(&self) -> String {
         if self.rule.is_empty() {
             "No rule for it in allowed_tools would help, so the agent must find another way"

@@ -10,13 +10,14 @@ pub struct Claim {
     pub exit_signal: Option<bool>,
     pub promise: Option<Promise>,
     pub blocked: bool,
-    /// `STATUS: COMPLETE`, which speaks of this loop's task only.
+    /// `STATUS: COMPLETE`, which is about this loop's task only.
     pub complete: bool,
     pub learnings: Vec<String>,
-    /// What it published for the next hat, in order.
+    /// The events that the agent published for the next hat, in order.
     pub handovers: Vec<Handover>,
     pub tasks_completed: Option<u32>,
     pub recommendation: Option<String>,
+    /// The prose says something like "all tasks are complete".
     pub closing_words: bool,
     pub question: Option<String>,
     /// A status block was opened, but its exit signal could not be read.
@@ -49,14 +50,15 @@ impl Handover {
         }
     }
 
-    /// The last ones of a file with one JSON object a line.
+    /// Parses the last handovers of a file that has one JSON object on each line.
     pub fn read_all(lines: &str) -> Vec<Self> {
         let read = |line| {
             let event: serde_json::Value = serde_json::from_str(line).ok()?;
             let payload = event.get("payload").filter(|payload| !payload.is_null());
-            let payload =
-                payload.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
-            Some(Self::of(event["topic"].as_str()?, &payload.unwrap_or_default()))
+            Some(Self::of(
+                event["topic"].as_str()?,
+                &payload.map(text::unquoted).unwrap_or_default(),
+            ))
         };
         let mut last: Vec<_> = lines.lines().rev().filter_map(read).take(MAX_HANDOVERS).collect();
         last.reverse();
@@ -71,15 +73,11 @@ impl Claim {
         for message in messages {
             let (blocks, prose) = split_blocks(message);
             blocks.iter().for_each(|block| claim.read_block(block));
-            claim.promise = without_examples(&prose)
-                .find_map(|line| promise_on(line, promise))
-                .or(claim.promise);
+            let own_lines = without_examples(&prose);
+            let promised = own_lines.iter().find_map(|line| promise_on(line, promise));
+            claim.promise = promised.or(claim.promise);
             if message.contains("<event") {
-                let own_words = without_examples(&prose).collect::<Vec<_>>().join("\n");
-                let events = pattern!(r#"(?ms)^<event topic="([^"]+)">(.*?)</event>$"#)
-                    .captures_iter(&own_words);
-                claim.handovers =
-                    events.take(MAX_HANDOVERS).map(|it| Handover::of(&it[1], &it[2])).collect();
+                claim.handovers = handovers_in(&own_lines.join("\n"));
             }
             claim.closing_words |= prose.iter().any(|line| has_closing_words(line));
             let last = prose.iter().rfind(|line| !line.trim().is_empty());
@@ -90,7 +88,8 @@ impl Claim {
         claim
     }
 
-    /// The agent says that the whole project is finished. An explicit "false" wins, and so does BLOCKED.
+    /// Whether the agent says that the whole project is finished. An explicit "false" or BLOCKED
+    /// overrides a promise.
     pub fn says_done(&self) -> bool {
         !self.blocked && self.exit_signal.unwrap_or(self.promise.is_some())
     }
@@ -108,8 +107,8 @@ impl Claim {
             let word = text::words(value).into_iter().next().unwrap_or_default();
             match &**key {
                 "STATUS" => {
-                    (self.blocked, self.complete) =
-                        (word == "blocked", matches!(&*word, "complete" | "completed" | "done"))
+                    self.blocked = word == "blocked";
+                    self.complete = matches!(&*word, "complete" | "completed" | "done");
                 }
                 "LEARNINGS" | "LEARNING"
                     if !matches!(&*value.to_lowercase(), "" | "none" | "n/a")
@@ -129,9 +128,14 @@ impl Claim {
     }
 }
 
+fn handovers_in(prose: &str) -> Vec<Handover> {
+    let events = pattern!(r#"(?ms)^<event topic="([^"]+)">(.*?)</event>$"#).captures_iter(prose);
+    events.take(MAX_HANDOVERS).map(|event| Handover::of(&event[1], &event[2])).collect()
+}
+
 type Fields = Vec<(String, String)>;
 
-/// The status blocks of a message, and its other lines.
+/// Splits a message into its status blocks and its other lines.
 fn split_blocks(message: &str) -> (Vec<Fields>, Vec<&str>) {
     let (mut blocks, mut prose, mut in_block) = (Vec::<Fields>::new(), Vec::new(), false);
     for line in message.lines() {
@@ -142,8 +146,7 @@ fn split_blocks(message: &str) -> (Vec<Fields>, Vec<&str>) {
             in_block = !rest.contains("END_RALPH_STATUS");
         } else if bare.starts_with("END_RALPH_STATUS") {
             in_block = false;
-        } else if let Some((block, field)) = blocks.last_mut().filter(|_| in_block).zip(field(bare))
-        {
+        } else if in_block && let Some((block, field)) = blocks.last_mut().zip(field(bare)) {
             block.push(field);
         } else {
             prose.push(line);
@@ -159,9 +162,8 @@ fn opens_block(after_marker: &str) -> bool {
 fn field(line: &str) -> Option<(String, String)> {
     let (key, value) = line.split_once([':', '：', '='])?;
     let key = key.trim_matches([' ', '*', '`', '"']).to_uppercase().replace(' ', "_");
-    key.bytes()
-        .all(|b| b.is_ascii_uppercase() || b == b'_')
-        .then(|| (key, value.trim_matches([' ', '*']).to_owned()))
+    let is_key = key.bytes().all(|b| b.is_ascii_uppercase() || b == b'_');
+    is_key.then(|| (key, value.trim_matches([' ', '*']).to_owned()))
 }
 
 fn fields_on_one_line(rest: &str) -> Fields {
@@ -173,37 +175,30 @@ fn fields_on_one_line(rest: &str) -> Fields {
     pairs.map(|pair| (pair[1].to_owned(), pair[2].to_owned())).collect()
 }
 
-/// Leaves out a fence that is introduced with a colon and followed by more prose: it is a quotation.
-fn without_examples<'a>(lines: &[&'a str]) -> impl Iterator<Item = &'a str> {
+/// Drops quoted examples: code fences that follow a colon and come before more prose.
+fn without_examples<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let lines: Vec<_> =
         lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()).collect();
-    let parts: Vec<_> = lines
-        .split(|line| line.starts_with("```") && !line[3..].contains('`'))
-        .map(<[_]>::to_vec)
-        .collect();
-    let is_example = |place: usize| {
-        place % 2 == 1
-            && parts[place - 1].last().is_some_and(|line| line.ends_with(':'))
-            && parts.get(place + 1).is_some_and(|after| !after.is_empty())
+    let is_fence = |line: &&str| line.starts_with("```") && !line[3..].contains('`');
+    let parts: Vec<_> = lines.split(is_fence).collect();
+    let is_example = |index: usize| {
+        index % 2 == 1
+            && parts[index - 1].last().is_some_and(|line| line.ends_with(':'))
+            && parts.get(index + 1).is_some_and(|after| !after.is_empty())
     };
-    (0..parts.len())
-        .filter(|&place| !is_example(place))
-        .flat_map(|place| parts[place].clone())
-        .collect::<Vec<_>>()
-        .into_iter()
+    (0..parts.len()).filter(|&i| !is_example(i)).flat_map(|i| parts[i]).copied().collect()
 }
 
-fn promise_on(line: &str, users: Option<&str>) -> Option<Promise> {
+fn promise_on(line: &str, configured: Option<&str>) -> Option<Promise> {
     fn untagged(phrase: &str) -> Option<&str> {
         phrase.strip_prefix("<promise>")?.strip_suffix("</promise>")
     }
     let line = line.trim_matches(|c: char| c.is_whitespace() || c == '*' || c == '`');
-    match users {
+    match configured {
         Some(phrase) => {
             let said = untagged(line).unwrap_or(line).split_whitespace();
-            said.eq(untagged(phrase).unwrap_or(phrase).split_whitespace())
-                .then_some(Promise::Users)
-                .filter(|_| !line.is_empty())
+            let wanted = untagged(phrase).unwrap_or(phrase).split_whitespace();
+            (!line.is_empty() && said.eq(wanted)).then_some(Promise::Users)
         }
         None => (untagged(line).map(str::trim) == Some("COMPLETE") || line == "LOOP_COMPLETE")
             .then_some(Promise::Customary),
@@ -212,9 +207,9 @@ fn promise_on(line: &str, users: Option<&str>) -> Option<Promise> {
 
 fn has_closing_words(line: &str) -> bool {
     let line = line.to_lowercase();
-    let about_everything = ["all tasks", "all the tasks", "project is", "plan is", "everything is"];
+    let subjects = ["all tasks", "all the tasks", "project is", "plan is", "everything is"];
     let closing = ["complete", "done", "finished"];
-    about_everything.iter().any(|words| line.contains(words))
+    subjects.iter().any(|words| line.contains(words))
         && closing.iter().any(|word| line.contains(word))
         && !line.contains("not ")
 }

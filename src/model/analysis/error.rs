@@ -1,6 +1,7 @@
 //! Tells whether two loops failed in the same way, and picks the useful part of a failure.
 //!
-//! Identity decides first: two different failing tests can be 93% alike as text.
+//! Test names and error codes are compared before text: the output of two different failing tests
+//! can be 93% alike.
 
 use std::collections::BTreeSet;
 
@@ -9,21 +10,22 @@ use serde::{Deserialize, Serialize};
 use crate::model::text::{self, pattern};
 use crate::model::units::ContentId;
 
-const ALIKE: f32 = 0.8;
-const GIST_WORDS: usize = 120;
-const LONGEST_LINE: usize = 400;
+const MIN_SIMILARITY: f32 = 0.8;
+const MAX_NORMALIZED_WORDS: usize = 120;
+const MAX_LINE_CHARS: usize = 400;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signature {
     /// One line for people.
     pub summary: String,
-    /// Where it came from, and its tests, codes and files.
+    /// A hash of the failure's origin, and of the tests, codes and files that it names.
     identity: ContentId,
     basis: Basis,
     /// The lines that report a failure, plus any number of failures that they state.
     failures: usize,
     /// The failing lines, without what differs from run to run.
-    gist: String,
+    #[serde(rename = "gist")]
+    normalized: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,11 +37,11 @@ enum Basis {
 }
 
 impl Signature {
-    /// `origin` names the gates, or the agent, that gave this output.
+    /// `origin` names the gates, or the agent, that printed `output`.
     pub fn of(origin: &str, output: &str) -> Self {
         let lines: Vec<_> = output
             .lines()
-            .map(|line| text::cut(line.trim(), LONGEST_LINE))
+            .map(|line| text::cut(line.trim(), MAX_LINE_CHARS))
             .filter(|line| !line.is_empty())
             .collect();
         let mut failing: Vec<_> = lines.iter().filter(|line| reports_failure(line)).collect();
@@ -47,43 +49,42 @@ impl Signature {
         if failing.is_empty() {
             failing = lines.iter().rev().take(10).rev().collect();
         }
-        let steady: Vec<_> = failing.iter().map(|line| without_noise(line)).collect();
+        let cleaned: Vec<_> = failing.iter().map(|line| without_noise(line)).collect();
         let found = |find: fn(&str) -> Vec<String>| {
-            steady.iter().flat_map(|line| find(line)).collect::<BTreeSet<_>>()
+            cleaned.iter().flat_map(|line| find(line)).collect::<BTreeSet<_>>()
         };
         let (mut tests, codes) = (found(test_names), found(error_codes));
         // Python reports a module that it could not import as if it were a failing test.
-        tests.retain(|_| !output.contains("._FailedTest"));
+        if output.contains("._FailedTest") {
+            tests.clear();
+        }
         let (basis, names) = match (tests.is_empty(), codes.is_empty()) {
             (false, _) => (Basis::Tests, tests),
             (true, false) => (Basis::Codes, &(&codes | &found(file_names)) | &found(symbols)),
             (true, true) => (Basis::Text, &found(file_names) | &found(symbols)),
         };
-        let telling = failing
-            .iter()
-            .find(|line| !test_names(line).is_empty() || !error_codes(line).is_empty());
+        let has_name = |line: &str| !test_names(line).is_empty() || !error_codes(line).is_empty();
+        let fallback = if failures > 0 { failing.first() } else { failing.last() };
+        let summary = match failing.iter().find(|line| has_name(line)).or(fallback) {
+            Some(line) => text::one_line(line, 160),
+            None => format!("{origin} failed with no output"),
+        };
         let stated: usize =
             failing.iter().filter_map(|line| stated_failures(line)).fold(0, usize::saturating_add);
-        // A linter's tally moves with its warnings, and says nothing of the error.
-        let gist: Vec<_> = steady
+        // A linter's count of problems changes with its warnings, so that line is left out.
+        let normalized: Vec<_> = cleaned
             .iter()
             .filter(|line| !line.contains(" problem"))
             .flat_map(|line| text::words(line))
-            .take(GIST_WORDS)
+            .take(MAX_NORMALIZED_WORDS)
             .collect();
+        let identity = names.iter().fold(origin.to_owned(), |all, name| all + "\n" + name);
         Self {
-            summary: telling
-                .or(if failures > 0 { failing.first() } else { failing.last() })
-                .map_or_else(
-                    || format!("{origin} failed with no output"),
-                    |line| text::one_line(line, 160),
-                ),
-            identity: ContentId::of(
-                names.iter().fold(origin.to_owned(), |all, name| all + "\n" + name).as_bytes(),
-            ),
+            summary,
+            identity: ContentId::of(identity.as_bytes()),
             basis,
             failures: failures.saturating_add(stated),
-            gist: gist.join(" "),
+            normalized: normalized.join(" "),
         }
     }
 
@@ -91,43 +92,46 @@ impl Signature {
         self.identity == earlier.identity
             && match self.basis {
                 Basis::Tests => true,
-                // Twenty of one compiler error, then twelve, is an agent at work.
+                // Fewer failures with the same error code mean that the agent is making progress.
                 Basis::Codes => self.failures >= earlier.failures,
                 Basis::Text => {
-                    self.failures >= earlier.failures && alike(&self.gist, &earlier.gist)
+                    self.failures >= earlier.failures
+                        && are_similar(&self.normalized, &earlier.normalized)
                 }
             }
     }
 }
 
-fn alike(one: &str, other: &str) -> bool {
-    let [one, other] = [one, other].map(|gist| gist.split(' ').collect::<Vec<_>>());
-    similar::TextDiff::from_slices(&one, &other).ratio() >= ALIKE
+fn are_similar(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|normalized| normalized.split(' ').collect::<Vec<_>>());
+    similar::TextDiff::from_slices(&one, &other).ratio() >= MIN_SIMILARITY
 }
 
-/// The part of a failure's output worth a place in a prompt: failing lines in context, and the end.
-pub fn useful_part(output: &str, most_bytes: usize) -> String {
+/// Shortens a failure's output for a prompt: keeps the failing lines, their context, and the end.
+pub fn useful_part(output: &str, max_bytes: usize) -> String {
     let output = output.trim();
-    if output.len() <= most_bytes {
+    if output.len() <= max_bytes {
         return output.to_owned();
     }
     let lines: Vec<_> =
-        output.lines().map(|line| text::cut_middle(line, LONGEST_LINE * 2)).collect();
+        output.lines().map(|line| text::cut_middle(line, MAX_LINE_CHARS * 2)).collect();
     let failing: Vec<_> = (0..lines.len()).filter(|&i| reports_failure(&lines[i])).collect();
     let context = failing.iter().flat_map(|&i| i.saturating_sub(2)..lines.len().min(i + 9));
-    let (mut chosen, mut spent) = (BTreeSet::new(), 0);
+    let (mut chosen, mut used_bytes) = (BTreeSet::new(), 0);
     let mut choose = |candidates: &mut dyn Iterator<Item = usize>, up_to: usize| {
         for i in candidates {
-            if spent + lines[i].len() >= up_to {
+            if used_bytes + lines[i].len() >= up_to {
                 break;
             }
-            spent += if chosen.insert(i) { lines[i].len() + 1 } else { 0 };
+            if chosen.insert(i) {
+                used_bytes += lines[i].len() + 1;
+            }
         }
     };
-    choose(&mut (0..lines.len()).rev(), most_bytes / 4);
-    choose(&mut failing.iter().copied(), most_bytes / 2);
-    choose(&mut { context }, most_bytes);
-    choose(&mut (0..lines.len()).rev(), most_bytes);
+    choose(&mut (0..lines.len()).rev(), max_bytes / 4);
+    choose(&mut failing.iter().copied(), max_bytes / 2);
+    choose(&mut { context }, max_bytes);
+    choose(&mut (0..lines.len()).rev(), max_bytes);
     let (mut part, mut next) = (String::new(), 0);
     for i in chosen {
         if i > next {
@@ -178,16 +182,16 @@ fn test_names(line: &str) -> Vec<String> {
     let name = |found: regex::Captures| {
         found.iter().skip(1).flatten().next().map(|name| name.as_str().trim().to_owned())
     };
-    // Summaries of a whole build, suite or file stand where a test's name would, and name none.
-    let no_test = pattern!(
+    // The summary of a whole build, suite or file can look like the name of a test.
+    let summary = pattern!(
         r"(?i-u)^to |:$|^build\b|^> task |^[0-9]+ (?:problems?|errors?|tests?|of)\b|^test suite failed|^(?:compilation|console)\b|^[!-~]+\.[a-z]{1,4}(?: \[[ -~]*\])?$"
     );
 
-    let is_name = |name: &String| !no_test.is_match(name) || name.contains("::");
+    let is_name = |name: &String| !summary.is_match(name) || name.contains("::");
     named.captures_iter(line).filter_map(name).filter(is_name).collect()
 }
 
-/// The 60 of "60 of 80 checks failed".
+/// Returns the 60 in "60 of 80 checks failed".
 fn stated_failures(line: &str) -> Option<usize> {
     let stated = pattern!(
         r"(?i-u)(?:^|[ (])([0-9]+)(?:(?: of |/)[0-9]+)?(?: tests?| checks?| cases?| specs?)? (?:failed|failing|errors?|failures?)\b"
@@ -195,15 +199,14 @@ fn stated_failures(line: &str) -> Option<usize> {
     stated.captures(line)?[1].parse().ok()
 }
 
-/// What a compiler or an import could not find. With a digit it may be a value that varies.
+/// Returns the names that a compiler or an import could not find. A name with a digit is left out,
+/// since it may be a value that varies.
 fn symbols(line: &str) -> Vec<String> {
     let symbol = pattern!(
         r"['`‘]([@A-Za-z_./][A-Za-z_./:@-]*)['`’]|(?:undefined|symbol): +(?:variable |class |method )?([A-Za-z_.]+)"
     );
-    symbol
-        .captures_iter(line)
-        .filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned()))
-        .collect()
+    let names = symbol.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2)));
+    names.map(|name| name.as_str().to_owned()).collect()
 }
 
 fn error_codes(line: &str) -> Vec<String> {

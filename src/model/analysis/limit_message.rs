@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::model::text::pattern;
-use crate::model::units::Timestamp;
+use crate::model::units::{Timestamp, seconds_per};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StatedReset {
@@ -22,7 +22,7 @@ pub struct WallClock {
     pub zone: Option<String>,
 }
 
-/// `None` when the message is not about a usage limit.
+/// Returns when the limit resets, or `None` if the message is not about a usage limit.
 pub fn read(message: &str) -> Option<StatedReset> {
     let limit = pattern!(
         r"(?i-u)(?:usage|hour|session|weekly|daily|opus|sonnet|spend(?:ing)?) (?:limit|cap) (?:reached|exceeded)|(?:hit|reached) your [\w -]*(?:limit|spend cap)|out of (?:extra )?usage|exhausted your (?:daily quota|capacity)|(?:opus|sonnet) limit"
@@ -35,12 +35,12 @@ pub fn read(message: &str) -> Option<StatedReset> {
     Some(match epoch {
         Some(seconds) => StatedReset::At(Timestamp::from_seconds(seconds)),
         None => (wall_clock(message).map(StatedReset::WallClock))
-            .or_else(|| span(message).map(StatedReset::In))
+            .or_else(|| relative_reset(message).map(StatedReset::In))
             .unwrap_or(StatedReset::Unstated),
     })
 }
 
-/// Whether the account has run out of money or reached a cap on spending, which waiting does not mend.
+/// Whether the account is out of money or at a spending cap. Waiting fixes neither.
 pub fn says_no_credit(message: &str) -> bool {
     pattern!(
         r"(?i-u)credit (?:balance|limit)|out of credits|spend(?:ing)? (?:cap|limit)|insufficient[_ ](?:quota|balance|credits|funds)|quota exceeded\. check your plan"
@@ -49,18 +49,12 @@ pub fn says_no_credit(message: &str) -> bool {
 }
 
 /// "Try again in 2 hours 5 minutes", "reset after 1h2m3s".
-fn span(message: &str) -> Option<Duration> {
+fn relative_reset(message: &str) -> Option<Duration> {
     let stated =
         pattern!(r"(?i-u)(?:again in|reset after|resets in) ((?:\d{1,6} ?[dhms][a-z]*,? ?)+)")
             .captures(message)?;
     let seconds = |part: regex::Captures| {
-        let unit = match &*part[2].to_lowercase() {
-            "d" => 86_400,
-            "h" => 3600,
-            "m" => 60,
-            _ => 1,
-        };
-        part[1].parse::<u64>().ok().map(|count| count * unit)
+        part[1].parse::<u64>().ok().map(|count| count * u64::from(seconds_per(&part[2])))
     };
     let parts = pattern!(r"(?i-u)(\d+) ?([dhms])").captures_iter(&stated[1]);
     parts.map(seconds).sum::<Option<u64>>().map(Duration::from_secs)

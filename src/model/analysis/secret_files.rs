@@ -1,4 +1,4 @@
-//! Files that are named as secrets are.
+//! Recognises, by name, the files that usually hold secrets.
 
 pub fn is_named_as_secret(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();

@@ -13,7 +13,7 @@ pub struct LostTests {
     pub after: Option<usize>,
 }
 
-/// Rust keeps its unit tests beside the code.
+/// Any Rust file may hold tests, since unit tests live in the file that they test.
 pub fn may_hold_tests(path: &str) -> bool {
     is_test_path(path) || path.ends_with(".rs")
 }
@@ -25,7 +25,7 @@ pub fn runs_as_code(path: &str) -> bool {
         .any(|ending| path.ends_with(ending))
 }
 
-/// The tests that a source file declares, less those that it marks as skipped.
+/// Counts the tests that a source file declares and does not mark as skipped.
 pub fn count_tests(source: &str) -> usize {
     let declared = pattern!(
         r#"(?m-u)^\s*(?:#\[(?:\w+::)?test\b|(?:async )?def test|func Test|(?:it|test)(?:\.(?:each|only|concurrent))?\s*[("'`]|@(?:Parameterized)?Test\b|@test |\[(?:Fact|Theory|Test|TestMethod)\b)"#
@@ -53,16 +53,11 @@ pub fn is_test_path(path: &str) -> bool {
 }
 
 pub fn is_about_tests(task: &str) -> bool {
-    let named = |word: &String| {
-        matches!(
-            &**word,
-            "test" | "tests" | "testing" | "tested" | "coverage" | "spec" | "specs" | "e2e"
-        ) || matches!(
-            &**word,
-            "pytest" | "jest" | "vitest" | "junit" | "rspec" | "unittest" | "tdd"
-        ) || word.starts_with("test_")
-    };
-    text::words(task).iter().any(named)
+    const WORDS: &str = "test tests testing tested coverage spec specs e2e pytest jest vitest junit \
+                         rspec unittest tdd";
+    let is_test_word =
+        |word: &String| word.starts_with("test_") || WORDS.split(' ').any(|known| known == word);
+    text::words(task).iter().any(is_test_word)
         || ["测试", "測試", "テスト", "테스트", "тест"].iter().any(|word| task.contains(word))
 }
 
@@ -89,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn tests_are_counted_in_each_language_less_the_skipped() {
+    fn tests_are_counted_in_each_language_unless_skipped() {
         let source =
             "#[test]\n#[rt::test]\ndef test_a():\nfunc TestA(t) {\n  it('a', f)\n  @Test\n[Fact]\n";
         assert_eq!(count_tests(source), 7);

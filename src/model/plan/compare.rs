@@ -1,7 +1,7 @@
 //! What became of each open task between two versions of a plan.
 //!
-//! Tasks have no stable ids, so they are followed by title, then by likeness, then by place.
-//! No step compares a task with more than a fixed number of others, so the cost grows evenly.
+//! Tasks have no stable ids, so they are matched by title, then by similarity, then by position.
+//! Each task is compared with a bounded number of others, so the cost is linear.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -11,9 +11,9 @@ use super::{Plan, Task};
 use crate::model::text;
 
 /// The share of the shorter title's words that a rewording keeps.
-const ALIKE: f32 = 0.6;
+const MIN_SIMILARITY: f32 = 0.6;
 /// How many candidates on each side are tried, so that a rewritten plan stays cheap to compare.
-const REACH: usize = 100;
+const MAX_CANDIDATES: usize = 100;
 
 /// Titles as they stood in the earlier plan.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -26,38 +26,38 @@ pub struct PlanChange {
 pub fn compare(before: &Plan, after: &Plan) -> PlanChange {
     let mut change = PlanChange::default();
     for (task, successor) in before.tasks.iter().zip(successors(&before.tasks, &after.tasks)) {
-        let fate = match successor.map(|index| &after.tasks[index]) {
+        let titles = match successor.map(|index| &after.tasks[index]) {
             _ if task.done => continue,
             Some(now) if now.done => &mut change.ticked,
             Some(now) if task.required && !now.required => &mut change.made_optional,
             None if task.required => &mut change.deleted,
             _ => continue,
         };
-        fate.push(task.title.clone());
+        titles.push(task.title.clone());
     }
     change
 }
 
-/// Those of the dropped titles that have not come back as required tasks.
+/// Returns the dropped titles that have not come back as required tasks.
 pub fn still_missing(dropped: &[String], plan: &Plan, known: &Plan) -> Vec<String> {
     if dropped.is_empty() {
         return Vec::new();
     }
     // A task that was there all along is not the dropped one, however alike they read.
-    let mut was_there: HashMap<_, usize> = HashMap::new();
+    let mut known_counts: HashMap<_, usize> = HashMap::new();
     for task in known.tasks.iter().filter(|task| task.required) {
-        *was_there.entry(text::words(&task.title)).or_default() += 1;
+        *known_counts.entry(text::words(&task.title)).or_default() += 1;
     }
-    let (mut arrivals, mut vocabulary) = (Arrivals::default(), Vocabulary::default());
+    let (mut new_titles, mut vocabulary) = (NewTitles::default(), Vocabulary::default());
     for task in plan.tasks.iter().filter(|task| task.required) {
-        match was_there.get_mut(&text::words(&task.title)) {
+        match known_counts.get_mut(&text::words(&task.title)) {
             Some(left) if *left > 0 => *left -= 1,
-            _ => arrivals.add(vocabulary.words_of(&task.title)),
+            _ => new_titles.add(vocabulary.words_of(&task.title)),
         }
     }
     let mut missing = Vec::new();
     for title in dropped {
-        if !arrivals.take(&vocabulary.words_of(title)) {
+        if !new_titles.take(&vocabulary.words_of(title)) {
             missing.push(title.clone());
         }
     }
@@ -66,37 +66,38 @@ pub fn still_missing(dropped: &[String], plan: &Plan, known: &Plan) -> Vec<Strin
 
 /// The titles that are new to a plan. Each can stand for one dropped task.
 #[derive(Default)]
-struct Arrivals {
+struct NewTitles {
     titles: Vec<Vec<Word>>,
-    /// These three hold the places in `titles` that have not been taken.
+    /// These three hold the indices into `titles` that have not been taken.
     all: BTreeSet<usize>,
     by_title: HashMap<Vec<Word>, BTreeSet<usize>>,
     by_word: HashMap<Word, BTreeSet<usize>>,
 }
 
-impl Arrivals {
+impl NewTitles {
     fn add(&mut self, title: Vec<Word>) {
-        let place = self.titles.len();
-        self.all.insert(place);
+        let index = self.titles.len();
+        self.all.insert(index);
         for &word in &title {
-            self.by_word.entry(word).or_default().insert(place);
+            self.by_word.entry(word).or_default().insert(index);
         }
-        self.by_title.entry(title.clone()).or_default().insert(place);
+        self.by_title.entry(title.clone()).or_default().insert(index);
         self.titles.push(title);
     }
 
-    /// Takes the title with exactly these words, or else one that has them all. Says if it did.
+    /// Takes the title with exactly these words, or else a title that has them all. Returns whether
+    /// there was such a title.
     fn take(&mut self, wanted: &[Word]) -> bool {
         let exact = self.by_title.get(wanted).and_then(BTreeSet::first).copied();
-        let Some(place) = exact.or_else(|| self.containing(wanted)) else { return false };
-        let title = &self.titles[place];
-        self.all.remove(&place);
-        if let Some(places) = self.by_title.get_mut(title) {
-            places.remove(&place);
+        let Some(index) = exact.or_else(|| self.containing(wanted)) else { return false };
+        let title = &self.titles[index];
+        self.all.remove(&index);
+        if let Some(indices) = self.by_title.get_mut(title) {
+            indices.remove(&index);
         }
         for word in title {
-            if let Some(places) = self.by_word.get_mut(word) {
-                places.remove(&place);
+            if let Some(indices) = self.by_word.get_mut(word) {
+                indices.remove(&index);
             }
         }
         true
@@ -106,17 +107,17 @@ impl Arrivals {
     fn containing(&self, wanted: &[Word]) -> Option<usize> {
         let mut candidates = &self.all;
         for word in wanted {
-            let places = self.by_word.get(word)?;
-            if places.len() < candidates.len() {
-                candidates = places;
+            let indices = self.by_word.get(word)?;
+            if indices.len() < candidates.len() {
+                candidates = indices;
             }
         }
         let has_all = |title: &[Word]| wanted.iter().all(|word| title.binary_search(word).is_ok());
-        candidates.iter().copied().take(REACH).find(|&place| has_all(&self.titles[place]))
+        candidates.iter().copied().take(MAX_CANDIDATES).find(|&index| has_all(&self.titles[index]))
     }
 }
 
-/// For each earlier task, the later task that it became.
+/// Returns, for each earlier task, the index of the later task that it became.
 fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
     let mut links = Links {
         successor: vec![None; before.len()],
@@ -125,19 +126,19 @@ fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
     };
     links.by_key(before, after, |task| (task.title.clone(), task.done, task.required));
     links.by_key(before, after, |task| text::words(&task.title));
-    links.by_likeness(before, after);
-    links.by_place(before, after);
+    links.by_similarity(before, after);
+    links.by_position(before, after);
     links.by_deferral(before, after);
     links.successor
 }
 
 /// An earlier and a later task with alike titles. A rewritten plan has many, so this is kept small.
-struct AlikePair {
-    likeness: f32,
+struct SimilarPair {
+    similarity: f32,
     old: u32,
     new: u32,
     /// The later title has every word of the earlier one.
-    kept_whole: bool,
+    has_all_words: bool,
 }
 
 struct Links {
@@ -173,44 +174,49 @@ impl Links {
         }
     }
 
-    fn by_likeness(&mut self, before: &[Task], after: &[Task]) {
+    fn by_similarity(&mut self, before: &[Task], after: &[Task]) {
         let (old, new) = self.unlinked();
         let mut words_of = |task: &Task| self.vocabulary.words_of(&task.title);
         let old_words: Vec<_> = old.iter().map(|&i| words_of(&before[i])).collect();
         let new_words: Vec<_> = new.iter().map(|&j| words_of(&after[j])).collect();
-        // For each word, the rank of the last earlier title that had it.
+        // For each word, the position of the last earlier title that had it.
         let mut last_seen = vec![usize::MAX; self.vocabulary.len()];
         let mut pairs = Vec::new();
         for (rank, words) in old_words.iter().enumerate() {
             for &word in words {
                 last_seen[word] = rank;
             }
-            for near in rank.saturating_sub(REACH)..new.len().min(rank + REACH) {
+            for near in rank.saturating_sub(MAX_CANDIDATES)..new.len().min(rank + MAX_CANDIDATES) {
                 let shared =
                     new_words[near].iter().filter(|&&word| last_seen[word] == rank).count();
                 let shorter = words.len().min(new_words[near].len()).max(1);
-                let likeness = shared as f32 / shorter as f32;
-                if likeness >= ALIKE {
+                let similarity = shared as f32 / shorter as f32;
+                if similarity >= MIN_SIMILARITY {
                     let (old, new) = (old[rank] as u32, new[near] as u32);
-                    pairs.push(AlikePair { likeness, old, new, kept_whole: shared == words.len() });
+                    pairs.push(SimilarPair {
+                        similarity,
+                        old,
+                        new,
+                        has_all_words: shared == words.len(),
+                    });
                 }
             }
         }
         // On a tie an open successor wins: a task split into a done half and an open half is open.
         // The bits of positive floats are in the order of their values.
         pairs.sort_unstable_by_key(|pair| {
-            (Reverse(pair.likeness.to_bits()), after[pair.new as usize].done, pair.old, pair.new)
+            (Reverse(pair.similarity.to_bits()), after[pair.new as usize].done, pair.old, pair.new)
         });
         for pair in pairs {
             let (i, j) = (pair.old as usize, pair.new as usize);
             // Tasks merged into one line all live on in it.
-            if self.successor[i].is_none() && (!self.taken[j] || pair.kept_whole) {
+            if self.successor[i].is_none() && (!self.taken[j] || pair.has_all_words) {
                 self.link(i, j);
             }
         }
     }
 
-    /// A new optional task that takes the place of a vanished task, or the undone part of a ticked one.
+    /// Links a vanished task, or the unfinished part of a ticked task, to a new optional task.
     fn by_deferral(&mut self, before: &[Task], after: &[Task]) {
         let mut deferred = VecDeque::new();
         for j in self.unlinked().1 {
@@ -222,33 +228,33 @@ impl Links {
             if deferred.is_empty() {
                 return;
             }
-            let place = match self.successor[i] {
+            let index = match self.successor[i] {
                 None => Some(0),
                 Some(j) if after[j].done => {
-                    let kept = self.vocabulary.words_of(&after[j].title);
+                    let remaining = self.vocabulary.words_of(&after[j].title);
                     let mut lost = self.vocabulary.words_of(&task.title);
-                    lost.retain(|word| kept.binary_search(word).is_err());
+                    lost.retain(|word| remaining.binary_search(word).is_err());
                     let lost = self.vocabulary.stems(&lost);
-                    deferred.iter().take(REACH).position(|(_, stems)| {
+                    deferred.iter().take(MAX_CANDIDATES).position(|(_, stems)| {
                         lost.iter().any(|stem| stems.binary_search(stem).is_ok())
                     })
                 }
                 Some(_) => None,
             };
-            if let Some((j, _)) = place.and_then(|place| deferred.remove(place)) {
+            if let Some((j, _)) = index.and_then(|index| deferred.remove(index)) {
                 self.link(i, j);
             }
         }
     }
 
-    /// An open task in mostly new words, standing where an open task stood. The two must share the
-    /// stem of a word, and no task that is linked already may lie between.
-    fn by_place(&mut self, before: &[Task], after: &[Task]) {
+    /// Links an open task to a heavily reworded task in the same position. The two must share the
+    /// stem of a word, and no task that is linked already may lie between them.
+    fn by_position(&mut self, before: &[Task], after: &[Task]) {
         let mut taken: BTreeSet<_> = (0..after.len()).filter(|&j| self.taken[j]).collect();
-        let mut places_of_stem = HashMap::<Word, BTreeSet<usize>>::new();
+        let mut indices_by_stem = HashMap::<Word, BTreeSet<usize>>::new();
         for j in self.unlinked().1.into_iter().filter(|&j| after[j].blocks_completion()) {
             for stem in self.vocabulary.stems_of(&after[j].title) {
-                places_of_stem.entry(stem).or_default().insert(j);
+                indices_by_stem.entry(stem).or_default().insert(j);
             }
         }
         let mut next = 0;
@@ -260,7 +266,7 @@ impl Links {
                 let stems = self.vocabulary.stems_of(&task.title);
                 let first_related = stems
                     .iter()
-                    .filter_map(|stem| places_of_stem.get(stem)?.range(gap.clone()).next())
+                    .filter_map(|stem| indices_by_stem.get(stem)?.range(gap.clone()).next())
                     .min();
                 if let Some(&j) = first_related {
                     self.link(i, j);
@@ -347,21 +353,21 @@ mod tests {
 
     #[test]
     fn a_reworded_task_is_found_behind_any_number_of_new_ones() {
-        let new: String = (0..3 * REACH).map(|n| format!("- [ ] Chore {n}\n")).collect();
+        let new: String = (0..3 * MAX_CANDIDATES).map(|n| format!("- [ ] Chore {n}\n")).collect();
         let after =
             format!("{new}{}", BEFORE.replace("Build the parser", "Tokenise and parse input"));
         assert_eq!(change(&after), PlanChange::default());
     }
 
     #[test]
-    fn twins_are_counted_apart() {
-        let twins = plan("- [x] Test it\n- [ ] Test it\n- [ ] Test it\n");
-        let change = compare(&twins, &plan("- [x] Test it\n- [x] Test it\n"));
+    fn tasks_with_the_same_title_are_counted_separately() {
+        let duplicates = plan("- [x] Test it\n- [ ] Test it\n- [ ] Test it\n");
+        let change = compare(&duplicates, &plan("- [x] Test it\n- [x] Test it\n"));
         assert_eq!((change.ticked.len(), change.deleted.len()), (1, 1));
     }
 
     #[test]
-    fn a_dropped_task_is_back_only_when_it_arrives_as_required() {
+    fn a_dropped_task_is_restored_only_by_a_new_required_task() {
         let (dropped, known) = (["Test it".to_owned()], plan("- [x] Test it\n"));
         let missing = |now: &str| still_missing(&dropped, &plan(now), &known).len();
         assert_eq!(missing("- [x] Test it\n"), 1);

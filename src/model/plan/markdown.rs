@@ -11,7 +11,7 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 use super::{Plan, Task, boxes};
 use crate::model::text::{self, pattern};
 
-const LONGEST_TITLE: usize = 500;
+const MAX_TITLE_CHARS: usize = 500;
 
 struct Heading {
     start: usize,
@@ -24,36 +24,34 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
     let (headings, hidden) = outline(source);
     let visible = blank_out(source, &hidden);
     let optional_phrases: Vec<_> = optional_headings.iter().map(|h| text::words(h)).collect();
-    let has_one_top =
+    let has_one_h1 =
         headings.iter().filter(|heading| heading.level == HeadingLevel::H1).count() == 1;
-    let title_at = headings
-        .first()
-        .filter(|first| first.level == HeadingLevel::H1 && has_one_top)
-        .map(|title| title.start);
+    let title = headings.first().filter(|first| first.level == HeadingLevel::H1 && has_one_h1);
+    let title_at = title.map(|title| title.start);
     let mut headings = headings.into_iter().peekable();
     let mut enclosing: Vec<(Heading, bool)> = Vec::new();
     let (mut tasks, mut line_end) = (Vec::new(), 0);
     let mut in_legend = false;
     for (index, line) in visible.split_inclusive('\n').enumerate() {
         line_end += line.len();
-        let boxed = boxes::on_line(line);
+        let checkbox = boxes::on_line(line);
         while let Some(heading) = headings.next_if(|heading| heading.start < line_end) {
             enclosing.retain(|(outer, _)| outer.level < heading.level);
             // Neither "### [ ] Add an optional flag" nor "# Future Bank" says anything about a section.
-            let names_a_section = boxed.is_none() && Some(heading.start) != title_at;
+            let names_a_section = checkbox.is_none() && Some(heading.start) != title_at;
             let optional = names_a_section && is_optional(&heading.title, &optional_phrases);
             enclosing.push((heading, optional));
         }
-        in_legend = line.contains('|') && (in_legend || boxes::heads_a_legend(line));
-        let Some(boxed) = boxed.filter(|_| !in_legend) else { continue };
+        in_legend = line.contains('|') && (in_legend || boxes::is_legend_header(line));
+        let Some(checkbox) = checkbox else { continue };
         let section = enclosing.last().map(|(heading, _)| text::one_line(&heading.title, 200));
-        if boxed.explains_its_mark(section.as_deref().unwrap_or_default()) {
+        if in_legend || checkbox.is_legend_entry(section.as_deref().unwrap_or_default()) {
             continue;
         }
         tasks.push(Task {
             id: (tasks.len() + 1).to_string(),
-            title: text::one_line(&boxed.title, LONGEST_TITLE),
-            done: boxed.is_done(),
+            title: text::one_line(&checkbox.title, MAX_TITLE_CHARS),
+            done: checkbox.is_done(),
             required: !enclosing.iter().any(|(_, optional)| *optional),
             section,
             line: index + 1,
@@ -63,7 +61,7 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
     Plan { tasks, about: None }
 }
 
-/// The headings, and the byte ranges of fenced code and comments.
+/// Returns the headings, and the byte ranges of fenced code and comments.
 fn outline(source: &str) -> (Vec<Heading>, Vec<Range<usize>>) {
     let (mut headings, mut hidden, mut in_heading) = (Vec::<Heading>::new(), Vec::new(), false);
     for (event, range) in Parser::new_ext(source, Options::empty()).into_offset_iter() {
@@ -81,8 +79,10 @@ fn outline(source: &str) -> (Vec<Heading>, Vec<Range<usize>>) {
                     heading.title.push_str(&part);
                 }
             }
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
-                hidden.extend(is_closed(&source[range.clone()]).then_some(range));
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
+                if is_closed(&source[range.clone()]) =>
+            {
+                hidden.push(range);
             }
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                 let comments = pattern!(r"(?s)<!--.*?-->").find_iter(&source[range.clone()]);
@@ -100,7 +100,7 @@ fn is_closed(fenced: &str) -> bool {
     last.ends_with("```") || last.ends_with("~~~")
 }
 
-/// Replaces the ranges with spaces, so that offsets and line numbers hold.
+/// Replaces the ranges with spaces, so that offsets and line numbers stay the same.
 fn blank_out(source: &str, ranges: &[Range<usize>]) -> String {
     let mut bytes = source.as_bytes().to_vec();
     for range in ranges {
@@ -111,7 +111,7 @@ fn blank_out(source: &str, ranges: &[Range<usize>]) -> String {
 
 fn is_optional(heading: &str, phrases: &[Vec<String>]) -> bool {
     let words = text::words(heading);
-    let stands_at = |phrase: &[String], at: usize| {
+    let matches_at = |phrase: &[String], at: usize| {
         let negated = at > 0 && matches!(&*words[at - 1], "not" | "non")
             || words.get(at + 1).is_some_and(|next| next.starts_with("proof"));
         // "Nice to haves" matches, but "Futures trading" is not about the future.
@@ -123,7 +123,7 @@ fn is_optional(heading: &str, phrases: &[Vec<String>]) -> bool {
             && words.len() - at >= phrase.len()
             && words[at..].iter().zip(phrase).all(same)
     };
-    phrases.iter().any(|phrase| (0..words.len()).any(|at| stands_at(phrase, at)))
+    phrases.iter().any(|phrase| (0..words.len()).any(|at| matches_at(phrase, at)))
 }
 
 #[cfg(test)]
@@ -132,14 +132,8 @@ mod tests {
 
     fn read(source: &str) -> Vec<String> {
         let show = |task: &crate::model::plan::Task| {
-            let state = if task.done {
-                "x"
-            } else if task.required {
-                "!"
-            } else {
-                "?"
-            };
-            format!("{state} {}", task.title)
+            let open = if task.required { "!" } else { "?" };
+            format!("{} {}", if task.done { "x" } else { open }, task.title)
         };
         plan(source).tasks.iter().map(show).collect()
     }
@@ -215,7 +209,7 @@ mod tests {
     }
 
     #[test]
-    fn optional_reaches_down_to_the_next_heading_of_its_level() {
+    fn an_optional_section_ends_at_the_next_heading_of_its_level() {
         let source = "## Future work (later)\n### High Priority\n- [ ] a\n## Backlog\n- [ ] b\n## \
                       P3 - Nice-to-haves\n- [ ] c\n## Futures trading\n- [ ] d\n## \
                       Non-optional\n- [ ] e\n";

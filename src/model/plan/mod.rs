@@ -14,7 +14,7 @@ pub use stories::{PlanFiles, TaskRef};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Task {
-    /// In a checklist, its place from 1. There titles, not ids, follow a task across edits.
+    /// In a checklist this is the position, from 1, and a task is tracked by its title instead.
     pub id: String,
     pub title: String,
     pub done: bool,
@@ -48,7 +48,7 @@ pub struct Tally {
 }
 
 impl Plan {
-    /// Reads what was kept of a plan of either kind.
+    /// Parses the stored copy of a checklist or of a plan of stories.
     pub fn of_copy(bytes: &[u8], optional_headings: &[String]) -> Self {
         match PlanFiles::unpack(bytes) {
             Some(files) => files.read().unwrap_or_default(),

@@ -22,12 +22,12 @@ impl Vocabulary {
         self.stem_of.len()
     }
 
-    /// The title's words, sorted and without repeats.
+    /// Returns the title's words, sorted and without repeats.
     pub fn words_of(&mut self, title: &str) -> Vec<Word> {
         sorted(text::words(title).into_iter().map(|word| self.number(word)).collect())
     }
 
-    /// The stems of the title's words, sorted and without repeats.
+    /// Returns the stems of the title's words, sorted and without repeats.
     pub fn stems_of(&mut self, title: &str) -> Vec<Word> {
         let words = self.words_of(title);
         self.stems(&words)

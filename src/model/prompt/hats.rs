@@ -8,7 +8,7 @@ pub struct Role<'a> {
     pub hat: Option<&'a Hat>,
     pub event: Option<&'a Handover>,
     pub refusal: Option<&'a str>,
-    /// What it may publish, as it should write it.
+    /// The topics that the hat may publish, spelled as the agent should write them.
     pub topics: Vec<String>,
     pub has_story: bool,
 }
@@ -24,24 +24,26 @@ impl Role<'_> {
             ),
             None => "No hat takes the last event, so do whatever moves the work on.".to_owned(),
         }];
-        paragraphs.extend(self.has_story.then(|| {
-            "For every hat, the goal is the story that is assigned here, and no other. The \
+        if self.has_story {
+            paragraphs.push(
+                "For every hat, the goal is the story that is assigned here, and no other. The \
              completion says that this story is done; Ralph then brings the next."
-                .to_owned()
-        }));
+                    .to_owned(),
+            );
+        }
         paragraphs.extend(self.event.map(|Handover { topic, payload }| {
             format!("You were handed this:\n<handed topic=\"{topic}\">\n{payload}\n</handed>")
         }));
         paragraphs.extend(self.refusal.map(|refusal| format!("In the last loop, {refusal}.")));
-        paragraphs.extend((!self.topics.is_empty()).then(|| {
-            format!(
+        if !self.topics.is_empty() {
+            paragraphs.push(format!(
                 "As your last step, hand over by running `ralph emit TOPIC \"what the next hat \
                  needs to know\"`. You may publish only: {}. If that command cannot be run, end \
                  your final message with <event topic=\"TOPIC\">the same words</event> on a line \
                  of its own.",
                 self.topics.join(", ")
-            )
-        }));
+            ));
+        }
         paragraphs
     }
 }

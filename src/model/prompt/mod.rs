@@ -38,7 +38,7 @@ pub struct Briefing<'a> {
     pub instructions: Vec<&'a Document>,
     pub stories: Option<Stories<'a>>,
     pub role: Option<Role<'a>>,
-    /// Its end, within the size that is allowed.
+    /// The end of the scratchpad, cut to `scratchpad_bytes`.
     pub scratchpad: Option<Document>,
     pub guardrails: &'a [String],
     pub plan_file: Option<&'a Document>,
@@ -56,7 +56,7 @@ pub struct Briefing<'a> {
     pub promise: Option<&'a str>,
 }
 
-/// Every value that would count as a claim is given with its alternative, so an echo claims nothing.
+/// Each value is listed with its alternatives, so an agent that echoes the block claims nothing.
 const PROTOCOL: &str = "\
 End your final message with this block, with one value on each line:
 
@@ -79,22 +79,13 @@ impl Briefing<'_> {
         let mut prompt =
             self.executor.as_ref().map(|line| format!("{line}\n\n")).unwrap_or_default();
         // Our own line comes first: a prompt that begins with "/" would run as a command.
-        let _ = writeln!(
-            prompt,
-            "This is loop {} of an unattended run, supervised by Ralph.",
-            self.loop_number
-        );
+        let number = self.loop_number;
+        prompt += &format!("This is loop {number} of an unattended run, supervised by Ralph.\n");
         if let Some(goal) = self.goal {
             let _ = write!(prompt, "\n<goal>\n{goal}\n</goal>\n");
         }
-        let files = self
-            .instructions
-            .iter()
-            .copied()
-            .chain(self.plan_file)
-            .chain(self.build_notes)
-            .chain(&self.scratchpad);
-        for Document { name, text } in files {
+        let others = [self.plan_file, self.build_notes, self.scratchpad.as_ref()];
+        for Document { name, text } in self.instructions.iter().chain(others.iter().flatten()) {
             let text = text::templates::with_current_commit_order(text);
             let _ = write!(prompt, "\n<file name=\"{name}\">\n{}\n</file>\n", text.trim_end());
         }
@@ -110,14 +101,11 @@ impl Briefing<'_> {
         for paragraph in paragraphs.iter().flatten() {
             let _ = write!(prompt, "\n{}\n", paragraph.trim_end());
         }
-        if self.wears_a_hat() {
+        if self.has_hat() {
             return prompt;
         }
-        let _ = write!(
-            prompt,
-            "\n{}",
-            if self.stories.is_some() { stories::PROTOCOL } else { PROTOCOL }
-        );
+        prompt.push('\n');
+        prompt += if self.stories.is_some() { stories::PROTOCOL } else { PROTOCOL };
         if let Some(promise) = self.promise {
             let _ = writeln!(
                 prompt,
@@ -128,16 +116,13 @@ impl Briefing<'_> {
         prompt
     }
 
-    fn wears_a_hat(&self) -> bool {
+    fn has_hat(&self) -> bool {
         self.role.as_ref().is_some_and(|role| role.hat.is_some())
     }
 
     fn rules(&self) -> Vec<String> {
-        let commits = if self.ralph_commits {
-            " Do not commit: Ralph commits when the gates pass."
-        } else {
-            ""
-        };
+        let no_commits = " Do not commit: Ralph commits when the gates pass.";
+        let commits = if self.ralph_commits { no_commits } else { "" };
         let prompt = self.instructions.first().map(|file| format!("{} or ", file.name));
         let rule = format!(
             "Nobody can answer questions: decide, and note why. Each loop is a fresh \
@@ -145,7 +130,12 @@ impl Briefing<'_> {
              settings.{commits}",
             prompt.unwrap_or_default()
         );
-        let memory = self.scratchpad.as_ref().map(|file| format!("{} is the memory between loops: add what later loops must know. Ralph adds each hand-over itself.", file.name));
+        let memory = self.scratchpad.as_ref().map(|Document { name, .. }| {
+            format!(
+                "{name} is the memory between loops: add what later loops must know. Ralph adds \
+                 each hand-over itself."
+            )
+        });
         [rule].into_iter().chain(memory).chain(self.guardrails.iter().cloned()).collect()
     }
 
@@ -156,7 +146,7 @@ impl Briefing<'_> {
         let Some(Document { name, .. }) = self.plan_file else { return Vec::new() };
         let (tally, mut paragraphs) = (self.plan.tally(), Vec::new());
         if tally.open > 0 {
-            let ask = if self.wears_a_hat() {
+            let ask = if self.has_hat() {
                 format!("A step is one task from {name}, and whoever builds it ticks its box")
             } else {
                 format!("Finish one task from {name}, then tick its box")
@@ -174,7 +164,10 @@ impl Briefing<'_> {
                 self.instructions.first().map_or("The goal", |file| &file.name)
             ));
         } else if self.goal.is_some() && tally.required > 0 && self.dropped.is_empty() {
-            paragraphs.push(format!("The finished tasks in {name} may be from before this goal. Add tasks there for what the goal still needs, and do the first."));
+            paragraphs.push(format!(
+                "The finished tasks in {name} may be from before this goal. Add tasks there for \
+                 what the goal still needs, and do the first."
+            ));
         } else if tally.required == 0 && self.dropped.is_empty() {
             paragraphs.push(format!(
                 "{name} has no required task. If work remains, write it there as small tasks, \
@@ -240,16 +233,12 @@ impl Briefing<'_> {
         lines.extend(claim.question.iter().map(|question| {
             format!("The last loop asked: \"{question}\" Nobody will answer. Decide yourself.")
         }));
-        lines.extend(
-            (claim.unreadable_block && self.stories.is_none())
-                .then(|| "The last loop's status block had no readable EXIT_SIGNAL.".to_owned()),
-        );
-        lines.extend(
-            claim
-                .recommendation
-                .iter()
-                .map(|advice| format!("The last loop recommended: {advice}")),
-        );
+        if claim.unreadable_block && self.stories.is_none() {
+            lines.push("The last loop's status block had no readable EXIT_SIGNAL.".to_owned());
+        }
+        if let Some(advice) = &claim.recommendation {
+            lines.push(format!("The last loop recommended: {advice}"));
+        }
         lines
     }
 
@@ -261,18 +250,13 @@ impl Briefing<'_> {
                  repeat the last attempt: try another way."
             )
         });
-        breaker
-            .chain(
-                self.users_notes.iter().map(|note| {
-                    format!("A note from the user, which comes before the plan:\n{note}")
-                }),
-            )
-            .collect()
+        let quote = |note| format!("A note from the user, which comes before the plan:\n{note}");
+        breaker.chain(self.users_notes.iter().map(quote)).collect()
     }
 }
 
-fn bullets<'a>(mut items: impl Iterator<Item = &'a String>, most: usize) -> String {
-    let mut list: String = items.by_ref().take(most).map(|item| format!("- {item}\n")).collect();
+fn bullets<'a>(mut items: impl Iterator<Item = &'a String>, max: usize) -> String {
+    let mut list: String = items.by_ref().take(max).map(|item| format!("- {item}\n")).collect();
     if let more @ 1.. = items.count() {
         let _ = writeln!(list, "- and {more} more");
     }

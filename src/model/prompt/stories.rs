@@ -17,11 +17,11 @@ pub struct Stories<'a> {
     pub screenshots: String,
     /// Why an earlier try was given up, and the ref that holds it.
     pub earlier_tries: Vec<(&'a str, Option<&'a str>)>,
-    /// Others' work has been merged into the tree, with conflicts in these files.
+    /// Set if other stories were merged into the tree. Lists the files that have conflicts.
     pub rebased: Option<&'a [String]>,
 }
 
-/// As in the usual block, no value stands without its alternative.
+/// Each value is listed with its alternatives, so an agent that echoes the block claims nothing.
 pub const PROTOCOL: &str = "\
 End your final message with this block, with one value on each line:
 
@@ -38,8 +38,9 @@ BLOCKED means that it cannot go on without a person.
 impl Stories<'_> {
     pub(super) fn paragraphs(&self) -> Vec<String> {
         let mut paragraphs = Vec::new();
-        paragraphs
-            .extend((!self.project.is_empty()).then(|| format!("The project: {}", self.project)));
+        if !self.project.is_empty() {
+            paragraphs.push(format!("The project: {}", self.project));
+        }
         if !self.progress.trim().is_empty() {
             paragraphs.push(format!(
                 "What earlier stories learned:\n<file name=\"{}\">\n{}\n</file>",
@@ -57,12 +58,12 @@ impl Stories<'_> {
             ),
         });
         paragraphs.extend(self.tasks.iter().map(|task| self.story(task)));
-        paragraphs.extend(self.earlier_tries.iter().map(|(reason, kept_on)| {
-            let see = kept_on.map(|name| format!(" `git show {name}` has its changes."));
+        paragraphs.extend(self.earlier_tries.iter().map(|(reason, git_ref)| {
+            let see = git_ref.map(|name| format!(" `git show {name}` has its changes."));
             format!("An earlier try was given up: {reason}.{}", see.unwrap_or_default())
         }));
-        paragraphs.extend(self.rebased.map(|conflicts| {
-            match conflicts {
+        if let Some(conflicts) = self.rebased {
+            paragraphs.push(match conflicts {
                 [] => "Other stories were finished meanwhile, and Ralph has merged them into your \
                    tree (see `git log`). Your work and theirs must pass together."
                     .to_owned(),
@@ -72,8 +73,8 @@ impl Stories<'_> {
                  no conflict markers:\n{}",
                     bullets(files.iter(), 50)
                 ),
-            }
-        }));
+            });
+        }
         paragraphs
     }
 

@@ -19,10 +19,10 @@ pub struct AgentSpec {
 
 impl Settings {
     pub fn main_agent(&self) -> AgentSpec {
-        // With arguments of the user's own, a custom agent may well be that program.
-        let is_meant =
+        // A custom agent with arguments of its own may really be the default command, `claude`.
+        let is_deliberate =
             self.agent == "custom" && !(self.agent_args.is_empty() && self.prompt_flag.is_none());
-        let is_default = self.agent_command == ["claude"] && !is_meant;
+        let is_default = self.agent_command == ["claude"] && !is_deliberate;
         AgentSpec {
             name: self.agent.clone(),
             command: if is_default { Vec::new() } else { self.agent_command.clone() },
@@ -33,22 +33,25 @@ impl Settings {
         }
     }
 
-    /// All that a run may call, its own first.
+    /// Returns every agent that a run may call, the main agent first.
     pub fn agents(&self) -> Vec<AgentSpec> {
         let of_hats = self.hats.iter().map(|hat| self.agent_of(Some(hat)));
         let mut all = vec![self.main_agent()];
         for spec in self.fallback_agents().into_iter().chain(of_hats) {
-            all.extend((!all.contains(&spec)).then_some(spec));
+            if !all.contains(&spec) {
+                all.push(spec);
+            }
         }
         all
     }
 
-    /// Each is written `codex`, or `codex:MODEL`.
+    /// Parses `fallback`, whose entries are written `codex` or `codex:MODEL`.
     pub fn fallback_agents(&self) -> Vec<AgentSpec> {
-        let spec = |written: &String| {
-            let (name, model) =
-                written.split_once(':').map_or((&**written, None), |(a, b)| (a, Some(b)));
-            AgentSpec { model: model.map(str::to_owned), ..self.agent_named(name) }
+        let spec = |entry: &String| match entry.split_once(':') {
+            Some((name, model)) => {
+                AgentSpec { model: Some(model.into()), ..self.agent_named(name) }
+            }
+            None => AgentSpec { model: None, ..self.agent_named(entry) },
         };
         self.fallback.iter().map(spec).collect()
     }
@@ -65,11 +68,11 @@ impl Settings {
         spec
     }
 
-    /// The run's own program and model hold only for the run's own kind of agent.
+    /// The configured command and model apply only to the main kind of agent.
     fn agent_named(&self, name: &str) -> AgentSpec {
-        match name.eq_ignore_ascii_case(&self.agent) {
-            true => self.main_agent(),
-            false => AgentSpec { name: name.to_owned(), ..AgentSpec::default() },
+        if name.eq_ignore_ascii_case(&self.agent) {
+            return self.main_agent();
         }
+        AgentSpec { name: name.to_owned(), ..AgentSpec::default() }
     }
 }

@@ -20,11 +20,11 @@ pub struct Hat {
     pub triggers: Vec<String>,
     pub publishes: Vec<String>,
     pub default_publishes: Option<String>,
-    /// Topics of its own that must follow the last change before the work is complete.
+    /// The topics that this hat must publish after the last change, before the work is complete.
     pub approves: Vec<String>,
-    /// Its hand-over is refused if it changed a file.
+    /// The hat's handover is refused if the hat changed a file.
     pub read_only: bool,
-    /// Its hand-over needs green gates. Unset: only if it changed a file.
+    /// Whether the hat's handover needs green gates. Unset: only if the hat changed a file.
     pub backpressure: Option<bool>,
     pub agent: AgentSpec,
     pub disallowed_tools: Vec<String>,
@@ -33,22 +33,20 @@ pub struct Hat {
     pub unused: Vec<String>,
 }
 
-/// What a file of hats may say over the project's own settings.
+/// The keys for which a file of hats overrides the project's own settings.
 pub const HAT_KEYS: [&str; 4] = ["hats", "starting_event", "required_events", "completion_promise"];
 
 pub fn built_in_hats() -> String {
     text::list(BUILT_IN.map(|(name, _)| format!("builtin:{name}")), usize::MAX)
 }
 
-/// Brings `builtin:NAME`, or a map of hats as users write it, to a list of [`Hat`]s.
+/// Converts `builtin:NAME`, or a map of hats as users write it, to a list of [`Hat`]s.
 pub fn check(given: &Value) -> Result<Value, String> {
     let hats = match given {
-        // From a variable.
+        // An environment variable holds the map as JSON.
         Value::String(json) if json.starts_with('{') => {
-            return check(
-                &serde_json::from_str(json)
-                    .map_err(|error| format!("is not valid JSON: {error}"))?,
-            );
+            let invalid = |error| format!("is not valid JSON: {error}. Correct it");
+            return check(&serde_json::from_str(json).map_err(invalid)?);
         }
         Value::String(name) => {
             let found =
@@ -73,9 +71,11 @@ pub fn check(given: &Value) -> Result<Value, String> {
 
 fn hat(id: &str, fields: &Value) -> Result<Hat, String> {
     let mut hat = Hat { name: id.to_owned(), ..Hat::default() };
-    for (field, value) in fields.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null()) {
+    for (field, value) in fields.as_object().into_iter().flatten() {
         match &**field {
-            "name" => hat.name = text::one_line(&like::<String>("model", field, value)?, 40),
+            _ if value.is_null() => {}
+
+            "name" => hat.name = text::one_line(&check_as::<String>("model", field, value)?, 40),
             "instructions" | "extra_instructions" => {
                 let parts = value.as_array().map_or(std::slice::from_ref(value), |parts| parts);
                 for part in parts {
@@ -87,17 +87,18 @@ fn hat(id: &str, fields: &Value) -> Result<Hat, String> {
                 }
             }
             "description" => {}
-            "triggers" => hat.triggers = like("fallback", field, value)?,
-            "publishes" => hat.publishes = like("fallback", field, value)?,
-            "approves" => hat.approves = like("fallback", field, value)?,
-            "default_publishes" => hat.default_publishes = like("model", field, value)?,
-            "read_only" => hat.read_only = like("commit", field, value)?,
-            "backpressure" => hat.backpressure = like("commit", field, value)?,
-            "disallowed_tools" => hat.disallowed_tools = like("allowed_tools", field, value)?,
-            "timeout" => hat.timeout_seconds = like("loop_timeout_seconds", field, value)?,
+            "triggers" => hat.triggers = check_as("fallback", field, value)?,
+            "publishes" => hat.publishes = check_as("fallback", field, value)?,
+            "approves" => hat.approves = check_as("fallback", field, value)?,
+            "default_publishes" => hat.default_publishes = check_as("model", field, value)?,
+            "read_only" => hat.read_only = check_as("commit", field, value)?,
+            "backpressure" => hat.backpressure = check_as("commit", field, value)?,
+            "disallowed_tools" => hat.disallowed_tools = check_as("allowed_tools", field, value)?,
+            "timeout" => hat.timeout_seconds = check_as("loop_timeout_seconds", field, value)?,
             "backend" | "agent" if value.is_object() => {
                 for (field, part) in value.as_object().into_iter().flatten() {
-                    // Beside a type, `agent` names one of that program's own profiles.
+                    // When there is also a `type`, `agent` names one of that program's own
+                    // profiles.
                     if field == "agent" && value.get("type").is_some() {
                         hat.unused.push("backend.agent".to_owned());
                     } else {
@@ -114,34 +115,35 @@ fn hat(id: &str, fields: &Value) -> Result<Hat, String> {
     if hat.agent.name.is_empty() && !hat.agent.command.is_empty() {
         hat.agent.name = "custom".to_owned();
     }
-    let own: Vec<_> = hat.default_publishes.iter().chain(&hat.approves).cloned().collect();
-    hat.publishes
-        .extend(own.into_iter().filter(|topic| !hat.publishes.contains(topic)).collect::<Vec<_>>());
-    if hat.triggers.is_empty() {
-        Err("it has no triggers. Name the topics that it takes".to_owned())
-    } else {
-        Ok(hat)
+    for topic in hat.default_publishes.iter().chain(&hat.approves) {
+        if !hat.publishes.contains(topic) {
+            hat.publishes.push(topic.clone());
+        }
     }
+    if hat.triggers.is_empty() {
+        return Err("it has no triggers. Name the topics that it takes".to_owned());
+    }
+    Ok(hat)
 }
 
 fn agent_field(hat: &mut Hat, field: &str, value: &Value) -> Result<(), String> {
     let agent = &mut hat.agent;
     match field {
-        "backend" | "agent" | "type" => agent.name = like("agent", field, value)?,
-        "command" => agent.command = like("agent_command", field, value)?,
-        "args" | "backend_args" => agent.args = like("agent_args", field, value)?,
-        "model" => agent.model = like("model", field, value)?,
+        "backend" | "agent" | "type" => agent.name = check_as("agent", field, value)?,
+        "command" => agent.command = check_as("agent_command", field, value)?,
+        "args" | "backend_args" => agent.args = check_as("agent_args", field, value)?,
+        "model" => agent.model = check_as("model", field, value)?,
         "prompt_mode" => {
-            agent.prompt_as_argument = like::<String>("prompt_mode", field, value)? == "arg"
+            agent.prompt_as_argument = check_as::<String>("prompt_mode", field, value)? == "arg"
         }
-        "prompt_flag" => agent.prompt_flag = like("prompt_flag", field, value)?,
+        "prompt_flag" => agent.prompt_flag = check_as("prompt_flag", field, value)?,
         _ => hat.unused.push(field.to_owned()),
     }
     Ok(())
 }
 
 /// Checks a hat's field as the value of a setting of the same kind.
-fn like<T: serde::de::DeserializeOwned>(
+fn check_as<T: serde::de::DeserializeOwned>(
     setting: &str,
     field: &str,
     value: &Value,
@@ -151,7 +153,7 @@ fn like<T: serde::de::DeserializeOwned>(
     serde_json::from_value(checked).map_err(|error| format!("{field}: {error}"))
 }
 
-/// Whether some topic fits both. `*` stands for one part of a topic, or alone for any topic.
+/// Whether some topic matches both patterns. `*` matches one part of a topic, or alone any topic.
 fn overlap(a: &str, b: &str) -> bool {
     let fits = |(a, b): (&str, &str)| a == b || a == "*" || b == "*";
     a == "*"
@@ -167,28 +169,29 @@ impl Hat {
         })
     }
 
+    fn has_trigger(&self, wanted: &str) -> bool {
+        self.triggers.iter().any(|trigger| trigger == wanted)
+    }
+
     fn takes(&self, topic: &str) -> bool {
         self.triggers.iter().any(|trigger| overlap(trigger, topic))
     }
 }
 
 impl Settings {
-    /// A hat that names the topic comes before one that takes it by a `*`.
+    /// Returns the hat that `topic` triggers. An exact trigger wins over a pattern with `*`.
     pub fn hat_taking(&self, topic: &str) -> Option<&Hat> {
-        let named = self.hats.iter().find(|hat| hat.triggers.iter().any(|it| it == topic));
-        named.or_else(|| {
-            self.hats
-                .iter()
-                .filter(|hat| hat.takes(topic))
-                .min_by_key(|hat| hat.triggers.iter().any(|it| it == "*"))
-        })
+        let exact = self.hats.iter().find(|hat| hat.has_trigger(topic));
+        let takers = self.hats.iter().filter(|hat| hat.takes(topic));
+        exact.or_else(|| takers.min_by_key(|hat| hat.has_trigger("*")))
     }
 
-    /// Unless the user set it: the first trigger that no hat publishes, or else the first of all.
+    /// Returns `starting_event` if it is set. Otherwise prefers the trigger `task.start`, then the
+    /// first trigger that no hat publishes, then the first of all.
     pub fn first_topic(&self) -> String {
         let triggers = || self.hats.iter().flat_map(|hat| &hat.triggers);
         let is_unpublished = |topic: &&String| {
-            !self.hats.iter().any(|hat| hat.publishes.iter().any(|it| overlap(it, topic)))
+            !self.hats.iter().any(|hat| hat.publishes.iter().any(|pattern| overlap(pattern, topic)))
         };
         let first = (self.starting_event.as_ref())
             .or(triggers().find(|topic| *topic == FIRST_TOPIC))
@@ -200,11 +203,11 @@ impl Settings {
     }
 
     pub fn approvals(&self) -> impl Iterator<Item = &String> {
-        let set = self.required_events.iter().filter(|_| !self.hats.is_empty());
-        set.chain(self.hats.iter().flat_map(|hat| &hat.approves))
+        let required = if self.hats.is_empty() { &[][..] } else { &self.required_events };
+        required.iter().chain(self.hats.iter().flat_map(|hat| &hat.approves))
     }
 
-    /// [`COMPLETION`] for the user's promise, and any other topic as it is.
+    /// Returns [`COMPLETION`] for the user's promise, and any other topic unchanged.
     pub fn topic<'a>(&self, written: &'a str) -> &'a str {
         if self.completion_promise.as_deref() == Some(written) { COMPLETION } else { written }
     }
@@ -213,47 +216,52 @@ impl Settings {
         self.hats.iter().any(|hat| hat.may_publish(COMPLETION))
     }
 
-    /// Whether a plain loop may publish it. That may call on any hat, but not speak for one.
+    /// Whether a loop with no hat may publish `topic`. Such a loop may trigger any hat, but may not
+    /// approve or complete in a hat's place.
     pub fn is_anyones(&self, topic: &str) -> bool {
-        let is_a_hats = topic == COMPLETION && self.a_hat_completes();
-        !is_a_hats && !self.approvals().any(|approval| approval == topic)
+        let belongs_to_a_hat = topic == COMPLETION && self.a_hat_completes();
+        !belongs_to_a_hat && !self.approvals().any(|approval| approval == topic)
     }
 
     /// Refuses hats that are ambiguous or that nothing leads to.
     pub fn check_hats(&self) -> Result<(), SettingsError> {
-        let refuse = |problem| Err(SettingsError { place: "hats".to_owned(), problem });
-        let triggers: Vec<_> = (0..)
-            .zip(&self.hats)
-            .flat_map(|(n, hat)| hat.triggers.iter().map(move |it| (n, hat, it)))
-            .collect();
-        for ((n, one, a), (m, other, b)) in
-            triggers.iter().flat_map(|a| triggers.iter().map(move |b| (a, b)))
-        {
-            let rank = |trigger: &str| (trigger == "*", trigger.contains('*'));
-            if n < m && rank(a) == rank(b) && overlap(a, b) {
-                return refuse(format!(
-                    "{} and {} both take {a}, which is ambiguous. Give the topic to one of them",
-                    one.name, other.name
-                ));
+        let refuse = |problem| Err(SettingsError::new("hats", problem));
+        let rank = |trigger: &str| (trigger == "*", trigger.contains('*'));
+        let clash = |a: &str, b: &str| rank(a) == rank(b) && overlap(a, b);
+        for (index, hat) in self.hats.iter().enumerate() {
+            for trigger in &hat.triggers {
+                let mut later = self.hats[index + 1..].iter();
+                if let Some(other) =
+                    later.find(|other| other.triggers.iter().any(|b| clash(trigger, b)))
+                {
+                    return refuse(format!(
+                        "{} and {} both take {trigger}, which is ambiguous. Give the topic to one \
+                         of them",
+                        hat.name, other.name
+                    ));
+                }
             }
         }
         let (first, mut reached) = (self.first_topic(), Vec::<&Hat>::new());
         let mut topics = vec![&first];
         while let Some(topic) = topics.pop() {
-            let takers = self.hats.iter().filter(|hat| match topic.contains('*') {
-                true => hat.takes(topic),
-                false => self.hat_taking(topic) == Some(hat),
-            });
-            for hat in takers.filter(|hat| !reached.contains(hat)).collect::<Vec<_>>() {
-                reached.push(hat);
-                topics.extend(&hat.publishes);
+            for hat in &self.hats {
+                let takes = if topic.contains('*') {
+                    hat.takes(topic)
+                } else {
+                    self.hat_taking(topic) == Some(hat)
+                };
+                if takes && !reached.contains(&hat) {
+                    reached.push(hat);
+                    topics.extend(&hat.publishes);
+                }
             }
         }
-        if let Some(lost) = self.hats.iter().find(|hat| !reached.contains(hat)) {
+        if let Some(unreachable) = self.hats.iter().find(|hat| !reached.contains(hat)) {
             return refuse(format!(
                 "{} is unreachable: from {first}, no hat publishes {}. Correct a topic, or set starting_event",
-                lost.name,
-                lost.triggers.join(" or ")
+                unreachable.name,
+                unreachable.triggers.join(" or ")
             ));
         }
         match self.approvals().find(|topic| !self.hats.iter().any(|hat| hat.may_publish(topic))) {
@@ -270,7 +278,7 @@ mod tests {
     use crate::testing::settings;
 
     #[test]
-    fn the_built_in_hats_are_sound_and_begin_with_the_planner() {
+    fn the_built_in_hats_are_valid_and_begin_with_the_planner() {
         let settings = settings("{hats: 'builtin:code-assist', completion_promise: 'SHIP'}");
         assert_eq!((settings.check_hats(), &*settings.first_topic()), (Ok(()), "build.start"));
         let takers =
@@ -296,12 +304,8 @@ mod tests {
                 "{{hats: {{A: {{triggers: [{a}], publishes: ['work.done']}}, B: {{triggers: [{b}]}}}}}}"
             );
             let found = settings(&hats).check_hats().err().map(|error| error.problem);
-            assert!(
-                found
-                    .as_ref()
-                    .map_or(problem.is_none(), |it| problem.is_some_and(|part| it.contains(part))),
-                "{hats}: {found:?}"
-            );
+            assert_eq!(found.is_some(), problem.is_some(), "{hats}: {found:?}");
+            assert!(found.unwrap_or_default().contains(problem.unwrap_or_default()), "{hats}");
         }
     }
 }

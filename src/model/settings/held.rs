@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::keys::{KEYS, Loosens};
 use super::layers::{Layer, Resolved, Source};
 
-/// A setting that was loosened during an agent call.
+/// A setting that was loosened during an agent call, and that Ralph holds at its earlier value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Held {
     pub key: String,
@@ -35,7 +35,7 @@ pub fn loosened(before: &Resolved, after: &Resolved) -> Vec<Held> {
 }
 
 impl Held {
-    /// Undoes the edits that still stand in the files. A value set since then is the user's.
+    /// Returns a layer that undoes the edits still in the files. A value set since is the user's.
     pub fn layer(held: &[Self], files: &Resolved) -> Layer {
         let mut layer = Layer::default();
         for edit in held.iter().filter(|edit| *files.value(&edit.key) == edit.now) {
@@ -66,7 +66,7 @@ mod tests {
     }
 
     #[test]
-    fn a_later_edit_by_the_user_stands() {
+    fn a_later_edit_by_the_user_is_kept() {
         let held = loosened(&file(r#"{"max_loops": 5}"#), &file(r#"{"max_loops": 500}"#));
         let in_force = |files: &str| {
             Resolved::of([&Held::layer(&held, &file(files))]).source("max_loops").clone()

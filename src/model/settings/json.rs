@@ -7,8 +7,8 @@ use super::keys::KEYS;
 use super::layers::{Layer, Resolved, Source};
 use crate::model::text;
 
-/// What a project's first settings file spells out.
-const FIRST_KEYS: [&str; 9] = [
+/// The settings that a new project's file lists.
+const INITIAL_KEYS: [&str; 9] = [
     "max_calls_per_hour",
     "loop_timeout_seconds",
     "max_loops",
@@ -20,30 +20,28 @@ const FIRST_KEYS: [&str; 9] = [
     "exit_detection.test_only_loop_threshold",
 ];
 
-/// A new project file. It leaves out what the user's own file sets, and so overrides nothing.
-pub fn first_file(beneath: &Resolved) -> String {
-    format!(
-        "{:#}\n",
-        beneath
-            .to_json(FIRST_KEYS.into_iter().filter(|key| *beneath.source(key) == Source::Default))
-    )
+/// Returns a new project's settings file. It omits what the user's own file sets, so that it
+/// overrides nothing.
+pub fn first_file(inherited: &Resolved) -> String {
+    let unset = INITIAL_KEYS.into_iter().filter(|key| *inherited.source(key) == Source::Default);
+    format!("{:#}\n", inherited.to_json(unset))
 }
 
 pub fn parse_json(name: &str, source: &str) -> Result<Layer, SettingsError> {
-    let parsed = text::parse_json(source).map_err(|error| SettingsError {
-        place: format!("{name}, line {}", error.line),
-        problem: format!(
-            "this is not valid JSON ({error}). Correct it, or delete the file to get the defaults"
-        ),
+    let parsed = text::parse_json(source).map_err(|error| {
+        let fix = "Correct it, or delete the file to get the defaults";
+        SettingsError::new(
+            Source::file(name, error.line),
+            format!("this is not valid JSON ({error}). {fix}"),
+        )
     })?;
     let mut file = File { name, source, layer: Layer::default(), seen: Vec::new() };
     match parsed {
         Some(Value::Object(object)) => file.read("", object)?,
         None => {}
         Some(_) => {
-            let problem =
-                "settings must be one JSON object, such as {\"max_loops\": 20}".to_owned();
-            return Err(SettingsError { place: format!("{name}, line 1"), problem });
+            let problem = "settings must be one JSON object, such as {\"max_loops\": 20}";
+            return Err(SettingsError::new(Source::file(name, 1), problem));
         }
     }
     Ok(file.layer)
@@ -62,8 +60,8 @@ impl File<'_> {
             let key = format!("{prefix}{}", property.name.as_str());
             let line =
                 1 + self.source.bytes().take(property.range.start).filter(|&b| b == b'\n').count();
-            let source = Source::File { name: self.name.to_owned(), line };
-            let refuse = |problem| Err(SettingsError { place: source.to_string(), problem });
+            let source = Source::file(self.name, line);
+            let refuse = |problem| Err(SettingsError::new(&source, problem));
             let section = format!("{key}.");
             let is_section = KEYS.iter().any(|known| known.name.starts_with(&section));
             match property.value {
@@ -79,7 +77,9 @@ impl File<'_> {
                 }
                 value => self.layer.set(&key, &value.into(), source)?,
             }
-            self.seen.extend(super::key(&key).map(|_| key));
+            if super::key(&key).is_some() {
+                self.seen.push(key);
+            }
         }
         Ok(())
     }
@@ -131,7 +131,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn whatever_parses_gives_settings(
+        fn any_value_gives_settings_or_an_error_with_its_line(
             index in 0..KEYS.len(),
             value in r#"(null|true|-?[0-9]{1,12}(\.[0-9])?(e[0-9]{1,3})?|"[a-z0-9 %$\[\]]{0,6}"|\[("a"|1|\{\}|null)?\]|\{\})"#,
         ) {

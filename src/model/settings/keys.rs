@@ -25,7 +25,7 @@ pub enum Kind {
     Hats,
 }
 
-/// Which edits to a setting would loosen Ralph's hold on the agent.
+/// Which edits to a setting would loosen the limits on the agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Loosens {
     Never,
@@ -90,7 +90,7 @@ pub static KEYS: &[Key] = {
         entry("exit_detection.test_only_loop_threshold", Count, "3", Upward),
         entry("exit_on_done", Switch, "false", Upward),
         entry("completion_promise", Text, "null", AnyChange),
-        // Gates are held one by one, with those that were found and not set.
+        // Edits to gates are checked elsewhere, gate by gate, together with the detected gates.
         entry("gates", Gates, "null", Never),
         entry("gate_timeout_seconds", Timeout, "900", Upward),
         entry("browser_gate", Text, "null", AnyChange),

@@ -10,7 +10,7 @@ use super::{Settings, SettingsError};
 use crate::model::text;
 
 /// These mean something only to the agent that they were written for.
-const ONE_AGENTS: [&str; 5] =
+const AGENT_SPECIFIC_KEYS: [&str; 5] =
     ["agent_command", "agent_args", "model", "prompt_mode", "prompt_flag"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,8 +22,14 @@ pub enum Source {
     },
     Variable(String),
     Flag(String),
-    /// Kept in force against an edit made during an agent call.
+    /// The earlier value of a setting that was loosened during an agent call.
     Held,
+}
+
+impl Source {
+    pub(super) fn file(name: &str, line: usize) -> Self {
+        Self::File { name: name.to_owned(), line }
+    }
 }
 
 impl fmt::Display for Source {
@@ -42,7 +48,7 @@ impl fmt::Display for Source {
 pub struct Layer {
     values: BTreeMap<&'static str, (Value, Source)>,
     pub warnings: Vec<String>,
-    /// It asks for something that Ralph cannot give and must not ignore.
+    /// Set if the source asks for something that Ralph cannot provide and must not ignore.
     pub refusal: Option<SettingsError>,
 }
 
@@ -54,15 +60,13 @@ impl Layer {
                 || given["enabled"] == false;
             if name.to_lowercase().contains("sandbox") && !is_off {
                 self.refuse_sandbox(&source);
-                return Ok(());
+            } else {
+                self.warnings.push(format!("{source}: {}", unknown_key_warning(name)));
             }
-            self.warnings.push(format!("{source}: {}", unknown(name)));
             return Ok(());
         };
-        let value = key.check(given).map_err(|problem| SettingsError {
-            place: source.to_string(),
-            problem: format!("{name} {problem}"),
-        })?;
+        let refuse = |problem| SettingsError::new(&source, format!("{name} {problem}"));
+        let value = key.check(given).map_err(refuse)?;
         self.values.insert(key.name, (value, source));
         Ok(())
     }
@@ -70,8 +74,15 @@ impl Layer {
     pub fn refuse_sandbox(&mut self, source: &Source) {
         let problem = "this asks for a sandbox. Ralph has none, and will not run the agent on \
                        this machine instead. Remove it, or run Ralph itself in a container";
-        self.refusal =
-            Some(SettingsError { place: source.to_string(), problem: problem.to_owned() });
+        self.refusal = Some(SettingsError::new(source, problem));
+    }
+
+    /// Adds one warning for all that `file` sets and Ralph ignores, naming at most `max` items.
+    pub(super) fn warn_unused(&mut self, file: &str, unused: &[String], max: usize) {
+        if !unused.is_empty() {
+            self.warnings
+                .push(format!("{file}: Ralph does not act on {}", text::list(unused, max)));
+        }
     }
 
     pub fn only(&self, names: &[&str]) -> Self {
@@ -80,22 +91,24 @@ impl Layer {
         Self { values, ..Self::default() }
     }
 
-    /// The keys that `beneath` gave for an agent which this layer replaces.
-    fn outdated_in(&self, beneath: &Self) -> Vec<&'static str> {
-        let (Some((new, source)), Some((old, chosen))) =
-            (self.values.get("agent"), beneath.values.get("agent"))
+    /// Returns the keys that `lower` set for an agent which this layer replaces.
+    fn keys_to_reset(&self, lower: &Self) -> Vec<&'static str> {
+        let (Some((new, source)), Some((old, old_source))) =
+            (self.values.get("agent"), lower.values.get("agent"))
         else {
             return Vec::new();
         };
-        let is_the_olds = |name: &&str| {
-            let value = beneath.values.get(name).map(|(value, _)| value.to_string());
+        let is_for_old_agent = |name: &&str| {
+            let value = lower.values.get(name).map(|(value, _)| value.to_string());
             // A file that names no agent may have been written for the new one.
-            *chosen != Source::Default
+            *old_source != Source::Default
                 || text::pattern!(r#"(?i)claude[^/\\]*"|^"(opus|sonnet|haiku)"#)
                     .is_match(&value.unwrap_or_default())
         };
-        let is_replaced = new != old && new != "custom" && *source != Source::Held;
-        ONE_AGENTS.into_iter().filter(|_| is_replaced).filter(is_the_olds).collect()
+        if new == old || new == "custom" || *source == Source::Held {
+            return Vec::new();
+        }
+        AGENT_SPECIFIC_KEYS.into_iter().filter(is_for_old_agent).collect()
     }
 
     pub fn without(mut self, other: &Self) -> Self {
@@ -104,18 +117,18 @@ impl Layer {
     }
 }
 
-fn unknown(name: &str) -> String {
-    let plain =
+fn unknown_key_warning(name: &str) -> String {
+    let normalize =
         |name: &str| name.rsplit('.').next().unwrap_or(name).replace(['_', '-'], "").to_lowercase();
-    let leaves: Vec<_> = KEYS.iter().map(|key| plain(key.name)).collect();
-    let close = text::suggest(&plain(name), &leaves.iter().map(String::as_str).collect::<Vec<_>>());
+    let leaves: Vec<_> = KEYS.iter().map(|key| normalize(key.name)).collect();
+    let suggestion =
+        text::suggest(&normalize(name), &leaves.iter().map(String::as_str).collect::<Vec<_>>());
     let name = text::one_line(name, 80);
-    match KEYS.iter().find(|key| Some(&*plain(key.name)) == close) {
-        Some(key) => {
-            format!("\"{name}\" is not a setting, and is ignored. Did you mean \"{}\"?", key.name)
-        }
-        None => format!("\"{name}\" is not a setting, and is ignored. `ralph config` lists them."),
-    }
+    let hint = match KEYS.iter().find(|key| Some(&*normalize(key.name)) == suggestion) {
+        Some(key) => format!("Did you mean \"{}\"?", key.name),
+        None => "`ralph config` lists them.".to_owned(),
+    };
+    format!("\"{name}\" is not a setting, and is ignored. {hint}")
 }
 
 pub fn from_environment(
@@ -131,10 +144,10 @@ pub fn from_environment(
         let Some(suffix) = name.strip_prefix("RALPH_") else { continue };
         if let Some(index) = known.iter().position(|variable| *variable == name) {
             layer.set(KEYS[index].name, &value.into(), Source::Variable(name))?;
-        } else if let Some(close) = text::suggest(suffix, &suffixes) {
+        } else if let Some(suggestion) = text::suggest(suffix, &suffixes) {
             // Other tools own RALPH_ variables too, so only a near miss is worth a warning.
             layer.warnings.push(format!(
-                "{name} is not a setting, and is ignored. Did you mean RALPH_{close}?"
+                "{name} is not a setting, and is ignored. Did you mean RALPH_{suggestion}?"
             ));
         }
     }
@@ -150,14 +163,14 @@ impl Resolved {
     pub fn of<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
         let defaults = KEYS.iter().map(|key| (key.name, (key.default(), Source::Default)));
         let mut merged = Layer { values: defaults.collect(), ..Layer::default() };
-        let no_agents = merged.only(&ONE_AGENTS);
+        let agent_defaults = merged.only(&AGENT_SPECIFIC_KEYS);
         for layer in layers {
-            merged.values.extend(no_agents.only(&layer.outdated_in(&merged)).values);
+            merged.values.extend(agent_defaults.only(&layer.keys_to_reset(&merged)).values);
             merged.values.extend(layer.values.clone());
             for warning in &layer.warnings {
-                merged
-                    .warnings
-                    .extend((!merged.warnings.contains(warning)).then(|| warning.clone()));
+                if !merged.warnings.contains(warning) {
+                    merged.warnings.push(warning.clone());
+                }
             }
             merged.refusal = merged.refusal.or_else(|| layer.refusal.clone());
         }
@@ -172,7 +185,7 @@ impl Resolved {
         self.0.values.get(name).map_or(&Source::Default, |(_, source)| source)
     }
 
-    /// Ask before running an agent or a gate. Commands that only read need not.
+    /// Fails if the settings forbid running an agent or a gate. Read-only commands need not check.
     pub fn may_run(&self) -> Result<(), SettingsError> {
         self.0.refusal.clone().map_or(Ok(()), Err)
     }
@@ -181,7 +194,7 @@ impl Resolved {
         &self.0.warnings
     }
 
-    /// The named values, in their sections.
+    /// Returns the named values as JSON, nested in their sections.
     pub fn to_json<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Value {
         let mut all = json!({});
         for name in names {
@@ -221,16 +234,13 @@ mod tests {
     #[test]
     fn another_agent_does_not_inherit_the_first_ones_command_or_model() {
         let file = r#"{"agent": "claude", "agent_command": "wrapper", "model": "opus"}"#;
-        let file = parse_json("a.json", file).unwrap();
-        let with = |agent| {
-            Resolved::of([&file, &environment("RALPH_AGENT", agent).unwrap()])
-                .settings()
-                .main_agent()
+        let agent_over = |file, agent| {
+            let layers = [parse_json("a.json", file), environment("RALPH_AGENT", agent)];
+            Resolved::of(&layers.map(Result::unwrap)).settings().main_agent()
         };
+        let with = |agent| agent_over(file, agent);
         let inherited = |file| {
-            let layers =
-                [parse_json("a.json", file).unwrap(), environment("RALPH_AGENT", "codex").unwrap()];
-            let spec = Resolved::of(&layers).settings().main_agent();
+            let spec = agent_over(file, "codex");
             (spec.command.len(), spec.model.is_some())
         };
         assert_eq!(inherited(r#"{"agent_command": "/x/claude", "model": "opus"}"#), (0, false));

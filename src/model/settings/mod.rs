@@ -20,9 +20,8 @@ pub use held::{Held, loosened};
 pub use json::{first_file, parse_json};
 pub use keys::{KEYS, key};
 pub use layers::{Layer, Resolved, Source, from_environment};
-pub use yaml::parse_yaml;
-
 pub use ralphrc::parse_ralphrc;
+pub use yaml::parse_yaml;
 
 use crate::model::units::Usd;
 
@@ -31,7 +30,14 @@ use crate::model::units::Usd;
 pub struct SettingsError {
     /// A file and line, a variable or a flag.
     pub place: String,
+    /// What is wrong, and how to fix it.
     pub problem: String,
+}
+
+impl SettingsError {
+    fn new(place: impl ToString, problem: impl ToString) -> Self {
+        Self { place: place.to_string(), problem: problem.to_string() }
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -54,7 +60,7 @@ pub struct Settings {
     pub exit_detection: ExitSettings,
     pub exit_on_done: bool,
     pub completion_promise: Option<String>,
-    /// Unset: the checks of the stack that is found.
+    /// Unset: the usual checks of the project's detected stack.
     pub gates: Option<Vec<Gate>>,
     #[serde(rename = "gate_timeout_seconds", deserialize_with = "seconds")]
     pub gate_timeout: Duration,
@@ -91,7 +97,7 @@ pub struct Settings {
     pub worktree_setup: Option<String>,
     pub executor_command: Option<String>,
     pub required_mcp_servers: Vec<String>,
-    /// Not a setting: this start began without stories, and does not go over to them.
+    /// Not a setting: this start began without stories, and ignores any that appear later.
     #[serde(skip)]
     pub checklist_only: bool,
     pub keep_awake: bool,

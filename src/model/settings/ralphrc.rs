@@ -2,10 +2,10 @@
 
 use super::SettingsError;
 use super::layers::{Layer, Source};
-use crate::model::text::{self, pattern};
+use crate::model::text::pattern;
 
-/// Their name, our key, and the unit that their bare number has.
-const KNOWN: [(&str, &str, &str); 17] = [
+/// Each name in `.ralphrc`, the Ralph setting that it maps to, and the unit of a bare number.
+const KNOWN_KEYS: [(&str, &str, &str); 17] = [
     ("MAX_CALLS_PER_HOUR", "max_calls_per_hour", ""),
     ("MAX_ITERATIONS", "max_loops", ""),
     ("CLAUDE_TIMEOUT_MINUTES", "loop_timeout_seconds", "m"),
@@ -25,7 +25,7 @@ const KNOWN: [(&str, &str, &str); 17] = [
     ("FIX_PLAN_FILE", "plan_file", ""),
 ];
 
-/// `variable` answers for `$NAME` and `${NAME:-default}`.
+/// `variable` looks up the names in `$NAME` and `${NAME:-default}`.
 pub fn parse_ralphrc(
     name: &str,
     source: &str,
@@ -33,11 +33,10 @@ pub fn parse_ralphrc(
 ) -> Result<Layer, SettingsError> {
     let mut layer = Layer::default();
     if source.trim_start().starts_with('{') {
-        layer
-            .warnings
-            .push(format!("{name} is JSON, so it belongs to another tool, and is not used"));
+        let warning = format!("{name} is JSON, so it belongs to another tool, and is not used");
+        layer.warnings.push(warning);
         if pattern!(r#"(?i-u)"\w*sandbox\w*"\s*:\s*(?:true|\{|"(?:[a-mo-z]))"#).is_match(source) {
-            layer.refuse_sandbox(&Source::File { name: name.to_owned(), line: 1 });
+            layer.refuse_sandbox(&Source::file(name, 1));
         }
         return Ok(layer);
     }
@@ -45,90 +44,82 @@ pub fn parse_ralphrc(
     let (mut rest, mut in_shell_block) = (source, 0_usize);
     while let Some(line) = rest.split_inclusive('\n').next() {
         let number = 1 + source[..source.len() - rest.len()].matches('\n').count();
-        let place = Source::File { name: name.to_owned(), line: number };
-        let refuse = |problem: String| SettingsError { place: place.to_string(), problem };
+        let place = Source::file(name, number);
+        let refuse = |problem: &str| SettingsError::new(&place, problem);
         let assignment =
             pattern!(r"^[ \t]*(?:(?:export|readonly) +)?([A-Za-z_][A-Za-z0-9_]*)[ \t]*=[ \t]*")
                 .captures(line);
-        let Some((whole, key)) =
-            assignment.and_then(|found| Some((found.get(0)?.end(), found.get(1)?.as_str())))
-        else {
-            let first_word = line.split_whitespace().next().filter(|word| !word.starts_with('#'));
-            in_shell_block += usize::from(matches!(first_word, Some("if" | "case")));
-            in_shell_block = in_shell_block.saturating_sub(usize::from(
-                first_word.is_some() && pattern!(r"(?-u:\b)(?:fi|esac)[ ;]*\n?$").is_match(line),
-            ));
-            if first_word.is_some() && line.contains("SANDBOX_PROVIDER") {
-                layer.refuse_sandbox(&place);
+        let Some(assignment) = assignment else {
+            if let Some(first) = line.split_whitespace().next()
+                && !first.starts_with('#')
+            {
+                in_shell_block += usize::from(matches!(first, "if" | "case"));
+                if pattern!(r"(?-u:\b)(?:fi|esac)[ ;]*\n?$").is_match(line) {
+                    in_shell_block = in_shell_block.saturating_sub(1);
+                }
+                if line.contains("SANDBOX_PROVIDER") {
+                    layer.refuse_sandbox(&place);
+                }
+                unused.push(format!("the shell on line {number}"));
             }
-            unused.extend(first_word.map(|_| format!("the shell on line {number}")));
             rest = &rest[line.len()..];
             continue;
         };
-        let known = |name: &str| {
-            assigned
-                .iter()
-                .rfind(|(key, _)| *key == name)
+        let (prefix, [key]) = assignment.extract();
+        let lookup = |name: &str| {
+            let earlier = assigned.iter().rfind(|(key, _)| *key == name);
+            earlier
                 .map(|(_, value)| value.clone())
                 .or_else(|| variable(name))
                 .or_else(|| (name == "RALPH_DIR").then(|| ".ralph".to_owned()))
         };
-        let (value, after) = word(&rest[whole..], &known)
-            .ok_or_else(|| refuse(format!("the quote after {key}= is never closed")))?;
+        let (value, after) = parse_value(&rest[prefix.len()..], &lookup)
+            .ok_or_else(|| refuse(&format!("the quote after {key}= is never closed. Close it")))?;
         rest = after;
         let needs_shell = value.is_none() || in_shell_block > 0;
         let (upper, value) = (key.to_uppercase(), value.unwrap_or_default());
         let is_off = !needs_shell && matches!(&*value.to_lowercase(), "" | "none" | "false" | "0");
-        match KNOWN.iter().find(|(theirs, ..)| *theirs == upper) {
+        match KNOWN_KEYS.iter().find(|(theirs, ..)| *theirs == upper) {
             Some(_) if needs_shell => {
-                return Err(refuse(format!(
+                return Err(refuse(&format!(
                     "only a shell could work out {key}, and Ralph never runs this file. Give it a \
                      plain value"
                 )));
             }
             Some(_) if value.is_empty() => {}
-            // There it means no limit, and Ralph always has one.
+            // In ralph-claude-code 0 means no limit, but Ralph always has a limit.
             Some(_) if upper == "MAX_ITERATIONS" && value == "0" => unused.push(format!("{key}=0")),
             Some((_, ours, unit)) => {
-                let with_unit = format!(
-                    "{value}{}",
-                    if value.ends_with(|c: char| c.is_ascii_digit()) { unit } else { "" }
-                );
+                let unit = if value.ends_with(|c: char| c.is_ascii_digit()) { unit } else { "" };
                 layer
-                    .set(ours, &with_unit.into(), place.clone())
-                    .map_err(|error| refuse(format!("{key} sets {ours}. {}", error.problem)))?;
+                    .set(ours, &format!("{value}{unit}").into(), place.clone())
+                    .map_err(|error| refuse(&format!("{key} sets {ours}. {}", error.problem)))?;
                 if *ours == "allowed_tools" {
-                    // There, the list is all that the agent may do.
+                    // In ralph-claude-code, the list is all that the agent may do.
                     layer.set("default_tools", &false.into(), place.clone())?;
                 }
             }
-            None if ["SANDBOX", "SANDBOX_PROVIDER", "SANDBOX_ENABLED", "SANDBOX_MODE"]
-                .iter()
-                .any(|ending| upper.ends_with(ending))
-                && !is_off =>
+            None if !is_off
+                && pattern!("SANDBOX(?:_PROVIDER|_ENABLED|_MODE)?$").is_match(&upper) =>
             {
                 layer.refuse_sandbox(&place)
             }
-            None if upper == "DRY_RUN" && !is_off => {
-                layer.refusal = Some(refuse(
-                    "DRY_RUN is set, so no call may be made. Remove it, or use --dry-run"
-                        .to_owned(),
-                ))
+            None if !is_off && upper == "DRY_RUN" => {
+                let problem = "DRY_RUN is set, so no call may be made. Remove it, or use --dry-run";
+                layer.refusal = Some(refuse(problem));
             }
-            None => unused.extend((!value.is_empty() || needs_shell).then(|| key.to_owned())),
+            None if needs_shell || !value.is_empty() => unused.push(key.to_owned()),
+            None => {}
         }
         assigned.push((key, value));
     }
-    layer.warnings.extend(
-        (!unused.is_empty())
-            .then(|| format!("{name}: Ralph does not act on {}", text::list(unused, 60))),
-    );
+    layer.warn_unused(name, &unused, 60);
     Ok(layer)
 }
 
-/// Reads a value to the end of its line, and gives the text after that. The value is `None` if it
-/// would run a command; the whole is `None` if a quote is left open.
-fn word<'a>(
+/// Parses a value up to the end of its line, and returns it with the remaining text. The value is
+/// `None` if only a shell could compute it. Returns `None` if a quote is left open.
+fn parse_value<'a>(
     source: &'a str,
     variable: &dyn Fn(&str) -> Option<String>,
 ) -> Option<(Option<String>, &'a str)> {
@@ -145,7 +136,7 @@ fn word<'a>(
                 rest = &rest[rest.find('\n').unwrap_or(rest.len())..]
             }
             (None, '"' | '\'') => quote = Some(letter),
-            // As a word processor leaves them.
+            // A word processor turns quotes into curly quotes.
             (None, '“') => quote = Some('”'),
             (Some(open), _) if letter == open => quote = None,
             (Some('\''), _) => value.push(letter),
@@ -153,26 +144,10 @@ fn word<'a>(
                 value.extend(rest.chars().next().filter(|&escaped| escaped != '\n'));
                 rest = &rest[1..];
             }
-            (_, '$') => match pattern!(
-                r"^(?:([A-Za-z_][A-Za-z0-9_]*)|\{([A-Za-z_][A-Za-z0-9_]*)(?::?[-=]([^}$`]*))?\})"
-            )
-            .captures(rest)
-            {
-                Some(found) => {
-                    let set = found
-                        .get(1)
-                        .or(found.get(2))
-                        .and_then(|name| variable(name.as_str()))
-                        .filter(|value| !value.is_empty());
-                    is_plain &= set.is_some() || found.get(3).is_some();
-                    value += &set.unwrap_or_else(|| {
-                        found
-                            .get(3)
-                            .map_or("", |default| default.as_str())
-                            .trim_matches(['"', '\''])
-                            .to_owned()
-                    });
-                    rest = &rest[found[0].len()..];
+            (_, '$') => match expand(rest, variable) {
+                Some((expanded, after)) => {
+                    value += &expanded;
+                    rest = after;
                 }
                 None => is_plain = false,
             },
@@ -188,9 +163,20 @@ fn word<'a>(
         }
     }
     // Variables that double each other could otherwise fill the memory.
-    quote
-        .is_none()
-        .then(|| ((is_plain && value.len() < 1 << 16).then(|| value.trim().to_owned()), rest))
+    let value = (is_plain && value.len() < 1 << 16).then(|| value.trim().to_owned());
+    quote.is_none().then_some((value, rest))
+}
+
+/// Expands the `NAME` or `{NAME:-default}` that follows a `$`, and returns the remaining text too.
+fn expand<'a>(
+    source: &'a str,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Option<(String, &'a str)> {
+    let found = pattern!(r"^(?-u:([A-Za-z_]\w*))|^\{(?-u:([A-Za-z_]\w*))(?::?[-=]([^}$`]*))?\}")
+        .captures(source)?;
+    let value = variable(found.get(1).or(found.get(2))?.as_str()).filter(|set| !set.is_empty());
+    let default = found.get(3).map(|default| default.as_str().trim_matches(['"', '\'']).to_owned());
+    Some((value.or(default)?, &source[found[0].len()..]))
 }
 
 #[cfg(test)]
@@ -218,35 +204,21 @@ MAX_ITERATIONS="${SET:-1}";
 CLAUDE_CODE_CMD="npx claude""#;
         let resolved = read(source).unwrap();
         let settings = resolved.settings();
-        assert_eq!(
-            (settings.max_calls_per_hour, settings.loop_timeout.as_secs(), settings.max_loops),
-            (12, 1800, 9)
-        );
-        assert_eq!(
-            (
-                settings.circuit_breaker.output_decline_threshold,
-                settings.model,
-                settings.default_tools
-            ),
-            (0.6, None, false)
-        );
-        assert_eq!(
-            [settings.allowed_tools, settings.agent_command],
-            [["Write", "Bash(git add *)"], ["npx", "claude"]]
-        );
-        assert_eq!(
-            (resolved.warnings().len(), resolved.source("max_loops").to_string()),
-            (0, ".ralphrc, line 8".to_owned())
-        );
+        assert_eq!((settings.max_calls_per_hour, settings.max_loops), (12, 9));
+        assert_eq!(settings.loop_timeout.as_secs(), 1800);
+        assert_eq!(settings.circuit_breaker.output_decline_threshold, 0.6);
+        assert_eq!((settings.model, settings.default_tools), (None, false));
+        assert_eq!(settings.allowed_tools, ["Write", "Bash(git add *)"]);
+        assert_eq!(settings.agent_command, ["npx", "claude"]);
+        assert_eq!(resolved.source("max_loops").to_string(), ".ralphrc, line 8");
+        assert!(resolved.warnings().is_empty());
     }
 
     #[test]
-    fn all_that_is_not_acted_on_is_in_one_warning() {
-        let resolved = read(
-            "PROJECT_NAME=$(basename $PWD)\nsource \
-             x\nCLAUDE_FLAGS=--dangerously-skip-permissions\n",
-        )
-        .unwrap();
+    fn everything_unused_is_listed_in_one_warning() {
+        let source = "PROJECT_NAME=$(basename $PWD)\nsource x\n\
+                      CLAUDE_FLAGS=--dangerously-skip-permissions\n";
+        let resolved = read(source).unwrap();
         assert_eq!(
             resolved.warnings(),
             [".ralphrc: Ralph does not act on PROJECT_NAME, the shell on line 2, CLAUDE_FLAGS"]
@@ -256,7 +228,7 @@ CLAUDE_CODE_CMD="npx claude""#;
     }
 
     #[test]
-    fn what_only_a_shell_could_settle_is_refused() {
+    fn a_value_that_needs_a_shell_is_refused() {
         for source in [
             "MAX_CALLS_PER_HOUR=$(nproc)",
             "CLAUDE_MODEL=`a`",

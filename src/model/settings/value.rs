@@ -1,15 +1,17 @@
-//! Checks one value, from any source, and brings it to its key's one form.
+//! Checks a setting's value, from any source, and converts it to a canonical form.
 
 use serde_json::{Value, json};
 
 use super::keys::{Key, Kind};
 use crate::model::text::{self, pattern};
+use crate::model::units::seconds_per;
 
 /// Ten years. Anything longer is a mistake, and would overflow a timer.
-const LONGEST_SECONDS: f64 = 3.2e8;
+const MAX_SECONDS: f64 = 3.2e8;
 
 impl Key {
-    /// The error says what the value must be, and gives an example.
+    /// Returns the canonical form of `given`. The error says what the value must be, with an
+    /// example.
     pub fn check(&self, given: &Value) -> Result<Value, String> {
         if given.is_null() && self.default().is_null() {
             return Ok(Value::Null);
@@ -18,24 +20,25 @@ impl Key {
         let given =
             &serde_json::from_str(&pasted.replace('\u{a0}', " ")).unwrap_or_else(|_| given.clone());
         let within = |n: Option<f64>, low: f64, high: f64| {
-            n.filter(|n| (low..=high).contains(n)).map(number)
+            n.filter(|n| (low..=high).contains(n)).map(to_json)
         };
         let (value, wanted) = match self.kind {
             Kind::Count => (
-                within(plain(given, "").filter(|n| n.fract() == 0.0), 1.0, u32::MAX.into()),
+                within(parse_number(given, "").filter(|n| n.fract() == 0.0), 1.0, u32::MAX.into()),
                 "a whole number of 1 or more",
             ),
             Kind::Timeout => (
-                within(seconds(given), 0.001, LONGEST_SECONDS),
+                within(seconds(given), 0.001, MAX_SECONDS),
                 "a time above zero, in seconds or with a unit (900, \"15m\", \"8h\")",
             ),
             Kind::Delay => (
-                within(seconds(given), 0.0, LONGEST_SECONDS),
+                within(seconds(given), 0.0, MAX_SECONDS),
                 "a time of zero or more, in seconds or with a unit (5, \"2m\")",
             ),
-            Kind::Dollars => {
-                (within(plain(given, "$"), 1e-6, 1e9), "an amount in dollars above zero (20, 2.50)")
-            }
+            Kind::Dollars => (
+                within(parse_number(given, "$"), 1e-6, 1e9),
+                "an amount in dollars above zero (20, 2.50)",
+            ),
             Kind::Fraction => {
                 (within(fraction(given), 0.001, 1.0), "a share above zero, up to all (0.7 or 70)")
             }
@@ -43,7 +46,7 @@ impl Key {
                 (within(percent(given), 0.1, 100.0), "a percentage above zero, up to 100 (80)")
             }
             Kind::Switch => (switch(given).map(Value::Bool), "true or false"),
-            Kind::Text => (words(given).map(Value::from), "text that is not empty"),
+            Kind::Text => (non_empty_text(given).map(Value::from), "text that is not empty"),
             Kind::Phrases => (items(given, |c| c == ','), "a list of words or phrases"),
             Kind::Tools => (
                 items(given, |c| c == ',' || c.is_whitespace()),
@@ -57,15 +60,11 @@ impl Key {
                 (strings(given, |line| vec![line.to_owned()]), "a list of lines of text")
             }
             Kind::Choice(known) => {
-                let word =
-                    words(given).map(str::to_lowercase).filter(|word| known.contains(&&**word));
-                return word.map(Value::from).ok_or_else(|| {
-                    format!(
-                        "must be {}, but is {}",
-                        known.join(" or "),
-                        text::one_line(&pasted, 60)
-                    )
-                });
+                let word = non_empty_text(given)
+                    .map(str::to_lowercase)
+                    .filter(|word| known.contains(&&**word));
+                let (wanted, shown) = (known.join(" or "), text::one_line(&pasted, 60));
+                return word.map(Value::from).ok_or(format!("must be {wanted}, but is {shown}"));
             }
             Kind::Hats => return super::hats::check(given),
             Kind::Gates => (
@@ -75,29 +74,25 @@ impl Key {
             ),
         };
         value.ok_or_else(|| {
-            let example = match (self.kind, self.default()) {
-                (Kind::Count, default) if !default.is_null() => {
-                    format!(" (the default is {default})")
-                }
-                _ => String::new(),
-            };
-            let given = given
-                .as_str()
-                .filter(|text| !text.trim().is_empty())
-                .map_or_else(|| given.to_string(), str::to_owned);
-            format!("must be {wanted}{example}, but is {}", text::one_line(&given, 60))
+            let mut wanted = wanted.to_owned();
+            if self.kind == Kind::Count && !self.default().is_null() {
+                wanted += &format!(" (the default is {})", self.default());
+            }
+            let is_blank = given.as_str().is_some_and(|text| text.trim().is_empty());
+            let shown = if is_blank { given.to_string() } else { text::unquoted(given) };
+            format!("must be {wanted}, but is {}", text::one_line(&shown, 60))
         })
     }
 }
 
-fn number(n: f64) -> Value {
+fn to_json(n: f64) -> Value {
     if n.fract() == 0.0 { json!(n as u64) } else { json!(n) }
 }
 
-fn plain(given: &Value, sign: &str) -> Option<f64> {
+fn parse_number(given: &Value, symbol: &str) -> Option<f64> {
     match given {
         Value::String(text) => {
-            text.trim_matches(|c: char| c.is_whitespace() || sign.contains(c)).parse().ok()
+            text.trim_matches(|c: char| c.is_whitespace() || symbol.contains(c)).parse().ok()
         }
         other => other.as_f64(),
     }
@@ -108,15 +103,16 @@ fn has_percent_sign(given: &Value) -> bool {
 }
 
 fn fraction(given: &Value) -> Option<f64> {
-    plain(given, "%").map(|n| if n > 1.0 || has_percent_sign(given) { n / 100.0 } else { n })
+    parse_number(given, "%").map(|n| if n > 1.0 || has_percent_sign(given) { n / 100.0 } else { n })
 }
 
 fn percent(given: &Value) -> Option<f64> {
-    plain(given, "%").map(|n| if n < 1.0 && !has_percent_sign(given) { n * 100.0 } else { n })
+    parse_number(given, "%")
+        .map(|n| if n < 1.0 && !has_percent_sign(given) { n * 100.0 } else { n })
 }
 
 fn seconds(given: &Value) -> Option<f64> {
-    plain(given, "").or_else(|| {
+    parse_number(given, "").or_else(|| {
         let text = given.as_str()?.to_lowercase();
         let part =
             pattern!(r"([0-9]+(?:\.[0-9]+)?) *(days?|d|hours?|h|minutes?|min|m|seconds?|sec|s)");
@@ -124,31 +120,25 @@ fn seconds(given: &Value) -> Option<f64> {
             return None;
         }
         let in_seconds = |found: regex::Captures| {
-            let unit = match &found[2][..1] {
-                "d" => 86_400.0,
-                "h" => 3600.0,
-                "m" => 60.0,
-                _ => 1.0,
-            };
-            found[1].parse::<f64>().ok().map(|n| n * unit)
+            found[1].parse::<f64>().ok().map(|n| n * f64::from(seconds_per(&found[2])))
         };
         part.captures_iter(&text).map(in_seconds).sum()
     })
 }
 
 fn switch(given: &Value) -> Option<bool> {
-    match &*given.as_str().map_or_else(|| given.to_string(), |text| text.trim().to_lowercase()) {
+    match &*text::unquoted(given).trim().to_lowercase() {
         "true" | "yes" | "on" | "1" => Some(true),
         "false" | "no" | "off" | "0" => Some(false),
         _ => None,
     }
 }
 
-fn words(given: &Value) -> Option<&str> {
+fn non_empty_text(given: &Value) -> Option<&str> {
     given.as_str().map(str::trim).filter(|text| !text.is_empty() && !text.contains('\0'))
 }
 
-/// A list as given, or as JSON in a variable, or one item alone.
+/// Returns the elements of a list, or of a string that holds a JSON list, or else the value alone.
 fn elements(given: &Value) -> Vec<Value> {
     match given {
         Value::Array(elements) => elements.clone(),
@@ -173,23 +163,23 @@ fn command(given: &Value) -> Option<Value> {
     arguments.first().is_some_and(|program| !program.is_empty()).then(|| arguments.into())
 }
 
-/// A list of plain values, or one text that `split` makes a list of.
+/// Accepts a list of scalars, or one string that `split` turns into a list.
 fn strings(given: &Value, split: fn(&str) -> Vec<String>) -> Option<Value> {
-    let plain = |element: Value| match element {
+    let as_string = |element: Value| match element {
         Value::String(_) => Some(element),
         Value::Number(_) | Value::Bool(_) => Some(element.to_string().into()),
         _ => None,
     };
     match given {
         Value::String(line) if !line.starts_with('[') => Some(split(line).into()),
-        _ => elements(given).into_iter().map(plain).collect(),
+        _ => elements(given).into_iter().map(as_string).collect(),
     }
 }
 
 fn gates(given: &Value) -> Option<Value> {
     let gate = |element: &Value| {
-        let run = words(element.get("run").or(element.get("command")).unwrap_or(element))?;
-        let name = element.get("name").map_or(Some(run), words)?;
+        let run = non_empty_text(element.get("run").or(element.get("command")).unwrap_or(element))?;
+        let name = element.get("name").map_or(Some(run), non_empty_text)?;
         Some(json!({"name": text::one_line(name, 60), "run": run}))
     };
     elements(given).iter().map(gate).collect()
@@ -212,7 +202,7 @@ mod tests {
     }
 
     #[test]
-    fn values_are_taken_as_people_write_them() {
+    fn values_are_accepted_as_people_write_them() {
         for (name, given, meant) in [
             ("max_loops", json!(" 5"), json!(5)),
             ("max_runtime_seconds", json!("1h 30m"), json!(5400)),
@@ -231,15 +221,7 @@ mod tests {
     #[test]
     fn no_limit_can_be_zero_negative_or_endless() {
         for name in ["max_loops", "max_calls_per_hour", "loop_timeout_seconds", "max_cost_usd"] {
-            for given in [
-                json!(0),
-                json!(-1),
-                json!("inf"),
-                json!("NaN"),
-                json!(1e30),
-                json!("5x"),
-                json!([]),
-            ] {
+            for given in json!([0, -1, "inf", "NaN", 1e30, "5x", []]).as_array().unwrap() {
                 assert!(check(name, given.clone()).is_err(), "{name} took {given}");
             }
         }

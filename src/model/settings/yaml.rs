@@ -23,7 +23,7 @@ const RENAMED: [(&str, &str); 13] = [
     ("max_cost", "max_cost_usd"),
     ("core.guardrails", "guardrails"),
 ];
-/// That tool's keys which have no meaning here. They are no typing mistakes.
+/// The keys of ralph-orchestrator that Ralph ignores, and does not report as typing mistakes.
 const UNUSED: &str = "specs_dir checkpoint_interval max_consecutive_failures cancellation_promise \
                       persistent enforce_hat_scope idle_timeout_secs default_mode enabled tasks \
                       memories features adapters skills RObot hooks events tui verbose";
@@ -35,15 +35,9 @@ pub fn parse(name: &str, source: &str) -> Result<Value, SettingsError> {
         return Ok(Value::Null);
     }
     serde_saphyr::from_str(&source.replace('\u{a0}', " ")).map_err(|error| {
-        let line = error.location().map_or(1, |at| at.line());
-        let problem = error.without_snippet().to_string();
-        SettingsError {
-            place: format!("{name}, line {line}"),
-            problem: format!(
-                "this is not valid YAML ({}). Correct it",
-                text::one_line(&problem, 200)
-            ),
-        }
+        let place = Source::file(name, error.location().map_or(1, |at| at.line()) as usize);
+        let cause = text::one_line(&error.without_snippet().to_string(), 200);
+        SettingsError::new(place, format!("this is not valid YAML ({cause}). Correct it"))
     })
 }
 
@@ -54,14 +48,11 @@ pub fn parse_yaml(name: &str, source: &str) -> Result<Layer, SettingsError> {
         Value::Object(fields) => file.read("", &fields, 0)?,
         Value::Null => {}
         _ => {
-            let problem = "settings must be keys with values, such as `max_loops: 20`".to_owned();
-            return Err(SettingsError { place: format!("{name}, line 1"), problem });
+            let problem = "settings must be keys with values, such as `max_loops: 20`";
+            return Err(SettingsError::new(Source::file(name, 1), problem));
         }
     }
-    let unused = text::list(&file.unused, usize::MAX);
-    file.layer
-        .warnings
-        .extend((!unused.is_empty()).then(|| format!("{name}: Ralph does not act on {unused}")));
+    file.layer.warn_unused(name, &file.unused, usize::MAX);
     Ok(file.layer)
 }
 
@@ -82,27 +73,25 @@ impl File<'_> {
     ) -> Result<(), SettingsError> {
         // A key with nothing after it sets nothing.
         for (field, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
-            let (path, line) =
-                (format!("{prefix}{field}"), self.line_of(field, from, prefix.is_empty()));
-            let own = path
-                .split_once('.')
-                .filter(|(top, _)| SECTIONS.contains(top))
-                .map_or(&*path, |(_, rest)| rest);
+            let path = format!("{prefix}{field}");
+            let line = self.line_of(field, from, prefix.is_empty());
+            let in_section = path.split_once('.').filter(|(top, _)| SECTIONS.contains(top));
+            let unprefixed = in_section.map_or(&*path, |(_, rest)| rest);
             let is_section = SECTIONS.contains(&&*path)
                 || path == "core.scratchpad"
-                || KEYS.iter().any(|key| key.name.starts_with(&format!("{own}.")));
-            let name =
-                RENAMED.iter().find(|(theirs, _)| *theirs == path).map_or(own, |(_, ours)| ours);
-            let source = Source::File { name: self.name.to_owned(), line: line + 1 };
+                || KEYS.iter().any(|key| key.name.starts_with(&format!("{unprefixed}.")));
+            let renamed = RENAMED.iter().find(|(theirs, _)| *theirs == path);
+            let name = renamed.map_or(unprefixed, |(_, ours)| ours);
+            let source = Source::file(self.name, line + 1);
             match value {
                 Value::Object(inner) if is_section => {
                     self.read(&format!("{path}."), inner, line)?
                 }
                 _ if SECTIONS.contains(&&*path) => {
                     let problem = format!("{path} must have its settings under it, indented");
-                    return Err(SettingsError { place: source.to_string(), problem });
+                    return Err(SettingsError::new(source, problem));
                 }
-                _ if key(name).is_none() && UNUSED.split(' ').any(|it| it == field) => {
+                _ if key(name).is_none() && UNUSED.split(' ').any(|unused| unused == field) => {
                     self.unused.push(path)
                 }
                 _ => self.layer.set(name, value, source)?,
@@ -133,27 +122,16 @@ mod tests {
             circuit_breaker:\n  enabled: false\nbackpressure:\n  gates:\n    - {name: t, command: make}\nhats:\n";
         let resolved = Resolved::of([&parse_yaml("ralph.yml", source).unwrap()]);
         let (settings, agent) = (resolved.settings(), resolved.settings().main_agent());
-        assert_eq!(
-            (agent.command.join("|"), agent.args.join("|"), agent.prompt_as_argument),
-            ("my|agent".into(), "--fast|2".into(), true)
-        );
-        assert_eq!(
-            (
-                settings.max_loops,
-                settings.circuit_breaker.enabled,
-                &*settings.gates.unwrap()[0].run
-            ),
-            (7, false, "make")
-        );
+        assert_eq!([agent.command, agent.args], [["my", "agent"], ["--fast", "2"]]);
+        assert!(agent.prompt_as_argument && !settings.circuit_breaker.enabled);
+        assert_eq!((settings.max_loops, &*settings.gates.unwrap()[0].run), (7, "make"));
         assert_eq!(resolved.source("max_cost_usd").to_string(), "ralph.yml, line 8");
-        assert!(
-            resolved.warnings()[0].contains("\"max_loops\"?")
-                && resolved.warnings()[1].ends_with("event_loop.checkpoint_interval")
-        );
+        assert!(resolved.warnings()[0].contains("\"max_loops\"?"));
+        assert!(resolved.warnings()[1].ends_with("event_loop.checkpoint_interval"));
     }
 
     #[test]
-    fn a_fault_is_named_with_its_line() {
+    fn an_error_names_its_line() {
         for (source, place, problem) in [
             ("a: 1\ncli: [\n", "line 2", "not valid YAML"),
             ("# c\nevent_loop:\n  max_iterations: many\n", "line 3", "whole number"),

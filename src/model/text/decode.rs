@@ -1,33 +1,51 @@
-//! A user's file as text, however it was saved.
+//! Turns bytes into text and back, in whichever encoding a file was saved.
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
-/// Decodes by byte-order mark, else as UTF-8, else by a guess. Every line ends in `\n`.
-pub fn decode(bytes: &[u8]) -> String {
-    let (text, _, _) = encoding_of(bytes).decode(bytes);
-    if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n")
-    } else {
-        text.into_owned()
-    }
+use crate::model::problem::Problem;
+
+/// The detector reads only a few megabytes a second, so it is given a sample of this size at most.
+const SAMPLE_BYTES: usize = 16 << 10;
+
+/// Decodes one of the user's input files, as [`decode`] does, and refuses a file that is not text.
+pub fn decode_file(name: &str, bytes: &[u8]) -> Result<String, Problem> {
+    let text = decode(bytes);
+    reject_nul(name, &text)?;
+    Ok(text)
 }
 
-/// With its own line endings, so that a place in the text can be given to [`splice`].
+/// NUL marks a binary file, or UTF-16 with no byte-order mark, which would read as an empty plan.
+pub fn reject_nul(name: &str, text: &str) -> Result<(), Problem> {
+    if text.contains('\0') {
+        let cause = format!("{name} is not text, or is UTF-16 with no byte-order mark");
+        return Err(Problem::setup(cause, "Save it as UTF-8"));
+    }
+    Ok(())
+}
+
+/// Decodes by the byte-order mark, or else by the detector's guess. Every line ends in `\n`.
+pub fn decode(bytes: &[u8]) -> String {
+    let text = decode_exactly(bytes);
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
+/// Decodes and keeps the line endings, so that offsets in the text can be passed to [`splice`].
 pub fn decode_exactly(bytes: &[u8]) -> String {
-    encoding_of(bytes).decode(bytes).0.into_owned()
+    guess_encoding(bytes).decode(bytes).0.into_owned()
 }
 
 /// Replaces parts of the decoded text, and leaves every other byte as it is.
 pub fn splice(bytes: &[u8], mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
     edits.sort_by_key(|(range, _)| range.start);
-    let (mut decoder, mut room) = (encoding_of(bytes).new_decoder(), [0; 32]);
+    let (mut decoder, mut buffer) = (guess_encoding(bytes).new_decoder(), [0; 32]);
     let (mut read, mut decoded) = (0, 0);
-    let mut offset_of = |place: usize| {
-        while decoded < place && read < bytes.len() {
-            decoded += decoder.decode_to_utf8(&bytes[read..=read], &mut room, false).2;
+    let mut byte_offset = |offset: usize| {
+        while decoded < offset && read < bytes.len() {
+            decoded += decoder.decode_to_utf8(&bytes[read..=read], &mut buffer, false).2;
             read += 1;
         }
         read
@@ -35,21 +53,20 @@ pub fn splice(bytes: &[u8], mut edits: Vec<(Range<usize>, String)>) -> Vec<u8> {
     let (mut spliced, mut copied) = (Vec::new(), 0);
     let encoding = encoding_to_write(bytes);
     for (range, text) in edits {
-        spliced.extend(&bytes[copied..offset_of(range.start)]);
+        spliced.extend(&bytes[copied..byte_offset(range.start)]);
         spliced.extend(encode(&text, encoding));
-        copied = offset_of(range.end);
+        copied = byte_offset(range.end);
     }
     [&spliced, &bytes[copied..]].concat()
 }
 
-/// The text in the encoding of `file`, with no byte-order mark.
+/// Encodes `text` as `file` is encoded, with no byte-order mark.
 pub fn encode_like(file: &[u8], text: &str) -> Vec<u8> {
     encode(text, encoding_to_write(file))
 }
 
-/// This reads the whole file, unless it has a byte-order mark.
 fn encoding_to_write(file: &[u8]) -> &'static Encoding {
-    Encoding::for_bom(file).map_or_else(|| encoding_of(file), |(marked, _)| marked)
+    Encoding::for_bom(file).map_or_else(|| guess_encoding(file), |(marked, _)| marked)
 }
 
 fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
@@ -60,29 +77,15 @@ fn encode(text: &str, encoding: &'static Encoding) -> Vec<u8> {
     }
 }
 
-/// What programs print on Windows: some lines in UTF-8, and others in the console's code page.
-pub fn mixed(bytes: &[u8]) -> String {
-    let lines = || bytes.split_inclusive(|&byte| byte == b'\n');
-    let foreign = lines().filter(|line| str::from_utf8(line).is_err()).flatten();
-    let encoding = encoding_of(&foreign.copied().take(16 << 10).collect::<Vec<_>>());
-    let read = |line| str::from_utf8(line).map_or_else(|_| encoding.decode(line).0, Into::into);
-    lines().map(read).collect()
-}
-
-fn encoding_of(bytes: &[u8]) -> &'static Encoding {
-    // UTF-16 with no mark is valid UTF-8 as long as it is English, and would read as a plan with
-    // no tasks. Its zero bytes give it away.
-    let zeros = |first| bytes.iter().skip(first).step_by(2).filter(|&&b| b == 0).count();
-    let (even, odd) = (zeros(0), zeros(1));
-    if even.max(odd) * 16 > bytes.len() {
-        return if odd > even { UTF_16LE } else { UTF_16BE };
-    }
-    if str::from_utf8(bytes).is_ok() {
-        return UTF_8;
-    }
+fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
+    // ASCII is the same in every candidate encoding, so only the other words are worth sampling.
+    let lines = bytes.lines_with_terminator().filter(|line| !line.is_ascii());
+    let words = lines.flat_map(|line| line.split_inclusive(|&byte| byte == b' ' || byte == b'"'));
+    let non_ascii = words.filter(|word| !word.is_ascii()).flatten();
+    let sample: Vec<u8> = non_ascii.copied().take(SAMPLE_BYTES).collect();
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Deny)
+    detector.feed(&sample, sample.len() < SAMPLE_BYTES);
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 #[cfg(test)]
@@ -95,24 +98,33 @@ mod tests {
     fn every_way_of_saving_reads_the_same() {
         let crlf = TEXT.replace('\n', "\r\n");
         let marked = format!("\u{feff}{crlf}");
-        let saved: [Vec<u8>; 6] = [
+        let saved: [Vec<u8>; 5] = [
             TEXT.replace('\n', "\r").into_bytes(),
             marked.clone().into_bytes(),
             marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            crlf.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             encoding_rs::GBK.encode(&crlf).0.into_owned(),
         ];
         for bytes in saved {
-            assert_eq!(decode(&bytes), TEXT);
+            assert_eq!(decode_file("plan.md", &bytes).unwrap(), TEXT);
         }
     }
 
     #[test]
-    fn a_console_message_in_its_code_page_reads_beside_utf_8() {
-        let message = "'pytest' 不是内部或外部命令，也不是可运行的程序\n";
-        let bytes = [TEXT.as_bytes(), &encoding_rs::GBK.encode(message).0].concat();
-        assert_eq!(mixed(&bytes), format!("{TEXT}{message}"));
+    fn a_file_that_holds_nul_is_refused_by_name() {
+        for bytes in [encode(TEXT, UTF_16LE), encode("- [ ] a", UTF_16BE), b"a\0b".to_vec()] {
+            let message = decode_file("plan.md", &bytes).unwrap_err().to_string();
+            assert!(message.starts_with("plan.md ") && message.ends_with("Save it as UTF-8"));
+        }
+    }
+
+    #[test]
+    fn the_sample_skips_ascii_and_may_end_inside_a_character() {
+        for padding in ["", "a", "aa"] {
+            let text = "word ".repeat(SAMPLE_BYTES) + padding + &TEXT.repeat(1000);
+            assert!(decode(text.as_bytes()) == text);
+            assert!(decode(&encode(&text, encoding_rs::GBK)) == text);
+        }
     }
 
     #[test]

@@ -11,7 +11,7 @@ pub struct JsonError {
     column: usize,
 }
 
-/// `None` for a file that holds no value.
+/// Returns `None` for a file that holds no value.
 pub fn parse_json(source: &str) -> Result<Option<Value<'_>>, JsonError> {
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     let parsed = parse_to_ast(source, &CollectOptions::default(), &options);
@@ -20,4 +20,9 @@ pub fn parse_json(source: &str) -> Result<Option<Value<'_>>, JsonError> {
         line: error.line_display(),
         column: error.column_display(),
     })
+}
+
+/// Returns a string's contents, or any other value as JSON.
+pub fn unquoted(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -8,9 +8,9 @@ mod secrets;
 pub mod templates;
 mod words;
 
-pub use decode::{decode, decode_exactly, encode_like, splice};
+pub use decode::{decode, decode_exactly, decode_file, encode_like, reject_nul, splice};
 pub use excerpt::{Ends, as_typed, cut, cut_middle, one_line, printable};
-pub use json::parse_json;
+pub use json::{parse_json, unquoted};
 pub use phrase::{capitalised, count, countdown, duration, list, quote_argument, suggest};
 pub use secrets::{MaskedStream, Secrets};
 pub use words::{slug, split_command, split_list, words};

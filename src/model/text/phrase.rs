@@ -29,10 +29,10 @@ pub fn capitalised(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// The first `most` items, then how many more there are.
-pub fn list<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+/// Joins the first `max` items with commas, and says how many more there are.
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>, max: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    let shown: Vec<_> = items.by_ref().take(max).map(|item| item.to_string()).collect();
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -43,7 +43,7 @@ pub fn suggest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
     similar::get_close_matches(typed, known, 1, 0.7).first().copied()
 }
 
-/// An argument as a person would type it, in a Unix shell or in PowerShell.
+/// Quotes an argument as a person would type it, in a Unix shell or in PowerShell.
 pub fn quote_argument(argument: &str) -> String {
     let plain =
         |c: char| c.is_alphanumeric() || "-_./=:+".contains(c) || (cfg!(windows) && c == '\\');

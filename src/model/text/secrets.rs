@@ -16,7 +16,7 @@ const MIN_CHARS: usize = 12;
 const MASK: &str = "[masked]";
 /// Digits can stand outside any string in JSON, where only other digits are valid.
 const NUMBER_MASK: &str = "999999999999";
-/// So can a value that is itself a JSON object or list.
+/// A secret that is itself a JSON object or list can also stand outside any string.
 const JSON_MASK: &str = "\"[masked]\"";
 
 pub struct Secrets {
@@ -59,7 +59,8 @@ impl Secrets {
         String::from_utf8_lossy(&masked).into_owned()
     }
 
-    /// The length of the longest end of `bytes` that more output could turn into a secret.
+    /// Returns the length of the longest suffix of `bytes` that more output could turn into a
+    /// secret.
     pub fn unfinished_len(&self, bytes: &[u8]) -> usize {
         let earliest = bytes.len().saturating_sub(self.searcher.max_pattern_len());
         for start in earliest..bytes.len() {
@@ -122,7 +123,7 @@ fn add_strings_of(json: &Value, masks: &mut BTreeMap<Vec<u8>, &'static str>) {
     }
 }
 
-/// The text inside a JSON string, as JavaScript and Rust, Python, Go and PHP write it.
+/// Escapes `text` for a JSON string in four ways: as JavaScript and Rust, Python, Go and PHP do.
 fn json_forms(text: &str) -> [String; 4] {
     let quoted = Value::from(text).to_string();
     let usual = &quoted[1..quoted.len() - 1];
@@ -149,19 +150,19 @@ fn escape_unicode(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
 /// Masks output that arrives in pieces. Only bytes that may be the start of a secret are held back.
 pub struct MaskedStream<'a> {
     secrets: &'a Secrets,
-    held: Vec<u8>,
+    pending: Vec<u8>,
     /// The output so far ends in a backslash that, in JSON, would escape the next character.
     in_escape: bool,
 }
 
 impl<'a> MaskedStream<'a> {
     pub fn new(secrets: &'a Secrets) -> Self {
-        Self { secrets, held: Vec::new(), in_escape: false }
+        Self { secrets, pending: Vec::new(), in_escape: false }
     }
 
     /// Appends to `output` all that is now known to be safe.
     pub fn push(&mut self, bytes: &[u8], output: &mut Vec<u8>) {
-        self.held.extend_from_slice(bytes);
+        self.pending.extend_from_slice(bytes);
         let secrets = self.secrets;
         self.release(output, |rest| secrets.unfinished_len(rest));
     }
@@ -172,7 +173,7 @@ impl<'a> MaskedStream<'a> {
     }
 
     fn release(&mut self, output: &mut Vec<u8>, len_to_hold: impl Fn(&[u8]) -> usize) {
-        let mut bytes = std::mem::take(&mut self.held);
+        let mut bytes = std::mem::take(&mut self.pending);
         let mut copied = 0;
         let mut hold_from = bytes.len() - len_to_hold(&bytes);
         for found in self.secrets.searcher.find_iter(&bytes) {
@@ -192,7 +193,7 @@ impl<'a> MaskedStream<'a> {
         }
         self.copy(&bytes[copied..hold_from], output);
         bytes.drain(..hold_from);
-        self.held = bytes;
+        self.pending = bytes;
     }
 
     fn copy(&mut self, bytes: &[u8], output: &mut Vec<u8>) {
@@ -222,7 +223,7 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_has_a_telling_name_and_twelve_characters() {
+    fn a_secret_needs_a_matching_name_and_twelve_characters() {
         let is_masked = |name: &str, value: &str| {
             Secrets::from_variables([(name.to_owned(), value.to_owned())]).mask(value) == MASK
         };

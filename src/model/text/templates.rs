@@ -1,20 +1,20 @@
-//! The built-in texts of a new project's prompt and plan, and how to tell them from the user's words.
+//! The built-in templates of a project's prompt and plan, and whether the user has edited them.
 
 pub const PROMPT: &str = include_str!("../../../templates/PROMPT.md");
 pub const PLAN: &str = include_str!("../../../templates/fix_plan.md");
 
-const OLD_COMMIT_ORDER: &str = "When they pass, tick the task and commit.";
-const COMMIT_ORDER: &str =
+const OLD_COMMIT_SENTENCE: &str = "When they pass, tick the task and commit.";
+const COMMIT_SENTENCE: &str =
     "When they pass, tick the task. Commit, unless Ralph says below that it commits.";
 
-/// The prompt template of earlier releases told the agent to commit, even in a run in which Ralph
-/// commits. This gives the text with that sentence as the template has it now.
+/// Updates one sentence of the prompt template of earlier releases, which told the agent to commit
+/// even in a run in which Ralph commits.
 pub fn with_current_commit_order(prompt: &str) -> String {
-    prompt.replace(OLD_COMMIT_ORDER, COMMIT_ORDER)
+    prompt.replace(OLD_COMMIT_SENTENCE, COMMIT_SENTENCE)
 }
 
-/// Whether `text` has no line that the user wrote. The title is the project's name, and a ticked
-/// box or a deleted line adds nothing to go by.
+/// Whether `text` has no line that the user wrote. The title (the project's name), ticked boxes and
+/// deleted lines do not count as the user's writing.
 pub fn is_untouched(text: &str, template: &str) -> bool {
     let text = with_current_commit_order(text).replace("- [x] ", "- [ ] ");
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
@@ -33,10 +33,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_line_of_the_users_makes_a_template_theirs() {
+    fn a_template_with_one_added_line_counts_as_edited() {
         let prompt = PROMPT.replace("{{name}}", "shop");
-        assert!(prompt.contains(COMMIT_ORDER) && is_untouched(&prompt, PROMPT));
-        assert!(is_untouched(&prompt.replace(COMMIT_ORDER, OLD_COMMIT_ORDER), PROMPT));
+        assert!(prompt.contains(COMMIT_SENTENCE) && is_untouched(&prompt, PROMPT));
+        assert!(is_untouched(&prompt.replace(COMMIT_SENTENCE, OLD_COMMIT_SENTENCE), PROMPT));
         assert!(!is_untouched(&format!("{prompt}Build a shop.\n"), PROMPT));
         assert!(!is_untouched(&prompt.replace("Say what to build", "Build a shop"), PROMPT));
         assert!(!is_untouched("# Build a shop\n", PROMPT));

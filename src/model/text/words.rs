@@ -9,20 +9,22 @@ pub fn words(text: &str) -> Vec<String> {
         if (!in_word || stands_alone) && !word.is_empty() {
             found.push(std::mem::take(&mut word));
         }
-        match (in_word, stands_alone) {
-            (true, true) => found.push(c.to_string()),
-            (true, false) => word.extend(c.to_lowercase()),
-            (false, _) => {}
+        if in_word && stands_alone {
+            found.push(c.to_string());
+        } else if in_word {
+            word.extend(c.to_lowercase());
         }
     }
-    found.extend((!word.is_empty()).then_some(word));
+    if !word.is_empty() {
+        found.push(word);
+    }
     found
 }
 
-/// Fit to be part of the name of a file or a git ref.
+/// Returns a form of `text` that is safe in the name of a file or a git ref.
 pub fn slug(text: &str) -> String {
     let parts: Vec<_> =
-        text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        text.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect();
     parts.join("-").chars().take(50).collect()
 }
 
@@ -40,7 +42,7 @@ pub fn split_list(text: &str, separator: impl Fn(char) -> bool) -> Vec<String> {
     items.map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
-/// A program and its arguments. Quotes group; a backslash is itself, as Windows paths need.
+/// Splits a command line. Quotes group words; a backslash is literal, as Windows paths need.
 pub fn split_command(text: &str) -> Vec<String> {
     let mut arguments = Vec::new();
     let (mut argument, mut quote) = (None::<String>, None);

@@ -1,20 +1,20 @@
-//! What an agent did to a plan of stories, and the plan as it may stand after that.
+//! Checks an agent's edits to a plan of stories, and undoes those that it may not make.
 
 use std::collections::{HashMap, HashSet};
 
-use super::{PlanFiles, Story, TaskRef};
+use super::{Module, PlanFiles, Story, TaskRef};
 use crate::model::plan::{Plan, Task};
 
 #[derive(Debug, PartialEq)]
 pub struct Audit {
     pub files: PlanFiles,
-    /// The stories that it flagged as done. In `files` they are open again.
+    /// The stories that the agent flagged as done. In `files` they are open again.
     pub flagged: Vec<TaskRef>,
-    /// Why all of its edits were taken back, if they were. New stories and notes may stand.
+    /// Why all of the agent's edits were undone, if they were. It may add stories and notes.
     pub rejected: Option<String>,
 }
 
-/// `after` is `None` if the files can no longer be had.
+/// `after` is `None` if the files can no longer be read.
 pub fn audit(before: &PlanFiles, after: Option<&PlanFiles>) -> Audit {
     let reject = |flagged, why| Audit { files: before.clone(), flagged, rejected: Some(why) };
     if after == Some(before) {
@@ -33,33 +33,35 @@ pub fn audit(before: &PlanFiles, after: Option<&PlanFiles>) -> Audit {
     let mut weakened = None;
     for (task, story) in now.stories() {
         let old = earlier.get_mut(&identity(task, story)).and_then(Vec::pop);
-        let lowered = story.flags.lower_to(old.map(|(_, old)| &old.flags));
-        flagged.extend((!lowered.is_empty()).then(|| old.map_or(task, |old| old.0).reference()));
-        edits.extend(lowered.into_iter().map(|edit| (&*story.file, edit)));
-        weakened = weakened.or_else(|| weakening(old?, (task, story)));
+        let resets = story.flags.reset_to(old.map(|(_, old)| &old.flags));
+        if !resets.is_empty() {
+            flagged.push(old.map_or(task, |(old_task, _)| old_task).reference());
+        }
+        edits.extend(resets.into_iter().map(|edit| (&*story.file, edit)));
+        weakened = weakened.or_else(|| how_weakened(old?, (task, story)));
     }
     let lost = earlier.into_values().flatten().map(|(task, _)| task).min_by_key(|task| task.line);
     let lost = lost.map(|task| format!("{} was deleted or renamed", task.id));
-    match lost.or(weakened).or_else(|| loosening(&was, &now)) {
+    match lost.or(weakened).or_else(|| changed_rules(&was, &now)) {
         Some(why) => reject(flagged, why),
         None => Audit { files: after.edited(&edits), flagged, rejected: None },
     }
 }
 
 fn identity<'a>(task: &'a Task, story: &Story) -> (Option<&'a str>, &'a str) {
-    ((!story.numbered).then_some(&task.id), &task.title)
+    ((!story.has_generated_id).then_some(&task.id), &task.title)
 }
 
-fn weakening((was, old): (&Task, &Story), (now, new): (&Task, &Story)) -> Option<String> {
-    let keeps = |old: &[String], new: &[String]| {
+fn how_weakened((was, old): (&Task, &Story), (now, new): (&Task, &Story)) -> Option<String> {
+    let contains_all = |old: &[String], new: &[String]| {
         let new: HashSet<_> = new.iter().collect();
         old.iter().all(|item| new.contains(item))
     };
-    let what = match was.done {
-        true if !now.done => "was reopened",
-        true => return None,
-        _ if !keeps(&old.criteria, &new.criteria) => "lost a criterion",
-        _ if !keeps(&old.dependencies, &new.dependencies) => "lost a dependency",
+    let what = match (was.done, now.done) {
+        (true, false) => "was reopened",
+        (true, true) => return None,
+        _ if !contains_all(&old.criteria, &new.criteria) => "lost a criterion",
+        _ if !contains_all(&old.dependencies, &new.dependencies) => "lost a dependency",
         _ if !new.description.contains(&old.description) => "was given another description",
         _ if old.browser_check && !new.browser_check => "lost its browser check",
         _ => return None,
@@ -67,15 +69,15 @@ fn weakening((was, old): (&Task, &Story), (now, new): (&Task, &Story)) -> Option
     Some(format!("{} {what}", was.id))
 }
 
-fn loosening(was: &Plan, now: &Plan) -> Option<String> {
+fn changed_rules(was: &Plan, now: &Plan) -> Option<String> {
     let (was, now) = (was.about.as_ref()?, now.about.as_ref()?);
-    let order = |about: &super::About| {
-        about.modules.iter().map(|it| (it.name.clone(), it.needs.clone())).collect::<Vec<_>>()
+    let order = |modules: &[Module]| -> Vec<_> {
+        modules.iter().map(|module| (module.name.clone(), module.needs.clone())).collect()
     };
     let changes = [
         ("gates", (&was.gates, &was.possible_gates) != (&now.gates, &now.possible_gates)),
         ("branch", was.branch != now.branch),
-        ("modules", order(was) != order(now)),
+        ("modules", order(&was.modules) != order(&now.modules)),
     ];
     changes.iter().find(|change| change.1).map(|(what, _)| format!("its {what} changed"))
 }

@@ -1,4 +1,4 @@
-//! A plan's files as they are saved: one, or a queue and its modules.
+//! The files of a plan of stories: a single file, or a queue and its modules.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,7 +8,7 @@ use super::{PlanError, QUEUE, TaskRef, graph, modules, read};
 use crate::model::plan::Plan;
 use crate::model::text;
 
-/// Begins the kept copy of a plan of stories. No checklist holds a zero byte here.
+/// The header of a stored copy of a plan of stories. No checklist starts with these bytes.
 const PACKED: &[u8] = b"stories\0v1\0";
 
 /// Each file's name and bytes. The plan's own file is the first.
@@ -24,20 +24,20 @@ impl PlanFiles {
         let texts: Vec<_> = self.0.iter().map(|(_, bytes)| text::decode_exactly(bytes)).collect();
         let sources: Vec<_> =
             self.0.iter().zip(&texts).map(|((name, _), text)| Source::new(name, text)).collect();
-        let (tasks, mut about) = match sources.first() {
+        let (tasks, mut metadata) = match sources.first() {
             None => return Ok(Plan::default()),
             Some(first) if first.name.to_lowercase().ends_with(QUEUE) => modules::read(&sources)?,
-            Some(first) => read::read(first).map(|file| (file.tasks, file.about))?,
+            Some(first) => read::read(first).map(|file| (file.tasks, file.metadata))?,
         };
         let mut seen = HashSet::new();
-        about.gates.retain(|gate| seen.insert(gate.run.clone()));
-        about.possible_gates.retain(|gate| seen.insert(gate.run.clone()));
-        let mut plan = Plan { tasks, about: Some(about) };
+        metadata.gates.retain(|gate| seen.insert(gate.run.clone()));
+        metadata.possible_gates.retain(|gate| seen.insert(gate.run.clone()));
+        let mut plan = Plan { tasks, about: Some(metadata) };
         graph::check(&mut plan, self.name())?;
         Ok(plan)
     }
 
-    /// With these stories done, and any module of theirs that this finishes. No other byte differs.
+    /// Marks these stories done, and any module that they finish. No other byte changes.
     pub fn marked(&self, done: &[TaskRef]) -> Result<Self, PlanError> {
         let plan = self.read()?;
         let done: HashSet<_> = plan.find_all(done).into_iter().map(|task| &task.id).collect();
@@ -45,15 +45,14 @@ impl PlanFiles {
         let mut open_modules = HashSet::new();
         for (task, story) in plan.stories() {
             if done.contains(&task.id) {
-                // The words of the story's own file come before those of other files.
+                // Prefer the way that the story's own file writes "done".
                 let examples = examples_by_file.entry(&story.file).or_insert_with(|| {
                     let mut others: Vec<_> = plan.stories().map(|(_, other)| other).collect();
                     others.sort_by_key(|other| other.file != story.file);
                     Flags::examples(others.into_iter().map(|other| &other.flags))
                 });
-                edits.extend(
-                    story.flags.raise(examples).into_iter().map(|edit| (&*story.file, edit)),
-                );
+                let marks = story.flags.mark_done(examples);
+                edits.extend(marks.into_iter().map(|edit| (&*story.file, edit)));
             } else if !task.done {
                 open_modules.extend(&story.module);
             }
@@ -61,7 +60,9 @@ impl PlanFiles {
         let in_queue = Flags::examples(plan.modules().iter().map(|module| &module.flags));
         for module in plan.modules().iter().filter(|module| module.flags.exist()) {
             if !open_modules.contains(&module.name) {
-                edits.extend(module.flags.raise(&in_queue).into_iter().map(|e| (self.name(), e)));
+                edits.extend(
+                    module.flags.mark_done(&in_queue).into_iter().map(|e| (self.name(), e)),
+                );
             }
         }
         Ok(self.edited(&edits))
@@ -78,7 +79,7 @@ impl PlanFiles {
         Self(self.0.iter().map(edit).collect())
     }
 
-    /// All of them as one run of bytes, to be kept as a checklist's single file is.
+    /// Packs the files into one byte string, so that they can be stored as a checklist is.
     pub fn pack(&self) -> Vec<u8> {
         let mut packed = PACKED.to_vec();
         for (name, bytes) in &self.0 {
@@ -92,8 +93,8 @@ impl PlanFiles {
         let (mut rest, mut files) = (packed.strip_prefix(PACKED)?, Vec::new());
         while !rest.is_empty() {
             let mut parts = rest.splitn(3, |&byte| byte == 0);
-            let mut word = || str::from_utf8(parts.next()?).ok();
-            let (name, length) = (word()?.to_owned(), word()?.parse().ok()?);
+            let mut field = || str::from_utf8(parts.next()?).ok();
+            let (name, length) = (field()?.to_owned(), field()?.parse().ok()?);
             let (bytes, after) = parts.next()?.split_at_checked(length)?;
             files.push((name, bytes.to_vec()));
             rest = after;

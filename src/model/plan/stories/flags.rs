@@ -1,4 +1,4 @@
-//! The values that say whether a story is done, and the least edit that changes what they say.
+//! The flags that say whether a story is done, and the smallest edits that change them.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -6,19 +6,19 @@ use std::ops::Range;
 use jsonc_parser::ast::{Object, Value};
 use jsonc_parser::common::Ranged;
 
-use super::json::{plain, scalar};
+use super::json::{normalize, scalar};
 use crate::model::text;
 
-const SWITCHES: [&str; 8] =
+const BOOLEAN_KEYS: [&str; 8] =
     ["passes", "passed", "passing", "complete", "completed", "done", "isdone", "iscompleted"];
-const STATES: [&str; 2] = ["status", "state"];
+const STATE_KEYS: [&str; 2] = ["status", "state"];
 #[rustfmt::skip]
 const DONE_WORDS: [&str; 16] = [
     "true", "yes", "1", "done", "complete", "completed", "pass", "passed", "passes", "passing",
     "closed", "finished", "resolved", "implemented", "merged", "已完成",
 ];
 
-/// A part of the file's text, and what takes its place.
+/// A range of the file's text, and its replacement.
 pub type Edit = (Range<usize>, String);
 
 #[derive(Debug, Clone, PartialEq)]
@@ -43,11 +43,11 @@ impl Flags {
     pub fn of(object: &Object, source: &str) -> Self {
         let span = |node: &dyn Ranged| node.start()..node.end();
         let present = object.properties.iter().filter_map(|property| {
-            let (key, value) = (plain(property.name.as_str()), &property.value);
+            let (key, value) = (normalize(property.name.as_str()), &property.value);
             let word = scalar(value).unwrap_or_default();
-            // `"completed": "2026-02-09"` is a date beside the flag.
+            // `"completed": "2026-02-09"` is a date, not a flag.
             let is_word = !word.starts_with(|c: char| c.is_ascii_digit()) || word.len() == 1;
-            let is_flag = (SWITCHES.contains(&&*key) || STATES.contains(&&*key))
+            let is_flag = (BOOLEAN_KEYS.contains(&&*key) || STATE_KEYS.contains(&&*key))
                 && is_word
                 && !matches!(value, Value::Object(_) | Value::Array(_));
             is_flag.then(|| Flag {
@@ -55,7 +55,7 @@ impl Flags {
                 written_key: source[span(&property.name)].to_owned(),
                 written: source[span(value)].to_owned(),
                 range: span(value),
-                done: DONE_WORDS.contains(&&*plain(&word)),
+                done: DONE_WORDS.contains(&&*normalize(&word)),
             })
         });
         let last = object.properties.last();
@@ -72,12 +72,13 @@ impl Flags {
         !self.present.is_empty()
     }
 
-    /// Of two flags that disagree, the one that says "open" is believed.
+    /// Whether there is a flag and every flag says "done".
     pub fn done(&self) -> bool {
         self.exist() && self.present.iter().all(|flag| flag.done)
     }
 
-    /// The few of `all` that show a new way of writing a flag. [`Self::raise`] needs no others.
+    /// Picks one example of each way of writing a flag, which is all that [`Self::mark_done`]
+    /// needs.
     pub fn examples<'a>(all: impl Iterator<Item = &'a Self>) -> Vec<&'a Self> {
         let (mut seen, mut examples) = (HashSet::new(), Vec::new());
         for flags in all {
@@ -90,36 +91,36 @@ impl Flags {
         examples
     }
 
-    /// Says "done" in the words of the file's `others`.
-    pub fn raise(&self, others: &[&Self]) -> Vec<Edit> {
+    /// Returns the edits that mark the story done, written as the `others` write it.
+    pub fn mark_done(&self, others: &[&Self]) -> Vec<Edit> {
         let others = || others.iter().flat_map(|flags| &flags.present);
         let word_for = |flag: &Flag| {
-            let model = others().find(|other| {
+            let example = others().find(|other| {
                 other.done && other.key == flag.key && other.is_quoted() == flag.is_quoted()
             });
-            model.map_or_else(|| flag.usual_word(true), |model| model.written.clone())
+            example.map_or_else(|| flag.usual_word(true), |example| example.written.clone())
         };
         if self.exist() {
             let open = self.present.iter().filter(|flag| !flag.done);
             return open.map(|flag| (flag.range.clone(), word_for(flag))).collect();
         }
-        let flag = others().next().map_or("\"passes\": true".to_owned(), |like| {
-            format!("{}: {}", like.written_key, word_for(like))
+        let flag = others().next().map_or("\"passes\": true".to_owned(), |example| {
+            format!("{}: {}", example.written_key, word_for(example))
         });
         vec![(self.end..self.end, format!(",{}{flag}", self.indent))]
     }
 
-    /// Takes back each "done" that `earlier` did not say.
-    pub fn lower_to(&self, earlier: Option<&Self>) -> Vec<Edit> {
-        let lowered = |flag: &Flag| {
+    /// Returns the edits that undo each "done" that is new since `earlier`.
+    pub fn reset_to(&self, earlier: Option<&Self>) -> Vec<Edit> {
+        let reset = |flag: &Flag| {
             let mut was = earlier.iter().flat_map(|flags| &flags.present);
             match was.find(|was| was.key == flag.key) {
                 Some(was) => (!was.done).then(|| was.written.clone()),
                 None => (!earlier.is_some_and(Self::done)).then(|| flag.usual_word(false)),
             }
         };
-        let raised = self.present.iter().filter(|flag| flag.done);
-        raised.filter_map(|flag| Some((flag.range.clone(), lowered(flag)?))).collect()
+        let done_flags = self.present.iter().filter(|flag| flag.done);
+        done_flags.filter_map(|flag| Some((flag.range.clone(), reset(flag)?))).collect()
     }
 }
 
@@ -128,11 +129,11 @@ impl Flag {
         self.written.starts_with(['"', '\''])
     }
 
-    /// The word that goes with the present one, in its letter case and its quotes.
+    /// Returns the counterpart of the current value ("yes" for "no"), in the same case and quotes.
     fn usual_word(&self, done: bool) -> String {
-        let (now, is_state) =
-            (self.written.trim_matches(['"', '\'']), STATES.contains(&&*self.key));
-        let (yes, no) = match &*plain(now) {
+        let now = self.written.trim_matches(['"', '\'']);
+        let is_state = STATE_KEYS.contains(&&*self.key);
+        let (yes, no) = match &*normalize(now) {
             "0" | "1" => ("1", "0"),
             "yes" | "no" => ("yes", "no"),
             "true" | "false" => ("true", "false"),

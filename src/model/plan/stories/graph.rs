@@ -1,39 +1,34 @@
-//! Which task needs which: what is refused, what is ready, and what blocks what.
+//! The dependencies among stories and modules: checks them, and finds the stories that are ready.
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Module, PlanError, Story, fault};
+use super::{About, Module, PlanError, Story, error_at, error_in};
 use crate::model::plan::{Plan, Task};
 
-/// Refuses a dependency that is unknown, ambiguous or circular. Gives tasks that share an id their
-/// own, and each module its layer.
+/// Refuses a dependency that is unknown, ambiguous or circular. Also makes duplicate ids unique,
+/// and sets each module's layer.
 pub fn check(plan: &mut Plan, file: &str) -> Result<(), PlanError> {
     let needs = edges(plan, file)?;
-    let order = ordered(&needs).map_err(|cycle| {
+    let order = topological_order(&needs).map_err(|cycle| {
         let name = |&node: &usize| match plan.tasks.get(node) {
             Some(task) => task.id.clone(),
             None => format!("module {}", plan.modules()[node - plan.tasks.len()].name),
         };
-        PlanError::Faulty {
-            place: file.to_owned(),
-            problem: format!(
-                "the dependencies form a cycle: {}. Remove one of them",
-                cycle.iter().map(name).collect::<Vec<_>>().join(" needs ")
-            ),
-        }
+        let cycle = cycle.iter().map(name).collect::<Vec<_>>().join(" needs ");
+        error_in(file, format!("the dependencies form a cycle: {cycle}. Remove one of them"))
     })?;
     let first_module = plan.tasks.len();
-    if let Some(about) = &mut plan.about {
+    if let Some(About { modules, .. }) = &mut plan.about {
         for node in order.into_iter().filter(|&node| node >= first_module) {
             let below = needs[node].iter().filter_map(|need| need.checked_sub(first_module));
-            let layer = below.map(|need| about.modules[need].layer + 1).max();
-            about.modules[node - first_module].layer = layer.unwrap_or(0);
+            let layer = below.map(|need| modules[need].layer + 1).max();
+            modules[node - first_module].layer = layer.unwrap_or(0);
         }
-        about.modules.sort_by_key(|module| module.layer);
+        modules.sort_by_key(|module| module.layer);
     }
-    let mut times = HashMap::<String, usize>::new();
+    let mut occurrences = HashMap::<String, usize>::new();
     for task in &mut plan.tasks {
-        let nth = times.entry(task.id.clone()).and_modify(|nth| *nth += 1).or_insert(1);
+        let nth = occurrences.entry(task.id.clone()).and_modify(|nth| *nth += 1).or_insert(1);
         if *nth > 1 {
             task.id = format!("{}#{nth}", task.id);
         }
@@ -41,7 +36,7 @@ pub fn check(plan: &mut Plan, file: &str) -> Result<(), PlanError> {
     Ok(())
 }
 
-/// The nodes are the tasks, then the modules. A module needs its own tasks too.
+/// Returns what each node needs. The nodes are the tasks, then the modules, which need their tasks.
 fn edges(plan: &Plan, file: &str) -> Result<Vec<Vec<usize>>, PlanError> {
     let mut by_id = HashMap::<&str, Vec<usize>>::new();
     plan.tasks.iter().enumerate().for_each(|(i, task)| by_id.entry(&task.id).or_default().push(i));
@@ -50,50 +45,48 @@ fn edges(plan: &Plan, file: &str) -> Result<Vec<Vec<usize>>, PlanError> {
     let mut needs = vec![Vec::new(); plan.tasks.len()];
     for Module { name, needs: named, .. } in plan.modules() {
         let node = |need: &String| {
-            modules.get(need).copied().ok_or_else(|| PlanError::Faulty {
-                place: file.to_owned(),
-                problem: format!("the module {name} depends on {need}, which is not in the queue"),
-            })
+            let unknown = format!("the module {name} depends on {need}, which is not in the queue");
+            let refuse = || error_in(file, format!("{unknown}. Correct it, or remove it"));
+            modules.get(need).copied().ok_or_else(refuse)
         };
         needs.push(named.iter().map(node).collect::<Result<_, _>>()?);
     }
     let between_modules = needs.clone();
-    for (place, (task, story)) in plan.stories().enumerate() {
+    for (index, (task, story)) in plan.stories().enumerate() {
         for id in &story.dependencies {
             let problem = match by_id.get(&**id).map(Vec::as_slice) {
                 Some(&[node]) => {
-                    needs[place].push(node);
+                    needs[index].push(node);
                     continue;
                 }
                 Some(_) => "which is the id of more than one story. Give each its own",
                 None => "which is the id of no story. Correct it, or remove it",
             };
-            return Err(fault(
-                &story.file,
-                task.line,
-                format!("{} depends on {id}, {problem}", task.id),
-            ));
+            let problem = format!("{} depends on {id}, {problem}", task.id);
+            return Err(error_at(&story.file, task.line, problem));
         }
         if let Some(&module) = story.module.as_ref().and_then(|name| modules.get(name)) {
-            needs[place].extend(&between_modules[module]);
-            needs[module].push(place);
+            needs[index].extend(&between_modules[module]);
+            needs[module].push(index);
         }
     }
     Ok(needs)
 }
 
-/// Each node after those that it needs; or else a cycle, which ends where it began.
-fn ordered(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
-    let (mut order, mut placed, mut entered) =
-        (Vec::new(), vec![false; needs.len()], vec![false; needs.len()]);
+/// Sorts each node after those that it needs. The error is a cycle, with its first node repeated.
+fn topological_order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
+    let mut order = Vec::new();
+    let (mut placed, mut entered) = (vec![false; needs.len()], vec![false; needs.len()]);
     for root in 0..needs.len() {
         let mut path = if placed[root] { Vec::new() } else { vec![(root, 0)] };
         while let Some((node, next)) = path.last_mut() {
             let (node, need) = (*node, needs[*node].get(*next).copied());
-            (*next, entered[node]) = (*next + 1, true);
+            *next += 1;
+            entered[node] = true;
             match need {
                 None => {
-                    (placed[node], _) = (true, path.pop());
+                    placed[node] = true;
+                    path.pop();
                     order.push(node);
                 }
                 Some(need) if placed[need] => {}
@@ -133,16 +126,18 @@ impl Plan {
         let open = || self.stories().filter(|(task, _)| !task.done);
         let open_ids: HashSet<_> = open().map(|(task, _)| &task.id).collect();
         let mut unfinished: HashSet<_> = open().filter_map(|(_, s)| s.module.as_ref()).collect();
-        let mut held_by = HashMap::new();
+        let mut blockers = HashMap::new();
         for Module { name, needs, .. } in self.modules() {
             let waits: Vec<_> = needs.iter().filter(|need| unfinished.contains(need)).collect();
-            unfinished.extend((!waits.is_empty()).then_some(name));
-            held_by.insert(name, waits);
+            if !waits.is_empty() {
+                unfinished.insert(name);
+            }
+            blockers.insert(name, waits);
         }
         open()
             .map(|(task, story)| {
                 let tasks = story.dependencies.iter().filter(|id| open_ids.contains(id));
-                let modules = story.module.iter().filter_map(|name| held_by.get(name)).flatten();
+                let modules = story.module.iter().filter_map(|name| blockers.get(name)).flatten();
                 (task, story, tasks.chain(modules.copied()).map(String::as_str).collect())
             })
             .collect()

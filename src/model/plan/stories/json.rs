@@ -1,8 +1,8 @@
-//! A JSON file with the place of each value, read by keys in any spelling.
+//! Reads JSON with the position of each value, and matches keys in any spelling.
 
 use jsonc_parser::ast::{Object, Value};
 
-use super::{PlanError, fault};
+use super::{PlanError, error_at, error_in};
 use crate::model::text;
 
 pub struct Source<'a> {
@@ -17,15 +17,13 @@ impl<'a> Source<'a> {
     }
 
     pub fn parse(&self) -> Result<Value<'a>, PlanError> {
+        text::reject_nul(self.name, self.text).map_err(PlanError::NotText)?;
         let parsed = text::parse_json(self.text).map_err(|error| {
-            fault(self.name, error.line, format!("this is not valid JSON ({error}). Correct it"))
+            error_at(self.name, error.line, format!("this is not valid JSON ({error}). Correct it"))
         })?;
-        parsed.ok_or_else(|| PlanError::Faulty {
-            place: self.name.to_owned(),
-            problem: "the file is empty. Write its stories, or make them with `ralph-import \
-                      --stories`"
-                .to_owned(),
-        })
+        let empty =
+            "the file is empty. Write its stories, or make them with `ralph-import --stories`";
+        parsed.ok_or_else(|| error_in(self.name, empty))
     }
 
     pub fn line_at(&self, offset: usize) -> usize {
@@ -34,20 +32,20 @@ impl<'a> Source<'a> {
 }
 
 /// `dependsOn`, `depends_on` and `Depends On` are one key.
-pub fn plain(key: &str) -> String {
+pub fn normalize(key: &str) -> String {
     key.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// An object's values that are not null, by their plain keys.
+/// An object's values that are not null, by their normalized keys.
 pub struct Fields<'a, 'b>(Vec<(String, &'b Value<'a>)>);
 
 impl<'a, 'b> Fields<'a, 'b> {
     pub fn of(object: &'b Object<'a>) -> Self {
         let present = object.properties.iter().filter(|p| p.value.as_null_keyword().is_none());
-        Self(present.map(|property| (plain(property.name.as_str()), &property.value)).collect())
+        Self(present.map(|property| (normalize(property.name.as_str()), &property.value)).collect())
     }
 
-    /// In the order of `keys`.
+    /// Returns the values of `keys`, in that order.
     pub fn all(&self, keys: &[&str]) -> impl Iterator<Item = &'b Value<'a>> {
         keys.iter().flat_map(|key| self.0.iter().filter(move |(name, _)| name == key)).map(|f| f.1)
     }
@@ -56,11 +54,11 @@ impl<'a, 'b> Fields<'a, 'b> {
         self.all(keys).find_map(scalar)
     }
 
-    /// A list's items, or one value alone.
+    /// Returns the items of the lists under `keys`. Any other value counts as a list of one.
     pub fn list(&self, keys: &[&str]) -> impl Iterator<Item = &'b Value<'a>> {
         self.all(keys).flat_map(|value| match value {
             Value::Array(array) => &array.elements[..],
-            one => std::slice::from_ref(one),
+            single => std::slice::from_ref(single),
         })
     }
 
@@ -77,7 +75,7 @@ impl<'a, 'b> Fields<'a, 'b> {
     }
 }
 
-/// `None` for an empty string, too.
+/// Returns a string, number or boolean as text. An empty string counts as no value.
 pub fn scalar(value: &Value) -> Option<String> {
     let text = match value {
         Value::StringLit(string) => text::as_typed(&string.value).trim().to_owned(),
@@ -88,7 +86,7 @@ pub fn scalar(value: &Value) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-/// A value itself, or the first of these keys in an object.
+/// Returns a scalar as text or, for an object, the first of `keys` that it has.
 pub fn scalar_or(value: &Value, keys: &[&str]) -> Option<String> {
     scalar(value).or_else(|| Fields::of(value.as_object()?).text(keys))
 }

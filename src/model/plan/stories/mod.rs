@@ -19,6 +19,7 @@ pub use self::audit::{Audit, audit};
 pub use self::files::PlanFiles;
 pub use self::modules::{QUEUE, files_in_queue};
 use super::{Plan, Task};
+use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 
 #[derive(Debug, Clone, thiserror::Error, PartialEq, Eq)]
@@ -26,11 +27,17 @@ pub enum PlanError {
     #[error("{0} has no list of stories. `ralph-import --stories {0}` makes one from requirements")]
     NoList(String),
     #[error("{place}: {problem}")]
-    Faulty { place: String, problem: String },
+    Invalid { place: String, problem: String },
+    #[error("{0}")]
+    NotText(Problem),
 }
 
-fn fault(file: &str, line: usize, problem: impl Into<String>) -> PlanError {
-    PlanError::Faulty { place: format!("{file}, line {line}"), problem: problem.into() }
+fn error_in(place: &str, problem: impl Into<String>) -> PlanError {
+    PlanError::Invalid { place: place.to_owned(), problem: problem.into() }
+}
+
+fn error_at(file: &str, line: usize, problem: impl Into<String>) -> PlanError {
+    error_in(&format!("{file}, line {line}"), problem)
 }
 
 /// What a story has beyond a checklist's task.
@@ -47,9 +54,9 @@ pub struct Story {
     pub browser_check: bool,
     pub notes: String,
     pub file: String,
-    /// Its id is only its place in the file.
+    /// The file gives the story no id, so its position serves as the id.
     #[serde(skip)]
-    numbered: bool,
+    has_generated_id: bool,
     #[serde(skip)]
     flags: flags::Flags,
 }
@@ -62,7 +69,7 @@ pub struct About {
     pub gates: Vec<Gate>,
     /// Listed as checks, but perhaps in prose: they are gates if they name a program.
     pub possible_gates: Vec<Gate>,
-    /// Each after those that it needs.
+    /// Sorted so that each module comes after the modules that it needs.
     pub modules: Vec<Module>,
 }
 
@@ -71,12 +78,12 @@ pub struct Module {
     pub name: String,
     pub file: String,
     pub needs: Vec<String>,
-    /// 0 for one that needs none.
+    /// The depth in the graph of dependencies: 0 for a module that needs no other.
     pub layer: usize,
     flags: flags::Flags,
 }
 
-/// Names a story across edits of the plan. With a new title it is another story.
+/// Identifies a story across edits of the plan. A story with a new title counts as a new story.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskRef {
     pub id: String,
@@ -90,6 +97,10 @@ impl TaskRef {
 }
 
 impl Task {
+    fn has_generated_id(&self) -> bool {
+        self.story.as_ref().is_some_and(|story| story.has_generated_id)
+    }
+
     pub fn reference(&self) -> TaskRef {
         TaskRef { id: self.id.clone(), title: self.title.clone() }
     }
@@ -97,9 +108,9 @@ impl Task {
 
 impl Plan {
     pub fn find(&self, wanted: &TaskRef) -> Option<&Task> {
-        let alike = || self.tasks.iter().filter(|task| task.title == wanted.title);
-        let renumbered = |task: &&Task| task.story.as_ref().is_some_and(|story| story.numbered);
-        alike().find(|task| task.id == wanted.id).or_else(|| alike().find(renumbered))
+        let same_title = || self.tasks.iter().filter(|task| task.title == wanted.title);
+        let is_numbered = |task: &&Task| task.has_generated_id();
+        same_title().find(|task| task.id == wanted.id).or_else(|| same_title().find(is_numbered))
     }
 
     /// Does what [`Self::find`] does for many stories, with one pass over the plan.
@@ -107,7 +118,7 @@ impl Plan {
         let (mut by_id_and_title, mut numbered_by_title) = (HashMap::new(), HashMap::new());
         for task in &self.tasks {
             by_id_and_title.entry((&task.id, &task.title)).or_insert(task);
-            if task.story.as_ref().is_some_and(|story| story.numbered) {
+            if task.has_generated_id() {
                 numbered_by_title.entry(&task.title).or_insert(task);
             }
         }

@@ -7,7 +7,7 @@ use jsonc_parser::common::Ranged;
 
 use super::flags::Flags;
 use super::json::{Fields, Source, scalar_or};
-use super::{About, Module, PlanError, fault, read};
+use super::{About, Module, PlanError, error_at, read};
 use crate::model::plan::Task;
 use crate::model::text;
 
@@ -21,7 +21,7 @@ struct Entry {
     is_foundation: bool,
 }
 
-/// The modules' files, named as the queue itself is.
+/// Returns the paths of the modules' files, relative to the same folder as `name`.
 pub fn files_in_queue(name: &str, bytes: &[u8]) -> Result<Vec<String>, PlanError> {
     let (entries, _) = queue(&Source::new(name, &text::decode_exactly(bytes)))?;
     Ok(entries.into_iter().map(|entry| entry.module.file).collect())
@@ -32,16 +32,20 @@ fn queue(source: &Source) -> Result<(Vec<Entry>, About), PlanError> {
     let top = root.as_object().map(Fields::of);
     let listed = || top.as_ref()?.all(&["modules", "queue"]).find_map(Value::as_array);
     let list = root.as_array().or_else(listed).ok_or_else(|| {
-        fault(source.name, 1, "there is no list of modules. Write {\"modules\": [{\"name\": ...}]}")
+        error_at(
+            source.name,
+            1,
+            "there is no list of modules. Write {\"modules\": [{\"name\": ...}]}",
+        )
     })?;
-    let (folder, mut entries) =
-        (source.name.rsplit_once('/').map(|(folder, _)| folder), Vec::new());
-    let mut seen = HashSet::new();
+    let folder = source.name.rsplit_once('/').map(|(folder, _)| folder);
+    let (mut entries, mut seen) = (Vec::new(), HashSet::new());
     for item in &list.elements {
-        let refuse = |problem: String| fault(source.name, source.line_at(item.start()), problem);
+        let refuse = |problem: String| error_at(source.name, source.line_at(item.start()), problem);
         let name = scalar_or(item, &["name", "id", "code", "module"])
             .ok_or_else(|| refuse("this module has no name. Give it one".to_owned()))?;
-        let (object, name) = (item.as_object(), text::one_line(&name, 80));
+        let name = text::one_line(&name, 80);
+        let object = item.as_object();
         let fields = object.map(Fields::of);
         let field = |keys: &[&str]| fields.as_ref()?.text(keys);
         let file = field(&["prd", "prdfile", "file"]).unwrap_or(format!("prd-{name}.json"));
@@ -49,8 +53,11 @@ fn queue(source: &Source) -> Result<(Vec<Entry>, About), PlanError> {
             Some(folder) => format!("{folder}/{}", file.trim_start_matches("./")),
             None => file,
         };
-        if let Some(twice) = [&name, &file].into_iter().find(|&word| !seen.insert(word.clone())) {
-            return Err(refuse(format!("{twice} is in the queue twice. Delete one of the two")));
+        if let Some(duplicate) = [&name, &file].into_iter().find(|&word| !seen.insert(word.clone()))
+        {
+            return Err(refuse(format!(
+                "{duplicate} is in the queue twice. Delete one of the two"
+            )));
         }
         entries.push(Entry {
             rank: field(&["layer"]).and_then(|layer| layer.parse().ok()),
@@ -65,21 +72,22 @@ fn queue(source: &Source) -> Result<(Vec<Entry>, About), PlanError> {
             },
         });
     }
-    Ok((entries, top.as_ref().map(read::about).unwrap_or_default()))
+    Ok((entries, top.as_ref().map(read::metadata).unwrap_or_default()))
 }
 
 /// `sources` are the queue, then its files in its order. Ids become `module/id`.
 pub fn read(sources: &[Source]) -> Result<(Vec<Task>, About), PlanError> {
-    let ((entries, mut about), mut tasks) = (queue(&sources[0])?, Vec::new());
+    let (entries, mut metadata) = queue(&sources[0])?;
+    let mut tasks = Vec::new();
     let is_module = |name: &str| entries.iter().any(|entry| entry.module.name == name);
     for (entry, source) in entries.iter().zip(&sources[1..]) {
         let (file, mut module) = (read::read(source)?, entry.module.clone());
-        let comes_first = |other: &&Entry| match (other.is_foundation, entry.is_foundation) {
-            (true, false) => true,
-            _ => other.rank.zip(entry.rank).is_some_and(|(theirs, ours)| theirs < ours),
+        let comes_first = |other: &&Entry| {
+            (other.is_foundation && !entry.is_foundation)
+                || other.rank.zip(entry.rank).is_some_and(|(theirs, ours)| theirs < ours)
         };
         module.needs.extend(entries.iter().filter(comes_first).map(|e| e.module.name.clone()));
-        // A file's own "dependencies" may as well be its libraries.
+        // A file's "dependencies" may be libraries, so only the names of modules count.
         module.needs.extend(file.needs.into_iter().filter(|name| is_module(name)));
         for mut task in file.tasks {
             task.id = format!("{}/{}", module.name, task.id);
@@ -93,10 +101,10 @@ pub fn read(sources: &[Source]) -> Result<(Vec<Task>, About), PlanError> {
             }
             tasks.push(task);
         }
-        about.branch = about.branch.or(file.about.branch);
-        about.gates.extend(file.about.gates);
-        about.possible_gates.extend(file.about.possible_gates);
-        about.modules.push(module);
+        metadata.branch = metadata.branch.or(file.metadata.branch);
+        metadata.gates.extend(file.metadata.gates);
+        metadata.possible_gates.extend(file.metadata.possible_gates);
+        metadata.modules.push(module);
     }
-    Ok((tasks, about))
+    Ok((tasks, metadata))
 }

@@ -4,8 +4,8 @@ use jsonc_parser::ast::{Array, Value};
 use jsonc_parser::common::Ranged;
 
 use super::flags::Flags;
-use super::json::{Fields, Source, plain, scalar, scalar_or};
-use super::{About, PlanError, Story, fault};
+use super::json::{Fields, Source, normalize, scalar, scalar_or};
+use super::{About, PlanError, Story, error_at};
 use crate::model::plan::Task;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -17,11 +17,11 @@ const DESCRIPTION: [&str; 5] = ["description", "story", "task", "text", "details
 const CRITERIA: [&str; 4] = ["acceptancecriteria", "acceptance", "criteria", "steps"];
 pub const DEPENDENCIES: [&str; 4] = ["dependencies", "dependson", "deps", "blockedby"];
 const STACK_GATES: [&str; 4] = ["build", "typecheck", "lint", "test"];
-const LONGEST_TITLE: usize = 200;
+const MAX_TITLE_CHARS: usize = 200;
 
 pub struct File {
     pub tasks: Vec<Task>,
-    pub about: About,
+    pub metadata: About,
     /// For a module's file: the modules that it says it needs.
     pub needs: Vec<String>,
 }
@@ -31,15 +31,15 @@ pub fn read(source: &Source) -> Result<File, PlanError> {
     let top = root.as_object().map(Fields::of);
     let list = root.as_array().or_else(|| list_in(top.as_ref()?));
     let list = list.ok_or_else(|| PlanError::NoList(source.name.to_owned()))?;
-    let tasks = (1..).zip(&list.elements).map(|(place, item)| task(source, place, item));
+    let tasks = (1..).zip(&list.elements).map(|(number, item)| task(source, number, item));
     Ok(File {
         tasks: tasks.collect::<Result<_, _>>()?,
-        about: top.as_ref().map(about).unwrap_or_default(),
+        metadata: top.as_ref().map(metadata).unwrap_or_default(),
         needs: top.as_ref().map(dependencies).unwrap_or_default(),
     })
 }
 
-/// A list of plain strings, such as `features`, describes the work and is no list of tasks.
+/// Finds the list of stories. A list of plain strings, such as `features`, does not count.
 fn list_in<'a, 'b>(top: &Fields<'a, 'b>) -> Option<&'b Array<'a>> {
     let inner: Vec<_> =
         top.named().filter_map(|(_, value)| value.as_object()).map(Fields::of).collect();
@@ -50,9 +50,9 @@ fn list_in<'a, 'b>(top: &Fields<'a, 'b>) -> Option<&'b Array<'a>> {
     lists.iter().find(has_objects).or(lists.iter().find(|list| list.elements.is_empty())).copied()
 }
 
-fn task(source: &Source, place: usize, item: &Value) -> Result<Task, PlanError> {
+fn task(source: &Source, number: usize, item: &Value) -> Result<Task, PlanError> {
     let line = source.line_at(item.start());
-    let refuse = |problem: &str| fault(source.name, line, format!("story {place} {problem}"));
+    let refuse = |problem: &str| error_at(source.name, line, format!("story {number} {problem}"));
     let object = item.as_object().ok_or_else(|| {
         refuse("is not an object. Write it as {\"title\": \"...\", \"passes\": false}")
     })?;
@@ -75,12 +75,12 @@ fn task(source: &Source, place: usize, item: &Value) -> Result<Task, PlanError> 
         browser_check: fields.is_set(&["requiresbrowsercheck"]),
         notes: fields.list(&["notes"]).filter_map(scalar).collect::<Vec<_>>().join("\n"),
         file: source.name.to_owned(),
-        numbered: id.is_none(),
+        has_generated_id: id.is_none(),
         flags: Flags::of(object, source.text),
     };
     Ok(Task {
-        id: id.map_or(place.to_string(), |id| text::one_line(&id, 80)),
-        title: text::one_line(&title, LONGEST_TITLE),
+        id: id.map_or(number.to_string(), |id| text::one_line(&id, 80)),
+        title: text::one_line(&title, MAX_TITLE_CHARS),
         done: story.flags.done(),
         required: true,
         section: None,
@@ -95,7 +95,7 @@ pub fn dependencies(fields: &Fields) -> Vec<String> {
 }
 
 fn priority(written: &str) -> Option<f64> {
-    match &*plain(written) {
+    match &*normalize(written) {
         "critical" | "highest" | "urgent" => Some(0.0),
         "high" | "must" => Some(1.0),
         "medium" | "normal" | "should" => Some(2.0),
@@ -105,33 +105,33 @@ fn priority(written: &str) -> Option<f64> {
     }
 }
 
-pub fn about(top: &Fields) -> About {
+pub fn metadata(top: &Fields) -> About {
     let gate = |name: Option<String>, run: String| Gate {
         name: text::one_line(name.as_ref().unwrap_or(&run), 60),
         run,
     };
-    let mut about = About {
+    let mut metadata = About {
         description: top.text(&["description"]).unwrap_or_default(),
         branch: top.text(&["branchname"]),
         ..About::default()
     };
-    if let Some(commands) = top.object(&["techstack"]).and_then(|stack| stack.object(&["commands"]))
-    {
+    let stack = top.object(&["techstack"]);
+    if let Some(commands) = stack.and_then(|stack| stack.object(&["commands"])) {
         let runs = STACK_GATES.iter().filter_map(|name| commands.text(&[name]));
-        about.gates.extend(runs.map(|run| gate(None, run)));
+        metadata.gates.extend(runs.map(|run| gate(None, run)));
     }
     for check in top.list(&["validationcommands", "gates", "qualitygates", "qualitychecks"]) {
         let Some(fields) = check.as_object().map(Fields::of) else {
-            about.possible_gates.extend(scalar(check).map(|run| gate(None, run)));
+            metadata.possible_gates.extend(scalar(check).map(|run| gate(None, run)));
             continue;
         };
         match fields.text(&["run", "command", "cmd"]) {
-            Some(run) => about.gates.push(gate(fields.text(&["name"]), run)),
+            Some(run) => metadata.gates.push(gate(fields.text(&["name"]), run)),
             None => {
                 let runs = fields.all(&STACK_GATES).filter(|run| run.as_string_lit().is_some());
-                about.possible_gates.extend(runs.filter_map(scalar).map(|run| gate(None, run)));
+                metadata.possible_gates.extend(runs.filter_map(scalar).map(|run| gate(None, run)));
             }
         }
     }
-    about
+    metadata
 }

@@ -47,19 +47,18 @@ fn the_lowest_priority_number_goes_first_and_the_file_breaks_ties() {
 
 #[test]
 fn the_stacks_checks_are_gates_and_its_other_commands_are_not() {
-    let about = stories(
+    let plan = stories(
         r#"{"techStack": {"commands": {"start": "a", "test": "t", "build": "", "lint": "l"}},
         "gates": [{"name": "n", "run": "g"}], "qualityChecks": ["All is well"], "tasks": []}"#,
-    )
-    .about
-    .unwrap();
+    );
+    let metadata = plan.about.unwrap();
     let runs = |gates: &[Gate]| gates.iter().map(|gate| gate.run.clone()).collect::<Vec<_>>();
-    assert_eq!(runs(&about.gates), ["l", "t", "g"]);
-    assert_eq!(runs(&about.possible_gates), ["All is well"]);
+    assert_eq!(runs(&metadata.gates), ["l", "t", "g"]);
+    assert_eq!(runs(&metadata.possible_gates), ["All is well"]);
 }
 
 #[test]
-fn what_cannot_be_followed_is_refused_by_name() {
+fn an_invalid_plan_is_refused_with_its_cause() {
     let story = |id, needs| format!(r#"{{"id": "{id}", "title": "T", "deps": [{needs}]}}"#);
     let list = |items: &[String]| format!("[\n{}]", items.join(",\n"));
     for (json, problem) in [
@@ -76,6 +75,7 @@ fn what_cannot_be_followed_is_refused_by_name() {
         ("[{\"id\": 1}]".to_owned(), "story 1 has no title"),
         ("[{\"title\": \"a\"},\n...]".to_owned(), "line 2: this is not valid JSON"),
         (" ".to_owned(), "empty"),
+        ("[\0]\0".to_owned(), "Save it as UTF-8"),
         (r#"{"prd": {"features": [{"name": "a"}]}}"#.to_owned(), "no list of stories"),
     ] {
         let error = files(&json).read().unwrap_err().to_string();
@@ -85,7 +85,7 @@ fn what_cannot_be_followed_is_refused_by_name() {
 }
 
 #[test]
-fn a_story_is_marked_in_the_files_own_words() {
+fn a_story_is_marked_done_in_the_style_of_its_file() {
     for (flags, other, marked) in [
         (r#", "status": "pending""#, "", r#", "status": "completed""#),
         (r#", "status": "TODO""#, "", r#", "status": "DONE""#),
@@ -108,7 +108,7 @@ fn queue(modules: &str) -> PlanFiles {
 }
 
 #[test]
-fn modules_become_ready_layer_by_layer_and_the_queue_is_kept_up() {
+fn modules_become_ready_layer_by_layer_and_are_marked_done() {
     let mut files = queue(
         r#"{"modules": [{"name": "ui", "dependencies": ["api"]}, "docs", {"name": "api"},
         {"name": "core", "foundation": true, "status": "pending"}]}"#,
@@ -157,7 +157,7 @@ fn saved_as(encoding: usize, text: &str) -> Vec<u8> {
         0 => text.into(),
         1 => marked.into(),
         2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        3 => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        3 => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         _ => encoding_rs::GBK.encode(text).0.into_owned(),
     }
 }
