@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::draft::Draft;
+use super::draft::{Draft, DraftTask};
 use crate::host::agent::{Agent, AgentEvent, AgentProcess, Purpose, Request, Stop};
 use crate::host::clock;
 use crate::host::files::Context;
@@ -14,19 +14,17 @@ use crate::host::process::{self, CommandSpec, ProcessScope};
 use crate::host::store::Store;
 use crate::host::store::ledger::Ledger;
 use crate::model::analysis::call::CallOutcome;
-use crate::model::problem::Problem;
+use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::{Resolved, Settings, Source};
 use crate::model::text;
 use crate::model::units::Usd;
-use crate::view::render::Line;
-use crate::view::render::Reporter;
-use crate::view::render::Tone;
+use crate::view::render::{Line, Reporter, Tone};
 
-const LONGEST_TITLE: usize = 200;
+const MAX_TITLE_CHARS: usize = 200;
 const MAX_CRITERIA: usize = 12;
 const MAX_TASKS: usize = 500;
 
-const BRIEF: &str = "\
+const INSTRUCTIONS: &str = "\
 Turn the requirements document below into a plan for a coding agent. That agent works unattended, \
                      does one task in each fresh conversation, and can read the whole document.
 
@@ -45,131 +43,108 @@ pub fn draft(
     document: &str,
     resolved: &Resolved,
     store: &Store,
-    screen: &mut dyn Reporter,
+    reporter: &mut dyn Reporter,
 ) -> Result<Draft, Problem> {
     let settings = resolved.settings();
     // An empty folder, so that the agent finds no project's instructions or settings.
     let scratch = tempfile::tempdir().to("write in", &std::env::temp_dir())?;
-    let agent = Agent::find(&settings.main_agent(), Path::new("."))
-        .map_err(|missing| Problem::refused(format!("{missing}, and nor does --offline")))?
-        .working_in(scratch.path());
-    // The default is one of Claude's models.
+    // The error ends with "`ralph demo` needs no agent".
+    let missing =
+        |error| Problem::new(FailureKind::Setup, format!("{error}, and nor does --offline"));
+    let agent = Agent::find(&settings.main_agent(), Path::new(".")).map_err(missing)?;
+    let agent = agent.working_in(scratch.path());
+    // The default `plan_model` is one of Claude's models, so other agents do not get it.
     let is_chosen = *resolved.source("plan_model") != Source::Default;
-    let model = (is_chosen || agent.is_claude())
-        .then_some(&*settings.plan_model)
-        .or(settings.model.as_deref());
+    let use_plan_model = is_chosen || agent.is_claude();
+    let model =
+        if use_plan_model { Some(&*settings.plan_model) } else { settings.model.as_deref() };
     store.create()?;
     process::runtime().map_err(|error| Problem::system("start", error))?.block_on(async {
         let scope = ProcessScope::new(None);
         let account = agent.account(&scope).await;
-        screen.line(&Line::new(
-            Tone::Plain,
-            format!(
-                "Asking {} ({}) for a plan. Billed to {}.",
-                agent.describe(),
-                model.unwrap_or("its own model"),
-                account.billing()
-            ),
-        ));
+        let asked = format!("{} ({})", agent.describe(), model.unwrap_or("its own model"));
+        let notice = format!("Asking {asked} for a plan. Billed to {}.", account.billing());
+        reporter.line(&Line::new(Tone::Plain, notice));
         let ledger = Ledger::of(store, &account.name());
-        let mut asker = Asker {
+        let mut planner = Planner {
             agent,
             settings: &settings,
             ledger,
             scope,
-            screen,
+            reporter,
             spent: Usd::default(),
             folder: scratch.path(),
         };
-        let draft = asker.converse(document, model, !is_chosen).await;
-        asker.screen.status(None);
-        asker.screen.line(&Line::new(
-            Tone::Plain,
-            if asker.agent.capabilities().reports_cost {
-                format!("Planning cost {}.", asker.spent)
-            } else {
-                "The cost of planning is unknown.".to_owned()
-            },
-        ));
+        let draft = planner.ask(document, model, !is_chosen).await;
+        planner.reporter.status(None);
+        let cost = if planner.agent.capabilities().reports_cost {
+            format!("Planning cost {}.", planner.spent)
+        } else {
+            "The cost of planning is unknown.".to_owned()
+        };
+        planner.reporter.line(&Line::new(Tone::Plain, cost));
         draft
     })
 }
 
-struct Asker<'a> {
+struct Planner<'a> {
     agent: Agent,
     settings: &'a Settings,
     ledger: Ledger,
     scope: ProcessScope,
-    screen: &'a mut dyn Reporter,
+    reporter: &'a mut dyn Reporter,
     spent: Usd,
     folder: &'a Path,
 }
 
-impl Asker<'_> {
-    async fn converse(
+impl Planner<'_> {
+    async fn ask(
         &mut self,
         document: &str,
         mut model: Option<&str>,
         may_fall_back: bool,
     ) -> Result<Draft, Problem> {
-        let mut complaint = None;
-        let give_up = |why: String| {
-            Err(Problem::refused(format!(
-                "{}. Nothing was written; try again, or use --offline",
-                text::one_line(&why, 500).trim_end_matches('.')
-            )))
-        };
-        loop {
-            let again = complaint.as_ref().map(|problem| {
-                format!("\nYour last answer could not be used: {problem}. Answer again, in full.\n")
-            });
-            let prompt = format!(
-                "{BRIEF}\n\n<document>\n{document}\n</document>\n{}",
-                again.unwrap_or_default()
-            );
+        let first_prompt = format!("{INSTRUCTIONS}\n\n<document>\n{document}\n</document>\n");
+        let mut complaint = String::new();
+        let cause = loop {
+            let prompt = format!("{first_prompt}{complaint}");
             let problem = match self.call(&prompt, model).await? {
-                (CallOutcome::Answered, answer) => match check(&answer) {
+                (CallOutcome::Answered, answer) => match parse_answer(&answer) {
                     Ok(draft) => return Ok(draft),
                     Err(problem) => problem,
                 },
-                (outcome, _)
-                    if may_fall_back && model.is_some() && is_about_the_model(&outcome) =>
-                {
-                    self.screen.line(&Line::new(
-                        Tone::Warning,
-                        format!(
-                            "Note: {} was refused, so the account's default model is asked.",
-                            model.unwrap_or_default()
-                        ),
+                (outcome, _) if may_fall_back && model.is_some() && is_model_refused(&outcome) => {
+                    let name = model.take().unwrap_or_default();
+                    self.warn(&format!(
+                        "{name} was refused, so the account's default model is asked"
                     ));
-                    model = None;
                     continue;
                 }
                 (CallOutcome::Failed(message), _) => text::one_line(&message, 300),
-                (CallOutcome::OutOfBudget, _) => {
-                    return give_up("max_cost_usd was reached".to_owned());
-                }
+                (CallOutcome::OutOfBudget, _) => break "max_cost_usd was reached".to_owned(),
                 (CallOutcome::TimedOut | CallOutcome::Interrupted, _) => {
-                    return give_up(format!(
-                        "the agent gave no plan in {}",
-                        text::duration(self.settings.loop_timeout)
-                    ));
+                    let timeout = text::duration(self.settings.loop_timeout);
+                    break format!("the agent gave no plan in {timeout}");
                 }
                 (outcome, _) => {
-                    return give_up(format!(
-                        "the agent could not be asked: {}",
-                        outcome.message().unwrap_or_default()
-                    ));
+                    let message = outcome.message().unwrap_or_default();
+                    break format!("the agent could not be asked: {message}");
                 }
             };
-            if complaint.replace(problem.clone()).is_some() {
-                return give_up(format!("the agent's second answer was no plan either: {problem}"));
+            if !complaint.is_empty() {
+                break format!("the agent's second answer was no plan either: {problem}");
             }
-            self.screen.line(&Line::new(
-                Tone::Warning,
-                format!("Note: the answer could not be used ({problem}). Asking once more."),
-            ));
-        }
+            complaint = format!(
+                "\nYour last answer could not be used: {problem}. Answer again, in full.\n"
+            );
+            self.warn(&format!("the answer could not be used ({problem}). Asking once more"));
+        };
+        let hint = "Nothing was written; try again, or use --offline";
+        Err(Problem::setup(text::one_line(&cause, 500).trim_end_matches('.'), hint))
+    }
+
+    fn warn(&mut self, note: &str) {
+        self.reporter.line(&Line::new(Tone::Warning, format!("Note: {note}.")));
     }
 
     async fn call(
@@ -177,18 +152,14 @@ impl Asker<'_> {
         prompt: &str,
         model: Option<&str>,
     ) -> Result<(CallOutcome, String), Problem> {
-        let budget_left = self.settings.max_cost.map(|most| most.minus(self.spent));
+        let budget_left = self.settings.max_cost.map(|max| max.minus(self.spent));
         if budget_left == Some(Usd::default()) {
             return Ok((CallOutcome::OutOfBudget, String::new()));
         }
         let schema = &schema();
         let purpose = Purpose::Question { schema };
-        let mut program = self.agent.command(&Request {
-            settings: self.settings,
-            model,
-            budget: budget_left,
-            purpose,
-        });
+        let request = Request { settings: self.settings, model, budget: budget_left, purpose };
+        let mut program = self.agent.command(&request);
         let prompt = if self.agent.is_claude() {
             prompt
         } else {
@@ -196,16 +167,13 @@ impl Asker<'_> {
         };
         self.agent.give(&mut program, prompt, self.folder.join("prompt.txt"))?;
         if let Err(wait) = self.ledger.reserve(self.settings)? {
-            return Err(Problem::refused(format!(
-                "{}. Try again after {}, or use --offline",
-                wait.detail,
-                clock::moment(wait.until)
-            )));
+            let hint = format!("Try again after {}, or use --offline", clock::moment(wait.until));
+            return Err(Problem::setup(wait.detail, hint));
         }
-        self.listen(&program, prompt).await
+        self.run_agent(&program, prompt).await
     }
 
-    async fn listen(
+    async fn run_agent(
         &mut self,
         program: &CommandSpec,
         prompt: &str,
@@ -213,13 +181,13 @@ impl Asker<'_> {
         let (reader, timeout) = (self.agent.reader(prompt), self.settings.loop_timeout);
         let mut conversation = AgentProcess::begin(program, reader, &self.scope, timeout)
             .map_err(|error| Problem::system("start the agent", error))?;
-        let (began, before) = (Instant::now(), self.spent);
+        let (started, before) = (Instant::now(), self.spent);
         let mut second = tokio::time::interval(Duration::from_secs(1));
         loop {
             let events = tokio::select! {
                 biased;
                 _ = second.tick() => {
-                    self.screen.status(Some(&format!("Planning, {}", text::duration(began.elapsed()))));
+                    self.reporter.status(Some(&format!("Planning, {}", text::duration(started.elapsed()))));
                     continue;
                 }
                 events = conversation.next(|_| {}) => events,
@@ -237,12 +205,12 @@ impl Asker<'_> {
     }
 }
 
-fn is_about_the_model(outcome: &CallOutcome) -> bool {
-    let names_it =
+fn is_model_refused(outcome: &CallOutcome) -> bool {
+    let names_the_model =
         |message: &str| text::words(message).iter().any(|word| word == "model" || word == "opus");
     let refuses = text::pattern!(r"(?i-u)invalid|not (?:available|supported|exist)|access");
     let is_outage = matches!(outcome, CallOutcome::Unavailable(why) if !refuses.is_match(why));
-    !is_outage && outcome.message().is_some_and(names_it)
+    !is_outage && outcome.message().is_some_and(names_the_model)
 }
 
 fn schema() -> String {
@@ -256,38 +224,31 @@ fn schema() -> String {
     json!({"type": "object", "properties": properties, "required": ["goal", "tasks"]}).to_string()
 }
 
-/// The CLI can succeed without having held the model to the schema, so all of it is checked here.
-fn check(answer: &str) -> Result<Draft, String> {
+/// Parses and validates the agent's answer. The CLI can succeed without enforcing the schema.
+fn parse_answer(answer: &str) -> Result<Draft, String> {
     let object = &answer[answer.find('{').ok_or("it held no JSON object")?..];
-    let draft = serde_json::Deserializer::from_str(object)
-        .into_iter::<Draft>()
-        .next()
-        .ok_or("it was empty")?;
+    let mut values = serde_json::Deserializer::from_str(object).into_iter::<Draft>();
+    let draft = values.next().ok_or("it was empty")?;
     let draft = draft.map_err(|error| format!("its JSON does not fit the schema: {error}"))?;
-    if draft.goal.trim().is_empty()
-        || draft.tasks.iter().all(|task| task.optional)
-        || draft.tasks.len() > MAX_TASKS
-    {
+    let has_required_task = draft.tasks.iter().any(|task| !task.optional);
+    if draft.goal.trim().is_empty() || !has_required_task || draft.tasks.len() > MAX_TASKS {
         return Err(format!(
             "it needs a goal, and from 1 to {MAX_TASKS} tasks that are not optional"
         ));
     }
     let mut titles = HashSet::new();
     for (number, task) in (1..).zip(&draft.tasks) {
-        let problem = match text::words(&task.title) {
-            words if words.is_empty() => "has no title",
-            _ if task.title.chars().count() > LONGEST_TITLE
-                || task.criteria.len() > MAX_CRITERIA =>
-            {
-                "is too large for one loop; split it"
-            }
-            _ if task.criteria.is_empty()
-                || task.criteria.iter().any(|criterion| criterion.trim().is_empty()) =>
-            {
-                "has no criteria that can be checked"
-            }
-            _ if !titles.insert(task.title.trim().to_lowercase()) => "repeats another's title",
-            _ => continue,
+        let DraftTask { title, criteria, .. } = task;
+        let problem = if text::words(title).is_empty() {
+            "has no title"
+        } else if title.chars().count() > MAX_TITLE_CHARS || criteria.len() > MAX_CRITERIA {
+            "is too large for one loop; split it"
+        } else if criteria.is_empty() || criteria.iter().any(|text| text.trim().is_empty()) {
+            "has no criteria that can be checked"
+        } else if !titles.insert(title.trim().to_lowercase()) {
+            "repeats another's title"
+        } else {
+            continue;
         };
         return Err(format!("task {number} {problem}"));
     }
@@ -299,9 +260,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_answer_is_taken_from_prose_and_held_to_the_rules() {
+    fn an_answer_is_found_in_prose_and_validated() {
         let with = |tasks: &str| {
-            check(&format!("Here:\n```json\n{{\"goal\": \"g\", \"tasks\": [{tasks}]}}\n```"))
+            parse_answer(&format!("Here:\n```json\n{{\"goal\": \"g\", \"tasks\": [{tasks}]}}\n```"))
                 .map(|draft| draft.tasks.len())
         };
         let task = r#"{"title": "Add", "criteria": ["it adds"]}"#;

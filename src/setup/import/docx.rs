@@ -8,48 +8,28 @@ use quick_xml::{Reader, escape};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::source::TEXT_MB;
+use super::MAX_TEXT_MB;
+use crate::model::problem::Problem;
 
 /// A small archive can unpack to any size. These limits bound the memory that reading one takes.
 const MAX_PART_MB: u64 = 64;
 const MAX_DEPTH: usize = 1000;
 const MAX_STYLES: usize = 100_000;
 
-#[derive(Debug, thiserror::Error)]
-enum Problem {
-    #[error("this Word document is damaged ({0}). Save it again")]
-    Damaged(String),
-    #[error("this is an archive, but not a Word document. Save it as .docx or plain text")]
-    NotWord,
-    #[error(
-        "this Word document unpacks to more than {MAX_PART_MB} MB. Split it, or save it as plain text"
-    )]
-    PartTooLarge,
-    #[error("its text is larger than {TEXT_MB} MB. Split it")]
-    TooMuchText,
-    #[error(
-        "this Word document is nested more than {MAX_DEPTH} levels deep. Save it as plain text"
-    )]
-    TooDeep,
-    #[error("this Word document has more than {MAX_STYLES} styles. Save it as plain text")]
-    TooManyStyles,
-}
-
 fn damaged(error: impl std::fmt::Display) -> Problem {
-    Problem::Damaged(error.to_string())
+    Problem::setup(format!("this Word document is damaged ({error})"), "Save it again")
 }
 
-/// Gives all of the document's text, or the reason why it cannot. It never gives a part.
-pub fn text(bytes: &[u8]) -> Result<String, String> {
-    markdown(bytes).map_err(|problem| problem.to_string())
-}
-
-fn markdown(bytes: &[u8]) -> Result<String, Problem> {
+/// Returns all of the document's text or an error, and never only a part of the text.
+pub fn text(bytes: &[u8]) -> Result<String, Problem> {
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
     let body = ["word/document.xml", "word/document2.xml"]
         .into_iter()
         .find(|name| archive.index_for_name(name).is_some())
-        .ok_or(Problem::NotWord)?;
+        .ok_or_else(|| {
+            let cause = "this is an archive, but not a Word document";
+            Problem::setup(cause, "Save it as .docx or plain text")
+        })?;
     let mut writer = Writer::default();
     for name in ["word/styles.xml", body] {
         writer.read(&part(&mut archive, name)?)?;
@@ -64,7 +44,7 @@ fn markdown(bytes: &[u8]) -> Result<String, Problem> {
     Ok(markdown.trim().to_owned() + "\n")
 }
 
-/// One part's XML, which is empty if the archive has no such part.
+/// Returns the XML of one part, which is empty if the archive has no such part.
 fn part(archive: &mut ZipArchive<Cursor<&[u8]>>, name: &str) -> Result<String, Problem> {
     const MAX_BYTES: u64 = MAX_PART_MB << 20;
     let file = match archive.by_name(name) {
@@ -76,14 +56,15 @@ fn part(archive: &mut ZipArchive<Cursor<&[u8]>>, name: &str) -> Result<String, P
     let mut xml = Vec::new();
     file.take(MAX_BYTES + 1).read_to_end(&mut xml).map_err(damaged)?;
     if xml.len() as u64 > MAX_BYTES {
-        return Err(Problem::PartTooLarge);
+        let cause = format!("this Word document unpacks to more than {MAX_PART_MB} MB");
+        return Err(Problem::setup(cause, "Split it, or save it as plain text"));
     }
     Ok(crate::model::text::decode(&xml))
 }
 
-/// What a paragraph is, by its own properties or its style's.
+/// Whether a paragraph is a heading or a list item, by its own properties or its style's.
 #[derive(Debug, Clone, Copy, Default)]
-struct Role {
+struct Format {
     /// 0 is the document's title.
     heading: Option<usize>,
     list_depth: Option<usize>,
@@ -92,12 +73,12 @@ struct Role {
 #[derive(Default)]
 struct Writer {
     markdown: String,
-    styles: HashMap<String, Role>,
+    styles: HashMap<String, Format>,
     style_being_defined: Option<String>,
     /// A text box puts paragraphs inside a paragraph.
-    open: Vec<(Role, String)>,
+    open: Vec<(Format, String)>,
     tables_open: usize,
-    rows_written: usize,
+    has_header: bool,
     row: Vec<String>,
     in_text: bool,
     was_list: bool,
@@ -110,13 +91,13 @@ impl Writer {
         let mut reader = Reader::from_str(xml);
         reader.config_mut().expand_empty_elements = true;
         let mut depth = 0_usize;
-        // The depth of the element that is being passed over, with all that it holds.
+        // The depth of the element that is being skipped, with all of its contents.
         let mut skipping = None;
         loop {
             match reader.read_event().map_err(damaged)? {
                 Event::Start(tag) => {
                     depth += 1;
-                    if skipping.is_none() && is_left_out(&tag) {
+                    if skipping.is_none() && is_skipped(&tag) {
                         skipping = Some(depth);
                     }
                     if skipping.is_none() {
@@ -145,16 +126,18 @@ impl Writer {
     }
 
     fn check_limits(&self, depth: usize) -> Result<(), Problem> {
-        if depth > MAX_DEPTH {
-            return Err(Problem::TooDeep);
+        if self.text_bytes.max(self.markdown.len()) > MAX_TEXT_MB << 20 {
+            let cause = format!("its text is larger than {MAX_TEXT_MB} MB");
+            return Err(Problem::setup(cause, "Split it"));
         }
-        if self.text_bytes.max(self.markdown.len()) > TEXT_MB << 20 {
-            return Err(Problem::TooMuchText);
-        }
-        if self.styles.len() > MAX_STYLES {
-            return Err(Problem::TooManyStyles);
-        }
-        Ok(())
+        let excess = if depth > MAX_DEPTH {
+            format!("is nested more than {MAX_DEPTH} levels deep")
+        } else if self.styles.len() > MAX_STYLES {
+            format!("has more than {MAX_STYLES} styles")
+        } else {
+            return Ok(());
+        };
+        Err(Problem::setup(format!("this Word document {excess}"), "Save it as plain text"))
     }
 
     fn push(&mut self, text: &str) {
@@ -166,11 +149,10 @@ impl Writer {
 
     fn start(&mut self, tag: &BytesStart) {
         let attribute = |name: &str| {
-            tag.attributes()
-                .with_checks(false)
-                .flatten()
-                .find(|found| found.key.local_name().as_ref() == name)
-                .map(|found| found.value.into_owned())
+            let mut all = tag.attributes();
+            let found =
+                all.with_checks(false).flatten().find(|a| a.key.local_name().as_ref() == name);
+            Some(found?.value.into_owned())
         };
         let (value, name) = (attribute("val").unwrap_or_default(), tag.local_name());
         let styled = self.styles.get(&value).copied();
@@ -193,20 +175,20 @@ impl Writer {
                 self.text_bytes += 1;
             }
             property => {
-                let role = match &self.style_being_defined {
+                let format = match &self.style_being_defined {
                     Some(id) => Some(self.styles.entry(id.clone()).or_default()),
-                    None => self.open.last_mut().map(|(role, _)| role),
+                    None => self.open.last_mut().map(|(format, _)| format),
                 };
-                let Some(role) = role else { return };
+                let Some(format) = format else { return };
                 let level = value.parse::<usize>().ok().filter(|&level| level < 9);
                 match property {
                     // A style's id is in the author's language, but its name is always English.
-                    "name" => *role = named(&value),
-                    "pStyle" => *role = styled.unwrap_or_else(|| named(&value)),
-                    "outlineLvl" => role.heading = level.map(|level| level + 1),
-                    "ilvl" => role.list_depth = level.max(role.list_depth),
+                    "name" => *format = format_of_style(&value),
+                    "pStyle" => *format = styled.unwrap_or_else(|| format_of_style(&value)),
+                    "outlineLvl" => format.heading = level.map(|level| level + 1),
+                    "ilvl" => format.list_depth = level.max(format.list_depth),
                     "numId" => {
-                        role.list_depth = (value != "0").then(|| role.list_depth.unwrap_or(0))
+                        format.list_depth = (value != "0").then(|| format.list_depth.unwrap_or(0))
                     }
                     _ => {}
                 }
@@ -218,41 +200,40 @@ impl Writer {
         match name {
             "style" => self.style_being_defined = None,
             "t" => self.in_text = false,
-            "p" => self
-                .open
-                .pop()
-                .into_iter()
-                .for_each(|(role, text)| self.paragraph(role, text.trim())),
+            "p" => {
+                if let Some((format, text)) = self.open.pop() {
+                    self.paragraph(format, text.trim());
+                }
+            }
             "tr" if self.tables_open == 1 => {
                 let cells: Vec<_> =
                     self.row.drain(..).map(|cell| cell.trim().replace('|', "\\|")).collect();
-                let (before, rule) = if self.rows_written == 0 {
-                    ("\n", format!("|{}\n", "---|".repeat(cells.len())))
-                } else {
-                    ("", String::new())
-                };
-                self.markdown += &format!("{before}| {} |\n{rule}", cells.join(" | "));
-                (self.rows_written, self.was_list) = (self.rows_written + 1, false);
+                let row = format!("| {} |\n", cells.join(" | "));
+                let rule = "---|".repeat(cells.len());
+                self.markdown += &if self.has_header { row } else { format!("\n{row}|{rule}\n") };
+                self.has_header = true;
+                self.was_list = false;
             }
             "tbl" => {
                 self.tables_open = self.tables_open.saturating_sub(1);
-                self.rows_written *= usize::from(self.tables_open > 0);
+                self.has_header &= self.tables_open > 0;
             }
             _ => {}
         }
     }
 
-    fn paragraph(&mut self, role: Role, text: &str) {
+    fn paragraph(&mut self, format: Format, text: &str) {
         let one_line = text.replace('\n', " ");
         if let Some(cell) = self.row.last_mut() {
-            return *cell += &format!(" {one_line}");
+            *cell += &format!(" {one_line}");
+            return;
         }
-        let (line, is_list) = match role {
+        let (line, is_list) = match format {
             _ if text.is_empty() => return,
-            Role { heading: Some(level), .. } => {
+            Format { heading: Some(level), .. } => {
                 (format!("{} {one_line}", "#".repeat(level.min(5) + 1)), false)
             }
-            Role { list_depth: Some(depth), .. } => {
+            Format { list_depth: Some(depth), .. } => {
                 (format!("{}- {one_line}", "  ".repeat(depth)), true)
             }
             _ => (text.to_owned(), false),
@@ -263,24 +244,23 @@ impl Writer {
     }
 }
 
-/// A second copy for old readers, tab stops, and what tracked changes have replaced.
-fn is_left_out(tag: &BytesStart) -> bool {
+/// Skips the copy for old readers, tab stops, and text that tracked changes have replaced.
+fn is_skipped(tag: &BytesStart) -> bool {
     matches!(tag.local_name().as_ref(), "Fallback" | "tabs" | "del" | "moveFrom" | "pPrChange")
 }
 
-fn named(style: &str) -> Role {
+fn format_of_style(style: &str) -> Format {
     let style = style.to_lowercase().replace(' ', "");
     let number = |prefix: &str| {
         style.strip_prefix(prefix).map(|digits| digits.parse::<usize>().unwrap_or(1).clamp(1, 9))
     };
-    Role {
-        heading: if style == "title" {
-            Some(0)
-        } else {
-            number("heading").filter(|_| style.ends_with(|c: char| c.is_ascii_digit()))
-        },
-        list_depth: number("listbullet").or(number("listnumber")).map(|level| level - 1),
-    }
+    let heading = match &*style {
+        "title" => Some(0),
+        _ if style.ends_with(|c: char| c.is_ascii_digit()) => number("heading"),
+        _ => None,
+    };
+    let list_depth = number("listbullet").or(number("listnumber")).map(|level| level - 1);
+    Format { heading, list_depth }
 }
 
 #[cfg(test)]
@@ -292,9 +272,8 @@ mod tests {
     fn document(parts: &[(&str, &str)]) -> Vec<u8> {
         let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
         for (name, xml) in parts {
-            archive
-                .start_file(format!("word/{name}.xml"), zip::write::SimpleFileOptions::default())
-                .unwrap();
+            let options = zip::write::SimpleFileOptions::default();
+            archive.start_file(format!("word/{name}.xml"), options).unwrap();
             archive.write_all(xml.as_bytes()).unwrap();
         }
         archive.finish().unwrap().into_inner()
@@ -310,24 +289,23 @@ mod tests {
         let styles =
             r#"<w:styles><w:style w:styleId="1"><w:name w:val="heading 1"/></w:style></w:styles>"#;
         let notes = "<w:footnotes><w:p><w:r><w:t>Small print</w:t></w:r></w:p></w:footnotes>";
-        let markdown =
-            text(&document(&[("document", BODY), ("styles", styles), ("footnotes", notes)]))
-                .unwrap();
+        let bytes = document(&[("document", BODY), ("styles", styles), ("footnotes", notes)]);
         assert_eq!(
-            markdown,
+            text(&bytes).unwrap(),
             "## 需求\n\n- Save & load!\n  - Quickly\n\n| Id | a\\|b |\n|---|---|\n\n## \
              Footnotes\n\nSmall print\n"
         );
     }
 
     #[test]
-    fn another_archive_is_named_for_what_it_is() {
-        assert!(text(&document(&[("other", "")])).unwrap_err().contains("not a Word document"));
+    fn an_archive_that_is_not_a_word_document_is_refused() {
+        let problem = text(&document(&[("other", "")])).unwrap_err();
+        assert!(problem.cause.contains("not a Word document"));
     }
 
     #[test]
     fn a_document_past_a_limit_is_refused_and_not_cut_short() {
-        let refusal = |body: String| text(&document(&[("document", &body)])).unwrap_err();
+        let refusal = |body: String| text(&document(&[("document", &body)])).unwrap_err().cause;
         let paragraph = |words: &str| format!("<p><t>{words}</t></p>");
         let padding = " ".repeat((MAX_PART_MB as usize) << 20);
         assert!(refusal(paragraph("First") + &padding + &paragraph("Last")).contains("64 MB"));

@@ -12,7 +12,7 @@ pub struct Draft {
     pub out_of_scope: Vec<String>,
     /// The document's sections that gave no task.
     #[serde(skip)]
-    pub passed_over: Vec<String>,
+    pub unused_sections: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -35,38 +35,28 @@ impl Draft {
         for optional in [false, true] {
             let mut heading = String::new();
             for task in self.tasks.iter().filter(|task| task.optional == optional) {
-                let section = inert(&task.section, 100);
+                let section = escape(&task.section, 100);
                 // A section's name must not make its tasks optional, or be read as a legend.
                 let is_safe = !section.is_empty()
                     && !text::pattern!(r"(?i)optional|future|nice.to.have|legend|status key|图例")
                         .is_match(&section);
-                let wanted = if optional {
-                    "Optional".to_owned()
-                } else if is_safe {
-                    section
-                } else {
-                    "Tasks".to_owned()
-                };
+                let section = if is_safe { &section } else { "Tasks" };
+                let wanted = if optional { "Optional" } else { section };
                 if wanted != heading {
                     plan += &format!("\n## {wanted}\n\n");
-                    heading = wanted;
+                    heading = wanted.to_owned();
                 }
-                plan += &format!(
-                    "- [{}] {}\n",
-                    if task.done { 'x' } else { ' ' },
-                    inert(&task.title, 500)
-                );
-                plan.extend(
-                    task.criteria
-                        .iter()
-                        .map(|criterion| format!("  - Check: {}\n", inert(criterion, 1000))),
-                );
+                let mark = if task.done { 'x' } else { ' ' };
+                plan += &format!("- [{mark}] {}\n", escape(&task.title, 500));
+                for criterion in &task.criteria {
+                    plan += &format!("  - Check: {}\n", escape(criterion, 1000));
+                }
             }
         }
         plan
     }
 
-    /// The template, with the goal where it asks for one, or else at its end.
+    /// Returns the template with the goal in place of its placeholder, or else at its end.
     pub fn prompt(&self, template: &str) -> String {
         let goal = format!(
             "{}\n\nThe full requirements are in `specs/requirements.md`. Where the plan and they \
@@ -76,9 +66,9 @@ impl Draft {
         let mut goal = goal.trim_start().to_owned();
         if !self.out_of_scope.is_empty() {
             goal += "\n\nOut of scope, so do not build:\n";
-            goal.extend(
-                self.out_of_scope.iter().map(|item| format!("\n- {}", text::one_line(item, 500))),
-            );
+            for item in &self.out_of_scope {
+                goal += &format!("\n- {}", text::one_line(item, 500));
+            }
         }
         match text::pattern!(r"(## Goal\s*)<!--[^>]*-->").captures(template) {
             Some(found) => template.replacen(&found[0], &format!("{}{goal}", &found[1]), 1),
@@ -87,11 +77,11 @@ impl Draft {
     }
 }
 
-/// One line that cannot open a comment or a fence, or pass for another box.
-fn inert(words: &str, most: usize) -> String {
-    let words = text::one_line(words, most)
+/// Returns one line that cannot open a comment or a fence, or be read as another checkbox.
+fn escape(line: &str, max: usize) -> String {
+    let line = text::one_line(line, max)
         .replace("<!--", "&lt;!--")
         .replace("```", "'''")
         .replace("~~~", "---");
-    text::pattern!(r"\[(\s*\S?\u{fe0f}?\s*)\]").replace_all(&words, "($1)").into_owned()
+    text::pattern!(r"\[(\s*\S?\u{fe0f}?\s*)\]").replace_all(&line, "($1)").into_owned()
 }

@@ -2,15 +2,19 @@
 
 use serde_json::{Map, Value};
 
+use crate::model::problem::Problem;
 use crate::model::text;
 
 /// The fields that name an item, in order of preference.
 const NAMES: [&str; 9] =
     ["title", "name", "requirement", "feature", "task", "summary", "story", "text", "description"];
+const EXCLUDED: [&str; 7] =
+    ["out", "out of scope", "out-of-scope", "out_of_scope", "won't", "wont", "won't have"];
 
-pub fn outline(source: &str) -> Result<String, String> {
-    let parsed = text::parse_json(source)
-        .map_err(|error| format!("line {} is not valid JSON ({error}). Correct it", error.line))?;
+pub fn outline(source: &str) -> Result<String, Problem> {
+    let parsed = text::parse_json(source).map_err(|error| {
+        Problem::setup(format!("line {} is not valid JSON ({error})", error.line), "Correct it")
+    })?;
     let mut markdown = "# Document\n".to_owned();
     match parsed.map(Value::from).unwrap_or_default() {
         Value::Object(fields) => sections(&fields, 2, &mut markdown),
@@ -23,11 +27,15 @@ fn sections(fields: &Map<String, Value>, level: usize, markdown: &mut String) {
     // Plain fields first, so that they do not fall under a sibling's heading.
     for (key, value) in fields.iter().filter(|(_, value)| value.is_string()) {
         // At the top they describe the document; inside a section they are its items.
-        *markdown +=
-            &format!("\n{}{}: {}\n", if level > 2 { "- " } else { "" }, spaced(key), words(value));
+        *markdown += &format!(
+            "\n{}{}: {}\n",
+            if level > 2 { "- " } else { "" },
+            key_as_heading(key),
+            as_line(value)
+        );
     }
     for (key, value) in fields.iter().filter(|(_, value)| value.is_object() || value.is_array()) {
-        *markdown += &format!("\n{} {}\n\n", "#".repeat(level.min(6)), spaced(key));
+        *markdown += &format!("\n{} {}\n\n", "#".repeat(level.min(6)), key_as_heading(key));
         match value {
             Value::Object(inner) => sections(inner, level + 1, markdown),
             list => items(list, 0, markdown),
@@ -42,14 +50,14 @@ fn items(list: &Value, depth: usize, markdown: &mut String) {
             if item.is_array() {
                 items(item, depth, markdown)
             } else {
-                *markdown += &format!("{indent}- {}\n", words(item))
+                *markdown += &format!("{indent}- {}\n", as_line(item))
             }
             continue;
         };
         let text_of = |wanted: &str| {
             fields.iter().find(|(key, value)| key.eq_ignore_ascii_case(wanted) && value.is_string())
         };
-        let Some((named_by, name)) = NAMES
+        let Some((name_key, name)) = NAMES
             .into_iter()
             .find_map(text_of)
             .or_else(|| fields.iter().find(|(key, value)| value.is_string() && *key != "id"))
@@ -58,47 +66,17 @@ fn items(list: &Value, depth: usize, markdown: &mut String) {
             fields.values().for_each(|inner| items(inner, depth, markdown));
             continue;
         };
-        let says = |key: &str, wanted: &[&str]| {
-            fields.get(key).is_some_and(|value| wanted.contains(&&*words(value).to_lowercase()))
+        let id = match fields.get("id") {
+            Some(id) if name_key != "id" => format!("{} ", as_line(id)),
+            _ => String::new(),
         };
-        let done = ["passes", "done", "completed", "status"]
-            .iter()
-            .any(|key| says(key, &["true", "done", "completed"]));
-        let excluded = ["scope", "status", "priority"].iter().any(|key| {
-            says(
-                key,
-                &[
-                    "out",
-                    "out of scope",
-                    "out-of-scope",
-                    "out_of_scope",
-                    "won't",
-                    "wont",
-                    "won't have",
-                ],
-            )
-        });
-        let excluded = excluded || ["inScope", "in_scope"].iter().any(|key| says(key, &["false"]));
-        let id = fields
-            .get("id")
-            .filter(|_| named_by != "id")
-            .map(|id| format!("{} ", words(id)))
-            .unwrap_or_default();
-        let lead = if excluded {
-            "Out of scope: "
-        } else if done {
-            "[x] "
-        } else {
-            ""
-        };
-        *markdown += &format!("{indent}- {lead}{id}{}\n", words(name));
-        for (key, value) in fields
-            .iter()
-            .filter(|(key, _)| *key != named_by && !key.to_lowercase().contains("depend"))
-        {
+        *markdown += &format!("{indent}- {}{id}{}\n", status_prefix(fields), as_line(name));
+        for (key, value) in fields {
             match value {
+                _ if key == name_key || key.to_lowercase().contains("depend") => {}
+
                 Value::String(_) if key.eq_ignore_ascii_case("description") => {
-                    *markdown += &format!("{indent}  - {}\n", words(value))
+                    *markdown += &format!("{indent}  - {}\n", as_line(value))
                 }
                 other => items(other, depth + 1, markdown),
             }
@@ -106,15 +84,27 @@ fn items(list: &Value, depth: usize, markdown: &mut String) {
     }
 }
 
-fn words(value: &Value) -> String {
-    text::one_line(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), 2000)
+/// Returns the prefix that marks a list item as out of scope or as done.
+fn status_prefix(fields: &Map<String, Value>) -> &'static str {
+    let says = |keys: &[&str], wanted: &[&str]| {
+        let mut values = keys.iter().filter_map(|key| fields.get(*key));
+        values.any(|value| wanted.contains(&&*as_line(value).to_lowercase()))
+    };
+    if says(&["scope", "status", "priority"], &EXCLUDED)
+        || says(&["inScope", "in_scope"], &["false"])
+    {
+        return "Out of scope: ";
+    }
+    let is_done = says(&["passes", "done", "completed", "status"], &["true", "done", "completed"]);
+    if is_done { "[x] " } else { "" }
+}
+
+fn as_line(value: &Value) -> String {
+    text::one_line(&text::unquoted(value), 2000)
 }
 
 /// `outOfScope` and `out_of_scope` become "Out of scope".
-fn spaced(key: &str) -> String {
-    let spaced = text::pattern!(r"([a-z])([A-Z])")
-        .replace_all(key, "$1 $2")
-        .replace('_', " ")
-        .to_lowercase();
-    text::one_line(&text::capitalised(&spaced), 200)
+fn key_as_heading(key: &str) -> String {
+    let split = text::pattern!(r"([a-z])([A-Z])").replace_all(key, "$1 $2");
+    text::one_line(&text::capitalised(&split.replace('_', " ").to_lowercase()), 200)
 }

@@ -22,12 +22,12 @@ use crate::host::project::{
 use crate::host::store::Home;
 use crate::model::plan::{PlanFiles, Tally};
 use crate::model::problem::Problem;
+use crate::model::text;
 use crate::setup::scaffold::{self, Made};
-use crate::view::render::Line;
-use crate::view::render::Reporter;
-use crate::view::render::Tone;
+use crate::view::render::{Line, Reporter, Tone};
 
 const REQUIREMENTS: &str = "specs/requirements.md";
+const MAX_TEXT_MB: usize = 4;
 
 pub enum Material<'a> {
     File(&'a Path),
@@ -43,43 +43,37 @@ pub struct Request<'a> {
     pub overrides: Overrides,
 }
 
-/// Nothing is written until the plan is in hand, and then all of it or none.
-pub fn import(request: &Request, screen: &mut dyn Reporter) -> Result<(Made, Tally), Problem> {
+/// Drafts the plan, and only then writes the project's files: all of them, or none.
+pub fn import(request: &Request, reporter: &mut dyn Reporter) -> Result<(Made, Tally), Problem> {
     let source = match request.material {
         Material::File(file) => source::read(file)?,
-        Material::Description(words) => source::described(words)?,
+        Material::Description(description) => source::from_description(description)?,
     };
-    let project = vacant(&request.folder, request.stories)?;
+    let project = new_project(&request.folder, request.stories)?;
     let resolved = Config::load(&project, &request.overrides)?.resolve(&[])?;
     let draft = if request.offline {
         match request.material {
-            Material::Description(_) => offline::of_description(&source.text),
-            Material::File(file) => offline::draft(
-                source.outline.as_deref().unwrap_or(&source.text),
-            )
-            .ok_or_else(|| {
-                Problem::refused(format!(
-                    "{} has no list of requirements that Ralph can find. List them under a heading \
-                     such as \"Requirements\", or leave out --offline to have the agent read it",
-                    file.display()
-                ))
-            })?,
+            Material::Description(_) => offline::from_description(&source.text),
+            Material::File(file) => {
+                let cause =
+                    format!("{} has no list of requirements that Ralph can find", file.display());
+                let hint = "List them under a heading such as \"Requirements\", or leave out \
+                            --offline to have the agent read it";
+                offline::draft(source.outline.as_ref().unwrap_or(&source.text))
+                    .ok_or(Problem::setup(cause, hint))?
+            }
         }
     } else {
         resolved.may_run()?;
-        ask::draft(&source.text, &resolved, &Home::locate()?.project(&project.root), screen)?
+        ask::draft(&source.text, &resolved, &Home::locate()?.project(&project.root), reporter)?
     };
-    if !draft.passed_over.is_empty() {
-        screen.line(&Line::new(
-            Tone::Warning,
-            format!(
-                "Note: no task came from these sections: {}",
-                crate::model::text::list(&draft.passed_over, 30)
-            ),
-        ));
+    if !draft.unused_sections.is_empty() {
+        let sections = text::list(&draft.unused_sections, 30);
+        let note = format!("Note: no task came from these sections: {sections}");
+        reporter.line(&Line::new(Tone::Warning, note));
     }
-    // The call may have taken minutes.
-    vacant(&project.root, request.stories)?;
+    // Check again, since the call may have taken minutes.
+    new_project(&project.root, request.stories)?;
     if request.stories {
         return write_stories(&project, &draft, &source.text);
     }
@@ -92,10 +86,11 @@ pub fn import(request: &Request, screen: &mut dyn Reporter) -> Result<(Made, Tal
 /// Refuses a file that a run would refuse to read.
 fn check_size(what: &str, text: &str, max_mb: u64) -> Result<(), Problem> {
     if text.len() as u64 > max_mb << 20 {
-        return Err(Problem::refused(format!(
+        let cause = format!(
             "the {what} would be larger than the {max_mb} MB that a run reads, so nothing was \
-             written. Split the document, and import one part at a time"
-        )));
+             written"
+        );
+        return Err(Problem::setup(cause, "Split the document, and import one part at a time"));
     }
     Ok(())
 }
@@ -109,34 +104,26 @@ fn write_stories(project: &Project, draft: &Draft, source: &str) -> Result<(Made
     Ok((scaffold::with_stories(&project.root, files)?, tally))
 }
 
-/// The project to be, which need not exist yet. It is checked before any call is paid for.
-fn vacant(folder: &Path, for_stories: bool) -> Result<Project, Problem> {
+/// Returns the project to create, which need not exist yet. Fails if it cannot be written or has a
+/// plan already, so that this is known before a call is paid for.
+fn new_project(folder: &Path, for_stories: bool) -> Result<Project, Problem> {
     if !folder.exists() {
         let absolute = std::path::absolute(folder).to("find", folder)?;
-        let existing = absolute.ancestors().find(|above| above.exists()).unwrap_or(&absolute);
+        let existing = absolute.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&absolute);
         tempfile::tempdir_in(existing).to("make a project in", existing)?;
-        return Ok(Project {
-            root: Project::at(existing)?
-                .root
-                .join(absolute.strip_prefix(existing).unwrap_or(folder)),
-        });
+        let missing = absolute.strip_prefix(existing).unwrap_or(folder);
+        return Ok(Project { root: Project::at(existing)?.root.join(missing) });
     }
     let project = Project::at(folder)?;
     let document = stories::requirements_name(&files::name_of(&project.root));
     let own = if for_stories { vec![&*document] } else { [&PROMPTS[..], &[REQUIREMENTS]].concat() };
-    let plans = PLANS.into_iter().chain(STORIES.into_iter().filter(|_| for_stories));
-    let taken = own.into_iter().chain(plans).find_map(|name| project.find(name));
-    match taken {
-        _ if !folder.is_dir() => Err(Problem::refused(format!(
-            "{} is a file. Give the project another name",
-            folder.display()
-        ))),
-        Some(name) => Err(Problem::refused(format!(
-            "{} already has {name}, and nothing is overwritten. Give the project another name",
-            folder.display()
-        ))),
-        None => Ok(project),
-    }
+    let plans = PLANS.iter().chain(if for_stories { &STORIES[..] } else { &[] });
+    let cause = match own.iter().chain(plans).find_map(|name| project.find(name)) {
+        _ if !folder.is_dir() => "is a file".to_owned(),
+        Some(name) => format!("already has {name}, and nothing is overwritten"),
+        None => return Ok(project),
+    };
+    Err(Problem::setup(format!("{} {cause}", folder.display()), "Give the project another name"))
 }
 
 fn write(project: &Project, draft: &Draft, plan: String, source: String) -> Result<Made, Problem> {
@@ -144,8 +131,5 @@ fn write(project: &Project, draft: &Draft, plan: String, source: String) -> Resu
     let prompt = draft.prompt(&template);
     check_size("prompt", &prompt, PROMPT_MB)?;
     let own = [(PROMPTS[0], prompt), (PLANS[0], plan), (REQUIREMENTS, source)];
-    Ok(scaffold::setup_with(
-        &project.root,
-        own.map(|(name, text)| (name.to_owned(), text)).to_vec(),
-    )?)
+    scaffold::setup_with(&project.root, own.map(|(name, text)| (name.to_owned(), text)).to_vec())
 }

@@ -1,7 +1,7 @@
 //! Drafts a plan from a document's own headings and lists, with no model.
 
 use super::draft::{Draft, DraftTask};
-use super::outline::{self, LABEL, Piece};
+use super::outline::{self, Block, LABEL};
 use super::sections::{Kind, is_exactly_out_of_scope, kind_of};
 use crate::model::text;
 
@@ -9,14 +9,20 @@ struct Section {
     level: usize,
     title: String,
     kind: Option<Kind>,
-    /// Its own kind, or else that of the sections around it.
+    /// The section's own kind, or else the kind of the sections around it.
     effective: Option<Kind>,
-    /// The tasks that there were when it began.
+    /// The number of tasks in the draft when the section began.
     tasks_before: usize,
     prose: Vec<String>,
-    /// Its sentences with "must", "shall" or "should".
-    demands: Vec<DraftTask>,
+    /// The section's sentences with "must", "shall" or "should".
+    requirements: Vec<DraftTask>,
     has_subsections: bool,
+}
+
+impl Section {
+    fn may_hold_features(&self) -> bool {
+        matches!(self.effective, None | Some(Kind::Requirements | Kind::Optional))
+    }
 }
 
 #[derive(Default)]
@@ -25,22 +31,22 @@ struct Reader {
     open: Vec<Section>,
     goals: Vec<DraftTask>,
     stated_in_prose: Vec<DraftTask>,
-    /// The depth of the list's outermost items, and whether the last of them was passed over.
+    /// The depth of the list's outermost items, and whether the last of them is out of scope.
     list: Option<(usize, bool)>,
 }
 
-/// `None` if the document has nothing that reads as a requirement.
+/// Returns `None` if the document has nothing that reads as a requirement.
 pub fn draft(source: &str) -> Option<Draft> {
-    let (pieces, mut reader) = (outline::pieces(source), Reader::default());
+    let (blocks, mut reader) = (outline::blocks(source), Reader::default());
     let top_headings =
-        pieces.iter().filter(|piece| matches!(piece, Piece::Heading { level: 1, .. })).count();
-    for (place, piece) in pieces.into_iter().enumerate() {
-        match piece {
+        blocks.iter().filter(|block| matches!(block, Block::Heading { level: 1, .. })).count();
+    for (index, block) in blocks.into_iter().enumerate() {
+        match block {
             // The document's title says nothing about what stands under it.
-            Piece::Heading { level: 1, .. } if place == 0 && top_headings == 1 => {}
-            Piece::Heading { level, title } => reader.heading(level, title),
-            Piece::Item { depth, text, done } => reader.item(depth, text, done),
-            Piece::Prose(prose) => reader.prose(prose),
+            Block::Heading { level: 1, .. } if index == 0 && top_headings == 1 => {}
+            Block::Heading { level, title } => reader.heading(level, title),
+            Block::Item { depth, text, done } => reader.item(depth, text, done),
+            Block::Prose(prose) => reader.prose(prose),
         }
     }
     reader.close_down_to(0);
@@ -51,9 +57,9 @@ pub fn draft(source: &str) -> Option<Draft> {
     draft.tasks.iter().any(|task| !task.optional).then_some(draft)
 }
 
-/// A description may be no more than a sentence, which is then the one story.
-pub fn of_description(description: &str) -> Draft {
-    // Typed inside a script, its lines are indented, which Markdown would read as code.
+/// Drafts from a description. One with no list of requirements becomes a single story.
+pub fn from_description(description: &str) -> Draft {
+    // A description in a script is indented, which Markdown would read as code.
     let mut lines = description.lines();
     let first = lines.next().unwrap_or_default().trim();
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
@@ -67,7 +73,7 @@ pub fn of_description(description: &str) -> Draft {
     if draft.goal.trim().is_empty() {
         draft.goal = first.to_owned();
     }
-    draft.passed_over.clear();
+    draft.unused_sections.clear();
     draft
 }
 
@@ -77,43 +83,34 @@ impl Reader {
     }
 
     fn task(&self, title: String, done: bool) -> DraftTask {
-        let section = self
-            .open
-            .iter()
-            .rfind(|section| section.level < LABEL)
-            .map(|section| section.title.clone());
-        DraftTask {
-            title,
-            criteria: Vec::new(),
-            optional: self.kind() == Some(Kind::Optional),
-            browser_check: false,
-            done,
-            section: section.unwrap_or_default(),
-        }
+        let section = self.open.iter().rfind(|section| section.level < LABEL);
+        let section = section.map(|section| section.title.clone()).unwrap_or_default();
+        let optional = self.kind() == Some(Kind::Optional);
+        DraftTask { title, optional, done, section, ..DraftTask::default() }
     }
 
     fn heading(&mut self, level: usize, title: String) {
         self.close_down_to(level);
-        let (kind, around) = (kind_of(&title), self.kind());
+        let (kind, inherited) = (kind_of(&title), self.kind());
         if let Some(parent) = self.open.last_mut() {
             parent.has_subsections |= level < LABEL && kind != Some(Kind::Criteria);
         }
-        let effective = match (around, kind) {
+        let effective = match (inherited, kind) {
             (Some(Kind::OutOfScope), _) | (Some(Kind::Optional), Some(Kind::Requirements)) => {
-                around
+                inherited
             }
             // "### Users" under "Features" is a feature.
             (Some(Kind::Requirements | Kind::Optional), Some(Kind::Context))
                 if level < LABEL && !title.contains(' ') && title.is_ascii() =>
             {
-                around
+                inherited
             }
-            _ => kind.or(around),
+            _ => kind.or(inherited),
         };
         if effective == Some(Kind::Criteria)
-            && self.open.last().is_some_and(|parent| {
-                parent.kind.is_none() && parent.tasks_before == self.draft.tasks.len()
-            })
+            && let Some(parent) = self.open.last()
+            && parent.kind.is_none()
+            && parent.tasks_before == self.draft.tasks.len()
         {
             self.make_section_a_task();
         }
@@ -124,7 +121,7 @@ impl Reader {
             effective,
             tasks_before: self.draft.tasks.len(),
             prose: Vec::new(),
-            demands: Vec::new(),
+            requirements: Vec::new(),
             has_subsections: false,
         });
         self.list = None;
@@ -143,13 +140,14 @@ impl Reader {
             }
             let Some(section) = self.open.pop() else { break };
             if section.tasks_before == self.draft.tasks.len() {
-                let is_passed_over = section.demands.is_empty()
+                let is_unused = section.requirements.is_empty()
                     && !section.has_subsections
                     && section.level < LABEL
-                    && section.effective != Some(Kind::OutOfScope)
-                    && section.effective != Some(Kind::Criteria);
-                self.draft.passed_over.extend(is_passed_over.then_some(section.title));
-                self.draft.tasks.extend(section.demands);
+                    && !matches!(section.effective, Some(Kind::OutOfScope | Kind::Criteria));
+                if is_unused {
+                    self.draft.unused_sections.push(section.title);
+                }
+                self.draft.tasks.extend(section.requirements);
             }
         }
     }
@@ -161,15 +159,14 @@ impl Reader {
             optional: section.effective == Some(Kind::Optional),
             ..self.task(section.title.clone(), false)
         };
-        self.draft.tasks.extend(
-            matches!(section.effective, None | Some(Kind::Requirements | Kind::Optional))
-                .then_some(task),
-        );
+        if section.may_hold_features() {
+            self.draft.tasks.push(task);
+        }
         self.open.push(section);
     }
 
     fn item(&mut self, depth: usize, text: String, done: bool) {
-        let (outermost, passed_over) =
+        let (outermost, in_excluded_item) =
             self.list.filter(|&(outermost, _)| outermost <= depth).unwrap_or((depth, false));
         let is_inner = depth > outermost;
         let labelled = text.split([':', '：']).next().is_some_and(is_exactly_out_of_scope);
@@ -179,28 +176,26 @@ impl Reader {
         .is_match(&text);
         let is_excluded =
             self.kind() == Some(Kind::OutOfScope) || labelled || tagged || text.starts_with("~~");
-        self.list = Some((outermost, if is_inner { passed_over } else { is_excluded }));
-        let owner = self
-            .open
-            .iter()
-            .rev()
-            .nth(1)
-            .filter(|parent| parent.tasks_before < self.draft.tasks.len());
+        self.list = Some((outermost, if is_inner { in_excluded_item } else { is_excluded }));
+        let parent = self.open.iter().rev().nth(1);
+        let has_owner = parent.is_some_and(|parent| parent.tasks_before < self.draft.tasks.len());
         match self.kind() {
             _ if !text.contains(char::is_alphanumeric) => {}
-            _ if is_excluded || (is_inner && passed_over) => self.draft.out_of_scope.push(text),
+            _ if is_excluded || (is_inner && in_excluded_item) => {
+                self.draft.out_of_scope.push(text)
+            }
             Some(Kind::Context) => {}
-            Some(Kind::Goals) => self.goals.extend((!is_inner).then(|| self.task(text, done))),
-            // Criteria for the whole project are each something to make true.
-            Some(Kind::Criteria) if owner.is_none() && !is_inner => {
+            Some(Kind::Goals) if is_inner => {}
+            Some(Kind::Goals) => self.goals.push(self.task(text, done)),
+            // A criterion that belongs to no task applies to the whole project, and becomes a task.
+            Some(Kind::Criteria) if !has_owner && !is_inner => {
                 self.draft.tasks.push(self.task(text, done))
             }
-            kind if is_inner || kind == Some(Kind::Criteria) => self
-                .draft
-                .tasks
-                .last_mut()
-                .into_iter()
-                .for_each(|task| task.criteria.push(text.clone())),
+            kind if is_inner || kind == Some(Kind::Criteria) => {
+                if let Some(task) = self.draft.tasks.last_mut() {
+                    task.criteria.push(text);
+                }
+            }
             _ => self.draft.tasks.push(self.task(text, done)),
         }
     }
@@ -218,24 +213,20 @@ impl Reader {
         {
             self.draft.goal = text::one_line(&prose, 1000);
         }
-        let demands = text::pattern!(r"(?i-u:\b(?:must|shall|should)\b)|必须|应当|需要");
+        let requirements = text::pattern!(r"(?i-u:\b(?:must|shall|should)\b)|必须|应当|需要");
         let sentences = prose
             .split_inclusive(['。', '；'])
             .flat_map(|part| part.split_inclusive(". "))
-            .filter(|sentence| demands.is_match(sentence));
+            .filter(|sentence| requirements.is_match(sentence));
         let tasks: Vec<_> =
             sentences.map(|sentence| self.task(sentence.trim().to_owned(), false)).collect();
         match self.open.last_mut() {
             Some(section) if section.kind == Some(Kind::Requirements) => {
                 self.draft.tasks.extend(tasks)
             }
-            Some(section)
-                if section.effective.is_none()
-                    || section.effective == Some(Kind::Requirements)
-                    || section.effective == Some(Kind::Optional) =>
-            {
+            Some(section) if section.may_hold_features() => {
                 section.prose.push(prose);
-                section.demands.extend(tasks);
+                section.requirements.extend(tasks);
             }
             _ => self.stated_in_prose.extend(tasks),
         }
@@ -248,18 +239,9 @@ mod tests {
 
     fn tasks(source: &str) -> Vec<String> {
         let show = |task: DraftTask| {
-            let state = if task.done {
-                "x "
-            } else if task.optional {
-                "? "
-            } else {
-                ""
-            };
-            format!(
-                "{state}{}{}",
-                task.title,
-                task.criteria.iter().map(|criterion| format!(" <{criterion}>")).collect::<String>()
-            )
+            let open = if task.optional { "? " } else { "" };
+            let criteria: String = task.criteria.iter().map(|text| format!(" <{text}>")).collect();
+            format!("{}{}{criteria}", if task.done { "x " } else { open }, task.title)
         };
         draft(source).map_or(Vec::new(), |draft| draft.tasks.into_iter().map(show).collect())
     }
@@ -282,10 +264,8 @@ mod tests {
                 "? Colours"
             ]
         );
-        assert_eq!(
-            draft(source).unwrap().out_of_scope,
-            ["Out of scope: sync", "phones", "Sharing"]
-        );
+        let out_of_scope = draft(source).unwrap().out_of_scope;
+        assert_eq!(out_of_scope, ["Out of scope: sync", "phones", "Sharing"]);
     }
 
     #[test]
@@ -308,7 +288,7 @@ mod tests {
     }
 
     #[test]
-    fn wanted_work_is_not_ruled_out_or_lost_for_a_word_in_it() {
+    fn a_keyword_inside_a_requirement_does_not_exclude_it() {
         let source = "# App\n## In Scope / Out of Scope\n### In scope\n- It will not store \
                       passwords: hash them\n- Exclusions page\n### Out\n- Sync\n## Stories\n### \
                       US-3: Filter tasks\n**Acceptance Criteria:**\n- A dropdown\n### Search \
@@ -323,7 +303,7 @@ mod tests {
             "Keys must be hashed.",
         ];
         assert_eq!(tasks(source), expected);
-        assert_eq!(draft(source).unwrap().passed_over, ["Risks & Mitigations"]);
+        assert_eq!(draft(source).unwrap().unused_sections, ["Risks & Mitigations"]);
         assert_eq!(
             tasks("Requirements\n1. Add\n2. Dependencies\n3. Export\n"),
             ["Add", "Dependencies", "Export"]
@@ -331,7 +311,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_ruled_out_in_other_ways_is_no_task() {
+    fn other_ways_of_saying_out_of_scope_give_no_task() {
         for rest in [
             "## Not in this release\n- Sync",
             "## What we are NOT going to build\n- Sync",

@@ -4,7 +4,7 @@ use super::sections::{self, Kind};
 use crate::model::text::{self, pattern};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Piece {
+pub enum Block {
     Heading {
         level: usize,
         title: String,
@@ -17,12 +17,13 @@ pub enum Piece {
     },
     Prose(String),
 }
-use Piece::{Heading, Item, Prose};
+use Block::{Heading, Item, Prose};
 
-/// Below every real heading: a line such as "Acceptance criteria:" that only introduces a list.
+/// The level of a line such as "Acceptance criteria:", which only introduces a list. It is deeper
+/// than any real heading.
 pub const LABEL: usize = 9;
 
-pub fn pieces(source: &str) -> Vec<Piece> {
+pub fn blocks(source: &str) -> Vec<Block> {
     let source = &text::as_typed(source);
     let source =
         pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->|^ *```.*?^ *```|^ *~~~.*?^ *~~~")
@@ -34,67 +35,69 @@ pub fn pieces(source: &str) -> Vec<Piece> {
     if !is_markdown {
         mark_bare_lists(&mut lines);
     }
-    let (mut pieces, mut excluded_column) = (Vec::new(), None);
-    for (place, line) in
-        lines.iter().enumerate().filter(|(_, line)| !line.is_empty() && !is_rule(line))
-    {
-        let follows_gap = place == 0 || lines[place - 1].is_empty() || is_rule(&lines[place - 1]);
-        let directly_below = lines.get(place + 1).map_or("", String::as_str);
-        let next = lines[place + 1..]
-            .iter()
-            .take(10)
-            .find(|line| !line.is_empty())
-            .map_or("", String::as_str);
-        let piece = if line.trim_start().starts_with('|') {
+    let (mut blocks, mut excluded_column) = (Vec::new(), None);
+    let has_content = |line: &str| !line.is_empty() && !is_rule(line);
+    for (index, line) in lines.iter().enumerate().filter(|(_, line)| has_content(line)) {
+        let follows_gap = index == 0 || !has_content(&lines[index - 1]);
+        let directly_below = lines.get(index + 1).map_or("", String::as_str);
+        let next = lines[index + 1..].iter().take(10).find(|line| !line.is_empty());
+        let next = next.map_or("", String::as_str);
+        let block = if line.trim_start().starts_with('|') {
             let (cells, is_first) = (cells(line), is_rule(directly_below));
             if is_first {
                 excluded_column =
                     cells.iter().position(|cell| sections::kind_of(cell) == Some(Kind::OutOfScope));
             }
-            // A table with no header row begins with data, which a number in its first cell gives away.
+            // A digit in the first cell shows that a table has no header row.
             let is_data = !is_first
                 || cells.first().is_some_and(|first| first.contains(|c: char| c.is_ascii_digit()));
-            pieces.extend(row(cells, excluded_column).into_iter().filter(|_| is_data));
+            if is_data {
+                blocks.extend(row(cells, excluded_column));
+            }
             None
         } else {
             heading(line, directly_below, next, follows_gap, is_markdown)
                 .or_else(|| item(line))
-                .or(Some(Prose(plain(line))))
+                .or(Some(Prose(strip_bold(line))))
         };
-        match (piece, pieces.last_mut()) {
-            // A wrapped line. A PDF puts a gap between all lines, so there the lower case tells.
+        match (block, blocks.last_mut()) {
+            // Join a wrapped line. A PDF has a gap after every line, so there lower case is the
+            // sign.
             (Some(Prose(more)), Some(Item { text, .. } | Prose(text)))
                 if !follows_gap || (!is_markdown && more.starts_with(char::is_lowercase)) =>
             {
                 *text += if more.starts_with(|c| c >= '\u{2e80}') { "" } else { " " };
                 *text += &more;
             }
-            (piece, _) => pieces.extend(piece),
+            (block, _) => blocks.extend(block),
         }
     }
-    pieces
+    blocks
 }
 
-/// A PDF often draws its bullets, which leaves a list as bare lines under its heading.
+/// Adds the bullets that a PDF draws as graphics, which leaves bare lines under a heading.
 fn mark_bare_lists(lines: &mut [String]) {
     const FULL_LINE: usize = 65;
     let is_full = |line: &String| unicode_width::UnicodeWidthStr::width(&**line) >= FULL_LINE;
-    let mut blocks = lines.split_mut(|line| line.is_empty()).filter(|block| !block.is_empty());
-    while let Some(block) = blocks.next() {
-        if block.len() != 1 || item(&block[0]).is_some() || !sections::heads_a_list(&block[0]) {
+    let mut paragraphs =
+        lines.split_mut(|line| line.is_empty()).filter(|paragraph| !paragraph.is_empty());
+    while let Some(paragraph) = paragraphs.next() {
+        if paragraph.len() != 1
+            || item(&paragraph[0]).is_some()
+            || !sections::is_list_heading(&paragraph[0])
+        {
             continue;
         }
-        let Some(list) = blocks
-            .next()
-            .filter(|list| list.iter().all(|line| item(line).is_none() && !line.starts_with('|')))
-        else {
-            continue;
-        };
+        let Some(list) = paragraphs.next() else { break };
+        let is_unmarked = list.iter().all(|line| item(line).is_none() && !line.starts_with('|'));
         // In a paragraph every line but the last is full.
         let is_list = list.iter().rev().skip(1).any(|line| !is_full(line))
             || list.last().is_some_and(|last| !last.ends_with(['.', ':', '。', '：']));
+        if !is_unmarked || !is_list {
+            continue;
+        }
         let mut wraps = false;
-        for line in list.iter_mut().filter(|_| is_list) {
+        for line in list {
             let begins_item =
                 !wraps && !line.starts_with(char::is_lowercase) && !sections::is_known(line);
             wraps = is_full(line) && !line.ends_with('.');
@@ -113,19 +116,15 @@ fn heading(
     next: &str,
     follows_gap: bool,
     is_markdown: bool,
-) -> Option<Piece> {
+) -> Option<Block> {
     let found = |level, title: &str| {
-        Some(Heading {
-            level,
-            title: plain(title).trim_end_matches([':', '：', '#', ' ']).to_owned(),
-        })
+        let title = strip_bold(title).trim_end_matches([':', '：', '#', ' ']).to_owned();
+        Some(Heading { level, title })
     };
-    let (bare, as_item) = (plain(line), item(line));
+    let (bare, as_item) = (strip_bold(line), item(line));
     if let Some(marked) = pattern!(r"^ {0,3}(#{1,6})(?: +|([^#\x00-\x7f]))(.*)").captures(line) {
-        return found(
-            marked[1].len(),
-            &format!("{}{}", marked.get(2).map_or("", |first| first.as_str()), &marked[3]),
-        );
+        let first_letter = marked.get(2).map_or("", |letter| letter.as_str());
+        return found(marked[1].len(), &format!("{first_letter}{}", &marked[3]));
     }
     if as_item.is_none() && follows_gap && is_rule(directly_below) {
         return found(if directly_below.starts_with('=') { 1 } else { 2 }, line);
@@ -140,15 +139,15 @@ fn heading(
             pattern!(r"^(?:([0-9]+(?:\.[0-9]+)*)[.)、]? +|[一二三四五六七八九十]+、)(.+)")
                 .captures(&bare)
         {
-            let shape = |line: &str| {
+            let number_depth = |line: &str| {
                 pattern!(r"^ *([0-9]+(?:\.[0-9]+)*)[.)、]? ")
                     .captures(line)
                     .map(|found| found[1].split('.').count())
             };
-            let depth = shape(&bare).unwrap_or(1);
+            let depth = number_depth(&bare).unwrap_or(1);
             let has_body = !next.is_empty()
                 && !next.starts_with(' ')
-                && shape(next).is_none_or(|next| next > depth);
+                && number_depth(next).is_none_or(|next| next > depth);
             let is_named = sections::is_known(&numbered[2])
                 && numbered[2].split_whitespace().count() <= 3
                 && (has_body || (follows_gap && directly_below.is_empty()));
@@ -180,39 +179,37 @@ fn heading(
     let introduces = (is_short && sections::is_known(&bare))
         || bare.ends_with([':', '：'])
         || (is_short && line.trim().starts_with("**") && line.ends_with("**"));
-    (as_item.is_none() && introduces && list_follows && !line.starts_with("  "))
-        .then(|| found(LABEL, line))?
+    let is_label = as_item.is_none() && introduces && list_follows && !line.starts_with("  ");
+    if is_label { found(LABEL, line) } else { None }
 }
 
-fn item(line: &str) -> Option<Piece> {
+fn item(line: &str) -> Option<Block> {
     let marked = pattern!(
         r"^([ >]*)(?:([-*+–—] |[•●·☐\u{f0b7}])|([◦○▪■‣]|o )|([0-9]{1,3}(?:\.[0-9]+)+\.? |[0-9]{1,3}(?:[.)] |[、．])|[(（][0-9]{1,3}[)）])|(\(?[a-z][.)] )|(?-u:\b)(?:([A-Z]{1,4}-?[0-9]+(?:\.[0-9]+)*[:.] )))(.*)"
     )
     .captures(line)?;
     let text = format!("{}{}", marked.get(6).map_or("", |id| id.as_str()), marked[7].trim());
     let (done, text) = match pattern!(r"^\[([ xX~!?-])\] +(.*)").captures(&text) {
-        Some(boxed) => (boxed[1].eq_ignore_ascii_case("x"), plain(&boxed[2])),
-        None => (false, plain(&text)),
+        Some(checkbox) => (checkbox[1].eq_ignore_ascii_case("x"), strip_bold(&checkbox[2])),
+        None => (false, strip_bold(&text)),
     };
     let is_inner = marked.get(3).is_some() || marked.get(5).is_some();
     Some(Item { depth: marked[1].len() + usize::from(is_inner), text, done })
 }
 
 fn cells(row: &str) -> Vec<String> {
-    row.trim().trim_matches('|').replace("\\|", "/").split('|').map(plain).collect()
+    row.trim().trim_matches('|').replace("\\|", "/").split('|').map(strip_bold).collect()
 }
 
-fn row(mut cells: Vec<String>, excluded_column: Option<usize>) -> Vec<Piece> {
-    let excluded = excluded_column
-        .and_then(|column| cells.get_mut(column))
-        .map(std::mem::take)
-        .filter(|cell| !cell.is_empty());
+fn row(mut cells: Vec<String>, excluded_column: Option<usize>) -> Vec<Block> {
+    let excluded = excluded_column.and_then(|column| cells.get_mut(column)).map(std::mem::take);
+    let excluded = excluded.filter(|cell| !cell.is_empty());
     cells.retain(|cell| !cell.is_empty());
     let texts =
         [cells.join(" - ")].into_iter().chain(excluded.map(|cell| format!("Out of scope: {cell}")));
     texts.map(|text| Item { depth: 0, text, done: false }).collect()
 }
 
-fn plain(markup: &str) -> String {
+fn strip_bold(markup: &str) -> String {
     markup.replace("**", "").trim().to_owned()
 }

@@ -5,54 +5,50 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::host::process::{self, CommandSpec, ProcessScope};
+use crate::model::problem::Problem;
 use crate::model::text;
 
 /// The hidden first argument that makes any of our binaries the extractor.
 pub const EXTRACT: &str = "__pdf";
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
-pub fn text(path: &Path) -> Result<String, String> {
-    let extract = || {
-        let folder = tempfile::tempdir()?;
-        let output = folder.path().join("text");
-        let program = CommandSpec::new(
-            std::env::current_exe()?,
-            [EXTRACT.as_ref(), std::path::absolute(path)?.as_os_str(), output.as_os_str()],
-            folder.path(),
-        );
-        let ran = process::runtime()?.block_on(process::capture(
-            &program,
-            &ProcessScope::new(None),
-            PATIENCE,
-        ))?;
-        Ok::<_, std::io::Error>(
-            (ran.code == Some(0)).then(|| std::fs::read_to_string(output).ok()).flatten(),
-        )
-    };
-    match extract().map_err(|error| format!("cannot start the PDF reader: {error}"))? {
-        None => Err("this PDF cannot be read: it is damaged, has a password, or uses a font that \
-                     Ralph cannot decode. Export it as text or .docx"
-            .to_owned()),
-        Some(found) if !found.contains(char::is_alphanumeric) => {
-            Err("this PDF has no text; it may be a scan. Run it through OCR, or export the \
-                 original as text or .docx"
-                .to_owned())
-        }
+pub fn text(path: &Path) -> Result<String, Problem> {
+    match run_extractor(path).map_err(|error| Problem::system("start the PDF reader", error))? {
+        None => Err(Problem::setup(
+            "this PDF cannot be read: it is damaged, has a password, or uses a font that Ralph \
+             cannot decode",
+            "Export it as text or .docx",
+        )),
+        Some(found) if !found.contains(char::is_alphanumeric) => Err(Problem::setup(
+            "this PDF has no text; it may be a scan",
+            "Run it through OCR, or export the original as text or .docx",
+        )),
         Some(found) => Ok(tidy(&found)),
     }
 }
 
-/// The arguments are the PDF, and the file for its text.
+/// Returns `None` if the extractor failed.
+fn run_extractor(path: &Path) -> std::io::Result<Option<String>> {
+    let folder = tempfile::tempdir()?;
+    let (pdf, output) = (std::path::absolute(path)?, folder.path().join("text"));
+    let args = [EXTRACT.as_ref(), pdf.as_os_str(), output.as_os_str()];
+    let program = CommandSpec::new(std::env::current_exe()?, args, folder.path());
+    let scope = ProcessScope::new(None);
+    let ran = process::runtime()?.block_on(process::capture(&program, &scope, TIMEOUT))?;
+    Ok(if ran.code == Some(0) { std::fs::read_to_string(output).ok() } else { None })
+}
+
+/// The extractor process. Its arguments are the PDF, and the file to write the text to.
 pub fn extract(args: &[OsString]) -> u8 {
     let [pdf, output] = args else { return 2 };
-    let pages = pdf_extract::extract_text_by_pages(pdf).ok();
-    // Read by pages, a page that fails ends the list in silence; read whole, it is an error.
-    let whole = pages.filter(|_| pdf_extract::extract_text(pdf).is_ok());
-    u8::from(whole.is_none_or(|pages| std::fs::write(output, pages.join("\n\n")).is_err()))
+    let Ok(pages) = pdf_extract::extract_text_by_pages(pdf) else { return 1 };
+    // Reading by pages stops silently at a damaged page, but reading the whole file reports it.
+    let is_damaged = pdf_extract::extract_text(pdf).is_err();
+    u8::from(is_damaged || std::fs::write(output, pages.join("\n\n")).is_err())
 }
 
 fn tidy(extracted: &str) -> String {
-    const AS_TYPED: [(char, &str); 8] = [
+    const REPLACEMENTS: [(char, &str); 8] = [
         ('ﬀ', "ff"),
         ('ﬁ', "fi"),
         ('ﬂ', "fl"),
@@ -62,11 +58,8 @@ fn tidy(extracted: &str) -> String {
         ('\u{f0a7}', "▪"),
         ('\u{c}', "\n"),
     ];
-    let plain = text::printable(
-        &AS_TYPED
-            .iter()
-            .fold(extracted.to_owned(), |text, (sign, typed)| text.replace(*sign, typed)),
-    );
+    let replace = |text: String, (symbol, typed)| text.replace::<char>(symbol, typed);
+    let plain = text::printable(&REPLACEMENTS.into_iter().fold(extracted.to_owned(), replace));
     let lines: Vec<_> = plain.lines().map(str::trim_end).collect();
     text::pattern!(r"\n{3,}").replace_all(lines.join("\n").trim(), "\n\n").into_owned() + "\n"
 }

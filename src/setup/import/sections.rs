@@ -19,7 +19,7 @@ const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in 
      included,not doing,not building,not planned,not going to,not in this,not in v1,not in \
      mvp,非目标,范围外,范围之外,不在范围,不做,不包含,不包括,hors périmètre,non objectifs";
 
-/// The first kind that fits is a heading's. Phrases are split at commas.
+/// The phrases of each kind, separated by commas. A heading has the first kind that matches.
 const KINDS: [(Kind, &str); 6] = [
     (Kind::OutOfScope, "out,exclusions,excluded,deferred"),
     (Kind::Criteria, "acceptance,criteria,definition of done,done when,验收,critères"),
@@ -45,7 +45,8 @@ const KINDS: [(Kind, &str); 6] = [
     ),
 ];
 
-/// Words that leave a heading what it is. With any other, "Search criteria" or "Export notes" is a feature.
+/// Words that do not change a heading's kind. Any other word makes the heading the name of a
+/// feature, as in "Search criteria" or "Export notes".
 const QUALIFIERS: &str = "and of the for table technical project product executive business key \
                           design known main primary target document additional functional non \
                           core system user open success statement mitigations mitigation analysis \
@@ -59,28 +60,26 @@ fn significant_words(heading: &str) -> Vec<String> {
     words
 }
 
-fn place_of(phrase: &str, words: &[String]) -> Option<std::ops::Range<usize>> {
+fn find_phrase(phrase: &str, words: &[String]) -> Option<std::ops::Range<usize>> {
     let phrase = text::words(phrase);
-    words
-        .windows(phrase.len())
-        .position(|window| window == phrase)
-        .map(|start| start..start + phrase.len())
+    let start = words.windows(phrase.len()).position(|window| window == phrase)?;
+    Some(start..start + phrase.len())
 }
 
 pub fn kind_of(heading: &str) -> Option<Kind> {
     let words = significant_words(heading);
-    if let Some(place) = OUT_OF_SCOPE.split(',').find_map(|phrase| place_of(phrase, &words)) {
-        // "Goals and non-goals" leaves it to its subsections.
+    if let Some(range) = OUT_OF_SCOPE.split(',').find_map(|phrase| find_phrase(phrase, &words)) {
+        // "Goals and non-goals" has no kind: its subsections decide.
         let covers_both =
-            words[..place.start].iter().any(|word| matches!(&**word, "goals" | "scope"))
+            words[..range.start].iter().any(|word| matches!(&**word, "goals" | "scope"))
                 && pattern!(r"(?i-u)/|&|\b(?:and|vs)\b").is_match(heading);
         return (!covers_both).then_some(Kind::OutOfScope);
     }
     let mut rest = words.clone();
     let mut found = None;
     for (kind, phrases) in KINDS {
-        while let Some(place) = phrases.split(',').find_map(|phrase| place_of(phrase, &rest)) {
-            rest.drain(place);
+        while let Some(range) = phrases.split(',').find_map(|phrase| find_phrase(phrase, &rest)) {
+            rest.drain(range);
             found = found.or(Some(kind));
         }
     }
@@ -88,10 +87,13 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
         pattern!(r"(?i-u)\((?:optional|future|nice[ -]to[ -]have|post[ -]mvp|stretch)")
             .is_match(heading);
     let is_plain = rest.iter().all(|word| QUALIFIERS.split(' ').any(|qualifier| qualifier == word));
-    if is_tagged_optional { Some(Kind::Optional) } else { found.filter(|_| is_plain) }
+    if is_tagged_optional {
+        return Some(Kind::Optional);
+    }
+    if is_plain { found } else { None }
 }
 
-/// For a label such as the start of "Out of scope: sync", which must be that and no more.
+/// Whether a label, such as the start of "Out of scope: sync", says that and nothing more.
 pub fn is_exactly_out_of_scope(label: &str) -> bool {
     let words = significant_words(label);
     OUT_OF_SCOPE.split(',').any(|phrase| text::words(phrase) == words)
@@ -101,6 +103,6 @@ pub fn is_known(title: &str) -> bool {
     title.len() < 60 && kind_of(title).is_some()
 }
 
-pub fn heads_a_list(line: &str) -> bool {
+pub fn is_list_heading(line: &str) -> bool {
     is_known(line) && kind_of(line) != Some(Kind::Context)
 }

@@ -34,22 +34,22 @@ pub fn files(project: &Project, name: &str, draft: &Draft, source: &str) -> Vec<
     let mut document = format!("# {name}\n\n## Requirements\n\n{}\n\n## Stories\n", source.trim());
     for (number, task) in stories {
         document += &format!("\n### US-{number:03}: {}\n\n", text::one_line(&task.title, 500));
-        document.extend(task.criteria.iter().map(|it| format!("- {}\n", text::one_line(it, 1000))));
+        document += &bullets(&task.criteria, 1000);
     }
     if !draft.out_of_scope.is_empty() {
-        document += "\n## Out of scope\n\n";
-        document
-            .extend(draft.out_of_scope.iter().map(|it| format!("- {}\n", text::one_line(it, 500))));
+        document += &format!("\n## Out of scope\n\n{}", bullets(&draft.out_of_scope, 500));
     }
+    let guide = GUIDE.replace("{{requirements}}", &requirements_name(name));
     vec![
         (requirements_name(name), document),
         (PLAN.to_owned(), format!("{plan:#}\n")),
-        (
-            "scripts/ralph/prompt.md".to_owned(),
-            GUIDE.replace("{{requirements}}", &requirements_name(name)),
-        ),
+        ("scripts/ralph/prompt.md".to_owned(), guide),
         ("scripts/ralph/progress.txt".to_owned(), format!("# What was learned in {name}\n")),
     ]
+}
+
+fn bullets(items: &[String], max_chars: usize) -> String {
+    items.iter().map(|item| format!("- {}\n", text::one_line(item, max_chars))).collect()
 }
 
 fn story(number: u32, task: &DraftTask) -> Value {
@@ -65,7 +65,7 @@ fn story(number: u32, task: &DraftTask) -> Value {
     })
 }
 
-/// From the project's own files, or else from the words of its requirements.
+/// Detects the stack from the project's files, or else from the words of its requirements.
 fn tech_stack(project: &Project, source: &str) -> Value {
     let mut commands = json!({"start": "", "build": "", "lint": "", "typecheck": "", "test": ""});
     let found = stack::find(&project.root).gates;
@@ -82,8 +82,10 @@ fn tech_stack(project: &Project, source: &str) -> Value {
         };
     }
     let words = text::words(&source.replace("Node.js", "nodejs").replace(" in Go", " golang"));
-    let named = words.iter().find_map(|word| STACKS.iter().find(|it| it.0.contains(&&**word)));
-    if let (Some((_, _, test)), true) = (named, found.is_empty()) {
+    let named = words.iter().find_map(|word| STACKS.iter().find(|row| row.0.contains(&&**word)));
+    if found.is_empty()
+        && let Some((_, _, test)) = named
+    {
         commands["test"] = json!(test);
     }
     let kind = stack::kind(&project.root).or(named.map(|stack| stack.1));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Made, add, templates};
+use super::{Made, add_missing, templates};
 use crate::host::project::stack::{self, Found};
 use crate::host::project::{CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project, YAML};
 use crate::model::problem::Problem;
@@ -11,24 +11,21 @@ pub struct Proposal {
     pub made: Made,
     pub found: Found,
     pub allowed_tools: Vec<String>,
-    /// The proposal went into a new settings file; else the project has its own.
+    /// Whether the proposal was written to a new settings file. False if the project has its own.
     pub is_in_force: bool,
 }
 
 pub fn yaml(project: &Project, agent: &str) -> Result<Made, Problem> {
     let text = include_str!("../../../templates/ralph.yml").replace("{{agent}}", agent);
-    add(project, vec![(YAML.to_owned(), text)])
+    add_missing(project, vec![(YAML.to_owned(), text)])
 }
 
 pub fn init(project: &Project) -> Result<Proposal, Problem> {
     let config = Config::load(project, &Overrides::default())?;
-    let (settings, found) = (config.resolve(&[])?.settings(), stack::find(&project.root));
-    let mut allowed_tools: Vec<_> = found
-        .gates
-        .iter()
-        .filter_map(|gate| gate.run.split(' ').next())
-        .map(|tool| format!("Bash({tool} *)"))
-        .collect();
+    let settings = config.resolve(&[])?.settings();
+    let found = stack::find(&project.root);
+    let tools = found.gates.iter().filter_map(|gate| gate.run.split(' ').next());
+    let mut allowed_tools: Vec<_> = tools.map(|tool| format!("Bash({tool} *)")).collect();
     allowed_tools.dedup();
 
     let (mut wanted, mut present) = (Vec::new(), Vec::new());
@@ -37,17 +34,13 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
     present.extend(stories.as_ref().map(|file| file.document.name.clone()));
     let kinds =
         [(&PROMPTS[..], &settings.prompt_file), (&PLANS, &settings.plan_file), (&NOTES, &None)];
-    for ((name, text), (usual, chosen)) in templates(&crate::host::files::name_of(&project.root))?
-        .into_iter()
-        .zip(kinds)
-        .skip(if stories.is_some() { 2 } else { 0 })
+    let checks: String = found.gates.iter().map(|gate| format!("\n    {}", gate.run)).collect();
+    let templates = templates(&crate::host::files::name_of(&project.root))?.into_iter().zip(kinds);
+    for ((name, mut text), (usual, chosen)) in templates.skip(if stories.is_some() { 2 } else { 0 })
     {
-        let checks: String = found.gates.iter().map(|gate| format!("\n    {}", gate.run)).collect();
-        let text = if checks.is_empty() {
-            text
-        } else {
-            text.replace("## Test\n", &format!("## Test\n{checks}\n"))
-        };
+        if !checks.is_empty() {
+            text = text.replace("## Test\n", &format!("## Test\n{checks}\n"));
+        }
         match project.present(chosen.as_deref(), usual).into_iter().next() {
             Some(name) => present.push(name),
             None => wanted.push((chosen.clone().unwrap_or(name), text)),
@@ -56,14 +49,14 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
     let first_file = config.first_file();
     let is_in_force = first_file.is_some();
     if let Some(mut file) = first_file.and_then(|text| serde_json::from_str::<Value>(&text).ok()) {
-        // With none found they stay unset, so that checks are picked up as the project gains them.
+        // If no gates were found the setting stays unset, so that later checks are detected.
         if !found.gates.is_empty() && settings.gates.is_none() {
             file["gates"] = found.gates.iter().map(|gate| &*gate.run).collect();
             file["allowed_tools"] = json!([settings.allowed_tools, allowed_tools.clone()].concat());
         }
         wanted.push((CONFIG.to_owned(), format!("{file:#}\n")));
     }
-    let mut made = add(project, wanted)?;
+    let mut made = add_missing(project, wanted)?;
     made.kept.extend(present);
     Ok(Proposal { made, found, allowed_tools, is_in_force })
 }

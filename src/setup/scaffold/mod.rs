@@ -24,25 +24,27 @@ const FOLDERS: [&str; 5] = ["specs/stdlib", "src", "examples", "tests", "docs/ge
 #[derive(Debug, Default)]
 pub struct Made {
     pub created: Vec<String>,
+    /// The files that existed already, and were left as they are.
     pub kept: Vec<String>,
-    /// What became of `git init` and the first commit.
+    /// The outcome of `git init` and the first commit, as a sentence for the user.
     pub git: String,
 }
 
-/// The whole tree, with the `own` files in place of their templates. A failure takes it all back.
+/// Makes a whole project, with the `own` files in place of their templates. A failure removes
+/// everything that was created.
 pub fn setup_with(folder: &Path, own: Vec<(String, String)>) -> Result<Made, Problem> {
     in_folder(folder, |project| fill(project, own))
 }
 
-/// Only these files and a `.gitignore`, committed also in a repository that was there.
+/// Adds only the `own` files and a `.gitignore`, and commits them, even in an existing repository.
 pub fn with_stories(folder: &Path, mut own: Vec<(String, String)>) -> Result<Made, Problem> {
     in_folder(folder, |project| {
         own.extend(templates(&files::name_of(&project.root))?.pop());
-        let mut made = add(project, own)?;
+        let mut made = add_missing(project, own)?;
         made.git = match Repository::find(&project.root) {
             Some(repository) => commit(&repository.git, &made.created, "Add the stories")
                 .map_or_else(|note| note, |()| "They are committed.".to_owned()),
-            None => begin_history(&project.root, &made.created),
+            None => init_repository(&project.root, &made.created),
         };
         Ok(made)
     })
@@ -53,8 +55,8 @@ fn in_folder(
     fill: impl FnOnce(&Project) -> Result<Made, Problem>,
 ) -> Result<Made, Problem> {
     if folder.exists() && !folder.is_dir() {
-        return Err(std::io::Error::other("a file has that name. Choose another"))
-            .to("make the folder", folder)?;
+        let cause = format!("cannot make the folder {}: a file has that name", folder.display());
+        return Err(Problem::setup(cause, "Choose another"));
     }
     let new_folders = missing_folders(folder);
     let made = std::fs::create_dir_all(folder)
@@ -68,9 +70,9 @@ fn in_folder(
     made
 }
 
-/// The folder and those above it, as far as they do not exist.
+/// Returns those of `folder` and its ancestors that do not exist.
 fn missing_folders(folder: &Path) -> Vec<PathBuf> {
-    folder.ancestors().take_while(|above| !above.exists()).map(Path::to_owned).collect()
+    folder.ancestors().take_while(|ancestor| !ancestor.exists()).map(Path::to_owned).collect()
 }
 
 /// A folder that holds anything stays, since what it holds is not ours.
@@ -86,45 +88,42 @@ fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, Pr
     let mut usual = templates(&files::name_of(&project.root))?;
     usual.retain(|(name, _)| wanted.iter().all(|(own, _)| own != name));
     wanted.extend(usual);
-    wanted.extend(
-        Config::load(project, &Overrides::default())?
-            .first_file()
-            .map(|text| (CONFIG.to_owned(), text)),
-    );
+    let settings = Config::load(project, &Overrides::default())?.first_file();
+    wanted.extend(settings.map(|text| (CONFIG.to_owned(), text)));
     // Git keeps no empty folder.
     let empty = FOLDERS.iter().filter(|name| files::entries(&project.root.join(name)).is_empty());
     wanted.extend(empty.map(|name| (format!("{name}/.gitkeep"), String::new())));
-    let mut made = add(project, wanted)?;
+    let mut made = add_missing(project, wanted)?;
     let _ = std::fs::create_dir(project.root.join("logs"));
-    made.git = begin_history(&project.root, &made.created);
+    made.git = init_repository(&project.root, &made.created);
     Ok(made)
 }
 
-/// Each of a project's own files, from the user's template if there is one.
+/// Returns the name and text of each starting file, from the user's template if there is one.
 pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, Problem> {
+    let mut state_files = own_files::PATTERNS.to_vec();
+    state_files.retain(|pattern| !pattern.contains("logs/"));
     let mut filled = Vec::new();
     for (name, template, built_in) in TEMPLATES {
-        let candidates = user_folder()
-            .into_iter()
-            .flat_map(|folder| [name, template].map(|name| folder.join("templates").join(name)));
-        let users = candidates
-            .map(|path| files::read_up_to(&path, 4))
-            .find_map(Result::transpose)
-            .transpose()?;
-        let text = users.map_or(built_in.to_owned(), |bytes| text::decode(&bytes));
-        let state_files: Vec<_> =
-            own_files::PATTERNS.into_iter().filter(|pattern| !pattern.contains("logs/")).collect();
-        filled.push((
-            name.to_owned(),
-            text.replace("{{name}}", project_name)
-                .replace("{{state_files}}", &state_files.join("\n")),
-        ));
+        let text = user_template([name, template])?.unwrap_or_else(|| built_in.to_owned());
+        let text = text.replace("{{name}}", project_name);
+        filled.push((name.to_owned(), text.replace("{{state_files}}", &state_files.join("\n"))));
     }
     Ok(filled)
 }
 
+fn user_template(names: [&str; 2]) -> Result<Option<String>, Problem> {
+    let Some(folder) = user_folder() else { return Ok(None) };
+    for path in names.map(|name| folder.join("templates").join(name)) {
+        if let Some(bytes) = files::read_up_to(&path, 4)? {
+            return text::decode_file(&path.to_string_lossy(), &bytes).map(Some);
+        }
+    }
+    Ok(None)
+}
+
 /// Writes those of the files that are missing: all of them, or none.
-fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, Problem> {
+fn add_missing(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, Problem> {
     let (mut made, mut new_folders) = (Made::default(), Vec::new());
     for (name, text) in wanted {
         if project.find(&name).is_some() {
@@ -148,8 +147,8 @@ fn add(project: &Project, wanted: Vec<(String, String)>) -> Result<Made, Problem
     Ok(made)
 }
 
-/// Commits only the files that we made, and only in a repository that we made.
-fn begin_history(root: &Path, created: &[String]) -> String {
+/// Makes a git repository, unless there is one, and commits only the `created` files.
+fn init_repository(root: &Path, created: &[String]) -> String {
     let Some(git) = Git::at(root) else {
         return "Git is not installed. The loop runs without it, but cannot commit or roll back."
             .to_owned();
@@ -164,14 +163,12 @@ fn begin_history(root: &Path, created: &[String]) -> String {
         .map_or_else(|note| note, |()| "It is a git repository, with a first commit.".to_owned())
 }
 
-/// Leaves out whatever else is staged. The error is a note for the user.
+/// Commits `files`, and nothing else that is staged. The error is a note for the user.
 fn commit(git: &Git, files: &[String], message: &str) -> Result<(), String> {
     if !git.has_identity() {
-        return Err(
-            "Note: git has no identity, so nothing is committed. Set one with `git config \
-                    --global user.name NAME` and `git config --global user.email ADDRESS`."
-                .to_owned(),
-        );
+        let note = "Note: git has no identity, so nothing is committed. Set one with `git config \
+                    --global user.name NAME` and `git config --global user.email ADDRESS`.";
+        return Err(note.to_owned());
     }
     git.on_paths(&["add", "--force"], files)
         .and_then(|()| git.on_paths(&["commit", "--quiet", "--message", message], files))
