@@ -1,4 +1,4 @@
-//! The three steps of an overnight script, for Rust programs: create, start, status.
+//! Ralph for Rust programs: create a project, start a run, and read its status.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
-/// The installed `ralph` command. Each step runs it, so a run outlives the program that began it.
+/// The installed `ralph` command. Each method runs it, so a run outlives the calling program.
 ///
 /// ```no_run
 #[doc = include_str!("../docs/overnight.rs")]
@@ -28,23 +28,23 @@ pub enum Planner {
     Offline,
 }
 
-/// How a project stands.
+/// The status of a project and its latest run.
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
 pub struct Status {
     /// idle, running, waiting, paused, complete, halted, limit, interrupted or error.
     pub state: String,
-    /// Why, in words.
+    /// The reason for `state`, for people to read.
     pub reason: String,
-    /// The run's process, while it lives.
+    /// The run's process id, while it is running.
     pub pid: Option<u32>,
-    /// What the run has cost, of the calls that gave a cost.
+    /// The total cost of the calls that reported a cost.
     pub cost_usd: f64,
     /// The stories that are done.
     pub complete: Vec<Story>,
-    /// All the others, with the parked.
+    /// The stories that are not done, including the parked ones.
     pub incomplete: Vec<Story>,
-    /// Those that were given up or skipped.
+    /// The stories that were given up or skipped.
     pub parked: Vec<Story>,
     /// The last lines of `progress.txt`, oldest first.
     pub learnings: Vec<String>,
@@ -54,13 +54,13 @@ pub struct Status {
 #[derive(Debug, Clone, Deserialize)]
 #[non_exhaustive]
 pub struct Story {
-    /// As `ralph skip` and `ralph retry` take it.
+    /// The id that `ralph skip` and `ralph retry` accept.
     pub id: String,
-    /// On one line.
+    /// The title, on one line.
     pub title: String,
 }
 
-/// Why a step failed, in the command's own words.
+/// Why a method failed, usually as the `ralph` command reported it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
@@ -69,13 +69,14 @@ impl Ralph {
     /// `program` is the command's path, or just `"ralph"` for the one on PATH.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         let program = program.into();
-        // The steps run in the project's folder, from which a relative path would lead elsewhere.
+        // Commands run in the project's folder, where a relative path would lead elsewhere.
         let has_folder = program.components().count() > 1;
         let absolute = std::path::absolute(&program).ok().filter(|_| has_folder);
         Self { program: absolute.unwrap_or(program), variables: Vec::new() }
     }
 
-    /// Sets a variable for every step. Each setting has one, such as `RALPH_MAX_COST_USD`.
+    /// Sets an environment variable for every command. Each setting has a variable, such as
+    /// `RALPH_MAX_COST_USD`.
     #[must_use]
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.variables.push((name.into(), value.into()));
@@ -97,7 +98,7 @@ impl Ralph {
         self.run(folder, &args, &[3, 4]).map(drop)
     }
 
-    /// Reads how the project stands, as `ralph status --json` does.
+    /// Reads the project's status, as `ralph status --json` does.
     pub fn status(&self, folder: &Path) -> Result<Status, Error> {
         let answer = self.run(folder, &["status", "--json"], &[])?;
         serde_json::from_slice(&answer).map_err(|error| {
@@ -105,7 +106,7 @@ impl Ralph {
         })
     }
 
-    /// `endings` are exit codes that tell of a run, and of no failure of the step.
+    /// `endings` are exit codes that say how a run ended, and do not mean that the command failed.
     fn run(
         &self,
         folder: &Path,

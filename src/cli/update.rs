@@ -1,25 +1,26 @@
 //! `ralph update`.
 
 use super::{Exit, terminal};
-use crate::model::problem::Problem;
-use crate::update::{self, Address, Install, Release, UpdateError, VERSION};
+use crate::model::problem::{FailureKind, Problem};
+use crate::update::{self, Address, Install, Release, VERSION};
 
 pub fn update(from: Option<String>, only_check: bool) -> Exit {
-    let outcome = attempt(from, only_check).map_err(|error| {
-        let kept = if only_check { "" } else { ". Nothing was changed" };
-        Problem::refused(format!("{error}{kept}"))
+    let outcome = try_update(from, only_check).map_err(|problem| match &problem.hint {
+        _ if only_check => problem,
+        Some(hint) => problem.clone().with_hint(format!("{hint}. Nothing was changed")),
+        None => problem.with_hint("Nothing was changed"),
     })?;
     terminal::print(&outcome);
     Ok(0)
 }
 
-fn attempt(from: Option<String>, only_check: bool) -> Result<String, UpdateError> {
+fn try_update(from: Option<String>, only_check: bool) -> Result<String, Problem> {
     let install = Install::running()?;
     let managed = install.manager().map(|manager| format!("Ralph was installed by {manager}"));
-    if let (Some(managed), false) = (&managed, only_check) {
-        return Err(UpdateError::Refused(managed.clone()));
+    if !only_check && let Some(managed) = managed {
+        return Err(Problem::new(FailureKind::Setup, managed));
     }
-    let release = Release::at(Address::in_force(from)?)?;
+    let release = Release::latest(Address::resolve(from)?)?;
     let new = &release.version;
     if !release.is_newer() {
         return Ok(format!("Ralph {VERSION} is up to date: the newest release is {new}."));

@@ -1,15 +1,15 @@
-//! The copy of Ralph that is running: where its files are, and whose they are to replace.
+//! The installation of Ralph that is running: where its files are, and which may be replaced.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::UpdateError::{self, Refused};
 use super::{COMMANDS, file_name, sums};
 use crate::host::files::{self, Context};
+use crate::model::problem::Problem;
 
-/// Lists the files of an archive with their checksums. The install scripts go by it too.
+/// Lists the files of an archive with their checksums. The install scripts read it too.
 const RECEIPT: &str = "share/ralph/files.sha256";
 /// Our packages name their manager in this file.
 const MANAGER: &str = "share/ralph/managed-by";
@@ -33,14 +33,14 @@ pub struct Install {
 }
 
 impl Install {
-    pub fn running() -> Result<Self, UpdateError> {
+    pub fn running() -> Result<Self, Problem> {
         let program = std::env::current_exe().and_then(dunce::canonicalize);
         let program = program.to("find", Path::new("the running program"))?;
         let commands = program.parent().unwrap_or(&program).to_owned();
         Ok(Self { prefix: commands.parent().unwrap_or(&commands).to_owned(), commands })
     }
 
-    /// Who installed it, if not we, and how to update it there.
+    /// Returns the package manager that installed Ralph, if any, and how to update Ralph with it.
     pub fn manager(&self) -> Option<String> {
         let named = self.read(MANAGER).map(|text| text.trim().to_owned());
         let path = self.commands.to_string_lossy().replace('\\', "/").to_lowercase();
@@ -57,18 +57,18 @@ impl Install {
         named.or(other.map(str::to_owned))
     }
 
-    /// Two updates at once could leave commands of both.
-    pub fn lock(&self) -> Result<File, UpdateError> {
+    /// Takes the update lock. Two updates at once could leave a mix of both releases.
+    pub fn lock(&self) -> Result<File, Problem> {
         let path = self.commands.join(format!("{STAGING}lock"));
         let lock = File::create(&path).to("write in", &self.commands)?;
         lock.try_lock()
-            .map_err(|_| Refused("another update is under way. Let it finish".to_owned()))?;
+            .map_err(|_| Problem::setup("another update is under way", "Let it finish"))?;
         Ok(lock)
     }
 
-    /// A folder beside the commands, since only a move within one disk takes a single step.
-    pub fn staging(&self) -> Result<TempDir, UpdateError> {
-        // Windows moves a running program but will not delete it, so the last update left one.
+    /// Makes a temporary folder next to the commands, since a move is atomic only within one disk.
+    pub fn staging(&self) -> Result<TempDir, Problem> {
+        // Windows can move a running program but not delete it, so old staging folders may remain.
         for old in files::entries(&self.commands) {
             if files::name_of(&old).starts_with(STAGING) {
                 let _ = fs::remove_dir_all(old);
@@ -78,58 +78,59 @@ impl Install {
         Ok(folder.to("write in", &self.commands)?)
     }
 
-    /// Each new file, and its place.
-    pub fn moves_from(&self, release: &Path) -> Result<Vec<(PathBuf, PathBuf)>, UpdateError> {
+    /// Returns each file of the release that is to be installed, with its destination.
+    pub fn moves_from(&self, release: &Path) -> Result<Vec<(PathBuf, PathBuf)>, Problem> {
         let mut moves = Vec::new();
         for name in COMMANDS.map(file_name) {
-            let (new, place) = (release.join("bin").join(&name), self.commands.join(&name));
+            let (new, target) = (release.join("bin").join(&name), self.commands.join(&name));
             if !new.is_file() {
-                return Err(Refused(format!("the release lacks {name}. Wait for a whole one")));
+                let cause = format!("the release lacks {name}");
+                return Err(Problem::setup(cause, "Wait for a whole one"));
             }
-            if place.exists() && !is_our_command(&place)? {
-                return Err(Refused(format!(
-                    "{} is another tool's. Move it away, or install Ralph in another folder",
-                    place.display()
-                )));
+            if target.exists() && !is_our_command(&target)? {
+                let hint = "Move it away, or install Ralph in another folder";
+                return Err(Problem::setup(
+                    format!("{} is another tool's", target.display()),
+                    hint,
+                ));
             }
-            moves.push((new, place));
+            moves.push((new, target));
         }
         let shared = self.shared_files_from(release).into_iter();
         moves.extend(shared.map(|name| (release.join(&name), self.prefix.join(&name))));
         Ok(moves)
     }
 
-    /// Our files that the release no longer has.
-    pub fn outgrown_by(&self, release: &Path) -> Vec<PathBuf> {
-        let old = self.read(RECEIPT).filter(|_| release.join(RECEIPT).exists()).unwrap_or_default();
+    /// Returns the installed files that the user has not changed and the release no longer has.
+    pub fn obsolete_files(&self, release: &Path) -> Vec<PathBuf> {
+        if !release.join(RECEIPT).exists() {
+            return Vec::new();
+        }
+        let old = self.read(RECEIPT).unwrap_or_default();
         sums::listed(&old)
             .filter(|(name, _)| is_shared(name) && !release.join(name).exists())
             .map(|(name, sum)| (self.prefix.join(name), sum))
-            .filter_map(|(place, sum)| sums::matches(&place, sum).ok()?.then_some(place))
+            .filter_map(|(target, sum)| sums::matches(&target, sum).ok()?.then_some(target))
             .collect()
     }
 
-    /// Man pages and the like, for an install that has them. A file that is not ours stays.
+    /// Returns the man pages and other shared files to install, if this installation has any. A
+    /// file that Ralph did not install, or that the user has changed, is not replaced.
     fn shared_files_from(&self, release: &Path) -> Vec<String> {
-        let (Some(old), Ok(new), true) = (
-            self.read(RECEIPT),
-            fs::read_to_string(release.join(RECEIPT)),
-            self.commands.ends_with("bin"),
-        ) else {
+        let new = fs::read_to_string(release.join(RECEIPT));
+        let (Some(old), Ok(new)) = (self.read(RECEIPT), new) else { return Vec::new() };
+        if !self.commands.ends_with("bin") {
             return Vec::new();
-        };
-        let is_free = |name: &str| {
-            let place = self.prefix.join(name);
+        }
+        let may_replace = |name: &str| {
+            let target = self.prefix.join(name);
             let is_ours =
-                |(listed, sum)| listed == name && sums::matches(&place, sum).unwrap_or(false);
-            !place.exists() || sums::listed(&old).any(is_ours)
+                |(listed, sum)| listed == name && sums::matches(&target, sum).unwrap_or(false);
+            !target.exists() || sums::listed(&old).any(is_ours)
         };
-        sums::listed(&new)
-            .map(|(name, _)| name)
-            .filter(|name| is_shared(name) && is_free(name))
-            .chain([RECEIPT])
-            .map(str::to_owned)
-            .collect()
+        let names = sums::listed(&new).map(|(name, _)| name);
+        let shared = names.filter(|name| is_shared(name) && may_replace(name));
+        shared.chain([RECEIPT]).map(str::to_owned).collect()
     }
 
     fn read(&self, name: &str) -> Option<String> {
@@ -141,7 +142,7 @@ fn is_shared(name: &str) -> bool {
     name.starts_with("share/") && !name.contains("..")
 }
 
-fn is_our_command(path: &Path) -> Result<bool, UpdateError> {
+fn is_our_command(path: &Path) -> Result<bool, Problem> {
     let bytes = fs::read(path).to("read", path)?;
     Ok(memchr::memmem::find(&bytes, std::hint::black_box(SIGNATURE).as_bytes()).is_some())
 }

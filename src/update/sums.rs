@@ -1,12 +1,12 @@
 //! Lists in the form that `sha256sum` writes: a release's checksums, and an install's receipt.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-/// Each file's name and checksum. Lines in any other form are passed over.
+/// Returns each file's name and checksum. Lines in any other form are skipped.
 pub fn listed(list: &str) -> impl Iterator<Item = (&str, &str)> {
     list.trim_start_matches('\u{feff}').lines().filter_map(|line| {
         let (sum, name) = line.trim().split_once(' ')?;
@@ -16,13 +16,9 @@ pub fn listed(list: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 pub fn matches(path: &Path, sum: &str) -> io::Result<bool> {
-    let (mut file, mut hash, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 64 << 10]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(format!("{:x}", hash.finalize()).eq_ignore_ascii_case(sum)),
-            read => hash.update(&buffer[..read]),
-        }
-    }
+    let mut hash = Sha256::new();
+    io::copy(&mut File::open(path)?, &mut hash)?;
+    Ok(format!("{:x}", hash.finalize()).eq_ignore_ascii_case(sum))
 }
 
 #[cfg(test)]
