@@ -29,12 +29,16 @@ for command in "${commands[@]}"; do
 done
 exits 1 'msi: update leaves it to Windows Installer' windows cmd /c ralph update && said .msi
 
-# The agent is a `.cmd`, as npm makes them, around the scripted one. Its stray is a copy under
-# another name, so that the list of processes can tell it from Ralph.
+# The agent is a `.cmd`, as npm makes them, around the tests' scripted agent, which no installer has.
 agent=$WINEPREFIX/drive_c/npm project="$WINEPREFIX/drive_c/我的 项目"
 mkdir -p "$agent" "$project"
-cp "$programs/Ralph/bin/ralph.exe" "$agent/agent.exe"
-printf '@echo off\r\nC:\\npm\\agent.exe __scripted agent C:\\npm\\script.json %%*\r\n' >"$agent/claude.cmd"
+# In a subshell, so that the later checks keep their own Rust and build folder.
+(
+  need_windows_rust
+  cargo build --locked --target "$windows_target" --features scripted-agent --bin scripted-agent
+  cp "$CARGO_TARGET_DIR/$windows_target/debug/scripted-agent.exe" "$agent/agent.exe"
+)
+printf '@echo off\r\nC:\\npm\\agent.exe play C:\\npm\\script.json %%*\r\n' >"$agent/claude.cmd"
 printf 'Build it.\r\n' >"$project/PROMPT.md"
 printf -- '- [ ] 读取\r\n- [ ] 解析\r\n' >"$project/@fix_plan.md"
 printf '%s\n' '{"loop_delay_seconds": 0, "gates": ["if exist part_2.txt (exit 0) else (exit 1)"]}' >"$project/.ralph_config.json"
@@ -50,7 +54,7 @@ check 'its grandchild had started' test -f ../stray3.held
 exits 1 'and is gone' is_running agent.exe
 
 check 'a background run starts' windows cmd /c ralph-loop -Background
-check 'its agent is at work' windows ralph __scripted await ../stray4.held
+check 'its agent is at work' windows 'C:\npm\agent.exe' await ../stray4.held
 check 'the list of processes shows it' is_running agent.exe
 exits 1 'a second run is refused' windows cmd /c ralph-loop && said 'another run holds this project'
 check 'ralph stop ends it' windows cmd /c ralph stop -Now

@@ -27,7 +27,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use self::args::Command;
-use crate::host::agent::scripted;
+use crate::host::agent::DEMO;
 use crate::host::process;
 use crate::host::project::{PLANS, PROMPTS, Project, STORIES};
 use crate::host::store::{Home, Store};
@@ -47,7 +47,7 @@ pub fn main(program: &'static str) -> ExitCode {
     let given: Vec<OsString> = given.collect();
     ExitCode::from(match given.split_first() {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),
-        Some((first, rest)) if first == scripted::SCRIPTED => scripted::main(rest),
+        Some((first, rest)) if first == DEMO => crate::setup::scaffold::demo::main(rest),
         Some((first, rest)) if first == pdf::EXTRACT => pdf::extract(rest),
         Some((first, [share])) if first == manuals::WRITE => code(manuals::write(Path::new(share))),
         _ => match parse::parse(program, &given) {

@@ -59,7 +59,7 @@ fn the_fallback_works_while_the_first_agent_is_at_its_limit_and_each_has_its_own
     put(
         &codex,
         &format!(
-            "#!/bin/sh\nexec '{RALPH}' __scripted agent '{}' \"$@\"\n",
+            "#!/bin/sh\nexec '{AGENT}' play '{}' \"$@\"\n",
             scratch.outside("script.json").display()
         ),
     );
@@ -147,6 +147,7 @@ fn a_claude_code_that_would_take_auth_status_for_a_prompt_is_not_asked() {
             format!("[ $1 = --version ] && echo '{version} (Claude Code)' || echo > asked");
         install(&scratch, "claude", &script);
         let mut doctor = scratch.prepare("ralph doctor");
+        doctor.env_remove("ANTHROPIC_API_KEY");
         doctor.env("RALPH_AGENT_COMMAND", json!([scratch.outside("bin/claude")]).to_string());
         scratch.spawn(&mut doctor).finish().says(version);
         assert_eq!(scratch.has("asked"), is_asked, "{version}");

@@ -25,7 +25,7 @@ fn the_agent_is_handed_what_is_left_of_the_budget() {
 
 #[test]
 fn the_time_limit_cuts_a_call_a_gate_and_a_wait() {
-    let hangs = format!("\"{RALPH}\" __scripted hold ../stray");
+    let hangs = format!("\"{AGENT}\" hold ../stray");
     for (call, settings) in [
         (json!([hang()]), json!({})),
         (task(), json!({"gates": [hangs]})),

@@ -6,7 +6,7 @@ use crate::scratch::*;
 
 /// A task that takes until the test lets it go on.
 fn held_task() -> serde_json::Value {
-    task_after(&[json!({"run": [RALPH, "__scripted", "await", "../go"]})])
+    task_after(&[json!({"run": [AGENT, "await", "../go"]})])
 }
 
 fn release(scratch: &Scratch) {

@@ -69,9 +69,8 @@ fn a_kill_during_the_gates_loses_neither_the_loop_nor_its_cost_nor_the_breakers_
         1,
         &[idle(), json!([{"write": ["progress.txt", "x"]}, answer(false)]), idle()],
     );
-    let run = scratch.spawn(
-        scratch.prepare("ralph-loop --gate").arg(format!("\"{RALPH}\" __scripted hold ../stray")),
-    );
+    let run = scratch
+        .spawn(scratch.prepare("ralph-loop --gate").arg(format!("\"{AGENT}\" hold ../stray")));
     scratch.await_stray();
     drop(run);
     scratch.run("ralph-loop").exits(3).says("no progress in 3 loops");

@@ -15,7 +15,7 @@ fn start_daemon_and_stray(scratch: &Scratch) -> String {
     format!(
         "printf 'protocol=https\\nhost=example.invalid\\nusername=a\\npassword=b\\n' | \
          git credential-cache --timeout=120 --socket='{}' store; \
-         ('{RALPH}' __scripted hold ../stray &); '{RALPH}' __scripted await ../stray.held",
+         ('{AGENT}' hold ../stray &); '{AGENT}' await ../stray.held",
         socket.display()
     )
 }

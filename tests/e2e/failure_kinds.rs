@@ -43,8 +43,8 @@ fn an_agent_that_is_missing_for_a_moment_is_tried_again() {
         let calls = [r#"mv "$OUTSIDE/agent" "$OUTSIDE/updating""#, ""];
         let project = mode.project(2, json!({"retry_delay_seconds": 1}), &calls);
         let agent = project.outside("agent");
-        std::os::unix::fs::symlink(RALPH, &agent).unwrap();
-        let words = json!([agent, "__scripted", "agent", project.outside("script.json")]);
+        std::os::unix::fs::symlink(AGENT, &agent).unwrap();
+        let words = json!([agent, "play", project.outside("script.json")]);
         let run =
             project.spawn(project.loop_command("").env("RALPH_AGENT_COMMAND", words.to_string()));
         eventually("Ralph misses the agent", || {

@@ -6,7 +6,7 @@ use crate::modes::*;
 use crate::scratch::*;
 use crate::stories::hook;
 
-const HANG: &str = r#""$PROGRAM" __scripted hold "$OUTSIDE/stray""#;
+const HANG: &str = r#""$AGENT" hold "$OUTSIDE/stray""#;
 
 #[track_caller]
 fn assert_nothing_is_left(project: &Project) {
@@ -46,7 +46,7 @@ fn a_stop_during_a_hook_leaves_no_lock_and_the_next_start_commits() {
 fn what_a_hook_leaves_running_is_ended() {
     in_each_mode(|mode| {
         let project = mode.project(1, json!({}), &[""]);
-        let leave = format!(r#"({HANG} &); "$PROGRAM" __scripted await "$OUTSIDE/stray.held""#);
+        let leave = format!(r#"({HANG} &); "$AGENT" await "$OUTSIDE/stray.held""#);
         let name = if mode == Mode::Worker { "post-merge" } else { "post-commit" };
         hook(&project, name, &once(&leave));
         project.run_loop("").exits(0);
@@ -78,7 +78,7 @@ fn a_rollback_that_is_cut_off_can_be_typed_again_and_undone() {
             let project = mode.project(1, json!({}), &["echo new >notes.txt"]);
             project.run_loop("").exits(0);
             project.write(".git/info/attributes", "notes.txt filter=slow\n");
-            let filter = format!("mkdir ../once && '{RALPH}' __scripted hold ../stray; cat");
+            let filter = format!("mkdir ../once && '{AGENT}' hold ../stray; cat");
             let mut config = project.command("git");
             project.spawn(config.args(["config", "filter.slow.smudge", &filter])).finish().exits(0);
             let rollback = project.start("ralph rollback 0");

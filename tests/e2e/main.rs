@@ -1,4 +1,4 @@
-//! The built commands, end to end, with the built-in scripted agent in scratch projects.
+//! The built commands, end to end, with the scripted agent in scratch projects.
 
 #![allow(clippy::unwrap_used)]
 

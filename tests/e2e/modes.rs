@@ -79,7 +79,7 @@ impl std::ops::Deref for Project {
 
 impl Project {
     /// Calls, gates and hooks find the user's folder in `$CHECKOUT`, the folder around it in
-    /// `$OUTSIDE`, and Ralph in `$PROGRAM`.
+    /// `$OUTSIDE`, and the scripted agent in `$AGENT`.
     pub fn loop_command(&self, flags: &str) -> Command {
         let own = match self.mode {
             Mode::Checklist => " --commit",
@@ -88,7 +88,7 @@ impl Project {
         };
         let mut command = self.prepare(format!("ralph-loop{own} {flags}").trim_end());
         command.env("CHECKOUT", &self.project).env("OUTSIDE", self.outside(""));
-        command.env("PROGRAM", RALPH);
+        command.env("AGENT", AGENT);
         command
     }
 
@@ -126,7 +126,7 @@ impl Project {
     }
 }
 
-pub const HELD: &str = r#""$PROGRAM" __scripted await "$OUTSIDE/go""#;
+pub const HELD: &str = r#""$AGENT" await "$OUTSIDE/go""#;
 
 pub fn shell(script: &str) -> Value {
     json!({"run": ["sh", "-c", script]})

@@ -12,7 +12,7 @@ fn arrive() -> Value {
 
 /// Waits until that story has begun, so that the test cannot pass unless both are at work at once.
 fn meet(id: &str) -> Value {
-    json!({"run": [RALPH, "__scripted", "await", format!("{{outside}}/{id}.begun")]})
+    json!({"run": [AGENT, "await", format!("{{outside}}/{id}.begun")]})
 }
 
 fn together(actions: &[Value]) -> Value {

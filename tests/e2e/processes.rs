@@ -31,7 +31,9 @@ fn an_agent_that_answers_and_stays_is_ended_and_its_answer_kept() {
 #[test]
 fn a_gate_that_hangs_has_failed_and_is_ended() {
     let scratch = Scratch::new(1, &[task()]);
-    scratch.configure(json!({"gates": [format!("\"{RALPH}\" __scripted hold ../stray")], "gate_timeout_seconds": 2}));
+    scratch.configure(
+        json!({"gates": [format!("\"{AGENT}\" hold ../stray")], "gate_timeout_seconds": 2}),
+    );
     scratch.run("ralph-loop -m 1").exits(4).says("timed out after 2s");
     assert!(!scratch.stray_is_alive());
 }
@@ -56,7 +58,7 @@ fn killing_ralph_ends_the_agents_tree() {
 #[test]
 fn a_gate_that_ignores_signals_and_hides_its_parentage_is_ended_by_force() {
     let scratch = Scratch::new(1, &[task()]);
-    let gate = format!("trap '' INT TERM; (\"{RALPH}\" __scripted hold ../stray &); sleep 300");
+    let gate = format!("trap '' INT TERM; (\"{AGENT}\" hold ../stray &); sleep 300");
     scratch.configure(json!({"gates": [gate], "gate_timeout_seconds": 2}));
     scratch.run("ralph-loop -m 1").exits(4).says("timed out");
     assert!(!scratch.stray_is_alive());
@@ -156,7 +158,7 @@ fn a_git_that_hangs_does_not_outlast_a_stop_or_the_time_limit() {
     for (line, code) in [("ralph-loop --max-runtime 2", 4), ("ralph-loop", 130)] {
         let scratch = Scratch::new(2, &[task()]);
         scratch.write(".gitattributes", "src/* filter=slow\n");
-        let filter = format!("\"{RALPH}\" __scripted hold ../stray");
+        let filter = format!("\"{AGENT}\" hold ../stray");
         scratch
             .spawn(scratch.command("git").args(["config", "filter.slow.clean", &filter]))
             .finish()

@@ -7,11 +7,18 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-/// Built on Linux and run under Wine, the path lacks its drive.
-pub const RALPH: &str = match env!("CARGO_BIN_EXE_ralph").as_bytes()[0] {
-    b'/' if cfg!(windows) => concat!("Z:", env!("CARGO_BIN_EXE_ralph")),
-    _ => env!("CARGO_BIN_EXE_ralph"),
-};
+/// The path of a built binary. If built on Linux and run under Wine, Cargo's path lacks a drive.
+macro_rules! binary {
+    ($variable:literal) => {
+        match env!($variable).as_bytes()[0] {
+            b'/' if cfg!(windows) => concat!("Z:", env!($variable)),
+            _ => env!($variable),
+        }
+    };
+}
+
+pub const RALPH: &str = binary!("CARGO_BIN_EXE_ralph");
+pub const AGENT: &str = binary!("CARGO_BIN_EXE_scripted-agent");
 pub const PLAN: &str = "@fix_plan.md";
 
 pub struct Scratch {
@@ -164,9 +171,11 @@ impl Scratch {
             ("RALPH_HOME", &self.home.join("state")),
         ]);
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("RALPH_KEEP_AWAKE", "false"), ("TZ", "UTC")]);
+        // With a key in its environment, Ralph does not start the agent to ask who pays.
+        command.env("ANTHROPIC_API_KEY", "made-up");
         command.env(
             "RALPH_AGENT_COMMAND",
-            json!([RALPH, "__scripted", "agent", self.outside("script.json")]).to_string(),
+            json!([AGENT, "play", self.outside("script.json")]).to_string(),
         );
         command
     }
@@ -285,7 +294,7 @@ pub fn result(mut fields: Value) -> Value {
 
 /// A gate that passes once the file holds the word.
 pub fn expects(file: &str, word: &str) -> String {
-    format!("\"{RALPH}\" __scripted expect {file} {word}")
+    format!("\"{AGENT}\" expect {file} {word}")
 }
 
 pub fn unix_time() -> u64 {

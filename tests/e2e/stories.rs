@@ -73,7 +73,7 @@ fn stories_go_by_priority_and_dependency_each_to_its_own_commit_on_the_plans_bra
     [20, 10, 1].iter().enumerate().for_each(|(i, p)| prd["userStories"][i]["priority"] = json!(p));
     prd["branchName"] = json!("ralph/notes");
     let name = "scripts/ralph/prd.json";
-    let pid = json!({"run": [RALPH, "__scripted", "await", "scripts/ralph/.ralph.pid"]});
+    let pid = json!({"run": [AGENT, "await", "scripts/ralph/.ralph.pid"]});
     let scratch = project(name, &prd, &[json!([pid, make(), claim()])]);
     scratch.write("scripts/ralph/prompt.md", "Use tabs.");
     let before = scratch.read(name);

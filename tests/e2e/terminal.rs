@@ -95,10 +95,7 @@ fn cells(count: u16) -> std::num::NonZeroU16 {
 }
 
 fn held_task() -> serde_json::Value {
-    task_after(&[
-        json!({"say": "正在思考 🤔"}),
-        json!({"run": [RALPH, "__scripted", "await", "../go"]}),
-    ])
+    task_after(&[json!({"say": "正在思考 🤔"}), json!({"run": [AGENT, "await", "../go"]})])
 }
 
 #[test]

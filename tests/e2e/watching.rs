@@ -92,7 +92,7 @@ fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
 fn a_hook_that_fails_or_hangs_does_not_affect_the_run() {
     let scratch = Scratch::new(2, &[task()]);
     scratch.run("ralph-loop -m 1 --hook exit~7").exits(4).says("the hook failed: exit code 7");
-    scratch.configure(json!({"hook": format!("\"{RALPH}\" __scripted hold ../stray")}));
+    scratch.configure(json!({"hook": format!("\"{AGENT}\" hold ../stray")}));
     scratch.run("ralph-loop").exits(0).says("had not finished");
     eventually("the hook is gone", || !scratch.stray_is_alive());
 }

@@ -15,13 +15,12 @@ fn claude_cmd_is_found_through_pathext_and_gates_go_through_cmd() {
     put(&scratch.outside("npm/claude"), "#!/bin/sh\nexit 1\n");
     put(
         &scratch.outside("npm/claude.cmd"),
-        &format!("@echo off\r\n\"{RALPH}\" __scripted agent \"{}\" %*\r\n", script.display()),
+        &format!("@echo off\r\n\"{AGENT}\" play \"{}\" %*\r\n", script.display()),
     );
     scratch.write(PLAN, "- [ ] 读取\r\n- [ ] Part 2\r\n");
     scratch.configure(json!({"gates": ["if exist src\\part_2.txt (exit 0) else (exit 7)"]}));
     let mut command = scratch.prepare("ralph-loop -MaxLoops 5");
     command.env_remove("RALPH_AGENT_COMMAND").env("PATH", scratch.outside("npm"));
-    command.env("ANTHROPIC_API_KEY", "made-up");
     scratch.spawn(&mut command).finish().exits(0).says("claude.cmd").says("exit code 7");
     assert!(scratch.call(1).contains("读取") && scratch.call(1).contains("Bash(git commit *)"));
     assert_eq!(scratch.read(PLAN), "- [x] 读取\r\n- [x] Part 2\r\n");

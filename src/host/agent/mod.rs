@@ -11,7 +11,6 @@ mod lines;
 mod npm_shim;
 mod opencode;
 mod reader;
-pub mod scripted;
 mod stream_state;
 #[cfg(test)]
 mod tests;
@@ -121,6 +120,9 @@ fn cli(name: &str) -> Result<&'static dyn Cli, Problem> {
         Problem::setup(format!("`{name}` is no agent that Ralph knows"), hint)
     })
 }
+
+/// The hidden first argument that makes any of our binaries the demo's agent or its gate.
+pub const DEMO: &str = "__demo";
 
 pub fn capabilities(name: &str) -> Result<&'static Capabilities, Problem> {
     cli(name).map(Cli::capabilities)
@@ -289,7 +291,7 @@ impl Agent {
     }
 
     fn is_scripted(&self) -> bool {
-        self.leading_args.first().is_some_and(|first| first == scripted::SCRIPTED)
+        self.leading_args.first().is_some_and(|first| first == DEMO)
     }
 
     fn program(&self, args: impl IntoIterator<Item = impl Into<String>>) -> CommandSpec {

@@ -1,36 +1,39 @@
-//! The demo's project, and the script that its agent acts out.
+//! The demo's project, its gate, and an agent that plays three fixed calls in Claude Code's format.
 
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
+use std::thread::sleep;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::host::agent::scripted::SCRIPTED;
+use crate::host::agent::DEMO;
 use crate::host::files::{self, Context, FileError};
 use crate::host::git::Git;
 use crate::host::project::CONFIG;
 
 const PLAN: &str = "@fix_plan.md";
+const RECEIPT: &str = "receipt.txt";
+const TOTAL: &str = "Total 0.30";
 
-/// Writes the project into `folder`, and the script beside it.
+/// Writes the project into `folder`.
 pub fn write(folder: &Path) -> Result<(), FileError> {
-    let ourselves = std::env::current_exe()
-        .to("find", Path::new("this program"))?
-        .to_string_lossy()
-        .into_owned();
-    let script = folder.with_file_name("script.json");
+    let program = std::env::current_exe().to("find", Path::new("this program"))?;
+    let program = program.to_string_lossy();
     let quoted = if cfg!(windows) {
-        format!("\"{ourselves}\"")
+        format!("\"{program}\"")
     } else {
-        crate::model::text::quote_argument(&ourselves)
+        crate::model::text::quote_argument(&program)
     };
     let config = json!({
-        "agent_command": [ourselves, SCRIPTED, "agent", script.to_string_lossy()],
-        "gates": [{"name": "total is 0.30", "run": format!("{quoted} {SCRIPTED} expect receipt.txt \"Total 0.30\"")}],
+        "agent_command": [program, DEMO, "agent"],
+        "gates": [{"name": "total is 0.30", "run": format!("{quoted} {DEMO} gate")}],
         "max_loops": 5,
         "loop_delay_seconds": 0.5,
         "keep_awake": false,
     });
-    files::create(&script, calls().to_string().as_bytes())?;
     for (name, text) in [
         ("PROMPT.md", "Write a receipt for a pen at 0.10 and a pad at 0.20.\n"),
         (PLAN, "- [ ] List the items with their total\n- [ ] Thank the customer\n"),
@@ -38,34 +41,79 @@ pub fn write(folder: &Path) -> Result<(), FileError> {
     ] {
         files::create(&folder.join(name), text.as_bytes())?;
     }
+    // The demo works without git too.
     let _ = Git::at(folder).map(|git| git.run(&["init", "--quiet"]));
     Ok(())
 }
 
-fn calls() -> Value {
-    let call = |say: &str, receipt: &str, tick: bool, answer: &str, done: bool| {
-        let mut actions = vec![
-            json!({"say": say}),
-            json!({"sleep": 0.8}),
-            json!({"write": ["receipt.txt", receipt]}),
-            json!({"sleep": 0.6}),
-        ];
-        actions.extend(tick.then(|| json!({"tick": PLAN})));
-        actions.push(json!({"answer": {"text": answer, "done": done, "cost": 0.12}}));
-        actions
+/// Runs the agent or the gate, given the arguments after [`DEMO`]. Returns the exit code.
+pub fn main(args: &[OsString]) -> u8 {
+    let outcome = match args.first().and_then(|role| role.to_str()) {
+        Some("agent") => agent().map(|()| 0),
+        Some("gate") => gate(),
+        _ => Ok(2),
     };
-    let items = "Pen 0.10\nPad 0.20\n";
-    let mend = call(
-        "The gate wants 0.30. Adding it up again.",
-        &format!("{items}Total 0.30\nThank you!\n"),
-        false,
-        "Corrected the total.",
-        true,
+    outcome.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "demo: {error}");
+        1
+    })
+}
+
+fn gate() -> io::Result<u8> {
+    if fs::read_to_string(RECEIPT).is_ok_and(|receipt| receipt.contains(TOTAL)) {
+        return Ok(0);
+    }
+    writeln!(io::stdout(), "FAILED {RECEIPT} - expected to find \"{TOTAL}\"")?;
+    Ok(1)
+}
+
+fn agent() -> io::Result<()> {
+    let prompt = io::read_to_string(io::stdin())?;
+    let plan = fs::read_to_string(PLAN)?;
+    let open_tasks = plan.matches("[ ]").count();
+    emit(&json!({"type": "system", "subtype": "init", "model": "scripted"}))?;
+    let (opening, total, closing) = match open_tasks {
+        2 => ("Listing the items.", "Total 0.30\n", "Listed the items."),
+        1 => (
+            "Adding the thanks, and tidying up.",
+            "Total 0.29\nThank you!\n",
+            "All tasks are complete and everything works!",
+        ),
+        // The agent corrects the total only if the gate's output really reached it.
+        _ if prompt.contains(&format!("FAILED {RECEIPT}")) => (
+            "The gate wants 0.30. Adding it up again.",
+            "Total 0.30\nThank you!\n",
+            "Corrected the total.",
+        ),
+        _ => return Ok(()),
+    };
+    assistant(&json!({"type": "text", "text": opening}))?;
+    sleep(Duration::from_millis(800));
+    write_tool(RECEIPT, &format!("Pen 0.10\nPad 0.20\n{total}"))?;
+    sleep(Duration::from_millis(600));
+    if open_tasks > 0 {
+        write_tool(PLAN, &plan.replacen("[ ]", "[x]", 1))?;
+    }
+    let done = open_tasks < 2;
+    let status = if done { "COMPLETE" } else { "IN_PROGRESS" };
+    let message = format!(
+        "{closing}\n\n---RALPH_STATUS---\nSTATUS: {status}\nEXIT_SIGNAL: \
+         {done}\n---END_RALPH_STATUS---"
     );
-    json!([
-        call("Listing the items.", &format!("{items}Total 0.30\n"), true, "Listed the items.", false),
-        call("Adding the thanks, and tidying up.", &format!("{items}Total 0.29\nThank you!\n"), true, "All tasks are complete and everything works!", true),
-        // It mends the total only if the gate's output really reached it.
-        [{"if_told": ["FAILED receipt.txt", mend]}],
-    ])
+    assistant(&json!({"type": "text", "text": message}))?;
+    emit(&json!({"type": "result", "is_error": false, "result": message,
+        "total_cost_usd": 0.12, "usage": {"output_tokens": 500}}))
+}
+
+fn write_tool(path: &str, text: &str) -> io::Result<()> {
+    assistant(&json!({"type": "tool_use", "name": "Write", "input": {"file_path": path}}))?;
+    fs::write(path, text)
+}
+
+fn assistant(block: &Value) -> io::Result<()> {
+    emit(&json!({"type": "assistant", "message": {"content": [block]}}))
+}
+
+fn emit(event: &Value) -> io::Result<()> {
+    writeln!(io::stdout(), "{event}")
 }
