@@ -28,7 +28,9 @@ fn ralph_itself_stops_opencode_at_the_budget() {
     let step =
         json!({"emit": {"type": "step_finish", "part": {"reason": "tool-calls", "cost": 0.6}}});
     let scratch = Scratch::new(1, &[json!([step, step, hang()])]);
-    scratch.run("ralph run -b opencode --max-cost 1").exits(4).says("$1.20");
+    scratch.run("ralph run -b opencode --max-cost 1").exits(4);
+    assert_eq!(scratch.end_cause(), "max_cost");
+    assert_eq!(scratch.status()["cost_usd"], 1.2);
 }
 
 #[test]
@@ -66,9 +68,8 @@ fn the_fallback_works_while_the_first_agent_is_at_its_limit_and_each_has_its_own
     std::fs::set_permissions(&codex, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let run =
         |line| scratch.spawn(scratch.prepare(line).env("PATH", scratch.outside("bin"))).finish();
-    run("ralph run --fallback codex:small --max-calls-per-hour 1 --max-loops 1")
-        .exits(4)
-        .says("so codex takes over");
+    run("ralph run --fallback codex:small --max-calls-per-hour 1 --max-loops 1").exits(4);
+    assert_eq!(scratch.per_call("agent"), json!(["claude", "codex"]));
     assert!(scratch.call(2).starts_with("exec") && scratch.call(2).contains("--model small"));
 
     let ledger = scratch.home.join("state/accounts/ledger.jsonl");
@@ -116,7 +117,8 @@ fn api_errors_in_calls_that_did_nothing_are_not_loops_and_no_credit_stops_the_ru
     let mut calls = vec![fails("The gateway hiccuped"); 4];
     calls.push(fails("Your workspace is out of credits."));
     let scratch = Scratch::plain(1, &calls);
-    scratch.run("ralph run -b codex --max-loops 1").exits(1).says("no credit");
+    scratch.run("ralph run -b codex --max-loops 1").exits(1);
+    assert_eq!(scratch.end_cause(), "no_credit");
     assert_eq!(scratch.calls(), 5);
 }
 

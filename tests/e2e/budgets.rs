@@ -33,7 +33,8 @@ fn the_time_limit_cuts_a_call_a_gate_and_a_wait() {
     ] {
         let scratch = Scratch::new(2, &[call]);
         scratch.configure(settings);
-        scratch.run("ralph-loop --max-runtime 2s").exits(4).says("the time limit of 2s is reached");
+        scratch.run("ralph-loop --max-runtime 2s").exits(4);
+        assert_eq!(scratch.end_cause(), "max_runtime");
         assert_eq!(scratch.status()["circuit"]["counts"]["no_progress"], 0);
     }
 }
@@ -94,6 +95,8 @@ fn wait_on_open_makes_the_trial_in_the_same_start() {
     let scratch = Scratch::new(1, &[idle(), task()]);
     scratch
         .configure(json!({"circuit_breaker": {"max_no_progress_loops": 1, "cooldown_seconds": 1}}));
-    scratch.run("ralph-loop --wait-on-open").exits(0).says("OPEN -> HALF_OPEN");
+    scratch.run("ralph-loop --wait-on-open").exits(0);
+    let trial = &scratch.status()["circuit"]["history"][1];
+    assert_eq!([&trial["from"], &trial["to"]], ["OPEN", "HALF_OPEN"]);
     assert!(scratch.call(2).contains("Circuit breaker warning"));
 }

@@ -8,7 +8,8 @@ use crate::scratch::*;
 fn ralph_commits_each_green_loop_and_only_those() {
     let scratch = Scratch::new(3, &[task(), task_after(&[json!({"write": ["ok", "yes"]})])]);
     scratch.configure(json!({"gates": [expects("ok", "yes")]}));
-    scratch.run("ralph-loop --commit").exits(0).says("1 gate passed");
+    scratch.run("ralph-loop --commit").exits(0);
+    assert_eq!(scratch.per_call("gates"), json!(["red", "green", "green"]));
     assert_eq!(
         scratch.git("log --format=%s") + &scratch.git("status --porcelain"),
         "Part 3\nPart 2\nStart\n"
@@ -43,6 +44,7 @@ fn a_failing_commit_hook_is_a_failing_gate() {
         std::os::unix::fs::PermissionsExt::from_mode(0o755),
     )
     .unwrap();
-    scratch.run("ralph-loop --commit").exits(0).says("Total: 2 loops");
+    scratch.run("ralph-loop --commit").exits(0);
+    assert_eq!(scratch.status()["loop"], 2);
     assert_eq!(scratch.git("status --porcelain"), "");
 }

@@ -59,7 +59,8 @@ fn edits_in_a_pause_are_the_users_and_a_note_goes_into_one_prompt() {
     scratch.write(PLAN, "- [x] Part 1\n- [ ] Part 5\n");
     scratch.write("mine.txt", "the user's");
     scratch.run("ralph resume").exits(0);
-    run.finish().exits(0).says("Loop 2: no change");
+    run.finish().exits(0);
+    assert_eq!(scratch.per_call("progress"), json!([true, false, true]));
     let holds = |note| [1, 2, 3].map(|call| scratch.call(call).contains(note));
     assert_eq!(
         [holds("Early note"), holds("Use tabs")],

@@ -7,10 +7,6 @@ use serde_json::json;
 
 use crate::scratch::*;
 
-fn journal(scratch: &Scratch) -> std::path::PathBuf {
-    scratch.store().join("runs/000001.jsonl")
-}
-
 #[test]
 fn killed_at_random_moments_it_counts_every_launch_and_finishes_the_plan() {
     const TASKS: usize = 30;
@@ -54,10 +50,10 @@ fn killed_at_random_moments_it_counts_every_launch_and_finishes_the_plan() {
 fn a_journal_cut_anywhere_still_opens_and_the_run_finishes() {
     let scratch = Scratch::new(1, &[task()]);
     scratch.run("ralph-loop").exits(0);
-    let whole = fs::read(journal(&scratch)).unwrap();
+    let whole = fs::read(scratch.journal(1)).unwrap();
     let ends: Vec<_> = (0..whole.len()).filter(|&at| whole[at] == b'\n').collect();
     for &end in &ends[2..] {
-        fs::write(journal(&scratch), &whole[..end - 5]).unwrap();
+        fs::write(scratch.journal(1), &whole[..end - 5]).unwrap();
         assert_ne!(scratch.status()["state"], "running");
         scratch.run("ralph-loop").exits(0);
     }
@@ -73,7 +69,8 @@ fn a_kill_during_the_gates_loses_neither_the_loop_nor_its_cost_nor_the_breakers_
         .spawn(scratch.prepare("ralph-loop --gate").arg(format!("\"{AGENT}\" hold ../stray")));
     scratch.await_stray();
     drop(run);
-    scratch.run("ralph-loop").exits(3).says("no progress in 3 loops");
+    scratch.run("ralph-loop").exits(3);
+    assert_eq!(scratch.status()["circuit"]["counts"]["no_progress"], 3);
     assert_eq!((scratch.calls(), &scratch.status()["cost_usd"]), (3, &json!(0.75)));
 }
 
@@ -81,7 +78,7 @@ fn a_kill_during_the_gates_loses_neither_the_loop_nor_its_cost_nor_the_breakers_
 fn a_newer_format_is_refused_and_left_untouched() {
     let scratch = Scratch::new(2, &[task()]);
     scratch.run("ralph-loop -m 1").exits(4);
-    for path in [journal(&scratch), scratch.home.join("state/accounts/ledger.jsonl")] {
+    for path in [scratch.journal(1), scratch.home.join("state/accounts/ledger.jsonl")] {
         let ours = fs::read_to_string(&path).unwrap();
         let newer = ours.replacen("\"version\":", "\"version\":9", 1);
         fs::write(&path, &newer).unwrap();
@@ -107,7 +104,8 @@ fn when_the_journal_cannot_grow_no_call_goes_unrecorded_and_the_next_start_carri
         .says("000001.jsonl");
     assert!((1..12).contains(&scratch.calls()));
     assert!(scratch.status()["calls"]["last_hour"].as_u64().unwrap() >= scratch.calls() as u64);
-    scratch.run("ralph-loop").exits(0).says("carried on");
+    scratch.run("ralph-loop").exits(0);
+    assert_eq!(scratch.status()["run"], 1);
 }
 
 #[test]

@@ -66,14 +66,14 @@ fn the_next_start_spares_the_daemon_of_a_git_command_too() {
         let killed = scratch.start("ralph-loop");
         eventually("the agent is called", || scratch.calls() == 1);
         drop(killed);
-        let journal = std::fs::read_to_string(scratch.store().join("runs/000001.jsonl")).unwrap();
-        let marker = journal.split("\"marker\":\"").nth(1).unwrap().split('"').next().unwrap();
+        let start = scratch.events("started").remove(0);
+        let marker = start["marker"].as_str().unwrap();
         // As if a command of the killed start had left these, and its guardian were gone too.
         let mut command = scratch.command("sh");
         command.args(["-c", &start_daemon_and_stray(&scratch)]);
         scratch.spawn(command.env(format!("RALPH_CHILD_OF_{marker}"), value)).finish().exits(0);
 
-        scratch.run("ralph-loop").exits(0).says("which had outlived it");
+        scratch.run("ralph-loop").exits(0);
         assert_eq!(end_daemon(&scratch), is_spared, "{value}");
         assert!(!scratch.stray_is_alive());
     }

@@ -14,7 +14,8 @@ fn is_progress(scratch: &Scratch, call: Value) -> bool {
     scratch.script(&[call]);
     scratch.run("ralph-loop --reset-circuit").exits(0);
     let ran = scratch.run("ralph-loop --new -m 4");
-    assert!(ran.code == 4 || ran.text.contains("no progress in 3 loops"), "{}", ran.text);
+    let is_stuck = || scratch.status()["circuit"]["counts"]["no_progress"] == 3;
+    assert!(ran.code == 4 || ran.code == 3 && is_stuck(), "{}", ran.text);
     ran.code == 4
 }
 
@@ -98,9 +99,10 @@ fn a_red_gate_blocks_completion_and_its_output_reaches_the_next_prompt() {
     let mend = json!([{"if_told": ["FAILED total.txt", [{"write": ["total.txt", "right"]}]]}, answer(true)]);
     let scratch = Scratch::new(1, &[task(), mend]);
     scratch.configure(json!({"gates": [{"name": "total", "run": expects("total.txt", "right")}]}));
-    scratch.run("ralph-loop").exits(0).says("gate red: total").says("1 gate passed");
+    scratch.run("ralph-loop").exits(0);
+    assert_eq!(scratch.per_call("gates"), json!(["red", "green"]));
     scratch.write("total.txt", "wrong");
-    scratch.run("ralph-loop").exits(0).says("Checked: gate red");
+    scratch.run("ralph-loop").exits(0);
     assert_eq!(scratch.calls(), 3, "a finished plan is checked again at a start");
 }
 
@@ -128,10 +130,8 @@ fn a_check_that_the_project_gains_becomes_a_gate_and_cannot_be_deleted() {
     let ran = scratch
         .spawn(scratch.prepare("ralph-loop -m 2").env("PATH", scratch.outside("bin")))
         .finish();
-    ran.exits(4)
-        .says("go is not installed")
-        .says("`make test` was removed")
-        .says("Left: gate red: make test");
+    ran.exits(4).says("go is not installed").says("`make test` was removed");
+    assert_eq!(scratch.report()["red_gates"][0]["name"], "make test");
 }
 
 #[test]
@@ -153,5 +153,6 @@ fn with_no_plan_the_users_promise_ends_the_run() {
             json!([result(json!({"result": "ok\nSHIPPED"}))]),
         ],
     );
-    scratch.run("ralph-loop -c SHIPPED").exits(0).says("Total: 2 loops");
+    scratch.run("ralph-loop -c SHIPPED").exits(0);
+    assert_eq!(scratch.status()["loop"], 2);
 }

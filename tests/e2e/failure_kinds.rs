@@ -48,7 +48,7 @@ fn an_agent_that_is_missing_for_a_moment_is_tried_again() {
         let run =
             project.spawn(project.loop_command("").env("RALPH_AGENT_COMMAND", words.to_string()));
         eventually("Ralph misses the agent", || {
-            let journal = || std::fs::read_to_string(project.store().join("runs/000001.jsonl"));
+            let journal = || std::fs::read_to_string(project.journal(1));
             project.calls() == 1 && journal().unwrap().contains("is missing")
         });
         std::fs::rename(project.outside("updating"), agent).unwrap();

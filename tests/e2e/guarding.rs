@@ -28,7 +28,9 @@ fn loosened_settings_stay_as_they_were_across_starts_until_new() {
     let scratch = Scratch::new(1, &[task_after(&[loosen]), json!([work(), answer(true)])]);
     scratch.configure(json!({"gates": [expects("never", "there")], "max_loops": 1}));
     scratch.run("ralph-loop").exits(4).says("stays in force").says("max_loops was loosened");
-    scratch.run("ralph-loop").exits(4).says("gate red").says("the limit of 1 loop");
+    scratch.run("ralph-loop").exits(4);
+    assert_eq!(scratch.end_cause(), "max_loops");
+    assert_eq!(scratch.status()["gates"][0]["passed"], false);
     scratch.run("ralph-loop --new").exits(0);
     assert_eq!(scratch.calls(), 2);
 }
@@ -41,12 +43,8 @@ fn a_kill_during_the_call_does_not_let_the_edits_through() {
     let run = scratch.start("ralph-loop");
     scratch.await_stray();
     drop(run);
-    scratch
-        .run("ralph-loop -m 1")
-        .exits(4)
-        .says("PROMPT.md was deleted")
-        .says("stays in force")
-        .says("2 tasks dropped");
+    scratch.run("ralph-loop -m 1").exits(4).says("PROMPT.md was deleted").says("stays in force");
+    assert_eq!(scratch.status()["tasks"]["dropped"], json!(["Part 2", "Part 3"]));
 }
 
 #[test]

@@ -55,7 +55,8 @@ fn init_then_four_hats_complete_with_no_repository_and_a_limit_does_not_skip_the
         .run(&format!("{RUN} -c ralph.yml --max-iterations 2"))
         .exits(4)
         .says("review.passed is missing");
-    scratch.run(&format!("{RUN} -c ralph.yml")).exits(0).says("Loop 1 (Critic)");
+    scratch.run(&format!("{RUN} -c ralph.yml")).exits(0);
+    assert_eq!(scratch.per_call("hat"), json!(["Critic", "Finalizer"]));
     assert_eq!(worn(&scratch), "PBCF");
     assert!(
         scratch.call(3).contains("ScheduleWakeup,Edit,Write")
@@ -93,12 +94,12 @@ fn a_critic_that_always_rejects_ends_halted_whether_or_not_the_builder_moves() {
         rejects.clone(),
         ("Builder", json!([{"write": ["a", "same"]}, says("")])),
     ])]);
-    scratch.run(RUN).exits(3).says("the same hand-over 3 times");
+    scratch.run(RUN).exits(3);
+    assert_eq!(scratch.status()["circuit"]["counts"]["same_handover"], 3);
     assert_eq!(worn(&scratch), "PBCBCB");
-    planless(&[cast(&[rejects])])
-        .run(&format!("{RUN} --max-loops 15"))
-        .exits(3)
-        .says("the same error");
+    let scratch = planless(&[cast(&[rejects])]);
+    scratch.run(&format!("{RUN} --max-loops 15")).exits(3);
+    assert_eq!(scratch.status()["circuit"]["counts"]["same_error"], 5);
 }
 
 #[test]
@@ -195,10 +196,9 @@ fn forgetting_the_hats_does_not_pass_over_their_rejection() {
 #[test]
 fn a_finalizer_that_keeps_finding_the_same_fault_ends_halted() {
     let objects = ("Finalizer", json!([emit("finalization.failed"), says("")]));
-    planless(&[cast(&[objects])])
-        .run(&format!("{RUN} --max-loops 30"))
-        .exits(3)
-        .says("the same error");
+    let scratch = planless(&[cast(&[objects])]);
+    scratch.run(&format!("{RUN} --max-loops 30")).exits(3);
+    assert_eq!(scratch.status()["circuit"]["counts"]["same_error"], 5);
 }
 
 #[test]

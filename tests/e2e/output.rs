@@ -94,8 +94,7 @@ fn each_source_of_settings_beats_the_one_below() {
     let shown = scratch
         .spawn(scratch.prepare("ralph config --json").env("RALPH_MAX_LOOPS", "4"))
         .finish()
-        .exits(0);
-    let shown: Value = serde_json::from_str(&shown.text).unwrap();
+        .json();
     assert_eq!(shown["max_loops"], json!({"value": 4, "source": "RALPH_MAX_LOOPS"}));
     assert_eq!(shown["model"]["source"], ".ralph_config.json, line 3");
     assert!(
@@ -109,8 +108,7 @@ fn tasks_are_listed_with_the_optional_headings_in_force() {
     scratch.write("todo.md", "- [x] a\n## Someday\n- [ ] b\n");
     scratch.run("ralph tasks --plan todo.md").exits(0).says("1 required and open");
     scratch.configure(json!({"optional_headings": ["someday"]}));
-    let listed: Value =
-        serde_json::from_str(&scratch.run("ralph tasks --json --plan todo.md").text).unwrap();
+    let listed = scratch.run("ralph tasks --json --plan todo.md").json();
     assert_eq!(
         listed["tasks"][1],
         json!({"id": "2", "title": "b", "done": false, "required": false, "section": "Someday", "line": 3})

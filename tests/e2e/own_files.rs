@@ -11,8 +11,7 @@ fn titles(scratch: &Scratch, folder: &str) -> Vec<String> {
     let listed = scratch
         .spawn(scratch.prepare("ralph tasks --json").current_dir(scratch.project.join(folder)))
         .finish()
-        .exits(0);
-    let listed: Value = serde_json::from_str(&listed.text).unwrap();
+        .json();
     listed["tasks"]
         .as_array()
         .unwrap()
@@ -71,7 +70,8 @@ fn offline_import_makes_a_project_that_holds_the_whole_source_and_runs() {
     );
     scratch.script(&[task()]);
     let line = if cfg!(feature = "git-tests") { "ralph-loop --commit" } else { "ralph-loop" };
-    scratch.run(line).exits(0).says("Total: 2 loops");
+    scratch.run(line).exits(0);
+    assert_eq!(scratch.status()["loop"], 2);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn the_agent_is_asked_once_more_after_a_bad_answer_and_every_call_is_counted() {
             && scratch.call(3).contains("task 1 has no criteria")
     );
     assert_eq!(titles(&scratch, "app"), ["Add - (x) a note"]);
-    scratch.run("ralph status app").says("3 of 100 in the last hour");
+    assert_eq!(scratch.run("ralph status app --json").json()["calls"]["last_hour"], 3);
 
     scratch.run("ralph-import spec.md other -PlanModel haiku").exits(1).says("no plan either");
     let limited = scratch
@@ -197,10 +197,9 @@ fn a_ralph_claude_code_project_runs_as_it_is() {
     scratch.script(&[json!([work(), {"tick": ".ralph/fix_plan.md"}, answer(true)])]);
     scratch.run("ralph").exits(1).says(".ralphrc, line 5: this asks for a sandbox");
     scratch.write(".ralphrc", ralphrc);
-    let ran = scratch
-        .run("ralph --monitor --calls 50 --timeout 30")
-        .exits(0)
-        .says("of up to 30m 00s; 50 calls an hour");
+    let ran = scratch.run("ralph --monitor --calls 50 --timeout 30").exits(0);
+    let limits = &scratch.events("started")[0]["limits"];
+    assert_eq!([&limits["loop_seconds"], &limits["per_hour"]], [1800, 50]);
     ran.says("does not act on PROJECT_NAME, SESSION_CONTINUITY")
         .says("using .ralph/fix_plan.md, and not IMPLEMENTATION_PLAN.md");
     assert!(

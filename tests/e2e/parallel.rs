@@ -36,12 +36,7 @@ fn a_story_starts_once_its_own_dependency_is_merged_and_all_share_one_budget() {
     scratch.write("set-up", "yes");
     scratch.configure(json!({"worktree_setup": "echo yes> set-up"}));
     scratch.commit();
-    scratch
-        .run("ralph-loop --parallel 2 --max-cost 10")
-        .exits(0)
-        .says("[C] Merged C")
-        .says("3 loops")
-        .says("$0.75");
+    scratch.run("ralph-loop --parallel 2 --max-cost 10").exits(0).says("[C] Merged C");
     assert_tidy(&scratch, 3);
     assert!([1, 2].iter().all(|&call| scratch.call(call).contains("--max-budget-usd 5 ")));
     assert!(
@@ -49,7 +44,11 @@ fn a_story_starts_once_its_own_dependency_is_merged_and_all_share_one_budget() {
             .iter()
             .all(|id| scratch.read("progress.txt").contains(&format!("- by {id}")))
     );
-    assert_eq!(scratch.status()["calls"]["last_hour"], 3);
+    let status = scratch.status();
+    assert_eq!(
+        [&status["loop"], &status["calls"]["last_hour"], &status["cost_usd"]],
+        [3.0, 3.0, 0.75]
+    );
     scratch.run("ralph diff 3").exits(0).says("+C ");
 }
 
@@ -78,8 +77,8 @@ fn two_stories_that_pass_alone_but_fail_together_never_turn_the_branch_red() {
     let gate = "date +%N$$ > gate.out; if [ -f src/A.txt -a -f src/B.txt -a ! -f glue ]; then echo FAILED test_both; exit 1; fi";
     let glue = json!({"if_told": ["FAILED test_both\n", [{"write": ["glue", ""]}]]});
     let scratch = project("prd.json", &plan(&["A", "B"], gate), &[together(&[make(), glue])]);
-    scratch.run("ralph-loop --parallel 2").exits(0).says("gate red");
-    assert_eq!(scratch.calls(), 3);
+    scratch.run("ralph-loop --parallel 2").exits(0);
+    assert_eq!((scratch.calls(), scratch.has("glue")), (3, true));
     for commit in scratch.git("rev-list HEAD").lines() {
         let files = scratch.git(&format!("ls-tree -r --name-only {commit}"));
         assert_eq!(files.matches("src/").count() == 2, files.contains("glue"), "{files}");
@@ -93,7 +92,8 @@ fn two_stories_that_pass_alone_but_fail_together_never_turn_the_branch_red() {
 fn a_lying_worker_is_parked_on_a_ref_while_the_others_land() {
     let call = json!([make(), on("A", &[spoil()]), claim()]);
     let scratch = project("prd.json", &plan(&["A", "B", "C"], &expects("ok", "yes")), &[call]);
-    scratch.run("ralph-loop --parallel 3").exits(3).says("dead end");
+    scratch.run("ralph-loop --parallel 3").exits(3);
+    assert_eq!(scratch.end_cause(), "dead_end");
     let status = scratch.status();
     assert_eq!([ids(&status, "complete"), scratch.read("ok")], ["B C", "yes"]);
     let kept = status["parked"][0]["kept_on"].as_str().unwrap();
@@ -199,15 +199,11 @@ fn modules_run_foundation_first_and_side_by_side_within_a_layer() {
     ["A", "B", "core"]
         .iter()
         .for_each(|name| scratch.write(&format!(".ralph/prd-{name}.json"), &tasks.to_string()));
-    let ran = scratch
-        .run(&format!("ralph-loop --gate {}", expects("ok", "yes").replace(' ', "~")))
-        .exits(0)
-        .says("by 2 workers");
-    assert!(
-        ran.text.rsplit("Merged").next().unwrap().contains("Checked: gates green"),
-        "{}",
-        ran.text
-    );
+    scratch.run(&format!("ralph-loop --gate {}", expects("ok", "yes").replace(' ', "~"))).exits(0);
+    assert_eq!(scratch.events("started")[0]["workers"], 2);
+    let journal = std::fs::read_to_string(scratch.journal(1)).unwrap();
+    assert!(journal.rfind(r#"{"gates_ran":"#) > journal.rfind(r#"{"merged":"#));
+    assert_eq!(scratch.status()["gates"][0]["passed"], true);
     assert!(
         scratch.call(1).contains("core/1")
             && scratch.read(".ralph/prd-B.json").contains("\"completed\"")
@@ -256,7 +252,8 @@ fn work_in_a_repository_of_the_agents_own_is_not_marked_done_and_not_lost() {
         );
         let scratch =
             project("prd.json", &plan(&["A"], ""), &[json!([nest, vec![claim()]].concat())]);
-        scratch.run(&format!("ralph-loop --parallel {workers}")).exits(3).says("A is parked");
+        scratch.run(&format!("ralph-loop --parallel {workers}")).exits(3);
+        assert_eq!(ids(&scratch.status(), "parked"), "A");
         let folder = match workers {
             1 => scratch.project.join(".git/ralph-parked"),
             _ => scratch.store().join("unmerged"),

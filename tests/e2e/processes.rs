@@ -7,11 +7,9 @@ use crate::scratch::*;
 #[test]
 fn a_timeout_ends_the_whole_tree_and_the_work_still_counts() {
     let scratch = Scratch::new(1, &[json!([work(), tick(), stray(), hang()])]);
-    scratch
-        .run("ralph-loop -LoopTimeout 3")
-        .exits(0)
-        .says("timed out")
-        .says("1 call of unknown cost");
+    scratch.run("ralph-loop -LoopTimeout 3").exits(0);
+    assert_eq!(scratch.events("call_ended")[0]["report"]["outcome"], "timed_out");
+    assert_eq!(scratch.status()["calls_of_unknown_cost"], 1);
     assert!(!scratch.stray_is_alive());
 }
 
@@ -25,7 +23,9 @@ fn a_server_left_running_does_not_hold_up_the_loop() {
 #[test]
 fn an_agent_that_answers_and_stays_is_ended_and_its_answer_kept() {
     let scratch = Scratch::new(1, &[json!([work(), tick(), answer(true), hang()])]);
-    assert!(!scratch.run("ralph-loop").exits(0).says("$0.25").text.contains("timed out"));
+    scratch.run("ralph-loop").exits(0);
+    assert_eq!(scratch.events("call_ended")[0]["report"]["outcome"], "answered");
+    assert_eq!(scratch.status()["cost_usd"], 0.25);
 }
 
 #[test]
@@ -51,7 +51,8 @@ fn killing_ralph_ends_the_agents_tree() {
     drop(run);
     eventually("the stray is gone", || !scratch.stray_is_alive());
     assert_eq!(scratch.status()["state"], "interrupted");
-    scratch.run("ralph-loop").exits(0).says("carried on");
+    scratch.run("ralph-loop").exits(0);
+    assert_eq!(scratch.status()["run"], 1);
 }
 
 #[cfg(unix)]
@@ -92,7 +93,9 @@ fn each_signal_ends_the_run_cleanly_in_a_call_and_in_a_wait() {
         let run = start_with_default_signals(&scratch, "ralph-loop");
         scratch.await_stray();
         run.signal(name);
-        run.finish().exits(130).says("does not count: 1 file");
+        run.finish().exits(130);
+        let call = &scratch.report()["calls"][0];
+        assert_eq!(json!([call["is_loop"], call["files"]]), json!([false, 1]));
         assert!(!scratch.stray_is_alive());
         let run = start_with_default_signals(&scratch, "ralph-loop -MaxCallsPerHour 1");
         scratch.await_state("waiting");

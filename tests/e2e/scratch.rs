@@ -45,6 +45,11 @@ impl Ran {
         assert!(self.text.contains(words), "no {words:?} in:\n{}", self.text);
         self
     }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.exits(0).text).unwrap()
+    }
 }
 
 /// A run in the background of a test. It is killed if the test ends first.
@@ -213,7 +218,34 @@ impl Scratch {
 
     #[track_caller]
     pub fn status(&self) -> Value {
-        serde_json::from_str(&self.run("ralph status --json").exits(0).text).unwrap()
+        self.run("ralph status --json").json()
+    }
+
+    #[track_caller]
+    pub fn report(&self) -> Value {
+        self.run("ralph report --format json").json()
+    }
+
+    /// Returns a list with this field of each call in the report.
+    pub fn per_call(&self, field: &str) -> Value {
+        self.report()["calls"].as_array().unwrap().iter().map(|call| call[field].clone()).collect()
+    }
+
+    /// The path of a run's journal. Runs count from 1.
+    pub fn journal(&self, run: u64) -> PathBuf {
+        self.store().join(format!("runs/{run:06}.jsonl"))
+    }
+
+    /// Returns the contents of the events of this kind in the latest run's journal.
+    pub fn events(&self, kind: &str) -> Vec<Value> {
+        let journal = self.journal(self.status()["run"].as_u64().unwrap());
+        let event = |line: &str| line.parse::<Value>().unwrap()["fact"].get(kind).cloned();
+        fs::read_to_string(journal).unwrap().lines().filter_map(event).collect()
+    }
+
+    /// Why the latest start ended, such as `max_cost`.
+    pub fn end_cause(&self) -> Value {
+        self.events("ended").pop().unwrap()["cause"].take()
     }
 
     #[track_caller]

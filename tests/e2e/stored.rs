@@ -1,6 +1,6 @@
 //! What each released format stored must open whole. The files in `tests/stored` never change.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::scratch::*;
 
@@ -8,7 +8,7 @@ use crate::scratch::*;
 fn a_journal_and_a_ledger_of_format_1_open_whole_and_can_be_added_to() {
     let scratch = Scratch::new(1, &[task()]);
     scratch.run("ralph-loop --reset-circuit").exits(0);
-    put(&scratch.store().join("runs/000001.jsonl"), include_str!("../stored/v1/journal.jsonl"));
+    put(&scratch.journal(1), include_str!("../stored/v1/journal.jsonl"));
     put(
         &scratch.home.join("state/accounts/ledger.jsonl"),
         include_str!("../stored/v1/ledger.jsonl"),
@@ -19,8 +19,7 @@ fn a_journal_and_a_ledger_of_format_1_open_whole_and_can_be_added_to() {
         json!([status["loop"], status["cost_usd"], status["circuit"]["state"]]),
         json!([4, 2.25, "OPEN"])
     );
-    let report: Value =
-        serde_json::from_str(&scratch.run("ralph report --format json").text).unwrap();
+    let report = scratch.report();
     let first_of = |list: &str, field: &str| report[list][0][field].clone();
     assert_eq!(
         json!([
@@ -36,14 +35,16 @@ fn a_journal_and_a_ledger_of_format_1_open_whole_and_can_be_added_to() {
 
     scratch.run("ralph-loop --reset-circuit").exits(0);
     scratch.write("ok", "");
-    scratch.run("ralph-loop -m 1").says("carried on after 4 loops").says("Loop 5: 1 file");
+    scratch.run("ralph-loop -m 1");
+    let call = scratch.report()["calls"].as_array_mut().unwrap().pop().unwrap();
+    assert_eq!([&call["loop"], &call["files"]], [5, 1]);
 }
 
 #[test]
 fn a_journal_and_a_ledger_of_format_2_open_whole() {
     let scratch = Scratch::new(1, &[task()]);
     scratch.run("ralph-loop --reset-circuit").exits(0);
-    put(&scratch.store().join("runs/000001.jsonl"), include_str!("../stored/v2/journal.jsonl"));
+    put(&scratch.journal(1), include_str!("../stored/v2/journal.jsonl"));
     // Dated ahead, since launches of long ago count for nothing.
     let ledger = include_str!("../stored/v2/ledger.jsonl").replace("17982217", "47982217");
     put(&scratch.home.join("state/accounts/ledger.jsonl"), &ledger);
@@ -60,7 +61,7 @@ fn a_journal_and_a_ledger_of_format_2_open_whole() {
 fn a_journal_of_format_3_opens_whole() {
     let scratch = Scratch::new(1, &[task()]);
     scratch.run("ralph-loop --reset-circuit").exits(0);
-    put(&scratch.store().join("runs/000001.jsonl"), include_str!("../stored/v3/journal.jsonl"));
+    put(&scratch.journal(1), include_str!("../stored/v3/journal.jsonl"));
 
     let status = scratch.status();
     assert_eq!(

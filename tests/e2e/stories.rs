@@ -77,7 +77,8 @@ fn stories_go_by_priority_and_dependency_each_to_its_own_commit_on_the_plans_bra
     let scratch = project(name, &prd, &[json!([pid, make(), claim()])]);
     scratch.write("scripts/ralph/prompt.md", "Use tabs.");
     let before = scratch.read(name);
-    scratch.run("ralph-loop").exits(0).says("1 gate passed");
+    scratch.run("ralph-loop").exits(0);
+    assert_eq!(scratch.per_call("gates"), json!(["green", "green", "green"]));
     assert_eq!(
         scratch.git("log --format=%s")
             + &scratch.git("status --porcelain")
@@ -215,7 +216,8 @@ fn a_failing_hook_is_a_red_gate_and_a_failed_push_loses_nothing() {
     let scratch = project("prd.json", &plan(&["A"], ""), &[json!([make(), mend, claim()])]);
     hook(&scratch, "pre-commit", "test -f LICENSE || { echo error: needs a licence; exit 1; }");
     scratch.git("remote add origin ../remote");
-    scratch.run("ralph-loop -m 1").exits(4).says("gate red: commit");
+    scratch.run("ralph-loop -m 1").exits(4);
+    assert_eq!(scratch.report()["red_gates"][0]["name"], "commit (Ralph's own)");
     assert!(!scratch.read("prd.json").contains("true") && !scratch.has("progress.txt"));
     scratch.run("ralph-loop --push").exits(0).says("the push failed");
     scratch.git("init -q --bare ../remote");
@@ -233,7 +235,8 @@ fn a_browser_check_needs_the_browser_gate_or_is_reported_as_unchecked() {
     assert!(scratch.call(1).contains("save a screenshot of it in screenshots/"));
     scratch.run("ralph report").says("Ralph did not check").says("/screenshots/A%201.png)");
     scratch.configure(json!({"browser_gate": expects("ok", "seen")}));
-    scratch.run("ralph-loop").exits(3).says("gate red: browser");
+    scratch.run("ralph-loop").exits(3);
+    assert_eq!(scratch.report()["red_gates"][0]["name"], "browser");
 }
 
 #[test]
@@ -272,7 +275,8 @@ fn tasks_of_a_category_go_five_at_a_time_and_a_stuck_batch_is_split() {
 
     let call = json!([make(), on("B", &[spoil()]), claim()]);
     let scratch = project("prd.json", &plan(&["A:x", "B:x"], &expects("ok", "yes")), &[call]);
-    scratch.run("ralph-loop").exits(3).says("gets a try alone");
+    scratch.run("ralph-loop").exits(3);
+    assert!(scratch.events("released")[0]["why"]["split"].is_string());
     assert_eq!(["complete", "parked"].map(|list| ids(&scratch.status(), list)), ["A", "B"]);
 }
 

@@ -65,7 +65,8 @@ fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
         json!([result(json!({"is_error": true, "api_error_status": 529, "result": "Overloaded"}))]);
     let scratch = Scratch::new(2, &[overloaded, task(), idle()]);
     scratch.configure(json!({"hook": "cat >> events", "retry_delay_seconds": 0.5}));
-    scratch.run("ralph-loop").exits(3).says("Loop 2: no change");
+    scratch.run("ralph-loop").exits(3);
+    assert_eq!(scratch.per_call("progress")[2], false);
     scratch.write(PLAN, "- [x] Part 1\n");
     scratch.run("ralph-loop").exits(0);
     let events: Vec<serde_json::Value> =
@@ -126,8 +127,7 @@ fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
         .exits(4)
         .says("deleted and never ticked: Part 2");
     let states = || {
-        let report: serde_json::Value =
-            serde_json::from_str(&scratch.run("ralph report --format json").text).unwrap();
+        let report = scratch.report();
         assert!(
             report["deleted_as_finished"][0]["why"] == "Too hard."
                 && !report.to_string().contains("SECRET")
@@ -149,7 +149,7 @@ fn a_long_run_reads_the_same_from_its_summary_as_from_its_whole_journal() {
     let scratch = Scratch::plain(60, &[task()]);
     scratch.run("ralph-loop -m 52").exits(4);
     let shown = || (scratch.status(), scratch.run("ralph-monitor").exits(0).text);
-    let (journal, skimmed) = (scratch.store().join("runs/000001.jsonl"), shown());
+    let (journal, skimmed) = (scratch.journal(1), shown());
     let whole = std::fs::read_to_string(&journal).unwrap();
     // Only a reader that passes over the early loops can get past this.
     put(&journal, &whole.replacen("call_began", "call_begun", 1));

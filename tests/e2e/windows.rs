@@ -45,6 +45,7 @@ fn a_reader_that_holds_a_state_file_open_stops_nothing() {
 fn files_deeper_than_260_characters_count_as_work() {
     let deep = format!("{}part.txt", "很长的目录-a-long-folder/".repeat(14));
     let scratch = Scratch::plain(1, &[json!([{"write": [deep, "text"]}, tick(), answer(true)])]);
-    scratch.run("ralph-loop").exits(0).says("1 file +1");
+    scratch.run("ralph-loop").exits(0);
+    assert_eq!(scratch.per_call("files"), json!([1]));
     assert_eq!(fs::read(scratch.project.join(deep)).unwrap(), b"text");
 }
