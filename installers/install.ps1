@@ -30,11 +30,11 @@ param(
 # `installers/build` fills this in from RALPH_RELEASE_URL.
 $BuiltInAddress = ''
 $Commands = 'ralph', 'ralph-loop', 'ralph-setup', 'ralph-import', 'ralph-monitor'
-# Lists each installed file with its checksum. A file that does not match is not ours to touch.
+# Lists each installed file with its checksum. A file that does not match is left alone.
 $Receipt = 'share/ralph/files.sha256'
-# Each of our commands holds this text, and no other tool's does.
+# Each of Ralph's binaries contains this text, which tells it from another tool's.
 $Signature = 'Runs a coding agent in a loop until a plan is finished, and trusts only what it measures'
-# Reads any bytes as text, and writes them back the same.
+# An encoding that reads any bytes as text, and writes them back unchanged.
 $AnyBytes = [Text.Encoding]::GetEncoding(28591)
 $OnWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'
 
@@ -152,7 +152,7 @@ function Invoke-Build([string] $Checkout) {
     Join-Path $target 'release'
 }
 
-# Gives a folder with bin, share and a receipt.
+# Returns a folder with bin, share and a receipt.
 function Get-NewInstall([string] $Source, [string] $Work) {
     if ($Source -match '://') {
         if ($Source -notmatch '^(https://.|http://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$))') {
@@ -171,7 +171,7 @@ function Get-NewInstall([string] $Source, [string] $Work) {
     throw "$folder is not a folder with a release (SHA256SUMS and its archives), built commands or a checkout."
 }
 
-# Gives the names that may be written.
+# Returns the names that may be written.
 function Select-OwnFile([string] $New) {
     if (Test-File $Prefix 'share/ralph/managed-by') {
         throw "Ralph in $Prefix was installed by $([IO.File]::ReadAllText((Join-Path $Prefix 'share/ralph/managed-by')).Trim()). Or choose another -Prefix."
@@ -196,7 +196,7 @@ function Select-OwnFile([string] $New) {
     $Receipt
 }
 
-# Another system's release cannot be tried here, so it may not replace an install either.
+# A release for another system cannot be test-run here, so it may not replace an install.
 function Test-Release([string] $New) {
     if ($Platform -ne (Get-Platform) -and -not (Test-File $Prefix $Receipt)) { return }
     $said = try { & (Join-Path $New "bin/$(Get-CommandFile 'ralph')") --version } catch { "$_" }
@@ -229,7 +229,7 @@ function Clear-Staging {
         Remove-Item -Recurse -Force -ErrorAction SilentlyContinue
 }
 
-# Removes the file, and the folders of ours that this leaves empty.
+# Removes the file, and any of Ralph's folders that this leaves empty.
 function Unpublish-File([string] $Name) {
     [IO.File]::Delete((Join-Path $Prefix $Name))
     while ($Name -match '^(.+)/') {
@@ -241,7 +241,7 @@ function Unpublish-File([string] $Name) {
     }
 }
 
-# A value of PATH with the folder in it once, or not at all. Other entries stay as they were written.
+# Returns a value of PATH with the folder added once, or removed. Other entries stay unchanged.
 function Edit-PathList([string] $List, [string] $Folder, [bool] $Wanted) {
     $entries = @(if ($List) { $List -split ';' })
     $others = @($entries | Where-Object { [Environment]::ExpandEnvironmentVariables($_).TrimEnd('\') -ne $Folder })
@@ -336,7 +336,7 @@ function Uninstall-Ralph {
     "Removed Ralph from $Prefix. Your projects, settings and run history are as they were."
 }
 
-# Dot-sourced, it only defines its functions. The block keeps its settings out of a caller's shell.
+# When dot-sourced, the script only defines its functions. The block keeps its settings out of a caller's shell.
 if ($MyInvocation.InvocationName -ne '.') {
     & {
         $ErrorActionPreference = 'Stop'

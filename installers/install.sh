@@ -1,13 +1,13 @@
 #!/bin/sh
-# Installs Ralph on Linux or macOS, for one user, or takes it out again. `--help` has the options.
+# Installs Ralph on Linux or macOS, for one user, or uninstalls it. `--help` has the options.
 set -eu
 
 # `installers/build` fills this in from RALPH_RELEASE_URL.
 built_in_address=''
 commands='ralph ralph-loop ralph-setup ralph-import ralph-monitor'
-# Lists each installed file with its checksum. A file that does not match is not ours to touch.
+# Lists each installed file with its checksum. A file that does not match is left alone.
 receipt=share/ralph/files.sha256
-# Each of our commands holds this text, and no other tool's does.
+# Each of Ralph's binaries contains this text, which tells it from another tool's.
 signature='Runs a coding agent in a loop until a plan is finished, and trusts only what it measures'
 mark="# added by Ralph's installer"
 
@@ -43,12 +43,12 @@ sum_of() {
   if has sha256sum; then sha256sum <"$1"; else shasum -a 256 <"$1"; fi | cut -c 1-64
 }
 
-# is_listed FOLDER NAME: the file is as the folder's receipt says.
+# is_listed FOLDER NAME: checks that the file matches its checksum in the folder's receipt.
 is_listed() {
   [ -f "$1/$2" ] && [ -f "$1/$receipt" ] && grep -qxF "$(sum_of "$1/$2")  $2" "$1/$receipt"
 }
 
-# is_ours NAME: an update that was cut short leaves commands that no receipt lists.
+# is_ours NAME: also checks the signature, since an update that was cut short leaves unlisted commands.
 is_ours() {
   is_listed "$prefix" "$1" || { [ "${1%/*}" = bin ] && LC_ALL=C grep -qsaF "$signature" "$prefix/$1"; }
 }
@@ -70,7 +70,7 @@ platform() {
   esac
 }
 
-# fetch NAME: from the source into the work folder.
+# fetch NAME: copies or downloads a file from the source into the work folder.
 fetch() {
   case $from in
     *://*)
@@ -177,7 +177,7 @@ check_new_files() {
   done
 }
 
-# remove_file NAME: with the folders of ours that this leaves empty.
+# remove_file NAME: also removes any of Ralph's folders that this leaves empty.
 remove_file() {
   rm -f "$prefix/$1"
   folder=$1
@@ -187,13 +187,13 @@ remove_file() {
   done
 }
 
-# can_hold NAME: its folder is there, and can be written in.
+# can_hold NAME: creates the file's folder, and checks that it is writable.
 can_hold() {
   mkdir -p "$prefix/${1%/*}" 2>/dev/null && [ -w "$prefix/${1%/*}" ]
 }
 
 put_in_place() {
-  # Copied beside their places first, so that a full disk leaves the old install whole.
+  # The files are first copied next to their targets, so that a full disk leaves the old install whole.
   staging=$(mkdir -p "$prefix/bin" 2>/dev/null && mktemp -d "$prefix/bin/.ralph-update-XXXXXX" 2>/dev/null) ||
     fail "cannot write in $prefix. Choose another --prefix"
   cp -R "$new/bin" "$new/share" "$staging/"
@@ -201,7 +201,7 @@ put_in_place() {
   can_hold "$receipt" || fail "cannot write in $prefix/${receipt%/*}. Choose another --prefix. Nothing was installed"
   was=$(! is_ours bin/ralph || "$prefix/bin/ralph" --version 2>/dev/null) || true
   trap '' HUP INT TERM
-  # Until the last move both releases are listed, so that either can be taken out.
+  # Until the last move both releases are listed, so that either can be uninstalled.
   { cat "$prefix/$receipt" 2>/dev/null || true; cat "$new/$receipt"; } >"$staging/both"
   mv -f "$staging/both" "$prefix/$receipt"
   for name in $(listed_in "$prefix"); do
@@ -219,7 +219,7 @@ put_in_place() {
   mv -f "$staging/$receipt" "$prefix/$receipt"
 }
 
-# The commands' folder as a start-up file says it, with no user's name in it.
+# Prints the commands' folder for a shell's start-up file, with $HOME for the home folder.
 written_folder() {
   case $prefix in
     "$HOME"/*) printf '$%s' HOME && rest=${prefix#"$HOME"} ;;

@@ -1,4 +1,4 @@
-//! The benchmark's own program as an instant agent. It notes when each call begins and ends.
+//! An agent that answers at once, played by the benchmark's binary. It logs each call's times.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -8,13 +8,13 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
 
-pub fn act(part: &str, outside: &Path) {
+pub fn act(action: &str, outside: &Path) {
     let now = || UNIX_EPOCH.elapsed().unwrap().as_nanos();
     let began = now();
     io::copy(&mut io::stdin(), &mut io::sink()).unwrap();
-    let name = if part == "slow" { format!("{began}.txt") } else { "work.txt".to_owned() };
+    let name = if action == "slow" { format!("{began}.txt") } else { "work.txt".to_owned() };
     fs::write(name, format!("{began}\n").repeat(10)).unwrap();
-    match part {
+    match action {
         "tick" => {
             let plan = fs::read_to_string("@fix_plan.md").unwrap();
             fs::write("@fix_plan.md", plan.replacen("[ ]", "[x]", 1)).unwrap();
@@ -26,8 +26,8 @@ pub fn act(part: &str, outside: &Path) {
         _ => {}
     }
     let (peak_kb, before) = (ralphs_peak_kb(), now());
-    // Timed here, so that it meets the same tree and the same load as the pause that follows.
-    if part == "tick" {
+    // `git status` is timed here, on the same tree and under the same load as the next pause.
+    if action == "tick" {
         assert!(Command::new("git").arg("status").output().unwrap().status.success());
     }
     let status = now() - before;
@@ -37,19 +37,19 @@ pub fn act(part: &str, outside: &Path) {
     log.write_all(format!("{began} {} {peak_kb} {status}\n", now()).as_bytes()).unwrap();
 }
 
-/// Its parent is the guardian, and that one's is Ralph.
+/// Returns Ralph's peak memory. Ralph is this process's grandparent, with the guardian in between.
 pub fn ralphs_peak_kb() -> String {
     let field = |pid: &str, name: &str| {
-        let about = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        about.split(name).nth(1).unwrap().split_whitespace().next().unwrap().to_owned()
+        let text = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        text.split(name).nth(1).unwrap().split_whitespace().next().unwrap().to_owned()
     };
     field(&field(&field("self", "PPid:"), "PPid:"), "VmHWM:")
 }
 
-/// A recording of the real CLI at work, over and over, with a file's worth of output from each tool.
+/// Repeats a recording of the real CLI up to `bytes`, with a source file as each tool's output.
 pub fn transcript(bytes: usize) -> String {
     let recording = include_str!("../../tests/recordings/claude/tool-write-commit.stdout.jsonl");
-    let output = json!(include_str!("lab.rs"));
+    let output = json!(include_str!("project.rs"));
     let steps: String =
         (recording.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()))
             .filter(|event| event["type"] == "assistant" || event["type"] == "user")

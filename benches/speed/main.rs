@@ -6,11 +6,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod agent;
-mod lab;
+mod project;
 
 use std::time::{Duration, Instant};
 
-use lab::{Lab, median, ms};
+use project::{Project, median, ms};
 use serde_json::json;
 
 type Measure = fn();
@@ -33,7 +33,7 @@ fn main() {
         _ if !cfg!(target_os = "linux") => println!("Skipped: the benchmark reads Linux's /proc."),
         _ => {
             let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
-            let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|it| *it == name);
+            let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|arg| *arg == name);
             MEASURES.iter().filter(|(name, _)| is_chosen(name)).for_each(|(_, measure)| measure());
         }
     }
@@ -45,13 +45,13 @@ enum Target {
 }
 use Target::{AtLeast, AtMost};
 
-fn report(what: &str, figure: f64, target: Target, parts: &str) {
-    let (sign, bound, holds) = match target {
-        AtMost(most) => ("<=", most, figure <= most),
-        AtLeast(least) => (">=", least, figure >= least),
+fn report(what: &str, figure: f64, target: Target, details: &str) {
+    let (sign, bound, is_met) = match target {
+        AtMost(max) => ("<=", max, figure <= max),
+        AtLeast(min) => (">=", min, figure >= min),
     };
-    let verdict = if holds { "holds " } else { "MISSED" };
-    println!("{what:<48} {figure:>6.2} {sign} {bound:<4} {verdict} {parts}");
+    let verdict = if is_met { "holds " } else { "MISSED" };
+    println!("{what:<48} {figure:>6.2} {sign} {bound:<4} {verdict} {details}");
 }
 
 fn ratio(what: &str, (a, b): (Duration, Duration), target: Target) {
@@ -64,19 +64,19 @@ fn checklist(tasks: usize) -> String {
 
 fn stories(count: usize, chained: bool) -> String {
     let story = |n: usize| {
-        let needs: Vec<_> = n.checked_sub(1).filter(|_| chained).into_iter().collect();
+        let needs = if chained && n > 0 { vec![n - 1] } else { vec![] };
         json!({"id": n, "title": format!("Build part {n}"), "dependsOn": needs, "passes": false})
     };
     format!("{:#}", json!({"userStories": (0..count).map(story).collect::<Vec<_>>()}))
 }
 
-fn pause(files: usize, most: f64) {
-    let lab = Lab::new(files, &[("@fix_plan.md", &checklist(100))]);
-    let calls = lab.run("tick", &["--max-loops=60"], 4);
+fn pause(files: usize, max: f64) {
+    let project = Project::new(files, &[("@fix_plan.md", &checklist(100))]);
+    let calls = project.run("tick", &["--max-loops=60"], 4);
     ratio(
         &format!("pause / git status, {files} files"),
         (calls.pause(10..59), calls.git_status(10..59)),
-        AtMost(most),
+        AtMost(max),
     );
     if files <= 100 {
         report("peak memory of that run, MB", calls.peak_mb(59), AtMost(15.0), "");
@@ -85,10 +85,10 @@ fn pause(files: usize, most: f64) {
 
 fn long_run() {
     let [short, long] = [60, 5010].map(|loops| {
-        let lab = Lab::new(100, &[]);
+        let project = Project::new(100, &[]);
         let hook = format!("--hook=exec '{}' peak", std::env::current_exe().unwrap().display());
-        let calls = lab.run("work", &[&format!("--max-loops={loops}"), &hook], 4);
-        (lab, calls)
+        let calls = project.run("work", &[&format!("--max-loops={loops}"), &hook], 4);
+        (project, calls)
     });
     let calls = &long.1;
     ratio(
@@ -103,12 +103,12 @@ fn long_run() {
         AtMost(1.5),
         &format!("{late:.1} MB / {early:.1} MB"),
     );
-    let [late, early] = [&long.0, &short.0].map(Lab::last_peak_mb);
-    let parts = format!("{late:.1} MB / {early:.1} MB");
-    report("the same, once the closing report is written", late / early, AtMost(1.5), &parts);
+    let [late, early] = [&long.0, &short.0].map(Project::last_peak_mb);
+    let details = format!("{late:.1} MB / {early:.1} MB");
+    report("the same, once the closing report is written", late / early, AtMost(1.5), &details);
     for command in ["status", "monitor"] {
         let [late, early] = [&long.0, &short.0]
-            .map(|lab| lab.time(|| lab.ralph("").arg(command).output().unwrap()));
+            .map(|project| project.time(|| project.ralph("").arg(command).output().unwrap()));
         ratio(&format!("ralph {command} after 5,010 loops / after 60"), (late, early), AtMost(1.5));
     }
 }
@@ -117,11 +117,11 @@ fn large_plan() {
     type Plan = fn(usize) -> String;
     let kinds: [(&str, Plan, &str); 2] =
         [("@fix_plan.md", checklist, "tick"), ("prd.json", |count| stories(count, true), "work")];
-    for (name, plan, part) in kinds {
+    for (name, plan, action) in kinds {
         let [large, small] = [5000, 500].map(|tasks| {
-            let lab = Lab::new(100, &[(name, &plan(tasks))]);
-            let reading = lab.time(|| lab.ralph("").arg("tasks").output().unwrap());
-            (reading, lab.run(part, &["--max-loops=12"], 4).pause(1..11))
+            let project = Project::new(100, &[(name, &plan(tasks))]);
+            let reading = project.time(|| project.ralph("").arg("tasks").output().unwrap());
+            (reading, project.run(action, &["--max-loops=12"], 4).pause(1..11))
         });
         ratio(&format!("ralph tasks, 5,000 / 500 in {name}"), (large.0, small.0), AtMost(12.0));
         ratio(&format!("pause, 5,000 / 500 in {name}"), (large.1, small.1), AtMost(12.0));
@@ -129,8 +129,8 @@ fn large_plan() {
 }
 
 fn reading() {
-    let (lab, lines) = (Lab::new(1, &[]), agent::transcript(200 << 20));
-    std::fs::write(lab.outside("transcript"), &lines).unwrap();
+    let (project, lines) = (Project::new(1, &[]), agent::transcript(200 << 20));
+    std::fs::write(project.outside("transcript"), &lines).unwrap();
     let bare = median((0..3).map(|_| {
         let began = Instant::now();
         for line in lines.lines() {
@@ -138,41 +138,41 @@ fn reading() {
         }
         began.elapsed()
     }));
-    let ours = lab.run("talk", &["--max-loops=3"], 4).call();
+    let ours = project.run("talk", &["--max-loops=3"], 4).call();
     ratio("speed of reading / of a bare JSON parse", (bare, ours), AtLeast(0.5));
 }
 
 fn waiting() {
     const WATCHED: Duration = Duration::from_secs(35);
-    let lab = Lab::new(100, &[]);
-    let mut run = lab
+    let project = Project::new(100, &[]);
+    let mut run = project
         .ralph("work")
         .args(["run", "--max-calls-per-hour=1"])
         .stdout(std::process::Stdio::null())
         .spawn()
         .unwrap();
-    while !lab.ralph("").arg("status").output().unwrap().stdout.starts_with(b"waiting") {
+    while !project.ralph("").arg("status").output().unwrap().stdout.starts_with(b"waiting") {
         assert!(run.try_wait().unwrap().is_none());
     }
-    let before = lab::processor_time(run.id());
+    let before = project::cpu_time(run.id());
     std::thread::sleep(WATCHED);
-    let used = lab::processor_time(run.id()) - before;
-    lab.ralph("").arg("stop").output().unwrap();
+    let used = project::cpu_time(run.id()) - before;
+    project.ralph("").arg("stop").output().unwrap();
     run.wait().unwrap();
-    let parts = format!("{} in {}s", ms(used), WATCHED.as_secs());
+    let details = format!("{} in {}s", ms(used), WATCHED.as_secs());
     report(
         "processor use while waiting, %",
         used.div_duration_f64(WATCHED) * 100.0,
         AtMost(0.1),
-        &parts,
+        &details,
     );
 }
 
 fn parallel() {
     let [one, four] = ["--parallel=1", "--parallel=4"].map(|workers| {
-        let lab = Lab::new(100, &[("prd.json", &stories(8, false))]);
+        let project = Project::new(100, &[("prd.json", &stories(8, false))]);
         let began = Instant::now();
-        lab.run("slow", &[workers], 0);
+        project.run("slow", &[workers], 0);
         began.elapsed()
     });
     ratio("eight 3-second stories, one worker / four", (one, four), AtLeast(3.4));

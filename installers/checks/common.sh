@@ -30,7 +30,7 @@ said() {
 
 has_no_files() { [[ -z $(find "$@" ! -type d 2>/dev/null | tee /dev/stderr) ]]; }
 
-# as_user HOME COMMAND...: with nothing of this machine's user in reach.
+# as_user HOME COMMAND...: runs the command without the real user's home or variables.
 as_user() {
   local home=$1
   shift
@@ -38,7 +38,7 @@ as_user() {
   env -i HOME="$home" RALPH_HOME="$scratch/state" TMPDIR="$scratch" PATH=/usr/bin:/bin SHELL=/bin/bash "$@"
 }
 
-# commands_work FOLDER: all five start, and the demo's loop gets to its end.
+# commands_work FOLDER: checks that all five commands start and that the demo completes.
 commands_work() {
   local command
   for command in "${commands[@]}"; do
@@ -69,7 +69,7 @@ serve() {
   fail "the test server did not start"
 }
 
-# make_newer TREE: a program still runs with bytes after its end, and those show an update.
+# make_newer TREE: appends "newer" to each command, which still runs, so that an update shows.
 make_newer() (
   cd "$1" || exit
   printf newer | tee -a bin/* >/dev/null

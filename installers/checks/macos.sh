@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Nothing for macOS can be run here. This reads the packages back with other tools than wrote them.
+# Nothing for macOS can be run here. This reads the packages back with independent tools.
 
 need_packages p7zip-full libarchive-tools file ruby
 

@@ -11,7 +11,7 @@ on_windows() {
 windows() { on_windows wine "$@"; }
 users_path() { windows reg query 'HKCU\Environment' /v PATH; }
 installed_ralphs() { windows uninstaller --list | grep -c Ralph || true; }
-# Wine's own `tasklist` lists nothing, but each Windows process is one of this machine's.
+# Wine's own `tasklist` lists nothing, but each Windows process is also a Linux process.
 is_running() {
   local pid
   for pid in $(pgrep -f "$1"); do grep -qsF "WINEPREFIX=$WINEPREFIX" "/proc/$pid/environ" && return; done
@@ -48,19 +48,19 @@ check 'ralph-loop -MaxLoops 5 finishes a plan' windows cmd /c ralph-loop -MaxLoo
 said claude.cmd && said 'no git repository' && said 'gate red' && said 'and 1 gate passed'
 
 printf -- '- [ ] Hang\r\n' >>@fix_plan.md
-echo '[[{"stray": "../stray{n}"}, {"sleep": 300}]]' >"$agent/script.json"
+echo '[[{"orphan": "../orphan{n}"}, {"sleep": 300}]]' >"$agent/script.json"
 exits 4 'a call times out' windows cmd /c ralph-loop -MaxLoops 1 -LoopTimeout 8 && said 'timed out'
-check 'its grandchild had started' test -f ../stray3.held
+check 'its grandchild had started' test -f ../orphan3.held
 exits 1 'and is gone' is_running agent.exe
 
 check 'a background run starts' windows cmd /c ralph-loop -Background
-check 'its agent is at work' windows 'C:\npm\agent.exe' await ../stray4.held
+check 'its agent is at work' windows 'C:\npm\agent.exe' await ../orphan4.held
 check 'the list of processes shows it' is_running agent.exe
 exits 1 'a second run is refused' windows cmd /c ralph-loop && said 'another run holds this project'
 check 'ralph stop ends it' windows cmd /c ralph stop -Now
 exits 1 'with its agent' is_running agent.exe
 
-exits 130 'Ctrl-C in a console ends a run' on_windows python3 "$OLDPWD/installers/checks/ctrl_c.py" ../stray5.held wine ralph-loop
+exits 130 'Ctrl-C in a console ends a run' on_windows python3 "$OLDPWD/installers/checks/ctrl_c.py" ../orphan5.held wine ralph-loop
 exits 1 'with its agent' is_running agent.exe
 popd >/dev/null || exit
 

@@ -19,12 +19,12 @@ checksums() {
   while read -r name; do echo "$("${sum[@]}" <"$name" | cut -c 1-64)  $name"; done
 }
 
-# with_address SCRIPT: the install script, with the release address filled in.
+# with_address SCRIPT: prints the install script, with the release address filled in.
 with_address() {
   sed -E "s,^(built_in_address=|.BuiltInAddress = )'',\1'$address'," "$1"
 }
 
-# package_tree PLATFORM FOLDER MANAGER: an archive's files, as a package manager's own.
+# package_tree PLATFORM FOLDER MANAGER: copies an archive's files, and marks them as managed.
 package_tree() {
   rm -rf "$2"
   mkdir -p "$2"

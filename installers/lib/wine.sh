@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A Wine prefix of our own. Source it after tools.sh.
 
-# Goes before each start of Wine, whose children inherit it. Debian's Wine reserves no addresses, so
+# A prefix for every Wine command, which children inherit. Debian's Wine reserves no addresses, so
 # now and then a heap placed at random covers one that Windows fixes, and a start fails with error 1359.
 steady='setarch --addr-no-randomize'
 

@@ -24,7 +24,7 @@ class Heap:
         self.blocks: list[bytes] = []
 
     def put(self, block: bytes) -> int:
-        """Gives the block's number. Zero means none, so they count from one."""
+        """Returns the block's number. Zero means no block, so numbers start at one."""
         self.blocks.append(block)
         return len(self.blocks)
 

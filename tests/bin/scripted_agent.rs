@@ -27,9 +27,9 @@ enum Action {
     Run(Vec<String>),
     Sleep(f64),
     /// Takes these actions only if the prompt contains the text.
-    IfTold(String, Vec<Action>),
+    IfPromptHas(String, Vec<Action>),
     /// Leaves a detached process behind, which keeps our output open and runs `hold` on the file.
-    Stray(String),
+    Orphan(String),
     Emit(Value),
     /// Prints these bytes this many times.
     Print(Vec<u8>, usize),
@@ -134,9 +134,11 @@ impl Call {
                     Command::new(&argv[0]).args(args).stdout(io::stderr()).status()?;
                 }
                 Action::Sleep(seconds) => std::thread::sleep(Duration::from_secs_f64(*seconds)),
-                Action::IfTold(text, then) if self.prompt.contains(text) => self.perform(then)?,
-                Action::IfTold(..) => {}
-                Action::Stray(file) => leave_stray(&self.expand(file))?,
+                Action::IfPromptHas(text, then) if self.prompt.contains(text) => {
+                    self.perform(then)?
+                }
+                Action::IfPromptHas(..) => {}
+                Action::Orphan(file) => leave_orphan(&self.expand(file))?,
                 Action::Emit(event) => emit(event)?,
                 Action::Print(bytes, times) => {
                     let mut out = io::BufWriter::new(io::stdout());
@@ -174,7 +176,7 @@ impl Call {
     }
 }
 
-fn leave_stray(file: &str) -> io::Result<()> {
+fn leave_orphan(file: &str) -> io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     #[cfg(windows)]
     {

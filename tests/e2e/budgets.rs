@@ -10,47 +10,47 @@ fn usage_limit(resets_at: u64) -> Value {
 }
 
 #[test]
-fn the_agent_is_handed_what_is_left_of_the_budget() {
-    let scratch = Scratch::new(9, &[task()]);
-    scratch.run("ralph-loop --max-cost 0.5").exits(4).says("ralph-loop --resume --max-cost 1");
+fn the_agent_is_given_the_remaining_budget() {
+    let project = TestProject::new(9, &[task()]);
+    project.run("ralph-loop --max-cost 0.5").exits(4).prints("ralph-loop --resume --max-cost 1");
     assert!(
-        scratch.call(1).contains("--max-budget-usd 0.5 ")
-            && scratch.call(2).contains("--max-budget-usd 0.25 ")
+        project.call(1).contains("--max-budget-usd 0.5 ")
+            && project.call(2).contains("--max-budget-usd 0.25 ")
     );
-    scratch.run("ralph-loop --max-cost 0.5 --resume").exits(4);
-    assert_eq!(scratch.calls(), 2);
-    scratch.run("ralph-loop --max-cost 0.5 --resume --max-cost 1").exits(4);
-    assert_eq!((scratch.calls(), &scratch.status()["cost_usd"]), (4, &json!(1.0)));
+    project.run("ralph-loop --max-cost 0.5 --resume").exits(4);
+    assert_eq!(project.calls(), 2);
+    project.run("ralph-loop --max-cost 0.5 --resume --max-cost 1").exits(4);
+    assert_eq!((project.calls(), &project.status()["cost_usd"]), (4, &json!(1.0)));
 }
 
 #[test]
-fn the_time_limit_cuts_a_call_a_gate_and_a_wait() {
-    let hangs = format!("\"{AGENT}\" hold ../stray");
+fn the_time_limit_interrupts_a_call_a_gate_and_a_wait() {
+    let hangs = format!("\"{AGENT}\" hold ../orphan");
     for (call, settings) in [
         (json!([hang()]), json!({})),
         (task(), json!({"gates": [hangs]})),
         (task(), json!({"max_calls_per_hour": 1})),
     ] {
-        let scratch = Scratch::new(2, &[call]);
-        scratch.configure(settings);
-        scratch.run("ralph-loop --max-runtime 2s").exits(4);
-        assert_eq!(scratch.end_cause(), "max_runtime");
-        assert_eq!(scratch.status()["circuit"]["counts"]["no_progress"], 0);
+        let project = TestProject::new(2, &[call]);
+        project.configure(settings);
+        project.run("ralph-loop --max-runtime 2s").exits(4);
+        assert_eq!(project.end_cause(), "max_runtime");
+        assert_eq!(project.status()["circuit"]["counts"]["no_progress"], 0);
     }
 }
 
 #[test]
 fn the_hourly_limit_warns_then_waits_and_outlives_a_restart() {
-    let scratch = Scratch::new(9, &[task()]);
+    let project = TestProject::new(9, &[task()]);
     for _ in 0..2 {
-        let run = scratch.start("ralph-loop --new -MaxCallsPerHour 5");
-        scratch.await_state("waiting");
-        scratch.run("ralph resume").says("not paused, but waits");
-        scratch.run("ralph stop").exits(0);
-        run.finish().exits(130).says("the hourly limit of 5 calls is reached");
+        let run = project.start("ralph-loop --new -MaxCallsPerHour 5");
+        project.await_state("waiting");
+        project.run("ralph resume").prints("not paused, but waits");
+        project.run("ralph stop").exits(0);
+        run.finish().exits(130).prints("the hourly limit of 5 calls is reached");
     }
     assert_eq!(
-        (scratch.calls(), scratch.read("logs/ralph.log").matches("4 of 5 calls used").count()),
+        (project.calls(), project.read("logs/ralph.log").matches("4 of 5 calls used").count()),
         (5, 1)
     );
 }
@@ -58,23 +58,23 @@ fn the_hourly_limit_warns_then_waits_and_outlives_a_restart() {
 #[test]
 fn a_usage_limit_is_waited_out_and_is_not_a_loop() {
     let resets_at = unix_time() + 3;
-    let scratch = Scratch::new(1, &[usage_limit(resets_at), task()]);
-    scratch.run("ralph-loop -m 1").exits(0);
+    let project = TestProject::new(1, &[usage_limit(resets_at), task()]);
+    project.run("ralph-loop -m 1").exits(0);
     assert!(unix_time() >= resets_at);
 }
 
 #[test]
-fn a_known_usage_limit_holds_other_projects_back_until_the_user_says_to_try() {
+fn a_known_usage_limit_makes_other_projects_wait_until_the_user_resumes() {
     let prose = format!("Claude AI usage limit reached|{}", unix_time() + 7200);
-    let first = Scratch::new(1, &[json!([result(json!({"is_error": true, "result": prose}))])]);
+    let first = TestProject::new(1, &[json!([result(json!({"is_error": true, "result": prose}))])]);
     let _waiting = first.start("ralph-loop");
     first.await_state("waiting");
-    let mut second = Scratch::new(1, &[task()]);
+    let mut second = TestProject::new(1, &[task()]);
     second.home = first.home.clone();
     let run = second.start("ralph-loop");
     second.await_state("waiting");
     assert_eq!(second.calls(), 0);
-    second.run("ralph resume").exits(0).says("cut short");
+    second.run("ralph resume").exits(0).prints("cut short");
     run.finish().exits(0);
 }
 
@@ -82,21 +82,21 @@ fn a_known_usage_limit_holds_other_projects_back_until_the_user_says_to_try() {
 fn max_usage_waits_once_the_account_has_used_that_share() {
     let windows = json!({"seven_day": {"utilization": 0.85, "resetsAt": unix_time() + 7200}});
     let event = json!({"emit": {"type": "rate_limit_event", "rate_limit_info": {"status": "allowed", "unifiedWindows": windows}}});
-    let scratch = Scratch::new(2, &[task_after(&[event])]);
-    let run = scratch.start("ralph-loop --max-usage 80");
-    scratch.await_state("waiting");
-    scratch.run("ralph status").says("85% of its weekly allowance");
+    let project = TestProject::new(2, &[task_after(&[event])]);
+    let run = project.start("ralph-loop --max-usage 80");
+    project.await_state("waiting");
+    project.run("ralph status").prints("85% of its weekly allowance");
     drop(run);
-    scratch.run("ralph-loop --max-usage 90").exits(0);
+    project.run("ralph-loop --max-usage 90").exits(0);
 }
 
 #[test]
-fn wait_on_open_makes_the_trial_in_the_same_start() {
-    let scratch = Scratch::new(1, &[idle(), task()]);
-    scratch
+fn wait_on_open_makes_the_trial_call_without_a_restart() {
+    let project = TestProject::new(1, &[idle(), task()]);
+    project
         .configure(json!({"circuit_breaker": {"max_no_progress_loops": 1, "cooldown_seconds": 1}}));
-    scratch.run("ralph-loop --wait-on-open").exits(0);
-    let trial = &scratch.status()["circuit"]["history"][1];
+    project.run("ralph-loop --wait-on-open").exits(0);
+    let trial = &project.status()["circuit"]["history"][1];
     assert_eq!([&trial["from"], &trial["to"]], ["OPEN", "HALF_OPEN"]);
-    assert!(scratch.call(2).contains("Circuit breaker warning"));
+    assert!(project.call(2).contains("Circuit breaker warning"));
 }

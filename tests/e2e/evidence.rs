@@ -8,23 +8,23 @@ fn writes(path: &str, text: &str) -> Value {
     json!([{"write": [path, text]}, answer(false)])
 }
 
-/// Whether four loops of this call count as progress: the breaker opens after three that do not.
+/// Returns whether four loops of this call count as progress: the breaker opens after three that do not.
 #[track_caller]
-fn is_progress(scratch: &Scratch, call: Value) -> bool {
-    scratch.script(&[call]);
-    scratch.run("ralph-loop --reset-circuit").exits(0);
-    let ran = scratch.run("ralph-loop --new -m 4");
-    let is_stuck = || scratch.status()["circuit"]["counts"]["no_progress"] == 3;
-    assert!(ran.code == 4 || ran.code == 3 && is_stuck(), "{}", ran.text);
-    ran.code == 4
+fn is_progress(project: &TestProject, call: Value) -> bool {
+    project.script(&[call]);
+    project.run("ralph-loop --reset-circuit").exits(0);
+    let output = project.run("ralph-loop --new -m 4");
+    let is_stuck = || project.status()["circuit"]["counts"]["no_progress"] == 3;
+    assert!(output.code == 4 || output.code == 3 && is_stuck(), "{}", output.text);
+    output.code == 4
 }
 
 #[test]
 fn only_new_contents_of_the_projects_own_files_are_progress() {
-    for scratch in [Scratch::new(1, &[]), Scratch::plain(1, &[])] {
-        scratch.write(".gitignore", "cache/\n");
-        assert!(is_progress(&scratch, writes("logs/app.txt", "{n}")));
-        assert!(!is_progress(&scratch, writes("logs/app.txt", "4")));
+    for project in [TestProject::new(1, &[]), TestProject::without_git(1, &[])] {
+        project.write(".gitignore", "cache/\n");
+        assert!(is_progress(&project, writes("logs/app.txt", "{n}")));
+        assert!(!is_progress(&project, writes("logs/app.txt", "4")));
         for left_out in [
             "cache/a",
             "progress.txt",
@@ -33,87 +33,89 @@ fn only_new_contents_of_the_projects_own_files_are_progress() {
             ".ralph/agent/scratchpad.md",
             ".call_count",
         ] {
-            assert!(!is_progress(&scratch, writes(left_out, "{n}")), "{left_out}");
+            assert!(!is_progress(&project, writes(left_out, "{n}")), "{left_out}");
         }
     }
 }
 
 #[test]
 fn the_loop_works_with_no_git_at_all() {
-    let scratch = Scratch::plain(2, &[task()]);
-    let without_git = |line| scratch.spawn(scratch.prepare(line).env("PATH", "")).finish();
-    without_git("ralph-loop").exits(0).says("no git repository");
-    without_git("ralph diff 2").exits(0).says("+part 2");
-    without_git("ralph rollback 0").exits(1).says("needs git");
+    let project = TestProject::without_git(2, &[task()]);
+    let without_git = |line| project.run_with(line, "PATH", "");
+    without_git("ralph-loop").exits(0).prints("no git repository");
+    without_git("ralph diff 2").exits(0).prints("+part 2");
+    without_git("ralph rollback 0").exits(1).prints("needs git");
 }
 
 #[cfg(feature = "git-tests")]
 #[test]
 fn the_loop_works_in_a_subfolder_and_before_the_first_commit() {
-    let scratch = Scratch::plain(1, &[]);
-    scratch.git("init -q ..");
-    assert!(is_progress(&scratch, writes("a", "{n}")));
-    assert!(!is_progress(&scratch, writes("../elsewhere", "{n}")));
-    put(&scratch.outside(".gitignore"), "*\n");
-    assert!(is_progress(&scratch, writes("a", "{n}")), "in a folder that its repository ignores");
+    let project = TestProject::without_git(1, &[]);
+    project.git("init -q ..");
+    assert!(is_progress(&project, writes("a", "{n}")));
+    assert!(!is_progress(&project, writes("../elsewhere", "{n}")));
+    write_file(&project.outside(".gitignore"), "*\n");
+    assert!(is_progress(&project, writes("a", "{n}")), "in a folder that its repository ignores");
 }
 
 #[cfg(feature = "git-tests")]
 #[test]
 fn work_is_seen_in_nested_repositories_and_in_files_assumed_unchanged() {
-    let scratch = Scratch::new(1, &[]);
-    scratch.write("hidden", "0");
-    scratch.write("linked/a", "0");
+    let project = TestProject::new(1, &[]);
+    project.write("hidden", "0");
+    project.write("linked/a", "0");
     for args in ["-C linked init -q", "-C linked add a", "-C linked commit -qm a"] {
-        scratch.git(args);
+        project.git(args);
     }
-    scratch.commit();
-    scratch.git("update-index --assume-unchanged hidden");
-    scratch.git("init -q fresh");
+    project.commit();
+    project.git("update-index --assume-unchanged hidden");
+    project.git("init -q fresh");
     for path in ["hidden", "linked/a", "fresh/a"] {
-        assert!(is_progress(&scratch, writes(path, "{n}")), "{path}");
+        assert!(is_progress(&project, writes(path, "{n}")), "{path}");
     }
-    assert!(!is_progress(&scratch, idle()));
+    assert!(!is_progress(&project, idle()));
 }
 
 #[cfg(feature = "git-tests")]
 #[test]
 fn snapshots_leave_the_users_repository_as_it_was() {
-    let scratch = Scratch::new(2, &[task()]);
-    scratch.write("staged", "a");
-    scratch.git("add staged");
+    let project = TestProject::new(2, &[task()]);
+    project.write("staged", "a");
+    project.git("add staged");
     let repository = || {
         (
-            std::fs::read(scratch.project.join(".git/index")).unwrap(),
-            scratch.git("count-objects"),
-            scratch.git("show-ref"),
+            std::fs::read(project.root.join(".git/index")).unwrap(),
+            project.git("count-objects"),
+            project.git("show-ref"),
         )
     };
     let before = repository();
-    scratch.run("ralph-loop").exits(0);
+    project.run("ralph-loop").exits(0);
     assert!(before == repository());
 }
 
 #[test]
 fn a_red_gate_blocks_completion_and_its_output_reaches_the_next_prompt() {
-    let mend = json!([{"if_told": ["FAILED total.txt", [{"write": ["total.txt", "right"]}]]}, answer(true)]);
-    let scratch = Scratch::new(1, &[task(), mend]);
-    scratch.configure(json!({"gates": [{"name": "total", "run": expects("total.txt", "right")}]}));
-    scratch.run("ralph-loop").exits(0);
-    assert_eq!(scratch.per_call("gates"), json!(["red", "green"]));
-    scratch.write("total.txt", "wrong");
-    scratch.run("ralph-loop").exits(0);
-    assert_eq!(scratch.calls(), 3, "a finished plan is checked again at a start");
+    let fix = json!([{"if_prompt_has": ["FAILED total.txt", [{"write": ["total.txt", "right"]}]]}, answer(true)]);
+    let project = TestProject::new(1, &[task(), fix]);
+    project.configure(
+        json!({"gates": [{"name": "total", "run": gate_expecting("total.txt", "right")}]}),
+    );
+    project.run("ralph-loop").exits(0);
+    assert_eq!(project.per_call("gates"), json!(["red", "green"]));
+    project.write("total.txt", "wrong");
+    project.run("ralph-loop").exits(0);
+    assert_eq!(project.calls(), 3, "a finished plan is checked again at a start");
 }
 
 #[cfg(unix)]
 #[test]
 fn a_report_that_a_gate_rewrites_is_not_progress_but_a_formatted_file_is() {
-    let scratch = Scratch::new(1, &[]);
-    scratch.configure(json!({"gates": ["echo run $$ > report; touch code; tr -s ' ' < code > tidy; mv tidy code"]}));
-    scratch.write("code", "");
-    assert!(!is_progress(&scratch, writes("report", "run x{n}")));
-    assert!(is_progress(&scratch, writes("code", "let   value{n}")));
+    let project = TestProject::new(1, &[]);
+    project.configure(json!({"gates": ["echo run $$ > report; touch code; tr -s ' ' < code > tidy; mv tidy code"]}));
+    project.write("code", "");
+    assert!(!is_progress(&project, writes("report", "run x{n}")));
+    assert!(is_progress(&project, writes("code", "let   value{n}")));
 }
 
 #[cfg(unix)]
@@ -123,36 +125,33 @@ fn a_check_that_the_project_gains_becomes_a_gate_and_cannot_be_deleted() {
         json!({"write": ["Makefile", "test:\n\tfalse\n"]}),
         json!({"write": ["go.mod", ""]}),
     ]);
-    let scratch = Scratch::plain(1, &[gains, json!([{"remove": "Makefile"}, answer(true)])]);
-    let make = scratch.outside("bin/make");
-    put(&make, "#!/bin/sh\nexit 2\n");
-    std::fs::set_permissions(&make, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    let ran = scratch
-        .spawn(scratch.prepare("ralph-loop -m 2").env("PATH", scratch.outside("bin")))
-        .finish();
-    ran.exits(4).says("go is not installed").says("`make test` was removed");
-    assert_eq!(scratch.report()["red_gates"][0]["name"], "make test");
+    let project =
+        TestProject::without_git(1, &[gains, json!([{"remove": "Makefile"}, answer(true)])]);
+    write_script(&project.outside("bin/make"), "exit 2");
+    let output = project.run_with("ralph-loop -m 2", "PATH", project.outside("bin"));
+    output.exits(4).prints("go is not installed").prints("`make test` was removed");
+    assert_eq!(project.report()["red_gates"][0]["name"], "make test");
 }
 
 #[test]
 fn a_dropped_task_is_named_until_it_is_back() {
     let drops = json!([work(), {"write": [PLAN, "- [x] Part 1\n"]}, answer(true)]);
-    let scratch = Scratch::new(2, &[drops, json!([answer(true)])]);
-    scratch.run("ralph-loop").exits(3).says("dropped from the plan: Part 2");
-    assert!(scratch.call(2).contains("as required tasks:\n- Part 2"));
-    scratch.write(PLAN, "- [x] Part 1\n- [x] Part 2\n");
-    scratch.run("ralph-loop").exits(0);
+    let project = TestProject::new(2, &[drops, json!([answer(true)])]);
+    project.run("ralph-loop").exits(3).prints("dropped from the plan: Part 2");
+    assert!(project.call(2).contains("as required tasks:\n- Part 2"));
+    project.write(PLAN, "- [x] Part 1\n- [x] Part 2\n");
+    project.run("ralph-loop").exits(0);
 }
 
 #[test]
 fn with_no_plan_the_users_promise_ends_the_run() {
-    let scratch = Scratch::plain(
+    let project = TestProject::without_git(
         0,
         &[
             json!([work(), result(json!({"result": "Not SHIPPED yet."}))]),
             json!([result(json!({"result": "ok\nSHIPPED"}))]),
         ],
     );
-    scratch.run("ralph-loop -c SHIPPED").exits(0);
-    assert_eq!(scratch.status()["loop"], 2);
+    project.run("ralph-loop -c SHIPPED").exits(0);
+    assert_eq!(project.status()["loop"], 2);
 }

@@ -1,5 +1,5 @@
 //! A failure is transient, the task's or the set-up's, and its kind decides what happens.
-//! Also what counts as cost and as progress where a call does not say.
+//! Also what counts as cost and as progress when a call does not report them.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::scratch::*;
 use crate::stories::hook;
 
 #[track_caller]
-fn assert_one_call_was_enough(project: &Project) {
+fn assert_one_call_was_enough(project: &ModeProject) {
     assert_eq!((project.calls(), &*project.committed("src/part_1.txt")), (1, "part 1\n"));
 }
 
@@ -21,14 +21,14 @@ fn an_index_lock_that_is_held_for_some_seconds_is_waited_for() {
         let run = project.start_loop("");
         eventually("the lock is taken", || project.has(".git/index.lock"));
         std::thread::sleep(Duration::from_secs(3));
-        std::fs::remove_file(project.project.join(".git/index.lock")).unwrap();
+        std::fs::remove_file(project.root.join(".git/index.lock")).unwrap();
         run.finish().exits(0);
         assert_one_call_was_enough(&project);
     });
 }
 
 #[test]
-fn a_worker_outlasts_a_set_up_that_fails_once_and_a_stale_lock_in_its_worktree() {
+fn a_worker_survives_a_set_up_that_fails_once_and_a_stale_lock_in_its_worktree() {
     let settings = json!({"worktree_setup": r#"! mkdir "$OUTSIDE/failed""#});
     let lock = r#"touch "$(git rev-parse --git-path index.lock)""#;
     let project = Mode::Worker.project(1, settings, &[lock]);
@@ -44,9 +44,9 @@ fn an_agent_that_is_missing_for_a_moment_is_tried_again() {
         let project = mode.project(2, json!({"retry_delay_seconds": 1}), &calls);
         let agent = project.outside("agent");
         std::os::unix::fs::symlink(AGENT, &agent).unwrap();
-        let words = json!([agent, "play", project.outside("script.json")]);
+        let argv = json!([agent, "play", project.outside("script.json")]);
         let run =
-            project.spawn(project.loop_command("").env("RALPH_AGENT_COMMAND", words.to_string()));
+            project.spawn(project.loop_command("").env("RALPH_AGENT_COMMAND", argv.to_string()));
         eventually("Ralph misses the agent", || {
             let journal = || std::fs::read_to_string(project.journal(1));
             project.calls() == 1 && journal().unwrap().contains("is missing")
@@ -69,11 +69,11 @@ fn a_file_name_that_is_not_utf8_does_not_stop_the_run() {
     });
 }
 
-/// More starts than it takes refuted claims to park a story.
+/// Starts four times: if the failure counted as a refuted claim, three would park the story.
 #[track_caller]
-fn assert_each_start_stops(project: &Project, advice: &str) {
+fn assert_each_start_stops(project: &ModeProject, advice: &str) {
     for _ in 0..4 {
-        project.run_loop("").exits(1).says(advice);
+        project.run_loop("").exits(1).prints(advice);
     }
     assert_eq!(project.git("for-each-ref refs/ralph/parked"), "");
     assert_lacks(&project.git("log --format=%s main"), "Part 1");
@@ -106,20 +106,20 @@ fn a_signing_failure_stops_the_run_and_loses_nothing() {
 }
 
 #[test]
-fn a_project_whose_folder_has_moved_stops_the_run_and_is_not_made_again() {
+fn a_project_whose_folder_has_moved_stops_the_run_and_is_not_recreated() {
     in_each_mode(|mode| {
         let project = mode.project(2, json!({}), &[r#"mv "$CHECKOUT" "$OUTSIDE/moved""#]);
-        project.run_loop("").exits(1).says("the project's folder");
-        assert_eq!((project.calls(), project.project.exists()), (1, false));
+        project.run_loop("").exits(1).prints("the project's folder");
+        assert_eq!((project.calls(), project.root.exists()), (1, false));
     });
 }
 
 #[test]
-fn calls_that_give_no_cost_count_against_the_budget_as_an_estimate() {
+fn calls_that_report_no_cost_count_against_the_budget_as_an_estimate() {
     in_each_mode(|mode| {
         let project = mode.project(1, json!({}), &[]);
         project.script(&[json!([work(), result(json!({"result": "Worked."}))])]);
-        project.run_loop("--max-cost 8").exits(4).says("estimated");
+        project.run_loop("--max-cost 8").exits(4).prints("estimated");
         let status = project.status();
         assert_eq!([&status["cost_usd"], &status["estimated_cost_usd"]], [0.0, 8.0]);
         assert!((2..=4).contains(&project.calls()), "{} calls", project.calls());

@@ -6,12 +6,12 @@ use crate::modes::*;
 use crate::scratch::*;
 use crate::stories::hook;
 
-const HANG: &str = r#""$AGENT" hold "$OUTSIDE/stray""#;
+const HANG: &str = r#""$AGENT" hold "$OUTSIDE/orphan""#;
 
 #[track_caller]
-fn assert_nothing_is_left(project: &Project) {
-    assert!(!project.stray_is_alive());
-    let files = files_under(&project.project.join(".git"));
+fn assert_nothing_is_left(project: &ModeProject) {
+    assert!(!project.orphan_is_alive());
+    let files = files_under(&project.root.join(".git"));
     assert_eq!(files.iter().find(|path| path.ends_with("index.lock")), None);
 }
 
@@ -33,7 +33,7 @@ fn a_stop_during_a_hook_leaves_no_lock_and_the_next_start_commits() {
         let project = mode.project(1, json!({}), &[""]);
         hook(&project, "pre-commit", &once(&format!("trap '' INT TERM; {HANG}")));
         let run = project.start_loop("");
-        project.await_stray();
+        project.await_orphan();
         project.run("ralph stop --now").exits(0);
         run.finish().exits(130);
         assert_nothing_is_left(&project);
@@ -46,7 +46,7 @@ fn a_stop_during_a_hook_leaves_no_lock_and_the_next_start_commits() {
 fn what_a_hook_leaves_running_is_ended() {
     in_each_mode(|mode| {
         let project = mode.project(1, json!({}), &[""]);
-        let leave = format!(r#"({HANG} &); "$AGENT" await "$OUTSIDE/stray.held""#);
+        let leave = format!(r#"({HANG} &); "$AGENT" await "$OUTSIDE/orphan.held""#);
         let name = if mode == Mode::Worker { "post-merge" } else { "post-commit" };
         hook(&project, name, &once(&leave));
         project.run_loop("").exits(0);
@@ -61,9 +61,8 @@ fn hooks_in_an_ignored_folder_run_as_husky_installs_them() {
         project.write(".husky/pre-commit", "test -f LICENCE || ! echo needs a licence\n");
         project.write(".husky/_/.gitignore", "*\n");
         project.commit();
-        let shim = "#!/bin/sh\nsh -e \"$(dirname \"$(dirname \"$0\")\")/pre-commit\"\n";
-        project.write(".husky/_/pre-commit", shim);
-        set_mode(&project.project.join(".husky/_/pre-commit"), 0o755);
+        let shim = r#"sh -e "$(dirname "$(dirname "$0")")/pre-commit""#;
+        write_script(&project.root.join(".husky/_/pre-commit"), shim);
         project.git("config core.hooksPath .husky/_");
         project.run_loop("").exits(0);
         assert!(project.call(2).contains("needs a licence"));
@@ -78,11 +77,11 @@ fn a_rollback_that_is_cut_off_can_be_typed_again_and_undone() {
             let project = mode.project(1, json!({}), &["echo new >notes.txt"]);
             project.run_loop("").exits(0);
             project.write(".git/info/attributes", "notes.txt filter=slow\n");
-            let filter = format!("mkdir ../once && '{AGENT}' hold ../stray; cat");
+            let filter = format!("mkdir ../once && '{AGENT}' hold ../orphan; cat");
             let mut config = project.command("git");
-            project.spawn(config.args(["config", "filter.slow.smudge", &filter])).finish().exits(0);
+            project.run_command(config.args(["config", "filter.slow.smudge", &filter])).exits(0);
             let rollback = project.start("ralph rollback 0");
-            project.await_stray();
+            project.await_orphan();
             rollback.signal(signal);
             assert_ne!(rollback.finish().code, 0);
             project.run("ralph rollback 0").exits(0);

@@ -1,12 +1,11 @@
 //! The same project as a checklist, as stories, and as stories for workers. Ralph commits in each.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::scratch::*;
-use crate::stories::{claim, project};
+use crate::stories::{claim, story_project};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -36,11 +35,11 @@ impl Mode {
         if self == Self::Checklist { PLAN } else { "prd.json" }
     }
 
-    /// Tasks "Part 1" and so on, to be done in order, on `main` with an empty remote. Each call
-    /// runs its shell script, writes `src/part_<call>.txt`, and says that a task is done.
-    pub fn project(self, tasks: usize, settings: Value, calls: &[&str]) -> Project {
+    /// A project on `main` with an empty remote, and tasks "Part 1" and so on to do in order. Each
+    /// call runs its shell script, writes `src/part_<call>.txt`, and says that a task is done.
+    pub fn project(self, tasks: usize, settings: Value, calls: &[&str]) -> ModeProject {
         let story = |n: usize| {
-            let needs = Vec::from_iter((n > 1).then(|| format!("S{}", n - 1)));
+            let needs = if n > 1 { vec![format!("S{}", n - 1)] } else { vec![] };
             json!({"id": format!("S{n}"), "title": format!("Part {n}"), "dependsOn": needs, "passes": false})
         };
         let call = |script: &&str| match self {
@@ -48,46 +47,46 @@ impl Mode {
             _ => json!([shell(script), work(), claim()]),
         };
         let calls: Vec<_> = calls.iter().map(call).collect();
-        let scratch = match self {
-            Self::Checklist => Scratch::plain(tasks, &calls),
-            _ => project("prd.json", &(1..=tasks).map(story).collect(), &calls),
+        let project = match self {
+            Self::Checklist => TestProject::without_git(tasks, &calls),
+            _ => story_project("prd.json", &(1..=tasks).map(story).collect(), &calls),
         };
         if self == Self::Checklist {
-            scratch.git("init -q -b main");
+            project.git("init -q -b main");
         }
-        scratch.configure(settings);
-        scratch.write("notes.txt", "old\n");
-        scratch.commit();
-        scratch.git("init -q --bare -b main ../remote");
-        scratch.git(&format!("remote add origin {}", scratch.outside("remote").display()));
-        Project { scratch, mode: self }
+        project.configure(settings);
+        project.write("notes.txt", "old\n");
+        project.commit();
+        project.git("init -q --bare -b main ../remote");
+        project.git(&format!("remote add origin {}", project.outside("remote").display()));
+        ModeProject { project, mode: self }
     }
 }
 
-pub struct Project {
-    scratch: Scratch,
+pub struct ModeProject {
+    project: TestProject,
     mode: Mode,
 }
 
-impl std::ops::Deref for Project {
-    type Target = Scratch;
+impl std::ops::Deref for ModeProject {
+    type Target = TestProject;
 
-    fn deref(&self) -> &Scratch {
-        &self.scratch
+    fn deref(&self) -> &TestProject {
+        &self.project
     }
 }
 
-impl Project {
+impl ModeProject {
     /// Calls, gates and hooks find the user's folder in `$CHECKOUT`, the folder around it in
     /// `$OUTSIDE`, and the scripted agent in `$AGENT`.
     pub fn loop_command(&self, flags: &str) -> Command {
-        let own = match self.mode {
+        let mode_flags = match self.mode {
             Mode::Checklist => " --commit",
             Mode::Story => "",
             Mode::Worker => " --parallel 2",
         };
-        let mut command = self.prepare(format!("ralph-loop{own} {flags}").trim_end());
-        command.env("CHECKOUT", &self.project).env("OUTSIDE", self.outside(""));
+        let mut command = self.prepare(format!("ralph-loop{mode_flags} {flags}").trim_end());
+        command.env("CHECKOUT", &self.root).env("OUTSIDE", self.outside(""));
         command.env("AGENT", AGENT);
         command
     }
@@ -96,16 +95,17 @@ impl Project {
         self.spawn(&mut self.loop_command(flags))
     }
 
-    pub fn run_loop(&self, flags: &str) -> Ran {
+    pub fn run_loop(&self, flags: &str) -> Output {
         self.start_loop(flags).finish()
     }
 
-    /// Does this in a pause after the first call, whose script must be `HELD`.
-    pub fn run_with_pause(&self, flags: &str, meanwhile: impl FnOnce()) -> Ran {
+    /// Runs the loop, and calls `meanwhile` in a pause after the first call, whose script must be
+    /// `WAIT_FOR_GO`.
+    pub fn run_with_pause(&self, flags: &str, meanwhile: impl FnOnce()) -> Output {
         let run = self.start_loop(flags);
         eventually("the first call", || self.calls() == 1);
         self.run("ralph pause").exits(0);
-        put(&self.outside("go"), "");
+        write_file(&self.outside("go"), "");
         self.await_state("paused");
         meanwhile();
         self.run("ralph resume").exits(0);
@@ -126,7 +126,8 @@ impl Project {
     }
 }
 
-pub const HELD: &str = r#""$AGENT" await "$OUTSIDE/go""#;
+/// A script that waits until the test creates the file `go`.
+pub const WAIT_FOR_GO: &str = r#""$AGENT" await "$OUTSIDE/go""#;
 
 pub fn shell(script: &str) -> Value {
     json!({"run": ["sh", "-c", script]})
@@ -135,18 +136,4 @@ pub fn shell(script: &str) -> Value {
 /// A gate or a hook that passes, and runs the script the first time that it sees the agent's work.
 pub fn once(script: &str) -> String {
     format!(r#"if [ -f src/part_1.txt ] && mkdir "$OUTSIDE/once" 2>/dev/null; then {script}; fi"#)
-}
-
-pub fn set_mode(path: &Path, mode: u32) {
-    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)).unwrap();
-}
-
-pub fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).build();
-    walk.flatten().map(|entry| entry.into_path()).filter(|path| path.is_file()).collect()
-}
-
-#[track_caller]
-pub fn assert_lacks(text: &str, words: &str) {
-    assert!(!text.contains(words), "{words:?} in:\n{text}");
 }

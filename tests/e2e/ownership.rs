@@ -9,13 +9,13 @@ use crate::scratch::*;
 
 const USERS_FILES: [&str; 3] = ["notes.txt", "draft.txt", "staged.txt"];
 
-fn edit_as_the_user(project: &Project) {
+fn edit_as_the_user(project: &ModeProject) {
     USERS_FILES.iter().for_each(|name| project.write(name, "by-hand\n"));
     project.git("add staged.txt");
 }
 
 #[track_caller]
-fn assert_users_edits_are_untouched(project: &Project) {
+fn assert_users_edits_are_untouched(project: &ModeProject) {
     assert_eq!(USERS_FILES.map(|name| project.read(name)), ["by-hand\n"; 3]);
     assert_eq!(project.git("status --porcelain"), " M notes.txt\nA  staged.txt\n?? draft.txt\n");
     assert_lacks(&(project.history() + &project.pushed()), "by-hand");
@@ -24,7 +24,7 @@ fn assert_users_edits_are_untouched(project: &Project) {
 #[test]
 fn what_the_user_does_in_a_pause_is_not_committed_or_pushed() {
     in_each_mode(|mode| {
-        let project = mode.project(2, json!({"gates": ["true"]}), &[HELD]);
+        let project = mode.project(2, json!({"gates": ["true"]}), &[WAIT_FOR_GO]);
         project.run_with_pause("--push", || edit_as_the_user(&project)).exits(0);
         assert!(project.pushed().contains("+part 2"));
         assert_users_edits_are_untouched(&project);
@@ -34,7 +34,7 @@ fn what_the_user_does_in_a_pause_is_not_committed_or_pushed() {
 #[test]
 fn what_the_user_does_in_a_pause_is_not_parked() {
     in_modes(&[Mode::Story, Mode::Worker], |mode| {
-        let project = mode.project(1, json!({"gates": ["test ! -d src"]}), &[HELD]);
+        let project = mode.project(1, json!({"gates": ["test ! -d src"]}), &[WAIT_FOR_GO]);
         project.run_with_pause("", || edit_as_the_user(&project)).exits(3);
         assert!(project.history().contains("+part 2") && !project.has("src/part_2.txt"));
         assert_users_edits_are_untouched(&project);
@@ -43,11 +43,11 @@ fn what_the_user_does_in_a_pause_is_not_parked() {
 
 #[test]
 fn what_the_user_does_while_a_worker_runs_is_not_committed_or_pushed() {
-    let project = Mode::Worker.project(2, json!({"gates": ["true"]}), &[HELD]);
+    let project = Mode::Worker.project(2, json!({"gates": ["true"]}), &[WAIT_FOR_GO]);
     let run = project.start_loop("--push");
     eventually("the first call", || project.calls() == 1);
     edit_as_the_user(&project);
-    put(&project.outside("go"), "");
+    write_file(&project.outside("go"), "");
     run.finish().exits(0);
     assert!(project.pushed().contains("+part 2"));
     assert_users_edits_are_untouched(&project);
@@ -70,7 +70,7 @@ fn a_file_that_was_ignored_at_the_start_stays_out_whatever_happens_to_the_rules(
 }
 
 #[test]
-fn a_new_file_named_as_secrets_are_is_named_and_left_out_unless_it_is_allowed() {
+fn a_new_file_with_a_secrets_name_is_reported_and_left_out_unless_it_is_allowed() {
     let secret = [".env", ".env.local", ".netrc", "a.pem", "b.key", "c.p12", "id_rsa_old"];
     let harmless = "web/.env.example\nweb/.env.sample\nweb/.env.template\nweb/test.pem\n";
     in_each_mode(|mode| {
@@ -80,8 +80,8 @@ fn a_new_file_named_as_secrets_are_is_named_and_left_out_unless_it_is_allowed() 
             secret.join(" ")
         );
         let project = mode.project(1, json!({"commit_allowed_files": ["test.pem"]}), &[&make]);
-        let ran = project.run_loop("").exits(0).says("commit_allowed_files");
-        secret.iter().fold(ran, |ran, name| ran.says(&format!("web/{name}")));
+        let output = project.run_loop("").exits(0).prints("commit_allowed_files");
+        secret.iter().fold(output, |output, name| output.prints(&format!("web/{name}")));
         assert_eq!(project.git("ls-tree -r --name-only main web"), harmless);
     });
 }
@@ -91,7 +91,7 @@ fn a_secret_that_the_agent_commits_itself_is_not_pushed_until_it_is_allowed() {
     in_each_mode(|mode| {
         let leak = "echo hunter2 >.env; git add .env; git commit -qm Configure";
         let project = mode.project(2, json!({}), &[leak, ""]);
-        project.run_loop("--push -m 1").exits(4).says(".env");
+        project.run_loop("--push -m 1").exits(4).prints(".env");
         project.run_loop("--push").exits(0);
         assert_lacks(&project.pushed(), "hunter2");
         // A worker's own commits are not merged as they are, so the rest of its work can go out.
@@ -110,9 +110,9 @@ fn restored_files_keep_their_mode() {
         let by_gate = mode.project(1, json!({"gates": [once(&remove)]}), &[""]);
         let by_agent = mode.project(1, json!({}), &[&remove, ""]);
         for project in [by_gate, by_agent] {
-            let path = project.project.join(SETTINGS);
+            let path = project.root.join(SETTINGS);
             set_mode(&path, 0o640);
-            project.run_loop("").exits(0).says("restored");
+            project.run_loop("").exits(0).prints("restored");
             assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);
         }
     });

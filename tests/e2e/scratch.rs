@@ -1,5 +1,6 @@
 //! A throwaway project with a home of its own, and shorthand for the scripted agent's actions.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -21,19 +22,19 @@ pub const RALPH: &str = binary!("CARGO_BIN_EXE_ralph");
 pub const AGENT: &str = binary!("CARGO_BIN_EXE_scripted-agent");
 pub const PLAN: &str = "@fix_plan.md";
 
-pub struct Scratch {
+pub struct TestProject {
     folder: tempfile::TempDir,
-    pub project: PathBuf,
+    pub root: PathBuf,
     pub home: PathBuf,
 }
 
-pub struct Ran {
+pub struct Output {
     pub code: i32,
     /// Standard output, then standard error.
     pub text: String,
 }
 
-impl Ran {
+impl Output {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{}", self.text);
@@ -41,8 +42,14 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn says(self, words: &str) -> Self {
-        assert!(self.text.contains(words), "no {words:?} in:\n{}", self.text);
+    pub fn prints(self, part: &str) -> Self {
+        assert!(self.text.contains(part), "no {part:?} in:\n{}", self.text);
+        self
+    }
+
+    #[track_caller]
+    pub fn omits(self, part: &str) -> Self {
+        assert_lacks(&self.text, part);
         self
     }
 
@@ -52,17 +59,20 @@ impl Ran {
     }
 }
 
-/// A run in the background of a test. It is killed if the test ends first.
+/// A command that runs in the background of a test. It is killed if the test ends first.
 pub struct Running {
     pub child: Child,
     output: PathBuf,
 }
 
 impl Running {
-    pub fn finish(mut self) -> Ran {
+    pub fn finish(mut self) -> Output {
         eventually("the command ends", || self.child.try_wait().unwrap().is_some());
         let code = self.child.wait().unwrap().code().unwrap_or(-1);
-        Ran { code, text: String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into_owned() }
+        Output {
+            code,
+            text: String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into_owned(),
+        }
     }
 
     #[cfg(unix)]
@@ -86,49 +96,48 @@ pub fn signal(pid: u32, name: &str) {
 }
 
 #[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
-    while !holds() {
+    while !condition() {
         assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(15));
     }
 }
 
-impl Scratch {
+impl TestProject {
     /// An empty folder, whose path has a space and Chinese in it.
     pub fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let scratch = Self {
-            project: folder.path().join("my 项目"),
-            home: folder.path().join("home"),
-            folder,
-        };
-        fs::create_dir(&scratch.project).unwrap();
-        put(
-            &scratch.home.join(".gitconfig"),
+        let project =
+            Self {
+                root: folder.path().join("my 项目"), home: folder.path().join("home"), folder
+            };
+        fs::create_dir(&project.root).unwrap();
+        write_file(
+            &project.home.join(".gitconfig"),
             "[user]\nname = Test\nemail = test@example.invalid\n",
         );
-        scratch
+        project
     }
 
     /// A project with no repository.
-    pub fn plain(tasks: usize, calls: &[Value]) -> Self {
-        let scratch = Self::empty();
-        scratch.write("PROMPT.md", "Build the notes app.\n");
-        scratch.write(PLAN, &(1..=tasks).map(|n| format!("- [ ] Part {n}\n")).collect::<String>());
-        scratch.configure(json!({}));
-        scratch.script(calls);
-        scratch
+    pub fn without_git(tasks: usize, calls: &[Value]) -> Self {
+        let project = Self::empty();
+        project.write("PROMPT.md", "Build the notes app.\n");
+        project.write(PLAN, &(1..=tasks).map(|n| format!("- [ ] Part {n}\n")).collect::<String>());
+        project.configure(json!({}));
+        project.script(calls);
+        project
     }
 
-    /// In a repository, unless the tests are built for a system with no git.
+    /// A project in a repository, unless the tests are built for a system with no git.
     pub fn new(tasks: usize, calls: &[Value]) -> Self {
-        let scratch = Self::plain(tasks, calls);
+        let project = Self::without_git(tasks, calls);
         if cfg!(feature = "git-tests") {
-            scratch.git("init -q");
-            scratch.commit();
+            project.git("init -q");
+            project.commit();
         }
-        scratch
+        project
     }
 
     pub fn commit(&self) {
@@ -137,7 +146,7 @@ impl Scratch {
     }
 
     pub fn script(&self, calls: &[Value]) {
-        put(&self.outside("script.json"), &json!(calls).to_string());
+        write_file(&self.outside("script.json"), &json!(calls).to_string());
     }
 
     pub fn configure(&self, mut settings: Value) {
@@ -147,27 +156,28 @@ impl Scratch {
         self.write(".ralph_config.json", &format!("{settings:#}"));
     }
 
+    /// A path in the folder that contains the project and the home.
     pub fn outside(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, text: &str) {
-        put(&self.project.join(name), text);
+        write_file(&self.root.join(name), text);
     }
 
     #[track_caller]
     pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.project.join(name)).unwrap()
+        fs::read_to_string(self.root.join(name)).unwrap()
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.project.join(name).exists()
+        self.root.join(name).exists()
     }
 
-    /// Nothing of this machine's user is in reach, and the agent is named by its full path.
+    /// Returns a command that cannot see the real user's home, variables or agent.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.project).env_clear().stdin(Stdio::null());
+        command.current_dir(&self.root).env_clear().stdin(Stdio::null());
         let needed = ["PATH", "PATHEXT", "SystemRoot", "ComSpec", "TEMP", "TMP"];
         command.envs(needed.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs([
@@ -185,7 +195,7 @@ impl Scratch {
         command
     }
 
-    /// `line` is one of our commands with its arguments; `~` stands for a space inside one.
+    /// `line` is one of Ralph's commands with its arguments. In an argument, `~` stands for a space.
     pub fn prepare(&self, line: &str) -> Command {
         let mut words = line.split(' ');
         let program = Path::new(RALPH).with_file_name(words.next().unwrap());
@@ -207,13 +217,27 @@ impl Scratch {
         self.spawn(&mut self.prepare(line))
     }
 
-    pub fn run(&self, line: &str) -> Ran {
+    pub fn run(&self, line: &str) -> Output {
         self.start(line).finish()
+    }
+
+    pub fn run_command(&self, command: &mut Command) -> Output {
+        self.spawn(command).finish()
+    }
+
+    /// Runs the line with one more environment variable.
+    pub fn run_with(&self, line: &str, name: &str, value: impl AsRef<OsStr>) -> Output {
+        self.run_command(self.prepare(line).env(name, value))
+    }
+
+    /// Runs the line in a subfolder of the project.
+    pub fn run_in(&self, folder: &str, line: &str) -> Output {
+        self.run_command(self.prepare(line).current_dir(self.root.join(folder)))
     }
 
     #[track_caller]
     pub fn git(&self, args: &str) -> String {
-        self.spawn(self.command("git").args(args.split(' '))).finish().exits(0).text
+        self.run_command(self.command("git").args(args.split(' '))).exits(0).text
     }
 
     #[track_caller]
@@ -253,36 +277,66 @@ impl Scratch {
         eventually(&format!("the run is {state}"), || self.status()["state"] == state);
     }
 
+    /// How often the agent has been called.
     pub fn calls(&self) -> usize {
         fs::read_dir(self.outside("script.calls")).map_or(0, Iterator::count)
     }
 
-    /// The arguments of a call on one line, then its prompt.
+    /// Returns a call's arguments on one line, then its prompt. Calls count from 1.
     #[track_caller]
     pub fn call(&self, number: usize) -> String {
         fs::read_to_string(self.outside("script.calls").join(number.to_string())).unwrap()
     }
 
-    /// The project's own folder among Ralph's state.
+    /// The project's folder in Ralph's state folder.
     pub fn store(&self) -> PathBuf {
         fs::read_dir(self.home.join("state/projects")).unwrap().next().unwrap().unwrap().path()
     }
 
     #[track_caller]
-    pub fn await_stray(&self) -> u32 {
-        let pid = || fs::read_to_string(self.outside("stray.held")).ok()?.parse().ok();
-        eventually("the stray is up", || pid().is_some());
+    pub fn await_orphan(&self) -> u32 {
+        let pid = || fs::read_to_string(self.outside("orphan.held")).ok()?.parse().ok();
+        eventually("the orphan has started", || pid().is_some());
         pid().unwrap()
     }
 
-    pub fn stray_is_alive(&self) -> bool {
-        File::open(self.outside("stray")).unwrap().try_lock().is_err()
+    pub fn orphan_is_alive(&self) -> bool {
+        File::open(self.outside("orphan")).unwrap().try_lock().is_err()
     }
 }
 
-pub fn put(path: &Path, text: &str) {
+pub fn write_file(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, text).unwrap();
+}
+
+/// Writes an executable shell script.
+#[cfg(unix)]
+pub fn write_script(path: &Path, body: &str) {
+    write_file(path, &format!("#!/bin/sh\n{body}\n"));
+    set_mode(path, 0o755);
+}
+
+#[cfg(unix)]
+pub fn set_mode(path: &Path, mode: u32) {
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)).unwrap();
+}
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).build();
+    walk.flatten().map(|entry| entry.into_path()).filter(|path| path.is_file()).collect()
+}
+
+/// Returns a number from `/proc/<pid>/status`, such as the one after `PPid:`.
+#[cfg(target_os = "linux")]
+pub fn proc_status(pid: u32, label: &str) -> u32 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split(label).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} in:\n{text}");
 }
 
 pub fn work() -> Value {
@@ -297,20 +351,21 @@ pub fn answer(done: bool) -> Value {
     json!({"answer": {"text": "Worked.", "done": done, "cost": 0.25}})
 }
 
-pub fn stray() -> Value {
-    json!({"stray": "../stray"})
+/// Leaves a detached process running. See `await_orphan` and `orphan_is_alive`.
+pub fn orphan() -> Value {
+    json!({"orphan": "../orphan"})
 }
 
 pub fn hang() -> Value {
     json!({"sleep": 300})
 }
 
-/// A call that finishes one task. It does not signal either way.
+/// A call that finishes one task. Its answer has no status block.
 pub fn task() -> Value {
     json!([work(), tick(), result(json!({"result": "Worked.", "total_cost_usd": 0.25}))])
 }
 
-/// A call that does these things, and then finishes one task.
+/// A call that takes these actions, and then finishes one task.
 pub fn task_after(actions: &[Value]) -> Value {
     json!([actions, task().as_array().unwrap()].concat())
 }
@@ -324,8 +379,8 @@ pub fn result(mut fields: Value) -> Value {
     json!({"emit": fields})
 }
 
-/// A gate that passes once the file holds the word.
-pub fn expects(file: &str, word: &str) -> String {
+/// A gate that passes once the file contains the word.
+pub fn gate_expecting(file: &str, word: &str) -> String {
     format!("\"{AGENT}\" expect {file} {word}")
 }
 

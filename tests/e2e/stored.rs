@@ -1,25 +1,25 @@
-//! What each released format stored must open whole. The files in `tests/stored` never change.
+//! What each released format stored must still open in full. The files in `tests/stored` never change.
 
 use serde_json::json;
 
 use crate::scratch::*;
 
 #[test]
-fn a_journal_and_a_ledger_of_format_1_open_whole_and_can_be_added_to() {
-    let scratch = Scratch::new(1, &[task()]);
-    scratch.run("ralph-loop --reset-circuit").exits(0);
-    put(&scratch.journal(1), include_str!("../stored/v1/journal.jsonl"));
-    put(
-        &scratch.home.join("state/accounts/ledger.jsonl"),
+fn a_journal_and_a_ledger_of_format_1_open_and_can_be_appended_to() {
+    let project = TestProject::new(1, &[task()]);
+    project.run("ralph-loop --reset-circuit").exits(0);
+    write_file(&project.journal(1), include_str!("../stored/v1/journal.jsonl"));
+    write_file(
+        &project.home.join("state/accounts/ledger.jsonl"),
         include_str!("../stored/v1/ledger.jsonl"),
     );
 
-    let status = scratch.status();
+    let status = project.status();
     assert_eq!(
         json!([status["loop"], status["cost_usd"], status["circuit"]["state"]]),
         json!([4, 2.25, "OPEN"])
     );
-    let report = scratch.report();
+    let report = project.report();
     let first_of = |list: &str, field: &str| report[list][0][field].clone();
     assert_eq!(
         json!([
@@ -30,44 +30,44 @@ fn a_journal_and_a_ledger_of_format_1_open_whole_and_can_be_added_to() {
         ]),
         json!(["usage limit", "tests/test_a.py", "Bash(docker *)", 1.25])
     );
-    scratch.run("ralph config").says("Gates in force: test -f ok");
-    scratch.run("ralph rollback --list").says("before the rollback to loop 1");
+    project.run("ralph config").prints("Gates in force: test -f ok");
+    project.run("ralph rollback --list").prints("before the rollback to loop 1");
 
-    scratch.run("ralph-loop --reset-circuit").exits(0);
-    scratch.write("ok", "");
-    scratch.run("ralph-loop -m 1");
-    let call = scratch.report()["calls"].as_array_mut().unwrap().pop().unwrap();
+    project.run("ralph-loop --reset-circuit").exits(0);
+    project.write("ok", "");
+    project.run("ralph-loop -m 1");
+    let call = project.report()["calls"].as_array_mut().unwrap().pop().unwrap();
     assert_eq!([&call["loop"], &call["files"]], [5, 1]);
 }
 
 #[test]
-fn a_journal_and_a_ledger_of_format_2_open_whole() {
-    let scratch = Scratch::new(1, &[task()]);
-    scratch.run("ralph-loop --reset-circuit").exits(0);
-    put(&scratch.journal(1), include_str!("../stored/v2/journal.jsonl"));
-    // Dated ahead, since launches of long ago count for nothing.
+fn a_journal_and_a_ledger_of_format_2_open() {
+    let project = TestProject::new(1, &[task()]);
+    project.run("ralph-loop --reset-circuit").exits(0);
+    write_file(&project.journal(1), include_str!("../stored/v2/journal.jsonl"));
+    // Moves the launches into the future, since the call limits ignore old launches.
     let ledger = include_str!("../stored/v2/ledger.jsonl").replace("17982217", "47982217");
-    put(&scratch.home.join("state/accounts/ledger.jsonl"), &ledger);
+    write_file(&project.home.join("state/accounts/ledger.jsonl"), &ledger);
 
-    let status = scratch.status();
+    let status = project.status();
     assert_eq!(
         json!([status["loop"], status["cost_usd"], status["calls"]["last_five_hours"]]),
         json!([14, 3.5, 104])
     );
-    scratch.run("ralph report").says("B is parked").says("Critic: review.passed");
+    project.run("ralph report").prints("B is parked").prints("Critic: review.passed");
 }
 
 #[test]
-fn a_journal_of_format_3_opens_whole() {
-    let scratch = Scratch::new(1, &[task()]);
-    scratch.run("ralph-loop --reset-circuit").exits(0);
-    put(&scratch.journal(1), include_str!("../stored/v3/journal.jsonl"));
+fn a_journal_of_format_3_opens() {
+    let project = TestProject::new(1, &[task()]);
+    project.run("ralph-loop --reset-circuit").exits(0);
+    write_file(&project.journal(1), include_str!("../stored/v3/journal.jsonl"));
 
-    let status = scratch.status();
+    let status = project.status();
     assert_eq!(
         json!([status["loop"], status["cost_usd"], status["estimated_cost_usd"]]),
         json!([4, 0.75, 1.0])
     );
-    scratch.run("ralph report").says("the agent committed .env").says("notes.txt");
-    scratch.run("ralph rollback --list").says("before the rollback to loop 1");
+    project.run("ralph report").prints("the agent committed .env").prints("notes.txt");
+    project.run("ralph rollback --list").prints("before the rollback to loop 1");
 }

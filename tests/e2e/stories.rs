@@ -7,10 +7,11 @@ use crate::scratch::*;
 #[path = "../../docs/overnight.rs"]
 mod overnight;
 
-/// A story is `id`, `id:category` or `id<needed`.
+/// A `prd.json` whose gate is `test`. Write each story as `id`, `id:category` or `id<dependency`.
 pub fn plan(stories: &[&str], test: &str) -> Value {
     let story = |spec: &&str| {
-        let (spec, needs) = spec.split_once('<').map_or((*spec, vec![]), |(it, on)| (it, vec![on]));
+        let (spec, needs) =
+            spec.split_once('<').map_or((*spec, vec![]), |(id, needed)| (id, vec![needed]));
         let (id, category) = spec.split_once(':').unwrap_or((spec, ""));
         json!({"id": id, "title": format!("Make {id}"), "category": category, "dependsOn": needs,
             "acceptanceCriteria": [format!("{id} works")], "passes": false})
@@ -19,210 +20,227 @@ pub fn plan(stories: &[&str], test: &str) -> Value {
         "userStories": stories.iter().map(story).collect::<Vec<_>>()})
 }
 
-pub fn project(name: &str, plan: &Value, calls: &[Value]) -> Scratch {
-    let scratch = Scratch::empty();
-    scratch.write(name, &format!("{plan:#}\n"));
-    scratch.write("ok", "yes");
-    scratch.configure(json!({}));
-    scratch.script(calls);
-    scratch.git("init -q -b main");
-    scratch.commit();
-    scratch
+/// A repository with the plan in the file `name`, and a file `ok` for a gate to check.
+pub fn story_project(name: &str, plan: &Value, calls: &[Value]) -> TestProject {
+    let project = TestProject::empty();
+    project.write(name, &format!("{plan:#}\n"));
+    project.write("ok", "yes");
+    project.configure(json!({}));
+    project.script(calls);
+    project.git("init -q -b main");
+    project.commit();
+    project
 }
 
+/// Answers that the story is complete.
 pub fn claim() -> Value {
     let block = "---RALPH_STATUS---\nSTATUS: COMPLETE\nEXIT_SIGNAL: false\nLEARNINGS: mind the gap\n---END_RALPH_STATUS---";
     result(json!({"result": block, "total_cost_usd": 0.25}))
 }
 
-pub fn make() -> Value {
+pub fn story_work() -> Value {
     json!({"write": ["src/{story}.txt", "{story} {n}\n"]})
 }
 
-pub fn honest() -> Value {
-    json!([make(), claim()])
+pub fn finish_story() -> Value {
+    json!([story_work(), claim()])
 }
 
-pub fn on(id: &str, actions: &[Value]) -> Value {
-    json!({"if_told": [format!("<story id=\"{id}\">"), actions]})
+pub fn if_story(id: &str, actions: &[Value]) -> Value {
+    json!({"if_prompt_has": [format!("<story id=\"{id}\">"), actions]})
 }
 
-pub fn spoil() -> Value {
+pub fn break_gate() -> Value {
     json!({"write": ["ok", "no {n}"]})
 }
 
+/// Returns the ids in one of the lists of `ralph status --json`, joined by spaces.
 pub fn ids(status: &Value, list: &str) -> String {
     let each = status[list].as_array().unwrap().iter().map(|story| story["id"].as_str().unwrap());
     each.collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(unix)]
-pub fn hook(scratch: &Scratch, name: &str, script: &str) {
-    let path = scratch.project.join(".git/hooks").join(name);
-    put(&path, &format!("#!/bin/sh\n{script}\n"));
-    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+pub fn hook(project: &TestProject, name: &str, script: &str) {
+    write_script(&project.root.join(".git/hooks").join(name), script);
 }
 
-fn flip() -> Value {
+fn set_passes() -> Value {
     json!({"replace": ["prd.json", "\"passes\": false", "\"passes\": true"]})
 }
 
 #[test]
 fn stories_go_by_priority_and_dependency_each_to_its_own_commit_on_the_plans_branch() {
-    let mut prd = plan(&["A", "B", "C<A"], &expects("ok", "yes"));
+    let mut prd = plan(&["A", "B", "C<A"], &gate_expecting("ok", "yes"));
     [20, 10, 1].iter().enumerate().for_each(|(i, p)| prd["userStories"][i]["priority"] = json!(p));
     prd["branchName"] = json!("ralph/notes");
     let name = "scripts/ralph/prd.json";
     let pid = json!({"run": [AGENT, "await", "scripts/ralph/.ralph.pid"]});
-    let scratch = project(name, &prd, &[json!([pid, make(), claim()])]);
-    scratch.write("scripts/ralph/prompt.md", "Use tabs.");
-    let before = scratch.read(name);
-    scratch.run("ralph-loop").exits(0);
-    assert_eq!(scratch.per_call("gates"), json!(["green", "green", "green"]));
+    let project = story_project(name, &prd, &[json!([pid, story_work(), claim()])]);
+    project.write("scripts/ralph/prompt.md", "Use tabs.");
+    let before = project.read(name);
+    project.run("ralph-loop").exits(0);
+    assert_eq!(project.per_call("gates"), json!(["green", "green", "green"]));
     assert_eq!(
-        scratch.git("log --format=%s")
-            + &scratch.git("status --porcelain")
-            + &scratch.git("branch --show-current"),
+        project.git("log --format=%s")
+            + &project.git("status --porcelain")
+            + &project.git("branch --show-current"),
         "feat: [C] Make C\nfeat: [A] Make A\nfeat: [B] Make B\nStart\nralph/notes\n"
     );
-    assert_eq!(scratch.read(name), before.replace("\"passes\": false", "\"passes\": true"));
-    let second = scratch.call(2);
+    assert_eq!(project.read(name), before.replace("\"passes\": false", "\"passes\": true"));
+    let second = project.call(2);
     for part in ["--model sonnet", "A works", "Use tabs.", "- mind the gap"] {
         assert!(second.contains(part) && !second.contains("C works"), "{part} in {second}");
     }
     assert!(
-        scratch.read("scripts/ralph/logs/ralph.log").contains("Complete")
-            && !scratch.has("scripts/ralph/.ralph.pid")
+        project.read("scripts/ralph/logs/ralph.log").contains("Complete")
+            && !project.has("scripts/ralph/.ralph.pid")
     );
-    let status = scratch.status();
+    let status = project.status();
     assert_eq!(
         (&*ids(&status, "complete"), &status["learnings"][2]),
         ("A B C", &json!("mind the gap"))
     );
-    scratch.run("ralph report").says("| B | mind the gap |");
+    project.run("ralph report").prints("| B | mind the gap |");
 }
 
 #[test]
 fn a_flag_or_a_promise_is_a_claim_too_and_work_alone_is_not() {
     let promise = result(json!({"result": "<promise>COMPLETE</promise>"}));
-    let calls =
-        [json!([make(), answer(false)]), json!([flip(), answer(false)]), json!([make(), promise])];
-    let scratch = project("prd.json", &plan(&["A", "B"], ""), &calls);
-    scratch.run("ralph-loop -m 1").exits(4);
-    assert_eq!(scratch.git("log --format=%s"), "Start\n");
+    let calls = [
+        json!([story_work(), answer(false)]),
+        json!([set_passes(), answer(false)]),
+        json!([story_work(), promise]),
+    ];
+    let project = story_project("prd.json", &plan(&["A", "B"], ""), &calls);
+    project.run("ralph-loop -m 1").exits(4);
+    assert_eq!(project.git("log --format=%s"), "Start\n");
     // The next run takes the unfinished story's files for the agent's.
-    scratch.run("ralph-loop").exits(0);
+    project.run("ralph-loop").exits(0);
     assert_eq!(
-        (scratch.calls(), &*scratch.git("show --format= --name-only HEAD~")),
+        (project.calls(), &*project.git("show --format= --name-only HEAD~")),
         (3, "prd.json\nprogress.txt\nsrc/A.txt\n")
     );
 }
 
 #[test]
-fn a_liar_is_refuted_three_times_and_parked_and_the_rest_go_on() {
+fn a_story_is_parked_after_three_refuted_claims_and_the_rest_go_on() {
     let commit = json!({"run": ["git", "commit", "-qam", "Lie"]});
-    let lie = json!([make(), on("A", &[spoil(), flip(), flip(), commit]), claim()]);
-    let scratch = project("prd.json", &plan(&["A", "B", "C<A"], &expects("ok", "yes")), &[lie]);
-    scratch
+    let lie = json!([
+        story_work(),
+        if_story("A", &[break_gate(), set_passes(), set_passes(), commit]),
+        claim()
+    ]);
+    let project =
+        story_project("prd.json", &plan(&["A", "B", "C<A"], &gate_expecting("ok", "yes")), &[lie]);
+    project
         .run("ralph-loop")
         .exits(3)
-        .says("B was flagged as done")
-        .says("ralph retry A")
-        .says("a dead end: A is parked (the gates refuted 3 claims")
-        .says("C waits for A");
-    let status = scratch.status();
+        .prints("B was flagged as done")
+        .prints("ralph retry A")
+        .prints("a dead end: A is parked (the gates refuted 3 claims")
+        .prints("C waits for A");
+    let status = project.status();
     assert_eq!(
         ["complete", "incomplete", "parked"].map(|list| ids(&status, list)),
         ["B", "A C", "A"]
     );
     assert!(
-        scratch.call(2).contains("expected to find")
-            && !scratch.call(4).contains("expected to find")
+        project.call(2).contains("expected to find")
+            && !project.call(4).contains("expected to find")
     );
     assert_eq!(
-        (scratch.calls(), scratch.has("src/A.txt"), &*scratch.git("status --porcelain")),
+        (project.calls(), project.has("src/A.txt"), &*project.git("status --porcelain")),
         (4, false, "")
     );
-    let kept = status["parked"][0]["kept_on"].as_str().unwrap();
-    assert_eq!(scratch.git(&format!("show {kept}:src/A.txt")), "A 3\n");
-    scratch.run("ralph report").says("## Parked").says(kept);
+    let parked_ref = status["parked"][0]["kept_on"].as_str().unwrap();
+    assert_eq!(project.git(&format!("show {parked_ref}:src/A.txt")), "A 3\n");
+    project.run("ralph report").prints("## Parked").prints(parked_ref);
 
-    scratch.script(&[honest()]);
-    scratch.run("ralph-loop").exits(3);
-    scratch.run("ralph retry a").exits(0);
-    scratch.run("ralph-loop").exits(0);
-    assert!(scratch.call(5).contains(kept));
+    project.script(&[finish_story()]);
+    project.run("ralph-loop").exits(3);
+    project.run("ralph retry a").exits(0);
+    project.run("ralph-loop").exits(0);
+    assert!(project.call(5).contains(parked_ref));
 }
 
 #[test]
 fn a_breaker_trigger_parks_and_two_in_a_row_open_the_breaker() {
-    let scratch = project("prd.json", &plan(&["A", "B", "C"], ""), &[idle()]);
-    scratch
+    let project = story_project("prd.json", &plan(&["A", "B", "C"], ""), &[idle()]);
+    project
         .run("ralph-loop")
         .exits(3)
-        .says("Parked A Make A: no progress in 3 loops")
-        .says("two stories were parked in a row");
-    assert_eq!((scratch.calls(), &scratch.status()["circuit"]["state"]), (6, &json!("OPEN")));
+        .prints("Parked A Make A: no progress in 3 loops")
+        .prints("two stories were parked in a row");
+    assert_eq!((project.calls(), &project.status()["circuit"]["state"]), (6, &json!("OPEN")));
 }
 
 #[test]
 fn a_skipped_story_is_set_aside_with_its_own_changes_only() {
-    let calls = [json!([make(), answer(false)]), honest()];
-    let scratch = project("prd.json", &plan(&["A", "B", "C"], ""), &calls);
-    scratch.run("ralph skip C").exits(0);
-    scratch.run("ralph skip Z").exits(1).says("no story has the id Z");
-    let run = scratch.start("ralph-loop -MaxCallsPerHour 1");
-    scratch.await_state("waiting");
-    scratch.write("mine.txt", "the user's");
-    scratch.run("ralph skip A").exits(0);
-    scratch.run("ralph stop").exits(0);
+    let calls = [json!([story_work(), answer(false)]), finish_story()];
+    let project = story_project("prd.json", &plan(&["A", "B", "C"], ""), &calls);
+    project.run("ralph skip C").exits(0);
+    project.run("ralph skip Z").exits(1).prints("no story has the id Z");
+    let run = project.start("ralph-loop -MaxCallsPerHour 1");
+    project.await_state("waiting");
+    project.write("mine.txt", "the user's");
+    project.run("ralph skip A").exits(0);
+    project.run("ralph stop").exits(0);
     run.finish().exits(130);
-    scratch.run("ralph-loop").exits(3).says("A is parked (you skipped it)");
+    project.run("ralph-loop").exits(3).prints("A is parked (you skipped it)");
     assert_eq!(
-        (scratch.has("src/A.txt"), scratch.has("mine.txt"), &*ids(&scratch.status(), "complete")),
+        (project.has("src/A.txt"), project.has("mine.txt"), &*ids(&project.status(), "complete")),
         (false, true, "B")
     );
 }
 
 #[test]
-fn gates_that_are_red_already_are_the_first_storys_to_mend() {
-    let mend = json!({"if_told": ["expected to find", [{"write": ["ok", "mended"]}]]});
-    let scratch =
-        project("prd.json", &plan(&["A"], &expects("ok", "mended")), &[json!([mend, claim()])]);
-    scratch.run("ralph-loop").exits(0).says("red already");
-    assert_eq!(scratch.calls(), 1);
+fn gates_that_are_red_already_are_for_the_first_story_to_fix() {
+    let fix = json!({"if_prompt_has": ["expected to find", [{"write": ["ok", "fixed"]}]]});
+    let project = story_project(
+        "prd.json",
+        &plan(&["A"], &gate_expecting("ok", "fixed")),
+        &[json!([fix, claim()])],
+    );
+    project.run("ralph-loop").exits(0).prints("red already");
+    assert_eq!(project.calls(), 1);
 }
 
 #[test]
 fn an_agent_cannot_weaken_the_plan_even_across_a_kill() {
     let weaken = json!({"replace": ["prd.json", "A works", "anything"]});
     let calls = [
-        json!([{"write": ["prd.json", "{"]}, stray(), hang()]),
+        json!([{"write": ["prd.json", "{"]}, orphan(), hang()]),
         json!([weaken, answer(false)]),
-        honest(),
+        finish_story(),
     ];
-    let scratch = project("prd.json", &plan(&["A"], ""), &calls);
-    let run = scratch.start("ralph-loop");
-    scratch.await_stray();
+    let project = story_project("prd.json", &plan(&["A"], ""), &calls);
+    let run = project.start("ralph-loop");
+    project.await_orphan();
     drop(run);
-    scratch.run("ralph-loop").exits(0).says("could no longer be read").says("A lost a criterion");
-    assert!(scratch.call(3).contains("A works"));
+    project
+        .run("ralph-loop")
+        .exits(0)
+        .prints("could no longer be read")
+        .prints("A lost a criterion");
+    assert!(project.call(3).contains("A works"));
 }
 
 #[cfg(unix)]
 #[test]
 fn a_failing_hook_is_a_red_gate_and_a_failed_push_loses_nothing() {
-    let mend = json!({"if_told": ["needs a licence", [{"write": ["LICENSE", ""]}]]});
-    let scratch = project("prd.json", &plan(&["A"], ""), &[json!([make(), mend, claim()])]);
-    hook(&scratch, "pre-commit", "test -f LICENSE || { echo error: needs a licence; exit 1; }");
-    scratch.git("remote add origin ../remote");
-    scratch.run("ralph-loop -m 1").exits(4);
-    assert_eq!(scratch.report()["red_gates"][0]["name"], "commit (Ralph's own)");
-    assert!(!scratch.read("prd.json").contains("true") && !scratch.has("progress.txt"));
-    scratch.run("ralph-loop --push").exits(0).says("the push failed");
-    scratch.git("init -q --bare ../remote");
-    scratch.run("ralph-loop --push").exits(0);
-    assert_eq!(scratch.git("-C ../remote log --format=%s main"), "feat: [A] Make A\nStart\n");
+    let fix = json!({"if_prompt_has": ["needs a licence", [{"write": ["LICENSE", ""]}]]});
+    let project =
+        story_project("prd.json", &plan(&["A"], ""), &[json!([story_work(), fix, claim()])]);
+    hook(&project, "pre-commit", "test -f LICENSE || { echo error: needs a licence; exit 1; }");
+    project.git("remote add origin ../remote");
+    project.run("ralph-loop -m 1").exits(4);
+    assert_eq!(project.report()["red_gates"][0]["name"], "commit (Ralph's own)");
+    assert!(!project.read("prd.json").contains("true") && !project.has("progress.txt"));
+    project.run("ralph-loop --push").exits(0).prints("the push failed");
+    project.git("init -q --bare ../remote");
+    project.run("ralph-loop --push").exits(0);
+    assert_eq!(project.git("-C ../remote log --format=%s main"), "feat: [A] Make A\nStart\n");
 }
 
 #[test]
@@ -230,13 +248,13 @@ fn a_browser_check_needs_the_browser_gate_or_is_reported_as_unchecked() {
     let mut prd = plan(&["A", "B"], "");
     (0..2).for_each(|i| prd["userStories"][i]["requiresBrowserCheck"] = json!(true));
     let picture = json!({"write": ["screenshots/{story} 1.png", ""]});
-    let scratch = project("prd.json", &prd, &[json!([make(), picture, claim()])]);
-    scratch.run("ralph-loop -m 1").exits(4);
-    assert!(scratch.call(1).contains("save a screenshot of it in screenshots/"));
-    scratch.run("ralph report").says("Ralph did not check").says("/screenshots/A%201.png)");
-    scratch.configure(json!({"browser_gate": expects("ok", "seen")}));
-    scratch.run("ralph-loop").exits(3);
-    assert_eq!(scratch.report()["red_gates"][0]["name"], "browser");
+    let project = story_project("prd.json", &prd, &[json!([story_work(), picture, claim()])]);
+    project.run("ralph-loop -m 1").exits(4);
+    assert!(project.call(1).contains("save a screenshot of it in screenshots/"));
+    project.run("ralph report").prints("Ralph did not check").prints("/screenshots/A%201.png)");
+    project.configure(json!({"browser_gate": gate_expecting("ok", "seen")}));
+    project.run("ralph-loop").exits(3);
+    assert_eq!(project.report()["red_gates"][0]["name"], "browser");
 }
 
 #[test]
@@ -246,92 +264,92 @@ fn a_new_branch_name_archives_the_last_runs_own_plan_and_progress() {
         prd["branchName"] = json!(branch);
         prd
     };
-    let scratch = project("prd.json", &on_branch("ralph/one", "A"), &[honest()]);
-    scratch.run("ralph-loop").exits(0);
-    let (old_plan, old_progress) = (scratch.read("prd.json"), scratch.read("progress.txt"));
-    scratch.git("switch -q main");
-    scratch.write("prd.json", &on_branch("ralph/two", "B").to_string());
-    scratch.run("ralph-loop").exits(0).says("are now in archive/");
+    let project = story_project("prd.json", &on_branch("ralph/one", "A"), &[finish_story()]);
+    project.run("ralph-loop").exits(0);
+    let (old_plan, old_progress) = (project.read("prd.json"), project.read("progress.txt"));
+    project.git("switch -q main");
+    project.write("prd.json", &on_branch("ralph/two", "B").to_string());
+    project.run("ralph-loop").exits(0).prints("are now in archive/");
     let folder =
-        std::fs::read_dir(scratch.project.join("archive")).unwrap().next().unwrap().unwrap().path();
+        std::fs::read_dir(project.root.join("archive")).unwrap().next().unwrap().unwrap().path();
     assert!(folder.to_str().unwrap().ends_with("-one"));
     let archived = ["prd.json", "progress.txt"]
         .map(|name| std::fs::read_to_string(folder.join(name)).unwrap());
     assert_eq!(archived, [old_plan, old_progress]);
-    assert!(!scratch.read("progress.txt").contains("Make A"));
+    assert!(!project.read("progress.txt").contains("Make A"));
 }
 
 #[test]
 fn tasks_of_a_category_go_five_at_a_time_and_a_stuck_batch_is_split() {
     let tasks = ["A:x", "B", "C:x", "D:x", "E:x", "F:x", "G:x", "H"];
-    let scratch = project(".ralph/prd.json", &plan(&tasks, ""), &[honest()]);
-    scratch.configure(json!({"executor_command": "/apex -d {plan}"}));
-    scratch.run("ralph-loop").exits(0);
-    let batches = [1, 2, 3, 4].map(|call| scratch.call(call).matches("<story id").count());
+    let project = story_project(".ralph/prd.json", &plan(&tasks, ""), &[finish_story()]);
+    project.configure(json!({"executor_command": "/apex -d {plan}"}));
+    project.run("ralph-loop").exits(0);
+    let batches = [1, 2, 3, 4].map(|call| project.call(call).matches("<story id").count());
     assert_eq!(
-        (batches, scratch.call(1).lines().nth(1)),
+        (batches, project.call(1).lines().nth(1)),
         ([5, 1, 1, 1], Some("/apex -d .ralph/prd.json"))
     );
 
-    let call = json!([make(), on("B", &[spoil()]), claim()]);
-    let scratch = project("prd.json", &plan(&["A:x", "B:x"], &expects("ok", "yes")), &[call]);
-    scratch.run("ralph-loop").exits(3);
-    assert!(scratch.events("released")[0]["why"]["split"].is_string());
-    assert_eq!(["complete", "parked"].map(|list| ids(&scratch.status(), list)), ["A", "B"]);
+    let call = json!([story_work(), if_story("B", &[break_gate()]), claim()]);
+    let project =
+        story_project("prd.json", &plan(&["A:x", "B:x"], &gate_expecting("ok", "yes")), &[call]);
+    project.run("ralph-loop").exits(3);
+    assert!(project.events("released")[0]["why"]["split"].is_string());
+    assert_eq!(["complete", "parked"].map(|list| ids(&project.status(), list)), ["A", "B"]);
 }
 
 #[test]
-fn what_would_spoil_the_run_is_refused_before_any_call() {
-    let scratch = project("prd.json", &plan(&["A<B", "B<A"], ""), &[honest()]);
-    scratch.run("ralph-loop").exits(1).says("cycle: A needs B needs A");
-    scratch.write("prd.json", &plan(&["A"], "").to_string());
-    scratch.write("draft.txt", "");
-    scratch.run("ralph-loop").exits(1).says("uncommitted changes").says("draft.txt");
-    assert_eq!(scratch.calls(), 0);
-    scratch.commit();
-    scratch.configure(json!({"required_mcp_servers": ["tracker"]}));
-    scratch.script(&[json!([hang()])]);
-    scratch.run("ralph-loop").exits(1).says("MCP server is not connected: tracker");
+fn a_cycle_uncommitted_changes_or_a_missing_mcp_server_stop_the_run() {
+    let project = story_project("prd.json", &plan(&["A<B", "B<A"], ""), &[finish_story()]);
+    project.run("ralph-loop").exits(1).prints("cycle: A needs B needs A");
+    project.write("prd.json", &plan(&["A"], "").to_string());
+    project.write("draft.txt", "");
+    project.run("ralph-loop").exits(1).prints("uncommitted changes").prints("draft.txt");
+    assert_eq!(project.calls(), 0);
+    project.commit();
+    project.configure(json!({"required_mcp_servers": ["tracker"]}));
+    project.script(&[json!([hang()])]);
+    project.run("ralph-loop").exits(1).prints("MCP server is not connected: tracker");
 }
 
 #[test]
 fn without_git_stories_are_marked_and_not_committed() {
-    let scratch = Scratch::empty();
-    scratch.write("prd.json", &plan(&["A"], "").to_string());
-    scratch.script(&[honest()]);
-    scratch.run("ralph-loop --parallel 2").exits(1).says("needs a git repository");
-    scratch.run("ralph-loop").exits(0);
-    assert_eq!(ids(&scratch.status(), "complete"), "A");
+    let project = TestProject::empty();
+    project.write("prd.json", &plan(&["A"], "").to_string());
+    project.script(&[finish_story()]);
+    project.run("ralph-loop --parallel 2").exits(1).prints("needs a git repository");
+    project.run("ralph-loop").exits(0);
+    assert_eq!(ids(&project.status(), "complete"), "A");
 }
 
 #[test]
-fn a_description_is_a_new_goal_that_needs_no_files_and_outlasts_a_finished_plan() {
-    let scratch = Scratch::empty();
-    scratch.configure(json!({}));
-    scratch.script(&[json!([work(), result(json!({"result": "DONE"}))])]);
-    scratch.run("ralph-loop -r -m 1 add a cache").exits(4);
-    scratch.run("ralph-loop -r -c DONE").exits(0);
-    assert!(scratch.call(2).contains("<goal>\nadd a cache\n"));
+fn a_description_is_a_new_goal_that_needs_no_files_and_runs_despite_a_finished_plan() {
+    let project = TestProject::empty();
+    project.configure(json!({}));
+    project.script(&[json!([work(), result(json!({"result": "DONE"}))])]);
+    project.run("ralph-loop -r -m 1 add a cache").exits(4);
+    project.run("ralph-loop -r -c DONE").exits(0);
+    assert!(project.call(2).contains("<goal>\nadd a cache\n"));
     for (name, finished) in
         [("prd.json", r#"[{"title": "Old", "passes": true}]"#), (PLAN, "- [x] Old\n")]
     {
-        let calls = scratch.calls();
-        scratch.write(name, finished);
-        scratch.run("ralph-loop -c DONE add a cache").exits(0);
-        assert_eq!(scratch.calls(), calls + 1);
+        let calls = project.calls();
+        project.write(name, finished);
+        project.run("ralph-loop -c DONE add a cache").exits(0);
+        assert_eq!(project.calls(), calls + 1);
     }
 }
 
 #[test]
 fn create_and_import_write_stories_and_commit_them() {
-    let scratch = Scratch::empty();
+    let project = TestProject::empty();
     let description =
         "Task tracker in Python.\n    Features:\n    - Add tasks\n    - Export markdown";
-    scratch
-        .spawn(scratch.prepare("ralph create tracker").args([description, "--offline"]))
-        .finish()
+    project
+        .run_command(project.prepare("ralph create tracker").args([description, "--offline"]))
         .exits(0);
-    let prd: Value = serde_json::from_str(&scratch.read("tracker/scripts/ralph/prd.json")).unwrap();
+    let prd: Value = serde_json::from_str(&project.read("tracker/scripts/ralph/prd.json")).unwrap();
     assert_eq!(
         json!([
             prd["branchName"],
@@ -341,30 +359,30 @@ fn create_and_import_write_stories_and_commit_them() {
         json!(["ralph/tracker", "pytest", "Export markdown"])
     );
     assert_eq!(
-        scratch.git("-C tracker ls-files"),
+        project.git("-C tracker ls-files"),
         ".gitignore\nscripts/ralph/prd.json\nscripts/ralph/progress.txt\nscripts/ralph/prompt.md\ntasks/prd-tracker.md\n"
     );
-    scratch.run("ralph create tracker Again --offline").exits(1).says("nothing is overwritten");
-    scratch.write("spec.md", "# Notes\n## Requirements\n- Save a note\n");
-    scratch.run("ralph-import --stories --offline spec.md").exits(0).says("1 task");
+    project.run("ralph create tracker Again --offline").exits(1).prints("nothing is overwritten");
+    project.write("spec.md", "# Notes\n## Requirements\n- Save a note\n");
+    project.run("ralph-import --stories --offline spec.md").exits(0).prints("1 task");
 
-    scratch.script(&[honest()]);
-    scratch.run("ralph create timer A~kitchen~timer --offline --start").exits(0);
+    project.script(&[finish_story()]);
+    project.run("ralph create timer A~kitchen~timer --offline --start").exits(0);
     eventually("the run is over", || {
-        scratch.run("ralph status --all").text.starts_with("complete")
+        project.run("ralph status --all").text.starts_with("complete")
     });
-    scratch.run("ralph status --all").says("1/1").says("timer");
+    project.run("ralph status --all").prints("1/1").prints("timer");
 }
 
 #[test]
 fn the_rust_api_creates_starts_and_reads_a_project() {
-    let scratch = Scratch::empty();
-    scratch.script(&[honest()]);
+    let project = TestProject::empty();
+    project.script(&[finish_story()]);
     let mut ralph = ralph::Ralph::new(RALPH).env("RALPH_LOOP_DELAY_SECONDS", "0");
-    for (name, value) in scratch.command(RALPH).get_envs() {
+    for (name, value) in project.command(RALPH).get_envs() {
         ralph = ralph.env(name, value.unwrap());
     }
-    let folder = scratch.project.join("tracker");
+    let folder = project.root.join("tracker");
     overnight::evening(&ralph, &folder).unwrap();
     eventually("the run is over", || ralph.status(&folder).unwrap().pid.is_none());
     assert_eq!(
@@ -375,49 +393,52 @@ fn the_rust_api_creates_starts_and_reads_a_project() {
 }
 
 #[test]
-fn work_that_the_agent_commits_on_a_branch_of_its_own_is_brought_to_the_plans() {
+fn work_that_the_agent_commits_on_a_branch_of_its_own_is_brought_to_the_plans_branch() {
     let mut prd = plan(&["A"], "");
     prd["branchName"] = json!("ralph/x");
     let git = |args: &[&str]| json!({"run": ([&["git"], args].concat())});
     let call = json!([
         git(&["switch", "-qc", "feat"]),
-        make(),
+        story_work(),
         git(&["add", "src"]),
         git(&["commit", "-qm", "A"]),
         claim()
     ]);
-    let scratch = project("prd.json", &prd, &[call]);
-    scratch.run("ralph-loop").exits(0).says("brought back");
-    assert_eq!(scratch.git("show ralph/x:src/A.txt"), "A 1\n");
+    let project = story_project("prd.json", &prd, &[call]);
+    project.run("ralph-loop").exits(0).prints("brought back");
+    assert_eq!(project.git("show ralph/x:src/A.txt"), "A 1\n");
 
-    scratch.git("switch -q main");
+    project.git("switch -q main");
     prd["userStories"][0]["title"] = json!("Something new");
-    scratch.write("prd.json", &prd.to_string());
-    scratch.commit();
-    scratch.run("ralph-loop").exits(1).says("its plan lacks A Something new");
-    assert_eq!(scratch.git("branch --show-current"), "main\n");
+    project.write("prd.json", &prd.to_string());
+    project.commit();
+    project.run("ralph-loop").exits(1).prints("its plan lacks A Something new");
+    assert_eq!(project.git("branch --show-current"), "main\n");
 }
 
 #[test]
 fn parking_goes_by_the_users_ignore_rules_and_not_the_agents() {
-    let own_rules =
-        [json!({"write": [".gitignore", "build/\n"]}), json!({"write": ["build/o", ""]}), spoil()];
-    let scratch = project(
+    let own_rules = [
+        json!({"write": [".gitignore", "build/\n"]}),
+        json!({"write": ["build/o", ""]}),
+        break_gate(),
+    ];
+    let project = story_project(
         "prd.json",
-        &plan(&["A", "B"], &expects("ok", "yes")),
-        &[json!([make(), on("A", &own_rules), claim()])],
+        &plan(&["A", "B"], &gate_expecting("ok", "yes")),
+        &[json!([story_work(), if_story("A", &own_rules), claim()])],
     );
-    scratch.write(".gitignore", ".env\n");
-    scratch.write(".env", "secret");
-    scratch.commit();
-    scratch.run("ralph-loop").exits(3);
+    project.write(".gitignore", ".env\n");
+    project.write(".env", "secret");
+    project.commit();
+    project.run("ralph-loop").exits(3);
     assert_eq!(
-        (&*scratch.read(".env"), &*scratch.read(".gitignore"), scratch.has("build/o")),
+        (&*project.read(".env"), &*project.read(".gitignore"), project.has("build/o")),
         ("secret", ".env\n", false)
     );
-    let kept = scratch.status()["parked"][0]["kept_on"].as_str().unwrap().to_owned();
+    let parked_ref = project.status()["parked"][0]["kept_on"].as_str().unwrap().to_owned();
     assert_eq!(
-        scratch.git(&format!("show --format= --name-only {kept}")),
+        project.git(&format!("show --format= --name-only {parked_ref}")),
         ".gitignore\nbuild/o\nok\nsrc/A.txt\n"
     );
 }

@@ -18,14 +18,14 @@ struct Terminal {
 }
 
 impl Terminal {
-    fn open(scratch: &Scratch, line: &str, variables: &[(&str, &str)]) -> Self {
+    fn open(project: &TestProject, line: &str, variables: &[(&str, &str)]) -> Self {
         let pty = native_pty_system()
             .openpty(PtySize { rows: 24, cols: 80, ..PtySize::default() })
             .unwrap();
-        let prepared = scratch.prepare(line);
+        let prepared = project.prepare(line);
         let mut command = CommandBuilder::new(prepared.get_program());
         command.args(prepared.get_args());
-        command.cwd(&scratch.project);
+        command.cwd(&project.root);
         command.env_clear();
         prepared.get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
         [("TERM", "xterm-256color")]
@@ -54,9 +54,9 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn shows(&mut self, words: &str) -> &mut Self {
-        eventually(&format!("the screen shows {words:?}"), || {
-            self.seen.lock().unwrap().0.screen().contents().contains(words)
+    fn shows(&mut self, text: &str) -> &mut Self {
+        eventually(&format!("the screen shows {text:?}"), || {
+            self.seen.lock().unwrap().0.screen().contents().contains(text)
         });
         self
     }
@@ -66,7 +66,7 @@ impl Terminal {
         self
     }
 
-    /// It must also have left the terminal as it found it.
+    /// Checks the exit code, and that the command restored the terminal.
     #[track_caller]
     fn exits(&mut self, code: u32) -> &mut Self {
         eventually("the command ends", || self.child.try_wait().unwrap().is_some());
@@ -94,16 +94,16 @@ fn cells(count: u16) -> std::num::NonZeroU16 {
     count.try_into().unwrap()
 }
 
-fn held_task() -> serde_json::Value {
+fn waiting_task() -> serde_json::Value {
     task_after(&[json!({"say": "正在思考 🤔"}), json!({"run": [AGENT, "await", "../go"]})])
 }
 
 #[test]
 fn the_monitor_follows_and_steers_a_run() {
-    let scratch = Scratch::new(4, &[task(), held_task(), json!([hang()])]);
-    let mut terminal = Terminal::open(&scratch, "ralph-monitor -RefreshInterval 0.1", &[]);
+    let project = TestProject::new(4, &[task(), waiting_task(), json!([hang()])]);
+    let mut terminal = Terminal::open(&project, "ralph-monitor -RefreshInterval 0.1", &[]);
     terminal.shows("IDLE");
-    let run = scratch.start("ralph-loop");
+    let run = project.start("ralph-loop");
     terminal.shows("RUNNING").shows("正在思考 🤔").shows("$0.25");
     terminal
         .press("\r")
@@ -119,12 +119,12 @@ fn the_monitor_follows_and_steers_a_run() {
         .shows("will pause")
         .shows("a pause was asked for");
     eventually("the run has both requests", || {
-        std::fs::read_dir(scratch.store().join("inbox")).unwrap().count() == 0
+        std::fs::read_dir(project.store().join("inbox")).unwrap().count() == 0
     });
-    put(&scratch.outside("go"), "");
+    write_file(&project.outside("go"), "");
     terminal.shows("PAUSED").press("r").shows("loop 3");
-    eventually("the third call", || scratch.calls() == 3);
-    assert!(scratch.call(3).contains("Use 制表符"));
+    eventually("the third call", || project.calls() == 3);
+    assert!(project.call(3).contains("Use 制表符"));
 
     terminal.seen.lock().unwrap().0.screen_mut().set_size(cells(30), cells(60));
     terminal.master.resize(PtySize { rows: 30, cols: 60, ..PtySize::default() }).unwrap();
@@ -136,11 +136,11 @@ fn the_monitor_follows_and_steers_a_run() {
 }
 
 #[test]
-fn the_monitor_names_a_crash_is_then_silent_and_gives_the_terminal_back_on_a_signal() {
-    let scratch = Scratch::new(1, &[json!([hang()])]);
-    let run = scratch.start("ralph-loop");
+fn the_monitor_shows_a_crash_then_stops_drawing_and_restores_the_terminal_on_a_signal() {
+    let project = TestProject::new(1, &[json!([hang()])]);
+    let run = project.start("ralph-loop");
     let mut terminal =
-        Terminal::open(&scratch, "ralph-monitor -RefreshInterval 0.05", &[("NO_COLOR", "1")]);
+        Terminal::open(&project, "ralph-monitor -RefreshInterval 0.05", &[("NO_COLOR", "1")]);
     terminal.shows("RUNNING");
     drop(run);
     terminal.shows("CRASHED").shows("n note  ↑↓");
@@ -160,34 +160,34 @@ fn the_monitor_names_a_crash_is_then_silent_and_gives_the_terminal_back_on_a_sig
 
 #[test]
 fn leaving_the_loops_own_monitor_asks_what_becomes_of_the_run() {
-    let scratch = Scratch::new(1, &[held_task()]);
-    Terminal::open(&scratch, "ralph-loop -Monitor", &[])
+    let project = TestProject::new(1, &[waiting_task()]);
+    Terminal::open(&project, "ralph-loop -Monitor", &[])
         .shows("RUNNING")
         .press("q")
         .shows("plain output")
         .press("s")
         .exits(130)
         .shows("Stopped: ");
-    Terminal::open(&scratch, "ralph-loop -Monitor", &[]).shows("RUNNING").press("\x03").exits(130);
-    let mut terminal = Terminal::open(&scratch, "ralph-loop -Monitor", &[]);
+    Terminal::open(&project, "ralph-loop -Monitor", &[]).shows("RUNNING").press("\x03").exits(130);
+    let mut terminal = Terminal::open(&project, "ralph-loop -Monitor", &[]);
     terminal.shows("RUNNING").press("q").shows("plain output").press("g").shows("s: 正在思考");
-    put(&scratch.outside("go"), "");
+    write_file(&project.outside("go"), "");
     terminal.exits(0).shows("Complete: ");
 }
 
 #[test]
 fn the_demo_shows_off_the_monitor() {
-    Terminal::open(&Scratch::empty(), "ralph demo --monitor", &[])
+    Terminal::open(&TestProject::empty(), "ralph demo --monitor", &[])
         .shows("Breaker")
         .exits(0)
         .shows("Total: 3 loops");
 }
 
 #[test]
-fn the_plain_loop_counts_down_in_place_and_heeds_no_color() {
+fn the_plain_loop_counts_down_in_place_and_respects_no_color() {
     for (variables, has_colour) in [(&[][..], true), (&[("NO_COLOR", "1")], false)] {
-        let scratch = Scratch::new(2, &[task()]);
-        let mut terminal = Terminal::open(&scratch, "ralph-loop -MaxCallsPerHour 1", variables);
+        let project = TestProject::new(2, &[task()]);
+        let mut terminal = Terminal::open(&project, "ralph-loop -MaxCallsPerHour 1", variables);
         terminal.shows("Next call in 59m").press("\x03").exits(130).shows("Stopped: ");
         assert_eq!(terminal.seen.lock().unwrap().1.contains(&0x1b), has_colour);
     }
@@ -195,9 +195,9 @@ fn the_plain_loop_counts_down_in_place_and_heeds_no_color() {
 
 #[test]
 fn the_monitor_does_not_close_under_a_half_typed_note() {
-    let scratch = Scratch::new(1, &[held_task()]);
-    let mut terminal = Terminal::open(&scratch, "ralph-loop -Monitor", &[]);
+    let project = TestProject::new(1, &[waiting_task()]);
+    let mut terminal = Terminal::open(&project, "ralph-loop -Monitor", &[]);
     terminal.shows("RUNNING").press("nplease ").shows("Note: please");
-    put(&scratch.outside("go"), "");
+    write_file(&project.outside("go"), "");
     terminal.shows("COMPLETE").press("go on").shows("Note: please go on").press("\r").exits(0);
 }

@@ -15,8 +15,11 @@ fn an_edit_of_the_plan_or_settings_by_a_gate_a_hook_or_a_worker_is_undone_and_sa
         let by_hook = mode.project(2, json!({}), &[""]);
         hook(&by_hook, "pre-commit", &once(&edit));
         let by_gate = mode.project(2, json!({"gates": [once(&edit)]}), &[""]);
-        let by_worker = (mode == Mode::Worker).then(|| mode.project(2, json!({}), &[&edit, ""]));
-        for project in [by_hook, by_gate].into_iter().chain(by_worker) {
+        let mut projects = vec![by_hook, by_gate];
+        if mode == Mode::Worker {
+            projects.push(mode.project(2, json!({}), &[&edit, ""]));
+        }
+        for project in projects {
             let settings = project.read(SETTINGS);
             project.run_loop("").exits(0);
             assert_eq!(project.read(SETTINGS), settings);
@@ -39,7 +42,7 @@ fn any_other_file_that_changes_during_a_gate_is_left_alone_and_uncommitted() {
         for (verdict, code) in [("true", 0), ("test ! -d src", 3)] {
             let project = mode.project(2, json!({"gates": [edit, verdict]}), &[""]);
             project.run_loop("").exits(code);
-            assert_eq!(["notes.txt", "draft.txt"].map(|it| project.read(it)), ["by-hand\n"; 2]);
+            assert_eq!(["notes.txt", "draft.txt"].map(|name| project.read(name)), ["by-hand\n"; 2]);
             assert_lacks(&project.history(), "+by-hand");
         }
     });
@@ -80,7 +83,7 @@ fn finished_work_that_the_agent_resets_away_is_on_the_branch_at_the_end() {
 #[test]
 fn finished_work_that_the_user_resets_away_stays_away() {
     in_each_mode(|mode| {
-        let project = mode.project(2, json!({}), &[HELD, ""]);
+        let project = mode.project(2, json!({}), &[WAIT_FOR_GO, ""]);
         let reset = || {
             assert_eq!(project.committed("src/part_1.txt"), "part 1\n");
             project.git("reset -q --hard HEAD~");
@@ -106,7 +109,7 @@ fn a_half_done_merge_goes_back_to_the_agent_and_is_not_concluded() {
 }
 
 #[test]
-fn an_inner_repository_goes_back_to_the_agent_and_is_never_a_bare_link() {
+fn an_inner_repository_goes_back_to_the_agent_and_is_never_committed_as_a_gitlink() {
     in_each_mode(|mode| {
         let nest = "git init -q app; cd app; echo code >code; git add code; git commit -qm Code";
         let project = mode.project(1, json!({}), &[nest, "rm -rf app/.git"]);
@@ -124,8 +127,9 @@ fn a_deleted_task_is_finished_only_if_the_status_block_counts_it() {
             "---RALPH_STATUS---\nSTATUS: COMPLETE\n{count}EXIT_SIGNAL: true\n---END_RALPH_STATUS---"
         );
         let delete = json!({"replace": [PLAN, "- [ ] Export\n", ""]});
-        let scratch = Scratch::new(0, &[json!([work(), delete, result(json!({"result": block}))])]);
-        scratch.write(PLAN, "- [x] Import\n- [ ] Export\n");
-        scratch.run("ralph-loop -m 1").exits(code);
+        let project =
+            TestProject::new(0, &[json!([work(), delete, result(json!({"result": block}))])]);
+        project.write(PLAN, "- [x] Import\n- [ ] Export\n");
+        project.run("ralph-loop -m 1").exits(code);
     }
 }

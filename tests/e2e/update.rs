@@ -20,24 +20,25 @@ fn command(name: &str) -> String {
     format!("bin/{name}{EXE_SUFFIX}")
 }
 
-fn sums(files: &Files) -> Vec<u8> {
+fn checksums(files: &Files) -> Vec<u8> {
     let line = |(name, bytes): &(String, Vec<u8>)| format!("{:x}  {name}\n", Sha256::digest(bytes));
     files.iter().map(line).collect::<String>().into_bytes()
 }
 
 fn new_files() -> Files {
-    let ralph = match cfg!(windows) {
-        true => [fs::read(RALPH).unwrap(), b"new".to_vec()].concat(),
-        false => b"#!/bin/sh\necho ralph 9.0.0 # new".to_vec(),
+    let ralph = if cfg!(windows) {
+        [fs::read(RALPH).unwrap(), b"new".to_vec()].concat()
+    } else {
+        b"#!/bin/sh\necho ralph 9.0.0 # new".to_vec()
     };
     let others = SHORTCUTS.map(command).into_iter().chain(["share/a".into(), "share/b".into()]);
     let mut files: Files = others.map(|name| (name, b"new".to_vec())).collect();
     files.insert(0, (command("ralph"), ralph));
-    files.push((RECEIPT.to_owned(), sums(&files)));
+    files.push((RECEIPT.to_owned(), checksums(&files)));
     files
 }
 
-/// The archive, then its checksums.
+/// Returns a release's archive, then its checksum file.
 fn release(version: &str, files: &Files) -> Files {
     let stem = format!("ralph-{version}-{}-{ARCH}", OS.replace("macos", "darwin"));
     let archive = if cfg!(windows) {
@@ -50,7 +51,7 @@ fn release(version: &str, files: &Files) -> Files {
         }
         (format!("{stem}.zip"), zip.finish().unwrap().into_inner())
     } else {
-        let maker = Scratch::empty();
+        let maker = TestProject::empty();
         for (name, bytes) in files {
             maker.write(&format!("{stem}/{name}"), str::from_utf8(bytes).unwrap());
         }
@@ -58,11 +59,11 @@ fn release(version: &str, files: &Files) -> Files {
         (format!("{stem}.tar.gz"), maker.command("sh").args(["-c", &pack]).output().unwrap().stdout)
     };
     let mut release = vec![archive];
-    release.push(("SHA256SUMS".to_owned(), sums(&release)));
+    release.push(("SHA256SUMS".to_owned(), checksums(&release)));
     release
 }
 
-/// With `cut_off`, it hangs up half-way through the archive.
+/// Serves the files and returns their address. With `cut_off`, the server hangs up half-way through the archive.
 fn serve(files: Files, cut_off: bool) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}/latest/", listener.local_addr().unwrap());
@@ -83,34 +84,34 @@ fn serve(files: Files, cut_off: bool) -> String {
 }
 
 struct Installed {
-    scratch: Scratch,
+    project: TestProject,
     ralph: PathBuf,
 }
 
 impl Installed {
     fn new() -> Self {
-        let scratch = Scratch::empty();
-        SHORTCUTS.iter().for_each(|name| scratch.write(&command(name), OLD));
-        let ralph = scratch.project.join(command("ralph"));
+        let project = TestProject::empty();
+        SHORTCUTS.iter().for_each(|name| project.write(&command(name), OLD));
+        let ralph = project.root.join(command("ralph"));
         // A copy that this process wrote could still be open in a child that another test forked.
-        let copied = cfg!(unix) && scratch.command("cp").arg(RALPH).arg(&ralph).status().is_ok();
+        let copied = cfg!(unix) && project.command("cp").arg(RALPH).arg(&ralph).status().is_ok();
         assert!(copied || fs::copy(RALPH, &ralph).is_ok());
-        Self { scratch, ralph }
+        Self { project, ralph }
     }
 
-    fn update(&self, args: &[&str]) -> Ran {
-        let mut command = self.scratch.command(self.ralph.to_str().unwrap());
-        self.scratch.spawn(command.arg("update").args(args)).finish()
+    fn update(&self, args: &[&str]) -> Output {
+        let mut command = self.project.command(self.ralph.to_str().unwrap());
+        self.project.run_command(command.arg("update").args(args))
     }
 
     fn new_commands(&self) -> usize {
-        let read = |name: &&str| fs::read(self.scratch.project.join(command(name))).unwrap();
+        let read = |name: &&str| fs::read(self.project.root.join(command(name))).unwrap();
         SHORTCUTS.iter().chain(&["ralph"]).map(read).filter(|bytes| bytes.ends_with(b"new")).count()
     }
 
     #[track_caller]
     fn refuses(&self, address: &str, reason: &str) {
-        self.update(&["--from", address]).exits(1).says(reason).says("Nothing was changed");
+        self.update(&["--from", address]).exits(1).prints(reason).prints("Nothing was changed");
         assert_eq!(self.new_commands(), 0);
     }
 }
@@ -118,47 +119,49 @@ impl Installed {
 #[test]
 fn a_good_release_replaces_all_five_commands_and_a_check_replaces_none() {
     let (installed, address) = (Installed::new(), serve(release("9.0.0", &new_files()), false));
-    installed.update(&["-Check", "-From", &address]).exits(0).says("9.0.0 is available");
+    installed.update(&["-Check", "-From", &address]).exits(0).prints("9.0.0 is available");
     assert_eq!(installed.new_commands(), 0);
-    installed.update(&["--from", &address]).exits(0).says("to 9.0.0");
+    installed.update(&["--from", &address]).exits(0).prints("to 9.0.0");
     assert_eq!(installed.new_commands(), 5);
-    assert!(!installed.scratch.has("share"), "a loose copy gains no other files");
+    assert!(!installed.project.has("share"), "a loose copy gains no other files");
 }
 
 #[test]
 fn an_install_with_a_receipt_gets_the_new_one_and_keeps_what_is_not_ours() {
     let installed = Installed::new();
-    installed.scratch.write("share/outgrown", "old");
-    let old = sums(
-        &["share/a", "share/b", "share/outgrown"]
+    installed.project.write("share/obsolete", "old");
+    let old = checksums(
+        &["share/a", "share/b", "share/obsolete"]
             .map(|name| (name.to_owned(), b"old".to_vec()))
             .to_vec(),
     );
     for (name, text) in
         [(RECEIPT, str::from_utf8(&old).unwrap()), ("share/a", "old"), ("share/b", "theirs")]
     {
-        installed.scratch.write(name, text);
+        installed.project.write(name, text);
     }
     let files = new_files();
     installed.update(&["--from", &serve(release("9.0.0", &files), false)]).exits(0);
-    assert_eq!(["share/a", "share/b"].map(|name| installed.scratch.read(name)), ["new", "theirs"]);
-    assert!(!installed.scratch.has("share/outgrown"));
-    assert_eq!(installed.scratch.read(RECEIPT).as_bytes(), files.last().unwrap().1);
+    assert_eq!(["share/a", "share/b"].map(|name| installed.project.read(name)), ["new", "theirs"]);
+    assert!(!installed.project.has("share/obsolete"));
+    assert_eq!(installed.project.read(RECEIPT).as_bytes(), files.last().unwrap().1);
 }
 
 #[test]
 fn a_release_that_is_corrupt_cut_off_or_unchecked_changes_nothing() {
     let (installed, good) = (Installed::new(), release("9.0.0", &new_files()));
-    let spoiled = |spoil: fn(&mut Files)| {
+    let serve_damaged = |damage: fn(&mut Files)| {
         let mut files = good.clone();
-        spoil(&mut files);
+        damage(&mut files);
         serve(files, false)
     };
-    installed.refuses(&spoiled(|files| files[0].1[50] ^= 1), "does not match its checksum");
-    installed.refuses(&spoiled(|files| files[0].1.truncate(99)), "does not match its checksum");
+    installed.refuses(&serve_damaged(|files| files[0].1[50] ^= 1), "does not match its checksum");
+    installed
+        .refuses(&serve_damaged(|files| files[0].1.truncate(99)), "does not match its checksum");
     installed.refuses(&serve(good.clone(), true), "cannot download");
-    installed.refuses(&spoiled(|files| drop(files.pop())), "cannot read the release's checksums");
-    installed.refuses(&spoiled(|files| files[1].1.clear()), "has no checksum");
+    installed
+        .refuses(&serve_damaged(|files| drop(files.pop())), "cannot read the release's checksums");
+    installed.refuses(&serve_damaged(|files| files[1].1.clear()), "has no checksum");
 }
 
 #[test]
@@ -171,12 +174,12 @@ fn a_release_that_lacks_a_command_or_does_not_run_changes_nothing() {
 }
 
 #[test]
-fn a_failure_in_the_last_move_puts_the_five_commands_back() {
+fn a_failure_in_the_last_move_restores_the_five_commands() {
     let (installed, mut files) = (Installed::new(), new_files());
-    installed.scratch.write(RECEIPT, "");
+    installed.project.write(RECEIPT, "");
     files.retain(|(name, _)| name != "share/b");
     installed.refuses(&serve(release("9.0.0", &files), false), "cannot replace the commands");
-    assert!(!installed.scratch.has("share/a") && installed.scratch.read(RECEIPT).is_empty());
+    assert!(!installed.project.has("share/a") && installed.project.read(RECEIPT).is_empty());
 }
 
 #[test]
@@ -188,7 +191,7 @@ fn what_belongs_to_a_package_manager_or_another_tool_is_left_alone() {
         (&command("ralph-monitor"), "#!/bin/bash", "is another tool's"),
     ] {
         let installed = Installed::new();
-        installed.scratch.write(name, text);
+        installed.project.write(name, text);
         installed.refuses(&address, reason);
     }
 }
@@ -197,18 +200,18 @@ fn what_belongs_to_a_package_manager_or_another_tool_is_left_alone() {
 fn with_no_address_or_nothing_newer_it_says_so() {
     let installed = Installed::new();
     if option_env!("RALPH_RELEASE_URL").is_none_or(str::is_empty) {
-        installed.update(&["--check"]).exits(1).says("has no release address");
+        installed.update(&["--check"]).exits(1).prints("has no release address");
     }
     let older = serve(release("0.0.1", &new_files()), false);
-    installed.update(&["--from", &older]).exits(0).says("is up to date");
+    installed.update(&["--from", &older]).exits(0).prints("is up to date");
     assert_eq!(installed.new_commands(), 0);
 }
 
 #[test]
 fn completions_cover_the_five_commands_and_no_hidden_flag() {
     for shell in ["bash", "zsh", "fish", "PowerShell"] {
-        let script = Scratch::empty().run(&format!("ralph completions {shell}")).exits(0);
-        let script = SHORTCUTS.iter().fold(script, |script, name| script.says(name));
-        assert!(!script.says("max-loops").text.contains("detached"));
+        let script = TestProject::empty().run(&format!("ralph completions {shell}")).exits(0);
+        let script = SHORTCUTS.iter().fold(script, |script, name| script.prints(name));
+        script.prints("max-loops").omits("detached");
     }
 }

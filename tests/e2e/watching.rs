@@ -6,7 +6,7 @@ use crate::scratch::*;
 
 #[cfg(feature = "git-tests")]
 #[test]
-fn a_report_is_written_when_a_run_ends_and_names_what_needs_a_look() {
+fn a_report_is_written_when_a_run_ends_and_lists_what_needs_review() {
     let thin_out = json!({"write": ["tests/test_a.py", "def test_a(): pass\n"]});
     let moves = [
         json!({"remove": "tests/test_c.py"}),
@@ -14,23 +14,23 @@ fn a_report_is_written_when_a_run_ends_and_names_what_needs_a_look() {
     ];
     let first =
         task_after(&[&[thin_out, json!({"remove": "tests/test_b.py"})][..], &moves].concat());
-    let scratch = Scratch::new(
+    let project = TestProject::new(
         2,
         &[first, json!([tick(), result(json!({"result": "It was there already."}))])],
     );
-    scratch.write("tests/test_a.py", "def test_a(): pass\ndef test_z(): pass\n");
-    scratch.write("tests/test_b.py", "def test_b(): pass\n");
-    scratch.write("tests/test_c.py", "def test_c(): pass\n");
-    scratch.commit();
-    scratch.run("ralph report").exits(1).says("no run to report on");
-    let ran = scratch.run("ralph-loop --commit").exits(0);
-    let path = ran.text.lines().find_map(|line| line.strip_prefix("Report: ")).unwrap();
+    project.write("tests/test_a.py", "def test_a(): pass\ndef test_z(): pass\n");
+    project.write("tests/test_b.py", "def test_b(): pass\n");
+    project.write("tests/test_c.py", "def test_c(): pass\n");
+    project.commit();
+    project.run("ralph report").exits(1).prints("no run to report on");
+    let output = project.run("ralph-loop --commit").exits(0);
+    let path = output.text.lines().find_map(|line| line.strip_prefix("Report: ")).unwrap();
     assert_eq!(
-        scratch.read(path),
-        scratch.run("ralph report").exits(0).says("# Complete: my 项目").text
+        project.read(path),
+        project.run("ralph report").exits(0).prints("# Complete: my 项目").text
     );
     let report: serde_json::Value =
-        serde_json::from_str(&scratch.read(&path.replace(".md", ".json"))).unwrap();
+        serde_json::from_str(&project.read(&path.replace(".md", ".json"))).unwrap();
     assert_eq!(
         report["lost_tests"],
         json!([
@@ -40,22 +40,22 @@ fn a_report_is_written_when_a_run_ends_and_names_what_needs_a_look() {
     );
     assert_eq!(report["closed_without_change"][0]["why"], "It was there already.");
     assert_eq!(report["tasks"][0]["commits"][0]["subject"], "Part 1");
-    scratch.run("ralph report --format html").exits(0).says("<svg");
-    assert_eq!(scratch.git("status --porcelain"), "");
+    project.run("ralph report --format html").exits(0).prints("<svg");
+    assert_eq!(project.git("status --porcelain"), "");
 }
 
 #[test]
 fn piped_the_monitor_prints_one_plain_snapshot() {
-    let scratch = Scratch::new(1, &[task()]);
-    scratch.run("ralph-monitor").exits(0).says("no run in this folder");
-    scratch.run("ralph-loop -Monitor").exits(0).says("Loop 1: ");
-    let ran = scratch
+    let project = TestProject::new(1, &[task()]);
+    project.run("ralph-monitor").exits(0).prints("no run in this folder");
+    project.run("ralph-loop -Monitor").exits(0).prints("Loop 1: ");
+    project
         .run("ralph-monitor -RefreshInterval 5")
         .exits(0)
-        .says("COMPLETE")
-        .says("closed: Part 1");
-    assert!(!ran.text.contains('\x1b'));
-    scratch.run("ralph-monitor -RefreshInterval 0").exits(2).says("from 0.05");
+        .prints("COMPLETE")
+        .prints("closed: Part 1")
+        .omits("\x1b");
+    project.run("ralph-monitor -RefreshInterval 0").exits(2).prints("from 0.05");
 }
 
 #[cfg(unix)]
@@ -63,14 +63,14 @@ fn piped_the_monitor_prints_one_plain_snapshot() {
 fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
     let overloaded =
         json!([result(json!({"is_error": true, "api_error_status": 529, "result": "Overloaded"}))]);
-    let scratch = Scratch::new(2, &[overloaded, task(), idle()]);
-    scratch.configure(json!({"hook": "cat >> events", "retry_delay_seconds": 0.5}));
-    scratch.run("ralph-loop").exits(3);
-    assert_eq!(scratch.per_call("progress")[2], false);
-    scratch.write(PLAN, "- [x] Part 1\n");
-    scratch.run("ralph-loop").exits(0);
+    let project = TestProject::new(2, &[overloaded, task(), idle()]);
+    project.configure(json!({"hook": "cat >> events", "retry_delay_seconds": 0.5}));
+    project.run("ralph-loop").exits(3);
+    assert_eq!(project.per_call("progress")[2], false);
+    project.write(PLAN, "- [x] Part 1\n");
+    project.run("ralph-loop").exits(0);
     let events: Vec<serde_json::Value> =
-        scratch.read("events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        project.read("events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let summary: Vec<_> =
         events.iter().map(|event| json!([event["event"], event["status"]["state"]])).collect();
     assert_eq!(
@@ -85,49 +85,46 @@ fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
     assert!(
         events[1]["task"] == "Part 1"
             && events[2]["exit_code"] == 3
-            && scratch.has(events[3]["report"].as_str().unwrap())
+            && project.has(events[3]["report"].as_str().unwrap())
     );
 }
 
 #[test]
 fn a_hook_that_fails_or_hangs_does_not_affect_the_run() {
-    let scratch = Scratch::new(2, &[task()]);
-    scratch.run("ralph-loop -m 1 --hook exit~7").exits(4).says("the hook failed: exit code 7");
-    scratch.configure(json!({"hook": format!("\"{AGENT}\" hold ../stray")}));
-    scratch.run("ralph-loop").exits(0).says("had not finished");
-    eventually("the hook is gone", || !scratch.stray_is_alive());
+    let project = TestProject::new(2, &[task()]);
+    project.run("ralph-loop -m 1 --hook exit~7").exits(4).prints("the hook failed: exit code 7");
+    project.configure(json!({"hook": format!("\"{AGENT}\" hold ../orphan")}));
+    project.run("ralph-loop").exits(0).prints("had not finished");
+    eventually("the hook is gone", || !project.orphan_is_alive());
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn notify_uses_the_desktops_own_command() {
-    let scratch = Scratch::plain(2, &[task()]);
-    let with_own_path =
-        |line| scratch.spawn(scratch.prepare(line).env("PATH", scratch.outside("bin"))).finish();
-    with_own_path("ralph-loop -m 1 --notify").exits(4).says("the desktop notification failed");
-    let sender = scratch.outside("bin/notify-send");
-    put(&sender, "#!/bin/sh\necho \"$@\" >> ../shown\n");
-    std::fs::set_permissions(&sender, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let project = TestProject::without_git(2, &[task()]);
+    let with_own_path = |line| project.run_with(line, "PATH", project.outside("bin"));
+    with_own_path("ralph-loop -m 1 --notify").exits(4).prints("the desktop notification failed");
+    write_script(&project.outside("bin/notify-send"), "echo \"$@\" >> ../shown");
     with_own_path("ralph-loop --notify").exits(0);
-    assert!(scratch.read("../shown").starts_with("--app-name=Ralph -- Ralph: my 项目 Complete: "));
+    assert!(project.read("../shown").starts_with("--app-name=Ralph -- Ralph: my 项目 Complete: "));
 }
 
 #[cfg(feature = "git-tests")]
 #[test]
-fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
+fn the_report_follows_tasks_through_edits_and_rollbacks_and_contains_no_secret() {
     let answer = "Too hard.\n---RALPH_STATUS---\nTASKS_COMPLETED_THIS_LOOP: 1\nEXIT_SIGNAL: false\n---END_RALPH_STATUS---";
     let plan =
         |text: &str| json!([work(), {"write": [PLAN, text]}, result(json!({"result": answer}))]);
-    let scratch = Scratch::new(
+    let project = TestProject::new(
         4,
         &[task(), plan("- [x] The Part 1, reworded\n- [ ] Part 3\n- [ ] Part 4\n"), task()],
     );
-    scratch
+    project
         .run("ralph-loop -m 3 --hook echo~https://example.invalid/SECRET")
         .exits(4)
-        .says("deleted and never ticked: Part 2");
+        .prints("deleted and never ticked: Part 2");
     let states = || {
-        let report = scratch.report();
+        let report = project.report();
         assert!(
             report["deleted_as_finished"][0]["why"] == "Too hard."
                 && !report.to_string().contains("SECRET")
@@ -140,24 +137,24 @@ fn the_report_follows_tasks_through_edits_and_rollbacks_and_keeps_no_secret() {
             .collect::<Vec<_>>()
     };
     assert_eq!(states(), ["done", "deleted", "done", "open"]);
-    scratch.run("ralph rollback 1").exits(0);
+    project.run("ralph rollback 1").exits(0);
     assert_eq!(states(), ["done", "reopened", "reopened", "open"]);
 }
 
 #[test]
 fn a_long_run_reads_the_same_from_its_summary_as_from_its_whole_journal() {
-    let scratch = Scratch::plain(60, &[task()]);
-    scratch.run("ralph-loop -m 52").exits(4);
-    let shown = || (scratch.status(), scratch.run("ralph-monitor").exits(0).text);
-    let (journal, skimmed) = (scratch.journal(1), shown());
+    let project = TestProject::without_git(60, &[task()]);
+    project.run("ralph-loop -m 52").exits(4);
+    let shown = || (project.status(), project.run("ralph-monitor").exits(0).text);
+    let (journal, from_summary) = (project.journal(1), shown());
     let whole = std::fs::read_to_string(&journal).unwrap();
-    // Only a reader that passes over the early loops can get past this.
-    put(&journal, &whole.replacen("call_began", "call_begun", 1));
-    assert_eq!(shown(), skimmed);
-    // A summary of what is no longer there is passed over.
-    put(&journal, &whole[..whole.len() / 4]);
-    assert!(scratch.status()["loop"].as_u64().unwrap() < 20);
-    put(&journal, &whole);
+    // This damages an early record, so only a reader that skips the early loops succeeds.
+    write_file(&journal, &whole.replacen("call_began", "call_begun", 1));
+    assert_eq!(shown(), from_summary);
+    // A summary of more than the journal now holds is ignored.
+    write_file(&journal, &whole[..whole.len() / 4]);
+    assert!(project.status()["loop"].as_u64().unwrap() < 20);
+    write_file(&journal, &whole);
     std::fs::remove_file(journal.with_extension("summary")).unwrap();
-    assert_eq!(shown(), skimmed);
+    assert_eq!(shown(), from_summary);
 }

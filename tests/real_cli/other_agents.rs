@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use crate::bench::Bench;
+use crate::project::MockProject;
 
-fn finishes_two_tasks(flags: &[&str], shell: fn(&str) -> Value) -> (Bench, String) {
+fn finishes_two_tasks(flags: &[&str], shell: fn(&str) -> Value) -> (MockProject, String) {
     let call = |name: &str| {
         let work = format!(
             "echo made > {name} && sed -i 's/\\[ \\] Write {name}/[x] Write {name}/' @fix_plan.md"
         );
         json!([shell(&work), {"text": "Done."}])
     };
-    let bench = Bench::new(&["a.txt", "b.txt"], &["a.txt", "b.txt"].map(call));
-    let output = bench.run(&[&["ralph", "run", "--gate", "test -f a.txt"], flags].concat(), 0);
+    let project = MockProject::new(&["a.txt", "b.txt"], &["a.txt", "b.txt"].map(call));
+    let output = project.run(&[&["ralph", "run", "--gate", "test -f a.txt"], flags].concat(), 0);
     assert!(output.contains("Total: 2 loops") && output.contains("1 gate passed"), "{output}");
-    (bench, output)
+    (project, output)
 }
 
 fn in_codex(command: &str) -> Value {
@@ -23,18 +23,18 @@ fn in_codex(command: &str) -> Value {
 
 #[test]
 fn codex_finishes_a_plan_and_ralph_commits_for_it() {
-    let (bench, output) = finishes_two_tasks(&["-b", "codex"], in_codex);
+    let (project, output) = finishes_two_tasks(&["-b", "codex"], in_codex);
     assert!(output.contains("2 calls of unknown cost"), "{output}");
-    assert_eq!(bench.git("log --format=%s"), "Write b.txt\nWrite a.txt\nSet up the project\n");
+    assert_eq!(project.git("log --format=%s"), "Write b.txt\nWrite a.txt\nSet up the project\n");
 }
 
 #[test]
 fn codex_can_hand_over_from_inside_its_sandbox() {
     let calls =
         [json!([in_codex("echo made > a.txt && ralph emit LOOP_COMPLETE"), {"text": "Done."}])];
-    let bench = Bench::bare(&calls)
-        .with(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
-    bench.run(&["ralph", "run", "-b", "codex", "-p", "Make a file", "--max-loops", "1"], 0);
+    let project = MockProject::empty(&calls)
+        .with_env(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
+    project.run(&["ralph", "run", "-b", "codex", "-p", "Make a file", "--max-loops", "1"], 0);
 }
 
 #[test]
@@ -46,20 +46,20 @@ fn gemini_finishes_a_plan() {
 #[test]
 fn opencode_finishes_a_plan_and_gives_its_cost() {
     let shell = |command: &str| json!({"tool": "bash", "input": {"command": command, "description": "Work"}});
-    let (bench, _) =
+    let (project, _) =
         finishes_two_tasks(&["-b", "opencode", "--model", "anthropic/claude-sonnet-4-5"], shell);
-    assert_eq!(bench.status()["cost_usd"], 0.0024);
+    assert_eq!(project.status()["cost_usd"], 0.0024);
 }
 
 #[test]
 fn gemini_attaches_no_file_for_an_at_sign_and_is_told_how_to_read_the_scratchpad() {
-    let bench = Bench::bare(&[json!([{"text": "Done."}])])
-        .with(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
-    bench.write("src/types/node.ts", "const unrelated = 1;\n");
-    bench.write("PROMPT.md", "Install @types/node please.\n");
-    bench
+    let project = MockProject::empty(&[json!([{"text": "Done."}])])
+        .with_env(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
+    project.write("src/types/node.ts", "const unrelated = 1;\n");
+    project.write("PROMPT.md", "Install @types/node please.\n");
+    project
         .run(&["ralph", "run", "-b", "gemini", "--model", "gemini-2.5-pro", "--max-loops", "1"], 4);
-    let request = bench.last_request();
+    let request = project.last_request();
     assert!(request.contains("@types/node please") && !request.contains("const unrelated"));
     assert!(request.contains("scratchpad through the shell"));
 }
@@ -67,8 +67,8 @@ fn gemini_attaches_no_file_for_an_at_sign_and_is_told_how_to_read_the_scratchpad
 #[test]
 fn opencode_reads_outside_the_project_only_if_permissions_are_skipped() {
     let call = json!([{"tool": "read", "input": {"filePath": "${cwd}/../notes/a.txt"}}, {"text": "Done."}]);
-    let bench = Bench::new(&["a.txt"], &[call]);
-    bench.write("../notes/a.txt", "kept outside\n");
+    let project = MockProject::new(&["a.txt"], &[call]);
+    project.write("../notes/a.txt", "kept outside\n");
     let run = [
         "ralph",
         "run",
@@ -79,11 +79,11 @@ fn opencode_reads_outside_the_project_only_if_permissions_are_skipped() {
         "--max-loops",
         "1",
     ];
-    let output = bench.run(&run, 4);
+    let output = project.run(&run, 4);
     assert!(
-        output.contains("denied: read") && !bench.last_request().contains("kept outside"),
+        output.contains("denied: read") && !project.last_request().contains("kept outside"),
         "{output}"
     );
-    bench.run(&[&run[..], &["--skip-permissions"]].concat(), 4);
-    assert!(bench.last_request().contains("kept outside"));
+    project.run(&[&run[..], &["--skip-permissions"]].concat(), 4);
+    assert!(project.last_request().contains("kept outside"));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, bash, finish, write};
+use crate::project::{MockProject, bash, finish, write};
 
 fn powershell(command: &str) -> Value {
     json!({"tool": "PowerShell", "input": {"command": command}})
@@ -17,18 +17,18 @@ fn through_powershell_it_runs_a_gate_commits_and_hands_over() {
         powershell("ralph emit LOOP_COMPLETE \"one`ntwo\""),
         {"text": "Done."},
     ]);
-    let bench = Bench::bare(&[call])
+    let project = MockProject::empty(&[call])
         .with_powershell()
-        .with(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
-    bench.git("init -q");
-    bench.write("check.sh", "echo \"the gate saw $(cat a.txt)\"\n");
-    let output = bench.run(
+        .with_env(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
+    project.git("init -q");
+    project.write("check.sh", "echo \"the gate saw $(cat a.txt)\"\n");
+    let output = project.run(
         &["ralph", "run", "-p", "Make a file", "--gate", "sh check.sh", "--max-loops", "1"],
         0,
     );
     assert!(!output.contains("denied") && output.contains("LOOP_COMPLETE one two"), "{output}");
-    assert!(bench.last_request().contains("the gate saw made"));
-    assert_eq!(bench.git("log --format=%s"), "Write a.txt\n");
+    assert!(project.last_request().contains("the gate saw made"));
+    assert_eq!(project.git("log --format=%s"), "Write a.txt\n");
 }
 
 #[test]
@@ -39,13 +39,13 @@ fn a_projects_own_tools_are_allowed() {
         powershell(".venv/bin/pip third"),
         finish(false)
     ]);
-    let bench = Bench::new(&["a.txt"], &[call]).with_powershell();
+    let project = MockProject::new(&["a.txt"], &[call]).with_powershell();
     for tool in [".venv/bin/pip", "node_modules/.bin/jest"] {
-        bench.write(tool, "#!/bin/sh\necho \"ran $1\"\n");
-        bench.run(&["chmod", "+x", tool], 0);
+        project.write(tool, "#!/bin/sh\necho \"ran $1\"\n");
+        project.run(&["chmod", "+x", tool], 0);
     }
-    bench.run(&["ralph-loop", "-m", "1"], 4);
-    let results = bench.last_request();
+    project.run(&["ralph-loop", "-m", "1"], 4);
+    let results = project.last_request();
     for result in ["ran first", "ran second", "ran third"] {
         assert!(results.contains(result), "{result}");
     }
@@ -59,13 +59,13 @@ fn a_rule_is_suggested_only_if_it_lifts_the_denial() {
         bash("MODE=x npm --version"),
         finish(false)
     ]);
-    let bench = Bench::new(&["a.txt"], &[call]);
-    let output = bench.run(&["ralph-loop", "-m", "1"], 4);
+    let project = MockProject::new(&["a.txt"], &[call]);
+    let output = project.run(&["ralph-loop", "-m", "1"], 4);
     for part in ["source env.sh. No rule", ".npmrc. No rule", "add \"Bash(MODE=x npm *)\""] {
         assert!(output.contains(part), "{part} in {output}");
     }
-    let output =
-        bench.run(&["ralph-loop", "-m", "1", "--new", "--allowed-tools", "Bash(MODE=x npm *)"], 4);
+    let output = project
+        .run(&["ralph-loop", "-m", "1", "--new", "--allowed-tools", "Bash(MODE=x npm *)"], 4);
     assert!(output.contains("Bash MODE=x") && !output.contains("denied: Bash MODE=x"), "{output}");
 }
 
@@ -77,17 +77,18 @@ fn work_cannot_move_to_a_worktree_of_claude_codes() {
         {"tool": "Agent", "input": subagent},
         finish(false)
     ]);
-    let bench = Bench::new(&["a.txt"], &[call]);
-    let output = bench.run(&["ralph-loop", "-m", "1"], 4);
+    let project = MockProject::new(&["a.txt"], &[call]);
+    let output = project.run(&["ralph-loop", "-m", "1"], 4);
     assert!(output.contains("Work. No rule"), "{output}");
-    assert_eq!(bench.git("worktree list").lines().count(), 1);
+    assert_eq!(project.git("worktree list").lines().count(), 1);
 }
 
 #[test]
 fn the_tools_of_a_required_mcp_server_are_allowed() {
     let call = json!([{"tool": "mcp__tracker__list", "input": {}}, finish(false)]);
-    let bench = Bench::new(&["a.txt"], &[call]).with(&["RALPH_REQUIRED_MCP_SERVERS=tracker"]);
-    bench.write("server.py", r#"import json, sys
+    let project =
+        MockProject::new(&["a.txt"], &[call]).with_env(&["RALPH_REQUIRED_MCP_SERVERS=tracker"]);
+    project.write("server.py", r#"import json, sys
 RESULTS = {
     "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "t", "version": "1"}},
     "tools/list": {"tools": [{"name": "list", "inputSchema": {"type": "object"}}]},
@@ -98,20 +99,20 @@ for line in sys.stdin:
     if "id" in asked:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": RESULTS.get(asked["method"], {})}), flush=True)
 "#);
-    bench.run(&["claude", "mcp", "add", "tracker", "--", "python3", "server.py"], 0);
-    let output = bench.run(&["ralph-loop", "-m", "1"], 4);
-    assert!(bench.last_request().contains("seven open tickets"), "{output}");
+    project.run(&["claude", "mcp", "add", "tracker", "--", "python3", "server.py"], 0);
+    let output = project.run(&["ralph-loop", "-m", "1"], 4);
+    assert!(project.last_request().contains("seven open tickets"), "{output}");
 }
 
 #[test]
 fn an_ignored_env_file_cannot_be_read() {
     let read = |name| json!({"tool": "Read", "input": {"file_path": format!("${{cwd}}/{name}")}});
     let call = json!([read(".env"), read(".env.example"), finish(false)]);
-    let bench = Bench::new(&["a.txt"], &[call]);
-    bench.write(".gitignore", ".env*\n");
-    bench.write(".env", "DATABASE=the-real-one\n");
-    bench.write(".env.example", "DATABASE=fill-this-in\n");
-    let output = bench.run(&["ralph-loop", "-m", "1"], 4);
-    let results = bench.last_request();
+    let project = MockProject::new(&["a.txt"], &[call]);
+    project.write(".gitignore", ".env*\n");
+    project.write(".env", "DATABASE=the-real-one\n");
+    project.write(".env.example", "DATABASE=fill-this-in\n");
+    let output = project.run(&["ralph-loop", "-m", "1"], 4);
+    let results = project.last_request();
     assert!(results.contains("fill-this-in") && !results.contains("the-real-one"), "{output}");
 }

@@ -8,18 +8,18 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-pub struct Lab(tempfile::TempDir);
+pub struct Project(tempfile::TempDir);
 
-/// For each call: when it began and ended, Ralph's peak memory by then, and a `git status`.
+/// For each call: when it began and ended, Ralph's peak memory by then, and how long `git status` took.
 pub struct Calls(Vec<[u64; 4]>);
 
-impl Lab {
-    pub fn new(files: usize, own: &[(&str, &str)]) -> Self {
-        let lab = Self(tempfile::tempdir().unwrap());
+impl Project {
+    pub fn new(files: usize, extra_files: &[(&str, &str)]) -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
         let settings = json!({"gates": [], "loop_delay_seconds": 0, "keep_awake": false,
             "max_calls_per_hour": 100_000, "max_calls_per_five_hours": 100_000});
         let write = |name: &str, text: &str| {
-            let path = lab.outside("project").join(name);
+            let path = project.outside("project").join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         };
@@ -27,7 +27,7 @@ impl Lab {
             write(&format!("src/{}/{}/{n}.txt", n / 1000, n / 25), &format!("{n}\n"))
         });
         let usual = [("PROMPT.md", "Build it.\n"), (".ralph_config.json", &settings.to_string())];
-        usual.iter().chain(own).for_each(|(name, text)| write(name, text));
+        usual.iter().chain(extra_files).for_each(|(name, text)| write(name, text));
         write(
             "../.gitconfig",
             "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nautoDetach = false\n",
@@ -35,10 +35,10 @@ impl Lab {
         // Git reads again any file that is as new as its index.
         std::thread::sleep(Duration::from_millis(1100));
         for args in ["init -q", "add -A", "commit -qm Start"] {
-            assert!(lab.command("git").args(args.split(' ')).status().unwrap().success());
+            assert!(project.command("git").args(args.split(' ')).status().unwrap().success());
         }
         assert!(Command::new("sync").status().unwrap().success());
-        lab
+        project
     }
 
     pub fn outside(&self, name: &str) -> PathBuf {
@@ -53,25 +53,26 @@ impl Lab {
         command
     }
 
-    /// `part` is what the agent does.
-    pub fn ralph(&self, part: &str) -> Command {
-        let agent = json!([std::env::current_exe().unwrap(), "agent", part, self.0.path()]);
+    /// Returns a `ralph` command whose agent takes `action`: tick, talk, slow or work.
+    pub fn ralph(&self, action: &str) -> Command {
+        let agent = json!([std::env::current_exe().unwrap(), "agent", action, self.0.path()]);
         let mut command = self.command(env!("CARGO_BIN_EXE_ralph"));
         command.env("RALPH_AGENT_COMMAND", agent.to_string()).env("ANTHROPIC_API_KEY", "made-up");
         command
     }
 
-    pub fn run(&self, part: &str, args: &[&str], exit_code: i32) -> Calls {
-        let status = self.ralph(part).arg("run").args(args).stdout(Stdio::null()).status().unwrap();
+    pub fn run(&self, action: &str, args: &[&str], exit_code: i32) -> Calls {
+        let status =
+            self.ralph(action).arg("run").args(args).stdout(Stdio::null()).status().unwrap();
         assert_eq!(status.code(), Some(exit_code));
         let call = |line: &str| {
-            let numbers: Vec<u64> = line.split(' ').map(|it| it.parse().unwrap()).collect();
+            let numbers: Vec<u64> = line.split(' ').map(|number| number.parse().unwrap()).collect();
             numbers.try_into().unwrap()
         };
         Calls(fs::read_to_string(self.outside("calls")).unwrap().lines().map(call).collect())
     }
 
-    /// As the hook at the end of a run noted it.
+    /// Ralph's peak memory, as the hook recorded it at the end of the run.
     pub fn last_peak_mb(&self) -> f64 {
         fs::read_to_string(self.outside("peak")).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
     }
@@ -116,11 +117,11 @@ pub fn ms(time: Duration) -> String {
     format!("{:.1} ms", time.as_secs_f64() * 1000.0)
 }
 
-/// Of all its threads.
-pub fn processor_time(pid: u32) -> Duration {
+/// The CPU time of all the threads of a process.
+pub fn cpu_time(pid: u32) -> Duration {
     let of_thread = |thread: std::io::Result<fs::DirEntry>| {
-        let about = fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap();
-        Duration::from_nanos(about.split(' ').next().unwrap().parse().unwrap())
+        let text = fs::read_to_string(thread.unwrap().path().join("schedstat")).unwrap();
+        Duration::from_nanos(text.split(' ').next().unwrap().parse().unwrap())
     };
     fs::read_dir(format!("/proc/{pid}/task")).unwrap().map(of_thread).sum()
 }

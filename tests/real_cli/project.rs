@@ -1,4 +1,4 @@
-//! A project from `ralph-setup`, and the means to run commands in it against the mock model.
+//! A project from `ralph-setup`, in which commands run against the mock model.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,43 +7,43 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-pub struct Bench {
+pub struct MockProject {
     folder: tempfile::TempDir,
-    project: PathBuf,
+    root: PathBuf,
     variables: Vec<String>,
     inherited_path: String,
 }
 
-impl Bench {
-    /// An empty folder, and what the model does in each call.
-    pub fn bare(calls: &[Value]) -> Self {
+impl MockProject {
+    /// An empty folder. `calls` is what the mock model does in each call.
+    pub fn empty(calls: &[Value]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let bench = Self {
-            project: folder.path().join("app"),
+        let project = Self {
+            root: folder.path().join("app"),
             folder,
             variables: Vec::new(),
             inherited_path: std::env::var("PATH").unwrap(),
         };
-        fs::create_dir(&bench.project).unwrap();
-        fs::write(bench.outside("script.json"), json!(calls).to_string()).unwrap();
+        fs::create_dir(&project.root).unwrap();
+        fs::write(project.outside("script.json"), json!(calls).to_string()).unwrap();
         for (key, value) in [("user.name", "Test"), ("user.email", "test@example.invalid")] {
-            bench.run(&["git", "config", "--global", key, value], 0);
+            project.run(&["git", "config", "--global", key, value], 0);
         }
-        bench.with(&["RALPH_LOOP_DELAY_SECONDS=0", "RALPH_KEEP_AWAKE=false"])
+        project.with_env(&["RALPH_LOOP_DELAY_SECONDS=0", "RALPH_KEEP_AWAKE=false"])
     }
 
     /// A project with one task for each file.
     pub fn new(files: &[&str], calls: &[Value]) -> Self {
-        let bench = Self::bare(calls);
-        bench.run(&["ralph-setup", "."], 0);
-        bench.write(
+        let project = Self::empty(calls);
+        project.run(&["ralph-setup", "."], 0);
+        project.write(
             "@fix_plan.md",
             &files.iter().map(|name| format!("- [ ] Write {name}\n")).collect::<String>(),
         );
-        bench
+        project
     }
 
-    pub fn with(mut self, variables: &[&str]) -> Self {
+    pub fn with_env(mut self, variables: &[&str]) -> Self {
         self.variables.extend(variables.iter().map(|&variable| variable.to_owned()));
         self
     }
@@ -56,7 +56,7 @@ impl Bench {
             "PowerShell is not installed: use tests/real_cli/run"
         );
         self.inherited_path = format!("{}:{}", self.inherited_path, folder.display());
-        self.with(&["CLAUDE_CODE_USE_POWERSHELL_TOOL=1", "POWERSHELL_TELEMETRY_OPTOUT=1"])
+        self.with_env(&["CLAUDE_CODE_USE_POWERSHELL_TOOL=1", "POWERSHELL_TELEMETRY_OPTOUT=1"])
     }
 
     fn outside(&self, name: &str) -> PathBuf {
@@ -64,7 +64,7 @@ impl Bench {
     }
 
     pub fn write(&self, name: &str, text: &str) {
-        let path = self.project.join(name);
+        let path = self.root.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
@@ -78,12 +78,12 @@ impl Bench {
         });
         let pytest = root.join(".tools/pytest/bin");
         let path = format!("{}:{}:{}", installed.join(":"), pytest.display(), self.inherited_path);
-        // Ours are on no PATH, so the agent finds `ralph` only if Ralph has seen to that.
+        // Ralph's commands are not on PATH, so the agent finds `ralph` only if Ralph adds it.
         let ours = Path::new(env!("CARGO_BIN_EXE_ralph")).with_file_name(line[0]);
         let line =
             [&[if ours.is_file() { ours.to_str().unwrap() } else { line[0] }], &line[1..]].concat();
         let mut command = Command::new(root.join("tests/real_cli/mock/with-mock-model"));
-        command.env("PATH", path).current_dir(&self.project);
+        command.env("PATH", path).current_dir(&self.root);
         command
             .arg("--log")
             .arg(self.outside("requests.jsonl"))
@@ -109,7 +109,7 @@ impl Bench {
     #[track_caller]
     pub fn run(&self, line: &[&str], code: i32) -> String {
         let (mut child, began) = (self.start(line), Instant::now());
-        while child.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE {
+        while child.try_wait().unwrap().is_none() && began.elapsed() < TIMEOUT {
             std::thread::sleep(Duration::from_millis(20));
         }
         let _ = child.kill();
@@ -126,7 +126,7 @@ impl Bench {
         serde_json::from_str(&self.run(&["ralph", "status", "--json"], 0)).unwrap()
     }
 
-    /// What the model was asked, less side requests.
+    /// Returns the requests that the model received, except the CLI's side requests.
     pub fn requests(&self) -> Vec<Value> {
         let log = fs::read_to_string(self.outside("requests.jsonl")).unwrap();
         log.lines()
@@ -148,10 +148,11 @@ impl Bench {
             .collect()
     }
 
-    /// Those that Ralph started, directly or not. The mock works in the same folder, but has no mark.
+    /// Returns the processes that Ralph started, directly or not. The mock has the same working
+    /// folder, but no `RALPH_CHILD_OF_` variable.
     pub fn processes_in_project(&self) -> Vec<u32> {
         let is_ours = |pid: &u32| {
-            fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|folder| folder == self.project)
+            fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|folder| folder == self.root)
                 && fs::read(format!("/proc/{pid}/environ"))
                     .is_ok_and(|all| String::from_utf8_lossy(&all).contains("RALPH_CHILD_OF_"))
         };
@@ -163,13 +164,13 @@ impl Bench {
     }
 }
 
-const PATIENCE: Duration = Duration::from_secs(150);
+const TIMEOUT: Duration = Duration::from_secs(150);
 
 #[track_caller]
-pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+pub fn eventually(what: &str, condition: impl Fn() -> bool) {
     let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+    while !condition() {
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
