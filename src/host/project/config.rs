@@ -77,7 +77,7 @@ impl Config {
         }
     }
 
-    pub fn resolve(&self, held: &[Held]) -> Result<Resolved, SettingsError> {
+    pub fn resolve(&self, held: &[Held]) -> Result<Resolved, Problem> {
         let mut layers = self.file_layers().collect::<Result<Vec<_>, _>>()?;
         let held = Held::layer(held, &Resolved::of(&layers));
         // A collection of hats may be a stranger's, so its limits yield to the user's own.
@@ -106,17 +106,17 @@ impl Config {
         (!has_own).then(|| settings::first_file(&self.in_files()))
     }
 
-    fn file_layers(&self) -> impl Iterator<Item = Result<Layer, SettingsError>> {
+    fn file_layers(&self) -> impl Iterator<Item = Result<Layer, Problem>> {
         self.files.iter().map(|(name, contents)| {
-            let source = text::decode(contents.as_deref().unwrap_or_default());
+            let source = text::decode_file(name, contents.as_deref().unwrap_or_default())?;
             let lower = name.to_lowercase();
-            if lower.ends_with("ralphrc") {
+            Ok(if lower.ends_with("ralphrc") {
                 settings::parse_ralphrc(name, &source, &|variable| std::env::var(variable).ok())
             } else if lower.ends_with(".yml") || lower.ends_with(".yaml") {
                 settings::parse_yaml(name, &source)
             } else {
                 settings::parse_json(name, &source)
-            }
+            }?)
         })
     }
 }

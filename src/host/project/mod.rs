@@ -205,13 +205,7 @@ impl Project {
         let Some(bytes) = files::read_up_to(&self.root.join(&name), max_mb)? else {
             return Ok(None);
         };
-        let text = text::decode(&bytes);
-        if text.contains('\0') {
-            return Err(Problem::setup(
-                format!("{name} is not a text file"),
-                "Save it as plain text",
-            ));
-        }
+        let text = text::decode_file(&name, &bytes)?;
         let alternatives = names.collect();
         Ok(Some(Input { document: Document { name, text }, bytes, stories: None, alternatives }))
     }
