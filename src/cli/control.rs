@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Exit, Location, inspect, terminal};
 use crate::engine::{State, WaitReason};
-use crate::host::store::inbox::{LONGEST_NOTE, Request};
+use crate::host::store::inbox::{MAX_NOTE_BYTES, Request};
 use crate::host::store::journal::Journal;
 use crate::model::plan::Plan;
 use crate::model::problem::Problem;
@@ -92,8 +92,8 @@ pub fn resume(location: &Location) -> Exit {
 
 pub fn say(location: &Location, note: &str) -> Exit {
     let note = note.trim();
-    if note.is_empty() || note.len() > LONGEST_NOTE {
-        let cause = format!("a note must have from 1 to {LONGEST_NOTE} bytes");
+    if note.is_empty() || note.len() > MAX_NOTE_BYTES {
+        let cause = format!("a note must have from 1 to {MAX_NOTE_BYTES} bytes");
         return Err(Problem::setup(cause, "Put longer text in the prompt file"));
     }
     location.store.send(&Request::Say(note.to_owned()))?;

@@ -21,7 +21,7 @@ pub fn resolve(
     state: &State,
     overrides: &Overrides,
 ) -> Result<Resolved, Problem> {
-    Ok(Config::load(&location.project, overrides)?.resolve(&state.carried.held_settings)?)
+    Config::load(&location.project, overrides)?.resolve(&state.carried.held_settings)
 }
 
 /// Returns the settings, with the plan file that the last start used.

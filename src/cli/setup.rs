@@ -22,7 +22,7 @@ pub fn init(location: &Location, run_gates: bool) -> Exit {
     print_created(&location.project.root, &proposal.made);
     if !proposal.found.gates.is_empty() {
         let gates = text::list(proposal.found.gates.iter().map(|gate| &gate.run), usize::MAX);
-        let outcome = if proposal.is_in_force {
+        let outcome = if proposal.is_applied {
             format!("written to {CONFIG}")
         } else {
             "your own settings are kept".to_owned()
@@ -74,7 +74,7 @@ pub fn print_created(folder: &Path, made: &Made) {
     let named = |files: &[String]| {
         text::list(files.iter().filter(|name| !name.ends_with(".gitkeep")), usize::MAX)
     };
-    let (created, existing) = (named(&made.created), named(&made.kept));
+    let (created, existing) = (named(&made.created), named(&made.existing));
     let created = if created.is_empty() { "nothing was missing" } else { &created };
     terminal::print_toned(Tone::Good, &format!("Set up {}: {created}", folder.display()));
     if !existing.is_empty() {

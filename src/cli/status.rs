@@ -59,9 +59,9 @@ fn load(location: &Location) -> Result<ProjectStatus, Problem> {
         settings.and_then(|settings| location.project.plan(&settings).ok()).unzip();
     if state.picks() && state.pending.is_some() {
         // During a call, a story that the file marks as passing is only the agent's claim.
-        plan = Some(location.store.kept_plan(state.plan.copy.as_ref(), &[]));
+        plan = Some(location.store.stored_plan(state.plan.copy.as_ref(), &[]));
     }
-    let has_stories = plan.as_ref().is_some_and(|plan| plan.about.is_some());
+    let has_stories = plan.as_ref().is_some_and(|plan| plan.metadata.is_some());
     let mut learnings = Vec::new();
     if has_stories && let Some(file) = file.flatten() {
         learnings =

@@ -153,7 +153,10 @@ impl State {
         let (relay, claim) = (&self.carried.relay, &end.report.claim);
         let hat = relay.hat(settings);
         let may = |topic: &str| {
-            hat.map_or_else(|| settings.is_anyones(topic), |hat| hat.may_publish(topic))
+            hat.map_or_else(
+                || settings.may_publish_without_hat(topic),
+                |hat| hat.may_publish(topic),
+            )
         };
         // A status block is no hat's way to end the run, but it is a plain loop's.
         let declares = claim.says_done() && (claim.promise.is_some() || may(COMPLETION));
@@ -188,7 +191,7 @@ impl State {
             // With no default, its silence is an event that no hat takes.
             _ => Handover::of(
                 usual.as_deref().unwrap_or("hat.silent"),
-                &text::cut_middle(end.report.words(), 2000),
+                &text::cut_middle(end.report.prose(), 2000),
             ),
         };
         let approves = |topic: &String| settings.approvals().any(|it| it == topic);

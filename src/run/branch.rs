@@ -61,7 +61,7 @@ pub fn switch(repository: &Repository, branch: &str) -> Result<bool, Problem> {
 /// Moves the last run's own plan and progress to `archive/`. Gives a notice of that.
 pub fn archive(project: &Project, store: &Store, last: &State) -> Result<Option<String>, Problem> {
     let start = &last.now.start;
-    let copy = last.plan.copy.as_ref().and_then(|copy| store.kept().get(copy));
+    let copy = last.plan.copy.as_ref().and_then(|copy| store.copies().get(copy));
     let (Some(PlanFiles(mut contents)), Some(name), Some(branch)) =
         (copy.and_then(|copy| PlanFiles::unpack(&copy)), &start.plan_file, &start.branch)
     else {

@@ -58,7 +58,7 @@ impl Sources<'_> {
                 .map(|it| &it.document)
                 .collect(),
             stories,
-            plan_file: plan_file.filter(|_| inputs.plan.about.is_none()),
+            plan_file: plan_file.filter(|_| inputs.plan.metadata.is_none()),
             build_notes: inputs.notes.as_ref().map(|file| &file.document),
             plan: &inputs.plan,
             dropped: &state.plan.dropped,
@@ -112,7 +112,7 @@ impl Sources<'_> {
             .filter(|it| assignment.tasks.contains(&it.task));
         Some(Stories {
             tasks: assignment.tasks.iter().filter_map(|task| plan.find(task)).collect(),
-            project: &plan.about.as_ref()?.description,
+            project: &plan.metadata.as_ref()?.description,
             progress_name: beside.progress_name(),
             progress: beside.progress_text(),
             screenshots: beside.name("screenshots"),
@@ -146,7 +146,7 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     }
     let view = PlanView::of(&inputs.plan, None, state.plan.dropped.clone());
     let start = Start {
-        stories: inputs.plan.about.is_some(),
+        stories: inputs.plan.metadata.is_some(),
         goal: settings.goal.clone(),
         ..Start::default()
     };

@@ -10,7 +10,9 @@ use super::roster::Seat;
 use super::{Runner, guard};
 use crate::engine::limiter::Usage;
 use crate::engine::{Call, Event, Order, Wait};
-use crate::host::agent::{self, AgentEvent, AgentProcess, Purpose, Reader, Request, Stop};
+use crate::host::agent::{
+    self, AgentEvent, AgentProcess, KillReason, OutputReader, Purpose, Request,
+};
 use crate::host::clock;
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::problem::Problem;
@@ -64,7 +66,7 @@ impl Runner<'_> {
                 unreadable: &self.ignored.secrets,
             },
         });
-        seat.agent.give(&mut program, &prompt, self.store.path("prompt.txt"))?;
+        seat.agent.attach_prompt(&mut program, &prompt, self.store.path("prompt.txt"))?;
         if !self.settings.hats.is_empty() {
             self.equip(&mut program, hat.as_ref())?;
         }
@@ -147,11 +149,11 @@ impl Runner<'_> {
             config.files.iter().map(|(name, bytes)| (name.clone(), bytes.as_deref()));
         let mut kept = Vec::new();
         for (name, bytes) in users_files.chain(settings_files) {
-            kept.push((name, bytes.map(|bytes| self.store.kept().put(bytes, true)).transpose()?));
+            kept.push((name, bytes.map(|bytes| self.store.copies().put(bytes, true)).transpose()?));
         }
         if self.state().now.loops.is_multiple_of(LOOPS_BETWEEN_SWEEPS) {
             let copies = kept.iter().map(|(_, copy)| copy).chain([&self.state().plan.copy]);
-            self.store.kept().keep_only(&copies.flatten().cloned().collect::<HashSet<_>>());
+            self.store.copies().keep_only(&copies.flatten().cloned().collect::<HashSet<_>>());
         }
         Ok((config, kept))
     }
@@ -190,12 +192,12 @@ impl Runner<'_> {
         &mut self,
         seat: &Seat,
         program: &CommandSpec,
-        reader: Reader,
+        reader: OutputReader,
         call: &Call,
         terms: Terms,
     ) -> Result<CallReport, Problem> {
         let allowed = self.allowed(terms.timeout);
-        let mut conversation = match AgentProcess::begin(program, reader, &self.scope, allowed) {
+        let mut conversation = match AgentProcess::spawn(program, reader, &self.scope, allowed) {
             Ok(conversation) => conversation,
             Err(error) if !program.path.exists() => {
                 return Ok(CallReport {
@@ -225,22 +227,23 @@ impl Runner<'_> {
             }
             let spent = self.state().pending.as_ref().and_then(|pending| pending.cost);
             if self.watch.must_stop_now() || refusal.is_some() {
-                conversation.stop(Stop::Interrupt);
+                conversation.stop(KillReason::Interrupt);
             } else if terms.budget.is_some()
                 && spent >= terms.budget
                 && !conversation.reader.has_answered()
             {
-                conversation.stop(Stop::Budget);
+                conversation.stop(KillReason::Budget);
             }
         }
-        if conversation.reader.lines_passed_over() > 0 {
+        if conversation.reader.skipped_lines() > 0 {
             self.notice_once(format!(
                 "loop {}: a line of output was longer than 8 MB, and was cut",
                 call.loop_number
             ))?;
         }
         // The run's time limit is no fault of the agent's.
-        let at_timeout = if allowed < terms.timeout { Stop::Interrupt } else { Stop::Timeout };
+        let at_timeout =
+            if allowed < terms.timeout { KillReason::Interrupt } else { KillReason::Timeout };
         let mut report =
             conversation.report(at_timeout, self.settings.completion_promise.as_deref());
         // It was there at the start, so it may only be updating itself.
@@ -270,7 +273,7 @@ impl Runner<'_> {
         for event in events {
             let known_cost = self.state().pending.as_ref().and_then(|pending| pending.cost);
             match event {
-                AgentEvent::Doing(activity) => self.recorder.activity(activity)?,
+                AgentEvent::Activity(activity) => self.recorder.activity(activity)?,
                 AgentEvent::Spent(so_far) if Some(so_far) > known_cost => {
                     self.record(Event::Spent(so_far))?
                 }
@@ -280,7 +283,7 @@ impl Runner<'_> {
                     seat.ledger.set_allowances(allowances.clone())?;
                     self.recorder.set_usage(Usage { allowances, ..self.recorder.usage.clone() });
                 }
-                AgentEvent::Hopeless
+                AgentEvent::LoginRefused
                 | AgentEvent::Spent(_)
                 | AgentEvent::Allowances(_)
                 | AgentEvent::Servers(_) => {}

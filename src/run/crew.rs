@@ -147,7 +147,7 @@ impl Runner<'_> {
                     drop(reply.send(self.recorder.record_for(Some(worker), *fact)?))
                 }
                 Message::Line(line) => {
-                    let line = line.about(self.state().of_worker(Some(worker)));
+                    let line = line.for_worker(self.state().of_worker(Some(worker)));
                     self.recorder.screen.line(&line);
                 }
                 Message::Usage(usage) => {

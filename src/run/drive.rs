@@ -118,7 +118,7 @@ impl Runner<'_> {
         for _ in 0..20 {
             let inputs = self.project.inputs(&self.settings);
             if !self.restore_protected()? {
-                return Ok(inputs?);
+                return inputs;
             }
         }
         Err(Problem::refused(
@@ -132,7 +132,7 @@ impl Runner<'_> {
     }
 
     pub(super) fn record(&mut self, fact: Event) -> Result<(), Problem> {
-        Ok(self.recorder.record(fact)?)
+        self.recorder.record(fact)
     }
 
     pub(super) fn notice_once(&mut self, notice: String) -> Result<(), Problem> {
@@ -164,7 +164,7 @@ impl Runner<'_> {
         let copy = inputs
             .plan_file
             .as_ref()
-            .map(|file| self.store.kept().put(&file.copy(), true))
+            .map(|file| self.store.copies().put(&file.copy(), true))
             .transpose()?;
         let known = &self.state().plan;
         let dropped = match known.dropped.is_empty() {
@@ -172,7 +172,7 @@ impl Runner<'_> {
             false => plan::still_missing(
                 &known.dropped,
                 &inputs.plan,
-                &self.kept_plan(known.copy.as_ref()),
+                &self.stored_plan(known.copy.as_ref()),
             ),
         };
         let view = PlanView::of(&inputs.plan, copy, dropped);
@@ -187,8 +187,8 @@ impl Runner<'_> {
         Ok(inputs)
     }
 
-    pub(super) fn kept_plan(&self, copy: Option<&ContentId>) -> Plan {
-        self.store.kept_plan(copy, &self.settings.optional_headings)
+    pub(super) fn stored_plan(&self, copy: Option<&ContentId>) -> Plan {
+        self.store.stored_plan(copy, &self.settings.optional_headings)
     }
 
     /// The time that something may take: its own limit, or what is left of the run's.

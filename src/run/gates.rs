@@ -10,12 +10,12 @@ use crate::engine::{Event, GateResult, GateRun};
 use crate::host::process::{Child, CommandSpec, Output};
 use crate::host::project::Project;
 use crate::host::project::stack::{self, Found};
-use crate::model::analysis::error::{Signature, useful_part};
+use crate::model::analysis::error::{Signature, failure_excerpt};
 use crate::model::analysis::progress::Fingerprint;
 use crate::model::plan::Plan;
 use crate::model::problem::Problem;
 use crate::model::settings::{Gate, Settings};
-use crate::model::text::{self, Ends};
+use crate::model::text::{self, HeadAndTail};
 
 /// Of a gate's output, this much is kept from each end.
 const OUTPUT_BYTES: usize = 1 << 20;
@@ -26,7 +26,7 @@ const MAX_ROUNDS: u32 = 3;
 /// The plan's own and the user's; with neither, those of the stack.
 pub fn in_force(project: &Project, settings: &Settings, plan: &Plan, held: &[Gate]) -> Found {
     let mut found =
-        plan.about.as_ref().map(|it| stack::in_plan(&project.root, it)).unwrap_or_default();
+        plan.metadata.as_ref().map(|it| stack::in_plan(&project.root, it)).unwrap_or_default();
     if settings.gates.is_none() && found.gates.is_empty() {
         let Found { gates, skipped } = stack::find(&project.root);
         found.gates = gates;
@@ -212,7 +212,7 @@ impl Runner<'_> {
         self.recorder.activity(format!("gate: {}", gate.name))?;
         let mut child = Child::spawn(program, &self.scope, allowed)
             .map_err(|error| Problem::system("start a gate", error))?;
-        let (began, mut kept) = (Instant::now(), Ends::keeping(OUTPUT_BYTES));
+        let (began, mut kept) = (Instant::now(), HeadAndTail::new(OUTPUT_BYTES));
         let mut stopped = false;
         let code = loop {
             tokio::select! {
@@ -242,7 +242,7 @@ impl Runner<'_> {
         let result = GateResult {
             gate,
             failure,
-            output: useful_part(&output, EXCERPT_BYTES),
+            output: failure_excerpt(&output, EXCERPT_BYTES),
             took_ms: began.elapsed().as_millis() as u64,
         };
         Ok((!cut_short).then_some((result, output)))

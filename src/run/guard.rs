@@ -35,7 +35,7 @@ pub fn inspect(
     require_folder(project)?;
     let mut notices = Vec::new();
     for (place, (name, copy)) in call.kept.iter().enumerate() {
-        let Some(was) = copy.as_ref().and_then(|copy| store.kept().get(copy)) else { continue };
+        let Some(was) = copy.as_ref().and_then(|copy| store.copies().get(copy)) else { continue };
         let (path, is_prompt) = (project.root.join(name), place == 0 && !call.promptless);
         let now = is_prompt.then(|| files::read_up_to(&path, 8).ok().flatten()).flatten();
         let emptied = now.as_ref().is_some_and(|now| text::decode(now).trim().is_empty());
@@ -55,7 +55,7 @@ pub fn inspect(
     let config = Config::load(project, overrides)?;
     let earlier =
         config.with_files(|(name, now)| match call.kept.iter().find(|(kept, _)| kept == name) {
-            Some((_, copy)) => copy.as_ref().and_then(|copy| store.kept().get(copy)),
+            Some((_, copy)) => copy.as_ref().and_then(|copy| store.copies().get(copy)),
             None => now.clone(),
         });
     let settings = settings::loosened(&earlier.in_files(), &config.in_files());

@@ -27,7 +27,10 @@ pub fn topics(settings: &Settings, hat: Option<&Hat>) -> Vec<String> {
     let mut topics = hat.map_or_else(
         || {
             let triggers = settings.hats.iter().flat_map(|hat| hat.triggers.clone());
-            triggers.chain([COMPLETION.to_owned()]).filter(|it| settings.is_anyones(it)).collect()
+            triggers
+                .chain([COMPLETION.to_owned()])
+                .filter(|it| settings.may_publish_without_hat(it))
+                .collect()
         },
         |hat| hat.publishes.clone(),
     );

@@ -208,7 +208,7 @@ impl Runner<'_> {
         }
         if let Some(finished) = history.finished.as_ref().filter(|it| !repository.contains(it)) {
             let displaced = repository.head().unwrap_or_default();
-            repository.bring_back(last_on_branch.as_ref().unwrap_or(finished))?;
+            repository.restore_lost_commit(last_on_branch.as_ref().unwrap_or(finished))?;
             self.record(Event::Notice(format!(
                 "the agent took finished work off the branch, and it has been put back. If that \
                  was you, use `ralph pause` first; the branch was at {displaced:.10}"
@@ -229,7 +229,7 @@ impl Runner<'_> {
             return Ok(());
         }
         repository.return_to(None, head.as_deref())?;
-        repository.bring_back(&base)?;
+        repository.restore_lost_commit(&base)?;
         self.record(Event::Notice(
             "the agent took finished work out of its worktree, and it has been put back".to_owned(),
         ))

@@ -27,18 +27,18 @@ impl Runner<'_> {
             self.record_agents_head()?;
         } else if !repository.contains(&commit) {
             // The user has committed meanwhile, so it is merged and checked again.
-            return Ok(self
+            return self
                 .recorder
                 .record_for(Some(worker), Event::Staged(Stage::Passed(passing)))
-                .map(drop)?);
+                .map(drop);
         }
         self.restore_protected()?;
         self.write_passing(&passing)?;
         self.fetch_pictures(worker, &passing)?;
         self.rescue(worker, None)?;
         self.remove_worktree(worker)?;
-        let copy = self.store.kept().put(&self.plan_files()?.pack(), true)?;
-        self.plan = self.kept_plan(Some(&copy));
+        let copy = self.store.copies().put(&self.plan_files()?.pack(), true)?;
+        self.plan = self.stored_plan(Some(&copy));
         let closed: Vec<_> = passing.tasks.iter().map(|task| task.title.clone()).collect();
         let merge = Merge {
             passing,

@@ -14,7 +14,7 @@ use crate::model::text;
 /// The open story that the user means: by its id, in any case, and without its module if that is clear.
 pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, Problem> {
     let refuse = |message: String| Err(Problem::refused(message));
-    if plan.about.is_none() {
+    if plan.metadata.is_none() {
         return refuse(
             "this needs a plan of stories. In a checklist, put a task off by moving it under an \
              optional heading, and have it done again by unticking it"
@@ -64,7 +64,5 @@ pub fn record(
     if journal.state.number == 0 {
         journal.begin_run(project.root.display().to_string(), false)?;
     }
-    Ok(facts(&journal.state, plan, request)
-        .into_iter()
-        .try_for_each(|fact| journal.record(fact))?)
+    facts(&journal.state, plan, request).into_iter().try_for_each(|fact| journal.record(fact))
 }

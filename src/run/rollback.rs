@@ -11,7 +11,7 @@ use crate::host::store::journal::Journal;
 use crate::model::analysis::progress::Change;
 use crate::model::plan;
 use crate::model::problem::Problem;
-use crate::view::diff::{after_loop, gone};
+use crate::view::diff::{after_loop, checkpoint_gone};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Target {
@@ -72,7 +72,7 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
     }
     let mut snapshots = Snapshots::open(&project.root, Some(&repository), store)?;
     if !snapshots.has(&tree) {
-        return Err(gone());
+        return Err(checkpoint_gone());
     }
     let usual = PROMPTS
         .into_iter()
@@ -80,7 +80,7 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
         .chain(NOTES)
         .chain([CONFIG])
         .chain(state.now.start.plan_file.as_deref());
-    snapshots.tidy();
+    snapshots.remove_scratch();
     snapshots.prepare(
         &usual
             .filter_map(|name| project.find(name))
@@ -92,7 +92,6 @@ pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<
         journal
             .record(Event::RolledBack { to, saved, target: Some(tree.clone()) })
             .map(|()| is_saved = true)
-            .map_err(Problem::from)
     };
     match snapshots.restore(&tree, remember) {
         Err(error) if is_saved => Err(Problem::refused(format!(
@@ -117,12 +116,12 @@ fn see_plan(project: &Project, store: &Store, journal: &mut Journal) -> Result<(
         false => std::fs::read(project.root.join(name)).ok(),
     };
     let Some(bytes) = saved else { return Ok(()) };
-    let now = plan::Plan::of_copy(&bytes, &start.optional_headings);
-    let earlier = store.kept_plan(known.copy.as_ref(), &start.optional_headings);
+    let now = plan::Plan::from_stored_copy(&bytes, &start.optional_headings);
+    let earlier = store.stored_plan(known.copy.as_ref(), &start.optional_headings);
     let view = PlanView::of(
         &now,
-        Some(store.kept().put(&bytes, true)?),
+        Some(store.copies().put(&bytes, true)?),
         plan::still_missing(&known.dropped, &now, &earlier),
     );
-    Ok(journal.record(Event::PlanSeen(view))?)
+    journal.record(Event::PlanSeen(view))
 }

@@ -51,7 +51,7 @@ pub fn agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, Agent)
 /// A warning if the plan is a checklist in a folder where the agent cannot tick its boxes.
 pub fn plan_warning(agent: &Agent, settings: &Settings, inputs: &Inputs) -> Option<String> {
     // Ralph marks stories itself.
-    if inputs.plan.about.is_some() {
+    if inputs.plan.metadata.is_some() {
         return None;
     }
     let plan = &inputs.plan_file.as_ref()?.document.name;

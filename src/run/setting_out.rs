@@ -51,9 +51,9 @@ impl Outset {
         settings.goal = settings.goal.or(was.goal.clone().filter(|_| !is_new));
         let inputs = project.inputs(&settings)?;
         is_new |=
-            inputs.plan.about.is_some() != was.stories || inputs.branch() != was.branch.as_ref();
+            inputs.plan.metadata.is_some() != was.stories || inputs.branch() != was.branch.as_ref();
         // The kind of plan holds for the start, whatever files the agent makes.
-        settings.checklist_only = inputs.plan.about.is_none();
+        settings.checklist_only = inputs.plan.metadata.is_none();
         if let Some(file) = inputs.plan_file.as_ref().filter(|_| !settings.checklist_only) {
             settings.plan_file = Some(file.document.name.clone());
             let is_claude =
@@ -73,7 +73,7 @@ impl Outset {
         // A kill may have come between a story's mark and its commit.
         let stories = &self.carried.stories;
         let is_under_way = stories.assignment.is_some() || !stories.workers.is_empty();
-        self.inputs.plan.about.is_some() && (self.inputs.plan.tally().open > 0 || is_under_way)
+        self.inputs.plan.metadata.is_some() && (self.inputs.plan.tally().open > 0 || is_under_way)
     }
 
     /// Gets the repository ready for Ralph's commits. Gives the notices for the user.
@@ -166,7 +166,7 @@ impl Outset {
         let git_version =
             if may_need_workers { repository.and_then(|it| it.git.version()) } else { None };
         let lack = match repository.and_then(Repository::head) {
-            _ if plan.about.is_none() => {
+            _ if plan.metadata.is_none() => {
                 "a plan of stories (prd.json). `ralph-import --stories` makes one"
             }
             _ if !in_project => "the plan to be inside the project. Move it here",

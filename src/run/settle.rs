@@ -28,7 +28,7 @@ impl Runner<'_> {
         }
         self.repair_head()?;
         let flagged =
-            self.audit_plan(self.store.kept_stories(self.state().plan.copy.as_ref()).as_ref())?;
+            self.audit_plan(self.store.stored_stories(self.state().plan.copy.as_ref()).as_ref())?;
         let plan = self.keep_plan()?;
         if let Some(estimate) =
             self.state().pending.as_ref().and_then(|it| it.estimate_for(&report.outcome))
@@ -70,7 +70,7 @@ impl Runner<'_> {
 
     fn keep_plan(&self) -> Result<Option<ContentId>, Problem> {
         Ok(match self.project.plan_file(&self.settings) {
-            Ok(file) => file.map(|file| self.store.kept().put(&file.copy(), true)).transpose()?,
+            Ok(file) => file.map(|file| self.store.copies().put(&file.copy(), true)).transpose()?,
             // The next look at it ends the run. The call is over all the same, so the repair is the user's.
             Err(_) => self.state().plan.copy.clone(),
         })
@@ -80,8 +80,10 @@ impl Runner<'_> {
         let Some(Pending { call, end: Some(end), .. }) = self.state().pending.clone() else {
             return Ok(());
         };
-        let (plan_before, mut plan_after) =
-            (self.kept_plan(self.state().plan.copy.as_ref()), self.kept_plan(end.plan.as_ref()));
+        let (plan_before, mut plan_after) = (
+            self.stored_plan(self.state().plan.copy.as_ref()),
+            self.stored_plan(end.plan.as_ref()),
+        );
         let by_agent = self.agents_changes(&call, &end)?;
 
         self.mention_unmerged_stories(&plan_before, &plan_after)?;
@@ -115,7 +117,7 @@ impl Runner<'_> {
             tree_after_checks = self.state().carried.edits.tree.clone();
             if self.state().picks() {
                 plan_copy = self.keep_plan()?;
-                plan_after = self.kept_plan(plan_copy.as_ref());
+                plan_after = self.stored_plan(plan_copy.as_ref());
             }
         }
 
@@ -172,7 +174,7 @@ impl Runner<'_> {
         message: &CommitMessage,
     ) -> Result<Checked, Problem> {
         // This takes back a mark of Ralph's own that a kill left uncommitted.
-        self.audit_plan(self.store.kept_stories(end.plan.as_ref()).as_ref())?;
+        self.audit_plan(self.store.stored_stories(end.plan.as_ref()).as_ref())?;
         let mut checks = self.verify(self.browser_gate(claimed).as_ref()).await?;
         let mut passing = None;
         if self.state().assignment().is_none() {

@@ -53,7 +53,7 @@ fn supervise(
         store
             .queued_requests()
             .into_iter()
-            .filter(|it| !it.request.keeps())
+            .filter(|it| !it.request.survives_restart())
             .for_each(QueuedRequest::discard);
         let watch = Watch::of(Alarms::new(interrupted))?;
         let was_killed_in_checks =
@@ -117,7 +117,7 @@ impl<'a> Runner<'a> {
             let ran = if outset.is_new { Duration::ZERO } else { journal.state.ran };
             let time_left = outset.settings.max_runtime.map(|most| most.saturating_sub(ran));
             repository.git.supervision = Supervision {
-                give_up: watch.alarms.impatience(&store, time_left),
+                should_cancel: watch.alarms.impatience(&store, time_left),
                 scope: scope.clone(),
                 limit: outset.settings.gate_timeout,
             };
@@ -138,7 +138,7 @@ impl<'a> Runner<'a> {
 
         let usage = ledger.usage()?;
 
-        if let Some(first) = config.first_file() {
+        if let Some(first) = config.initial_file() {
             notices.extend(
                 files::create(&project.root.join(CONFIG), first.as_bytes())
                     .err()
@@ -146,7 +146,7 @@ impl<'a> Runner<'a> {
             );
         }
         let mut snapshots = Snapshots::open(&project.root, repository.as_ref(), &store)?;
-        snapshots.tidy();
+        snapshots.remove_scratch();
         snapshots.prepare(
             &own_files.into_iter().filter(|name| project.contains(name)).collect::<Vec<_>>(),
         )?;
@@ -157,7 +157,7 @@ impl<'a> Runner<'a> {
         let start = described(options, &project, (&settings, &inputs), roster.main(), &carried);
         let start = Start { marker: scope.marker.clone(), workers, ..start };
         let views = StateFiles::new(&project.root)
-            .beside_plan(inputs.story_files(&project).map(|it| it.name("")));
+            .with_plan_folder(inputs.story_files(&project).map(|it| it.name("")));
         let mut recorder = Recorder::new(Book::Journal(Box::new(journal)), views, screen, usage);
         recorder.record(Event::Started(Box::new(start)))?;
         notices.extend(remarks(&resolved, &inputs, repository.is_some()));
@@ -256,7 +256,7 @@ fn described(
         plan_file: inputs.plan_file.as_ref().map(|file| file.document.name.clone()),
         optional_headings: settings.optional_headings.clone(),
         goal: settings.goal.clone(),
-        stories: inputs.plan.about.is_some(),
+        stories: inputs.plan.metadata.is_some(),
         branch: inputs.branch().cloned(),
         hats: settings.hats.iter().map(|hat| hat.name.clone()).collect(),
         tasks: inputs.plan.tally(),
@@ -286,7 +286,7 @@ fn inspect_killed_call(
             fact => journal.record(fact)?,
         }
     }
-    if let Some(was) = store.kept_stories(journal.state.plan.copy.as_ref()) {
+    if let Some(was) = store.stored_stories(journal.state.plan.copy.as_ref()) {
         notices.extend(guard::audit_plan(project, store, &journal.state, &was)?.1);
     }
     Ok(notices)

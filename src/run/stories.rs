@@ -39,7 +39,7 @@ impl Runner<'_> {
             stage: if worker.is_some() { Stage::Preparing } else { Stage::Working },
             ..Assignment::default()
         };
-        Ok(self.recorder.record_for(worker, Event::Assigned(assignment)).map(drop)?)
+        self.recorder.record_for(worker, Event::Assigned(assignment)).map(drop)
     }
 
     /// Takes back what the agent, or code of its that a gate ran, may not do to the plan. Gives
@@ -101,7 +101,7 @@ impl Runner<'_> {
             (self.state(), self.state().assignment().cloned().unwrap_or_default());
         let (began, number, said) = match &state.pending {
             Some(Pending { began, call, end: Some(end), .. }) => {
-                (*began, call.loop_number, end.report.words())
+                (*began, call.loop_number, end.report.prose())
             }
             _ => Default::default(),
         };
@@ -130,9 +130,7 @@ impl Runner<'_> {
         {
             return Ok(PlanFiles(files));
         }
-        Ok(self
-            .project
-            .plan_files(self.state().now.start.plan_file.as_deref().unwrap_or_default())?)
+        self.project.plan_files(self.state().now.start.plan_file.as_deref().unwrap_or_default())
     }
 
     /// Safe to repeat.

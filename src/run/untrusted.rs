@@ -25,7 +25,7 @@ pub fn restore(project: &Project, store: &Store, state: &State) -> Result<Vec<St
     let mut notices = Vec::new();
     for ProtectedFile { name, copy, mode } in protected {
         let path = project.root.join(name);
-        let was = copy.as_ref().and_then(|copy| store.kept().get(copy));
+        let was = copy.as_ref().and_then(|copy| store.copies().get(copy));
         let is_unchanged = match (&was, files::read_up_to(&path, LARGEST_FILE_MB)) {
             (Some(was), Ok(Some(now))) => *was == now || is_only_reformatted(name, was, &now),
             (None, Ok(None)) => true,
@@ -124,7 +124,7 @@ impl Runner<'_> {
             let path = self.project.root.join(&name);
             // A file that cannot be read ends the run when it is next needed.
             let Ok(bytes) = files::read_up_to(&path, LARGEST_FILE_MB) else { continue };
-            let copy = bytes.map(|bytes| self.store.kept().put(&bytes, true)).transpose()?;
+            let copy = bytes.map(|bytes| self.store.copies().put(&bytes, true)).transpose()?;
             protected.push(ProtectedFile { name, copy, mode: files::mode_of(&path) });
         }
         self.record(Event::Protected(protected))
@@ -157,7 +157,7 @@ impl Runner<'_> {
     /// A protected file as Ralph last knew it, whatever is on disk at this instant.
     pub(super) fn protected_contents(&self, name: &str) -> Option<Vec<u8>> {
         let file = self.state().protected.as_ref()?.iter().find(|file| file.name == name)?;
-        self.store.kept().get(file.copy.as_ref()?)
+        self.store.copies().get(file.copy.as_ref()?)
     }
 
     /// Ralph's own change to a plan of stories, which the protection must not take back.
@@ -165,7 +165,7 @@ impl Runner<'_> {
         if let Some(mut protected) = self.state().protected.clone() {
             for (name, bytes) in &plan.0 {
                 if let Some(file) = protected.iter_mut().find(|file| file.name == *name) {
-                    file.copy = Some(self.store.kept().put(bytes, true)?);
+                    file.copy = Some(self.store.copies().put(bytes, true)?);
                 }
             }
             self.record(Event::Protected(protected))?;

@@ -178,7 +178,7 @@ impl Runner<'_> {
             letter.discard();
         }
         self.notifier.failures().into_iter().try_for_each(|failure| self.notice_once(failure))?;
-        Ok(self.recorder.keep_up()?)
+        self.recorder.keep_up()
     }
 
     /// A git command that was ended for the user's sake is no fault.
@@ -213,7 +213,7 @@ impl Runner<'_> {
             }
             if self.watch.nudged && can_be_cut {
                 if matches!(wait.reason, WaitReason::UsageLimit | WaitReason::UsageShare) {
-                    self.roster.seats().iter().try_for_each(|seat| seat.ledger.lift())?;
+                    self.roster.seats().iter().try_for_each(|seat| seat.ledger.clear_limits())?;
                 }
                 return self.record(Event::WaitOver);
             }

@@ -38,7 +38,7 @@ pub fn diff(
     };
     let snapshots =
         Snapshots::open(&project.root, Repository::find(&project.root).as_ref(), store)?;
-    snapshots.patch(from, to, show).ok_or_else(gone)
+    snapshots.patch(from, to, show).ok_or_else(checkpoint_gone)
 }
 
 /// Returns the trees before and after a loop.
@@ -65,7 +65,7 @@ fn no_run() -> Problem {
     Problem::setup("this project has had no run yet", "Start one with `ralph-loop`")
 }
 
-pub fn gone() -> Problem {
+pub fn checkpoint_gone() -> Problem {
     Problem::new(
         FailureKind::Setup,
         "that checkpoint is gone: it was pruned (max_checkpoint_mb keeps more), or git has \

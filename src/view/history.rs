@@ -306,6 +306,6 @@ impl Follower {
     /// The plan as the run last saw it.
     pub fn plan(&self) -> Plan {
         let state = &self.journal.state;
-        self.store.kept_plan(state.plan.copy.as_ref(), &state.now.start.optional_headings)
+        self.store.stored_plan(state.plan.copy.as_ref(), &state.now.start.optional_headings)
     }
 }

@@ -43,7 +43,7 @@ impl StateFiles {
         Self { root: root.to_owned(), plan_folder: None, written: HashMap::new() }
     }
 
-    pub fn beside_plan(self, folder: Option<String>) -> Self {
+    pub fn with_plan_folder(self, folder: Option<String>) -> Self {
         Self { plan_folder: folder.map(|folder| self.root.join(folder)), ..self }
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::{AgentEvent, ProcessExit, Reader, Stop};
+use super::{AgentEvent, KillReason, OutputReader, ProcessExit};
 use crate::host::clock;
 use crate::host::process::{Child, CommandSpec, Output, ProcessScope};
 use crate::model::analysis::call::CallReport;
@@ -13,8 +13,8 @@ const LINGER: Duration = Duration::from_secs(10);
 
 pub struct AgentProcess {
     child: Child,
-    pub reader: Reader,
-    stopped: Option<Stop>,
+    pub reader: OutputReader,
+    stopped: Option<KillReason>,
     exit_code: Option<i32>,
     /// When the call's time runs out.
     deadline: Instant,
@@ -23,9 +23,9 @@ pub struct AgentProcess {
 }
 
 impl AgentProcess {
-    pub fn begin(
+    pub fn spawn(
         program: &CommandSpec,
-        reader: Reader,
+        reader: OutputReader,
         scope: &ProcessScope,
         timeout: Duration,
     ) -> io::Result<Self> {
@@ -70,14 +70,14 @@ impl AgentProcess {
             self.lingers_until = linger.map(|linger| self.deadline.min(Instant::now() + linger));
             self.child.stop_early_in(linger);
         }
-        if events.contains(&AgentEvent::Hopeless) {
-            self.stop(Stop::Lingering);
+        if events.contains(&AgentEvent::LoginRefused) {
+            self.stop(KillReason::Lingering);
         }
         Some(events)
     }
 
     /// Stops the agent. The first reason stands. Keep calling [`Self::next`] until it has exited.
-    pub fn stop(&mut self, why: Stop) {
+    pub fn stop(&mut self, why: KillReason) {
         if !self.child.has_timed_out() {
             self.stopped.get_or_insert(why);
         }
@@ -85,7 +85,7 @@ impl AgentProcess {
     }
 
     /// `at_timeout` is what running out of time means for this call.
-    pub fn report(self, at_timeout: Stop, promise: Option<&str>) -> CallReport {
+    pub fn report(self, at_timeout: KillReason, promise: Option<&str>) -> CallReport {
         let stopped = self.stopped.or(self.child.has_timed_out().then_some(at_timeout));
         let end = ProcessExit { exit_code: self.exit_code.unwrap_or(1), stopped, at: clock::now() };
         self.reader.report(end, promise)

@@ -123,7 +123,7 @@ fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
         // These also announce retries, so only `turn.failed` is the end.
         ("error", _) => {
             let message = event.string("message");
-            events.push(AgentEvent::Doing(text::one_line(&message, 200)));
+            events.push(AgentEvent::Activity(text::one_line(&message, 200)));
             state.retrying = Some(Failure::of_request(&message));
         }
         _ => {}

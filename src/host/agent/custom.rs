@@ -8,7 +8,7 @@ use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Request};
 use crate::host::process::CommandSpec;
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::claim::Claim;
-use crate::model::text::{self, Ends};
+use crate::model::text::{self, HeadAndTail};
 
 pub struct Custom;
 
@@ -34,8 +34,8 @@ impl Cli for Custom {
             prompt: lines.map(str::to_owned).collect(),
             echoed: 0,
             held: Vec::new(),
-            output: Ends::keeping(MESSAGE_BYTES),
-            stderr: Ends::keeping(2000),
+            output: HeadAndTail::new(MESSAGE_BYTES),
+            stderr: HeadAndTail::new(2000),
             lines: 0,
             status_block: String::new(),
             ended_with_status: false,
@@ -50,8 +50,8 @@ struct PlainParser {
     echoed: usize,
     /// The first echoed line, which is the agent's own output unless the second follows.
     held: Vec<u8>,
-    output: Ends,
-    stderr: Ends,
+    output: HeadAndTail,
+    stderr: HeadAndTail,
     /// How many lines the agent has printed that are no echo.
     lines: usize,
     /// The lines so far of an unfinished status block.
@@ -101,7 +101,7 @@ impl OutputParser for PlainParser {
         self.output.push(line);
         self.lines += 1;
         self.follow_status_block(&printed);
-        events.push(AgentEvent::Doing(text::one_line(&printed, 200)));
+        events.push(AgentEvent::Activity(text::one_line(&printed, 200)));
     }
 
     fn stderr(&mut self, bytes: &[u8]) {

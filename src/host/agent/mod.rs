@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use agent_process::AgentProcess;
 pub use claude::Account;
-pub use reader::Reader;
+pub use reader::OutputReader;
 use reader::{OutputParser, ProcessExit};
 
 use crate::host::files;
@@ -37,19 +37,19 @@ const MAX_ARGUMENT_BYTES: usize = if cfg!(windows) { 30_000 } else { 130_000 };
 #[derive(Debug, Clone, PartialEq)]
 pub enum AgentEvent {
     /// One line on what the agent is doing now.
-    Doing(String),
+    Activity(String),
     /// The call's cost so far.
     Spent(Usd),
     Allowances(Vec<Allowance>),
     /// The MCP servers that the agent is connected to, or is still connecting to.
     Servers(Vec<String>),
     /// The agent keeps retrying with credentials that the API refuses.
-    Hopeless,
+    LoginRefused,
 }
 
 /// Why Ralph stopped a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stop {
+pub enum KillReason {
     Timeout,
     Interrupt,
     Budget,
@@ -216,7 +216,7 @@ impl Agent {
     }
 
     /// Adds the prompt to the command as this agent takes it: through `file`, or as an argument.
-    pub fn give(
+    pub fn attach_prompt(
         &self,
         program: &mut CommandSpec,
         prompt: &str,
@@ -236,8 +236,8 @@ impl Agent {
         Ok(())
     }
 
-    pub fn reader(&self, prompt: &str) -> Reader {
-        Reader::new(self.cli.parser(&self.root, prompt))
+    pub fn reader(&self, prompt: &str) -> OutputReader {
+        OutputReader::new(self.cli.parser(&self.root, prompt))
     }
 
     pub fn working_in(self, folder: &Path) -> Self {

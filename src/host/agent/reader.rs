@@ -1,7 +1,7 @@
 //! Reads one call's output, whichever agent wrote it.
 
 use super::lines::Lines;
-use super::{AgentEvent, Stop};
+use super::{AgentEvent, KillReason};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::claim::Claim;
 use crate::model::text;
@@ -11,7 +11,7 @@ use crate::model::units::Timestamp;
 #[derive(Debug, Clone, Copy)]
 pub struct ProcessExit {
     pub exit_code: i32,
-    pub stopped: Option<Stop>,
+    pub stopped: Option<KillReason>,
     pub at: Timestamp,
 }
 
@@ -27,12 +27,12 @@ pub(super) trait OutputParser: Send {
     fn finish(self: Box<Self>, end: ProcessExit) -> (CallReport, Vec<String>);
 }
 
-pub struct Reader {
+pub struct OutputReader {
     lines: Lines,
     parser: Box<dyn OutputParser>,
 }
 
-impl Reader {
+impl OutputReader {
     pub(super) fn new(parser: Box<dyn OutputParser>) -> Self {
         Self { lines: Lines::default(), parser }
     }
@@ -60,7 +60,7 @@ impl Reader {
         self.parser.has_answered()
     }
 
-    pub fn lines_passed_over(&self) -> usize {
+    pub fn skipped_lines(&self) -> usize {
         self.lines.skipped
     }
 
@@ -77,7 +77,7 @@ impl Reader {
     }
 }
 
-impl Stop {
+impl KillReason {
     /// The outcome of a call that was stopped for this reason before the agent answered.
     pub(super) fn outcome(self) -> CallOutcome {
         match self {

@@ -3,10 +3,10 @@
 use super::failure::{Failure, without_result};
 use super::json::{self, Items, Json};
 use super::reader::OutputParser;
-use super::{AgentEvent, ProcessExit, Stop};
+use super::{AgentEvent, KillReason, ProcessExit};
 use crate::model::analysis::call::{CallOutcome, CallReport, Denial};
-use crate::model::analysis::error::useful_part;
-use crate::model::text::{self, Ends};
+use crate::model::analysis::error::failure_excerpt;
+use crate::model::text::{self, HeadAndTail};
 use crate::model::units::Usd;
 
 pub const MESSAGE_BYTES: usize = 128 << 10;
@@ -36,12 +36,12 @@ pub struct Dialect {
 pub struct StreamParser {
     dialect: Dialect,
     state: StreamState,
-    plain_text: Ends,
+    plain_text: HeadAndTail,
 }
 
 impl Dialect {
     pub fn parser(self) -> Box<dyn OutputParser> {
-        let plain_text = Ends::keeping(2000);
+        let plain_text = HeadAndTail::new(2000);
         Box::new(StreamParser { dialect: self, state: StreamState::default(), plain_text })
     }
 }
@@ -55,7 +55,7 @@ impl StreamState {
         self.retrying = None;
         let line = text::one_line(part.split("---RALPH_STATUS").next().unwrap_or_default(), 200);
         if !line.is_empty() {
-            events.push(AgentEvent::Doing(line));
+            events.push(AgentEvent::Activity(line));
         }
     }
 
@@ -64,7 +64,7 @@ impl StreamState {
         self.message.clear();
         self.retrying = None;
         self.used_a_tool = true;
-        events.push(AgentEvent::Doing(describe_tool_call(tool, input)));
+        events.push(AgentEvent::Activity(describe_tool_call(tool, input)));
     }
 
     /// Records a tool call that the agent's own permissions refused. No rule of Ralph's can allow it.
@@ -100,7 +100,7 @@ pub fn add_tokens(report: &mut CallReport, usage: Json, [input, output]: [&str; 
 
 /// The useful part of a failed tool's output.
 pub fn tool_error(output: &str) -> String {
-    useful_part(&text::printable(&text::cut_middle(output, MESSAGE_BYTES)), 3000)
+    failure_excerpt(&text::printable(&text::cut_middle(output, MESSAGE_BYTES)), 3000)
 }
 
 /// Describes a tool call, such as "read src/main.rs".
@@ -135,7 +135,7 @@ impl OutputParser for StreamParser {
         (self.dialect.conclude)(&mut state, end, &plain_text);
         let outcome = match (&state.result, end.stopped, &state.retrying) {
             (Some(Ok(())), _, _) => CallOutcome::Answered,
-            (_, Some(stop @ (Stop::Interrupt | Stop::Budget)), _) => stop.outcome(),
+            (_, Some(stop @ (KillReason::Interrupt | KillReason::Budget)), _) => stop.outcome(),
             (Some(Err(failure)), _, _) | (None, Some(_), Some(failure)) => {
                 failure.outcome(state.used_a_tool, end.at)
             }

@@ -15,9 +15,9 @@ fn read(
     agent: &str,
     [stdout, stderr, prompt]: [&str; 3],
     exit_code: i32,
-    stopped: Option<Stop>,
+    stopped: Option<KillReason>,
 ) -> (CallReport, Vec<AgentEvent>) {
-    let mut reader = Reader::new(cli(agent).unwrap().parser(Path::new("/project"), prompt));
+    let mut reader = OutputReader::new(cli(agent).unwrap().parser(Path::new("/project"), prompt));
     let mut events: Vec<_> =
         stdout.as_bytes().chunks(97).flat_map(|chunk| reader.stdout(chunk)).collect();
     events.extend(reader.end_of_output());
@@ -32,7 +32,11 @@ fn recording(case: &str, ending: &str) -> String {
     wanted.unwrap_or_else(|_| other.map(|_| String::new()).unwrap())
 }
 
-fn replay(case: &str, exit_code: i32, stopped: Option<Stop>) -> (CallReport, Vec<AgentEvent>) {
+fn replay(
+    case: &str,
+    exit_code: i32,
+    stopped: Option<KillReason>,
+) -> (CallReport, Vec<AgentEvent>) {
     let (stdout, stderr) = (recording(case, "stdout.jsonl"), recording(case, "stderr"));
     read(case.split('/').next().unwrap(), [&stdout, &stderr, ""], exit_code, stopped)
 }
@@ -48,8 +52,8 @@ fn each_recorded_call_gets_the_right_outcome() {
         ("codex/out-of-credits", 1, None, "NoCredit"),
         ("codex/full-auto-flag", 2, None, "Refused"),
         ("codex/not-a-git-repo", 1, None, "Refused"),
-        ("codex/sigint-mid-request", 1, Some(Stop::Timeout), "TimedOut"),
-        ("codex/sigint-mid-request", 1, Some(Stop::Interrupt), "Interrupted"),
+        ("codex/sigint-mid-request", 1, Some(KillReason::Timeout), "TimedOut"),
+        ("codex/sigint-mid-request", 1, Some(KillReason::Interrupt), "Interrupted"),
         ("codex/sigint-mid-request", 1, None, "Failed"),
         ("gemini/success", 0, None, "Answered"),
         ("gemini/http-401", 145, None, "LoggedOut"),
@@ -61,7 +65,7 @@ fn each_recorded_call_gets_the_right_outcome() {
         ("opencode/success", 0, None, "Answered"),
         ("opencode/http-401", 1, None, "LoggedOut"),
         ("opencode/http-429", 1, None, "Unavailable"),
-        ("opencode/http-429-retry-after-long", 143, Some(Stop::Timeout), "UsageLimit"),
+        ("opencode/http-429-retry-after-long", 143, Some(KillReason::Timeout), "UsageLimit"),
     ] {
         let outcome = replay(case, exit_code, stopped).0.outcome;
         assert!(format!("{outcome:?}").starts_with(expected), "{case}: {outcome:?}");
@@ -76,7 +80,7 @@ fn each_agent_reports_its_final_message_and_tokens_and_only_opencode_a_cost() {
         let (report, events) = replay(case, 0, None);
         assert_eq!(report.final_message.trim(), "Done.", "{case}");
         assert_eq!((report.input_tokens, report.output_tokens), (Some(200), Some(40)), "{case}");
-        let AgentEvent::Doing(step) = &events[0] else { panic!("{case}") };
+        let AgentEvent::Activity(step) = &events[0] else { panic!("{case}") };
         assert!(step.contains("echo hello"), "{case}");
         let cost = events.iter().rfind(|event| matches!(event, AgentEvent::Spent(_)));
         assert_eq!(cost, case.starts_with("opencode").then_some(&AgentEvent::Spent(Usd(1200))));
@@ -122,7 +126,7 @@ fn opencode_has_not_answered_if_it_ends_after_a_step_with_tools() {
     let whole = recording("opencode/tool-write-commit", "stdout.jsonl");
     let cut = whole.lines().take(3).collect::<Vec<_>>().join("\n");
     assert!(matches!(read("opencode", [&cut, "", ""], 0, None).0.outcome, CallOutcome::Failed(_)));
-    let stopped = read("opencode", [&cut, "", ""], 1, Some(Stop::Budget)).0;
+    let stopped = read("opencode", [&cut, "", ""], 1, Some(KillReason::Budget)).0;
     assert_eq!(stopped.outcome, CallOutcome::OutOfBudget);
 }
 
@@ -212,13 +216,13 @@ fn opencode_has_answered_if_it_exits_with_0_before_its_last_event() {
     assert_eq!(report(0, None).outcome, CallOutcome::Answered);
     assert_eq!(report(0, None).final_message.trim(), "Done.");
     assert!(matches!(report(1, None).outcome, CallOutcome::Failed(_)));
-    assert_eq!(report(0, Some(Stop::Timeout)).outcome, CallOutcome::TimedOut);
+    assert_eq!(report(0, Some(KillReason::Timeout)).outcome, CallOutcome::TimedOut);
 }
 
 #[test]
 fn an_agent_has_answered_only_while_nothing_follows_its_result() {
     let has_answered = |agent, stdout: &str| {
-        let mut reader = Reader::new(cli(agent).unwrap().parser(Path::new("/project"), ""));
+        let mut reader = OutputReader::new(cli(agent).unwrap().parser(Path::new("/project"), ""));
         reader.stdout(stdout.as_bytes());
         reader.has_answered()
     };

@@ -173,7 +173,7 @@ impl Repository {
 
     /// Puts the branch back on `lost`, and brings that commit's changes back into the files where
     /// a reset took them out. Other changes stay, as uncommitted work. Safe to repeat.
-    pub fn bring_back(&self, lost: &str) -> Result<(), GitError> {
+    pub fn restore_lost_commit(&self, lost: &str) -> Result<(), GitError> {
         let git = self.top().with_settings(&[NO_HOOKS]);
         let fork = self.commit_or_empty(self.merge_base("HEAD", lost).as_deref())?;
         let changed = git.diff_tree(&[&fork, lost])?;

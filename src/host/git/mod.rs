@@ -212,7 +212,7 @@ impl Git {
             let finished = self.run_once(args, input)?;
             let is_transient = !finished.succeeded()
                 && GitError::from_stderr(args, &finished.stderr).kind() == FailureKind::Transient;
-            if (is_transient || finished.was_cancelled) && (self.supervision.give_up)() {
+            if (is_transient || finished.was_cancelled) && (self.supervision.should_cancel)() {
                 return Err(GitError::Cancelled(error::verb(args)));
             }
             if !is_transient || began.elapsed() > LOCK_WAIT {

@@ -11,7 +11,7 @@ use crate::host::files::{Context, FileError};
 use crate::host::platform;
 use crate::host::process::{self, Child, CommandSpec, Output, ProcessScope};
 
-/// How often `give_up` is asked. The first wait lets a usual snapshot finish despite a stop.
+/// How often `should_cancel` is asked. The first wait lets a usual snapshot finish despite a stop.
 const CANCEL_POLL: Duration = Duration::from_secs(3);
 /// The default of `gate_timeout_seconds`, for commands that are run outside a run.
 const DEFAULT_LIMIT: Duration = Duration::from_secs(900);
@@ -19,7 +19,7 @@ const DEFAULT_LIMIT: Duration = Duration::from_secs(900);
 #[derive(Clone)]
 pub struct Supervision {
     /// Polled while a command is slow. If it returns true, the command is ended.
-    pub give_up: Arc<dyn Fn() -> bool + Send + Sync>,
+    pub should_cancel: Arc<dyn Fn() -> bool + Send + Sync>,
     pub scope: ProcessScope,
     /// For a command that can start a hook, a filter or a signing program.
     pub limit: Duration,
@@ -27,7 +27,11 @@ pub struct Supervision {
 
 impl Default for Supervision {
     fn default() -> Self {
-        Self { give_up: Arc::new(|| false), scope: ProcessScope::new(None), limit: DEFAULT_LIMIT }
+        Self {
+            should_cancel: Arc::new(|| false),
+            scope: ProcessScope::new(None),
+            limit: DEFAULT_LIMIT,
+        }
     }
 }
 
@@ -38,7 +42,7 @@ pub struct Finished {
     pub stdout: Vec<u8>,
     pub stderr: String,
     pub timed_out: bool,
-    /// Ralph ended the command because `give_up` returned true.
+    /// Ralph ended the command because `should_cancel` returned true.
     pub was_cancelled: bool,
     /// Ralph ended the command in a way that left git no time to remove its lock.
     pub was_killed: bool,
@@ -65,7 +69,7 @@ impl Supervision {
             let (id, (running, ended)) = (child.id(), mpsc::channel::<()>());
             scope.spawn(move || {
                 while ended.recv_timeout(CANCEL_POLL) == Err(RecvTimeoutError::Timeout) {
-                    if (self.give_up)() {
+                    if (self.should_cancel)() {
                         was_killed.store(true, Ordering::SeqCst);
                         platform::end_group(id);
                     }
@@ -104,7 +108,7 @@ impl Supervision {
         let (mut stdout, mut stderr, mut is_stopping) = (Vec::new(), Vec::new(), false);
         let code = loop {
             tokio::select! {
-                _ = checks.tick() => is_stopping |= (self.give_up)(),
+                _ = checks.tick() => is_stopping |= (self.should_cancel)(),
                 output = child.next() => match output {
                     Output::Exited(code) => break code,
                     Output::Stdout(bytes) => stdout.extend(bytes),

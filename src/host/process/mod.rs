@@ -26,7 +26,7 @@ pub use tree::{end_orphans, guard, own_all_children};
 
 use self::masking::OutputMask;
 use crate::host::platform::Interrupts;
-use crate::model::text::{self, Ends};
+use crate::model::text::{self, HeadAndTail};
 
 /// The hidden first argument that makes any of our binaries a guardian.
 pub const GUARD: &str = "__guard";
@@ -259,7 +259,7 @@ pub async fn capture(
     timeout: Duration,
 ) -> io::Result<Captured> {
     let mut child = Child::spawn(program, scope, timeout)?;
-    let (mut stdout, mut stderr) = (Ends::keeping(32 << 10), Ends::keeping(32 << 10));
+    let (mut stdout, mut stderr) = (HeadAndTail::new(32 << 10), HeadAndTail::new(32 << 10));
     loop {
         match child.next().await {
             Output::Stdout(bytes) => stdout.push(bytes),

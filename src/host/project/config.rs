@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Project;
 use crate::host::files;
 use crate::model::problem::Problem;
-use crate::model::settings::{self, Held, Layer, Resolved, SettingsError};
+use crate::model::settings::{self, Held, Layer, Resolved};
 use crate::model::text;
 
 pub const CONFIG: &str = ".ralph_config.json";
@@ -100,10 +100,10 @@ impl Config {
     }
 
     /// What to write as the project's first settings file, if it has none.
-    pub fn first_file(&self) -> Option<String> {
+    pub fn initial_file(&self) -> Option<String> {
         let mut project_files = self.files.iter().skip(usize::from(!self.overrides.isolated));
         let has_own = project_files.any(|(_, contents)| contents.is_some());
-        (!has_own).then(|| settings::first_file(&self.in_files()))
+        (!has_own).then(|| settings::initial_file(&self.in_files()))
     }
 
     fn file_layers(&self) -> impl Iterator<Item = Result<Layer, Problem>> {

@@ -18,7 +18,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// The bytes that are stored as a copy of a plan, for [`Plan::of_copy`].
+    /// The bytes that are stored as a copy of a plan, for [`Plan::from_stored_copy`].
     pub fn copy(&self) -> Vec<u8> {
         self.stories.as_ref().map_or_else(|| self.bytes.clone(), PlanFiles::pack)
     }
@@ -97,7 +97,7 @@ impl Inputs {
     }
 
     pub fn branch(&self) -> Option<&String> {
-        self.plan.about.as_ref()?.branch.as_ref()
+        self.plan.metadata.as_ref()?.branch.as_ref()
     }
 
     /// `None` for a checklist.

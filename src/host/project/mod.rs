@@ -94,7 +94,8 @@ impl Project {
     /// Refuses inputs that leave the agent nothing to build. `wanted` is the chosen prompt file.
     fn check_inputs(&self, inputs: &Inputs, wanted: Option<&str>) -> Result<(), Problem> {
         let plan = inputs.plan_file.as_ref().map_or(PLANS[0], |file| &file.document.name);
-        let (has_stories, is_empty) = (inputs.plan.about.is_some(), inputs.plan.tasks.is_empty());
+        let (has_stories, is_empty) =
+            (inputs.plan.metadata.is_some(), inputs.plan.tasks.is_empty());
         match inputs.prompt.as_ref().map(|file| &file.document) {
             Some(Document { name, text })
                 if text.trim().is_empty() && (is_empty || !has_stories) =>

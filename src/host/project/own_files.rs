@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::files::{Context, FileError, PARTIAL_PREFIX};
 use crate::host::platform;
-use crate::model::text::Ends;
+use crate::model::text::HeadAndTail;
 
 /// As gitignore patterns. Only our own names: `logs/` may hold the user's files too.
 pub const PATTERNS: [&str; 18] = [
@@ -114,7 +114,7 @@ pub fn make_private(path: &Path) {
 pub struct LoopLog {
     file: Option<File>,
     written: u64,
-    overflow: Ends,
+    overflow: HeadAndTail,
 }
 
 impl LoopLog {
@@ -125,7 +125,7 @@ impl LoopLog {
             let _ = std::fs::create_dir(logs);
         }
         let file = open_private_log(path).ok();
-        Self { file, written: 0, overflow: Ends::keeping(LOOP_LOG_TAIL) }
+        Self { file, written: 0, overflow: HeadAndTail::new(LOOP_LOG_TAIL) }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::host::files;
 use crate::host::process::CommandSpec;
-use crate::model::plan::stories::About;
+use crate::model::plan::stories::PlanMetadata;
 use crate::model::settings::{Gate, Settings};
 use crate::model::text::{self, pattern};
 
@@ -106,7 +106,7 @@ pub fn kind(root: &Path) -> Option<&'static str> {
 }
 
 /// The gates that a plan of stories names.
-pub fn in_plan(root: &Path, about: &About) -> Found {
+pub fn in_plan(root: &Path, about: &PlanMetadata) -> Found {
     let mut found = Found { gates: about.gates.clone(), skipped: Vec::new() };
     for gate in about.possible_gates.iter().cloned() {
         let tool =

@@ -53,7 +53,7 @@ impl Snapshots {
     }
 
     /// Removes a killed run's temporary indexes. Do not call this while a worker takes a snapshot.
-    pub fn tidy(&self) {
+    pub fn remove_scratch(&self) {
         if let Kind::Git(git) = &self.kind {
             let _ = std::fs::remove_dir_all(git.scratch());
         }

@@ -6,7 +6,7 @@ use super::Store;
 use crate::host::clock;
 use crate::host::files::{self, FileError};
 
-pub const LONGEST_NOTE: usize = 20_000;
+pub const MAX_NOTE_BYTES: usize = 20_000;
 /// The format's version is in each file's name, so that a newer Ralph's requests are left alone.
 const VERSION: &str = "v1";
 
@@ -31,7 +31,7 @@ pub enum Request {
 
 impl Request {
     /// Whether the request waits for the next start, if this start does not get to it.
-    pub fn keeps(&self) -> bool {
+    pub fn survives_restart(&self) -> bool {
         self.verb_and_text().is_some()
     }
 

@@ -163,7 +163,7 @@ impl Ledger {
     }
 
     /// Forgets all that the provider said of its limits.
-    pub fn lift(&self) -> Result<(), Problem> {
+    pub fn clear_limits(&self) -> Result<(), Problem> {
         for account in [self.account.clone(), self.own_account()] {
             self.add(&Entry::Limit { account, until: None })?;
         }
@@ -289,7 +289,7 @@ mod tests {
         let may_call =
             |account| ledger(home.path(), "b", account).reserve(&settings("{}")).unwrap().is_ok();
         assert!(!may_call("plan") && may_call("key"));
-        ledger(home.path(), "b", "plan").lift().unwrap();
+        ledger(home.path(), "b", "plan").clear_limits().unwrap();
         assert!(may_call("plan"));
     }
 

@@ -85,7 +85,7 @@ impl Store {
         self.folder.join(name)
     }
 
-    pub fn kept(&self) -> objects::Objects {
+    pub fn copies(&self) -> objects::Objects {
         objects::Objects(self.path("kept"))
     }
 
@@ -95,13 +95,13 @@ impl Store {
     }
 
     /// Reads a stored copy of a plan of stories. Returns `None` for a checklist.
-    pub fn kept_stories(&self, copy: Option<&ContentId>) -> Option<PlanFiles> {
-        PlanFiles::unpack(&self.kept().get(copy?)?)
+    pub fn stored_stories(&self, copy: Option<&ContentId>) -> Option<PlanFiles> {
+        PlanFiles::unpack(&self.copies().get(copy?)?)
     }
 
     /// Reads a stored copy of a plan. Returns an empty plan if there is no such copy.
-    pub fn kept_plan(&self, copy: Option<&ContentId>, optional_headings: &[String]) -> Plan {
-        let bytes = copy.and_then(|copy| self.kept().get(copy)).unwrap_or_default();
-        Plan::of_copy(&bytes, optional_headings)
+    pub fn stored_plan(&self, copy: Option<&ContentId>, optional_headings: &[String]) -> Plan {
+        let bytes = copy.and_then(|copy| self.copies().get(copy)).unwrap_or_default();
+        Plan::from_stored_copy(&bytes, optional_headings)
     }
 }

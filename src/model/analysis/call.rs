@@ -65,7 +65,7 @@ pub struct CallReport {
 
 impl CallReport {
     /// The final message, without its status block.
-    pub fn words(&self) -> &str {
+    pub fn prose(&self) -> &str {
         let before = self.final_message.split("---RALPH_STATUS").next().unwrap_or_default();
         before.trim_end_matches(['`', '\n', ' '])
     }

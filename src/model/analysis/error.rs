@@ -108,7 +108,7 @@ fn are_similar(one: &str, other: &str) -> bool {
 }
 
 /// Shortens a failure's output for a prompt: keeps the failing lines, their context, and the end.
-pub fn useful_part(output: &str, max_bytes: usize) -> String {
+pub fn failure_excerpt(output: &str, max_bytes: usize) -> String {
     let output = output.trim();
     if output.len() <= max_bytes {
         return output.to_owned();
@@ -313,7 +313,7 @@ mod tests {
     #[test]
     fn the_useful_part_finds_a_failure_buried_in_noise() {
         let noise = "compiling unit ... ok\n".repeat(2000);
-        let part = useful_part(
+        let part = failure_excerpt(
             &format!("{noise}FAILED t.py::test_x\n  got 3\n{noise}1 of 9 passed"),
             1000,
         );

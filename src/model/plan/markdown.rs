@@ -58,7 +58,7 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
             story: None,
         });
     }
-    Plan { tasks, about: None }
+    Plan { tasks, metadata: None }
 }
 
 /// Returns the headings, and the byte ranges of fenced code and comments.

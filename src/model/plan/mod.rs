@@ -35,7 +35,7 @@ impl Task {
 pub struct Plan {
     pub tasks: Vec<Task>,
     /// `None` for a checklist.
-    pub about: Option<stories::About>,
+    pub metadata: Option<stories::PlanMetadata>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -49,7 +49,7 @@ pub struct Tally {
 
 impl Plan {
     /// Parses the stored copy of a checklist or of a plan of stories.
-    pub fn of_copy(bytes: &[u8], optional_headings: &[String]) -> Self {
+    pub fn from_stored_copy(bytes: &[u8], optional_headings: &[String]) -> Self {
         match PlanFiles::unpack(bytes) {
             Some(files) => files.read().unwrap_or_default(),
             None => parse(&crate::model::text::decode(bytes), optional_headings),
@@ -57,7 +57,7 @@ impl Plan {
     }
 
     pub fn next(&self) -> Option<&Task> {
-        if self.about.is_some() { self.ready().first().copied() } else { self.open().next() }
+        if self.metadata.is_some() { self.ready().first().copied() } else { self.open().next() }
     }
 
     pub fn open(&self) -> impl Iterator<Item = &Task> {

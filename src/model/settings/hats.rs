@@ -218,7 +218,7 @@ impl Settings {
 
     /// Whether a loop with no hat may publish `topic`. Such a loop may trigger any hat, but may not
     /// approve or complete in a hat's place.
-    pub fn is_anyones(&self, topic: &str) -> bool {
+    pub fn may_publish_without_hat(&self, topic: &str) -> bool {
         let belongs_to_a_hat = topic == COMPLETION && self.a_hat_completes();
         !belongs_to_a_hat && !self.approvals().any(|approval| approval == topic)
     }

@@ -22,7 +22,7 @@ const INITIAL_KEYS: [&str; 9] = [
 
 /// Returns a new project's settings file. It omits what the user's own file sets, so that it
 /// overrides nothing.
-pub fn first_file(inherited: &Resolved) -> String {
+pub fn initial_file(inherited: &Resolved) -> String {
     let unset = INITIAL_KEYS.into_iter().filter(|key| *inherited.source(key) == Source::Default);
     format!("{:#}\n", inherited.to_json(unset))
 }
@@ -122,7 +122,7 @@ mod tests {
     fn the_first_file_changes_no_value() {
         let user = parse_json("user.json", r#"{"max_loops": 9}"#).unwrap();
         let before = Resolved::of([&user]);
-        let written = parse_json("c.json", &first_file(&before)).unwrap();
+        let written = parse_json("c.json", &initial_file(&before)).unwrap();
         let after = Resolved::of([&user, &written]);
         assert!(KEYS.iter().all(|key| before.value(key.name) == after.value(key.name)));
     }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use agents::AgentSpec;
 pub use hats::{COMPLETION, HAT_KEYS, Hat, built_in_hats};
 pub use held::{Held, loosened};
-pub use json::{first_file, parse_json};
+pub use json::{initial_file, parse_json};
 pub use keys::{KEYS, key};
 pub use layers::{Layer, Resolved, Source, from_environment};
 pub use ralphrc::parse_ralphrc;

@@ -59,15 +59,15 @@ fn cut_mark(bytes: usize) -> String {
 
 /// The first and last bytes of a stream of any length.
 #[derive(Debug)]
-pub struct Ends {
+pub struct HeadAndTail {
     max_each: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     skipped: usize,
 }
 
-impl Ends {
-    pub fn keeping(max_each: usize) -> Self {
+impl HeadAndTail {
+    pub fn new(max_each: usize) -> Self {
         Self { max_each, head: Vec::new(), tail: VecDeque::new(), skipped: 0 }
     }
 
@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn a_long_stream_keeps_both_ends_and_says_how_much_is_missing() {
-        let mut ends = Ends::keeping(4);
+        let mut ends = HeadAndTail::new(4);
         ["ab", "cdefghijklm", "nop"].iter().for_each(|part| ends.push(part.as_bytes()));
         assert_eq!(ends.text(), "abcd\n[... 8 bytes cut ...]\nmnop");
     }

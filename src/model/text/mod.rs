@@ -9,7 +9,7 @@ pub mod templates;
 mod words;
 
 pub use decode::{decode, decode_exactly, decode_file, encode_like, reject_nul, splice};
-pub use excerpt::{Ends, as_typed, cut, cut_middle, one_line, printable};
+pub use excerpt::{HeadAndTail, as_typed, cut, cut_middle, one_line, printable};
 pub use json::{parse_json, unquoted};
 pub use phrase::{capitalised, count, countdown, duration, list, quote_argument, suggest};
 pub use secrets::{MaskedStream, Secrets};

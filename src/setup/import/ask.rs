@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::draft::{Draft, DraftTask};
-use crate::host::agent::{Agent, AgentEvent, AgentProcess, Purpose, Request, Stop};
+use crate::host::agent::{Agent, AgentEvent, AgentProcess, KillReason, Purpose, Request};
 use crate::host::clock;
 use crate::host::files::Context;
 use crate::host::process::{self, CommandSpec, ProcessScope};
@@ -165,7 +165,7 @@ impl Planner<'_> {
         } else {
             &format!("{prompt}\nIts schema: {schema}\n")
         };
-        self.agent.give(&mut program, prompt, self.folder.join("prompt.txt"))?;
+        self.agent.attach_prompt(&mut program, prompt, self.folder.join("prompt.txt"))?;
         if let Err(wait) = self.ledger.reserve(self.settings)? {
             let hint = format!("Try again after {}, or use --offline", clock::moment(wait.until));
             return Err(Problem::setup(wait.detail, hint));
@@ -179,7 +179,7 @@ impl Planner<'_> {
         prompt: &str,
     ) -> Result<(CallOutcome, String), Problem> {
         let (reader, timeout) = (self.agent.reader(prompt), self.settings.loop_timeout);
-        let mut conversation = AgentProcess::begin(program, reader, &self.scope, timeout)
+        let mut conversation = AgentProcess::spawn(program, reader, &self.scope, timeout)
             .map_err(|error| Problem::system("start the agent", error))?;
         let (started, before) = (Instant::now(), self.spent);
         let mut second = tokio::time::interval(Duration::from_secs(1));
@@ -201,7 +201,7 @@ impl Planner<'_> {
             }
         }
         let answer = conversation.reader.answer();
-        Ok((conversation.report(Stop::Timeout, None).outcome, answer))
+        Ok((conversation.report(KillReason::Timeout, None).outcome, answer))
     }
 }
 

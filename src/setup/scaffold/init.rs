@@ -12,7 +12,7 @@ pub struct Proposal {
     pub found: Found,
     pub allowed_tools: Vec<String>,
     /// Whether the proposal was written to a new settings file. False if the project has its own.
-    pub is_in_force: bool,
+    pub is_applied: bool,
 }
 
 pub fn yaml(project: &Project, agent: &str) -> Result<Made, Problem> {
@@ -30,7 +30,7 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
 
     let (mut wanted, mut present) = (Vec::new(), Vec::new());
     // A checklist would take the place of the stories.
-    let stories = project.plan(&settings).ok().and_then(|(file, plan)| plan.about.and(file));
+    let stories = project.plan(&settings).ok().and_then(|(file, plan)| plan.metadata.and(file));
     present.extend(stories.as_ref().map(|file| file.document.name.clone()));
     let kinds =
         [(&PROMPTS[..], &settings.prompt_file), (&PLANS, &settings.plan_file), (&NOTES, &None)];
@@ -46,9 +46,10 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
             None => wanted.push((chosen.clone().unwrap_or(name), text)),
         }
     }
-    let first_file = config.first_file();
-    let is_in_force = first_file.is_some();
-    if let Some(mut file) = first_file.and_then(|text| serde_json::from_str::<Value>(&text).ok()) {
+    let initial_file = config.initial_file();
+    let is_applied = initial_file.is_some();
+    if let Some(mut file) = initial_file.and_then(|text| serde_json::from_str::<Value>(&text).ok())
+    {
         // If no gates were found the setting stays unset, so that later checks are detected.
         if !found.gates.is_empty() && settings.gates.is_none() {
             file["gates"] = found.gates.iter().map(|gate| &*gate.run).collect();
@@ -57,6 +58,6 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
         wanted.push((CONFIG.to_owned(), format!("{file:#}\n")));
     }
     let mut made = add_missing(project, wanted)?;
-    made.kept.extend(present);
-    Ok(Proposal { made, found, allowed_tools, is_in_force })
+    made.existing.extend(present);
+    Ok(Proposal { made, found, allowed_tools, is_applied })
 }

@@ -25,7 +25,7 @@ const FOLDERS: [&str; 5] = ["specs/stdlib", "src", "examples", "tests", "docs/ge
 pub struct Made {
     pub created: Vec<String>,
     /// The files that existed already, and were left as they are.
-    pub kept: Vec<String>,
+    pub existing: Vec<String>,
     /// The outcome of `git init` and the first commit, as a sentence for the user.
     pub git: String,
 }
@@ -88,7 +88,7 @@ fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, Pr
     let mut usual = templates(&files::name_of(&project.root))?;
     usual.retain(|(name, _)| wanted.iter().all(|(own, _)| own != name));
     wanted.extend(usual);
-    let settings = Config::load(project, &Overrides::default())?.first_file();
+    let settings = Config::load(project, &Overrides::default())?.initial_file();
     wanted.extend(settings.map(|text| (CONFIG.to_owned(), text)));
     // Git keeps no empty folder.
     let empty = FOLDERS.iter().filter(|name| files::entries(&project.root.join(name)).is_empty());
@@ -127,14 +127,14 @@ fn add_missing(project: &Project, wanted: Vec<(String, String)>) -> Result<Made,
     let (mut made, mut new_folders) = (Made::default(), Vec::new());
     for (name, text) in wanted {
         if project.find(&name).is_some() {
-            made.kept.push(name);
+            made.existing.push(name);
             continue;
         }
         let path = project.root.join(&name);
         new_folders.extend(missing_folders(path.parent().unwrap_or(&project.root)));
         match files::create(&path, text.as_bytes()) {
             Ok(true) => made.created.push(name),
-            Ok(false) => made.kept.push(name),
+            Ok(false) => made.existing.push(name),
             Err(error) => {
                 for created in &made.created {
                     let _ = std::fs::remove_file(project.root.join(created));

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::detail::Detail;
 use super::layout::{fit, inset, put, wrap};
-use crate::host::store::inbox::{LONGEST_NOTE, Request};
+use crate::host::store::inbox::{MAX_NOTE_BYTES, Request};
 use crate::model::text;
 use crate::view::history::{PastCall, RunView};
 use crate::view::render;
@@ -60,7 +60,7 @@ impl Ui {
     pub fn paste(&mut self, pasted: &str) -> Action {
         if let Some(Question::Note(note)) = &mut self.question {
             let pasted = text::printable(pasted).replace(['\n', '\t'], " ");
-            let room = LONGEST_NOTE.saturating_sub(note.len());
+            let room = MAX_NOTE_BYTES.saturating_sub(note.len());
             note.push_str(&pasted[..pasted.floor_char_boundary(room)]);
         }
         Action::Nothing
@@ -149,7 +149,7 @@ impl Ui {
             (Question::Note(mut note), code) => {
                 match code {
                     KeyCode::Backspace => _ = note.pop(),
-                    KeyCode::Char(c) if note.len() < LONGEST_NOTE && !c.is_control() => {
+                    KeyCode::Char(c) if note.len() < MAX_NOTE_BYTES && !c.is_control() => {
                         note.push(c)
                     }
                     _ => {}

@@ -41,7 +41,7 @@ impl Line {
     }
 
     /// Prefixes the line with a worker's story ids, since the lines of several workers interleave.
-    pub fn about(self, state: &State) -> Self {
+    pub fn for_worker(self, state: &State) -> Self {
         match state.assignment() {
             Some(assignment) if state.worker.is_some() => {
                 Self::new(self.tone, format!("[{}] {}", assignment.ids(), self.text))
@@ -61,7 +61,7 @@ pub trait Reporter: Send {
 /// Returns the lines to show for a record. `state` is the run as it was before the record.
 pub fn render(state: &State, record: &Record) -> Vec<Line> {
     let state = state.of_worker(record.worker);
-    lines(state, record).into_iter().map(|line| line.about(state)).collect()
+    lines(state, record).into_iter().map(|line| line.for_worker(state)).collect()
 }
 
 fn lines(state: &State, record: &Record) -> Vec<Line> {

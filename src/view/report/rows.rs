@@ -78,7 +78,7 @@ pub struct SuspectTask {
 
 impl SuspectTask {
     pub fn of(call: &PastCall, title: &str, what: &'static str) -> Self {
-        let said = match call.report.words() {
+        let said = match call.report.prose() {
             "" => call.report.claim.recommendation.as_deref(),
             message => Some(message),
         };
@@ -156,7 +156,7 @@ impl CallRow {
             removed: work.removed,
             gates: call.gate_colour(),
             summary: call.summary(),
-            final_message: call.report.words().to_owned(),
+            final_message: call.report.prose().to_owned(),
             at: call.began,
         }
     }

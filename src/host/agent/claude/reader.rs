@@ -11,9 +11,9 @@ use crate::host::agent::json::{self, Items, Json};
 use crate::host::agent::stream_state::{
     MAX_DENIALS, MESSAGE_BYTES, TOKEN_FIELDS, add_denial, add_tokens, tool_error,
 };
-use crate::host::agent::{AgentEvent, OutputParser, ProcessExit, Stop};
+use crate::host::agent::{AgentEvent, KillReason, OutputParser, ProcessExit};
 use crate::model::analysis::call::{Allowance, CallOutcome, CallReport, Denial};
-use crate::model::text::{self, Ends, pattern};
+use crate::model::text::{self, HeadAndTail, pattern};
 use crate::model::units::{Timestamp, Usd};
 
 const MAX_RESULTS: usize = 16;
@@ -36,7 +36,7 @@ pub struct StreamParser {
     /// Why the CLI is retrying a request, until one succeeds.
     retrying: Option<String>,
     /// Standard error, and whatever else was not an event.
-    plain_text: Ends,
+    plain_text: HeadAndTail,
 }
 
 impl OutputParser for StreamParser {
@@ -69,9 +69,8 @@ impl OutputParser for StreamParser {
             (Some(Err(failure)), _, _) if !failure.aborted || stopped.is_none() => {
                 failure.outcome(at)
             }
-            (_, Some(stop @ (Stop::Interrupt | Stop::Budget)), _) | (_, Some(stop), None) => {
-                stop.outcome()
-            }
+            (_, Some(stop @ (KillReason::Interrupt | KillReason::Budget)), _)
+            | (_, Some(stop), None) => stop.outcome(),
             (_, Some(_), Some(why)) if failure::LOGIN_ERRORS.contains(&why) => {
                 CallOutcome::LoggedOut("the API refused its credentials".to_owned())
             }
@@ -99,7 +98,7 @@ impl StreamParser {
             error_kind: None,
             rejected_until: None,
             retrying: None,
-            plain_text: Ends::keeping(2000),
+            plain_text: HeadAndTail::new(2000),
         }
     }
 
@@ -125,9 +124,9 @@ impl StreamParser {
             let why = text::one_line(&event.string("error"), 40);
             let attempt = event.get("attempt").number().unwrap_or(0.0);
             events.push(if failure::LOGIN_ERRORS.contains(&&*why) && attempt >= AUTH_RETRIES {
-                AgentEvent::Hopeless
+                AgentEvent::LoginRefused
             } else {
-                AgentEvent::Doing(format!("retrying a request ({why}, attempt {attempt})"))
+                AgentEvent::Activity(format!("retrying a request ({why}, attempt {attempt})"))
             });
             self.retrying = Some(why);
         } else if subtype.is("permission_denied") {
@@ -163,7 +162,7 @@ impl StreamParser {
             let activity = activity.trim_end_matches([' ', '`']);
             if !activity.is_empty() {
                 let prefix = if is_main { "" } else { "subagent: " };
-                events.push(AgentEvent::Doing(format!("{prefix}{activity}")));
+                events.push(AgentEvent::Activity(format!("{prefix}{activity}")));
             }
         }
     }

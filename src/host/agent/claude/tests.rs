@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Account, Claude};
-use crate::host::agent::{AgentEvent, Cli, ProcessExit, Reader, Stop};
+use crate::host::agent::{AgentEvent, Cli, KillReason, OutputReader, ProcessExit};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::units::{Timestamp, Usd};
 
@@ -16,18 +16,18 @@ fn recording(name: &str) -> Vec<u8> {
 
 const END: ProcessExit = ProcessExit { exit_code: 1, stopped: None, at: Timestamp(0) };
 
-fn reader() -> Reader {
-    Reader::new(Claude.parser(Path::new("/project"), ""))
+fn reader() -> OutputReader {
+    OutputReader::new(Claude.parser(Path::new("/project"), ""))
 }
 
-fn read(stdout: &[u8], stopped: Option<Stop>) -> (CallReport, Vec<AgentEvent>) {
+fn read(stdout: &[u8], stopped: Option<KillReason>) -> (CallReport, Vec<AgentEvent>) {
     let mut reader = reader();
     let mut events: Vec<_> = stdout.chunks(997).flat_map(|chunk| reader.stdout(chunk)).collect();
     events.extend(reader.end_of_output());
     (reader.report(ProcessExit { stopped, ..END }, None), events)
 }
 
-fn replay(case: &str, stopped: Option<Stop>) -> (CallReport, Vec<AgentEvent>) {
+fn replay(case: &str, stopped: Option<KillReason>) -> (CallReport, Vec<AgentEvent>) {
     read(&recording(&format!("{case}.stdout.jsonl")), stopped)
 }
 
@@ -64,10 +64,10 @@ fn each_recorded_call_gets_the_right_outcome() {
 #[test]
 fn a_stopped_calls_outcome_follows_the_reason_for_the_stop() {
     let outcome = |case, stop| kind(&replay(case, Some(stop)).0.outcome);
-    assert_eq!(outcome("sigint-mid-tool", Stop::Timeout), "TimedOut");
-    assert_eq!(outcome("sigterm-mid-tool", Stop::Interrupt), "Interrupted");
-    assert_eq!(outcome("success", Stop::Lingering), "Answered");
-    assert_eq!(outcome("model-hang", Stop::Timeout), "Unavailable");
+    assert_eq!(outcome("sigint-mid-tool", KillReason::Timeout), "TimedOut");
+    assert_eq!(outcome("sigterm-mid-tool", KillReason::Interrupt), "Interrupted");
+    assert_eq!(outcome("success", KillReason::Lingering), "Answered");
+    assert_eq!(outcome("model-hang", KillReason::Timeout), "Unavailable");
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_call_reports_its_activity_and_cost() {
         "Bash git add -A && git commit -m \"Add hello\"",
         "Done.",
     ];
-    let mut expected = activities.map(|text| AgentEvent::Doing(text.to_owned())).to_vec();
+    let mut expected = activities.map(|text| AgentEvent::Activity(text.to_owned())).to_vec();
     expected.push(AgentEvent::Spent(Usd(2400)));
     assert_eq!(events.split_first(), Some((&AgentEvent::Servers(Vec::new()), &expected[..])));
     assert_eq!(report.final_message, "Done.");
@@ -137,8 +137,8 @@ fn denials_and_a_failing_last_tool_are_reported() {
 
 #[test]
 fn a_bad_key_is_given_up_on_early() {
-    assert!(replay("http-401", None).1.contains(&AgentEvent::Hopeless));
-    assert!(!replay("http-500", None).1.contains(&AgentEvent::Hopeless));
+    assert!(replay("http-401", None).1.contains(&AgentEvent::LoginRefused));
+    assert!(!replay("http-500", None).1.contains(&AgentEvent::LoginRefused));
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn how_weakened((was, old): (&Task, &Story), (now, new): (&Task, &Story)) -> Opt
 }
 
 fn changed_rules(was: &Plan, now: &Plan) -> Option<String> {
-    let (was, now) = (was.about.as_ref()?, now.about.as_ref()?);
+    let (was, now) = (was.metadata.as_ref()?, now.metadata.as_ref()?);
     let order = |modules: &[Module]| -> Vec<_> {
         modules.iter().map(|module| (module.name.clone(), module.needs.clone())).collect()
     };

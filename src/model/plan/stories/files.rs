@@ -32,7 +32,7 @@ impl PlanFiles {
         let mut seen = HashSet::new();
         metadata.gates.retain(|gate| seen.insert(gate.run.clone()));
         metadata.possible_gates.retain(|gate| seen.insert(gate.run.clone()));
-        let mut plan = Plan { tasks, about: Some(metadata) };
+        let mut plan = Plan { tasks, metadata: Some(metadata) };
         graph::check(&mut plan, self.name())?;
         Ok(plan)
     }

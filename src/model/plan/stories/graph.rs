@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{About, Module, PlanError, Story, error_at, error_in};
+use super::{Module, PlanError, PlanMetadata, Story, error_at, error_in};
 use crate::model::plan::{Plan, Task};
 
 /// Refuses a dependency that is unknown, ambiguous or circular. Also makes duplicate ids unique,
@@ -18,7 +18,7 @@ pub fn check(plan: &mut Plan, file: &str) -> Result<(), PlanError> {
         error_in(file, format!("the dependencies form a cycle: {cycle}. Remove one of them"))
     })?;
     let first_module = plan.tasks.len();
-    if let Some(About { modules, .. }) = &mut plan.about {
+    if let Some(PlanMetadata { modules, .. }) = &mut plan.metadata {
         for node in order.into_iter().filter(|&node| node >= first_module) {
             let below = needs[node].iter().filter_map(|need| need.checked_sub(first_module));
             let layer = below.map(|need| modules[need].layer + 1).max();

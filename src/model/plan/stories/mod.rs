@@ -63,7 +63,7 @@ pub struct Story {
 
 /// What a plan of stories says beyond its tasks.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct About {
+pub struct PlanMetadata {
     pub description: String,
     pub branch: Option<String>,
     pub gates: Vec<Gate>,
@@ -139,6 +139,6 @@ impl Plan {
     }
 
     pub fn modules(&self) -> &[Module] {
-        self.about.as_ref().map_or(&[], |about| &about.modules)
+        self.metadata.as_ref().map_or(&[], |metadata| &metadata.modules)
     }
 }

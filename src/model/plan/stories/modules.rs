@@ -7,7 +7,7 @@ use jsonc_parser::common::Ranged;
 
 use super::flags::Flags;
 use super::json::{Fields, Source, scalar_or};
-use super::{About, Module, PlanError, error_at, read};
+use super::{Module, PlanError, PlanMetadata, error_at, read};
 use crate::model::plan::Task;
 use crate::model::text;
 
@@ -27,7 +27,7 @@ pub fn files_in_queue(name: &str, bytes: &[u8]) -> Result<Vec<String>, PlanError
     Ok(entries.into_iter().map(|entry| entry.module.file).collect())
 }
 
-fn queue(source: &Source) -> Result<(Vec<Entry>, About), PlanError> {
+fn queue(source: &Source) -> Result<(Vec<Entry>, PlanMetadata), PlanError> {
     let root = source.parse()?;
     let top = root.as_object().map(Fields::of);
     let listed = || top.as_ref()?.all(&["modules", "queue"]).find_map(Value::as_array);
@@ -76,7 +76,7 @@ fn queue(source: &Source) -> Result<(Vec<Entry>, About), PlanError> {
 }
 
 /// `sources` are the queue, then its files in its order. Ids become `module/id`.
-pub fn read(sources: &[Source]) -> Result<(Vec<Task>, About), PlanError> {
+pub fn read(sources: &[Source]) -> Result<(Vec<Task>, PlanMetadata), PlanError> {
     let (entries, mut metadata) = queue(&sources[0])?;
     let mut tasks = Vec::new();
     let is_module = |name: &str| entries.iter().any(|entry| entry.module.name == name);

@@ -5,7 +5,7 @@ use jsonc_parser::common::Ranged;
 
 use super::flags::Flags;
 use super::json::{Fields, Source, normalize, scalar, scalar_or};
-use super::{About, PlanError, Story, error_at};
+use super::{PlanError, PlanMetadata, Story, error_at};
 use crate::model::plan::Task;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -21,7 +21,7 @@ const MAX_TITLE_CHARS: usize = 200;
 
 pub struct File {
     pub tasks: Vec<Task>,
-    pub metadata: About,
+    pub metadata: PlanMetadata,
     /// For a module's file: the modules that it says it needs.
     pub needs: Vec<String>,
 }
@@ -105,15 +105,15 @@ fn priority(written: &str) -> Option<f64> {
     }
 }
 
-pub fn metadata(top: &Fields) -> About {
+pub fn metadata(top: &Fields) -> PlanMetadata {
     let gate = |name: Option<String>, run: String| Gate {
         name: text::one_line(name.as_ref().unwrap_or(&run), 60),
         run,
     };
-    let mut metadata = About {
+    let mut metadata = PlanMetadata {
         description: top.text(&["description"]).unwrap_or_default(),
         branch: top.text(&["branchname"]),
-        ..About::default()
+        ..PlanMetadata::default()
     };
     let stack = top.object(&["techstack"]);
     if let Some(commands) = stack.and_then(|stack| stack.object(&["commands"])) {

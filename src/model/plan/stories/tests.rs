@@ -51,7 +51,7 @@ fn the_stacks_checks_are_gates_and_its_other_commands_are_not() {
         r#"{"techStack": {"commands": {"start": "a", "test": "t", "build": "", "lint": "l"}},
         "gates": [{"name": "n", "run": "g"}], "qualityChecks": ["All is well"], "tasks": []}"#,
     );
-    let metadata = plan.about.unwrap();
+    let metadata = plan.metadata.unwrap();
     let runs = |gates: &[Gate]| gates.iter().map(|gate| gate.run.clone()).collect::<Vec<_>>();
     assert_eq!(runs(&metadata.gates), ["l", "t", "g"]);
     assert_eq!(runs(&metadata.possible_gates), ["All is well"]);
