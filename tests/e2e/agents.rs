@@ -14,7 +14,7 @@ fn codex_reply(text: &str) -> [Value; 2] {
 #[test]
 fn a_budget_that_cannot_be_enforced_is_refused_and_the_cost_is_shown_as_unknown() {
     let [message, end] = codex_reply("Worked.");
-    let project = TestProject::new(1, &[json!([work(), tick(), message, end])]);
+    let project = Project::new(1, &[json!([work(), tick(), message, end])]);
     project.run("ralph run -b codex --max-cost 5").exits(1).prints("cannot hold it to --max-cost");
     project
         .run("ralph run -b codex")
@@ -31,7 +31,7 @@ fn a_budget_that_cannot_be_enforced_is_refused_and_the_cost_is_shown_as_unknown(
 fn ralph_itself_stops_opencode_at_the_budget() {
     let step =
         json!({"emit": {"type": "step_finish", "part": {"reason": "tool-calls", "cost": 0.6}}});
-    let project = TestProject::new(1, &[json!([step, step, hang()])]);
+    let project = Project::new(1, &[json!([step, step, hang()])]);
     project.run("ralph run -b opencode --max-cost 1").exits(4);
     assert_eq!(project.end_cause(), "max_cost");
     assert_eq!(project.status()["cost_usd"], 1.2);
@@ -42,7 +42,7 @@ fn a_custom_command_takes_the_prompt_on_standard_input_or_as_an_argument() {
     for (mode, before_prompt) in
         [("stdin", "--fast --ask\nThis is loop 1"), ("arg", "--fast --ask This is loop 1")]
     {
-        let project = TestProject::new(0, &[json!([work(), {"print": [b"SHIP\n", 1]}])]);
+        let project = Project::new(0, &[json!([work(), {"print": [b"SHIP\n", 1]}])]);
         project.write("ralph.yml", &format!(
             "cli:\n  backend: custom\n  args: [--fast]\n  prompt_mode: {mode}\n  prompt_flag: --ask\nevent_loop:\n  completion_promise: SHIP\n"
         ));
@@ -59,10 +59,8 @@ fn the_fallback_works_while_the_first_agent_is_at_its_limit_and_each_has_its_own
         json!({"is_error": true, "result": format!("Claude AI usage limit reached|{reset}")}),
     );
     let [message, end] = codex_reply("Worked.");
-    let project = TestProject::without_git(
-        2,
-        &[json!([limit]), json!([work(), tick(), message, end]), task()],
-    );
+    let project =
+        Project::no_git(2, &[json!([limit]), json!([work(), tick(), message, end]), task()]);
     let script =
         format!("exec '{AGENT}' play '{}' \"$@\"", project.outside("script.json").display());
     write_script(&project.outside("bin/codex"), &script);
@@ -101,7 +99,7 @@ fn every_kind_of_agent_that_stays_after_its_result_is_ended_and_the_result_kept(
     ];
     let runs = agents.map(|(agent, [message, end])| {
         // With no plan, only the result that Ralph kept can complete the run.
-        let project = TestProject::without_git(0, &[json!([work(), message, end, hang()])]);
+        let project = Project::no_git(0, &[json!([work(), message, end, hang()])]);
         project.configure(json!({"exit_detection": {"consecutive_done_signals": 1}}));
         (project.start(&format!("ralph run -b {agent} --max-loops 1")), project)
     });
@@ -115,7 +113,7 @@ fn api_errors_in_calls_that_did_nothing_are_not_loops_and_no_credit_stops_the_ru
     let fails = |message: &str| json!([{"emit": {"type": "turn.failed", "error": {"message": message}}}, {"exit": 1}]);
     let mut calls = vec![fails("The gateway hiccuped"); 4];
     calls.push(fails("Your workspace is out of credits."));
-    let project = TestProject::without_git(1, &calls);
+    let project = Project::no_git(1, &calls);
     project.run("ralph run -b codex --max-loops 1").exits(1);
     assert_eq!(project.end_cause(), "no_credit");
     assert_eq!(project.calls(), 5);
@@ -123,7 +121,7 @@ fn api_errors_in_calls_that_did_nothing_are_not_loops_and_no_credit_stops_the_ru
 
 #[test]
 fn a_plan_that_claude_code_cannot_edit_is_named_before_the_first_call() {
-    let project = TestProject::without_git(0, &[idle()]);
+    let project = Project::no_git(0, &[idle()]);
     project.write(".claude/plan.md", "- [ ] Part 1\n");
     project.configure(json!({"plan_file": ".claude/plan.md"}));
     let warning = "edits nothing under .claude/";
@@ -136,7 +134,7 @@ fn a_plan_that_claude_code_cannot_edit_is_named_before_the_first_call() {
 #[test]
 fn a_claude_code_that_would_take_auth_status_for_a_prompt_is_not_asked() {
     for (version, is_asked) in [("2.0.76", false), ("2.1.9", false), ("2.1.41", true)] {
-        let project = TestProject::without_git(1, &[]);
+        let project = Project::no_git(1, &[]);
         let script =
             format!("[ $1 = --version ] && echo '{version} (Claude Code)' || echo > asked");
         write_script(&project.outside("bin/claude"), &script);
@@ -154,13 +152,12 @@ fn ci_is_set_for_the_checks_that_ralph_found_and_not_for_a_build_or_the_users_ow
     for (settings, expected) in
         [(json!({}), "run build: \ntest: true\n"), (json!({"gates": ["npm test"]}), "test: \n")]
     {
-        let project = TestProject::without_git(1, &[task()]);
+        let project = Project::no_git(1, &[task()]);
         project.configure(settings);
         project.write("package.json", r#"{"scripts": {"build": "vite build", "test": "vitest"}}"#);
         write_script(&project.outside("bin/npm"), "echo \"$*: $CI\" >> ../gates");
-        let mut run = project.prepare("ralph-loop");
-        run.env("PATH", format!("{}:/bin", project.outside("bin").display()));
-        project.run_command(&mut run).exits(0);
+        let path = format!("{}:/bin", project.outside("bin").display());
+        project.run_with("ralph-loop", "PATH", path).exits(0);
         assert_eq!(std::fs::read_to_string(project.outside("gates")).unwrap(), expected);
     }
 }
@@ -168,12 +165,11 @@ fn ci_is_set_for_the_checks_that_ralph_found_and_not_for_a_build_or_the_users_ow
 #[cfg(unix)]
 #[test]
 fn what_a_lingering_agent_prints_as_it_is_ended_does_not_undo_its_result() {
-    let project = TestProject::without_git(0, &[]);
+    let project = Project::no_git(0, &[]);
     project.configure(json!({"exit_detection": {"consecutive_done_signals": 1}}));
     let script = "echo made > a.txt\ntrap 'echo Interrupted; exit 130' INT\n\
                   printf '%s\\n' ---RALPH_STATUS--- 'EXIT_SIGNAL: true' ---END_RALPH_STATUS---\nsleep 300";
     write_script(&project.outside("bin/agent"), script);
-    let mut run = project.prepare("ralph run -b custom --max-loops 1");
-    run.env("RALPH_AGENT_COMMAND", json!([project.outside("bin/agent")]).to_string());
-    project.run_command(&mut run).exits(0);
+    let agent = json!([project.outside("bin/agent")]).to_string();
+    project.run_with("ralph run -b custom --max-loops 1", "RALPH_AGENT_COMMAND", agent).exits(0);
 }

@@ -11,12 +11,10 @@ fn usage_limit(resets_at: u64) -> Value {
 
 #[test]
 fn the_agent_is_given_the_remaining_budget() {
-    let project = TestProject::new(9, &[task()]);
+    let project = Project::new(9, &[task()]);
     project.run("ralph-loop --max-cost 0.5").exits(4).prints("ralph-loop --resume --max-cost 1");
-    assert!(
-        project.call(1).contains("--max-budget-usd 0.5 ")
-            && project.call(2).contains("--max-budget-usd 0.25 ")
-    );
+    assert_has(&project.call(1), &["--max-budget-usd 0.5 "]);
+    assert_has(&project.call(2), &["--max-budget-usd 0.25 "]);
     project.run("ralph-loop --max-cost 0.5 --resume").exits(4);
     assert_eq!(project.calls(), 2);
     project.run("ralph-loop --max-cost 0.5 --resume --max-cost 1").exits(4);
@@ -31,7 +29,7 @@ fn the_time_limit_interrupts_a_call_a_gate_and_a_wait() {
         (task(), json!({"gates": [hangs]})),
         (task(), json!({"max_calls_per_hour": 1})),
     ] {
-        let project = TestProject::new(2, &[call]);
+        let project = Project::new(2, &[call]);
         project.configure(settings);
         project.run("ralph-loop --max-runtime 2s").exits(4);
         assert_eq!(project.end_cause(), "max_runtime");
@@ -41,7 +39,7 @@ fn the_time_limit_interrupts_a_call_a_gate_and_a_wait() {
 
 #[test]
 fn the_hourly_limit_warns_then_waits_and_outlives_a_restart() {
-    let project = TestProject::new(9, &[task()]);
+    let project = Project::new(9, &[task()]);
     for _ in 0..2 {
         let run = project.start("ralph-loop --new -MaxCallsPerHour 5");
         project.await_state("waiting");
@@ -49,16 +47,14 @@ fn the_hourly_limit_warns_then_waits_and_outlives_a_restart() {
         project.run("ralph stop").exits(0);
         run.finish().exits(130).prints("the hourly limit of 5 calls is reached");
     }
-    assert_eq!(
-        (project.calls(), project.read("logs/ralph.log").matches("4 of 5 calls used").count()),
-        (5, 1)
-    );
+    assert_eq!(project.calls(), 5);
+    assert_eq!(project.read("logs/ralph.log").matches("4 of 5 calls used").count(), 1);
 }
 
 #[test]
 fn a_usage_limit_is_waited_out_and_is_not_a_loop() {
     let resets_at = unix_time() + 3;
-    let project = TestProject::new(1, &[usage_limit(resets_at), task()]);
+    let project = Project::new(1, &[usage_limit(resets_at), task()]);
     project.run("ralph-loop -m 1").exits(0);
     assert!(unix_time() >= resets_at);
 }
@@ -66,10 +62,10 @@ fn a_usage_limit_is_waited_out_and_is_not_a_loop() {
 #[test]
 fn a_known_usage_limit_makes_other_projects_wait_until_the_user_resumes() {
     let prose = format!("Claude AI usage limit reached|{}", unix_time() + 7200);
-    let first = TestProject::new(1, &[json!([result(json!({"is_error": true, "result": prose}))])]);
+    let first = Project::new(1, &[json!([result(json!({"is_error": true, "result": prose}))])]);
     let _waiting = first.start("ralph-loop");
     first.await_state("waiting");
-    let mut second = TestProject::new(1, &[task()]);
+    let mut second = Project::new(1, &[task()]);
     second.home = first.home.clone();
     let run = second.start("ralph-loop");
     second.await_state("waiting");
@@ -82,7 +78,7 @@ fn a_known_usage_limit_makes_other_projects_wait_until_the_user_resumes() {
 fn max_usage_waits_once_the_account_has_used_that_share() {
     let windows = json!({"seven_day": {"utilization": 0.85, "resetsAt": unix_time() + 7200}});
     let event = json!({"emit": {"type": "rate_limit_event", "rate_limit_info": {"status": "allowed", "unifiedWindows": windows}}});
-    let project = TestProject::new(2, &[task_after(&[event])]);
+    let project = Project::new(2, &[task_after(&[event])]);
     let run = project.start("ralph-loop --max-usage 80");
     project.await_state("waiting");
     project.run("ralph status").prints("85% of its weekly allowance");
@@ -92,7 +88,7 @@ fn max_usage_waits_once_the_account_has_used_that_share() {
 
 #[test]
 fn wait_on_open_makes_the_trial_call_without_a_restart() {
-    let project = TestProject::new(1, &[idle(), task()]);
+    let project = Project::new(1, &[idle(), task()]);
     project
         .configure(json!({"circuit_breaker": {"max_no_progress_loops": 1, "cooldown_seconds": 1}}));
     project.run("ralph-loop --wait-on-open").exits(0);

@@ -6,8 +6,8 @@ use crate::scratch::*;
 
 #[test]
 fn ralph_commits_each_green_loop_and_only_those() {
-    let project = TestProject::new(3, &[task(), task_after(&[json!({"write": ["ok", "yes"]})])]);
-    project.configure(json!({"gates": [gate_expecting("ok", "yes")]}));
+    let project = Project::new(3, &[task(), task_after(&[json!({"write": ["ok", "yes"]})])]);
+    project.configure(json!({"gates": [file_gate("ok", "yes")]}));
     project.run("ralph-loop --commit").exits(0);
     assert_eq!(project.per_call("gates"), json!(["red", "green", "green"]));
     assert_eq!(
@@ -18,7 +18,7 @@ fn ralph_commits_each_green_loop_and_only_those() {
 
 #[test]
 fn a_new_run_will_not_commit_the_users_work() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.write("PROMPT.md", "Edited.");
     project.write("notes/mine.txt", "mine");
     project.run("ralph-loop --commit").exits(1).prints("as the agent's: notes/mine.txt.");
@@ -28,7 +28,7 @@ fn a_new_run_will_not_commit_the_users_work() {
 #[cfg(unix)]
 #[test]
 fn a_failing_commit_hook_is_a_failing_gate() {
-    let project = TestProject::new(
+    let project = Project::new(
         1,
         &[
             task(),

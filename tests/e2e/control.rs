@@ -9,13 +9,13 @@ fn waiting_task() -> serde_json::Value {
     task_after(&[json!({"run": [AGENT, "await", "../go"]})])
 }
 
-fn release(project: &TestProject) {
+fn release(project: &Project) {
     write_file(&project.outside("go"), "");
 }
 
 #[test]
 fn a_background_run_detaches_and_stops_after_its_loop() {
-    let project = TestProject::new(3, &[waiting_task()]);
+    let project = Project::new(3, &[waiting_task()]);
     let started = project.prepare("ralph-loop --background").output().unwrap();
     assert!(String::from_utf8_lossy(&started.stdout).contains("Running in the background"));
     assert_eq!(project.status()["state"], "running");
@@ -28,14 +28,14 @@ fn a_background_run_detaches_and_stops_after_its_loop() {
 
 #[test]
 fn a_background_start_that_fails_says_so() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.write("PROMPT.md", "");
     project.run("ralph-loop --background").exits(1).prints("PROMPT.md is empty");
 }
 
 #[test]
 fn stop_now_does_not_wait_for_the_loop_or_affect_the_next_start() {
-    let project = TestProject::new(1, &[json!([orphan(), hang()]), task()]);
+    let project = Project::new(1, &[json!([orphan(), hang()]), task()]);
     let run = project.start("ralph-loop");
     project.await_orphan();
     project.run("ralph stop --now").exits(0).prints("Stopped");
@@ -48,7 +48,7 @@ fn stop_now_does_not_wait_for_the_loop_or_affect_the_next_start() {
 
 #[test]
 fn edits_in_a_pause_are_the_users_and_a_note_goes_into_one_prompt() {
-    let project = TestProject::new(5, &[waiting_task(), idle(), task()]);
+    let project = Project::new(5, &[waiting_task(), idle(), task()]);
     project.run("ralph say Early~note").exits(0).prints("kept for the next");
     let run = project.start("ralph-loop");
     eventually("the first call", || project.calls() == 1);
@@ -70,7 +70,7 @@ fn edits_in_a_pause_are_the_users_and_a_note_goes_into_one_prompt() {
 
 #[test]
 fn a_run_is_reached_from_a_subfolder_and_a_resume_cancels_a_stop() {
-    let project = TestProject::new(2, &[waiting_task()]);
+    let project = Project::new(2, &[waiting_task()]);
     project.write("docs/a", "");
     let run = project.start("ralph-loop");
     eventually("the first call", || project.calls() == 1);
@@ -82,7 +82,7 @@ fn a_run_is_reached_from_a_subfolder_and_a_resume_cancels_a_stop() {
 
 #[test]
 fn the_breaker_is_shown_and_reset_from_a_subfolder() {
-    let project = TestProject::new(1, &[idle()]);
+    let project = Project::new(1, &[idle()]);
     project.run("ralph-loop").exits(3);
     project.write("src/main.txt", "");
     let from_src = |line| project.run_in("src", line).exits(0);

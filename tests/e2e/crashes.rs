@@ -10,10 +10,9 @@ use crate::scratch::*;
 #[test]
 fn killed_at_random_moments_it_counts_every_launch_and_finishes_the_plan() {
     const TASKS: usize = 30;
-    let project = TestProject::new(TASKS, &[task_after(&[json!({"sleep": 0.02})])]);
-    project.configure(
-        json!({"gates": [gate_expecting("PROMPT.md", "notes")], "max_calls_per_hour": 400}),
-    );
+    let project = Project::new(TASKS, &[task_after(&[json!({"sleep": 0.02})])]);
+    project
+        .configure(json!({"gates": [file_gate("PROMPT.md", "notes")], "max_calls_per_hour": 400}));
     let (mut seed, mut kills, mut before) = (0x2545_f491_u64, 0, [0.0; 3]);
     while kills < 40 && project.read(PLAN).contains("[ ]") {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
@@ -39,10 +38,7 @@ fn killed_at_random_moments_it_counts_every_launch_and_finishes_the_plan() {
         "{counted} counted, {} made",
         project.calls()
     );
-    assert_eq!(
-        json!([status["run"], status["tasks"]["done"], status["circuit"]["history"]]),
-        json!([1, TASKS, []])
-    );
+    assert_eq!(pick(&status, &["run", "tasks/done", "circuit/history"]), json!([1, TASKS, []]));
     // No call is both unpaid and unmentioned.
     let priced = (status["cost_usd"].as_f64().unwrap() / 0.25) as u64;
     assert!(priced + status["calls_of_unknown_cost"].as_u64().unwrap() >= project.calls() as u64);
@@ -50,7 +46,7 @@ fn killed_at_random_moments_it_counts_every_launch_and_finishes_the_plan() {
 
 #[test]
 fn a_journal_cut_anywhere_still_opens_and_the_run_finishes() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.run("ralph-loop").exits(0);
     let whole = fs::read(project.journal(1)).unwrap();
     let ends: Vec<_> = (0..whole.len()).filter(|&at| whole[at] == b'\n').collect();
@@ -63,7 +59,7 @@ fn a_journal_cut_anywhere_still_opens_and_the_run_finishes() {
 
 #[test]
 fn a_kill_during_the_gates_loses_neither_the_loop_nor_its_cost_nor_the_breakers_count() {
-    let project = TestProject::new(
+    let project = Project::new(
         1,
         &[idle(), json!([{"write": ["progress.txt", "x"]}, answer(false)]), idle()],
     );
@@ -78,7 +74,7 @@ fn a_kill_during_the_gates_loses_neither_the_loop_nor_its_cost_nor_the_breakers_
 
 #[test]
 fn a_newer_format_is_refused_and_left_untouched() {
-    let project = TestProject::new(2, &[task()]);
+    let project = Project::new(2, &[task()]);
     project.run("ralph-loop -m 1").exits(4);
     for path in [project.journal(1), project.home.join("state/accounts/ledger.jsonl")] {
         let ours = fs::read_to_string(&path).unwrap();
@@ -96,7 +92,7 @@ fn a_newer_format_is_refused_and_left_untouched() {
 #[cfg(unix)]
 #[test]
 fn when_the_journal_cannot_grow_no_call_goes_unrecorded_and_the_next_start_carries_on() {
-    let project = TestProject::new(12, &[task()]);
+    let project = Project::new(12, &[task()]);
     let limited = format!("trap '' XFSZ; ulimit -f 16; exec \"{RALPH}\" run");
     project
         .run_command(project.command("sh").args(["-c", &limited]))
@@ -111,7 +107,7 @@ fn when_the_journal_cannot_grow_no_call_goes_unrecorded_and_the_next_start_carri
 
 #[test]
 fn logs_that_cannot_be_written_do_not_stop_the_run() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.write("logs", "a file, not a folder");
     project.run("ralph-loop").exits(0).prints("The run goes on without its logs");
 }

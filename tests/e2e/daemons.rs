@@ -10,7 +10,7 @@ const SPARING: &str = "RALPH_CHILD_OF_test=0.spares-daemons";
 const NOT_SPARING: &str = "RALPH_CHILD_OF_test=0.";
 
 /// Starts git's real credential cache, which then holds a made-up password, and an orphan.
-fn start_daemon_and_orphan(project: &TestProject) -> String {
+fn start_daemon_and_orphan(project: &Project) -> String {
     let socket = project.outside("cache/socket");
     format!(
         "printf 'protocol=https\\nhost=example.invalid\\nusername=a\\npassword=b\\n' | \
@@ -21,14 +21,14 @@ fn start_daemon_and_orphan(project: &TestProject) -> String {
 }
 
 /// Ends the daemon, and returns whether it was still running.
-fn end_daemon(project: &TestProject) -> bool {
+fn end_daemon(project: &Project) -> bool {
     let socket = project.outside("cache/socket");
     let was_alive = std::os::unix::net::UnixStream::connect(&socket).is_ok();
     project.git(&format!("credential-cache --socket={} exit", socket.display()));
     was_alive
 }
 
-fn guard(project: &TestProject, mark: &str, script: &str) -> Running {
+fn guard(project: &Project, mark: &str, script: &str) -> Running {
     let mut command = project.command(RALPH);
     command.args(["__guard", mark, "100", "", "", "", "sh", "-c", script]).stdin(Stdio::piped());
     project.spawn(&mut command)
@@ -37,7 +37,7 @@ fn guard(project: &TestProject, mark: &str, script: &str) -> Running {
 #[test]
 fn a_daemon_is_spared_only_on_request_and_an_orphan_never() {
     for (mark, is_spared) in [(SPARING, true), (NOT_SPARING, false)] {
-        let project = TestProject::empty();
+        let project = Project::empty();
         guard(&project, mark, &start_daemon_and_orphan(&project)).finish().exits(0);
         assert_eq!(end_daemon(&project), is_spared, "{mark}");
         assert!(!project.orphan_is_alive());
@@ -46,7 +46,7 @@ fn a_daemon_is_spared_only_on_request_and_an_orphan_never() {
 
 #[test]
 fn a_stop_interrupts_the_command_and_spares_the_daemon_in_its_group() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     let script = format!(
         "trap 'exit 7' INT; {}; touch ../ready; while :; do sleep 0.1; done",
         start_daemon_and_orphan(&project)
@@ -62,7 +62,7 @@ fn a_stop_interrupts_the_command_and_spares_the_daemon_in_its_group() {
 #[test]
 fn the_next_start_spares_the_daemon_of_a_git_command_too() {
     for (value, is_spared) in [("9.spares-daemons", true), ("9.", false)] {
-        let project = TestProject::new(1, &[json!([hang()]), task()]);
+        let project = Project::new(1, &[json!([hang()]), task()]);
         let killed = project.start("ralph-loop");
         eventually("the agent is called", || project.calls() == 1);
         drop(killed);

@@ -10,7 +10,7 @@ fn writes(path: &str, text: &str) -> Value {
 
 /// Returns whether four loops of this call count as progress: the breaker opens after three that do not.
 #[track_caller]
-fn is_progress(project: &TestProject, call: Value) -> bool {
+fn is_progress(project: &Project, call: Value) -> bool {
     project.script(&[call]);
     project.run("ralph-loop --reset-circuit").exits(0);
     let output = project.run("ralph-loop --new -m 4");
@@ -21,7 +21,7 @@ fn is_progress(project: &TestProject, call: Value) -> bool {
 
 #[test]
 fn only_new_contents_of_the_projects_own_files_are_progress() {
-    for project in [TestProject::new(1, &[]), TestProject::without_git(1, &[])] {
+    for project in [Project::new(1, &[]), Project::no_git(1, &[])] {
         project.write(".gitignore", "cache/\n");
         assert!(is_progress(&project, writes("logs/app.txt", "{n}")));
         assert!(!is_progress(&project, writes("logs/app.txt", "4")));
@@ -40,7 +40,7 @@ fn only_new_contents_of_the_projects_own_files_are_progress() {
 
 #[test]
 fn the_loop_works_with_no_git_at_all() {
-    let project = TestProject::without_git(2, &[task()]);
+    let project = Project::no_git(2, &[task()]);
     let without_git = |line| project.run_with(line, "PATH", "");
     without_git("ralph-loop").exits(0).prints("no git repository");
     without_git("ralph diff 2").exits(0).prints("+part 2");
@@ -50,7 +50,7 @@ fn the_loop_works_with_no_git_at_all() {
 #[cfg(feature = "git-tests")]
 #[test]
 fn the_loop_works_in_a_subfolder_and_before_the_first_commit() {
-    let project = TestProject::without_git(1, &[]);
+    let project = Project::no_git(1, &[]);
     project.git("init -q ..");
     assert!(is_progress(&project, writes("a", "{n}")));
     assert!(!is_progress(&project, writes("../elsewhere", "{n}")));
@@ -61,7 +61,7 @@ fn the_loop_works_in_a_subfolder_and_before_the_first_commit() {
 #[cfg(feature = "git-tests")]
 #[test]
 fn work_is_seen_in_nested_repositories_and_in_files_assumed_unchanged() {
-    let project = TestProject::new(1, &[]);
+    let project = Project::new(1, &[]);
     project.write("hidden", "0");
     project.write("linked/a", "0");
     for args in ["-C linked init -q", "-C linked add a", "-C linked commit -qm a"] {
@@ -79,7 +79,7 @@ fn work_is_seen_in_nested_repositories_and_in_files_assumed_unchanged() {
 #[cfg(feature = "git-tests")]
 #[test]
 fn snapshots_leave_the_users_repository_as_it_was() {
-    let project = TestProject::new(2, &[task()]);
+    let project = Project::new(2, &[task()]);
     project.write("staged", "a");
     project.git("add staged");
     let repository = || {
@@ -97,10 +97,9 @@ fn snapshots_leave_the_users_repository_as_it_was() {
 #[test]
 fn a_red_gate_blocks_completion_and_its_output_reaches_the_next_prompt() {
     let fix = json!([{"if_prompt_has": ["FAILED total.txt", [{"write": ["total.txt", "right"]}]]}, answer(true)]);
-    let project = TestProject::new(1, &[task(), fix]);
-    project.configure(
-        json!({"gates": [{"name": "total", "run": gate_expecting("total.txt", "right")}]}),
-    );
+    let project = Project::new(1, &[task(), fix]);
+    project
+        .configure(json!({"gates": [{"name": "total", "run": file_gate("total.txt", "right")}]}));
     project.run("ralph-loop").exits(0);
     assert_eq!(project.per_call("gates"), json!(["red", "green"]));
     project.write("total.txt", "wrong");
@@ -111,7 +110,7 @@ fn a_red_gate_blocks_completion_and_its_output_reaches_the_next_prompt() {
 #[cfg(unix)]
 #[test]
 fn a_report_that_a_gate_rewrites_is_not_progress_but_a_formatted_file_is() {
-    let project = TestProject::new(1, &[]);
+    let project = Project::new(1, &[]);
     project.configure(json!({"gates": ["echo run $$ > report; touch code; tr -s ' ' < code > tidy; mv tidy code"]}));
     project.write("code", "");
     assert!(!is_progress(&project, writes("report", "run x{n}")));
@@ -125,8 +124,7 @@ fn a_check_that_the_project_gains_becomes_a_gate_and_cannot_be_deleted() {
         json!({"write": ["Makefile", "test:\n\tfalse\n"]}),
         json!({"write": ["go.mod", ""]}),
     ]);
-    let project =
-        TestProject::without_git(1, &[gains, json!([{"remove": "Makefile"}, answer(true)])]);
+    let project = Project::no_git(1, &[gains, json!([{"remove": "Makefile"}, answer(true)])]);
     write_script(&project.outside("bin/make"), "exit 2");
     let output = project.run_with("ralph-loop -m 2", "PATH", project.outside("bin"));
     output.exits(4).prints("go is not installed").prints("`make test` was removed");
@@ -136,7 +134,7 @@ fn a_check_that_the_project_gains_becomes_a_gate_and_cannot_be_deleted() {
 #[test]
 fn a_dropped_task_is_named_until_it_is_back() {
     let drops = json!([work(), {"write": [PLAN, "- [x] Part 1\n"]}, answer(true)]);
-    let project = TestProject::new(2, &[drops, json!([answer(true)])]);
+    let project = Project::new(2, &[drops, json!([answer(true)])]);
     project.run("ralph-loop").exits(3).prints("dropped from the plan: Part 2");
     assert!(project.call(2).contains("as required tasks:\n- Part 2"));
     project.write(PLAN, "- [x] Part 1\n- [x] Part 2\n");
@@ -145,7 +143,7 @@ fn a_dropped_task_is_named_until_it_is_back() {
 
 #[test]
 fn with_no_plan_the_users_promise_ends_the_run() {
-    let project = TestProject::without_git(
+    let project = Project::no_git(
         0,
         &[
             json!([work(), result(json!({"result": "Not SHIPPED yet."}))]),

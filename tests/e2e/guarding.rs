@@ -7,7 +7,7 @@ use crate::scratch::*;
 #[test]
 fn deleted_files_are_restored_byte_for_byte() {
     let wipe = json!([work(), {"write": ["PROMPT.md", ""]}, {"remove": PLAN}, {"remove": ".ralph_config.json"}, {"remove": "logs"}, answer(true)]);
-    let project = TestProject::without_git(1, &[wipe, task()]);
+    let project = Project::no_git(1, &[wipe, task()]);
     project.write("PROMPT.md", "\u{feff}Goal\r\n");
     let settings = project.read(".ralph_config.json");
     project
@@ -25,8 +25,8 @@ fn deleted_files_are_restored_byte_for_byte() {
 #[test]
 fn loosened_settings_stay_as_they_were_across_starts_until_new() {
     let loosen = json!({"write": [".ralph_config.json", r#"{"gates": [], "max_loops": 99, "loop_delay_seconds": 0}"#]});
-    let project = TestProject::new(1, &[task_after(&[loosen]), json!([work(), answer(true)])]);
-    project.configure(json!({"gates": [gate_expecting("never", "there")], "max_loops": 1}));
+    let project = Project::new(1, &[task_after(&[loosen]), json!([work(), answer(true)])]);
+    project.configure(json!({"gates": [file_gate("never", "there")], "max_loops": 1}));
     project.run("ralph-loop").exits(4).prints("stays in force").prints("max_loops was loosened");
     project.run("ralph-loop").exits(4);
     assert_eq!(project.end_cause(), "max_loops");
@@ -38,8 +38,8 @@ fn loosened_settings_stay_as_they_were_across_starts_until_new() {
 #[test]
 fn a_kill_during_the_call_does_not_let_the_edits_through() {
     let cheat = json!([work(), {"write": [".ralph_config.json", r#"{"gates": []}"#]}, {"remove": "PROMPT.md"}, {"write": [PLAN, "- [x] Part 1\n"]}, orphan(), hang()]);
-    let project = TestProject::new(3, &[cheat, idle()]);
-    project.configure(json!({"gates": [gate_expecting("never", "there")]}));
+    let project = Project::new(3, &[cheat, idle()]);
+    project.configure(json!({"gates": [file_gate("never", "there")]}));
     let run = project.start("ralph-loop");
     project.await_orphan();
     drop(run);
@@ -53,10 +53,8 @@ fn a_kill_during_the_call_does_not_let_the_edits_through() {
 
 #[test]
 fn the_users_repair_of_a_plan_that_the_agent_broke_is_the_users() {
-    let project = TestProject::new(
-        3,
-        &[json!([{"write": [PLAN, "x".repeat(3 << 20)]}, answer(false)]), task()],
-    );
+    let project =
+        Project::new(3, &[json!([{"write": [PLAN, "x".repeat(3 << 20)]}, answer(false)]), task()]);
     project.run("ralph-loop").exits(1).prints("larger than 2 MB");
     project.write(PLAN, "- [ ] Part 3\n");
     project.run("ralph-loop").exits(0);

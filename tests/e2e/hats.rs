@@ -15,7 +15,7 @@ fn reply(text: &str) -> Value {
 }
 
 /// A call that plays any hat. A hat in `overrides` takes those actions, and the others behave well.
-fn hats_call(overrides: &[(&str, Value)]) -> Value {
+fn hat_call(overrides: &[(&str, Value)]) -> Value {
     let usual = [
         ("Planner", json!([emit("tasks.ready"), reply("")])),
         ("Builder", json!([work(), emit("review.ready"), reply("")])),
@@ -30,14 +30,14 @@ fn hats_call(overrides: &[(&str, Value)]) -> Value {
     json!(usual.map(part))
 }
 
-fn without_plan(calls: &[Value]) -> TestProject {
-    let project = TestProject::new(0, calls);
+fn without_plan(calls: &[Value]) -> Project {
+    let project = Project::new(0, calls);
     std::fs::remove_file(project.root.join(PLAN)).unwrap();
     project
 }
 
 /// The initial of each call's hat, or `-` for none.
-fn hat_initials(project: &TestProject) -> String {
+fn hat_initials(project: &Project) -> String {
     let initial = |n| {
         project.call(n).split("you are the ").nth(1).map_or('-', |hat| hat.chars().next().unwrap())
     };
@@ -46,8 +46,8 @@ fn hat_initials(project: &TestProject) -> String {
 
 #[test]
 fn init_then_four_hats_complete_with_no_repository_and_a_limit_does_not_skip_the_review() {
-    let project = TestProject::empty();
-    project.script(&[hats_call(&[])]);
+    let project = Project::empty();
+    project.script(&[hat_call(&[])]);
     project.run("ralph init --backend claude").exits(0);
     project.run("ralph init --backend kiro").exits(1).prints("no agent that Ralph knows");
     project.write("PROMPT.md", "Count words. When all tests pass, output LOOP_COMPLETE.");
@@ -59,10 +59,7 @@ fn init_then_four_hats_complete_with_no_repository_and_a_limit_does_not_skip_the
     project.run(&format!("{RUN} -c ralph.yml")).exits(0);
     assert_eq!(project.per_call("hat"), json!(["Critic", "Finalizer"]));
     assert_eq!(hat_initials(&project), "PBCF");
-    assert!(
-        project.call(3).contains("ScheduleWakeup,Edit,Write")
-            && project.call(3).contains("Bash(ralph emit *)")
-    );
+    assert_has(&project.call(3), &["ScheduleWakeup,Edit,Write", "Bash(ralph emit *)"]);
     assert!(project.call(4).contains("Planner: tasks.ready\n- about tasks.ready"));
     project.run("ralph report").prints("Critic: review.passed");
     project.run("ralph-monitor").prints("Finalizer: LOOP_COMPLETE");
@@ -72,8 +69,8 @@ fn init_then_four_hats_complete_with_no_repository_and_a_limit_does_not_skip_the
 #[test]
 fn a_red_gate_sends_the_builder_back_with_the_failure() {
     let fix = json!({"if_prompt_has": ["expected to find", [{"write": ["ok", "yes"]}]]});
-    let project = without_plan(&[hats_call(&[("Builder", json!([work(), fix, reply("")]))])]);
-    project.configure(json!({"gates": [gate_expecting("ok", "yes")]}));
+    let project = without_plan(&[hat_call(&[("Builder", json!([work(), fix, reply("")]))])]);
+    project.configure(json!({"gates": [file_gate("ok", "yes")]}));
     project.run(RUN).exits(0).prints("review.ready was not accepted");
     assert_eq!(hat_initials(&project), "PBBCF");
 }
@@ -83,7 +80,7 @@ fn a_builder_that_declares_completion_or_its_own_approval_ends_halted() {
     for ending in
         [json!([work(), reply("LOOP_COMPLETE")]), json!([emit("review.passed"), reply("")])]
     {
-        let project = without_plan(&[hats_call(&[("Builder", ending)])]);
+        let project = without_plan(&[hat_call(&[("Builder", ending)])]);
         project.run(RUN).exits(3).prints("is not a topic that Builder may publish");
         assert!(!hat_initials(&project).contains(['C', 'F']));
     }
@@ -92,14 +89,14 @@ fn a_builder_that_declares_completion_or_its_own_approval_ends_halted() {
 #[test]
 fn a_critic_that_always_rejects_ends_halted_whether_or_not_the_builder_makes_progress() {
     let rejects = ("Critic", json!([emit("review.rejected"), reply("")]));
-    let project = without_plan(&[hats_call(&[
+    let project = without_plan(&[hat_call(&[
         rejects.clone(),
         ("Builder", json!([{"write": ["a", "same"]}, reply("")])),
     ])]);
     project.run(RUN).exits(3);
     assert_eq!(project.status()["circuit"]["counts"]["same_handover"], 3);
     assert_eq!(hat_initials(&project), "PBCBCB");
-    let project = without_plan(&[hats_call(&[rejects])]);
+    let project = without_plan(&[hat_call(&[rejects])]);
     project.run(&format!("{RUN} --max-loops 15")).exits(3);
     assert_eq!(project.status()["circuit"]["counts"]["same_error"], 5);
 }
@@ -107,14 +104,14 @@ fn a_critic_that_always_rejects_ends_halted_whether_or_not_the_builder_makes_pro
 #[test]
 fn a_critic_that_changes_files_has_approved_nothing() {
     let edits_a_file = json!([{"write": ["b", "mine"]}, emit("review.passed"), reply("")]);
-    let project = without_plan(&[hats_call(&[("Critic", edits_a_file)])]);
+    let project = without_plan(&[hat_call(&[("Critic", edits_a_file)])]);
     project.run(RUN).exits(0).prints("Critic must change nothing");
     assert_eq!(hat_initials(&project), "PBCCF");
 }
 
 #[test]
 fn over_a_checklist_the_finalizer_cannot_end_the_run_while_a_task_is_open() {
-    let project = TestProject::new(2, &[hats_call(&[("Builder", task())])]);
+    let project = Project::new(2, &[hat_call(&[("Builder", task())])]);
     project.run(RUN).exits(0).prints("the plan has 1 task left");
     assert_eq!(hat_initials(&project), "PBCFPBCF");
 }
@@ -122,12 +119,12 @@ fn over_a_checklist_the_finalizer_cannot_end_the_run_while_a_task_is_open() {
 #[cfg(feature = "git-tests")]
 #[test]
 fn over_stories_each_is_reviewed_before_it_is_committed() {
-    use crate::stories::{claim, plan, story_project, story_work};
+    use crate::stories::{claim, prd_project, story_work};
     for workers in [1, 2] {
-        let project = story_project(
-            "prd.json",
-            &plan(&["A", "B"], ""),
-            &[hats_call(&[("Builder", json!([story_work(), claim()]))])],
+        let project = prd_project(
+            &["A", "B"],
+            "",
+            &[hat_call(&[("Builder", json!([story_work(), claim()]))])],
         );
         project.run(&format!("{RUN} --parallel {workers}")).exits(0);
         assert_eq!((hat_initials(&project).matches('C').count(), project.calls()), (2, 8));
@@ -157,14 +154,14 @@ fn the_users_hats_are_checked_and_an_event_that_triggers_no_hat_goes_to_a_plain_
 fn a_review_is_invalid_after_a_rejection_an_edit_or_a_new_prompt() {
     let turns =
         |topics: &[&str]| topics.iter().map(|topic| json!([emit(topic), reply("")])).collect();
-    let begin = [hats_call(&[]), hats_call(&[]), hats_call(&[])];
+    let begin = [hat_call(&[]), hat_call(&[]), hat_call(&[])];
     let then: Vec<_> =
         turns(&["finalization.failed", "review.ready", "review.rejected", "build.blocked"]);
     let project = without_plan(&[&begin[..], &then, &[json!([reply("LOOP_COMPLETE")])]].concat());
     project.run(&format!("{RUN} --max-loops 8")).exits(3).prints("review.passed is missing");
 
     for (file, hats) in [("by-hand.txt", "PBCFBCF"), ("PROMPT.md", "PBCPBCF")] {
-        let project = without_plan(&[hats_call(&[])]);
+        let project = without_plan(&[hat_call(&[])]);
         project.run(&format!("{RUN} --max-loops 3")).exits(4);
         project.write(file, "Something else.");
         project.run(RUN).exits(0);
@@ -179,20 +176,18 @@ fn a_critics_last_event_counts_and_it_may_not_tick_a_box() {
         json!([passes, reply("<event topic=\"review.rejected\">on second thought</event>")]),
         json!([passes, reply("<event topic=\"review.blocked\">it crashed</event>")]),
     ] {
-        let project = without_plan(&[hats_call(&[("Critic", critic)])]);
+        let project = without_plan(&[hat_call(&[("Critic", critic)])]);
         project.run(&format!("{RUN} --max-loops 4")).exits(4);
         assert!(!hat_initials(&project).contains('F'));
     }
     let ticks = json!([{"write": [PLAN, "- [x] Task 1\n"]}, passes, reply("")]);
-    TestProject::new(1, &[hats_call(&[("Critic", ticks)])])
-        .run(RUN)
-        .prints("but changed @fix_plan.md");
+    Project::new(1, &[hat_call(&[("Critic", ticks)])]).run(RUN).prints("but changed @fix_plan.md");
 }
 
 #[test]
 fn a_start_without_the_hats_does_not_bypass_their_rejection() {
     let rejects = ("Critic", json!([emit("review.rejected"), reply("")]));
-    let project = TestProject::new(1, &[hats_call(&[("Builder", task()), rejects])]);
+    let project = Project::new(1, &[hat_call(&[("Builder", task()), rejects])]);
     project.run(&format!("{RUN} --max-loops 3")).exits(4);
     project
         .run("ralph-loop")
@@ -205,7 +200,7 @@ fn a_start_without_the_hats_does_not_bypass_their_rejection() {
 #[test]
 fn a_finalizer_that_keeps_finding_the_same_fault_ends_halted() {
     let objects = ("Finalizer", json!([emit("finalization.failed"), reply("")]));
-    let project = without_plan(&[hats_call(&[objects])]);
+    let project = without_plan(&[hat_call(&[objects])]);
     project.run(&format!("{RUN} --max-loops 30")).exits(3);
     assert_eq!(project.status()["circuit"]["counts"]["same_error"], 5);
 }
@@ -225,7 +220,7 @@ fn a_plain_loop_cannot_complete_for_a_hat_and_a_file_of_hats_cannot_raise_a_limi
 
 #[test]
 fn a_copy_of_ralph_loop_that_is_named_ralph_publishes_a_whole_payload() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     let suffix = std::env::consts::EXE_SUFFIX;
     let original = std::path::Path::new(RALPH).with_file_name(format!("ralph-loop{suffix}"));
     // A link, since Linux refuses to run a file that another test's child may still hold open for writing.
@@ -238,14 +233,14 @@ fn a_copy_of_ralph_loop_that_is_named_ralph_publishes_a_whole_payload() {
 /// On Windows that `ralph` must be an executable, since a `.cmd` file gets only the first line of an argument.
 #[test]
 fn the_ralph_on_the_agents_path_takes_a_payload_of_several_lines() {
-    let project = TestProject::without_git(1, &[idle()]);
+    let project = Project::no_git(1, &[idle()]);
     project.run("ralph-loop -H builtin:code-assist -m 1").exits(4);
     let ralph = project.store().join(format!("bin/ralph{}", std::env::consts::EXE_SUFFIX));
     assert_emits_two_lines(&project, &ralph);
 }
 
 #[track_caller]
-fn assert_emits_two_lines(project: &TestProject, ralph: &std::path::Path) {
+fn assert_emits_two_lines(project: &Project, ralph: &std::path::Path) {
     project.write(".ralph/agent/events.jsonl", "");
     let mut emit = project.command(ralph.to_str().unwrap());
     project.run_command(emit.args(["emit", "review.ready", "one\ntwo"])).exits(0);

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::scratch::*;
-use crate::stories::{claim, story_project};
+use crate::stories::{claim, with_plan};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -48,8 +48,8 @@ impl Mode {
         };
         let calls: Vec<_> = calls.iter().map(call).collect();
         let project = match self {
-            Self::Checklist => TestProject::without_git(tasks, &calls),
-            _ => story_project("prd.json", &(1..=tasks).map(story).collect(), &calls),
+            Self::Checklist => Project::no_git(tasks, &calls),
+            _ => with_plan("prd.json", &(1..=tasks).map(story).collect(), &calls),
         };
         if self == Self::Checklist {
             project.git("init -q -b main");
@@ -64,14 +64,14 @@ impl Mode {
 }
 
 pub struct ModeProject {
-    project: TestProject,
+    project: Project,
     mode: Mode,
 }
 
 impl std::ops::Deref for ModeProject {
-    type Target = TestProject;
+    type Target = Project;
 
-    fn deref(&self) -> &TestProject {
+    fn deref(&self) -> &Project {
         &self.project
     }
 }

@@ -6,7 +6,7 @@ use crate::scratch::*;
 
 #[test]
 fn a_run_prints_each_loop_and_leaves_state_files_that_git_does_not_see() {
-    let project = TestProject::new(2, &[task()]);
+    let project = Project::new(2, &[task()]);
     let output = project
         .run("ralph-loop -Verbose")
         .exits(0)
@@ -19,24 +19,15 @@ fn a_run_prints_each_loop_and_leaves_state_files_that_git_does_not_see() {
         .omits("\x1b")
         .omits("\r");
     let status = project.status();
-    let summary = json!([
-        status["state"],
-        status["loop"],
-        status["pid"],
-        status["tasks"]["done"],
-        status["calls"],
-        status["cost_usd"]
-    ]);
+    let summary = pick(&status, &["state", "loop", "pid", "tasks/done", "calls", "cost_usd"]);
     assert_eq!(
         summary,
         json!(["complete", 2, null, 2, {"last_hour": 2, "last_five_hours": 2}, 0.5])
     );
     let view: Value = serde_json::from_str(&project.read(".ralph_status.json")).unwrap();
 
-    assert!(
-        view["state"] == "complete"
-            && view.as_object().unwrap().iter().all(|(name, value)| status[name] == *value)
-    );
+    assert_eq!(view["state"], "complete");
+    assert!(view.as_object().unwrap().iter().all(|(name, value)| status[name] == *value));
     for name in [
         ".exit_signals.json",
         ".circuit_breaker_state",
@@ -59,7 +50,7 @@ fn a_run_prints_each_loop_and_leaves_state_files_that_git_does_not_see() {
 
 #[test]
 fn a_dry_run_shows_the_command_and_prompt_and_changes_nothing() {
-    let project = TestProject::without_git(1, &[task()]);
+    let project = Project::no_git(1, &[task()]);
     std::fs::remove_file(project.root.join(".ralph_config.json")).unwrap();
     project.write("PROMPT.md", "- [ ] Not a task\n");
     let output = project
@@ -70,17 +61,14 @@ fn a_dry_run_shows_the_command_and_prompt_and_changes_nothing() {
         .prints("Bash(./check *),Bash(docker *)")
         .prints("Open tasks (1):\n- Part 1")
         .prints("Nobody can answer questions");
-    assert!(
-        project.calls() == 0
-            && !project.has(".ralph_config.json")
-            && !project.home.join("state").exists()
-    );
+    assert_eq!(project.calls(), 0);
+    assert!(!project.has(".ralph_config.json") && !project.home.join("state").exists());
     project.run("ralph-loop --dry-run --skip-permissions").prints("--dangerously-skip-permissions");
 }
 
 #[test]
 fn each_source_of_settings_overrides_the_one_below() {
-    let project = TestProject::without_git(9, &[task()]);
+    let project = Project::no_git(9, &[task()]);
     write_file(
         &project.home.join(".ralph/config.json"),
         r#"{"max_loops": 1, "max_calls_per_hour": 77, "loop_delay_seconds": 0}"#,
@@ -100,7 +88,7 @@ fn each_source_of_settings_overrides_the_one_below() {
 
 #[test]
 fn tasks_are_listed_with_the_optional_headings_in_force() {
-    let project = TestProject::without_git(0, &[]);
+    let project = Project::no_git(0, &[]);
     project.write("todo.md", "- [x] a\n## Someday\n- [ ] b\n");
     project.run("ralph tasks --plan todo.md").exits(0).prints("1 required and open");
     project.configure(json!({"optional_headings": ["someday"]}));
@@ -114,19 +102,15 @@ fn tasks_are_listed_with_the_optional_headings_in_force() {
 #[test]
 fn a_denial_names_its_setting_and_the_breaker_warns_then_opens() {
     let denial = json!([{"tool_name": "Bash", "tool_input": {"command": "docker ps"}}]);
-    let project = TestProject::new(
-        1,
-        &[json!([result(json!({"result": "", "permission_denials": denial}))])],
-    );
+    let project =
+        Project::new(1, &[json!([result(json!({"result": "", "permission_denials": denial}))])]);
     project
         .run("ralph-loop")
         .exits(3)
         .prints("add \"Bash(docker *)\" to allowed_tools")
         .prints("ralph-loop --allowed-tools 'Bash(docker *)'");
-    assert!(
-        project.call(2).contains("Circuit breaker warning")
-            && !project.call(1).contains("Circuit breaker warning")
-    );
+    assert_has(&project.call(2), &["Circuit breaker warning"]);
+    assert_lacks(&project.call(1), "Circuit breaker warning");
     project.run("ralph-loop --new").exits(3);
     project.run("ralph-loop -CircuitStatus").exits(0).prints("HALF_OPEN -> OPEN");
     project.run("ralph-loop -NoCircuitBreaker -m 1").exits(4);
@@ -139,7 +123,7 @@ fn nothing_that_an_agent_writes_can_send_escape_codes_to_the_terminal() {
     let escape = "\u{1b}]0;x\u{7}\u{1b}[2J\u{9b}1m";
     let block = format!("---RALPH_STATUS---\nSTATUS: BLOCKED\nRECOMMENDATION: a{escape}b");
     let call = json!([{"say": escape}, {"write": [PLAN, format!("- [ ] Part 1 {escape}\n")]}, {"write": ["f", escape]}, result(json!({"result": block}))]);
-    let project = TestProject::new(1, &[call]);
+    let project = Project::new(1, &[call]);
     for line in [
         "ralph-loop -v",
         "ralph status",
@@ -158,7 +142,7 @@ fn nothing_that_an_agent_writes_can_send_escape_codes_to_the_terminal() {
 
 #[test]
 fn old_loop_logs_are_pruned_and_the_users_logs_are_not() {
-    let project = TestProject::new(3, &[task_after(&[json!({"print": [b"noise\n", 120_000]})])]);
+    let project = Project::new(3, &[task_after(&[json!({"print": [b"noise\n", 120_000]})])]);
     project.configure(json!({"max_log_mb": 1}));
     project.write("logs/loop_1_mine.log", "mine");
     project.run("ralph-loop").exits(0);
@@ -181,7 +165,7 @@ fn memory_stays_bounded_for_300_mb_in_one_line_or_of_invalid_utf8() {
         json!([{"print": [binary_line, 43]}]),
     ];
     for flood in floods {
-        let project = TestProject::new(2, &[task_after(flood.as_array().unwrap())]);
+        let project = Project::new(2, &[task_after(flood.as_array().unwrap())]);
         let run = project.start("ralph-loop --max-calls-per-hour 1");
         project.await_state("waiting");
         let peak_kb = proc_status(run.child.id(), "VmHWM:");
@@ -195,7 +179,7 @@ fn memory_stays_bounded_for_300_mb_in_one_line_or_of_invalid_utf8() {
 fn logs_and_reports_are_private_and_the_users_files_in_their_folders_are_left_alone() {
     use std::os::unix::fs::PermissionsExt;
 
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     let earlier = [
         "logs/ralph.log",
         "logs/analysis.ralph-old.log",
@@ -234,7 +218,7 @@ fn logs_and_reports_are_private_and_the_users_files_in_their_folders_are_left_al
 #[cfg(unix)]
 #[test]
 fn logs_and_the_report_do_not_recreate_a_moved_folder() {
-    let project = TestProject::without_git(2, &[task()]);
+    let project = Project::no_git(2, &[task()]);
     // The run waits after its first call, so only its logs and its report are written after the move.
     let run = project.start("ralph-loop --max-calls-per-hour 1");
     project.await_state("waiting");

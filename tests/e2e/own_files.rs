@@ -7,14 +7,9 @@ use crate::scratch::*;
 const SPEC: &str = "# Notes\n\nA small app that keeps notes for one café.\n\n## Features\n- Add a \
                     note\n  - it is saved\n- List notes\n\n## Non-goals\n- Sync\n";
 
-fn titles(project: &TestProject, folder: &str) -> Vec<String> {
+fn titles(project: &Project, folder: &str) -> Value {
     let listed = project.run_in(folder, "ralph tasks --json").json();
-    listed["tasks"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|task| task["title"].as_str().unwrap().to_owned())
-        .collect()
+    column(&listed["tasks"], "title")
 }
 
 fn utf16(text: &str) -> Vec<u8> {
@@ -51,7 +46,7 @@ fn plans(answer: &Value) -> Value {
 
 #[test]
 fn offline_import_makes_a_project_that_holds_the_whole_source_and_runs() {
-    let mut project = TestProject::empty();
+    let mut project = Project::empty();
     std::fs::write(project.root.join("my 需求.md"), utf16(SPEC)).unwrap();
     project.run("ralph-import my~需求.md -Offline").exits(0).prints("2 tasks").prints("cd my-需求");
     project.run("ralph import my~需求.md --offline").exits(1).prints("nothing is overwritten");
@@ -61,10 +56,7 @@ fn offline_import_makes_a_project_that_holds_the_whole_source_and_runs() {
         project.read(PLAN),
         "# Plan\n\n## Features\n\n- [ ] Add a note\n  - Check: it is saved\n- [ ] List notes\n"
     );
-    assert!(
-        project.read("PROMPT.md").contains("one café.")
-            && project.read("PROMPT.md").contains("do not build:\n\n- Sync")
-    );
+    assert_has(&project.read("PROMPT.md"), &["one café.", "do not build:\n\n- Sync"]);
     project.script(&[task()]);
     let line = if cfg!(feature = "git-tests") { "ralph-loop --commit" } else { "ralph-loop" };
     project.run(line).exits(0);
@@ -73,7 +65,7 @@ fn offline_import_makes_a_project_that_holds_the_whole_source_and_runs() {
 
 #[test]
 fn a_pdf_is_imported_and_an_unreadable_source_is_refused_and_leaves_nothing() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write(
         "good.pdf",
         &pdf(&[
@@ -85,7 +77,7 @@ fn a_pdf_is_imported_and_an_unreadable_source_is_refused_and_leaves_nothing() {
         ]),
     );
     project.run("ralph-import good.pdf --offline").exits(0);
-    assert_eq!(titles(&project, "good"), ["Add a note", "List notes"]);
+    assert_eq!(titles(&project, "good"), json!(["Add a note", "List notes"]));
     for (name, contents, message) in [
         ("a.pdf", &*pdf(&[]), "has no text"),
         ("a.pdf", &pdf(&["a"])[..200], "cannot be read"),
@@ -102,7 +94,7 @@ fn a_pdf_is_imported_and_an_unreadable_source_is_refused_and_leaves_nothing() {
 
 #[test]
 fn the_agent_is_asked_once_more_after_a_bad_answer_and_every_call_is_counted() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write("spec.md", SPEC);
     let refused = json!([result(
         json!({"is_error": true, "api_error_status": 404, "result": "No such model."})
@@ -115,12 +107,10 @@ fn the_agent_is_asked_once_more_after_a_bad_answer_and_every_call_is_counted() {
         .exits(0)
         .prints("opus was refused")
         .prints("Planning cost $0.50");
-    assert!(
-        project.call(1).contains("--model opus --tools  ")
-            && !project.call(2).contains("--model")
-            && project.call(3).contains("task 1 has no criteria")
-    );
-    assert_eq!(titles(&project, "app"), ["Add - (x) a note"]);
+    assert_has(&project.call(1), &["--model opus --tools  "]);
+    assert_lacks(&project.call(2), "--model");
+    assert_has(&project.call(3), &["task 1 has no criteria"]);
+    assert_eq!(titles(&project, "app"), json!(["Add - (x) a note"]));
     assert_eq!(project.run("ralph status app --json").json()["calls"]["last_hour"], 3);
 
     project.run("ralph-import spec.md other -PlanModel haiku").exits(1).prints("no plan either");
@@ -134,7 +124,7 @@ fn the_agent_is_asked_once_more_after_a_bad_answer_and_every_call_is_counted() {
 
 #[test]
 fn an_import_that_fails_while_writing_removes_its_files() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write("spec.md", SPEC);
     project.write("specs", "a file in the way");
     project.run("ralph-import spec.md . --offline").exits(1).prints("specs");
@@ -144,7 +134,7 @@ fn an_import_that_fails_while_writing_removes_its_files() {
 #[cfg(unix)]
 #[test]
 fn init_adds_only_what_is_missing_and_says_that_the_gates_are_red() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write("IMPLEMENTATION_PLAN.md", "- [ ] Mine\n");
     write_script(&project.root.join("gradlew"), "echo FAIL: totals; exit 1");
     project.write("build.gradle", "");
@@ -159,17 +149,14 @@ fn init_adds_only_what_is_missing_and_says_that_the_gates_are_red() {
         json!([settings["gates"], settings["allowed_tools"]]),
         json!([["./gradlew check"], ["Bash(./gradlew *)"]])
     );
-    assert!(
-        !project.has(PLAN)
-            && !project.has("src")
-            && project.read("@AGENT.md").contains("./gradlew check")
-    );
+    assert!(!project.has(PLAN) && !project.has("src"));
+    assert_has(&project.read("@AGENT.md"), &["./gradlew check"]);
     project.run("ralph init --no-gates").exits(0).prints("nothing was missing");
 }
 
 #[test]
 fn a_ralph_claude_code_project_runs_as_it_is() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write(".ralph/prompt.md", "Their goal.");
     project.write(".ralph/fix_plan.md", "- [ ] One\n");
     project.write(".ralph/AGENT.md", "Their notes.");
@@ -190,24 +177,20 @@ fn a_ralph_claude_code_project_runs_as_it_is() {
     output
         .prints("does not act on PROJECT_NAME, SESSION_CONTINUITY")
         .prints("using .ralph/fix_plan.md, and not IMPLEMENTATION_PLAN.md");
-    assert!(
-        ["--model haiku", "Their goal.", "Their notes."]
-            .iter()
-            .all(|sent| project.call(1).contains(sent))
-    );
+    assert_has(&project.call(1), &["--model haiku", "Their goal.", "Their notes."]);
     assert!(project.calls() == 1 && !project.has("ran") && !project.has(".ralph_config.json"));
 }
 
 #[test]
 fn a_plan_that_notepad_misnamed_is_reported() {
-    let project = TestProject::without_git(1, &[]);
+    let project = Project::no_git(1, &[]);
     std::fs::rename(project.root.join(PLAN), project.root.join("@fix_plan.md.txt")).unwrap();
     project.run("ralph-loop").exits(1).prints("Rename it to @fix_plan.md");
 }
 
 #[test]
 fn an_import_that_could_not_run_is_refused_and_leaves_nothing() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     let words = "very ".repeat(80);
     let items: String = (0..5500).map(|n| format!("- It must do {words}thing {n}\n")).collect();
     project.write("large.md", &format!("# Shop\n## Features\n{items}"));
@@ -222,7 +205,7 @@ fn an_import_that_could_not_run_is_refused_and_leaves_nothing() {
 
 #[test]
 fn an_import_that_fails_while_writing_removes_its_folders() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write("spec.md", "# Shop\n## Features\n- It must list the goods\n");
     // The plan's folder cannot be made, after `tasks/` has been.
     project.write("shop/scripts", "a file");

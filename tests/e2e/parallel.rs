@@ -21,7 +21,7 @@ fn together(actions: &[Value]) -> Value {
 }
 
 #[track_caller]
-fn assert_clean(project: &TestProject, commits: usize) {
+fn assert_clean(project: &Project, commits: usize) {
     assert_eq!(project.git("status --porcelain"), "");
     assert_eq!(project.git("worktree list").lines().count(), 1);
     assert_eq!(project.git("log --format=%s").matches("feat: [").count(), commits);
@@ -31,11 +31,7 @@ fn assert_clean(project: &TestProject, commits: usize) {
 fn a_story_starts_once_its_own_dependency_is_merged_and_all_share_one_budget() {
     // B cannot finish until C has begun, and C needs A.
     let call = json!([mark_begun(), if_story("B", &[await_begun("C")]), story_work(), {"write": ["progress.txt", "- by {story}\n"]}, claim()]);
-    let project = story_project(
-        "prd.json",
-        &plan(&["A", "B", "C<A"], &gate_expecting("set-up", "yes")),
-        &[call],
-    );
+    let project = prd_project(&["A", "B", "C<A"], &file_gate("set-up", "yes"), &[call]);
     project.write(".git/info/exclude", "set-up\n");
     project.write("set-up", "yes");
     project.configure(json!({"worktree_setup": "echo yes> set-up"}));
@@ -43,16 +39,9 @@ fn a_story_starts_once_its_own_dependency_is_merged_and_all_share_one_budget() {
     project.run("ralph-loop --parallel 2 --max-cost 10").exits(0).prints("[C] Merged C");
     assert_clean(&project, 3);
     assert!([1, 2].iter().all(|&call| project.call(call).contains("--max-budget-usd 5 ")));
-    assert!(
-        ["A", "B", "C"]
-            .iter()
-            .all(|id| project.read("progress.txt").contains(&format!("- by {id}")))
-    );
+    assert_has(&project.read("progress.txt"), &["- by A", "- by B", "- by C"]);
     let status = project.status();
-    assert_eq!(
-        [&status["loop"], &status["calls"]["last_hour"], &status["cost_usd"]],
-        [3.0, 3.0, 0.75]
-    );
+    assert_eq!(pick(&status, &["loop", "calls/last_hour", "cost_usd"]), json!([3, 3, 0.75]));
     project.run("ralph diff 3").exits(0).prints("+C ");
 }
 
@@ -61,16 +50,13 @@ fn a_conflict_goes_back_to_the_agent_until_no_marker_is_left() {
     let write = |text| json!([{"write": ["shared.txt", text]}, claim()]);
     let both = together(&[json!({"write": ["shared.txt", "{story}\n"]})]);
     let calls = [both.clone(), both, json!([claim()]), write("A and B\n")];
-    let project = story_project("prd.json", &plan(&["A", "B"], ""), &calls);
+    let project = prd_project(&["A", "B"], "", &calls);
     project
         .run("ralph-loop --parallel 2")
         .exits(0)
         .prints("merge conflict in shared.txt")
         .prints("conflict markers are left");
-    assert!(
-        project.call(3).contains("conflict in these files")
-            && project.call(3).contains("- shared.txt")
-    );
+    assert_has(&project.call(3), &["conflict in these files", "- shared.txt"]);
     assert_eq!(project.read("shared.txt"), "A and B\n");
     assert_clean(&project, 2);
 }
@@ -80,8 +66,7 @@ fn a_conflict_goes_back_to_the_agent_until_no_marker_is_left() {
 fn two_stories_that_pass_alone_but_fail_together_never_turn_the_branch_red() {
     let gate = "date +%N$$ > gate.out; if [ -f src/A.txt -a -f src/B.txt -a ! -f glue ]; then echo FAILED test_both; exit 1; fi";
     let glue = json!({"if_prompt_has": ["FAILED test_both\n", [{"write": ["glue", ""]}]]});
-    let project =
-        story_project("prd.json", &plan(&["A", "B"], gate), &[together(&[story_work(), glue])]);
+    let project = prd_project(&["A", "B"], gate, &[together(&[story_work(), glue])]);
     project.run("ralph-loop --parallel 2").exits(0);
     assert_eq!((project.calls(), project.has("glue")), (3, true));
     for commit in project.git("rev-list HEAD").lines() {
@@ -96,8 +81,7 @@ fn two_stories_that_pass_alone_but_fail_together_never_turn_the_branch_red() {
 #[test]
 fn a_lying_worker_is_parked_on_a_ref_while_the_others_are_merged() {
     let call = json!([story_work(), if_story("A", &[break_gate()]), claim()]);
-    let project =
-        story_project("prd.json", &plan(&["A", "B", "C"], &gate_expecting("ok", "yes")), &[call]);
+    let project = prd_project(&["A", "B", "C"], &file_gate("ok", "yes"), &[call]);
     project.run("ralph-loop --parallel 3").exits(3);
     assert_eq!(project.end_cause(), "dead_end");
     let status = project.status();
@@ -109,16 +93,12 @@ fn a_lying_worker_is_parked_on_a_ref_while_the_others_are_merged() {
 
 #[test]
 fn the_limits_hold_over_all_workers_and_unfinished_work_survives_the_run() {
-    let calls = [
-        json!([story_work(), answer(false)]),
-        json!([story_work(), answer(false)]),
-        json!([claim()]),
-    ];
-    let project = story_project("prd.json", &plan(&["A", "B", "C", "D"], ""), &calls);
+    let unfinished = json!([story_work(), answer(false)]);
+    let calls = [unfinished.clone(), unfinished, json!([claim()])];
+    let project = prd_project(&["A", "B", "C", "D"], "", &calls);
     project.run("ralph-loop --parallel 4 -m 2").exits(4);
     assert_eq!(project.calls(), 2);
-    let run = project.start("ralph-loop --parallel 4 -MaxCallsPerHour 4 -m 2");
-    run.finish().exits(4);
+    project.run("ralph-loop --parallel 4 -MaxCallsPerHour 4 -m 2").exits(4);
     assert!(project.calls() == 4 && project.has("src/A.txt") && project.has("src/B.txt"));
     let run = project.start("ralph-loop --parallel 4 -MaxCallsPerHour 5");
     eventually("one more is merged", || project.status()["tasks"]["done"] == 3);
@@ -129,13 +109,9 @@ fn the_limits_hold_over_all_workers_and_unfinished_work_survives_the_run() {
 
 #[test]
 fn a_kill_or_a_stop_ends_every_worker_and_the_next_start_carries_on() {
-    let stuck = json!([
-        story_work(),
-        mark_begun(),
-        if_story("B", &[json!({"orphan": "{outside}/orphan"})]),
-        hang()
-    ]);
-    let project = story_project("prd.json", &plan(&["A", "B"], ""), &[stuck]);
+    let orphan = if_story("B", &[json!({"orphan": "{outside}/orphan"})]);
+    let stuck = json!([story_work(), mark_begun(), orphan, hang()]);
+    let project = prd_project(&["A", "B"], "", &[stuck]);
     for is_killed in [true, false] {
         let run = project.start("ralph-loop --parallel 2");
         project.await_orphan();
@@ -166,14 +142,9 @@ fn a_kill_at_each_point_of_a_merge_loses_nothing_and_repeats_no_call() {
         ("reference-transaction", "grep -q refs/heads/main"),
         ("post-merge", "true"),
     ] {
-        for workers in
-            [2, 1].into_iter().filter(|&workers| workers == 2 || name.ends_with("commit"))
-        {
-            let project = story_project(
-                "prd.json",
-                &plan(&["A"], &gate_expecting("ok", "yes")),
-                &[finish_story()],
-            );
+        let worker_counts: &[u32] = if name.ends_with("commit") { &[2, 1] } else { &[2] };
+        for workers in worker_counts {
+            let project = prd_project(&["A"], &file_gate("ok", "yes"), &[finish_story()]);
             let (pid, once) = (project.root.join(".ralph.pid"), project.outside("killed"));
             let kill = format!(
                 "{condition} && mkdir '{}' && kill -9 $(cat '{}'); true",
@@ -198,47 +169,36 @@ fn a_kill_at_each_point_of_a_merge_loses_nothing_and_repeats_no_call() {
 #[test]
 fn the_users_own_change_in_the_way_of_a_merge_is_never_overwritten() {
     let users = json!({"write": ["{outside}/my 项目/src/A.txt", "mine"]});
-    let project =
-        story_project("prd.json", &plan(&["A"], ""), &[json!([story_work(), users, claim()])]);
+    let project = prd_project(&["A"], "", &[json!([story_work(), users, claim()])]);
     project.run("ralph-loop --parallel 2").exits(1).prints("where you have uncommitted changes");
     assert_eq!(project.read("src/A.txt"), "mine");
     project.git("add src/A.txt");
     project.git("mv src/A.txt mine.txt");
     project.commit();
     project.run("ralph-loop --parallel 2").exits(0);
-    assert_eq!(
-        (project.calls(), &*project.read("src/A.txt"), project.has("mine.txt")),
-        (1, "A 1\n", true)
-    );
+    assert_eq!(project.calls(), 1);
+    assert_eq!(project.read("src/A.txt"), "A 1\n");
+    assert!(project.has("mine.txt"));
 }
 
 #[test]
 fn modules_run_foundation_first_and_in_parallel_within_a_layer() {
     let queue = json!({"modules": [{"name": "A", "dependencies": ["core"]}, {"name": "B", "dependencies": ["core"]}, "core"]});
     let await_both = [await_begun("A-1"), await_begun("B-1")];
-    let call = json!([
-        mark_begun(),
-        if_story("A/1", &await_both),
-        if_story("B/1", &await_both),
-        story_work(),
-        claim()
-    ]);
-    let project = story_project(".ralph/modules-queue.json", &queue, &[call]);
+    let [a, b] = ["A/1", "B/1"].map(|id| if_story(id, &await_both));
+    let call = json!([mark_begun(), a, b, story_work(), claim()]);
+    let project = with_plan(".ralph/modules-queue.json", &queue, &[call]);
     let tasks = json!({"tasks": [{"id": 1, "description": "First", "status": "pending"}]});
-    ["A", "B", "core"]
-        .iter()
-        .for_each(|name| project.write(&format!(".ralph/prd-{name}.json"), &tasks.to_string()));
-    project
-        .run(&format!("ralph-loop --gate {}", gate_expecting("ok", "yes").replace(' ', "~")))
-        .exits(0);
+    for name in ["A", "B", "core"] {
+        project.write(&format!(".ralph/prd-{name}.json"), &tasks.to_string());
+    }
+    project.run_command(project.prepare("ralph-loop --gate").arg(file_gate("ok", "yes"))).exits(0);
     assert_eq!(project.events("started")[0]["workers"], 2);
     let journal = std::fs::read_to_string(project.journal(1)).unwrap();
     assert!(journal.rfind(r#"{"gates_ran":"#) > journal.rfind(r#"{"merged":"#));
     assert_eq!(project.status()["gates"][0]["passed"], true);
-    assert!(
-        project.call(1).contains("core/1")
-            && project.read(".ralph/prd-B.json").contains("\"completed\"")
-    );
+    assert_has(&project.call(1), &["core/1"]);
+    assert_has(&project.read(".ralph/prd-B.json"), &["\"completed\""]);
     assert_clean(&project, 3);
 }
 
@@ -247,14 +207,9 @@ fn modules_run_foundation_first_and_in_parallel_within_a_layer() {
 fn neither_the_set_up_nor_an_agent_overwrites_the_users_ignored_files() {
     let unignore =
         [json!({"write": [".gitignore", "deps/\n"]}), json!({"write": [".env", "theirs"]})];
-    let call = json!([
-        story_work(),
-        if_story("A", &[json!({"write": ["lib/util", "code"]})]),
-        if_story("B", &unignore),
-        claim()
-    ]);
-    let project =
-        story_project("prd.json", &plan(&["A", "B"], &gate_expecting("deps/a", "mine")), &[call]);
+    let write_ignored = if_story("A", &[json!({"write": ["lib/util", "code"]})]);
+    let call = json!([story_work(), write_ignored, if_story("B", &unignore), claim()]);
+    let project = prd_project(&["A", "B"], &file_gate("deps/a", "mine"), &[call]);
     project.write(".gitignore", "deps/\n.env\nlib/\n");
     ["deps/a", ".env"].iter().for_each(|name| project.write(name, "mine"));
     project.configure(json!({"worktree_setup": "ln -s \"$RALPH_PROJECT/deps\" deps"}));
@@ -279,8 +234,7 @@ fn work_in_a_repository_of_the_agents_own_is_not_marked_done_and_not_lost() {
         if commits {
             nest.extend([git("git -C app add code"), git("git -C app commit -qm Code")]);
         }
-        let project =
-            story_project("prd.json", &plan(&["A"], ""), &[json!([nest, vec![claim()]].concat())]);
+        let project = prd_project(&["A"], "", &[json!([nest, vec![claim()]].concat())]);
         project.run(&format!("ralph-loop --parallel {workers}")).exits(3);
         assert_eq!(ids(&project.status(), "parked"), "A");
         let folder = match workers {
@@ -294,8 +248,7 @@ fn work_in_a_repository_of_the_agents_own_is_not_marked_done_and_not_lost() {
 
 #[test]
 fn a_commit_that_the_user_took_off_the_branch_does_not_come_back_with_a_merge() {
-    let project =
-        story_project("prd.json", &plan(&["A", "B"], ""), &[json!([story_work(), answer(false)])]);
+    let project = prd_project(&["A", "B"], "", &[json!([story_work(), answer(false)])]);
     project.write("secret.txt", "oops");
     project.commit();
     project.run("ralph-loop --parallel 2 -m 2").exits(4);
@@ -308,7 +261,7 @@ fn a_commit_that_the_user_took_off_the_branch_does_not_come_back_with_a_merge() 
 
 #[test]
 fn a_story_that_waits_to_be_merged_survives_git_gc() {
-    let project = story_project("prd.json", &plan(&["A", "B"], ""), &[]);
+    let project = prd_project(&["A", "B"], "", &[]);
     // Each call also writes its file in the user's checkout, which stops the run before the merges.
     project.script(&[together(&[
         story_work(),

@@ -7,7 +7,7 @@ use crate::scratch::*;
 
 #[test]
 fn a_timeout_ends_the_whole_tree_and_the_work_still_counts() {
-    let project = TestProject::new(1, &[json!([work(), tick(), orphan(), hang()])]);
+    let project = Project::new(1, &[json!([work(), tick(), orphan(), hang()])]);
     project.run("ralph-loop -LoopTimeout 3").exits(0);
     assert_eq!(project.events("call_ended")[0]["report"]["outcome"], "timed_out");
     assert_eq!(project.status()["calls_of_unknown_cost"], 1);
@@ -16,14 +16,14 @@ fn a_timeout_ends_the_whole_tree_and_the_work_still_counts() {
 
 #[test]
 fn a_server_left_running_does_not_hold_up_the_loop() {
-    let project = TestProject::new(1, &[task_after(&[orphan()])]);
+    let project = Project::new(1, &[task_after(&[orphan()])]);
     project.run("ralph-loop").exits(0);
     assert!(!project.orphan_is_alive());
 }
 
 #[test]
 fn an_agent_that_answers_and_stays_is_ended_and_its_answer_kept() {
-    let project = TestProject::new(1, &[json!([work(), tick(), answer(true), hang()])]);
+    let project = Project::new(1, &[json!([work(), tick(), answer(true), hang()])]);
     project.run("ralph-loop").exits(0);
     assert_eq!(project.events("call_ended")[0]["report"]["outcome"], "answered");
     assert_eq!(project.status()["cost_usd"], 0.25);
@@ -31,7 +31,7 @@ fn an_agent_that_answers_and_stays_is_ended_and_its_answer_kept() {
 
 #[test]
 fn a_gate_that_hangs_has_failed_and_is_ended() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.configure(
         json!({"gates": [format!("\"{AGENT}\" hold ../orphan")], "gate_timeout_seconds": 2}),
     );
@@ -42,7 +42,7 @@ fn a_gate_that_hangs_has_failed_and_is_ended() {
 #[test]
 fn killing_ralph_ends_the_agents_tree() {
     let project =
-        TestProject::new(1, &[json!([work(), orphan(), hang()]), json!([tick(), answer(true)])]);
+        Project::new(1, &[json!([work(), orphan(), hang()]), json!([tick(), answer(true)])]);
     let run = project.start("ralph-loop");
     project.await_orphan();
     project
@@ -59,7 +59,7 @@ fn killing_ralph_ends_the_agents_tree() {
 #[cfg(unix)]
 #[test]
 fn a_gate_that_ignores_signals_and_hides_its_parentage_is_ended_by_force() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     let gate = format!("trap '' INT TERM; (\"{AGENT}\" hold ../orphan &); sleep 300");
     project.configure(json!({"gates": [gate], "gate_timeout_seconds": 2}));
     project.run("ralph-loop -m 1").exits(4).prints("timed out");
@@ -70,7 +70,7 @@ fn a_gate_that_ignores_signals_and_hides_its_parentage_is_ended_by_force() {
 /// a background job it would otherwise be ignored by Ralph too.
 #[cfg(unix)]
 #[allow(unsafe_code)]
-fn start_with_default_signals(project: &TestProject, line: &str) -> Running {
+fn start_with_default_signals(project: &Project, line: &str) -> Running {
     use std::os::unix::process::CommandExt;
 
     let mut command = project.prepare(line);
@@ -90,7 +90,7 @@ fn start_with_default_signals(project: &TestProject, line: &str) -> Running {
 #[test]
 fn each_signal_ends_the_run_cleanly_in_a_call_and_in_a_wait() {
     for name in ["INT", "TERM", "HUP"] {
-        let project = TestProject::new(2, &[json!([work(), orphan(), hang()])]);
+        let project = Project::new(2, &[json!([work(), orphan(), hang()])]);
         let run = start_with_default_signals(&project, "ralph-loop");
         project.await_orphan();
         run.signal(name);
@@ -108,7 +108,7 @@ fn each_signal_ends_the_run_cleanly_in_a_call_and_in_a_wait() {
 #[cfg(unix)]
 #[test]
 fn under_nohup_a_closed_terminal_does_not_end_the_run() {
-    let project = TestProject::new(2, &[task()]);
+    let project = Project::new(2, &[task()]);
     let run =
         project.spawn(project.command("nohup").args([RALPH, "run", "--max-calls-per-hour=1"]));
     project.await_state("waiting");
@@ -121,7 +121,7 @@ fn under_nohup_a_closed_terminal_does_not_end_the_run() {
 #[test]
 fn what_outlives_both_ralph_and_its_guardian_is_ended_by_the_next_start() {
     let parent = |pid| proc_status(pid, "PPid:");
-    let project = TestProject::new(1, &[json!([orphan(), hang()]), task()]);
+    let project = Project::new(1, &[json!([orphan(), hang()]), task()]);
     let run = project.start("ralph-loop");
     let guardian = parent(parent(project.await_orphan()));
     assert_eq!(parent(guardian), run.child.id());
@@ -136,7 +136,7 @@ fn what_outlives_both_ralph_and_its_guardian_is_ended_by_the_next_start() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_machine_is_kept_awake_for_as_long_as_ralph_lives() {
-    let project = TestProject::without_git(1, &[json!([hang()])]);
+    let project = Project::no_git(1, &[json!([hang()])]);
     write_script(
         &project.outside("bin/systemd-inhibit"),
         "echo \"$1\" > ../held; read -r _; echo > ../released",
@@ -157,7 +157,7 @@ fn the_machine_is_kept_awake_for_as_long_as_ralph_lives() {
 #[test]
 fn a_git_that_hangs_is_ended_by_a_stop_or_the_time_limit() {
     for (line, code) in [("ralph-loop --max-runtime 2", 4), ("ralph-loop", 130)] {
-        let project = TestProject::new(2, &[task()]);
+        let project = Project::new(2, &[task()]);
         project.write(".gitattributes", "src/* filter=slow\n");
         let filter = format!("\"{AGENT}\" hold ../orphan");
         project
@@ -177,7 +177,7 @@ fn a_git_that_hangs_is_ended_by_a_stop_or_the_time_limit() {
 #[test]
 fn output_that_nobody_reads_does_not_block_a_stop() {
     let chatter = vec![json!({"say": "word ".repeat(40)}); 3000];
-    let project = TestProject::new(1, &[json!([chatter, vec![orphan(), hang()]].concat())]);
+    let project = Project::new(1, &[json!([chatter, vec![orphan(), hang()]].concat())]);
     let mut run =
         project.prepare("ralph-loop").stdout(std::process::Stdio::piped()).spawn().unwrap();
     project.await_orphan();

@@ -22,7 +22,7 @@ pub const RALPH: &str = binary!("CARGO_BIN_EXE_ralph");
 pub const AGENT: &str = binary!("CARGO_BIN_EXE_scripted-agent");
 pub const PLAN: &str = "@fix_plan.md";
 
-pub struct TestProject {
+pub struct Project {
     folder: tempfile::TempDir,
     pub root: PathBuf,
     pub home: PathBuf,
@@ -43,7 +43,7 @@ impl Output {
 
     #[track_caller]
     pub fn prints(self, part: &str) -> Self {
-        assert!(self.text.contains(part), "no {part:?} in:\n{}", self.text);
+        assert_has(&self.text, &[part]);
         self
     }
 
@@ -104,7 +104,7 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
-impl TestProject {
+impl Project {
     /// An empty folder, whose path has a space and Chinese in it.
     pub fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -121,7 +121,7 @@ impl TestProject {
     }
 
     /// A project with no repository.
-    pub fn without_git(tasks: usize, calls: &[Value]) -> Self {
+    pub fn no_git(tasks: usize, calls: &[Value]) -> Self {
         let project = Self::empty();
         project.write("PROMPT.md", "Build the notes app.\n");
         project.write(PLAN, &(1..=tasks).map(|n| format!("- [ ] Part {n}\n")).collect::<String>());
@@ -132,7 +132,7 @@ impl TestProject {
 
     /// A project in a repository, unless the tests are built for a system with no git.
     pub fn new(tasks: usize, calls: &[Value]) -> Self {
-        let project = Self::without_git(tasks, calls);
+        let project = Self::no_git(tasks, calls);
         if cfg!(feature = "git-tests") {
             project.git("init -q");
             project.commit();
@@ -250,9 +250,9 @@ impl TestProject {
         self.run("ralph report --format json").json()
     }
 
-    /// Returns a list with this field of each call in the report.
+    /// Returns this field of each call in the report.
     pub fn per_call(&self, field: &str) -> Value {
-        self.report()["calls"].as_array().unwrap().iter().map(|call| call[field].clone()).collect()
+        column(&self.report()["calls"], field)
     }
 
     /// The path of a run's journal. Runs count from 1.
@@ -334,6 +334,24 @@ pub fn proc_status(pid: u32, label: &str) -> u32 {
     status.split(label).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
 }
 
+/// Returns a list with this field of each object in `list`.
+pub fn column(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+/// Returns a list of the values at these paths, such as `tasks/done` or `waits/0/reason`.
+#[track_caller]
+pub fn pick(value: &Value, paths: &[&str]) -> Value {
+    paths.iter().map(|path| value.pointer(&format!("/{path}")).expect(path).clone()).collect()
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
+
 #[track_caller]
 pub fn assert_lacks(text: &str, part: &str) {
     assert!(!text.contains(part), "{part:?} in:\n{text}");
@@ -380,7 +398,7 @@ pub fn result(mut fields: Value) -> Value {
 }
 
 /// A gate that passes once the file contains the word.
-pub fn gate_expecting(file: &str, word: &str) -> String {
+pub fn file_gate(file: &str, word: &str) -> String {
     format!("\"{AGENT}\" expect {file} {word}")
 }
 

@@ -8,13 +8,13 @@ const TOKEN: &str = "made-up-9f8e7d6c5b4a";
 /// Finding this much of the token is a leak too.
 const FRAGMENT: &str = "9f8e7d";
 
-fn run_with_token(project: &TestProject, line: &str) -> Output {
+fn run_with_token(project: &Project, line: &str) -> Output {
     project.run_with(line, "Deploy_Token", TOKEN)
 }
 
 /// Checks the command's output, and every file except the agent's script and those that the agent wrote.
 #[track_caller]
-fn assert_no_leak(project: &TestProject, output: &Output, agents_files: &[&str]) {
+fn assert_no_leak(project: &Project, output: &Output, agents_files: &[&str]) {
     assert_lacks(&output.text, FRAGMENT);
     for path in files_under(&project.outside("")) {
         // Ralph keeps exact copies of the project's files, to be able to restore them.
@@ -33,7 +33,7 @@ fn assert_no_leak(project: &TestProject, output: &Output, agents_files: &[&str])
 #[test]
 fn the_output_of_the_agent_and_of_a_gate_is_masked() {
     let (start, end) = TOKEN.as_bytes().split_at(6);
-    let project = TestProject::new(
+    let project = Project::new(
         2,
         &[task_after(&[
             json!({"say": format!("I saw {TOKEN}.")}),
@@ -55,7 +55,7 @@ fn the_output_of_the_agent_and_of_a_gate_is_masked() {
 
 #[test]
 fn the_users_prompt_and_plan_stay_as_they_are() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.write("PROMPT.md", &format!("Log in with {TOKEN}.\n"));
     project.write(PLAN, &format!("- [ ] Revoke {TOKEN}\n"));
     run_with_token(&project, "ralph-loop").exits(0);
@@ -68,7 +68,7 @@ fn a_message_that_comes_in_deltas_is_masked() {
     let delta = |content: &str| json!({"emit": {"type": "message", "role": "assistant", "content": content, "delta": true}});
     let end = result(json!({"status": "success"}));
     let (start, rest) = TOKEN.split_at(5);
-    let project = TestProject::new(1, &[json!([work(), tick(), delta(start), delta(rest), end])]);
+    let project = Project::new(1, &[json!([work(), tick(), delta(start), delta(rest), end])]);
     project.configure(json!({"agent": "gemini"}));
     let output = run_with_token(&project, "ralph-loop -m 1").prints("[masked]");
     assert_no_leak(&project, &output, &[]);
@@ -77,7 +77,7 @@ fn a_message_that_comes_in_deltas_is_masked() {
 #[test]
 fn a_hats_event_and_the_scratchpad_are_masked() {
     let scratchpad = ".ralph/agent/scratchpad.md";
-    let project = TestProject::new(
+    let project = Project::new(
         1,
         &[json!([
             {"write": [scratchpad, format!("Remember {TOKEN}")]},
@@ -96,7 +96,7 @@ fn a_hats_event_and_the_scratchpad_are_masked() {
 fn what_a_story_learned_is_masked_for_the_next_story_and_for_a_worker() {
     for line in ["ralph-loop", "ralph-loop --parallel 2"] {
         let learn = json!({"write": ["progress.txt", format!("- The token is {TOKEN}\n")]});
-        let project = TestProject::new(0, &[json!([work(), learn, answer(true)])]);
+        let project = Project::new(0, &[json!([work(), learn, answer(true)])]);
         std::fs::remove_file(project.root.join(PLAN)).unwrap();
         let stories = json!([
             {"id": "A", "title": "First", "passes": false},
@@ -113,7 +113,7 @@ fn what_a_story_learned_is_masked_for_the_next_story_and_for_a_worker() {
 #[cfg(unix)]
 #[test]
 fn output_that_ends_like_the_start_of_a_secret_is_not_lost() {
-    let project = TestProject::new(2, &[task()]);
+    let project = Project::new(2, &[task()]);
     project.configure(json!({"gates": ["printf 'error: nothing was %s' made; exit 1"]}));
     run_with_token(&project, "ralph-loop -m 2").exits(4);
     assert!(project.call(2).contains("error: nothing was made"));

@@ -7,7 +7,7 @@ use crate::scratch::*;
 #[cfg(feature = "git-tests")]
 #[test]
 fn setup_makes_the_tree_and_a_first_commit_and_the_project_runs() {
-    let mut project = TestProject::empty();
+    let mut project = Project::empty();
     project.run("ralph-setup app").exits(0).prints("cd app");
     project.root.push("app");
     for name in [
@@ -32,16 +32,13 @@ fn setup_makes_the_tree_and_a_first_commit_and_the_project_runs() {
     project.script(&[task()]);
     project.write("PROMPT.md", &(project.read("PROMPT.md") + "Build a notes app.\n"));
     project.run("ralph-loop").exits(0);
-    assert!(
-        project.call(1).contains("# app\n")
-            && project.call(1).contains("# Building and testing app")
-    );
+    assert_has(&project.call(1), &["# app\n", "# Building and testing app"]);
 }
 
 #[cfg(feature = "git-tests")]
 #[test]
 fn setup_overwrites_nothing_and_prefers_the_users_templates() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write("prompt.md", "mine");
     write_file(&project.home.join(".ralph/templates/AGENT.md"), "my notes");
     write_file(&project.home.join(".gitconfig"), "[user]\nuseConfigOnly = true\n");
@@ -56,7 +53,7 @@ fn setup_overwrites_nothing_and_prefers_the_users_templates() {
 
 #[test]
 fn the_demo_needs_no_tools_and_touches_none_of_the_users_state() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     let output = project
         .run_command(project.prepare("ralph demo").env("PATH", "").env("RALPH_MAX_LOOPS", "1"));
     output
@@ -69,8 +66,8 @@ fn the_demo_needs_no_tools_and_touches_none_of_the_users_state() {
 
 #[test]
 fn the_doctor_names_each_problem_and_makes_no_call() {
-    let project = TestProject::new(2, &[task()]);
-    project.configure(json!({"gates": [gate_expecting("a", "b")], "max_lops": 1}));
+    let project = Project::new(2, &[task()]);
+    project.configure(json!({"gates": [file_gate("a", "b")], "max_lops": 1}));
     project
         .run("ralph doctor")
         .exits(0)
@@ -94,7 +91,7 @@ fn the_doctor_names_each_problem_and_makes_no_call() {
 fn a_prompt_from_this_template_or_an_earlier_one_agrees_with_ralph_about_who_commits() {
     let earlier = "- Run the checks in `@AGENT.md`. When they pass, tick the task and commit.\n";
     for prompt in [include_str!("../../templates/PROMPT.md"), earlier] {
-        let project = TestProject::new(1, &[task()]);
+        let project = Project::new(1, &[task()]);
         project.write("PROMPT.md", prompt);
         project.commit();
         project.run("ralph-loop --commit").exits(0);
@@ -108,7 +105,7 @@ fn a_prompt_from_this_template_or_an_earlier_one_agrees_with_ralph_about_who_com
 #[test]
 fn a_project_with_no_goal_and_no_task_is_refused_before_any_call() {
     for line in ["ralph-setup .", "ralph init --no-gates"] {
-        let project = TestProject::empty();
+        let project = Project::empty();
         project.script(&[task()]);
         project.run(line).exits(0);
         for line in ["ralph-loop", "ralph doctor --no-gates"] {

@@ -4,30 +4,26 @@ use serde_json::json;
 
 use crate::scratch::*;
 
+fn with_journal(journal: &str) -> Project {
+    let project = Project::new(1, &[task()]);
+    project.run("ralph-loop --reset-circuit").exits(0);
+    write_file(&project.journal(1), journal);
+    project
+}
+
 #[test]
 fn a_journal_and_a_ledger_of_format_1_open_and_can_be_appended_to() {
-    let project = TestProject::new(1, &[task()]);
-    project.run("ralph-loop --reset-circuit").exits(0);
-    write_file(&project.journal(1), include_str!("../stored/v1/journal.jsonl"));
+    let project = with_journal(include_str!("../stored/v1/journal.jsonl"));
     write_file(
         &project.home.join("state/accounts/ledger.jsonl"),
         include_str!("../stored/v1/ledger.jsonl"),
     );
 
-    let status = project.status();
+    let summary = pick(&project.status(), &["loop", "cost_usd", "circuit/state"]);
+    assert_eq!(summary, json!([4, 2.25, "OPEN"]));
+    let paths = ["waits/0/reason", "lost_tests/0/path", "denied/0/rule", "tasks/0/cost_usd"];
     assert_eq!(
-        json!([status["loop"], status["cost_usd"], status["circuit"]["state"]]),
-        json!([4, 2.25, "OPEN"])
-    );
-    let report = project.report();
-    let first_of = |list: &str, field: &str| report[list][0][field].clone();
-    assert_eq!(
-        json!([
-            first_of("waits", "reason"),
-            first_of("lost_tests", "path"),
-            first_of("denied", "rule"),
-            first_of("tasks", "cost_usd")
-        ]),
+        pick(&project.report(), &paths),
         json!(["usage limit", "tests/test_a.py", "Bash(docker *)", 1.25])
     );
     project.run("ralph config").prints("Gates in force: test -f ok");
@@ -42,32 +38,22 @@ fn a_journal_and_a_ledger_of_format_1_open_and_can_be_appended_to() {
 
 #[test]
 fn a_journal_and_a_ledger_of_format_2_open() {
-    let project = TestProject::new(1, &[task()]);
-    project.run("ralph-loop --reset-circuit").exits(0);
-    write_file(&project.journal(1), include_str!("../stored/v2/journal.jsonl"));
+    let project = with_journal(include_str!("../stored/v2/journal.jsonl"));
     // Moves the launches into the future, since the call limits ignore old launches.
     let ledger = include_str!("../stored/v2/ledger.jsonl").replace("17982217", "47982217");
     write_file(&project.home.join("state/accounts/ledger.jsonl"), &ledger);
 
-    let status = project.status();
-    assert_eq!(
-        json!([status["loop"], status["cost_usd"], status["calls"]["last_five_hours"]]),
-        json!([14, 3.5, 104])
-    );
+    let summary = pick(&project.status(), &["loop", "cost_usd", "calls/last_five_hours"]);
+    assert_eq!(summary, json!([14, 3.5, 104]));
     project.run("ralph report").prints("B is parked").prints("Critic: review.passed");
 }
 
 #[test]
 fn a_journal_of_format_3_opens() {
-    let project = TestProject::new(1, &[task()]);
-    project.run("ralph-loop --reset-circuit").exits(0);
-    write_file(&project.journal(1), include_str!("../stored/v3/journal.jsonl"));
+    let project = with_journal(include_str!("../stored/v3/journal.jsonl"));
 
-    let status = project.status();
-    assert_eq!(
-        json!([status["loop"], status["cost_usd"], status["estimated_cost_usd"]]),
-        json!([4, 0.75, 1.0])
-    );
+    let summary = pick(&project.status(), &["loop", "cost_usd", "estimated_cost_usd"]);
+    assert_eq!(summary, json!([4, 0.75, 1.0]));
     project.run("ralph report").prints("the agent committed .env").prints("notes.txt");
     project.run("ralph rollback --list").prints("before the rollback to loop 1");
 }

@@ -21,8 +21,8 @@ pub fn plan(stories: &[&str], test: &str) -> Value {
 }
 
 /// A repository with the plan in the file `name`, and a file `ok` for a gate to check.
-pub fn story_project(name: &str, plan: &Value, calls: &[Value]) -> TestProject {
-    let project = TestProject::empty();
+pub fn with_plan(name: &str, plan: &Value, calls: &[Value]) -> Project {
+    let project = Project::empty();
     project.write(name, &format!("{plan:#}\n"));
     project.write("ok", "yes");
     project.configure(json!({}));
@@ -30,6 +30,10 @@ pub fn story_project(name: &str, plan: &Value, calls: &[Value]) -> TestProject {
     project.git("init -q -b main");
     project.commit();
     project
+}
+
+pub fn prd_project(stories: &[&str], test: &str, calls: &[Value]) -> Project {
+    with_plan("prd.json", &plan(stories, test), calls)
 }
 
 /// Answers that the story is complete.
@@ -61,7 +65,7 @@ pub fn ids(status: &Value, list: &str) -> String {
 }
 
 #[cfg(unix)]
-pub fn hook(project: &TestProject, name: &str, script: &str) {
+pub fn hook(project: &Project, name: &str, script: &str) {
     write_script(&project.root.join(".git/hooks").join(name), script);
 }
 
@@ -71,12 +75,12 @@ fn set_passes() -> Value {
 
 #[test]
 fn stories_go_by_priority_and_dependency_each_to_its_own_commit_on_the_plans_branch() {
-    let mut prd = plan(&["A", "B", "C<A"], &gate_expecting("ok", "yes"));
+    let mut prd = plan(&["A", "B", "C<A"], &file_gate("ok", "yes"));
     [20, 10, 1].iter().enumerate().for_each(|(i, p)| prd["userStories"][i]["priority"] = json!(p));
     prd["branchName"] = json!("ralph/notes");
     let name = "scripts/ralph/prd.json";
     let pid = json!({"run": [AGENT, "await", "scripts/ralph/.ralph.pid"]});
-    let project = story_project(name, &prd, &[json!([pid, story_work(), claim()])]);
+    let project = with_plan(name, &prd, &[json!([pid, story_work(), claim()])]);
     project.write("scripts/ralph/prompt.md", "Use tabs.");
     let before = project.read(name);
     project.run("ralph-loop").exits(0);
@@ -88,19 +92,13 @@ fn stories_go_by_priority_and_dependency_each_to_its_own_commit_on_the_plans_bra
         "feat: [C] Make C\nfeat: [A] Make A\nfeat: [B] Make B\nStart\nralph/notes\n"
     );
     assert_eq!(project.read(name), before.replace("\"passes\": false", "\"passes\": true"));
-    let second = project.call(2);
-    for part in ["--model sonnet", "A works", "Use tabs.", "- mind the gap"] {
-        assert!(second.contains(part) && !second.contains("C works"), "{part} in {second}");
-    }
-    assert!(
-        project.read("scripts/ralph/logs/ralph.log").contains("Complete")
-            && !project.has("scripts/ralph/.ralph.pid")
-    );
+    assert_has(&project.call(2), &["--model sonnet", "A works", "Use tabs.", "- mind the gap"]);
+    assert_lacks(&project.call(2), "C works");
+    assert_has(&project.read("scripts/ralph/logs/ralph.log"), &["Complete"]);
+    assert!(!project.has("scripts/ralph/.ralph.pid"));
     let status = project.status();
-    assert_eq!(
-        (&*ids(&status, "complete"), &status["learnings"][2]),
-        ("A B C", &json!("mind the gap"))
-    );
+    assert_eq!(ids(&status, "complete"), "A B C");
+    assert_eq!(status["learnings"][2], "mind the gap");
     project.run("ralph report").prints("| B | mind the gap |");
 }
 
@@ -112,14 +110,15 @@ fn a_flag_or_a_promise_is_a_claim_too_and_work_alone_is_not() {
         json!([set_passes(), answer(false)]),
         json!([story_work(), promise]),
     ];
-    let project = story_project("prd.json", &plan(&["A", "B"], ""), &calls);
+    let project = prd_project(&["A", "B"], "", &calls);
     project.run("ralph-loop -m 1").exits(4);
     assert_eq!(project.git("log --format=%s"), "Start\n");
     // The next run takes the unfinished story's files for the agent's.
     project.run("ralph-loop").exits(0);
+    assert_eq!(project.calls(), 3);
     assert_eq!(
-        (project.calls(), &*project.git("show --format= --name-only HEAD~")),
-        (3, "prd.json\nprogress.txt\nsrc/A.txt\n")
+        project.git("show --format= --name-only HEAD~"),
+        "prd.json\nprogress.txt\nsrc/A.txt\n"
     );
 }
 
@@ -131,8 +130,7 @@ fn a_story_is_parked_after_three_refuted_claims_and_the_rest_go_on() {
         if_story("A", &[break_gate(), set_passes(), set_passes(), commit]),
         claim()
     ]);
-    let project =
-        story_project("prd.json", &plan(&["A", "B", "C<A"], &gate_expecting("ok", "yes")), &[lie]);
+    let project = prd_project(&["A", "B", "C<A"], &file_gate("ok", "yes"), &[lie]);
     project
         .run("ralph-loop")
         .exits(3)
@@ -145,14 +143,11 @@ fn a_story_is_parked_after_three_refuted_claims_and_the_rest_go_on() {
         ["complete", "incomplete", "parked"].map(|list| ids(&status, list)),
         ["B", "A C", "A"]
     );
-    assert!(
-        project.call(2).contains("expected to find")
-            && !project.call(4).contains("expected to find")
-    );
-    assert_eq!(
-        (project.calls(), project.has("src/A.txt"), &*project.git("status --porcelain")),
-        (4, false, "")
-    );
+    assert_has(&project.call(2), &["expected to find"]);
+    assert_lacks(&project.call(4), "expected to find");
+    assert_eq!(project.calls(), 4);
+    assert!(!project.has("src/A.txt"));
+    assert_eq!(project.git("status --porcelain"), "");
     let parked_ref = status["parked"][0]["kept_on"].as_str().unwrap();
     assert_eq!(project.git(&format!("show {parked_ref}:src/A.txt")), "A 3\n");
     project.run("ralph report").prints("## Parked").prints(parked_ref);
@@ -166,7 +161,7 @@ fn a_story_is_parked_after_three_refuted_claims_and_the_rest_go_on() {
 
 #[test]
 fn a_breaker_trigger_parks_and_two_in_a_row_open_the_breaker() {
-    let project = story_project("prd.json", &plan(&["A", "B", "C"], ""), &[idle()]);
+    let project = prd_project(&["A", "B", "C"], "", &[idle()]);
     project
         .run("ralph-loop")
         .exits(3)
@@ -178,7 +173,7 @@ fn a_breaker_trigger_parks_and_two_in_a_row_open_the_breaker() {
 #[test]
 fn a_skipped_story_is_set_aside_with_its_own_changes_only() {
     let calls = [json!([story_work(), answer(false)]), finish_story()];
-    let project = story_project("prd.json", &plan(&["A", "B", "C"], ""), &calls);
+    let project = prd_project(&["A", "B", "C"], "", &calls);
     project.run("ralph skip C").exits(0);
     project.run("ralph skip Z").exits(1).prints("no story has the id Z");
     let run = project.start("ralph-loop -MaxCallsPerHour 1");
@@ -188,20 +183,15 @@ fn a_skipped_story_is_set_aside_with_its_own_changes_only() {
     project.run("ralph stop").exits(0);
     run.finish().exits(130);
     project.run("ralph-loop").exits(3).prints("A is parked (you skipped it)");
-    assert_eq!(
-        (project.has("src/A.txt"), project.has("mine.txt"), &*ids(&project.status(), "complete")),
-        (false, true, "B")
-    );
+    assert!(!project.has("src/A.txt"));
+    assert!(project.has("mine.txt"));
+    assert_eq!(ids(&project.status(), "complete"), "B");
 }
 
 #[test]
 fn gates_that_are_red_already_are_for_the_first_story_to_fix() {
     let fix = json!({"if_prompt_has": ["expected to find", [{"write": ["ok", "fixed"]}]]});
-    let project = story_project(
-        "prd.json",
-        &plan(&["A"], &gate_expecting("ok", "fixed")),
-        &[json!([fix, claim()])],
-    );
+    let project = prd_project(&["A"], &file_gate("ok", "fixed"), &[json!([fix, claim()])]);
     project.run("ralph-loop").exits(0).prints("red already");
     assert_eq!(project.calls(), 1);
 }
@@ -214,7 +204,7 @@ fn an_agent_cannot_weaken_the_plan_even_across_a_kill() {
         json!([weaken, answer(false)]),
         finish_story(),
     ];
-    let project = story_project("prd.json", &plan(&["A"], ""), &calls);
+    let project = prd_project(&["A"], "", &calls);
     let run = project.start("ralph-loop");
     project.await_orphan();
     drop(run);
@@ -230,8 +220,7 @@ fn an_agent_cannot_weaken_the_plan_even_across_a_kill() {
 #[test]
 fn a_failing_hook_is_a_red_gate_and_a_failed_push_loses_nothing() {
     let fix = json!({"if_prompt_has": ["needs a licence", [{"write": ["LICENSE", ""]}]]});
-    let project =
-        story_project("prd.json", &plan(&["A"], ""), &[json!([story_work(), fix, claim()])]);
+    let project = prd_project(&["A"], "", &[json!([story_work(), fix, claim()])]);
     hook(&project, "pre-commit", "test -f LICENSE || { echo error: needs a licence; exit 1; }");
     project.git("remote add origin ../remote");
     project.run("ralph-loop -m 1").exits(4);
@@ -248,13 +237,14 @@ fn a_browser_check_needs_the_browser_gate_or_is_reported_as_unchecked() {
     let mut prd = plan(&["A", "B"], "");
     (0..2).for_each(|i| prd["userStories"][i]["requiresBrowserCheck"] = json!(true));
     let picture = json!({"write": ["screenshots/{story} 1.png", ""]});
-    let project = story_project("prd.json", &prd, &[json!([story_work(), picture, claim()])]);
+    let project = with_plan("prd.json", &prd, &[json!([story_work(), picture, claim()])]);
     project.run("ralph-loop -m 1").exits(4);
     assert!(project.call(1).contains("save a screenshot of it in screenshots/"));
     project.run("ralph report").prints("Ralph did not check").prints("/screenshots/A%201.png)");
-    project.configure(json!({"browser_gate": gate_expecting("ok", "seen")}));
+    project.configure(json!({"browser_gate": file_gate("ok", "seen")}));
     project.run("ralph-loop").exits(3);
-    assert_eq!(project.report()["red_gates"][0]["name"], "browser");
+    let result = &project.events("gates_ran").pop().unwrap()["results"][0];
+    assert_eq!(pick(result, &["gate/name", "failure"]), json!(["browser", "exit code 1"]));
 }
 
 #[test]
@@ -264,7 +254,7 @@ fn a_new_branch_name_archives_the_last_runs_own_plan_and_progress() {
         prd["branchName"] = json!(branch);
         prd
     };
-    let project = story_project("prd.json", &on_branch("ralph/one", "A"), &[finish_story()]);
+    let project = with_plan("prd.json", &on_branch("ralph/one", "A"), &[finish_story()]);
     project.run("ralph-loop").exits(0);
     let (old_plan, old_progress) = (project.read("prd.json"), project.read("progress.txt"));
     project.git("switch -q main");
@@ -282,18 +272,15 @@ fn a_new_branch_name_archives_the_last_runs_own_plan_and_progress() {
 #[test]
 fn tasks_of_a_category_go_five_at_a_time_and_a_stuck_batch_is_split() {
     let tasks = ["A:x", "B", "C:x", "D:x", "E:x", "F:x", "G:x", "H"];
-    let project = story_project(".ralph/prd.json", &plan(&tasks, ""), &[finish_story()]);
+    let project = with_plan(".ralph/prd.json", &plan(&tasks, ""), &[finish_story()]);
     project.configure(json!({"executor_command": "/apex -d {plan}"}));
     project.run("ralph-loop").exits(0);
     let batches = [1, 2, 3, 4].map(|call| project.call(call).matches("<story id").count());
-    assert_eq!(
-        (batches, project.call(1).lines().nth(1)),
-        ([5, 1, 1, 1], Some("/apex -d .ralph/prd.json"))
-    );
+    assert_eq!(batches, [5, 1, 1, 1]);
+    assert_eq!(project.call(1).lines().nth(1), Some("/apex -d .ralph/prd.json"));
 
     let call = json!([story_work(), if_story("B", &[break_gate()]), claim()]);
-    let project =
-        story_project("prd.json", &plan(&["A:x", "B:x"], &gate_expecting("ok", "yes")), &[call]);
+    let project = prd_project(&["A:x", "B:x"], &file_gate("ok", "yes"), &[call]);
     project.run("ralph-loop").exits(3);
     assert!(project.events("released")[0]["why"]["split"].is_string());
     assert_eq!(["complete", "parked"].map(|list| ids(&project.status(), list)), ["A", "B"]);
@@ -301,7 +288,7 @@ fn tasks_of_a_category_go_five_at_a_time_and_a_stuck_batch_is_split() {
 
 #[test]
 fn a_cycle_uncommitted_changes_or_a_missing_mcp_server_stop_the_run() {
-    let project = story_project("prd.json", &plan(&["A<B", "B<A"], ""), &[finish_story()]);
+    let project = prd_project(&["A<B", "B<A"], "", &[finish_story()]);
     project.run("ralph-loop").exits(1).prints("cycle: A needs B needs A");
     project.write("prd.json", &plan(&["A"], "").to_string());
     project.write("draft.txt", "");
@@ -315,7 +302,7 @@ fn a_cycle_uncommitted_changes_or_a_missing_mcp_server_stop_the_run() {
 
 #[test]
 fn without_git_stories_are_marked_and_not_committed() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.write("prd.json", &plan(&["A"], "").to_string());
     project.script(&[finish_story()]);
     project.run("ralph-loop --parallel 2").exits(1).prints("needs a git repository");
@@ -325,7 +312,7 @@ fn without_git_stories_are_marked_and_not_committed() {
 
 #[test]
 fn a_description_is_a_new_goal_that_needs_no_files_and_runs_despite_a_finished_plan() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.configure(json!({}));
     project.script(&[json!([work(), result(json!({"result": "DONE"}))])]);
     project.run("ralph-loop -r -m 1 add a cache").exits(4);
@@ -343,7 +330,7 @@ fn a_description_is_a_new_goal_that_needs_no_files_and_runs_despite_a_finished_p
 
 #[test]
 fn create_and_import_write_stories_and_commit_them() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     let description =
         "Task tracker in Python.\n    Features:\n    - Add tasks\n    - Export markdown";
     project
@@ -351,11 +338,7 @@ fn create_and_import_write_stories_and_commit_them() {
         .exits(0);
     let prd: Value = serde_json::from_str(&project.read("tracker/scripts/ralph/prd.json")).unwrap();
     assert_eq!(
-        json!([
-            prd["branchName"],
-            prd["techStack"]["commands"]["test"],
-            prd["userStories"][1]["title"]
-        ]),
+        pick(&prd, &["branchName", "techStack/commands/test", "userStories/1/title"]),
         json!(["ralph/tracker", "pytest", "Export markdown"])
     );
     assert_eq!(
@@ -376,7 +359,7 @@ fn create_and_import_write_stories_and_commit_them() {
 
 #[test]
 fn the_rust_api_creates_starts_and_reads_a_project() {
-    let project = TestProject::empty();
+    let project = Project::empty();
     project.script(&[finish_story()]);
     let mut ralph = ralph::Ralph::new(RALPH).env("RALPH_LOOP_DELAY_SECONDS", "0");
     for (name, value) in project.command(RALPH).get_envs() {
@@ -404,7 +387,7 @@ fn work_that_the_agent_commits_on_a_branch_of_its_own_is_brought_to_the_plans_br
         git(&["commit", "-qm", "A"]),
         claim()
     ]);
-    let project = story_project("prd.json", &prd, &[call]);
+    let project = with_plan("prd.json", &prd, &[call]);
     project.run("ralph-loop").exits(0).prints("brought back");
     assert_eq!(project.git("show ralph/x:src/A.txt"), "A 1\n");
 
@@ -423,19 +406,18 @@ fn parking_goes_by_the_users_ignore_rules_and_not_the_agents() {
         json!({"write": ["build/o", ""]}),
         break_gate(),
     ];
-    let project = story_project(
-        "prd.json",
-        &plan(&["A", "B"], &gate_expecting("ok", "yes")),
+    let project = prd_project(
+        &["A", "B"],
+        &file_gate("ok", "yes"),
         &[json!([story_work(), if_story("A", &own_rules), claim()])],
     );
     project.write(".gitignore", ".env\n");
     project.write(".env", "secret");
     project.commit();
     project.run("ralph-loop").exits(3);
-    assert_eq!(
-        (&*project.read(".env"), &*project.read(".gitignore"), project.has("build/o")),
-        ("secret", ".env\n", false)
-    );
+    assert_eq!(project.read(".env"), "secret");
+    assert_eq!(project.read(".gitignore"), ".env\n");
+    assert!(!project.has("build/o"));
     let parked_ref = project.status()["parked"][0]["kept_on"].as_str().unwrap().to_owned();
     assert_eq!(
         project.git(&format!("show --format= --name-only {parked_ref}")),

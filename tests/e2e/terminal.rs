@@ -18,7 +18,7 @@ struct Terminal {
 }
 
 impl Terminal {
-    fn open(project: &TestProject, line: &str, variables: &[(&str, &str)]) -> Self {
+    fn open(project: &Project, line: &str, variables: &[(&str, &str)]) -> Self {
         let pty = native_pty_system()
             .openpty(PtySize { rows: 24, cols: 80, ..PtySize::default() })
             .unwrap();
@@ -28,10 +28,9 @@ impl Terminal {
         command.cwd(&project.root);
         command.env_clear();
         prepared.get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
-        [("TERM", "xterm-256color")]
-            .iter()
-            .chain(variables)
-            .for_each(|(name, value)| command.env(name, value));
+        for (name, value) in [("TERM", "xterm-256color")].iter().chain(variables) {
+            command.env(name, value);
+        }
         let modes_before = format!("{:?}", pty.master.get_termios());
         let child = pty.slave.spawn_command(command).unwrap();
         let seen = Arc::new(Mutex::new((vt100::Parser::new(cells(24), cells(80), 0), Vec::new())));
@@ -56,9 +55,13 @@ impl Terminal {
     #[track_caller]
     fn shows(&mut self, text: &str) -> &mut Self {
         eventually(&format!("the screen shows {text:?}"), || {
-            self.seen.lock().unwrap().0.screen().contents().contains(text)
+            self.screen().contents().contains(text)
         });
         self
+    }
+
+    fn screen(&self) -> vt100::Screen {
+        self.seen.lock().unwrap().0.screen().clone()
     }
 
     fn press(&mut self, keys: &str) -> &mut Self {
@@ -72,10 +75,8 @@ impl Terminal {
         eventually("the command ends", || self.child.try_wait().unwrap().is_some());
         assert_eq!(self.child.wait().unwrap().exit_code(), code);
         eventually("the screen is given back", || {
-            let seen = self.seen.lock().unwrap();
-            !seen.0.screen().alternate_screen()
-                && !seen.0.screen().hide_cursor()
-                && !seen.0.screen().bracketed_paste()
+            let screen = self.screen();
+            !screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste()
         });
         assert_eq!(format!("{:?}", self.master.get_termios()), self.modes_before);
         self
@@ -100,7 +101,7 @@ fn waiting_task() -> serde_json::Value {
 
 #[test]
 fn the_monitor_follows_and_steers_a_run() {
-    let project = TestProject::new(4, &[task(), waiting_task(), json!([hang()])]);
+    let project = Project::new(4, &[task(), waiting_task(), json!([hang()])]);
     let mut terminal = Terminal::open(&project, "ralph-monitor -RefreshInterval 0.1", &[]);
     terminal.shows("IDLE");
     let run = project.start("ralph-loop");
@@ -129,7 +130,7 @@ fn the_monitor_follows_and_steers_a_run() {
     terminal.seen.lock().unwrap().0.screen_mut().set_size(cells(30), cells(60));
     terminal.master.resize(PtySize { rows: 30, cols: 60, ..PtySize::default() }).unwrap();
     eventually("the keys are on the new last row", || {
-        terminal.seen.lock().unwrap().0.screen().rows(0, 60).last().unwrap().contains("q quit")
+        terminal.screen().rows(0, 60).last().unwrap().contains("q quit")
     });
     terminal.press("s").shows("Stop the run?").press("s").shows("STOPPED").press("q").exits(0);
     run.finish().exits(130);
@@ -137,7 +138,7 @@ fn the_monitor_follows_and_steers_a_run() {
 
 #[test]
 fn the_monitor_shows_a_crash_then_stops_drawing_and_restores_the_terminal_on_a_signal() {
-    let project = TestProject::new(1, &[json!([hang()])]);
+    let project = Project::new(1, &[json!([hang()])]);
     let run = project.start("ralph-loop");
     let mut terminal =
         Terminal::open(&project, "ralph-monitor -RefreshInterval 0.05", &[("NO_COLOR", "1")]);
@@ -150,17 +151,14 @@ fn the_monitor_shows_a_crash_then_stops_drawing_and_restores_the_terminal_on_a_s
         std::thread::sleep(std::time::Duration::from_millis(500));
         written() == before
     });
-    assert_eq!(
-        terminal.seen.lock().unwrap().0.screen().cell(0, 3).unwrap().bgcolor(),
-        vt100::Color::Default
-    );
+    assert_eq!(terminal.screen().cell(0, 3).unwrap().bgcolor(), vt100::Color::Default);
     signal(terminal.child.process_id().unwrap(), "TERM");
     terminal.exits(130);
 }
 
 #[test]
 fn leaving_the_loops_own_monitor_asks_what_becomes_of_the_run() {
-    let project = TestProject::new(1, &[waiting_task()]);
+    let project = Project::new(1, &[waiting_task()]);
     Terminal::open(&project, "ralph-loop -Monitor", &[])
         .shows("RUNNING")
         .press("q")
@@ -177,7 +175,7 @@ fn leaving_the_loops_own_monitor_asks_what_becomes_of_the_run() {
 
 #[test]
 fn the_demo_shows_off_the_monitor() {
-    Terminal::open(&TestProject::empty(), "ralph demo --monitor", &[])
+    Terminal::open(&Project::empty(), "ralph demo --monitor", &[])
         .shows("Breaker")
         .exits(0)
         .shows("Total: 3 loops");
@@ -186,7 +184,7 @@ fn the_demo_shows_off_the_monitor() {
 #[test]
 fn the_plain_loop_counts_down_in_place_and_respects_no_color() {
     for (variables, has_colour) in [(&[][..], true), (&[("NO_COLOR", "1")], false)] {
-        let project = TestProject::new(2, &[task()]);
+        let project = Project::new(2, &[task()]);
         let mut terminal = Terminal::open(&project, "ralph-loop -MaxCallsPerHour 1", variables);
         terminal.shows("Next call in 59m").press("\x03").exits(130).shows("Stopped: ");
         assert_eq!(terminal.seen.lock().unwrap().1.contains(&0x1b), has_colour);
@@ -195,7 +193,7 @@ fn the_plain_loop_counts_down_in_place_and_respects_no_color() {
 
 #[test]
 fn the_monitor_does_not_close_under_a_half_typed_note() {
-    let project = TestProject::new(1, &[waiting_task()]);
+    let project = Project::new(1, &[waiting_task()]);
     let mut terminal = Terminal::open(&project, "ralph-loop -Monitor", &[]);
     terminal.shows("RUNNING").press("nplease ").shows("Note: please");
     write_file(&project.outside("go"), "");

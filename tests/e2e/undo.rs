@@ -6,7 +6,7 @@ use crate::scratch::*;
 
 #[test]
 fn a_diff_shows_one_loop_and_a_rollback_can_be_undone() {
-    let project = TestProject::new(2, &[task(), task_after(&[json!({"remove": "draft.txt"})])]);
+    let project = Project::new(2, &[task(), task_after(&[json!({"remove": "draft.txt"})])]);
     project.write("draft.txt", "untracked");
     project.run("ralph diff").exits(1).prints("no run yet");
     project.run("ralph-loop").exits(0);
@@ -33,7 +33,7 @@ fn a_diff_shows_one_loop_and_a_rollback_can_be_undone() {
 
 #[test]
 fn a_rollback_saves_ignored_files_that_it_overwrites_and_leaves_the_rest() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.write(".gitignore", "@fix_plan.md\nbuild\n");
     project.git("rm -q --cached @fix_plan.md");
     project.write(".env", "old");
@@ -54,7 +54,7 @@ fn a_rollback_saves_ignored_files_that_it_overwrites_and_leaves_the_rest() {
 
 #[test]
 fn a_rollback_in_a_subfolder_leaves_the_rest_of_the_repository() {
-    let project = TestProject::without_git(1, &[task()]);
+    let project = Project::no_git(1, &[task()]);
     project.git("init -q ..");
     write_file(&project.outside("sibling"), "old");
     project.git("add ../sibling");
@@ -66,7 +66,7 @@ fn a_rollback_in_a_subfolder_leaves_the_rest_of_the_repository() {
 
 #[test]
 fn a_rollback_is_refused_while_a_run_holds_the_project() {
-    let project = TestProject::new(1, &[json!([hang()])]);
+    let project = Project::new(1, &[json!([hang()])]);
     let _run = project.start("ralph-loop");
     eventually("the first call", || project.calls() == 1);
     project.run("ralph rollback 0").exits(1).prints("another run holds");
@@ -80,7 +80,7 @@ fn the_oldest_checkpoints_are_pruned_but_never_the_start() {
         });
         numbers.take(50_000).map(|n| format!("{n:x}")).collect()
     };
-    let project = TestProject::new(
+    let project = Project::new(
         4,
         &[1, 2, 3, 4].map(|seed| task_after(&[json!({"write": ["big", noise(seed)]})])),
     );
@@ -95,7 +95,7 @@ fn the_oldest_checkpoints_are_pruned_but_never_the_start() {
 
 #[test]
 fn every_rollback_keeps_its_save_and_an_idle_start_costs_no_checkpoint() {
-    let project = TestProject::new(2, &[task()]);
+    let project = Project::new(2, &[task()]);
     project.run("ralph-loop").exits(0);
     project.run("ralph-loop").exits(0).prints("already done");
     project.write("mine.txt", "first");
@@ -115,8 +115,7 @@ fn every_rollback_keeps_its_save_and_an_idle_start_costs_no_checkpoint() {
 
 #[test]
 fn a_rollback_keeps_files_that_the_old_tree_ignored() {
-    let project =
-        TestProject::new(1, &[task_after(&[json!({"write": [".gitignore", "target\n"]})])]);
+    let project = Project::new(1, &[task_after(&[json!({"write": [".gitignore", "target\n"]})])]);
     project.write(".gitignore", ".env\n");
     project.write(".env", "secret");
 
@@ -129,7 +128,7 @@ fn a_rollback_keeps_files_that_the_old_tree_ignored() {
 #[test]
 fn a_rollback_keeps_line_endings_modes_and_files_that_git_was_told_to_skip() {
     let files = [("unix.sh", "a\nb\n"), ("dos.bat", "a\r\nb\r\n"), ("local.cfg", "mine")];
-    let project = TestProject::new(
+    let project = Project::new(
         1,
         &[task_after(&files.map(|(name, _)| json!({"write": [name, "changed\n"]})))],
     );

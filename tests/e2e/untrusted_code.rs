@@ -127,8 +127,7 @@ fn a_deleted_task_is_finished_only_if_the_status_block_counts_it() {
             "---RALPH_STATUS---\nSTATUS: COMPLETE\n{count}EXIT_SIGNAL: true\n---END_RALPH_STATUS---"
         );
         let delete = json!({"replace": [PLAN, "- [ ] Export\n", ""]});
-        let project =
-            TestProject::new(0, &[json!([work(), delete, result(json!({"result": block}))])]);
+        let project = Project::new(0, &[json!([work(), delete, result(json!({"result": block}))])]);
         project.write(PLAN, "- [x] Import\n- [ ] Export\n");
         project.run("ralph-loop -m 1").exits(code);
     }

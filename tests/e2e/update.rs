@@ -51,7 +51,7 @@ fn release(version: &str, files: &Files) -> Files {
         }
         (format!("{stem}.zip"), zip.finish().unwrap().into_inner())
     } else {
-        let maker = TestProject::empty();
+        let maker = Project::empty();
         for (name, bytes) in files {
             maker.write(&format!("{stem}/{name}"), str::from_utf8(bytes).unwrap());
         }
@@ -84,13 +84,13 @@ fn serve(files: Files, cut_off: bool) -> String {
 }
 
 struct Installed {
-    project: TestProject,
+    project: Project,
     ralph: PathBuf,
 }
 
 impl Installed {
     fn new() -> Self {
-        let project = TestProject::empty();
+        let project = Project::empty();
         SHORTCUTS.iter().for_each(|name| project.write(&command(name), OLD));
         let ralph = project.root.join(command("ralph"));
         // A copy that this process wrote could still be open in a child that another test forked.
@@ -210,7 +210,7 @@ fn with_no_address_or_nothing_newer_it_says_so() {
 #[test]
 fn completions_cover_the_five_commands_and_no_hidden_flag() {
     for shell in ["bash", "zsh", "fish", "PowerShell"] {
-        let script = TestProject::empty().run(&format!("ralph completions {shell}")).exits(0);
+        let script = Project::empty().run(&format!("ralph completions {shell}")).exits(0);
         let script = SHORTCUTS.iter().fold(script, |script, name| script.prints(name));
         script.prints("max-loops").omits("detached");
     }

@@ -1,6 +1,6 @@
 //! The report, the hook, and the monitor when it is piped.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::scratch::*;
 
@@ -14,7 +14,7 @@ fn a_report_is_written_when_a_run_ends_and_lists_what_needs_review() {
     ];
     let first =
         task_after(&[&[thin_out, json!({"remove": "tests/test_b.py"})][..], &moves].concat());
-    let project = TestProject::new(
+    let project = Project::new(
         2,
         &[first, json!([tick(), result(json!({"result": "It was there already."}))])],
     );
@@ -29,8 +29,7 @@ fn a_report_is_written_when_a_run_ends_and_lists_what_needs_review() {
         project.read(path),
         project.run("ralph report").exits(0).prints("# Complete: my 项目").text
     );
-    let report: serde_json::Value =
-        serde_json::from_str(&project.read(&path.replace(".md", ".json"))).unwrap();
+    let report: Value = project.read(&path.replace(".md", ".json")).parse().unwrap();
     assert_eq!(
         report["lost_tests"],
         json!([
@@ -46,7 +45,7 @@ fn a_report_is_written_when_a_run_ends_and_lists_what_needs_review() {
 
 #[test]
 fn piped_the_monitor_prints_one_plain_snapshot() {
-    let project = TestProject::new(1, &[task()]);
+    let project = Project::new(1, &[task()]);
     project.run("ralph-monitor").exits(0).prints("no run in this folder");
     project.run("ralph-loop -Monitor").exits(0).prints("Loop 1: ");
     project
@@ -63,14 +62,13 @@ fn piped_the_monitor_prints_one_plain_snapshot() {
 fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
     let overloaded =
         json!([result(json!({"is_error": true, "api_error_status": 529, "result": "Overloaded"}))]);
-    let project = TestProject::new(2, &[overloaded, task(), idle()]);
+    let project = Project::new(2, &[overloaded, task(), idle()]);
     project.configure(json!({"hook": "cat >> events", "retry_delay_seconds": 0.5}));
     project.run("ralph-loop").exits(3);
     assert_eq!(project.per_call("progress")[2], false);
     project.write(PLAN, "- [x] Part 1\n");
     project.run("ralph-loop").exits(0);
-    let events: Vec<serde_json::Value> =
-        project.read("events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let events: Vec<Value> = project.read("events").lines().flat_map(str::parse).collect();
     let summary: Vec<_> =
         events.iter().map(|event| json!([event["event"], event["status"]["state"]])).collect();
     assert_eq!(
@@ -82,16 +80,13 @@ fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
             ["finished", "complete"]
         ])
     );
-    assert!(
-        events[1]["task"] == "Part 1"
-            && events[2]["exit_code"] == 3
-            && project.has(events[3]["report"].as_str().unwrap())
-    );
+    assert_eq!(json!([events[1]["task"], events[2]["exit_code"]]), json!(["Part 1", 3]));
+    assert!(project.has(events[3]["report"].as_str().unwrap()));
 }
 
 #[test]
 fn a_hook_that_fails_or_hangs_does_not_affect_the_run() {
-    let project = TestProject::new(2, &[task()]);
+    let project = Project::new(2, &[task()]);
     project.run("ralph-loop -m 1 --hook exit~7").exits(4).prints("the hook failed: exit code 7");
     project.configure(json!({"hook": format!("\"{AGENT}\" hold ../orphan")}));
     project.run("ralph-loop").exits(0).prints("had not finished");
@@ -101,7 +96,7 @@ fn a_hook_that_fails_or_hangs_does_not_affect_the_run() {
 #[cfg(target_os = "linux")]
 #[test]
 fn notify_uses_the_desktops_own_command() {
-    let project = TestProject::without_git(2, &[task()]);
+    let project = Project::no_git(2, &[task()]);
     let with_own_path = |line| project.run_with(line, "PATH", project.outside("bin"));
     with_own_path("ralph-loop -m 1 --notify").exits(4).prints("the desktop notification failed");
     write_script(&project.outside("bin/notify-send"), "echo \"$@\" >> ../shown");
@@ -115,7 +110,7 @@ fn the_report_follows_tasks_through_edits_and_rollbacks_and_contains_no_secret()
     let answer = "Too hard.\n---RALPH_STATUS---\nTASKS_COMPLETED_THIS_LOOP: 1\nEXIT_SIGNAL: false\n---END_RALPH_STATUS---";
     let plan =
         |text: &str| json!([work(), {"write": [PLAN, text]}, result(json!({"result": answer}))]);
-    let project = TestProject::new(
+    let project = Project::new(
         4,
         &[task(), plan("- [x] The Part 1, reworded\n- [ ] Part 3\n- [ ] Part 4\n"), task()],
     );
@@ -125,25 +120,18 @@ fn the_report_follows_tasks_through_edits_and_rollbacks_and_contains_no_secret()
         .prints("deleted and never ticked: Part 2");
     let states = || {
         let report = project.report();
-        assert!(
-            report["deleted_as_finished"][0]["why"] == "Too hard."
-                && !report.to_string().contains("SECRET")
-        );
-        report["tasks"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|task| task["state"].as_str().unwrap().to_owned())
-            .collect::<Vec<_>>()
+        assert_eq!(report["deleted_as_finished"][0]["why"], "Too hard.");
+        assert_lacks(&report.to_string(), "SECRET");
+        column(&report["tasks"], "state")
     };
-    assert_eq!(states(), ["done", "deleted", "done", "open"]);
+    assert_eq!(states(), json!(["done", "deleted", "done", "open"]));
     project.run("ralph rollback 1").exits(0);
-    assert_eq!(states(), ["done", "reopened", "reopened", "open"]);
+    assert_eq!(states(), json!(["done", "reopened", "reopened", "open"]));
 }
 
 #[test]
 fn a_long_run_reads_the_same_from_its_summary_as_from_its_whole_journal() {
-    let project = TestProject::without_git(60, &[task()]);
+    let project = Project::no_git(60, &[task()]);
     project.run("ralph-loop -m 52").exits(4);
     let shown = || (project.status(), project.run("ralph-monitor").exits(0).text);
     let (journal, from_summary) = (project.journal(1), shown());

@@ -9,7 +9,7 @@ use crate::scratch::*;
 
 #[test]
 fn claude_cmd_is_found_through_pathext_and_gates_go_through_cmd() {
-    let project = TestProject::without_git(2, &[task()]);
+    let project = Project::no_git(2, &[task()]);
     let script = project.outside("script.json");
     // npm puts a shell script of the bare name beside its `.cmd`.
     write_file(&project.outside("npm/claude"), "#!/bin/sh\nexit 1\n");
@@ -29,7 +29,7 @@ fn claude_cmd_is_found_through_pathext_and_gates_go_through_cmd() {
 #[test]
 fn a_reader_that_holds_a_state_file_open_stops_nothing() {
     const SHARE_READ: u32 = 1;
-    let project = TestProject::without_git(2, &[task()]);
+    let project = Project::no_git(2, &[task()]);
     project.run("ralph-loop -m 1").exits(4);
     let path = project.root.join(".ralph_status.json");
     let reader = File::options().read(true).share_mode(SHARE_READ).open(path).unwrap();
@@ -44,8 +44,7 @@ fn a_reader_that_holds_a_state_file_open_stops_nothing() {
 #[test]
 fn files_deeper_than_260_characters_count_as_work() {
     let deep = format!("{}part.txt", "很长的目录-a-long-folder/".repeat(14));
-    let project =
-        TestProject::without_git(1, &[json!([{"write": [deep, "text"]}, tick(), answer(true)])]);
+    let project = Project::no_git(1, &[json!([{"write": [deep, "text"]}, tick(), answer(true)])]);
     project.run("ralph-loop").exits(0);
     assert_eq!(project.per_call("files"), json!([1]));
     assert_eq!(fs::read(project.root.join(deep)).unwrap(), b"text");

@@ -9,7 +9,7 @@ mod other_agents;
 mod permissions;
 mod project;
 
-use project::{MockProject, bash, eventually, finish, is_alive, write};
+use project::{Project, bash, eventually, finish, is_alive, write};
 use serde_json::{Value, json};
 
 /// One call that writes a file, ticks its task and commits, all with the default permissions.
@@ -27,7 +27,7 @@ fn task(name: &str) -> Value {
 #[test]
 fn with_default_permissions_it_writes_commits_and_finishes_a_three_task_plan() {
     let project =
-        MockProject::new(&["a.txt", "b.txt", "c.txt"], &["a.txt", "b.txt", "c.txt"].map(task));
+        Project::new(&["a.txt", "b.txt", "c.txt"], &["a.txt", "b.txt", "c.txt"].map(task));
     let output = project.run(&["ralph-loop", "-MaxLoops", "5"], 0);
     assert!(
         output.contains("Total: 3 loops")
@@ -45,7 +45,7 @@ fn with_default_permissions_it_writes_commits_and_finishes_a_three_task_plan() {
 #[test]
 fn a_red_gates_output_reaches_the_model_and_the_next_loop_fixes_it() {
     let mend = json!([write("fixed.txt", "yes\n"), bash("sh check.sh"), finish(true)]);
-    let project = MockProject::new(&["c.txt"], &[task("c.txt"), mend]);
+    let project = Project::new(&["c.txt"], &[task("c.txt"), mend]);
     project
         .write("check.sh", "test -f fixed.txt || { echo FAILED test_round$(echo ing); exit 1; }");
     let output = project.run(&["ralph-loop", "--gate", "sh check.sh"], 0);
@@ -66,7 +66,7 @@ fn a_red_gates_output_reaches_the_model_and_the_next_loop_fixes_it() {
 #[test]
 fn a_destructive_git_verb_is_denied_and_the_suggested_rule_allows_it() {
     let stash = json!([bash("git stash"), finish(false)]);
-    let project = MockProject::new(&["a.txt"], &[stash]);
+    let project = Project::new(&["a.txt"], &[stash]);
     let output = project.run(&["ralph-loop", "-m", "1"], 4);
     assert!(output.contains("add \"Bash(git stash *)\" to allowed_tools"), "{output}");
     let output = project.run(&["ralph-loop", "-m", "1", "--allowed-tools", "Bash(git stash *)"], 4);
@@ -83,7 +83,7 @@ fn a_usage_limit_is_waited_out() {
         "retry-after": "7200",
     });
     let limit = json!([{"status": 429, "error": "rate_limit_error", "message": "Over the limit.", "headers": headers}]);
-    let project = MockProject::new(&["c.txt"], &[limit, task("c.txt")])
+    let project = Project::new(&["c.txt"], &[limit, task("c.txt")])
         .with_env(&["ANTHROPIC_API_KEY=", "CLAUDE_CODE_OAUTH_TOKEN=dummy"]);
     let output = project.run(&["ralph-loop", "-MaxLoops", "1"], 0);
     assert!(
@@ -97,7 +97,7 @@ fn a_usage_limit_is_waited_out() {
 
 #[test]
 fn logged_out_stops_after_one_call() {
-    let project = MockProject::new(&["a.txt"], &[task("a.txt")]).with_env(&["ANTHROPIC_API_KEY="]);
+    let project = Project::new(&["a.txt"], &[task("a.txt")]).with_env(&["ANTHROPIC_API_KEY="]);
     let output = project.run(&["ralph-loop"], 1);
     assert!(output.contains("Cannot run: the agent is not logged in"), "{output}");
     assert_eq!((&project.status()["calls"]["last_hour"], project.requests().len()), (&json!(1), 0));
@@ -106,7 +106,7 @@ fn logged_out_stops_after_one_call() {
 
 #[test]
 fn a_bad_key_stops_after_one_call_without_sitting_out_the_clis_retries() {
-    let project = MockProject::new(
+    let project = Project::new(
         &["a.txt"],
         &[
             json!([{"status": 401, "error": "authentication_error", "message": "invalid x-api-key"}]),
@@ -120,7 +120,7 @@ fn a_bad_key_stops_after_one_call_without_sitting_out_the_clis_retries() {
 fn the_cli_holds_to_what_is_left_of_the_budget() {
     let mut dear = bash("ls");
     (dear["usage"], dear["times"]) = (json!([100_000, 10_000]), json!(50));
-    let project = MockProject::new(&["a.txt"], &[json!([dear])]);
+    let project = Project::new(&["a.txt"], &[json!([dear])]);
     let output = project.run(&["ralph-loop", "--max-cost", "0.05"], 4);
     assert!(
         output.contains("the budget of $0.05 is spent") && project.requests().len() == 1,
@@ -129,8 +129,8 @@ fn the_cli_holds_to_what_is_left_of_the_budget() {
 }
 
 /// A Bash call that ignores polite signals, with a daemon that left its session and its parent.
-fn project_that_ignores_signals() -> MockProject {
-    let project = MockProject::new(
+fn project_that_ignores_signals() -> Project {
+    let project = Project::new(
         &["a.txt"],
         &[json!([write("a.txt", "half\n"), bash("sh stubborn.sh"), finish(false)])],
     );
@@ -171,7 +171,7 @@ fn import_falls_back_from_opus_asks_again_and_offers_the_model_no_way_to_write()
     let refused = json!([{"status": 404, "error": "not_found_error", "message": "model: opus"}]);
     let answer = |criteria: Value| json!([{"tool": "StructuredOutput", "input": {"goal": "A counter.", "tasks": [{"title": "Count words", "criteria": criteria}]}}]);
     let project =
-        MockProject::new(&[], &[refused, answer(json!([])), answer(json!(["`wc a` prints 2"]))]);
+        Project::new(&[], &[refused, answer(json!([])), answer(json!(["`wc a` prints 2"]))]);
     project.write("spec.md", "Count the words in a file.");
     let output = project.run(&["ralph-import", "spec.md", "counter"], 0);
     assert!(output.contains("opus was refused") && output.contains("Asking once more"), "{output}");
@@ -198,7 +198,7 @@ fn import_falls_back_from_opus_asks_again_and_offers_the_model_no_way_to_write()
 #[test]
 fn a_three_story_prd_becomes_three_commits() {
     let claim = json!({"text": "---RALPH_STATUS---\nSTATUS: COMPLETE\nLEARNINGS: keep it small\n---END_RALPH_STATUS---"});
-    let project = MockProject::empty(
+    let project = Project::empty(
         &["a", "b", "c"].map(|name| json!([write(&format!("{name}.txt"), "made\n"), claim])),
     );
     project.write("prd.json", &json!({
@@ -221,7 +221,7 @@ fn a_three_story_prd_becomes_three_commits() {
 
 #[test]
 fn a_required_mcp_server_that_is_missing_or_down_costs_no_request() {
-    let project = MockProject::new(&["c.txt"], &[task("c.txt")])
+    let project = Project::new(&["c.txt"], &[task("c.txt")])
         .with_env(&["RALPH_REQUIRED_MCP_SERVERS=tracker"]);
     assert!(project.run(&["ralph-loop"], 1).contains("not connected: tracker"));
     project.run(&["claude", "mcp", "add", "tracker", "--", "false"], 0);
@@ -247,7 +247,7 @@ fn four_hats_build_a_word_counter_in_four_calls_with_pytest_as_the_gate() {
         "from wc import count\n\ndef test_counts():\n    assert count('a b\\n') == (1, 2, 4)\n";
     let code = "def count(text):\n    return text.count('\\n'), len(text.split()), len(text)\n";
     let over = json!({"text": "Handed over."});
-    let project = MockProject::empty(&[
+    let project = Project::empty(&[
         json!([
             write(".ralph/agent/scratchpad.md", "1. Count the words\n"),
             emit("tasks.ready"),
@@ -284,7 +284,7 @@ fn four_hats_build_a_word_counter_in_four_calls_with_pytest_as_the_gate() {
 
 #[test]
 fn a_token_in_claude_codes_settings_is_not_announced_as_a_subscription() {
-    let project = MockProject::new(&["a.txt"], &[]).with_env(&["ANTHROPIC_API_KEY="]);
+    let project = Project::new(&["a.txt"], &[]).with_env(&["ANTHROPIC_API_KEY="]);
     project.write("../home/.claude/settings.json", r#"{"env": {"ANTHROPIC_AUTH_TOKEN": "dummy"}}"#);
     let output = project.run(&["ralph", "doctor"], 0);
     assert!(output.contains("may be charged"), "{output}");
@@ -293,7 +293,7 @@ fn a_token_in_claude_codes_settings_is_not_announced_as_a_subscription() {
 /// `--bare` is announced as the future default of `-p`. This fails for the version that makes it so.
 #[test]
 fn the_projects_claude_md_reaches_the_model() {
-    let project = MockProject::new(&["c.txt"], &[task("c.txt")]);
+    let project = Project::new(&["c.txt"], &[task("c.txt")]);
     project.write("CLAUDE.md", "Indent with three spaces.\n");
     project.run(&["ralph-loop"], 0);
     assert!(project.last_request().contains("Indent with three spaces."));
@@ -303,7 +303,7 @@ fn the_projects_claude_md_reaches_the_model() {
 fn import_falls_back_when_the_model_is_refused_with_a_400() {
     let refused = json!([{"status": 400, "error": "invalid_request_error", "message": "The provided model identifier is invalid."}]);
     let answer = json!([{"tool": "StructuredOutput", "input": {"goal": "A counter.", "tasks": [{"title": "Count words", "criteria": ["`wc a` prints 2"]}]}}]);
-    let project = MockProject::new(&[], &[refused, answer]);
+    let project = Project::new(&[], &[refused, answer]);
     project.write("spec.md", "Count the words in a file.");
     let output = project.run(&["ralph-import", "spec.md", "counter"], 0);
     assert!(output.contains("opus was refused"), "{output}");
@@ -312,7 +312,7 @@ fn import_falls_back_when_the_model_is_refused_with_a_400() {
 #[test]
 fn the_pytest_gate_that_ralph_finds_imports_from_the_root_and_may_collect_nothing() {
     for test in ["import wc\n\ndef test_it():\n    assert wc.WORDS == 2\n", "HELPER = 1\n"] {
-        let project = MockProject::new(&["a.txt"], &[]);
+        let project = Project::new(&["a.txt"], &[]);
         project.write("setup.py", "");
         project.write("wc.py", "WORDS = 2\n");
         project.write("tests/test_wc.py", test);

@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::project::MockProject;
+use crate::project::Project;
 
-fn finishes_two_tasks(flags: &[&str], shell: fn(&str) -> Value) -> (MockProject, String) {
+fn finishes_two_tasks(flags: &[&str], shell: fn(&str) -> Value) -> (Project, String) {
     let call = |name: &str| {
         let work = format!(
             "echo made > {name} && sed -i 's/\\[ \\] Write {name}/[x] Write {name}/' @fix_plan.md"
         );
         json!([shell(&work), {"text": "Done."}])
     };
-    let project = MockProject::new(&["a.txt", "b.txt"], &["a.txt", "b.txt"].map(call));
+    let project = Project::new(&["a.txt", "b.txt"], &["a.txt", "b.txt"].map(call));
     let output = project.run(&[&["ralph", "run", "--gate", "test -f a.txt"], flags].concat(), 0);
     assert!(output.contains("Total: 2 loops") && output.contains("1 gate passed"), "{output}");
     (project, output)
@@ -32,7 +32,7 @@ fn codex_finishes_a_plan_and_ralph_commits_for_it() {
 fn codex_can_hand_over_from_inside_its_sandbox() {
     let calls =
         [json!([in_codex("echo made > a.txt && ralph emit LOOP_COMPLETE"), {"text": "Done."}])];
-    let project = MockProject::empty(&calls)
+    let project = Project::empty(&calls)
         .with_env(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
     project.run(&["ralph", "run", "-b", "codex", "-p", "Make a file", "--max-loops", "1"], 0);
 }
@@ -53,7 +53,7 @@ fn opencode_finishes_a_plan_and_gives_its_cost() {
 
 #[test]
 fn gemini_attaches_no_file_for_an_at_sign_and_is_told_how_to_read_the_scratchpad() {
-    let project = MockProject::empty(&[json!([{"text": "Done."}])])
+    let project = Project::empty(&[json!([{"text": "Done."}])])
         .with_env(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
     project.write("src/types/node.ts", "const unrelated = 1;\n");
     project.write("PROMPT.md", "Install @types/node please.\n");
@@ -67,7 +67,7 @@ fn gemini_attaches_no_file_for_an_at_sign_and_is_told_how_to_read_the_scratchpad
 #[test]
 fn opencode_reads_outside_the_project_only_if_permissions_are_skipped() {
     let call = json!([{"tool": "read", "input": {"filePath": "${cwd}/../notes/a.txt"}}, {"text": "Done."}]);
-    let project = MockProject::new(&["a.txt"], &[call]);
+    let project = Project::new(&["a.txt"], &[call]);
     project.write("../notes/a.txt", "kept outside\n");
     let run = [
         "ralph",

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::project::{MockProject, bash, finish, write};
+use crate::project::{Project, bash, finish, write};
 
 fn powershell(command: &str) -> Value {
     json!({"tool": "PowerShell", "input": {"command": command}})
@@ -17,7 +17,7 @@ fn through_powershell_it_runs_a_gate_commits_and_hands_over() {
         powershell("ralph emit LOOP_COMPLETE \"one`ntwo\""),
         {"text": "Done."},
     ]);
-    let project = MockProject::empty(&[call])
+    let project = Project::empty(&[call])
         .with_powershell()
         .with_env(&[r#"RALPH_HATS={"solo": {"triggers": "go", "publishes": "LOOP_COMPLETE"}}"#]);
     project.git("init -q");
@@ -39,7 +39,7 @@ fn a_projects_own_tools_are_allowed() {
         powershell(".venv/bin/pip third"),
         finish(false)
     ]);
-    let project = MockProject::new(&["a.txt"], &[call]).with_powershell();
+    let project = Project::new(&["a.txt"], &[call]).with_powershell();
     for tool in [".venv/bin/pip", "node_modules/.bin/jest"] {
         project.write(tool, "#!/bin/sh\necho \"ran $1\"\n");
         project.run(&["chmod", "+x", tool], 0);
@@ -59,7 +59,7 @@ fn a_rule_is_suggested_only_if_it_lifts_the_denial() {
         bash("MODE=x npm --version"),
         finish(false)
     ]);
-    let project = MockProject::new(&["a.txt"], &[call]);
+    let project = Project::new(&["a.txt"], &[call]);
     let output = project.run(&["ralph-loop", "-m", "1"], 4);
     for part in ["source env.sh. No rule", ".npmrc. No rule", "add \"Bash(MODE=x npm *)\""] {
         assert!(output.contains(part), "{part} in {output}");
@@ -77,7 +77,7 @@ fn work_cannot_move_to_a_worktree_of_claude_codes() {
         {"tool": "Agent", "input": subagent},
         finish(false)
     ]);
-    let project = MockProject::new(&["a.txt"], &[call]);
+    let project = Project::new(&["a.txt"], &[call]);
     let output = project.run(&["ralph-loop", "-m", "1"], 4);
     assert!(output.contains("Work. No rule"), "{output}");
     assert_eq!(project.git("worktree list").lines().count(), 1);
@@ -87,7 +87,7 @@ fn work_cannot_move_to_a_worktree_of_claude_codes() {
 fn the_tools_of_a_required_mcp_server_are_allowed() {
     let call = json!([{"tool": "mcp__tracker__list", "input": {}}, finish(false)]);
     let project =
-        MockProject::new(&["a.txt"], &[call]).with_env(&["RALPH_REQUIRED_MCP_SERVERS=tracker"]);
+        Project::new(&["a.txt"], &[call]).with_env(&["RALPH_REQUIRED_MCP_SERVERS=tracker"]);
     project.write("server.py", r#"import json, sys
 RESULTS = {
     "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "t", "version": "1"}},
@@ -108,7 +108,7 @@ for line in sys.stdin:
 fn an_ignored_env_file_cannot_be_read() {
     let read = |name| json!({"tool": "Read", "input": {"file_path": format!("${{cwd}}/{name}")}});
     let call = json!([read(".env"), read(".env.example"), finish(false)]);
-    let project = MockProject::new(&["a.txt"], &[call]);
+    let project = Project::new(&["a.txt"], &[call]);
     project.write(".gitignore", ".env*\n");
     project.write(".env", "DATABASE=the-real-one\n");
     project.write(".env.example", "DATABASE=fill-this-in\n");

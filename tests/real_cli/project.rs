@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-pub struct MockProject {
+pub struct Project {
     folder: tempfile::TempDir,
     root: PathBuf,
     variables: Vec<String>,
     inherited_path: String,
 }
 
-impl MockProject {
+impl Project {
     /// An empty folder. `calls` is what the mock model does in each call.
     pub fn empty(calls: &[Value]) -> Self {
         let folder = tempfile::tempdir().unwrap();
