@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use regex::Regex;
@@ -72,6 +73,37 @@ fn imports_only_go_down() {
     }
 }
 
+/// Among the modules of one folder. A module may use what its parent defines.
+#[test]
+fn no_imports_go_round_in_a_circle() {
+    let sources = sources();
+    let modules: BTreeSet<_> = sources.iter().map(|source| source.module.join("::")).collect();
+    let mut uses: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for source in &sources {
+        for import in imports(source) {
+            let shared = source.module.iter().zip(&import).take_while(|(a, b)| a == b).count();
+            let ends = source.module.get(..=shared).zip(import.get(..=shared));
+            if let Some((from, to)) = ends.filter(|(_, to)| modules.contains(&to.join("::"))) {
+                uses.entry(from.join("::")).or_default().insert(to.join("::"));
+            }
+        }
+    }
+    // What is left once the modules at the ends of chains are peeled off lies on a circle.
+    loop {
+        let before = uses.clone();
+        for used in uses.values_mut() {
+            used.retain(|module| before.contains_key(module));
+        }
+        uses.retain(|module, used| {
+            !used.is_empty() && before.values().any(|it| it.contains(module))
+        });
+        if uses == before {
+            break;
+        }
+    }
+    assert!(uses.is_empty(), "{uses:#?}");
+}
+
 #[test]
 fn the_model_and_the_engine_are_pure() {
     let impure = Regex::new(
@@ -84,11 +116,28 @@ fn the_model_and_the_engine_are_pure() {
 }
 
 #[test]
+fn the_methods_of_a_type_are_in_three_files_at_most() {
+    let block = Regex::new(r"(?m)^impl(?:<[^>]*>)? (\w+)(?:<[^>]*>)? \{").unwrap();
+    let mut files: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for source in sources() {
+        for found in block.captures_iter(&source.code) {
+            let name = format!("{}::{}", source.module[0], &found[1]);
+            files.entry(name).or_default().insert(source.path.clone());
+        }
+    }
+    assert!(files.len() > 50, "the types were not found");
+    files.retain(|_, files| files.len() > 3);
+    assert!(files.is_empty(), "{files:#?}");
+}
+
+#[test]
 fn some_things_stay_in_their_own_places() {
     // Each pattern, and the paths of the files that may hold it.
     let rules = [
         (r"os::(unix|windows)|libc::|rustix::|windows_sys::", "unix|windows"),
         (r"(chrono|jiff)::", r"^host/clock\.rs$"),
+        (r"Interrupts::listen", r"^host/(signals\.rs$|process/unix/guardian\.rs$)"),
+        (r"\b(RunState|Journal)\b", r"^(engine|host|view|cli|run/coordinator)/|^run/\w+\.rs$"),
     ];
     let sources = sources();
     for (pattern, places) in rules.map(|(a, b)| (Regex::new(a).unwrap(), Regex::new(b).unwrap())) {

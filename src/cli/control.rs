@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Exit, Location, inspect, terminal};
-use crate::engine::{State, WaitReason};
+use crate::engine::{RunState, WaitReason};
 use crate::host::store::inbox::{MAX_NOTE_BYTES, Request};
 use crate::host::store::journal::Journal;
 use crate::model::plan::Plan;
@@ -13,7 +13,7 @@ use crate::run::requests;
 /// Longer than it takes to end an agent that has to be killed.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-fn require_run(location: &Location) -> Result<State, Problem> {
+fn require_run(location: &Location) -> Result<RunState, Problem> {
     if !location.store.is_locked() {
         let cause = "no run is going on in this folder";
         return Err(Problem::setup(cause, "Start one with `ralph-loop`"));
@@ -54,11 +54,14 @@ pub fn stop(location: &Location, now: bool) -> Exit {
     }
     deliver(location, if now { &Request::StopNow } else { &Request::StopAfterLoop })?;
     let state = Journal::read(&location.store)?.state;
-    if !now && state.ending.is_none() && (state.is_in_a_loop() || state.now.activity.is_some()) {
+    if !now
+        && state.session().ending().is_none()
+        && (state.is_in_a_loop() || state.checkout().activity().is_some())
+    {
         return done("The run will stop after this loop. `ralph stop --now` stops it at once.");
     }
     if !wait_until(|| !location.store.is_locked()) {
-        let pid = state.now.start.pid;
+        let pid = state.start().pid;
         let hint = format!("If it is suspended, bring it back with `fg`, or end process {pid}");
         return Err(Problem::setup("the run has not stopped yet", hint));
     }
@@ -80,8 +83,8 @@ pub fn pause(location: &Location) -> Exit {
 pub fn resume(location: &Location) -> Exit {
     let state = require_run(location)?;
     deliver(location, &Request::Resume)?;
-    match &state.now.wait {
-        _ if state.now.paused => done("Resumed."),
+    match state.session().wait() {
+        _ if state.session().is_paused() => done("Resumed."),
         Some(wait) if matches!(wait.reason, WaitReason::CallLimit | WaitReason::Cooldown) => {
             done(&format!("The run is not paused, but waits: {}.", wait.detail))
         }
@@ -104,7 +107,7 @@ pub fn say(location: &Location, note: &str) -> Exit {
     })
 }
 
-fn plan(location: &Location) -> Result<(State, Plan), Problem> {
+fn plan(location: &Location) -> Result<(RunState, Plan), Problem> {
     let state = Journal::read(&location.store)?.state;
     let settings = inspect::last_run_settings(location, &state)?;
     Ok((state, location.project.plan(&settings)?.1))
@@ -134,7 +137,7 @@ pub fn skip(location: &Location, id: &str) -> Exit {
 pub fn retry(location: &Location, id: &str) -> Exit {
     let (state, plan) = plan(location)?;
     let story = requests::story(&plan, id)?.reference();
-    if !state.carried.stories.is_parked(&story) {
+    if !state.backlog().is_parked(&story) {
         return done(&format!("{} is not parked, and gets its turn anyway.", story.label()));
     }
     let is_live = request(location, &plan, &Request::Retry(story.id.clone()))?;

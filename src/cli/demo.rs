@@ -20,7 +20,6 @@ pub fn demo(in_monitor: bool) -> Exit {
         overrides: Overrides { isolated: true, ..Overrides::default() },
         continuity: Continuity::New,
         command: "ralph demo".to_owned(),
-        write_report: crate::view::report::write,
     };
     scaffold::demo::write(&options.folder)?;
     terminal::print(

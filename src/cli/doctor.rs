@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Exit, Location, inspect, terminal};
-use crate::engine::State;
+use crate::engine::RunState;
 use crate::engine::breaker::Circuit;
 use crate::host::agent::{Account, Agent};
 use crate::host::files;
@@ -16,7 +16,7 @@ use crate::model::analysis::error::Signature;
 use crate::model::problem::Problem;
 use crate::model::settings::{Gate, Resolved, Settings};
 use crate::model::text;
-use crate::run::roster;
+use crate::run;
 use crate::view::render::Tone;
 
 pub enum Finding {
@@ -60,7 +60,7 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
     report("plan", plan(location, &settings));
     process::runtime().map_err(|error| Problem::system("start", error))?.block_on(async {
         let scope = ProcessScope::new(None);
-        match roster::agents(&settings, &location.project.root) {
+        match run::find_agents(&settings, &location.project.root) {
             Ok(agents) => {
                 let mut seen = std::collections::HashSet::new();
                 for (_, agent) in agents.iter().filter(|(_, agent)| seen.insert(agent.describe())) {
@@ -72,7 +72,7 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
                 if let Ok(inputs) = location.project.inputs(&settings)
                     && let Some(warning) = agents
                         .iter()
-                        .find_map(|(_, agent)| roster::plan_warning(agent, &settings, &inputs))
+                        .find_map(|(_, agent)| run::plan_warning(agent, &settings, &inputs))
                 {
                     report("plan", vec![Warning(warning)]);
                 }
@@ -108,8 +108,8 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
     Ok(0)
 }
 
-fn state(location: &Location) -> (State, Finding) {
-    let read = || -> Result<State, Problem> {
+fn state(location: &Location) -> (RunState, Finding) {
+    let read = || -> Result<RunState, Problem> {
         location.store.create()?;
         let probe = location.store.path("probe");
         files::write_durably(&probe, &vec![1; 1 << 20])?;
@@ -119,11 +119,11 @@ fn state(location: &Location) -> (State, Finding) {
     };
     let state = match read() {
         Ok(state) => state,
-        Err(error) => return (State::default(), Fault(error.to_string())),
+        Err(error) => return (RunState::default(), Fault(error.to_string())),
     };
-    let finding = match state.breaker.circuit() {
+    let finding = match state.checkout().breaker().circuit() {
         _ if location.store.is_locked() => {
-            Warning(format!("a run holds this project (process {})", state.now.start.pid))
+            Warning(format!("a run holds this project (process {})", state.start().pid))
         }
         Circuit::Open => Warning(
             "the circuit breaker is open. Close it with `ralph-loop --reset-circuit`".to_owned(),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, json};
 
 use super::{Exit, Location, terminal};
-use crate::engine::State;
+use crate::engine::RunState;
 use crate::host::project::stack::Found;
 use crate::host::project::{Config, Overrides};
 use crate::host::store::journal::Journal;
@@ -18,16 +18,16 @@ use crate::view::render::Tone;
 
 pub fn resolve(
     location: &Location,
-    state: &State,
+    state: &RunState,
     overrides: &Overrides,
 ) -> Result<Resolved, Problem> {
-    Config::load(&location.project, overrides)?.resolve(&state.carried.held_settings)
+    Config::load(&location.project, overrides)?.resolve(state.held_settings())
 }
 
 /// Returns the settings, with the plan file that the last start used.
-pub fn last_run_settings(location: &Location, state: &State) -> Result<Settings, Problem> {
+pub fn last_run_settings(location: &Location, state: &RunState) -> Result<Settings, Problem> {
     let mut settings = resolve(location, state, &Overrides::default())?.settings();
-    settings.plan_file = state.now.start.plan_file.clone().or(settings.plan_file);
+    settings.plan_file = state.start().plan_file.clone().or(settings.plan_file);
     Ok(settings)
 }
 
@@ -41,9 +41,9 @@ pub fn flag_override(flag: &str, key: &str, value: Option<&str>) -> Result<Overr
 }
 
 /// Returns the gates in force. A plan that cannot be read adds no gates.
-pub fn gates(location: &Location, settings: &Settings, state: &State) -> Found {
+pub fn gates(location: &Location, settings: &Settings, state: &RunState) -> Found {
     let (_, plan) = location.project.plan(settings).unwrap_or_default();
-    run::gates_in_force(&location.project, settings, &plan, &state.carried.held_gates)
+    run::gates_in_force(&location.project, settings, &plan, state.held_gates())
 }
 
 pub fn circuit(location: &Location) -> Exit {
@@ -71,7 +71,7 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
     for task in &plan.tasks {
         let remark = match waiting.get(&task.id) {
             _ if !task.required => " (optional)".to_owned(),
-            _ if !task.done && state.carried.stories.is_parked(&task.reference()) => {
+            _ if !task.done && state.backlog().is_parked(&task.reference()) => {
                 " (parked)".to_owned()
             }
             Some(on) => format!(" (after {})", text::list(on, 5)),

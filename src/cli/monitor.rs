@@ -1,14 +1,13 @@
 //! `ralph monitor`, and a run shown in the monitor.
 
-use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::{Exit, Location, terminal};
 use crate::engine::Outcome;
-use crate::host::process;
 use crate::host::project::Project;
+use crate::host::signals;
 use crate::model::problem::Problem;
 use crate::run::{self, Options};
 use crate::view::history::Follower;
@@ -21,9 +20,8 @@ pub fn monitor(location: &Location, interval: Duration) -> Exit {
         return Ok(0);
     }
     // A signal must not end the process with the terminal still taken over.
-    let interrupted =
-        process::interrupted().map_err(|error| Problem::system("listen for signals", error))?;
-    let is_interrupted = || interrupted.load(Ordering::SeqCst);
+    let interrupted = signals::interrupted()?;
+    let is_interrupted = || interrupted.is_cancelled();
     Monitor {
         project: &location.project,
         store: &location.store,
@@ -47,8 +45,7 @@ pub fn run_in_monitor(
     }
     let project = Project::at(&options.folder)?;
     let store = options.home.project(&project.root);
-    let interrupted =
-        process::interrupted().map_err(|error| Problem::system("listen for signals", error))?;
+    let interrupted = signals::interrupted()?;
     let output = Mutex::new(Output { plain, held_back: None });
     let (under_way, is_under_way) = mpsc::channel();
     std::thread::scope(|scope| {
@@ -67,7 +64,7 @@ pub fn run_in_monitor(
             // Closing under a half-typed note would send the rest of it to the shell.
             let shown = monitor.show(&mut |in_use| {
                 run.is_finished()
-                    && (interrupted.load(Ordering::SeqCst)
+                    && (interrupted.is_cancelled()
                         || (!in_use && ended.get_or_insert_with(Instant::now).elapsed() >= linger))
             });
             let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);

@@ -8,7 +8,7 @@ use crate::view::report::{self, Report};
 
 pub fn report(location: &Location, format: Format) -> Exit {
     let follower = Follower::open(&location.store)?;
-    if follower.view().state.number == 0 {
+    if follower.view().state.number() == 0 {
         let cause = "this project has had no run to report on";
         return Err(Problem::setup(cause, "Start one with `ralph-loop`"));
     }

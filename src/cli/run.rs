@@ -52,7 +52,6 @@ fn run_here(args: &RunArgs) -> Exit {
             _ => Continuity::Usual,
         },
         command: args.restart_command(),
-        write_report: crate::view::report::write,
     };
     if let Some(name) = args.hats_file() {
         if !location.project.root.join(name).exists() {
@@ -96,13 +95,13 @@ fn dry_run(options: &Options) -> Exit {
 }
 
 fn reset_circuit(location: &Location) -> Exit {
-    let (_lock, mut journal, _) = run::hold_project(&location.store)?;
-    let was = journal.state.breaker.circuit();
-    if journal.state.number > 0 {
-        let reset = journal.state.breaker.reset("reset by the user", clock::now());
+    let (_lock, mut journal, _) = run::lock_project(&location.store)?;
+    let was = journal.state.checkout().breaker().circuit();
+    if journal.state.number() > 0 {
+        let reset = journal.state.checkout().breaker().reset("reset by the user", clock::now());
         let line = format!("Breaker {}", render::transition(&reset));
         journal.record(Event::Circuit(reset))?;
-        let usage = Ledger::of(&location.store, &journal.state.now.start.account).usage()?;
+        let usage = Ledger::of(&location.store, &journal.state.start().account).usage()?;
         let mut files = StateFiles::new(&location.project.root);
         files.log(Log::Breaker, clock::now(), &line)?;
         files.refresh(&journal.state, &usage, false)?;
@@ -112,7 +111,7 @@ fn reset_circuit(location: &Location) -> Exit {
     } else {
         format!("was {}, and is now CLOSED", was.name())
     };
-    let again = journal.state.now.start.again();
+    let again = journal.state.start().restart_command();
     let place = if Location::in_cwd()?.project.root == location.project.root {
         String::new()
     } else {

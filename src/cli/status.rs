@@ -1,7 +1,7 @@
 //! `ralph status`, for one project or for all. It writes nothing.
 
 use super::{Exit, Location, inspect, terminal};
-use crate::engine::{Limits, State};
+use crate::engine::{Limits, RunState};
 use crate::host::clock;
 use crate::host::project::Project;
 use crate::host::store::journal::Journal;
@@ -26,7 +26,7 @@ pub fn status(location: &Location, as_json: bool) -> Exit {
 pub fn all(as_json: bool) -> Exit {
     let mut all = Vec::new();
     for store in Home::locate()?.projects() {
-        let project = skim(&store).map(|state| Project { root: state.project.into() });
+        let project = skim(&store).map(|state| Project { root: state.project().into() });
         match project.and_then(|project| load(&Location { project, store })) {
             Ok(status) => all.push(status),
             Err(error) => terminal::warn(&error.to_string()),
@@ -41,7 +41,7 @@ pub fn all(as_json: bool) -> Exit {
     Ok(0)
 }
 
-fn skim(store: &Store) -> Result<State, Problem> {
+fn skim(store: &Store) -> Result<RunState, Problem> {
     let mut journal = Journal::skimmed(store);
     journal.catch_up(|_, _| {})?;
     Ok(journal.state)
@@ -49,17 +49,17 @@ fn skim(store: &Store) -> Result<State, Problem> {
 
 fn load(location: &Location) -> Result<ProjectStatus, Problem> {
     let (state, held) = location.store.read_held(|| skim(&location.store))?;
-    let calls = Ledger::of(&location.store, &state.now.start.account).usage()?.calls(clock::now());
+    let calls = Ledger::of(&location.store, &state.start().account).usage()?.calls(clock::now());
     let settings = inspect::last_run_settings(location, &state).ok();
     let limits = match &settings {
-        Some(settings) if state.now.start.pid == 0 => Limits::of(settings),
-        _ => state.now.start.limits.clone(),
+        Some(settings) if state.start().pid == 0 => Limits::of(settings),
+        _ => state.start().limits.clone(),
     };
     let (file, mut plan) =
         settings.and_then(|settings| location.project.plan(&settings).ok()).unzip();
-    if state.picks() && state.pending.is_some() {
+    if state.start().stories && state.checkout().active_call().is_some() {
         // During a call, a story that the file marks as passing is only the agent's claim.
-        plan = Some(location.store.stored_plan(state.plan.copy.as_ref(), &[]));
+        plan = Some(location.store.stored_plan(state.plan().copy.as_ref(), &[]));
     }
     let has_stories = plan.as_ref().is_some_and(|plan| plan.metadata.is_some());
     let mut learnings = Vec::new();

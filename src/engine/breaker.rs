@@ -8,18 +8,18 @@ use crate::model::settings::BreakerSettings;
 use crate::model::text;
 use crate::model::units::Timestamp;
 
-const HISTORY: usize = 20;
+const MAX_TRANSITIONS: usize = 20;
 const BASELINE_LOOPS: usize = 20;
 const FEW_LINES: u64 = 5;
 const SAME_HANDOVER: &str = "the same hand-over";
-const FEW_ERRORS: usize = 3;
+const MAX_ROTATING_ERRORS: usize = 3;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Circuit {
     #[default]
     Closed,
-    /// Half-open, one loop before it would open.
+    /// Half-open, one loop before the breaker would open.
     Warning,
     /// Half-open, for one loop after a cooldown.
     Trial,
@@ -47,7 +47,7 @@ pub struct Transition {
     pub reset: bool,
 }
 
-/// Loops in a row, for each trigger.
+/// For each trigger, the number of loops in a row in which it held.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Counts {
@@ -85,8 +85,8 @@ impl Counts {
     }
 }
 
-/// What one loop showed.
-pub struct Evidence<'a> {
+/// What one loop showed, as far as the breaker cares.
+pub struct LoopSignals<'a> {
     pub work: &'a Work,
     pub closed_a_task: bool,
     pub closed_for_the_first_time: bool,
@@ -97,11 +97,11 @@ pub struct Evidence<'a> {
     pub same_handover: u32,
     /// A hat did its part, which was only to read, and handed over.
     pub only_read: bool,
-    /// It approved the work, and there are no tasks to measure by.
+    /// That hat approved the work, and there are no tasks to measure by.
     pub approved: bool,
 }
 
-/// The breaker's view of one loop.
+/// The breaker's counts after one loop.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reading {
@@ -113,35 +113,44 @@ pub struct Reading {
     pub only_read: bool,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, getset::Getters)]
 pub struct Breaker {
     /// The last transitions, oldest first. The newest gives the present state.
-    pub history: Vec<Transition>,
-    pub counts: Counts,
+    #[getset(get = "pub")]
+    history: Vec<Transition>,
+    #[getset(get = "pub")]
+    counts: Counts,
+    /// The errors of the latest loops in a row that had one.
     errors: Vec<Signature>,
+    /// The output tokens of the latest productive loops.
     baseline: Vec<u64>,
     /// Whether the loop after the last transition made progress, once there has been one.
-    tried: Option<bool>,
+    last_loop_progressed: Option<bool>,
 }
 
 impl Breaker {
+    pub fn with_history(history: Vec<Transition>) -> Self {
+        Self { history, ..Self::default() }
+    }
+
     pub fn circuit(&self) -> Circuit {
         self.history.last().map_or(Circuit::Closed, |last| last.to)
     }
 
-    pub fn read(&self, evidence: Evidence, settings: &BreakerSettings) -> Reading {
-        let Evidence { work, error, output_tokens, .. } = evidence;
-        let same_handover = evidence.same_handover;
-        if work.progress && evidence.closed_a_task {
+    /// Returns the counts as they stand after a loop that showed these signals.
+    pub fn read(&self, signals: LoopSignals, settings: &BreakerSettings) -> Reading {
+        let LoopSignals { work, error, output_tokens, .. } = signals;
+        let same_handover = signals.same_handover;
+        if work.progress && signals.closed_a_task {
             return Reading { error, baseline_tokens: output_tokens, ..Reading::default() };
         }
-        if evidence.only_read {
+        if signals.only_read {
             let mut counts = Counts { same_handover, ..self.counts };
-            if evidence.approved {
+            if signals.approved {
                 // An error stands until the next change is made without one: a later hat may repeat it.
                 (counts.no_task_closed, counts.output_decline) = (0, 0);
             }
-            if evidence.closed_a_task {
+            if signals.closed_a_task {
                 counts.no_task_closed = 0;
             }
             return Reading { counts, only_read: true, ..Reading::default() };
@@ -152,38 +161,39 @@ impl Breaker {
         let declined = few_lines
             && output_tokens.zip(floor).is_some_and(|(tokens, floor)| (tokens as f64) < floor);
         let in_a_row = |count: u32, again: bool| if again { count + 1 } else { 0 };
-        let was = self.counts;
+        let before = self.counts;
         let counts = Counts {
             same_handover,
-            blocked: in_a_row(was.blocked, !work.progress && evidence.blocked),
-            no_progress: if evidence.closed_for_the_first_time {
-                was.no_progress
+            blocked: in_a_row(before.blocked, !work.progress && signals.blocked),
+            no_progress: if signals.closed_for_the_first_time {
+                before.no_progress
             } else {
-                in_a_row(was.no_progress, !work.progress)
+                in_a_row(before.no_progress, !work.progress)
             },
             same_error: error.as_ref().map_or(0, |error| self.repetitions(error)),
-            output_decline: if evidence.closed_for_the_first_time {
-                was.output_decline
+            output_decline: if signals.closed_for_the_first_time {
+                before.output_decline
             } else {
-                in_a_row(was.output_decline, declined)
+                in_a_row(before.output_decline, declined)
             },
-            no_task_closed: match evidence.had_open_tasks && !evidence.closed_a_task {
-                true => was.no_task_closed + u32::from(work.progress),
-                false => 0,
+            no_task_closed: if signals.had_open_tasks && !signals.closed_a_task {
+                before.no_task_closed + u32::from(work.progress)
+            } else {
+                0
             },
         };
         Reading {
             counts,
             error,
-            baseline_tokens: output_tokens.filter(|_| work.progress && !declined),
+            baseline_tokens: if work.progress && !declined { output_tokens } else { None },
             only_read: false,
         }
     }
 
-    pub fn take(&mut self, reading: &Reading, progress: bool) {
+    pub fn record(&mut self, reading: &Reading, progress: bool) {
         self.counts = reading.counts;
         if reading.only_read {
-            self.tried = Some(true);
+            self.last_loop_progressed = Some(true);
             return;
         }
         match &reading.error {
@@ -192,20 +202,24 @@ impl Breaker {
         }
         self.baseline.extend(reading.baseline_tokens);
         self.baseline.drain(..self.baseline.len().saturating_sub(BASELINE_LOOPS));
-        self.tried = Some(progress);
+        self.last_loop_progressed = Some(progress);
     }
 
-    pub fn shift(&mut self, transition: &Transition) {
+    pub fn apply(&mut self, transition: &Transition) {
         self.history.push(transition.clone());
-        self.history.drain(..self.history.len().saturating_sub(HISTORY));
-        self.tried = None;
+        self.history.drain(..self.history.len().saturating_sub(MAX_TRANSITIONS));
+        self.last_loop_progressed = None;
         if transition.reset {
             self.start_again();
         }
     }
 
-    pub fn start_again(&mut self) {
+    pub fn clear_counts(&mut self) {
         self.counts = Counts::default();
+    }
+
+    pub fn start_again(&mut self) {
+        self.clear_counts();
         self.errors.clear();
     }
 
@@ -217,16 +231,17 @@ impl Breaker {
         Transition { reset: true, ..self.transition(Circuit::Closed, reason, at) }
     }
 
-    /// The state that the counts call for, and why, if it is not the present one.
+    /// Returns the state that the counts call for, and why, if that is not the present state.
     pub fn due(&self, settings: &BreakerSettings) -> Option<(Circuit, String)> {
         let from = self.circuit();
-        let (to, reason) = match (from, self.tried, self.within(0, settings)) {
+        let (to, reason) = match (from, self.last_loop_progressed, self.trigger_within(0, settings))
+        {
             (Circuit::Open, _, _) | (Circuit::Trial, None, _) => return None,
             (_, _, Some(reason)) => (Circuit::Open, reason),
             (Circuit::Trial, Some(false), None) => {
                 (Circuit::Open, "the trial loop made no progress".to_owned())
             }
-            _ => match self.within(1, settings) {
+            _ => match self.trigger_within(1, settings) {
                 Some(reason) => (Circuit::Warning, reason),
                 None => (Circuit::Closed, "the agent is moving again".to_owned()),
             },
@@ -234,12 +249,12 @@ impl Breaker {
         (to != from).then_some((to, reason))
     }
 
-    /// What is wrong, if a trigger is at most `loops` from opening the breaker.
-    pub fn within(&self, loops: u32, settings: &BreakerSettings) -> Option<String> {
+    /// Describes what is wrong, if a trigger is at most `loops` from opening the breaker.
+    pub fn trigger_within(&self, loops: u32, settings: &BreakerSettings) -> Option<String> {
         let mut triggers =
             self.counts.named().into_iter().zip(Counts::thresholds(settings).named());
-        let ((name, count), _) =
-            triggers.find(|((_, count), (_, most))| *count > 0 && count + loops >= *most)?;
+        let ((name, count), _) = triggers
+            .find(|((_, count), (_, threshold))| *count > 0 && count + loops >= *threshold)?;
         if name == SAME_HANDOVER {
             return Some(format!("{name} {count} times, with no progress in between"));
         }
@@ -266,7 +281,7 @@ impl Breaker {
                 }
                 Some(_) if came_back => counted = loops,
                 Some(_) => {}
-                None if kinds.len() == FEW_ERRORS => break,
+                None if kinds.len() == MAX_ROTATING_ERRORS => break,
                 None => kinds.push(error),
             }
         }

@@ -1,11 +1,11 @@
-//! Exit detection: vetoes first, then a confidence from named signals.
+//! Exit detection: vetoes first, then a confidence score from named signals.
 //!
 //! The weights are such that a finished plan, repeated signals or the user's promise each reach the
 //! threshold alone, and all the weaker signals together do not.
 
 use serde::{Deserialize, Serialize};
 
-use super::State;
+use super::RunState;
 use crate::model::analysis::claim::Promise;
 use crate::model::settings::Settings;
 use crate::model::text;
@@ -28,20 +28,21 @@ pub struct Part {
     pub points: i32,
 }
 
-pub fn assess(state: &State, settings: &Settings) -> Confidence {
-    // Under hats, only the hat whose topic it is can say that all is done.
-    let last = state.last_word.as_ref().filter(|_| settings.hats.is_empty());
-    let claim = last.map(|word| &word.claim);
+pub fn assess(state: &RunState, settings: &Settings) -> Confidence {
+    let (lane, recent) = (state.checkout(), state.checkout().recent());
+    // Under hats, only the hat that may publish the completion can say that all is done.
+    let claim = if settings.hats.is_empty() { recent.claim() } else { None };
     let says_done = claim.is_some_and(|claim| claim.says_done());
     let repeated =
-        says_done && state.done_signals >= settings.exit_detection.consecutive_done_signals;
-    // Where Ralph picks the work, the plan says whether there is more.
-    let still_working = !(state.picks() && state.plan_finished())
-        && last.is_some_and(|word| word.claim.exit_signal == Some(false) && word.progress);
-    let green = state.gates.as_ref().is_some_and(|run| !run.results.is_empty() && !run.is_red());
+        says_done && recent.done_signals() >= settings.exit_detection.consecutive_done_signals;
+    // With stories, the plan alone says whether there is more work.
+    let still_working = !(state.start().stories && state.plan_finished())
+        && claim.is_some_and(|claim| claim.exit_signal == Some(false))
+        && recent.last_made_progress();
+    let green = lane.gates().last().is_some_and(|run| !run.results.is_empty() && !run.is_red());
     let signals = [
         ("plan finished", 60, state.plan_finished()),
-        ("the hats are done", 60, state.carried.relay.complete),
+        ("the hats are done", 60, lane.hats().is_complete()),
         ("gates green", 10, green),
         ("exit signal", 25, says_done),
         ("signal repeated", 35, repeated),
@@ -61,21 +62,40 @@ pub fn assess(state: &State, settings: &Settings) -> Confidence {
     Confidence {
         score: parts.iter().map(|part| part.points).sum::<i32>().clamp(0, 100),
         parts,
-        vetoes: [vetoes(state), state.carried.relay.vetoes(settings)].concat(),
+        vetoes: [vetoes(state), lane.hats().vetoes(settings)].concat(),
     }
 }
 
-fn vetoes(state: &State) -> Vec<String> {
-    let (open, dropped) = (state.plan.tally.open, state.plan.dropped.len());
+fn vetoes(state: &RunState) -> Vec<String> {
     let mut vetoes = Vec::new();
-    vetoes.extend((open > 0).then(|| format!("{} open", text::count(open, "task"))));
-    vetoes.extend((dropped > 0).then(|| format!("{} dropped", text::count(dropped, "task"))));
+    for (tasks, what) in
+        [(state.plan().tally.open, "open"), (state.plan().dropped.len(), "dropped")]
+    {
+        if tasks > 0 {
+            vetoes.push(format!("{} {what}", text::count(tasks, "task")));
+        }
+    }
     vetoes.extend(
-        state
-            .gates
-            .iter()
-            .flat_map(|run| run.failures())
-            .map(|red| format!("gate red: {}", red.gate.name)),
+        state.checkout().gates().failures().map(|red| format!("gate red: {}", red.gate.name)),
     );
     vetoes
+}
+
+/// The reason that is recorded for a complete run.
+pub(super) fn reason(state: &RunState) -> String {
+    let done = match (state.plan_finished(), state.checkout().hats().is_complete()) {
+        (true, _) if state.loops() == 0 && !state.progress().any_made() => {
+            "every required task was already done"
+        }
+        (true, true) => "every required task is done, the hats agree",
+        (true, false) => "every required task is done",
+        (false, true) => "the hats have declared the work complete",
+        _ if state.plan().tally.required > 0 => "no task is open, and the agent signalled done",
+        _ => "there is no task list, and the agent signalled done",
+    };
+    let results = state.checkout().gates().last().into_iter().flat_map(|run| &run.results);
+    match results.filter(|result| !result.is_commit()).count() {
+        0 => format!("{done}. Nothing was tested: there are no gates"),
+        gates => format!("{done}, and {} passed", text::count(gates, "gate")),
+    }
 }

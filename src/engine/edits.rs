@@ -1,6 +1,6 @@
 //! The changes in a checkout that are not the agent's. Ralph never commits, parks or overwrites them.
 //!
-//! This is a stored format, as `facts.rs` is.
+//! This is a stored format, as `events.rs` is.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,14 +43,20 @@ pub enum Edit {
 }
 
 impl Edit {
-    pub fn is_users_and_uncommitted(&self) -> bool {
+    /// For a file that is not the agent's, and of which nothing else is known.
+    pub const UNKNOWN: Self = Self::Alone { author: Author::Unknown, version: None };
+
+    /// Who made the file's uncommitted change.
+    pub fn author(&self) -> Author {
         match self {
-            Self::Alone { author, .. } | Self::UnderAgents { author, .. } => {
-                *author == Author::User
-            }
-            Self::OverAgents => true,
-            Self::Committed => false,
+            Self::Alone { author, .. } | Self::UnderAgents { author, .. } => *author,
+            Self::OverAgents => Author::User,
+            Self::Committed => Author::Unknown,
         }
+    }
+
+    pub fn is_users_and_uncommitted(&self) -> bool {
+        self.author() == Author::User
     }
 }
 
@@ -93,7 +99,7 @@ impl Edits {
         }
     }
 
-    /// What to record of a file that changed while nothing of the agent's was running.
+    /// Returns what to record of a file that changed while nothing of the agent's was running.
     pub fn after_users_change(&self, file: &ChangedFile) -> Edit {
         if !file.is_uncommitted {
             Edit::Committed
@@ -104,13 +110,13 @@ impl Edits {
         }
     }
 
-    /// What to record of a file that is uncommitted when a run begins. The user may have left it
+    /// Returns what to record of a file that is uncommitted when a run begins. The user may have left it
     /// there for the agent to commit.
     pub fn after_change_between_runs(&self, file: &ChangedFile) -> Edit {
         if file.is_uncommitted { self.alone(file) } else { Edit::Committed }
     }
 
-    /// What to record of a file that changed while a gate or a hook ran. A rewrite of the agent's
+    /// Returns what to record of a file that changed while a gate or a hook ran. A rewrite of the agent's
     /// own file, as by a formatter, belongs to the task.
     pub fn after_checks(&self, file: &ChangedFile) -> Option<Edit> {
         let known = self.files.get(&file.path);
@@ -124,16 +130,19 @@ impl Edits {
         }
     }
 
-    /// A change that may be the user's, and is if the file held a change of theirs already.
+    /// The change may be the user's. It counts as theirs if the file already held a change of theirs.
     fn alone(&self, file: &ChangedFile) -> Edit {
-        let is_users = self.files.get(&file.path).is_some_and(Edit::is_users_and_uncommitted);
-        let author = if is_users { Author::User } else { Author::Unknown };
+        let author = self.files.get(&file.path).map_or(Author::Unknown, Edit::author);
         Edit::Alone { author, version: file.version.clone() }
     }
 
-    /// What to record of a file that changed during a call.
-    pub fn after_agents_change(&self, path: &str) -> Option<Edit> {
+    /// Returns what to record of a file that a call has changed to `now`.
+    pub fn after_agents_change(&self, path: &str, now: Option<&Version>) -> Option<Edit> {
         Some(match self.files.get(path)?.clone() {
+            // The author's version is back, as after `git stash` and `git stash pop`.
+            Edit::UnderAgents { author, version } if version.as_ref() == now => {
+                Edit::Alone { author, version }
+            }
             Edit::Alone { author, version } => Edit::UnderAgents { author, version },
             other => other,
         })
@@ -188,7 +197,7 @@ mod tests {
         edits.files.insert("a".to_owned(), edits.after_users_change(&changed("a", false)));
         assert_eq!(edits.after_checks(&changed("a", true)), alone(Author::User));
         assert_eq!(Some(edits.after_users_change(&changed("a", true))), alone(Author::User));
-        assert!(edits.after_agents_change("a").unwrap().is_users_and_uncommitted());
+        assert!(edits.after_agents_change("a", None).unwrap().is_users_and_uncommitted());
         assert_eq!(edits.after_users_change(&changed("b", true)), Edit::OverAgents);
     }
 }

@@ -1,4 +1,4 @@
-//! What the journal holds. This is a stored format: add fields with defaults, and rename nothing.
+//! What the journal holds. This is a stored format: give new fields defaults, and keep stored names.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,24 +7,45 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::{Reading, Transition};
 use super::completion::Confidence;
-use super::edits::EditsUpdate;
-use super::{Assignment, CarryOver, Ending, History, Merge, PassedStories, Release, Stage, Turn};
-use crate::model::analysis::call::CallReport;
+use super::edits::{Edits, EditsUpdate};
+use super::stories::CarriedStories;
+use super::{Assignment, Ending, GitHistory, HatState, Merge, PassedStories, Release, Stage, Turn};
+use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::error::Signature;
 use crate::model::analysis::progress::{Fingerprint, Work};
 use crate::model::analysis::test_files::LostTests;
-use crate::model::plan::{Tally, TaskRef};
+use crate::model::plan::{Plan, Tally, TaskRef};
 use crate::model::settings::{Gate, Held, Settings};
 use crate::model::units::{ContentId, Timestamp, Usd};
 
+/// Lane 0 is the user's checkout. Each other lane is a worker with a git worktree of its own.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct LaneId(pub u32);
+
+impl LaneId {
+    pub const CHECKOUT: Self = Self(0);
+
+    pub fn is_checkout(&self) -> bool {
+        *self == Self::CHECKOUT
+    }
+
+    /// The worker's number. `None` for the checkout.
+    pub fn worker(self) -> Option<u32> {
+        (!self.is_checkout()).then_some(self.0)
+    }
+}
+
+/// One line of the journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub at: Timestamp,
     /// How long Ralph has been running in this run, over all its starts.
     pub ran_ms: u64,
-    /// The worker that it speaks of, if not the run itself.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub worker: Option<u32>,
+    /// Events of the whole run are the checkout's.
+    #[serde(default, rename = "worker", skip_serializing_if = "LaneId::is_checkout")]
+    pub lane: LaneId,
     #[serde(rename = "fact")]
     pub event: Event,
 }
@@ -49,11 +70,11 @@ pub enum Event {
     },
     /// Who changed which file, where it was not the agent.
     EditsSeen(EditsUpdate),
-    HistorySeen(Box<History>),
+    HistorySeen(Box<GitHistory>),
     /// Gates, hooks or workers are about to run. These are the plan and the settings as they are.
     Protected(Vec<ProtectedFile>),
     Unprotected,
-    /// The plan outside a call, so as the user left it.
+    /// The plan between calls, as the user left it.
     PlanSeen(PlanView),
     Assessed(Confidence),
     Waiting(Wait),
@@ -71,15 +92,16 @@ pub enum Event {
         gates: Vec<Gate>,
     },
     GatesRan(GateRun),
-    Settled(Box<LoopResult>),
+    #[serde(rename = "settled")]
+    Evaluated(Box<LoopResult>),
     Circuit(Transition),
-    /// The user's words for the next prompt.
+    /// What the user said with `ralph say`, for the next prompt.
     Note(String),
     Notice(String),
     RolledBack {
         to: Rollback,
         saved: ContentId,
-        /// The tree that it goes to. `None` in formats 1 and 2, which record no end of a rollback.
+        /// The tree that the rollback goes to. `None` in formats 1 and 2, which record no end of a rollback.
         #[serde(default)]
         target: Option<ContentId>,
     },
@@ -105,10 +127,41 @@ pub enum Event {
     Ended(Ending),
 }
 
+/// What one run hands on to the next.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CarryOver {
+    pub transitions: Vec<Transition>,
+    pub completed_prompt: Option<ContentId>,
+    pub held_settings: Vec<Held>,
+    pub held_gates: Vec<Gate>,
+    pub notes: Vec<String>,
+    /// Tasks that the agent dropped from the plan. Reaching a limit does not forgive them.
+    pub dropped: Vec<String>,
+    /// The saved copy of the plan that they were missing from.
+    pub plan: Option<ContentId>,
+    pub saves: Vec<Save>,
+    pub unfinished_rollback: Option<Rollback>,
+    pub stories: CarriedStories,
+    #[serde(rename = "relay")]
+    pub hats: HatState,
+    pub edits: Edits,
+    pub history: GitHistory,
+}
+
+/// The files as they were before a rollback.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Save {
+    pub at: Timestamp,
+    pub tree: ContentId,
+    pub before: Rollback,
+    pub undone: bool,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProtectedFile {
     pub name: String,
-    /// Among the kept copies. `None`: there is no such file.
+    /// The file's saved copy. `None` if there is no such file.
     pub copy: Option<ContentId>,
     pub mode: Option<u32>,
 }
@@ -117,7 +170,7 @@ pub struct ProtectedFile {
 #[serde(default)]
 pub struct Start {
     pub pid: u32,
-    /// In the environment of every process of this start, so that strays can be found.
+    /// In the environment of every process of this start, so that orphans can be found.
     pub marker: String,
     pub agent: String,
     pub model: Option<String>,
@@ -134,7 +187,7 @@ pub struct Start {
     pub hats: Vec<String>,
     pub tasks: Tally,
     pub limits: Limits,
-    /// The command line that would carry on.
+    /// The command line that would carry the run on.
     pub command: String,
 }
 
@@ -153,7 +206,7 @@ pub struct Limits {
 }
 
 impl Start {
-    pub fn again(&self) -> &str {
+    pub fn restart_command(&self) -> &str {
         if self.command.is_empty() { "ralph-loop" } else { &self.command }
     }
 }
@@ -177,11 +230,18 @@ impl Limits {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlanView {
-    /// The file's contents, among the kept copies.
+    /// The saved copy of the plan's contents.
     pub copy: Option<ContentId>,
     pub tally: Tally,
     pub next: Option<String>,
     pub dropped: Vec<String>,
+}
+
+impl PlanView {
+    pub fn of(plan: &Plan, copy: Option<ContentId>, dropped: Vec<String>) -> Self {
+        let next = plan.next().map(|task| task.title.clone());
+        Self { copy, tally: plan.tally(), next, dropped }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -208,13 +268,14 @@ pub struct Call {
     pub loop_number: u32,
     pub tree: ContentId,
     pub prompt: ContentId,
-    /// The prompt, plan and settings as they were, by path. `None`: there was no such file.
-    pub kept: Vec<(String, Option<ContentId>)>,
-    /// The permissions of the kept files.
+    /// Saved copies of the prompt, plan and settings, by path. `None` if there was no such file.
+    #[serde(rename = "kept")]
+    pub saved_files: Vec<(String, Option<ContentId>)>,
+    /// The permissions of the saved files.
     pub modes: BTreeMap<String, u32>,
     /// The gates that the agent could remove by editing a file.
     pub gates: Vec<Gate>,
-    /// No prompt file is among the kept. Otherwise it is the first.
+    /// There is no prompt file. Otherwise it is the first of the saved files.
     pub promptless: bool,
     pub budget_is_a_share: bool,
     pub hat: Option<String>,
@@ -253,14 +314,6 @@ pub struct GateRun {
     pub tree: Option<Fingerprint>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum GateState {
-    Green,
-    Red,
-    /// The gates have not run on this tree.
-    Unknown,
-}
-
 impl GateRun {
     pub fn failures(&self) -> impl Iterator<Item = &GateResult> {
         self.results.iter().filter(|result| result.failure.is_some())
@@ -280,7 +333,7 @@ pub struct GateResult {
     pub took_ms: u64,
 }
 
-/// What a call came to, once its work was measured.
+/// The engine's evaluation of one call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LoopResult {
@@ -288,23 +341,33 @@ pub struct LoopResult {
     pub work: Work,
     pub plan: PlanView,
     pub closed: Vec<String>,
-    /// Those of the closed that were deleted, and never ticked.
+    /// The closed tasks that were deleted, and never ticked.
     pub deleted: Vec<String>,
     pub closed_without_change: bool,
     pub newly_dropped: Vec<String>,
-    /// Those of the newly dropped that were moved under an optional heading.
+    /// The newly dropped tasks that were moved under an optional heading.
     pub made_optional: Vec<String>,
     pub lost_tests: Vec<LostTests>,
     pub commits: Vec<Commit>,
-    pub passing: Option<PassedStories>,
+    #[serde(rename = "passing")]
+    pub passed: Option<PassedStories>,
     /// The agent claimed its story, and a gate was red.
     pub refuted: bool,
     pub turn: Option<Turn>,
-    /// Under hats: the agent changed a file that is no gate's, so any review is void.
+    /// Under hats: the agent changed a file that no gate generates, so any review is void.
     pub changed_files: bool,
     pub learnings: Vec<String>,
-    /// `None` for a call that was not a loop.
-    pub verdict: Option<Verdict>,
+    /// `None` for a call that was cut short, and so was not a loop.
+    #[serde(rename = "verdict")]
+    pub counts: Option<LoopCounts>,
+}
+
+impl LoopResult {
+    /// A call that crashed or timed out may never have got to the end of its prompt.
+    pub fn prompt_was_read(&self, end: &CallEnd) -> bool {
+        self.counts.is_some()
+            && (end.report.outcome == CallOutcome::Answered || !self.closed.is_empty())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -315,7 +378,7 @@ pub struct Commit {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Verdict {
+pub struct LoopCounts {
     pub breaker: Reading,
     pub test_only_loops: u32,
     pub done_signals: u32,
@@ -323,7 +386,12 @@ pub struct Verdict {
 
 impl Record {
     pub fn new(at: Timestamp, ran: Duration, event: Event) -> Self {
-        Self { at, ran_ms: u64::try_from(ran.as_millis()).unwrap_or(u64::MAX), worker: None, event }
+        Self {
+            at,
+            ran_ms: u64::try_from(ran.as_millis()).unwrap_or(u64::MAX),
+            lane: LaneId::CHECKOUT,
+            event,
+        }
     }
 
     pub fn ran(&self) -> Duration {

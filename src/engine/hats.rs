@@ -4,89 +4,86 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallEnd, LoopResult, State};
+use super::{CallEnd, Event, LoopResult, Outcome};
 use crate::model::analysis::call::CallOutcome;
 use crate::model::analysis::claim::Handover;
+use crate::model::analysis::error::Signature;
+use crate::model::analysis::progress::Fingerprint;
 use crate::model::settings::{COMPLETION, Hat, Settings};
 use crate::model::text;
 use crate::model::units::ContentId;
 
-/// Where the hats stand. It outlives a run that a limit ended.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+/// Where the hats stand in one lane. This outlives a run that a limit ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, getset::Getters)]
 #[serde(default)]
 pub struct HatState {
-    /// What the next loop takes. `None`: the first topic.
-    pub event: Option<Handover>,
+    /// The hand-over that the next loop takes. `None` stands for the first topic.
+    #[serde(rename = "event")]
+    #[getset(get = "pub")]
+    handover: Option<Handover>,
     /// Why the last hand-over was not accepted.
-    pub refusal: Option<String>,
-    /// The topics accepted since a file last changed.
+    #[getset(get = "pub")]
+    refusal: Option<String>,
+    /// The topics that were accepted since a file last changed.
     seen: BTreeSet<String>,
-    /// How often each was accepted since the last progress.
-    pub(super) repeats: BTreeMap<String, u32>,
-    /// A file has changed since the present event was handed over.
+    /// How often each topic was accepted since the last progress.
+    repeats: BTreeMap<String, u32>,
+    /// A file has changed since `handover` was made.
     changed: bool,
     begun: bool,
-    pub(super) made_progress: bool,
-    pub(super) complete: bool,
-    pub(super) goal: Option<String>,
-    /// The prompt that the hats last worked on, and the tree as it was last seen.
-    pub(super) prompt: Option<ContentId>,
-    pub(super) tree: Option<ContentId>,
+    made_progress: bool,
+    complete: bool,
+    /// The goal and the prompt that the hats last worked on, and the last snapshot.
+    goal: Option<String>,
+    prompt: Option<ContentId>,
+    tree: Option<ContentId>,
 }
 
-/// What came of one loop under hats.
+/// The result of one loop under hats.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Turn {
-    /// `None`: the same hat goes again.
-    pub event: Option<Handover>,
+    /// With `None`, the same hat goes again.
+    #[serde(rename = "event")]
+    pub handover: Option<Handover>,
     pub refusal: Option<String>,
     /// Earlier approvals that this hand-over takes back.
     pub withdrawn: Vec<String>,
 }
 
 impl Turn {
-    fn handing(event: Handover) -> Self {
-        Self { event: Some(event), ..Self::default() }
-    }
-
     fn refused(why: String) -> Self {
         Self { refusal: Some(why), ..Self::default() }
     }
 }
 
 impl HatState {
-    /// Where the hats stopped, if they began some work and have not finished it.
+    pub fn made_progress(&self) -> bool {
+        self.made_progress
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// Returns the topic at which the hats stopped, if they began some work and did not finish it.
     pub fn unfinished(&self) -> Option<&str> {
-        let last = self.event.as_ref().map_or("their first step", |event| &event.topic);
+        let last = self.handover.as_ref().map_or("their first step", |handover| &handover.topic);
         (self.begun && !self.complete).then_some(last)
     }
 
-    pub fn is_for_another(&self, prompt: &ContentId) -> bool {
+    pub fn worked_on_another_prompt(&self, prompt: &ContentId) -> bool {
         self.prompt.as_ref().is_some_and(|last| last != prompt)
     }
 
-    pub(super) fn void_review(&mut self) {
-        (self.seen, self.complete) = (BTreeSet::new(), false);
-    }
-
-    /// Back to the first hat, with a review still owed.
-    pub(super) fn begin_again(&mut self) {
-        let Self { begun, made_progress, .. } = *self;
-        self.reset();
-        (self.begun, self.made_progress) = (begun, made_progress);
-    }
-    pub fn topic(&self, settings: &Settings) -> String {
-        self.event.as_ref().map_or_else(|| settings.first_topic(), |event| event.topic.clone())
-    }
-
-    /// `None` for a plain loop.
+    /// The hat of the next loop. `None` for a plain loop.
     pub fn hat<'a>(&self, settings: &'a Settings) -> Option<&'a Hat> {
-        settings.hat_taking(&self.topic(settings))
+        let topic = self.handover.as_ref().map(|handover| handover.topic.clone());
+        settings.hat_taking(&topic.unwrap_or_else(|| settings.first_topic()))
     }
 
     /// The required topics that have not followed the last change.
-    pub(super) fn missing<'a>(&self, settings: &'a Settings, changed: bool) -> Vec<&'a String> {
+    fn missing<'a>(&self, settings: &'a Settings, changed: bool) -> Vec<&'a String> {
         settings.approvals().filter(|topic| changed || !self.seen.contains(*topic)).collect()
     }
 
@@ -94,164 +91,218 @@ impl HatState {
         if !self.begun || settings.hats.is_empty() {
             return Vec::new();
         }
-        let missing =
-            self.missing(settings, false).into_iter().map(|topic| format!("{topic} is missing"));
-        let unfinished = settings.a_hat_completes() && !self.complete;
-        missing.chain(unfinished.then(|| "no hat has declared completion".to_owned())).collect()
+        let missing = self.missing(settings, false).into_iter();
+        let mut vetoes: Vec<_> = missing.map(|topic| format!("{topic} is missing")).collect();
+        if settings.a_hat_completes() && !self.complete {
+            vetoes.push("no hat has declared completion".to_owned());
+        }
+        vetoes
     }
 
-    /// The most that any topic will have been seen without progress, after this turn.
-    pub(super) fn most_repeats(&self, turn: &Turn, progress: bool) -> u32 {
+    /// The highest number of times that one topic will have come without progress, after `turn`.
+    pub(super) fn max_repeats(&self, turn: &Turn, progress: bool) -> u32 {
         let times = |topic: &String| {
             if progress { 0 } else { self.repeats.get(topic).copied().unwrap_or(0) }
         };
-        let again = turn.event.as_ref().map(|event| times(&event.topic) + 1);
+        let again = turn.handover.as_ref().map(|handover| times(&handover.topic) + 1);
         self.repeats.keys().map(times).chain(again).max().unwrap_or(0)
     }
 
-    pub(super) fn take(&mut self, settlement: &LoopResult) {
-        if settlement.changed_files {
-            self.void_review();
-            self.changed = true;
+    /// The loop's error, for the breaker: why `turn` was refused, or else the fault that it was to fix.
+    pub(super) fn complaint(&self, turn: &Turn) -> Option<Signature> {
+        if let Some(refusal) = &turn.refusal {
+            return Some(Signature::of("a hat", refusal));
         }
-        if settlement.work.progress || !settlement.closed.is_empty() {
-            self.repeats.clear();
-        }
-        let Some(turn) = &settlement.turn else { return };
-        (self.begun, self.refusal) = (true, turn.refusal.clone());
-        self.made_progress |= settlement.work.progress;
-        let Some(event) = &turn.event else { return };
-        *self.repeats.entry(event.topic.clone()).or_default() += 1;
-        self.seen.retain(|topic| !turn.withdrawn.contains(topic));
-        self.seen.insert(event.topic.clone());
-        (self.complete, self.changed) = (event.topic == COMPLETION, false);
-        self.event = Some(event.clone()).filter(|_| !self.complete);
+        let fault = self.handover.as_ref().filter(|handover| is_complaint(&handover.topic))?;
+        Some(Signature::of(&fault.topic, &fault.payload))
     }
 
-    /// Back to the first hat, for new work.
-    pub(super) fn reset(&mut self) {
-        *self = Self { goal: self.goal.take(), ..Self::default() };
+    /// What to tell the user about hats that are stuck.
+    pub(super) fn symptom(&self) -> Option<String> {
+        let last = |Handover { topic, payload, .. }: &Handover| {
+            format!("last handed over: {topic} {}", text::one_line(payload, 200))
+        };
+        self.refusal.clone().or(self.handover.as_ref().map(last))
     }
-}
 
-/// Whether a topic tells of a fault, and so needs no green gates.
-pub(super) fn is_complaint(topic: &str) -> bool {
-    [".blocked", ".failed", ".rejected"].iter().any(|ending| topic.ends_with(ending))
-}
-
-impl State {
-    /// What the call asks for. `changed`: the files that it changed.
-    pub fn proposed_turn(
-        &self,
-        settings: &Settings,
-        end: &CallEnd,
-        changed: &[&str],
-    ) -> Option<Turn> {
+    /// Returns the turn that a call asks for. `changed` are the files that it changed.
+    pub fn propose(&self, settings: &Settings, end: &CallEnd, changed: &[&str]) -> Option<Turn> {
         if settings.hats.is_empty() || !end.report.outcome.is_loop() {
             return None;
         }
-        let (relay, claim) = (&self.carried.relay, &end.report.claim);
-        let hat = relay.hat(settings);
-        let may = |topic: &str| {
+        let (hat, claim) = (self.hat(settings), &end.report.claim);
+        let may_publish = |topic: &str| {
             hat.map_or_else(
                 || settings.may_publish_without_hat(topic),
                 |hat| hat.may_publish(topic),
             )
         };
-        // A status block is no hat's way to end the run, but it is a plain loop's.
-        let declares = claim.says_done() && (claim.promise.is_some() || may(COMPLETION));
-        let declared = declares.then(|| Handover::of(COMPLETION, ""));
-        let said =
-            claim.handovers.iter().map(|it| Handover::of(settings.topic(&it.topic), &it.payload));
-        let (own, foreign): (Vec<_>, Vec<_>) =
-            declared.into_iter().chain(said).partition(|it| may(&it.topic));
+        let mut handovers = Vec::new();
+        // A status block ends the run only for a plain loop, or for a hat that may complete it.
+        if claim.says_done() && (claim.promise.is_some() || may_publish(COMPLETION)) {
+            handovers.push(Handover::of(COMPLETION, ""));
+        }
+        handovers.extend(
+            claim.handovers.iter().map(|it| Handover::of(settings.topic(&it.topic), &it.payload)),
+        );
+        let (allowed, forbidden): (Vec<_>, Vec<_>) =
+            handovers.into_iter().partition(|handover| may_publish(&handover.topic));
         // An agent that ends on a fault has not approved, whatever it said before.
-        let doubt = (claim.handovers.last())
-            .and_then(|last| foreign.iter().find(|it| it.topic == last.topic))
-            .filter(|it| is_complaint(&it.topic));
-        let refuse = |why: String| Some(Turn::refused(why));
-        let usual = match hat {
-            Some(hat) => hat.default_publishes.clone().filter(|topic| topic != COMPLETION),
-            None => Some(settings.first_topic()),
-        };
+        let ends_on_a_fault = claim.handovers.last().is_some_and(|last| {
+            is_complaint(&last.topic) && forbidden.iter().any(|other| other.topic == last.topic)
+        });
         let name = hat.map_or("a loop with no hat", |hat| &hat.name);
-        let event = match (own.last().filter(|_| doubt.is_none()), foreign.last()) {
+        let handover = match (allowed.last(), forbidden.last()) {
             _ if !changed.is_empty() && hat.is_some_and(|hat| hat.read_only) => {
-                return refuse(format!(
+                return Some(Turn::refused(format!(
                     "{name} must change nothing, but changed {}. Check the work as it now stands, \
                      and keep scratch files out of the project or in .gitignore",
                     text::list(changed, 3)
-                ));
+                )));
             }
-            (Some(event), _) => event.clone(),
-            (None, Some(event)) => {
-                return refuse(format!("{} is not a topic that {name} may publish", event.topic));
+            (Some(handover), _) if !ends_on_a_fault => handover.clone(),
+            (_, Some(Handover { topic, .. })) => {
+                return Some(Turn::refused(format!(
+                    "{topic} is not a topic that {name} may publish"
+                )));
             }
             _ if end.report.outcome != CallOutcome::Answered => return Some(Turn::default()),
-            // With no default, its silence is an event that no hat takes.
-            _ => Handover::of(
-                usual.as_deref().unwrap_or("hat.silent"),
-                &text::cut_middle(end.report.prose(), 2000),
-            ),
+            _ => {
+                let default = match hat {
+                    Some(hat) => hat.default_publishes.clone().filter(|topic| topic != COMPLETION),
+                    None => Some(settings.first_topic()),
+                };
+                // A hat with no default that hands nothing over gets a topic that no hat takes.
+                let topic = default.as_deref().unwrap_or("hat.silent");
+                Handover::of(topic, &text::cut_middle(end.report.prose(), 2000))
+            }
         };
-        let approves = |topic: &String| settings.approvals().any(|it| it == topic);
-        let objects = |approval: &&String| {
-            is_complaint(&event.topic)
-                || (may(approval) && !approves(&event.topic) && event.topic != COMPLETION)
-        };
-        let withdrawn = settings.approvals().filter(objects).cloned().collect();
-        Some(Turn { withdrawn, ..Turn::handing(event) })
+        let topic = &handover.topic;
+        let approves =
+            topic == COMPLETION || settings.approvals().any(|approval| approval == topic);
+        let is_withdrawn =
+            |approval: &&String| is_complaint(topic) || (may_publish(approval) && !approves);
+        let withdrawn = settings.approvals().filter(is_withdrawn).cloned().collect();
+        Some(Turn { handover: Some(handover), refusal: None, withdrawn })
     }
 
-    /// Whether the turn's event counts only on green gates.
+    /// Whether the turn's hand-over counts only on green gates.
     pub fn needs_gates(&self, settings: &Settings, turn: &Turn, changed: bool) -> bool {
-        let (relay, Some(event)) = (&self.carried.relay, &turn.event) else { return false };
-        let is_held = relay
+        let Some(handover) = &turn.handover else { return false };
+        let has_backpressure = self
             .hat(settings)
-            .is_some_and(|hat| hat.backpressure.unwrap_or(changed || relay.changed));
-        event.topic == COMPLETION || (is_held && !is_complaint(&event.topic))
+            .is_some_and(|hat| hat.backpressure.unwrap_or(changed || self.changed));
+        handover.topic == COMPLETION || (has_backpressure && !is_complaint(&handover.topic))
     }
 
     /// Whether the hats say that their work, a story or the whole goal, is done and reviewed.
-    pub fn hats_claim(&self, settings: &Settings, turn: &Turn, changed: bool) -> Option<bool> {
-        let topic = turn.event.as_ref().map(|event| &event.topic);
-        let mut missing = self.carried.relay.missing(settings, changed);
-        missing.retain(|approval| Some(*approval) != topic);
-        match topic {
-            _ if !missing.is_empty() => Some(false),
-            Some(topic) if topic == COMPLETION => Some(true),
-            // Where no hat can say so, the usual claims count.
-            _ => settings.a_hat_completes().then_some(false),
+    /// Returns `None` where no hat can say so, and the agent's usual claims count.
+    pub fn claim(&self, settings: &Settings, turn: &Turn, changed: bool) -> Option<bool> {
+        let topic = turn.handover.as_ref().map(|handover| &handover.topic);
+        if self.missing(settings, changed).into_iter().any(|approval| Some(approval) != topic) {
+            Some(false)
+        } else if topic.is_some_and(|topic| topic == COMPLETION) {
+            Some(true)
+        } else {
+            settings.a_hat_completes().then_some(false)
         }
     }
 
-    /// The proposed turn, once the gates have run. `open`: tasks of a checklist that are left.
-    pub(super) fn decided_turn(
+    /// Accepts or refuses a proposed turn, once the gates have run.
+    pub(super) fn decide(
         &self,
         settings: &Settings,
         turn: Turn,
         changed: bool,
-        open: usize,
+        gates_are_green: bool,
+        open_tasks: usize,
     ) -> Turn {
-        let relay = &self.carried.relay;
-        let is_red = self.gates_red() || !self.now.gates_fresh;
-        let is_refuted = self.needs_gates(settings, &turn, changed) && is_red;
-        let Some(topic) = turn.event.as_ref().map(|event| &event.topic) else { return turn };
+        let is_refuted = self.needs_gates(settings, &turn, changed) && !gates_are_green;
+        let Some(Handover { topic, .. }) = &turn.handover else { return turn };
         if topic != COMPLETION {
             let refusal = format!("{topic} was not accepted, because the gates are not green");
             return if is_refuted { Turn::refused(refusal) } else { turn };
         }
-        let why = match relay.missing(settings, changed).first() {
+        let why = match self.missing(settings, changed).first() {
             _ if is_refuted => "the gates are not green".to_owned(),
             Some(topic) => format!("{topic} has not followed the last change"),
-            None if open > 0 => format!("the plan has {} left", text::count(open, "task")),
+            None if open_tasks > 0 => {
+                format!("the plan has {} left", text::count(open_tasks, "task"))
+            }
             None => return turn,
         };
         let refusal = format!("the completion was not accepted, because {why}");
-        let back = relay.hat(settings).and_then(|hat| hat.default_publishes.clone());
-        let back = back
-            .filter(|topic| topic != COMPLETION && open == 0)
-            .unwrap_or_else(|| settings.first_topic());
-        Turn { event: Some(Handover::of(&back, &refusal)), ..Turn::refused(refusal) }
+        let next = match self.hat(settings).and_then(|hat| hat.default_publishes.clone()) {
+            Some(topic) if topic != COMPLETION && open_tasks == 0 => topic,
+            _ => settings.first_topic(),
+        };
+        Turn { handover: Some(Handover::of(&next, &refusal)), ..Turn::refused(refusal) }
     }
+
+    /// `known_tree` is the lane's tree before the event, if the run has seen one.
+    pub(super) fn apply(&mut self, event: &Event, known_tree: Option<Fingerprint>) {
+        match event {
+            Event::Started(start) if self.goal != start.goal => {
+                *self = Self { goal: start.goal.clone(), ..Self::default() };
+            }
+            Event::TreeSeen { tree, fingerprint, .. } => {
+                let is_same_snapshot = self.tree.replace(tree.clone()).as_ref() == Some(tree);
+                if !known_tree.map_or(is_same_snapshot, |known| known == *fingerprint) {
+                    self.void_review();
+                }
+            }
+            Event::CallBegan(call) => self.prompt = Some(call.prompt.clone()),
+            Event::Evaluated(result) => self.finish_loop(result),
+            Event::Circuit(transition) if transition.reset => self.repeats.clear(),
+            // Back to the first hat, with the review still owed.
+            Event::HatsBeginAgain => {
+                let (begun, made_progress) = (self.begun, self.made_progress);
+                *self = Self { begun, made_progress, goal: self.goal.take(), ..Self::default() };
+            }
+            Event::RolledBack { .. } => self.reset(),
+            Event::Ended(ending) => match ending.cause.outcome() {
+                Outcome::Complete => self.reset(),
+                Outcome::Halted => self.complete = false,
+                Outcome::Error | Outcome::Limit | Outcome::Interrupted => {}
+            },
+            _ => {}
+        }
+    }
+
+    fn finish_loop(&mut self, result: &LoopResult) {
+        self.tree = Some(result.tree.clone());
+        if result.changed_files {
+            self.void_review();
+            self.changed = true;
+        }
+        if result.work.progress || !result.closed.is_empty() {
+            self.repeats.clear();
+        }
+        let Some(turn) = &result.turn else { return };
+        self.begun = true;
+        self.refusal.clone_from(&turn.refusal);
+        self.made_progress |= result.work.progress;
+        let Some(handover) = &turn.handover else { return };
+        *self.repeats.entry(handover.topic.clone()).or_default() += 1;
+        self.seen.retain(|topic| !turn.withdrawn.contains(topic));
+        self.seen.insert(handover.topic.clone());
+        self.complete = handover.topic == COMPLETION;
+        self.changed = false;
+        self.handover = if self.complete { None } else { Some(handover.clone()) };
+    }
+
+    fn void_review(&mut self) {
+        self.seen.clear();
+        self.complete = false;
+    }
+
+    /// Goes back to the first hat, for new work.
+    pub(super) fn reset(&mut self) {
+        *self = Self { goal: self.goal.take(), ..Self::default() };
+    }
+}
+
+/// Whether a topic reports a fault, and so needs no green gates.
+fn is_complaint(topic: &str) -> bool {
+    [".blocked", ".failed", ".rejected"].iter().any(|ending| topic.ends_with(ending))
 }

@@ -26,7 +26,7 @@ pub struct Calls {
     pub last_five_hours: usize,
 }
 
-/// What is known of one account, from all of the user's projects.
+/// The use of one account, by all of the user's projects.
 #[derive(Debug, Clone, Default)]
 pub struct Usage {
     pub launches: Vec<Launch>,
@@ -46,12 +46,16 @@ impl Usage {
     pub fn wait(&self, settings: &Settings, now: Timestamp) -> Option<Wait> {
         let window = |mut launches: Vec<Timestamp>, span: Duration, limit: u32, name: &str| {
             let excess = launches.len().checked_sub(limit as usize)?;
-            let must_expire = *launches.select_nth_unstable(excess).1;
+            let oldest_needed = *launches.select_nth_unstable(excess).1;
             let detail = format!(
                 "the {name} limit of {} is reached",
                 crate::model::text::count(limit, "call")
             );
-            Some(Wait { reason: WaitReason::CallLimit, until: must_expire + span + MARGIN, detail })
+            Some(Wait {
+                reason: WaitReason::CallLimit,
+                until: oldest_needed + span + MARGIN,
+                detail,
+            })
         };
         let hourly =
             window(self.in_hour(now).collect(), HOUR, settings.max_calls_per_hour, "hourly");
@@ -61,23 +65,23 @@ impl Usage {
             settings.max_calls_per_five_hours,
             "5-hour",
         );
-        let waits = [hourly, five_hourly, self.accounts_wait(settings, now)].into_iter().flatten();
+        let waits = [hourly, five_hourly, self.provider_wait(settings, now)].into_iter().flatten();
         waits.filter(|wait| wait.until > now).max_by_key(|wait| wait.until)
     }
 
-    /// The same, of the provider's limits alone.
-    pub fn accounts_wait(&self, settings: &Settings, now: Timestamp) -> Option<Wait> {
+    /// The longest wait that the provider's own limits ask for.
+    pub fn provider_wait(&self, settings: &Settings, now: Timestamp) -> Option<Wait> {
         let limited = self.limited_until.map(|reset| Wait {
             reason: WaitReason::UsageLimit,
             until: reset + MARGIN,
             detail: "the account is at its usage limit".to_owned(),
         });
         let share = |allowance: &Allowance| {
-            let most = settings.max_usage_percent.filter(|&most| allowance.percent >= most)?;
+            let limit = settings.max_usage_percent.filter(|&limit| allowance.percent >= limit)?;
             let Allowance { name, percent, resets_at } = allowance;
             let detail = format!(
                 "the account has used {percent:.0}% of its {name} allowance, and --max-usage is \
-                 {most}"
+                 {limit}"
             );
             Some(Wait { reason: WaitReason::UsageShare, until: *resets_at + MARGIN, detail })
         };
@@ -150,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn the_warning_comes_at_four_fifths() {
+    fn the_warning_comes_at_80_percent() {
         let warned = |seconds| {
             launched(seconds)
                 .warnings(&settings("{max_calls_per_hour: 5}"), Timestamp(0))
@@ -160,7 +164,7 @@ mod tests {
     }
 
     #[test]
-    fn a_used_share_waits_only_if_asked_and_only_until_its_reset() {
+    fn a_used_allowance_causes_a_wait_only_with_max_usage_and_until_its_reset() {
         let weekly =
             Allowance { name: "weekly".to_owned(), percent: 85.0, resets_at: Timestamp(9000) };
         let usage = Usage { allowances: vec![weekly], ..Usage::default() };

@@ -1,36 +1,31 @@
 //! The decisions. The engine is told what happened and what time it is, and says what to do next.
 //!
-//! Each decision is itself written to the journal, so replaying one needs no settings and gives the
-//! same [`State`] in every release.
+//! Each decision is itself written to the journal, so replaying a journal needs no settings and
+//! gives the same [`RunState`] in every release.
 
+mod backoff;
 pub mod breaker;
 pub mod completion;
-mod crew;
 pub mod edits;
 mod ending;
-mod estimates;
+mod evaluate;
 mod events;
+mod git_history;
 mod hats;
-mod history;
-mod judge;
+mod lane;
 pub mod limiter;
-mod picking;
-mod replay;
-mod schedule;
+mod scheduler;
 mod state;
 mod stories;
 #[cfg(test)]
 mod tests;
-mod workers;
 
-pub use crew::{Job, Order};
 pub use ending::{Cause, Ending, Outcome};
+pub use evaluate::{Evidence, evaluate};
 pub use events::*;
+pub use git_history::{GitHistory, Head, Withheld};
 pub use hats::{HatState, Turn};
-pub use history::{Head, History, Withheld};
-pub use judge::{Observation, settle};
-pub use schedule::{Situation, Step, next_step};
-pub use state::{CarryOver, Pending, State};
-pub use stories::{
-    Assignment, Backlog, BrowserCheck, Merge, Parked, PassedStories, Release, Stage,
-};
+pub use lane::{ActiveCall, GateState, LaneState, Phase, WorkspaceState};
+pub use scheduler::{Action, CallBudget, Control, JobKind, Scheduler, Stop};
+pub use state::RunState;
+pub use stories::{Assignment, BrowserCheck, Merge, Parked, PassedStories, Release, Stage};

@@ -8,15 +8,15 @@ use super::*;
 use crate::model::analysis::call::{CallOutcome, CallReport, Denial};
 use crate::model::analysis::claim::{Claim, Promise};
 use crate::model::analysis::error::Signature;
-use crate::model::analysis::progress::Work;
+use crate::model::analysis::progress::{Fingerprint, Work};
 use crate::model::settings::{Gate, Settings};
 use crate::model::units::{ContentId, Timestamp, Usd};
 use crate::testing;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-struct Night {
-    state: State,
+struct Simulation {
+    state: RunState,
     settings: Settings,
     now: Timestamp,
     ran: Duration,
@@ -25,12 +25,13 @@ struct Night {
     prompt: ContentId,
     /// The failing test, while the gate is red.
     red: Option<String>,
+    control: Control,
 }
 
-impl Night {
+impl Simulation {
     fn new(tasks: usize, settings: &str) -> Self {
         Self {
-            state: State::default(),
+            state: RunState::default(),
             settings: testing::settings(settings),
             now: Timestamp(0),
             ran: Duration::ZERO,
@@ -38,12 +39,13 @@ impl Night {
             plan: (1..=tasks).map(|n| format!("- [ ] part{n}\n")).collect(),
             prompt: ContentId::of(b"goal"),
             red: None,
+            control: Control::default(),
         }
     }
 
-    /// Facts go through their stored form, as they do between starts.
-    fn record(&mut self, fact: Event) {
-        let record = Record::new(self.now, self.ran, fact);
+    /// Events go through their stored form, as they do between starts.
+    fn record(&mut self, event: Event) {
+        let record = Record::new(self.now, self.ran, event);
         self.state.apply(&serde_json::from_str(&serde_json::to_string(&record).unwrap()).unwrap());
     }
 
@@ -51,12 +53,12 @@ impl Night {
         (self.now, self.ran) = (self.now + time, self.ran + time);
     }
 
-    /// One start. Gives why it ended, and how many calls it made.
+    /// One start. Returns why it ended, and how many calls it made.
     fn start(&mut self, calls: &[&str]) -> (Cause, usize) {
         if self.state.is_over() {
             self.ran = Duration::ZERO;
             self.record(Event::RunBegan {
-                number: self.state.number + 1,
+                number: self.state.number() + 1,
                 project: String::new(),
                 carried: self.state.carry_over(false).into(),
             });
@@ -65,56 +67,47 @@ impl Night {
         self.record(Event::PlanSeen(PlanView::of(
             &testing::plan(&self.plan),
             None,
-            self.state.plan.dropped.clone(),
+            self.state.plan().dropped.clone(),
         )));
         let mut made = 0;
         loop {
-            let at = Situation {
-                state: &self.state,
-                settings: &self.settings,
-                plan: &Default::default(),
-                prompt: &self.prompt,
-                now: self.now,
-                ran: self.ran,
-                busy: &[],
-                refusal: None,
+            let plan = Default::default();
+            let scheduler =
+                Scheduler::new(&self.state, &self.settings, &plan, &self.prompt, self.now);
+            let action =
+                Scheduler { ran: self.ran, control: self.control, ..scheduler }.next_action();
+            let action = match (action, self.usage.wait(&self.settings, self.now)) {
+                (Action::Start(_, JobKind::Call(_)), Some(refusal)) => Action::Wait(refusal),
+                (action, _) => action,
             };
-            let step = match next_step(&at) {
-                Step::Call => {
-                    self.usage.wait(&self.settings, self.now).map_or(Step::Call, Step::Wait)
-                }
-                step => step,
-            };
-            match step {
-                Step::Finish(ending) => {
+            match action {
+                Action::Finish(ending) => {
                     self.record(Event::Ended(ending.clone()));
                     return (ending.cause, made);
                 }
-                Step::RunGates => self.run_gates(),
-                Step::Shift(_, transition) => self.record(Event::Circuit(transition)),
-                Step::Wait(wait) => {
+                Action::Start(_, JobKind::Gates) => {
+                    self.run_gates(*self.state.checkout().workspace().fingerprint())
+                }
+                Action::SetBreaker(_, transition) => self.record(Event::Circuit(transition)),
+                Action::Wait(wait) => {
                     self.pass(wait.until.since(self.now));
                     self.record(Event::WaitOver);
                 }
-                Step::Call => {
+                Action::Start(_, JobKind::Call(_)) => {
                     self.call(calls[made.min(calls.len() - 1)]);
                     made += 1;
                 }
-                other => panic!("{other:?} is a step for stories"),
+                other => panic!("{other:?} is not simulated"),
             }
         }
     }
 
-    fn run_gates(&mut self) {
+    fn run_gates(&mut self, tree: Fingerprint) {
         let gate = Gate { name: "test".to_owned(), run: "test".to_owned() };
         let result =
             GateResult { gate, failure: self.red.clone(), output: String::new(), took_ms: 0 };
         let error = self.red.as_ref().map(|test| Signature::of("test", &format!("FAIL: {test}")));
-        self.record(Event::GatesRan(GateRun {
-            results: vec![result],
-            error,
-            tree: Some(self.state.fingerprint),
-        }));
+        self.record(Event::GatesRan(GateRun { results: vec![result], error, tree: Some(tree) }));
     }
 
     fn call(&mut self, behaviour: &str) {
@@ -134,21 +127,16 @@ impl Night {
             report: report.clone(),
             ..CallEnd::default()
         })));
+        // Each call leaves a tree that has not been seen before.
+        work.after_agent = work.after_agent.mixed_with(&self.now.0.to_string());
+        work.after_gates = work.after_agent;
         if report.outcome.is_loop() {
-            self.run_gates();
+            self.run_gates(work.after_gates);
         }
         let after = testing::plan(&self.plan);
-        let seen = Observation {
-            report: &report,
-            work,
-            tree: ContentId::default(),
-            plan_before: &before,
-            plan_after: &after,
-            plan_copy: None,
-            turn: None,
-            changed_files: false,
-        };
-        self.record(Event::Settled(Box::new(settle(&self.state, &self.settings, seen))));
+        let (state, evidence) = (&self.state, Evidence { work, ..Evidence::default() });
+        let result = evaluate(state, state.checkout(), &self.settings, evidence, &before, &after);
+        self.record(Event::Evaluated(Box::new(result)));
     }
 
     fn act(&mut self, word: &str, report: &mut CallReport, work: &mut Work) {
@@ -175,6 +163,7 @@ impl Night {
             "blocked" => report.claim.blocked = true,
             "red" => self.red = Some(detail.to_owned()),
             "green" => self.red = None,
+            "stop" => self.control.stop = Some(Stop::AfterLoop),
             "crash" => report.outcome = CallOutcome::Failed("crash".to_owned()),
             "outage" => report.outcome = CallOutcome::Unavailable(String::new()),
             "logged-out" => report.outcome = CallOutcome::LoggedOut(String::new()),
@@ -189,14 +178,14 @@ impl Night {
 }
 
 fn run(tasks: usize, calls: &[&str]) -> (Cause, usize) {
-    Night::new(tasks, "{}").start(calls)
+    Simulation::new(tasks, "{}").start(calls)
 }
 
 #[test]
 fn a_finished_plan_with_green_gates_completes_at_once_and_without_a_last_delay() {
-    let mut night = Night::new(3, "{}");
-    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 3));
-    assert_eq!(night.ran.as_secs(), 3 * 60 + 2 * 5);
+    let mut sim = Simulation::new(3, "{}");
+    assert_eq!(sim.start(&["work tick"]), (Cause::Finished, 3));
+    assert_eq!(sim.ran.as_secs(), 3 * 60 + 2 * 5);
 }
 
 #[test]
@@ -216,42 +205,42 @@ fn with_no_plan_signals_must_be_consecutive_and_words_are_never_enough() {
     assert_eq!(run(0, &["work promise"]), (Cause::Finished, 1));
     assert_eq!(run(0, &["work words"]), (Cause::MaxLoops, 50));
     assert_eq!(
-        Night::new(0, "{exit_detection: {consecutive_done_signals: 4}}").start(&["work done"]),
+        Simulation::new(0, "{exit_detection: {consecutive_done_signals: 4}}").start(&["work done"]),
         (Cause::Finished, 4)
     );
 }
 
 #[test]
-fn a_claim_without_evidence_halts_and_a_restart_does_not_launder_it() {
+fn a_claim_without_evidence_halts_and_so_does_the_next_start() {
     assert_eq!(run(0, &["done"]), (Cause::ClaimWithoutEvidence, 2));
-    let mut night = Night::new(2, "{}");
-    assert_eq!(night.start(&["tick tick done"]), (Cause::ClaimWithoutEvidence, 1));
-    assert_eq!(night.start(&["idle"]), (Cause::ClaimWithoutEvidence, 0));
+    let mut sim = Simulation::new(2, "{}");
+    assert_eq!(sim.start(&["tick tick done"]), (Cause::ClaimWithoutEvidence, 1));
+    assert_eq!(sim.start(&["idle"]), (Cause::ClaimWithoutEvidence, 0));
 }
 
 #[test]
 fn a_plan_that_the_user_finished_is_complete_even_through_an_open_breaker() {
-    let mut night = Night::new(1, "{}");
-    assert_eq!(night.start(&["idle"]), (Cause::BreakerOpen, 3));
-    night.plan = night.plan.replace("[ ]", "[x]");
-    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
-    assert_eq!(night.state.breaker.circuit(), Circuit::Closed);
+    let mut sim = Simulation::new(1, "{}");
+    assert_eq!(sim.start(&["idle"]), (Cause::BreakerOpen, 3));
+    sim.plan = sim.plan.replace("[ ]", "[x]");
+    assert_eq!(sim.start(&["idle"]), (Cause::Finished, 0));
+    assert_eq!(sim.state.checkout().breaker().circuit(), Circuit::Closed);
 }
 
 #[test]
 fn a_changed_prompt_earns_a_loop_to_extend_a_finished_plan() {
-    let mut night = Night::new(1, "{}");
-    night.start(&["work tick"]);
-    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
-    night.prompt = ContentId::of(b"more");
-    assert_eq!(night.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
-    assert_eq!(night.start(&["add:new", "work tick"]), (Cause::Finished, 2));
-    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
+    let mut sim = Simulation::new(1, "{}");
+    sim.start(&["work tick"]);
+    assert_eq!(sim.start(&["idle"]), (Cause::Finished, 0));
+    sim.prompt = ContentId::of(b"more");
+    assert_eq!(sim.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
+    assert_eq!(sim.start(&["add:new", "work tick"]), (Cause::Finished, 2));
+    assert_eq!(sim.start(&["idle"]), (Cause::Finished, 0));
 }
 
 #[test]
 fn exit_on_done_stops_at_the_first_signal_either_way() {
-    let first_signal = |tasks, call| Night::new(tasks, "{exit_on_done: true}").start(&[call]);
+    let first_signal = |tasks, call| Simulation::new(tasks, "{exit_on_done: true}").start(&[call]);
     assert_eq!(first_signal(0, "work done"), (Cause::Finished, 1));
     assert_eq!(first_signal(2, "work tick done"), (Cause::SignalRefuted, 1));
     assert_eq!(first_signal(0, "work done red:a"), (Cause::SignalRefuted, 1));
@@ -274,9 +263,10 @@ fn only_finished_tasks_may_be_deleted() {
 #[test]
 fn each_trigger_opens_the_breaker_at_its_count() {
     let opens_after = |calls: &[&str]| {
-        let mut night = Night::new(4, "{}");
-        let (cause, made) = night.start(calls);
-        let states: Vec<_> = night.state.breaker.history.iter().map(|shift| shift.to).collect();
+        let mut sim = Simulation::new(4, "{}");
+        let (cause, made) = sim.start(calls);
+        let states: Vec<_> =
+            sim.state.checkout().breaker().history().iter().map(|shift| shift.to).collect();
         assert_eq!(
             (cause, &states[..]),
             (Cause::BreakerOpen, &[Circuit::Warning, Circuit::Open][..]),
@@ -316,7 +306,7 @@ fn an_agent_that_is_working_is_left_alone() {
 #[test]
 fn the_breakers_settings_move_its_thresholds() {
     let calls = |breaker: &str, calls: &[&str]| {
-        Night::new(4, &format!("{{circuit_breaker: {{{breaker}}}}}")).start(calls).1
+        Simulation::new(4, &format!("{{circuit_breaker: {{{breaker}}}}}")).start(calls).1
     };
     assert_eq!(calls("max_no_progress_loops: 1", &["idle"]), 1);
     assert_eq!(calls("max_same_error_loops: 2", &["work red:a"]), 2);
@@ -329,36 +319,37 @@ fn the_breakers_settings_move_its_thresholds() {
 
 #[test]
 fn an_open_breaker_outlives_the_start_and_allows_one_trial_after_the_cooldown() {
-    let mut night = Night::new(2, "{}");
-    night.start(&["idle"]);
-    night.pass(29 * MINUTE);
-    assert_eq!(night.start(&["work tick"]), (Cause::BreakerOpen, 0));
-    night.pass(MINUTE);
-    assert_eq!(night.start(&["idle"]), (Cause::BreakerOpen, 1));
-    night.pass(30 * MINUTE);
-    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 2));
+    let mut sim = Simulation::new(2, "{}");
+    sim.start(&["idle"]);
+    sim.pass(29 * MINUTE);
+    assert_eq!(sim.start(&["work tick"]), (Cause::BreakerOpen, 0));
+    sim.pass(MINUTE);
+    assert_eq!(sim.start(&["idle"]), (Cause::BreakerOpen, 1));
+    sim.pass(30 * MINUTE);
+    assert_eq!(sim.start(&["work tick"]), (Cause::Finished, 2));
 }
 
 #[test]
 fn a_clock_set_back_does_not_hold_the_breaker_open() {
-    let mut night = Night::new(1, "{}");
-    night.start(&["idle"]);
-    (night.now, night.usage) = (night.now.before(1000 * MINUTE), Usage::default());
-    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 1));
+    let mut sim = Simulation::new(1, "{}");
+    sim.start(&["idle"]);
+    (sim.now, sim.usage) = (sim.now.before(1000 * MINUTE), Usage::default());
+    assert_eq!(sim.start(&["work tick"]), (Cause::Finished, 1));
 }
 
 #[test]
 fn waiting_on_an_open_breaker_makes_three_trials() {
-    let mut night = Night::new(1, "{circuit_breaker: {wait_on_open: true, cooldown_seconds: 600}}");
-    assert_eq!(night.start(&["idle"]), (Cause::BreakerOpen, 6));
-    assert_eq!(night.launch_seconds(), [0, 65, 130, 790, 1450, 2110]);
+    let mut sim =
+        Simulation::new(1, "{circuit_breaker: {wait_on_open: true, cooldown_seconds: 600}}");
+    assert_eq!(sim.start(&["idle"]), (Cause::BreakerOpen, 6));
+    assert_eq!(sim.launch_seconds(), [0, 65, 130, 790, 1450, 2110]);
 }
 
 #[test]
 fn only_the_last_twenty_transitions_are_kept() {
-    let mut night = Night::new(15, "{}");
-    assert_eq!(night.start(&["idle", "idle", "work tick"].repeat(15)), (Cause::Finished, 45));
-    assert_eq!(night.state.breaker.history.len(), 20);
+    let mut sim = Simulation::new(15, "{}");
+    assert_eq!(sim.start(&["idle", "idle", "work tick"].repeat(15)), (Cause::Finished, 45));
+    assert_eq!(sim.state.checkout().breaker().history().len(), 20);
 }
 
 #[test]
@@ -369,32 +360,32 @@ fn test_only_loops_halt_unless_the_task_is_about_tests() {
         (Cause::Finished, 5)
     );
     assert_eq!(
-        Night::new(2, "{exit_detection: {test_only_loop_threshold: 5}}").start(&["tests"]),
+        Simulation::new(2, "{exit_detection: {test_only_loop_threshold: 5}}").start(&["tests"]),
         (Cause::TestOnlyLoops, 5)
     );
 }
 
 #[test]
 fn outages_back_off_are_not_loops_and_halt_at_ten() {
-    let mut night = Night::new(1, "{max_loops: 1}");
-    assert_eq!(night.start(&["outage"]), (Cause::ProviderDown, 10));
+    let mut sim = Simulation::new(1, "{max_loops: 1}");
+    assert_eq!(sim.start(&["outage"]), (Cause::ProviderDown, 10));
     let pauses: Vec<_> =
-        night.launch_seconds().windows(2).map(|pair| pair[1] - pair[0] - 60).collect();
+        sim.launch_seconds().windows(2).map(|pair| pair[1] - pair[0] - 60).collect();
     assert_eq!(pauses, [30, 60, 120, 240, 480, 900, 900, 900, 900]);
-    assert_eq!((night.state.loops(), night.state.breaker.counts.no_progress), (0, 0));
+    assert_eq!((sim.state.loops(), sim.state.checkout().breaker().counts().no_progress), (0, 0));
 }
 
 #[test]
 fn a_usage_limit_waits_for_its_reset_or_else_backs_off() {
     let second_launch = |limit| {
-        let mut night = Night::new(1, "{retry_delay_seconds: 40}");
-        assert_eq!(night.start(&[limit, "work tick"]), (Cause::Finished, 2));
-        night.launch_seconds()[1]
+        let mut sim = Simulation::new(1, "{retry_delay_seconds: 40}");
+        assert_eq!(sim.start(&[limit, "work tick"]), (Cause::Finished, 2));
+        sim.launch_seconds()[1]
     };
     assert_eq!(["limit:18000", "limit:10", "limit"].map(second_launch), [18_002, 100, 100]);
-    let mut night = Night::new(1, "{}");
-    assert_eq!(night.start(&["limit"]), (Cause::ProviderDown, 30));
-    assert!(night.ran > 300 * MINUTE);
+    let mut sim = Simulation::new(1, "{}");
+    assert_eq!(sim.start(&["limit"]), (Cause::ProviderDown, 30));
+    assert!(sim.ran > 300 * MINUTE);
 }
 
 #[test]
@@ -405,60 +396,66 @@ fn work_done_before_a_limit_still_counts() {
 
 #[test]
 fn a_login_failure_stops_at_once_and_the_next_start_tries_again() {
-    let mut night = Night::new(1, "{}");
-    assert_eq!(night.start(&["logged-out"]), (Cause::LoggedOut, 1));
-    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 1));
+    let mut sim = Simulation::new(1, "{}");
+    assert_eq!(sim.start(&["logged-out"]), (Cause::LoggedOut, 1));
+    assert_eq!(sim.start(&["work tick"]), (Cause::Finished, 1));
 }
 
 #[test]
 fn the_call_limits_stretch_a_run_over_hours() {
-    let mut night = Night::new(
+    let mut sim = Simulation::new(
         5,
         "{max_calls_per_hour: 2, max_calls_per_five_hours: 4, loop_delay_seconds: 0}",
     );
-    assert_eq!(night.start(&["work tick"]), (Cause::Finished, 5));
-    assert_eq!(night.launch_seconds(), [0, 60, 3602, 3662, 18_002]);
+    assert_eq!(sim.start(&["work tick"]), (Cause::Finished, 5));
+    assert_eq!(sim.launch_seconds(), [0, 60, 3602, 3662, 18_002]);
 }
 
 #[test]
 fn budgets_count_the_run_and_loops_count_the_start() {
-    let mut night = Night::new(9, "{max_cost_usd: 5, max_loops: 4}");
-    assert_eq!(night.start(&["work tick", "work tick", "logged-out"]), (Cause::LoggedOut, 3));
-    assert_eq!(night.start(&["work tick"]), (Cause::MaxCost, 2));
-    assert_eq!(night.start(&["work tick"]), (Cause::MaxLoops, 4));
+    let mut sim = Simulation::new(9, "{max_cost_usd: 5, max_loops: 4}");
+    assert_eq!(sim.start(&["work tick", "work tick", "logged-out"]), (Cause::LoggedOut, 3));
+    assert_eq!(sim.start(&["work tick"]), (Cause::MaxCost, 2));
+    assert_eq!(sim.start(&["work tick"]), (Cause::MaxLoops, 4));
     assert_eq!(
-        Night::new(9, "{max_runtime_seconds: 150}").start(&["work tick"]),
+        Simulation::new(9, "{max_runtime_seconds: 150}").start(&["work tick"]),
         (Cause::MaxRuntime, 3)
     );
 }
 
 #[test]
 fn completion_comes_before_the_breaker_and_the_breaker_before_the_limits() {
-    assert_eq!(Night::new(2, "{max_loops: 2}").start(&["work tick"]), (Cause::Finished, 2));
-    assert_eq!(Night::new(2, "{max_loops: 3}").start(&["idle"]), (Cause::BreakerOpen, 3));
+    assert_eq!(Simulation::new(2, "{max_loops: 2}").start(&["work tick"]), (Cause::Finished, 2));
+    assert_eq!(Simulation::new(2, "{max_loops: 3}").start(&["idle"]), (Cause::BreakerOpen, 3));
     assert_eq!(run(2, &["work tick", "denied", "denied tick"]), (Cause::Finished, 3));
 }
 
 #[test]
+fn a_stop_ends_the_run_after_the_loop_unless_that_loop_completes_it() {
+    assert_eq!(run(2, &["work tick stop"]), (Cause::Stopped, 1));
+    assert_eq!(run(1, &["work tick stop"]), (Cause::Finished, 1));
+}
+
+#[test]
 fn a_call_that_crashed_has_not_extended_the_plan() {
-    let mut night = Night::new(1, "{}");
-    night.start(&["work tick"]);
-    night.prompt = ContentId::of(b"more");
-    assert_eq!(night.start(&["work crash", "add:new", "work tick"]), (Cause::Finished, 3));
+    let mut sim = Simulation::new(1, "{}");
+    sim.start(&["work tick"]);
+    sim.prompt = ContentId::of(b"more");
+    assert_eq!(sim.start(&["work crash", "add:new", "work tick"]), (Cause::Finished, 3));
 }
 
 #[test]
 fn the_user_can_agree_that_a_changed_prompt_needs_nothing() {
-    let mut night = Night::new(1, "{}");
-    night.start(&["work tick"]);
-    night.prompt = ContentId::of(b"a typo mended");
-    assert_eq!(night.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
-    night.record(Event::RunBegan {
+    let mut sim = Simulation::new(1, "{}");
+    sim.start(&["work tick"]);
+    sim.prompt = ContentId::of(b"a typo mended");
+    assert_eq!(sim.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
+    sim.record(Event::RunBegan {
         number: 3,
         project: String::new(),
-        carried: night.state.carry_over(true).into(),
+        carried: sim.state.carry_over(true).into(),
     });
-    assert_eq!(night.start(&["idle"]), (Cause::Finished, 0));
+    assert_eq!(sim.start(&["idle"]), (Cause::Finished, 0));
 }
 
 #[test]
@@ -469,9 +466,9 @@ fn a_blocked_agent_has_finished_nothing() {
 
 #[test]
 fn reaching_a_limit_does_not_forgive_dropped_tasks() {
-    let mut night = Night::new(2, "{max_loops: 2}");
-    assert_eq!(night.start(&["work tick", "delete"]), (Cause::MaxLoops, 2));
-    assert_eq!(night.start(&["add:part2", "work tick"]), (Cause::Finished, 2));
+    let mut sim = Simulation::new(2, "{max_loops: 2}");
+    assert_eq!(sim.start(&["work tick", "delete"]), (Cause::MaxLoops, 2));
+    assert_eq!(sim.start(&["add:part2", "work tick"]), (Cause::Finished, 2));
 }
 
 #[test]

@@ -7,6 +7,7 @@ pub mod git;
 pub mod platform;
 pub mod process;
 pub mod project;
+pub mod signals;
 pub mod snapshot;
 pub mod store;
 

@@ -48,10 +48,6 @@ impl Problem {
             .with_hint("This is a bug in Ralph, and no fault of yours. Please report it")
     }
 
-    pub fn refused(message: String) -> Self {
-        Self::new(FailureKind::Setup, message)
-    }
-
     pub fn with_hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
     }

@@ -1,116 +1,82 @@
-//! The branch that a run commits to: whether it may, switching to it, and its archive.
+//! What a start checks and tidies in the repository before any call.
 
-use crate::engine::State;
+use super::executor::stories::LAST_PROGRESS;
+use crate::engine::RunState;
 use crate::host::clock;
-use crate::host::files;
 use crate::host::git::Repository;
-use crate::host::project::{Project, StoryFiles};
+use crate::host::project::Project;
 use crate::host::store::Store;
 use crate::host::store::journal::Journal;
 use crate::model::plan::PlanFiles;
 use crate::model::problem::Problem;
 use crate::model::text;
 
-/// `progress.txt` as the last start left it. By the next, another branch may be checked out.
-const LAST_PROGRESS: &str = "last-progress.txt";
-
-/// `is_excused` is given for a new run, which must not commit the user's own work as the agent's.
-pub fn check_for_commits(
-    repository: Option<&Repository>,
-    why: &str,
-    is_excused: Option<&dyn Fn(&str) -> bool>,
-) -> Result<(), Problem> {
-    let refuse = |message: String| Err(Problem::refused(message));
-    let Some(repository) = repository else {
-        return refuse(format!(
-            "{why} needs git and a repository. Run `git init` here, or leave out {why}"
-        ));
-    };
-    if !repository.git.has_identity() {
-        return refuse(format!(
-            "{why} needs a git identity. Set one with `git config user.name NAME` and `git \
-             config user.email ADDRESS`"
-        ));
+/// `reason` names what makes Ralph commit, such as "--commit".
+pub fn require_committable<'a>(
+    repository: Option<&'a Repository>,
+    reason: &str,
+) -> Result<&'a Repository, Problem> {
+    match repository {
+        Some(repository) if repository.git.has_identity() => Ok(repository),
+        Some(_) => Err(Problem::setup(
+            format!("{reason} needs a git identity"),
+            "Set one with `git config user.name NAME` and `git config user.email ADDRESS`",
+        )),
+        None => Err(Problem::setup(
+            format!("{reason} needs git and a repository"),
+            format!("Run `git init` here, or leave out {reason}"),
+        )),
     }
-    let Some(is_excused) = is_excused else { return Ok(()) };
-    let mut users: Vec<_> = repository.uncommitted()?.into_iter().map(|file| file.path).collect();
-    users.retain(|path| !is_excused(path));
-    if users.is_empty() {
-        return Ok(());
-    }
-    refuse(format!(
-        "with {why}, a new run would commit these uncommitted changes as the agent's: {}. Commit \
-         or stash them first; if they are the last run's, add --resume",
-        text::list(&users, 5)
-    ))
 }
 
-/// Says whether it had to switch.
-pub fn switch(repository: &Repository, branch: &str) -> Result<bool, Problem> {
-    if repository.branch().as_deref() == Some(branch) {
-        return Ok(false);
-    }
-    repository.switch_to(branch).map(|()| true).map_err(|error| {
-        Problem::refused(format!(
-            "cannot work on the run's branch, {branch}: {error}. Switch to it yourself; a plan \
-             names its branch in branchName"
-        ))
-    })
-}
-
-/// Moves the last run's own plan and progress to `archive/`. Gives a notice of that.
-pub fn archive(project: &Project, store: &Store, last: &State) -> Result<Option<String>, Problem> {
-    let start = &last.now.start;
-    let copy = last.plan.copy.as_ref().and_then(|copy| store.copies().get(copy));
+/// Moves the last run's plan and `progress.txt` to `archive/`, and returns a notice of that.
+pub fn archive(
+    project: &Project,
+    store: &Store,
+    last: &RunState,
+) -> Result<Option<String>, Problem> {
+    let (start, plan) = (last.start(), store.stored_stories(last.plan().copy.as_ref()));
     let (Some(PlanFiles(mut contents)), Some(name), Some(branch)) =
-        (copy.and_then(|copy| PlanFiles::unpack(&copy)), &start.plan_file, &start.branch)
+        (plan, &start.plan_file, &start.branch)
     else {
         return Ok(None);
     };
-    let beside = project.story_files(name);
-    let (kept, present) = (std::fs::read(store.path(LAST_PROGRESS)).ok(), beside.progress()?);
-    // A file that the user has begun afresh belongs to the new plan.
-    let is_the_old = present.as_ref().is_some_and(|present| {
-        last.ending.is_none() || kept.as_ref().is_none_or(|kept| present.starts_with(kept))
+    let story_files = project.story_files(name);
+    let (saved, present) = (std::fs::read(store.path(LAST_PROGRESS)).ok(), story_files.progress()?);
+    // A `progress.txt` that the user has begun afresh belongs to the new plan.
+    let is_last_runs = present.as_ref().is_some_and(|present| {
+        last.session().ending().is_none()
+            || saved.as_ref().is_none_or(|saved| present.starts_with(saved))
     });
-    let progress = if is_the_old { present } else { kept };
-    contents.extend(progress.map(|bytes| (beside.progress_name(), bytes)));
+    let progress = if is_last_runs { present } else { saved };
+    contents.extend(progress.map(|bytes| (story_files.progress_name(), bytes)));
     let day = clock::date_and_time(clock::now());
     let label = format!("{day:.10}-{}", text::slug(branch.trim_start_matches("ralph/")));
-    let folder = beside.archive(&label, &contents)?;
-    if is_the_old {
-        beside.set_progress(None)?;
+    let folder = story_files.archive(&label, &contents)?;
+    if is_last_runs {
+        story_files.set_progress(None)?;
     }
     Ok(Some(format!("the plan and progress of {branch} are now in {folder}/")))
 }
 
-pub fn remember_progress(store: &Store, beside: &StoryFiles) {
-    let path = store.path(LAST_PROGRESS);
-    match beside.progress() {
-        Ok(Some(bytes)) => drop(files::write_atomic(&path, &bytes)),
-        _ => drop(std::fs::remove_file(path)),
-    }
-}
-
-/// Names the worktrees that hold unfinished work from before the project's folder was moved.
-/// Ralph keeps a project's state by its path, so no later start would find them.
+/// Returns a notice for each worktree that holds unfinished work from before the project's folder
+/// was moved. Ralph keeps a project's state by its path, so no later start would find them.
 pub fn stranded_worktrees(repository: &Repository, store: &Store) -> Vec<String> {
     let mut notices = Vec::new();
     for folder in repository.worktrees().iter().filter(|folder| folder.exists()) {
-        let Some(other) =
-            store.home.projects().into_iter().find(|it| folder.starts_with(it.path("workers")))
-        else {
-            continue;
-        };
-        let Ok(Journal { state, .. }) = Journal::read(&other) else { continue };
-        if other.id != store.id && !std::path::Path::new(&state.project).exists() {
-            // The files can be copied out even if git cannot work in it.
+        let mut projects = store.home.projects().into_iter();
+        if let Some(owner) = projects.find(|other| folder.starts_with(other.path("workers")))
+            && owner.id != store.id
+            && let Ok(Journal { state, .. }) = Journal::read(&owner)
+            && !std::path::Path::new(state.project()).exists()
+        {
+            // If this fails, the files can still be copied out.
             let _ = repository.repair_worktrees();
             notices.push(format!(
                 "this project was {} before, and a worker's unfinished work from then is in {}. \
                  Move the project back to carry that on, or take what you need and run `git \
                  worktree remove --force` on it",
-                state.project,
+                state.project(),
                 folder.display()
             ));
         }

@@ -1,68 +1,40 @@
-//! Drives the loop: asks the engine what to do, does it, and writes down what happened.
+//! Runs the loop. The coordinator asks the engine what to do, writes the journal and hands out
+//! jobs. An executor does each job in one lane's workspace.
 //!
-//! Each fact goes into the journal before it is acted on, so a start after a kill needs only to
-//! read the journal and settle the call that was under way.
+//! Each event goes into the journal before it is acted on, so a start after a kill needs only to
+//! read the journal and check the call that was under way.
 
 mod branch;
-mod briefing;
-mod call;
-mod committing;
-mod crew;
-mod drive;
-mod gates;
-mod guard;
-pub mod hats;
-mod head;
-mod landing;
-mod merging;
-mod notify;
-mod obstacles;
-mod ownership;
-mod parking;
-mod pushing;
-mod recorder;
+mod coordinator;
+mod dry_run;
+mod executor;
+mod job;
+mod lock;
+mod preflight;
+mod reporter_thread;
 pub mod requests;
 pub mod rollback;
-pub mod roster;
-mod screen_thread;
-mod setting_out;
-mod settle;
-mod staging;
 mod start;
-mod stories;
-mod tree;
-mod untrusted;
-mod watch;
-mod worker;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-pub use briefing::dry_run;
-pub use gates::in_force as gates_in_force;
-pub use start::{hold_project, run};
+pub use coordinator::agents::{find_agents, plan_warning};
+pub use dry_run::dry_run;
+pub use executor::gates::in_force as gates_in_force;
+pub use executor::hats;
+pub use lock::lock_project;
+pub use start::run;
 
-use crate::host::git::Repository;
-use crate::host::process::ProcessScope;
-use crate::host::project::{Config, Overrides, Project};
-use crate::host::snapshot::Snapshots;
-use crate::model::plan::Plan;
-use crate::model::problem::Problem;
-use crate::model::settings::Settings;
-
-use crate::host::store::{Home, Store};
+use crate::host::project::Overrides;
+use crate::host::store::Home;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Continuity {
-    /// Carry on the last run unless it was complete or reached a limit.
+    /// Carry on the last run, unless it was complete or reached a limit.
     Usual,
     Resume,
     New,
 }
-
-/// Gives the report's path from the project's root.
-pub type WriteReport = fn(&Project, &Store) -> Result<String, Problem>;
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -72,41 +44,4 @@ pub struct Options {
     pub continuity: Continuity,
     /// The command line to give the user for starting again.
     pub command: String,
-    /// Called once the ending is in the journal.
-    pub write_report: WriteReport,
-}
-
-type Pacer = governor::DefaultDirectRateLimiter;
-
-/// The run's own, or a worker's.
-struct Runner<'a> {
-    project: Project,
-    store: Store,
-    config: Config,
-    settings: Settings,
-    roster: roster::Roster,
-    repository: Option<Repository>,
-    snapshots: Snapshots,
-    ignored: ownership::IgnoredFiles,
-
-    scope: ProcessScope,
-    recorder: recorder::Recorder<'a>,
-    watch: watch::Watch,
-    notifier: notify::Notifier,
-    /// As it was last read.
-    plan: Plan,
-    crew: crew::Crew,
-    /// In a worker: its worktree, and what it was lent.
-    post: Option<std::rc::Rc<worker::Post>>,
-    /// Spaces the launches of all workers.
-    pacer: Option<Arc<Pacer>>,
-    /// The commit that was last pushed.
-    pushed: Option<String>,
-    /// The user may have edited files since the last snapshot.
-    tree_is_stale: bool,
-    pruned: Option<std::time::Instant>,
-    /// For the hour and the five hours: whether the 80% warning stands.
-    warned: [bool; 2],
-    /// Notices that are given once a start.
-    noticed: HashSet<String>,
 }

@@ -1,8 +1,8 @@
-//! `ralph skip` and `ralph retry`, as facts for the journal.
+//! `ralph skip` and `ralph retry`, as events for the journal.
 
-use super::hold_project;
+use super::lock::lock_project;
 use crate::engine::breaker::Circuit;
-use crate::engine::{Event, State};
+use crate::engine::{Event, RunState};
 use crate::host::clock;
 use crate::host::project::Project;
 use crate::host::store::Store;
@@ -11,58 +11,62 @@ use crate::model::plan::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::text;
 
-/// The open story that the user means: by its id, in any case, and without its module if that is clear.
+/// Finds the open story with this id, in any letter case. Its module may be left out if that is clear.
 pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, Problem> {
-    let refuse = |message: String| Err(Problem::refused(message));
     if plan.metadata.is_none() {
-        return refuse(
-            "this needs a plan of stories. In a checklist, put a task off by moving it under an \
-             optional heading, and have it done again by unticking it"
-                .to_owned(),
-        );
+        return Err(Problem::setup(
+            "this needs a plan of stories",
+            "In a checklist, put a task off by moving it under an optional heading, and have it \
+             done again by unticking it",
+        ));
     }
     let is_meant = |task: &&Task| {
         task.id.eq_ignore_ascii_case(id)
             || task.id.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(id))
     };
     let exact = plan.tasks.iter().find(|task| task.id == id);
-    match exact.map_or_else(|| plan.tasks.iter().filter(is_meant).collect(), |task| vec![task])[..]
+    let (cause, hint) = match &exact
+        .map_or_else(|| plan.tasks.iter().filter(is_meant).collect(), |task| vec![task])[..]
     {
         [task] if task.done => {
-            refuse(format!("{} is done. To do it again, open it in the plan", task.id))
+            (format!("{} is done", task.id), "To do it again, open it in the plan")
         }
-        [task] => Ok(task),
-        [] => refuse(format!("no story has the id {id}. `ralph tasks` lists them")),
-        ref several => refuse(format!(
-            "{id} could be {}. Give the whole id",
-            text::list(several.iter().map(|task| &task.id), 5)
-        )),
-    }
+        [task] => return Ok(task),
+        [] => (format!("no story has the id {id}"), "`ralph tasks` lists them"),
+        several => {
+            let ids = text::list(several.iter().map(|task| &task.id), 5);
+            (format!("{id} could be {ids}"), "Give the whole id")
+        }
+    };
+    Err(Problem::setup(cause, hint))
 }
 
-pub(super) fn facts(state: &State, plan: &Plan, request: &Request) -> Vec<Event> {
+pub(super) fn events(state: &RunState, plan: &Plan, request: &Request) -> Vec<Event> {
     let (Request::Skip(id) | Request::Retry(id)) = request else { return Vec::new() };
-    match (story(plan, id).map(Task::reference), request) {
-        (Err(error), _) => vec![Event::Notice(error.to_string())],
-        (Ok(task), Request::Skip(_)) => vec![Event::Skipped(task)],
-        (Ok(task), _) => {
-            let is_open = state.breaker.circuit() == Circuit::Open;
-            let reset = is_open.then(|| state.breaker.reset("you asked for a retry", clock::now()));
-            [Event::Retried(task)].into_iter().chain(reset.map(Event::Circuit)).collect()
+    let breaker = state.checkout().breaker();
+    match story(plan, id).map(Task::reference) {
+        Err(error) => vec![Event::Notice(error.to_string())],
+        Ok(task) if matches!(request, Request::Skip(_)) => vec![Event::Skipped(task)],
+        Ok(task) if breaker.circuit() == Circuit::Open => {
+            vec![
+                Event::Retried(task),
+                Event::Circuit(breaker.reset("you asked for a retry", clock::now())),
+            ]
         }
+        Ok(task) => vec![Event::Retried(task)],
     }
 }
 
-/// For a project that no run holds.
+/// Records the request in the journal of a project in which no run is going on.
 pub fn record(
     project: &Project,
     store: &Store,
     plan: &Plan,
     request: &Request,
 ) -> Result<(), Problem> {
-    let (_lock, mut journal, _) = hold_project(store)?;
-    if journal.state.number == 0 {
+    let (_lock, mut journal, _) = lock_project(store)?;
+    if journal.state.number() == 0 {
         journal.begin_run(project.root.display().to_string(), false)?;
     }
-    facts(&journal.state, plan, request).into_iter().try_for_each(|fact| journal.record(fact))
+    events(&journal.state, plan, request).into_iter().try_for_each(|event| journal.record(event))
 }

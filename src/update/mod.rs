@@ -12,6 +12,7 @@ pub use release::{Address, Release};
 
 use crate::host::files::Context;
 use crate::host::process::{self, CommandSpec, ProcessScope};
+use crate::host::signals;
 use crate::model::problem::Problem;
 use crate::model::text;
 
@@ -27,7 +28,7 @@ pub fn apply(install: &Install, release: &Release) -> Result<(), Problem> {
     let obsolete = install.obsolete_files(&unpacked);
     check_runs(&unpacked.join("bin").join(file_name("ralph")), staging.path())?;
     // From here Ctrl-C is caught, so that it cannot leave half of each release installed.
-    process::interrupted().to("listen for Ctrl-C in", staging.path())?;
+    signals::interrupted()?;
     let mut all = self_update::MoveAll::from_temp(staging.path());
     for (new, place) in &moves {
         let folder = place.parent().unwrap_or(place);

@@ -1,7 +1,7 @@
 //! What the user should do next, with the exact command.
 
 use crate::engine::breaker::Circuit;
-use crate::engine::{Cause, Ending, State};
+use crate::engine::{Cause, Ending, RunState};
 use crate::host::agent;
 use crate::model::text;
 use crate::view::status::RunPhase;
@@ -24,9 +24,9 @@ impl NextStep {
     }
 }
 
-pub fn next_step(state: &State, phase: RunPhase, ending: Option<&Ending>) -> NextStep {
-    let start = &state.now.start;
-    let again = start.again();
+pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> NextStep {
+    let start = state.start();
+    let again = start.restart_command();
     let then_start = |advice| NextStep::new(advice, again);
     let cause = match phase {
         RunPhase::Idle => return then_start("start the loop"),
@@ -36,17 +36,17 @@ pub fn next_step(state: &State, phase: RunPhase, ending: Option<&Ending>) -> Nex
         }
         RunPhase::Ended(_) => ending.map_or(Cause::Stopped, |ending| ending.cause),
     };
-    let login = agent::capabilities(state.now.last_agent.as_deref().unwrap_or_default())
+    let login = agent::capabilities(state.session().last_agent().as_deref().unwrap_or_default())
         .map_or("", |capabilities| capabilities.login);
     match cause {
-        Cause::Finished if !state.made_progress => {
+        Cause::Finished if !state.progress().any_made() => {
             then_start("add tasks to the plan, or say more in the prompt; then")
         }
         Cause::Finished => NextStep::new("review what changed", "ralph diff --all"),
         Cause::BreakerOpen | Cause::DeadEnd => after_halt(state, again),
-        Cause::ClaimWithoutEvidence => then_start(if !state.ever_closed.is_empty() {
+        Cause::ClaimWithoutEvidence => then_start(if !state.progress().times_closed().is_empty() {
             "untick what is not done (or, if it all is, add --new); then"
-        } else if state.plan.tally.required > 0 {
+        } else if state.plan().tally.required > 0 {
             "add tasks for what is missing (or, if nothing is, add --new); then"
         } else {
             "say more in the prompt about what is missing; then"
@@ -56,13 +56,14 @@ pub fn next_step(state: &State, phase: RunPhase, ending: Option<&Ending>) -> Nex
         Cause::SignalRefuted | Cause::Stopped => then_start("carry on"),
         Cause::MaxLoops => NextStep::new("carry on with the same run", format!("{again} --resume")),
         Cause::MaxCost => {
-            let dollars = start.limits.cost.unwrap_or_default().dollars() + state.cost.dollars();
+            let dollars =
+                start.limits.cost.unwrap_or_default().dollars() + state.spend().cost().dollars();
             let command = resume_with(again, "--max-cost", (dollars * 100.0).ceil() / 100.0);
             NextStep::new("carry on with a larger budget", command)
         }
         Cause::MaxRuntime => {
             let seconds =
-                start.limits.runtime_seconds.unwrap_or_default() + state.ran.as_secs() + 1;
+                start.limits.runtime_seconds.unwrap_or_default() + state.ran().as_secs() + 1;
             NextStep::new("carry on with more time", resume_with(again, "--max-runtime", seconds))
         }
         Cause::LoggedOut if start.account.contains(" key") && login.starts_with("claude") => {
@@ -87,20 +88,20 @@ fn resume_with(command: &str, flag: &str, value: impl std::fmt::Display) -> Stri
 }
 
 /// The advice after the breaker opened, or after the run had nothing left that it could work on.
-fn after_halt(state: &State, again: &str) -> NextStep {
-    if let Some(parked) = state.carried.stories.parked.last() {
+fn after_halt(state: &RunState, again: &str) -> NextStep {
+    if let Some(parked) = state.backlog().parked().last() {
         return NextStep::new(
             "mend what parked a story (`ralph report` says why), or make it smaller; then",
             format!("ralph retry {}\n  {again}", text::quote_argument(&parked.task.id)),
         );
     }
-    let is_open = state.breaker.circuit() == Circuit::Open;
-    if !is_open && !state.carried.stories.tried.is_empty() {
+    let is_open = state.checkout().breaker().circuit() == Circuit::Open;
+    if !is_open && !state.backlog().tried().is_empty() {
         return NextStep::new("carry on", again);
     }
     let reset = if is_open { "ralph-loop --reset-circuit\n  " } else { "" };
     let command = format!("{reset}{again}");
-    let denials = state.last_report.iter().flat_map(|report| &report.denials);
+    let denials = state.checkout().recent().last_report().iter().flat_map(|report| &report.denials);
     let mut rules: Vec<_> =
         denials.map(|denial| &*denial.rule).filter(|rule| !rule.is_empty()).collect();
     rules.sort_unstable();
@@ -109,7 +110,7 @@ fn after_halt(state: &State, again: &str) -> NextStep {
         let command =
             format!("{command} --allowed-tools {}", text::quote_argument(&rules.join(",")));
         NextStep::new("if the agent may do what it was denied", command)
-    } else if !state.plan.dropped.is_empty() {
+    } else if !state.plan().dropped.is_empty() {
         NextStep::new("put the dropped tasks back (or let them go with --new); then", command)
     } else {
         NextStep::new("read the last loop in logs/, and mend the cause or the plan; then", command)

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead};
 
-use crate::engine::State;
+use crate::engine::RunState;
 use crate::host::git::Repository;
 use crate::host::project::Project;
 use crate::host::snapshot::Snapshots;
@@ -23,18 +23,23 @@ pub enum Span {
 pub fn diff(
     project: &Project,
     store: &Store,
-    state: &State,
+    state: &RunState,
     span: Span,
     show: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
 ) -> Result<(), Problem> {
     let (from, to) = match span {
-        Span::WholeRun => (after_loop(state, 0)?, state.tree.as_ref().ok_or_else(no_run)?),
+        Span::WholeRun => (
+            after_loop(state, 0)?,
+            state.checkout().workspace().tree().as_ref().ok_or_else(no_run)?,
+        ),
         Span::Loop(0) => {
             let cause = "loop 0 is the start of the run, and changed nothing";
             return Err(Problem::setup(cause, "Loops count from 1"));
         }
         Span::Loop(number) => loop_span(state, number)?,
-        Span::LastLoop => loop_span(state, state.checkpoints.last().map_or(1, |last| last.number))?,
+        Span::LastLoop => {
+            loop_span(state, state.checkpoints().list().last().map_or(1, |last| last.number))?
+        }
     };
     let snapshots =
         Snapshots::open(&project.root, Repository::find(&project.root).as_ref(), store)?;
@@ -42,9 +47,10 @@ pub fn diff(
 }
 
 /// Returns the trees before and after a loop.
-fn loop_span(state: &State, number: u32) -> Result<(&ContentId, &ContentId), Problem> {
-    state.first_tree.as_ref().ok_or_else(no_run)?;
-    let Some(found) = state.checkpoints.iter().rfind(|checkpoint| checkpoint.number == number)
+fn loop_span(state: &RunState, number: u32) -> Result<(&ContentId, &ContentId), Problem> {
+    state.checkpoints().first_tree().as_ref().ok_or_else(no_run)?;
+    let Some(found) =
+        state.checkpoints().list().iter().rfind(|checkpoint| checkpoint.number == number)
     else {
         let finished = text::count(state.loops(), "loop");
         let cause = format!("there is no loop {number}: this run has finished {finished}");
@@ -54,9 +60,9 @@ fn loop_span(state: &State, number: u32) -> Result<(&ContentId, &ContentId), Pro
 }
 
 /// Returns the tree after a loop. Loop 0 is the start of the run.
-pub fn after_loop(state: &State, number: u32) -> Result<&ContentId, Problem> {
+pub fn after_loop(state: &RunState, number: u32) -> Result<&ContentId, Problem> {
     match number {
-        0 => state.first_tree.as_ref().ok_or_else(no_run),
+        0 => state.checkpoints().first_tree().as_ref().ok_or_else(no_run),
         _ => Ok(loop_span(state, number)?.1),
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::engine::limiter::Usage;
 use crate::engine::{
-    Event, GateRun, LoopResult, Merge, PassedStories, Record, State, Turn, WaitReason,
+    Event, GateRun, LaneId, LoopResult, Merge, PassedStories, Phase, Record, RunState, Turn,
+    WaitReason,
 };
 use crate::host::clock;
 use crate::host::store::Store;
@@ -57,7 +58,9 @@ impl PastCall {
         let outcome = match &self.result.turn {
             _ if !self.result.closed.is_empty() => self.outcome(),
             Some(Turn { refusal: Some(refusal), .. }) => format!("refused, {refusal}"),
-            Some(Turn { event: Some(event), .. }) => render::handover(&event.topic, &event.payload),
+            Some(Turn { handover: Some(event), .. }) => {
+                render::handover(&event.topic, &event.payload)
+            }
             _ => self.outcome(),
         };
         format!("{story}{hat}{outcome}")
@@ -72,7 +75,7 @@ impl PastCall {
             _ if !result.deleted.is_empty() => listed("deleted as finished", &result.deleted),
             _ if result.closed_without_change => listed("closed with no change", &result.closed),
             _ if !result.closed.is_empty() => listed("closed", &result.closed),
-            _ if result.passing.is_some() => "passed in its worktree".to_owned(),
+            _ if result.passed.is_some() => "passed in its worktree".to_owned(),
             CallOutcome::Answered => match (error, self.report.denials.first()) {
                 (_, Some(denial)) if !result.work.progress => {
                     format!("denied: {}", denial.action)
@@ -112,13 +115,13 @@ pub struct CallHistory {
     /// The stories that are done, in the order in which they passed.
     pub passed: Vec<PassedStories>,
     /// For each worker, how long the run had taken when its latest call began.
-    runtime_at_call: HashMap<Option<u32>, Duration>,
+    runtime_at_call: HashMap<LaneId, Duration>,
 }
 
 impl CallHistory {
     /// `state` is the run as it was before the record.
-    pub fn add(&mut self, state: &State, record: &Record) {
-        let state = state.of_worker(record.worker);
+    pub fn add(&mut self, state: &RunState, record: &Record) {
+        let lane = state.lane(record.lane);
         // A wait that a kill cut off lasted until that start's last record, not until the next start.
         if self.is_waiting
             && !matches!(record.event, Event::Started(_))
@@ -130,7 +133,7 @@ impl CallHistory {
         if let Event::Started(_)
         | Event::Paused
         | Event::Resumed
-        | Event::Settled(_)
+        | Event::Evaluated(_)
         | Event::Ended(_) = record.event
         {
             self.fresh_notice = None;
@@ -152,26 +155,27 @@ impl CallHistory {
                     self.notices.push(notice.clone());
                 }
             }
-            Event::CallBegan(_) => _ = self.runtime_at_call.insert(record.worker, record.ran()),
+            Event::CallBegan(_) => _ = self.runtime_at_call.insert(record.lane, record.ran()),
             Event::Merged(merge) => self.add_merge(merge),
-            Event::Settled(result) => {
-                if record.worker.is_none() {
-                    self.passed.extend(result.passing.clone());
+            Event::Evaluated(result) => {
+                if record.lane.is_checkout() {
+                    self.passed.extend(result.passed.clone());
                 }
-                let began = self.runtime_at_call.get(&record.worker).copied().unwrap_or_default();
-                self.calls.extend(state.pending.as_ref().map(|pending| PastCall {
-                    loop_number: pending.call.loop_number,
-                    began: pending.began,
+                let began = self.runtime_at_call.get(&record.lane).copied().unwrap_or_default();
+                let Phase::Called(active, end) = lane.phase() else { return };
+                self.calls.push(PastCall {
+                    loop_number: active.call.loop_number,
+                    began: active.began,
                     took: record.ran().saturating_sub(began),
-                    cost: pending.cost,
-                    report: pending.end.as_ref().map(|end| end.report.clone()).unwrap_or_default(),
-                    gates: if state.now.gates_fresh { state.gates.clone() } else { None },
+                    cost: active.cost,
+                    report: end.report.clone(),
+                    gates: lane.gates().fresh().cloned(),
                     result: (**result).clone(),
-                    log: pending.call.log.clone(),
-                    hat: pending.call.hat.clone(),
-                    agent: pending.call.agent.clone(),
-                    tasks: state.assignment().map_or(Vec::new(), |work| work.tasks.clone()),
-                }))
+                    log: active.call.log.clone(),
+                    hat: active.call.hat.clone(),
+                    agent: active.call.agent.clone(),
+                    tasks: lane.assignment().map_or(Vec::new(), |work| work.tasks.clone()),
+                })
             }
             _ => {}
         }
@@ -179,23 +183,23 @@ impl CallHistory {
     }
 
     /// Credits the merged stories to the last call that worked on them.
-    fn add_merge(&mut self, Merge { passing, commits, .. }: &Merge) {
+    fn add_merge(&mut self, Merge { passed, commits, .. }: &Merge) {
         let is_for_them =
-            |call: &&mut PastCall| passing.tasks.iter().any(|task| call.tasks.contains(task));
+            |call: &&mut PastCall| passed.tasks.iter().any(|task| call.tasks.contains(task));
         let worked =
             self.calls.iter_mut().filter(is_for_them).any(|call| call.result.work.progress);
         if let Some(PastCall { result, .. }) = self.calls.iter_mut().rfind(is_for_them) {
-            result.closed = passing.tasks.iter().map(|task| task.title.clone()).collect();
+            result.closed = passed.tasks.iter().map(|task| task.title.clone()).collect();
             result.commits = commits.clone();
             result.closed_without_change = !worked;
         }
-        self.passed.push(passing.clone());
+        self.passed.push(passed.clone());
     }
 }
 
 /// Everything known of the latest run at one moment.
 pub struct RunView<'a> {
-    pub state: &'a State,
+    pub state: &'a RunState,
     pub history: &'a CallHistory,
     pub usage: &'a Usage,
     /// A live process holds the project.
@@ -220,42 +224,45 @@ impl RunView<'_> {
 
     /// Whether the run's process is gone without having recorded an ending.
     pub fn crashed(&self) -> bool {
-        self.state.ending.is_none() && matches!(self.phase(), RunPhase::Ended(_))
+        self.state.session().ending().is_none() && matches!(self.phase(), RunPhase::Ended(_))
     }
 
     /// Returns how long the run has taken. For a live run, that includes the time since its last record.
     pub fn ran(&self) -> Duration {
         let unrecorded = self.now.since(self.history.latest);
-        if self.phase().is_live() { self.state.ran + unrecorded } else { self.state.ran }
+        if self.phase().is_live() { self.state.ran() + unrecorded } else { self.state.ran() }
     }
 
     /// Counts the calls of unknown cost, with any that a crash cut off.
     pub fn unpriced_calls(&self) -> u32 {
-        let pending = self.state.calls_under_way();
-        let cut_off = pending.filter(|pending| pending.end.is_none() && pending.cost.is_none());
-        self.state.unpriced_calls + if self.crashed() { cut_off.count() as u32 } else { 0 }
+        let cut_off = self
+            .state
+            .lanes()
+            .filter(|lane| matches!(lane.phase(), Phase::Calling(active) if active.cost.is_none()));
+        self.state.spend().unpriced_calls()
+            + if self.crashed() { cut_off.count() as u32 } else { 0 }
     }
 
     /// Returns how many required tasks are done, and how many there are.
     pub fn progress(&self) -> (usize, usize) {
-        let tally = self.state.plan.tally;
+        let tally = self.state.plan().tally;
         // An agent may clear finished tasks out of the plan.
-        let missing = self.state.ever_closed.len().saturating_sub(tally.total);
-        let cleared = if self.state.rolled_back { 0 } else { missing };
+        let missing = self.state.progress().times_closed().len().saturating_sub(tally.total);
+        let cleared = if self.state.session().is_rolled_back() { 0 } else { missing };
         let required = tally.required + cleared;
-        (required - tally.open, required + self.state.plan.dropped.len())
+        (required - tally.open, required + self.state.plan().dropped.len())
     }
 
     pub fn progress_text(&self) -> Option<String> {
         let (done, total) = self.progress();
-        let dropped = self.state.plan.dropped.len();
+        let dropped = self.state.plan().dropped.len();
         let dropped = if dropped > 0 { format!(", {dropped} dropped") } else { String::new() };
         (total > 0)
             .then(|| format!("{done} of {} done{dropped}", text::count(total, "required task")))
     }
 
     pub fn project_name(&self) -> &str {
-        self.state.project.rsplit(['/', '\\']).next().unwrap_or_default()
+        self.state.project().rsplit(['/', '\\']).next().unwrap_or_default()
     }
 }
 
@@ -288,7 +295,7 @@ impl Follower {
     pub fn refresh(&mut self) -> Result<(), Problem> {
         let catch_up = || self.journal.catch_up(|state, record| self.history.add(state, record));
         self.held = self.store.read_held(catch_up)?.1;
-        self.usage = Ledger::of(&self.store, &self.journal.state.now.start.account).usage()?;
+        self.usage = Ledger::of(&self.store, &self.journal.state.start().account).usage()?;
         Ok(())
     }
 
@@ -306,6 +313,6 @@ impl Follower {
     /// The plan as the run last saw it.
     pub fn plan(&self) -> Plan {
         let state = &self.journal.state;
-        self.store.stored_plan(state.plan.copy.as_ref(), &state.now.start.optional_headings)
+        self.store.stored_plan(state.plan().copy.as_ref(), &state.start().optional_headings)
     }
 }

@@ -2,24 +2,24 @@
 
 use super::render::{self, Line, Tone};
 use crate::engine::breaker::{Circuit, Counts};
-use crate::engine::{Rollback, State};
+use crate::engine::{Rollback, RunState};
 use crate::host::clock;
 use crate::model::settings::BreakerSettings;
 
-pub fn breaker(state: &State, settings: &BreakerSettings) -> Vec<Line> {
-    let breaker = &state.breaker;
+pub fn breaker(state: &RunState, settings: &BreakerSettings) -> Vec<Line> {
+    let breaker = state.checkout().breaker();
     let off = if settings.enabled { "" } else { ", and switched off" };
     let title = format!("The circuit breaker is {}{off}", breaker.circuit().name());
     let mut lines = vec![Line::new(Tone::Strong, title)];
     let thresholds = Counts::thresholds(settings).named();
-    for ((name, count), (_, max)) in breaker.counts.named().into_iter().zip(thresholds) {
+    for ((name, count), (_, max)) in breaker.counts().named().into_iter().zip(thresholds) {
         lines.push(Line::plain(format!("  {name:<20}{count} of {max} loops")));
     }
-    for transition in &breaker.history {
+    for transition in breaker.history() {
         let time = clock::date_and_time(transition.at);
         lines.push(Line::plain(format!("{time}  {}", render::transition(transition))));
     }
-    if let Some(opened) = breaker.history.last().filter(|last| last.to == Circuit::Open) {
+    if let Some(opened) = breaker.history().last().filter(|last| last.to == Circuit::Open) {
         lines.push(Line::plain(format!(
             "A start from {} gets one trial loop. To close it now: ralph-loop --reset-circuit",
             clock::moment(opened.at + settings.cooldown)
@@ -28,11 +28,11 @@ pub fn breaker(state: &State, settings: &BreakerSettings) -> Vec<Line> {
     lines
 }
 
-pub fn rollback_saves(state: &State) -> Vec<Line> {
-    if state.carried.saves.is_empty() {
+pub fn rollback_saves(state: &RunState) -> Vec<Line> {
+    if state.checkpoints().saves().is_empty() {
         return vec![Line::plain("Nothing has been rolled back here.")];
     }
-    let saves = (1..).zip(&state.carried.saves).map(|(number, save)| {
+    let saves = (1..).zip(state.checkpoints().saves()).map(|(number, save)| {
         let before = match save.before {
             Rollback::Loop(number) => format!("the rollback to loop {number}"),
             Rollback::Save(_) => "an undo".to_owned(),

@@ -5,6 +5,7 @@ pub mod diff;
 pub mod history;
 pub mod listings;
 pub mod monitor;
+pub mod notification;
 pub mod project_status;
 pub mod render;
 pub mod report;

@@ -8,14 +8,14 @@ use super::advice;
 use super::render::{self, Line};
 use super::status::{RunPhase, Status};
 use crate::engine::limiter::Calls;
-use crate::engine::{Limits, Parked, State};
+use crate::engine::{Limits, Parked, RunState};
 use crate::host::clock;
 use crate::model::plan::{Plan, Task, TaskRef};
 use crate::model::text;
 
 pub struct ProjectStatus {
     pub project: String,
-    pub state: State,
+    pub state: RunState,
     /// A live process holds the project.
     pub held: bool,
     pub calls: Calls,
@@ -41,7 +41,7 @@ impl ProjectStatus {
         let mut status = Status::of(&self.state, self.held, self.calls);
         status.tasks.tally = self.plan.as_ref().map_or(status.tasks.tally, Plan::tally);
         let tasks = || self.plan.iter().flat_map(|plan| &plan.tasks);
-        let parked = self.plan.iter().flat_map(|plan| self.state.carried.stories.parked_in(plan));
+        let parked = self.plan.iter().flat_map(|plan| self.state.backlog().parked_in(plan));
         Json {
             project: &self.project,
             status,
@@ -66,14 +66,17 @@ impl ProjectStatus {
         };
         row("Now", status.activity.unwrap_or_default().to_owned());
         if status.phase == RunPhase::Waiting
-            && let Some(wait) = &state.now.wait
+            && let Some(wait) = state.session().wait()
         {
             let left = text::duration(wait.until.since(clock::now()));
             row("Until", format!("{}, in {left}", clock::moment(wait.until)));
         }
-        if state.number > 0 {
+        if state.number() > 0 {
             let process = status.pid.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-            row("Run", format!("{}: {}{process}", state.number, render::totals(state, state.ran)));
+            row(
+                "Run",
+                format!("{}: {}{process}", state.number(), render::totals(state, state.ran())),
+            );
         }
         let (done, total, open) = (tally.done, tally.total, tally.open);
         row("Tasks", format!("{done} of {total} done, {open} required and open"));
@@ -98,7 +101,7 @@ impl ProjectStatus {
             row("Parked", format!("{}: {}", story.task.label(), story.reason));
         }
         row("Learned", self.learnings.last().map(|last| text::cut(last, 200)).unwrap_or_default());
-        let next = advice::next_step(state, status.phase, state.ending.as_ref());
+        let next = advice::next_step(state, status.phase, state.session().ending().as_ref());
         lines.push(Line::plain(format!("Next: {}\n  {}", next.advice, next.command)));
         lines
     }
@@ -106,9 +109,10 @@ impl ProjectStatus {
     fn one_line(&self) -> Line {
         let Json { project, status, parked, .. } = self.json();
         let tasks = format!("{}/{}", status.tasks.tally.done, status.tasks.tally.total);
-        let is_unknown = self.state.unpriced_calls > 0 && status.cost_usd == 0.0;
-        let cost = if is_unknown { "unknown".to_owned() } else { self.state.cost.to_string() };
-        let time = clock::date_and_time(self.state.now.at);
+        let is_unknown = self.state.spend().unpriced_calls() > 0 && status.cost_usd == 0.0;
+        let cost =
+            if is_unknown { "unknown".to_owned() } else { self.state.spend().cost().to_string() };
+        let time = clock::date_and_time(self.state.session().began());
         let mut line = format!("{:<11} {tasks:>7} {cost:>8}  {time}  {project}", status.state);
         if !parked.is_empty() {
             line += &format!(" ({} parked)", parked.len());

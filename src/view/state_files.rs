@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
+use super::render::{Line, Tone};
 use super::status::Status;
-use crate::engine::State;
 use crate::engine::limiter::Usage;
+use crate::engine::{Event, Record, RunState};
 use crate::host::clock;
 use crate::host::files::{self, Context, FileError};
 use crate::host::project::own_files::{self, Access, ProjectFolder, REPORTS};
@@ -32,7 +33,7 @@ pub enum Log {
 }
 
 pub struct StateFiles {
-    pub root: PathBuf,
+    root: PathBuf,
     /// The folder of a plan of stories, which gets the process id and the main log too.
     plan_folder: Option<PathBuf>,
     written: HashMap<&'static str, String>,
@@ -47,9 +48,48 @@ impl StateFiles {
         Self { plan_folder: folder.map(|folder| self.root.join(folder)), ..self }
     }
 
+    /// Writes a record's lines to the logs, and brings the state files up to `state`, which follows it.
+    pub fn update(
+        &mut self,
+        state: &RunState,
+        usage: &Usage,
+        record: &Record,
+        lines: &[Line],
+    ) -> Result<(), FileError> {
+        for line in lines {
+            self.log(Log::Main, record.at, line.text.trim_start_matches('\n'))?;
+            match record.event {
+                Event::Evaluated(_) | Event::Assessed(_) if line.tone == Tone::Debug => {
+                    self.log(Log::Analysis, record.at, line.text.trim_start())?;
+                }
+                Event::Circuit(_) => self.log(Log::Breaker, record.at, &line.text)?,
+                _ => {}
+            }
+        }
+        match record.event {
+            Event::Started(_) => {
+                let circuit = state.checkout().breaker().circuit().name();
+                self.log(Log::Breaker, record.at, &format!("Started with the breaker {circuit}"))?;
+            }
+            // Another event that changes the state files follows each of these at once.
+            Event::TreeSeen { .. }
+            | Event::EditsSeen(_)
+            | Event::HistorySeen(_)
+            | Event::Protected(_)
+            | Event::Unprotected
+            | Event::Spent(_)
+            | Event::CallEnded(_)
+            | Event::GatesRan(_)
+            | Event::Assessed(_)
+            | Event::Evaluated(_) => return Ok(()),
+            _ => {}
+        }
+        self.refresh(state, usage, true)
+    }
+
     pub fn refresh(
         &mut self,
-        state: &State,
+        state: &RunState,
         usage: &Usage,
         running: bool,
     ) -> Result<(), FileError> {
@@ -63,7 +103,7 @@ impl StateFiles {
         let last_call = launches.map(|launch| launch.at).max();
         let breaker =
             json!({"state": circuit.state, "reason": circuit.reason, "counts": circuit.counts});
-        let limit = state.now.start.limits.per_five_hours;
+        let limit = state.start().limits.per_five_hours;
         let five_hours = json!({"calls": status.calls.last_five_hours, "limit": limit});
         let progress =
             json!({"loop": status.loop_number, "state": status.state, "activity": status.activity});
@@ -145,32 +185,22 @@ impl StateFiles {
         }
         Ok(())
     }
+}
 
-    /// Returns an unused path for a call's log, relative to the project's root.
-    pub fn loop_log_name(&self, loop_number: u32) -> String {
-        let stem = format!("logs/loop_{loop_number}_{}", clock::for_file_name(clock::now()));
-        let mut names = (1..).map(|attempt| {
-            if attempt == 1 { format!("{stem}.log") } else { format!("{stem}_{attempt}.log") }
-        });
-        names.find(|name| !self.root.join(name).exists()).unwrap_or_default()
-    }
-
-    /// Deletes the oldest loop logs beyond `max_bytes`, but never the newest.
-    pub fn prune(&self, max_bytes: u64) {
-        let logs =
-            files::entries(&self.root.join("logs")).into_iter().filter(|path| is_loop_log(path));
-        let mut logs: Vec<_> = logs
-            .filter_map(|path| {
-                path.metadata().ok().map(|meta| (meta.modified().ok(), meta.len(), path))
-            })
-            .collect();
-        logs.sort();
-        let mut total = 0;
-        for (age, (_, size, path)) in logs.iter().rev().enumerate() {
-            total += size;
-            if total > max_bytes && age > 0 {
-                let _ = std::fs::remove_file(path);
-            }
+/// Deletes the oldest loop logs beyond `max_bytes`, but never the newest.
+pub fn prune_logs(root: &Path, max_bytes: u64) {
+    let logs = files::entries(&root.join("logs")).into_iter().filter(|path| is_loop_log(path));
+    let mut logs: Vec<_> = logs
+        .filter_map(|path| {
+            path.metadata().ok().map(|meta| (meta.modified().ok(), meta.len(), path))
+        })
+        .collect();
+    logs.sort();
+    let mut total = 0;
+    for (age, (_, size, path)) in logs.iter().rev().enumerate() {
+        total += size;
+        if total > max_bytes && age > 0 {
+            let _ = std::fs::remove_file(path);
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::engine::breaker::{Circuit, Counts, Transition};
 use crate::engine::completion::{Part, THRESHOLD};
 use crate::engine::limiter::Calls;
-use crate::engine::{Cause, Outcome, Stage, State, WaitReason};
+use crate::engine::{Cause, LaneState, Outcome, RunState, Stage, WaitReason};
 use crate::host::clock;
 use crate::model::plan::{Tally, TaskRef};
 use crate::model::text;
@@ -22,14 +22,17 @@ pub enum RunPhase {
 impl RunPhase {
     /// Returns the phase and the reason for it. `held` says that a live process holds the
     /// project's lock; without that, a run that has not ended counts as killed.
-    pub fn of(state: &State, held: bool) -> (Self, String) {
-        let wait = state.now.wait.as_ref().filter(|wait| wait.reason != WaitReason::BetweenLoops);
-        match (&state.ending, wait) {
-            _ if state.now.start.pid == 0 => (Self::Idle, "no run yet".to_owned()),
-            _ if state.rolled_back => (Self::Idle, "the tree was rolled back".to_owned()),
+    pub fn of(state: &RunState, held: bool) -> (Self, String) {
+        let wait =
+            state.session().wait().as_ref().filter(|wait| wait.reason != WaitReason::BetweenLoops);
+        match (state.session().ending(), wait) {
+            _ if state.start().pid == 0 => (Self::Idle, "no run yet".to_owned()),
+            _ if state.session().is_rolled_back() => {
+                (Self::Idle, "the tree was rolled back".to_owned())
+            }
             (Some(ending), _)
                 if ending.cause == Cause::BreakerOpen
-                    && state.breaker.circuit() != Circuit::Open =>
+                    && state.checkout().breaker().circuit() != Circuit::Open =>
             {
                 let reason = "the circuit breaker halted the run, and has been reset since";
                 (Self::Ended(Outcome::Halted), reason.to_owned())
@@ -39,13 +42,17 @@ impl RunPhase {
                 Self::Ended(Outcome::Interrupted),
                 "Ralph was killed, or the machine went down".to_owned(),
             ),
-            _ if state.now.paused => (Self::Paused, "paused until `ralph resume`".to_owned()),
+            _ if state.session().is_paused() => {
+                (Self::Paused, "paused until `ralph resume`".to_owned())
+            }
             (None, Some(wait)) => (Self::Waiting, wait.detail.clone()),
-            _ if state.pending.is_some() => {
+            _ if state.checkout().active_call().is_some() => {
                 (Self::Running, format!("loop {} is under way", state.loops() + 1))
             }
-            _ if state.workers.is_empty() => (Self::Running, "between loops".to_owned()),
-            _ => (Self::Running, format!("{} at work", text::count(state.workers.len(), "worker"))),
+            _ if state.workers().is_empty() => (Self::Running, "between loops".to_owned()),
+            _ => {
+                (Self::Running, format!("{} at work", text::count(state.workers().len(), "worker")))
+            }
         }
     }
 
@@ -108,15 +115,15 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    fn of(state: &'a State, is_live: bool) -> Option<Self> {
-        let assignment = state.assignment()?;
-        let stage = match assignment.stage {
+    fn of(lane: &'a LaneState, is_live: bool) -> Option<Self> {
+        let assignment = lane.assignment()?;
+        let stage = match lane.phase().stage() {
             Stage::Preparing => "preparing",
             Stage::Working => "working",
             Stage::Passed(_) | Stage::Merging(..) | Stage::Landing(..) => "merging",
         };
-        let activity = if is_live { state.now.activity.as_deref() } else { None };
-        Some(Self { number: state.worker, tasks: &assignment.tasks, stage, activity })
+        let activity = if is_live { lane.activity().as_deref() } else { None };
+        Some(Self { number: lane.id().worker(), tasks: &assignment.tasks, stage, activity })
     }
 }
 
@@ -160,7 +167,7 @@ pub struct ExitStatus<'a> {
 }
 
 impl<'a> Status<'a> {
-    pub fn of(state: &'a State, held: bool, calls: Calls) -> Self {
+    pub fn of(state: &'a RunState, held: bool, calls: Calls) -> Self {
         let (phase, reason) = RunPhase::of(state, held);
         let is_live = phase.is_live();
         let transition = |t: &'a Transition| TransitionStatus {
@@ -169,46 +176,46 @@ impl<'a> Status<'a> {
             to: t.to.name(),
             reason: &t.reason,
         };
-        let under_way = if is_live { state.calls_under_way().count() as u32 } else { 0 };
-        let hat = state.pending.as_ref().and_then(|pending| pending.call.hat.as_deref());
-        let wait = if phase == RunPhase::Waiting { state.now.wait.as_ref() } else { None };
-        let gates = state.gates.iter().flat_map(|run| &run.results);
-        let (breaker, confidence) = (&state.breaker, &state.confidence);
+        let under_way = if is_live { state.active_calls().count() as u32 } else { 0 };
+        let hat = state.checkout().active_call().and_then(|active| active.call.hat.as_deref());
+        let wait = if phase == RunPhase::Waiting { state.session().wait().as_ref() } else { None };
+        let gates = state.checkout().gates().last().into_iter().flat_map(|run| &run.results);
+        let (breaker, confidence) = (state.checkout().breaker(), state.progress().confidence());
         Self {
             phase,
             state: phase.name(),
             reason,
-            run: state.number,
+            run: state.number(),
             loop_number: state.loops() + under_way,
             running: is_live,
             hat: if is_live { hat } else { None },
-            workers: state.with_workers().filter_map(|state| Worker::of(state, is_live)).collect(),
-            pid: is_live.then_some(state.now.start.pid),
-            activity: if is_live { state.now.activity.as_deref() } else { None },
+            workers: state.lanes().filter_map(|lane| Worker::of(lane, is_live)).collect(),
+            pid: is_live.then_some(state.start().pid),
+            activity: if is_live { state.checkout().activity().as_deref() } else { None },
             waiting_until: wait.map(|wait| clock::rfc3339(wait.until)),
-            tasks: Tasks { tally: state.plan.tally, dropped: &state.plan.dropped },
+            tasks: Tasks { tally: state.plan().tally, dropped: &state.plan().dropped },
             gates: gates
                 .map(|r| GateStatus { name: &r.gate.name, passed: r.failure.is_none() })
                 .collect(),
             circuit: CircuitStatus {
                 state: breaker.circuit().name(),
-                reason: breaker.history.last().map(|last| &*last.reason),
-                counts: breaker.counts,
-                history: breaker.history.iter().map(transition).collect(),
+                reason: breaker.history().last().map(|last| &*last.reason),
+                counts: *breaker.counts(),
+                history: breaker.history().iter().map(transition).collect(),
             },
             calls,
-            cost_usd: state.cost.dollars(),
-            calls_of_unknown_cost: state.unpriced_calls,
-            estimated_cost_usd: state.estimates.total.dollars(),
-            runtime_seconds: state.ran.as_secs(),
+            cost_usd: state.spend().cost().dollars(),
+            calls_of_unknown_cost: state.spend().unpriced_calls(),
+            estimated_cost_usd: state.spend().estimated().dollars(),
+            runtime_seconds: state.ran().as_secs(),
             confidence: confidence.score,
             exit: ExitStatus {
                 confidence: confidence.score,
                 threshold: THRESHOLD,
                 parts: &confidence.parts,
                 vetoes: &confidence.vetoes,
-                consecutive_done_signals: state.done_signals,
-                test_only_loops: state.test_only_loops,
+                consecutive_done_signals: state.checkout().recent().done_signals(),
+                test_only_loops: state.checkout().recent().test_only_loops(),
             },
         }
     }

@@ -73,8 +73,8 @@ fn two_stories_that_pass_alone_but_fail_together_never_turn_the_branch_red() {
         let files = project.git(&format!("ls-tree -r --name-only {commit}"));
         assert_eq!(files.matches("src/").count() == 2, files.contains("glue"), "{files}");
     }
-    // The last gate run wrote this in the checkout, where it could as well be the user's.
-    project.git("checkout gate.out");
+    // The gate's own output is in no commit.
+    assert_eq!(project.git("clean -f"), "Removing gate.out\n");
     assert_clean(&project, 2);
 }
 

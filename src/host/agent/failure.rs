@@ -111,12 +111,12 @@ impl Failure {
         match self.status {
             Some(403) => CallOutcome::LoggedOut(message),
             _ if logged_out.is_match(&message) => CallOutcome::LoggedOut(message),
-            Some(404) => CallOutcome::Refused(message),
-            _ if unknown_model.is_match(&message) => CallOutcome::Refused(message),
+            Some(404) => CallOutcome::CannotRun(message),
+            _ if unknown_model.is_match(&message) => CallOutcome::CannotRun(message),
             Some(408 | 429) => CallOutcome::Unavailable(message),
             None if outage.is_match(&message) => CallOutcome::Unavailable(message),
             _ if did_work || !self.is_api_error => CallOutcome::Failed(message),
-            _ if too_long.is_match(&message) => CallOutcome::Refused(message),
+            _ if too_long.is_match(&message) => CallOutcome::CannotRun(message),
             _ => CallOutcome::Unavailable(message),
         }
     }
@@ -128,7 +128,7 @@ pub fn without_result(output: &str, did_work: bool, end: ProcessExit) -> CallOut
         r"(?mi)^(?:error: (?:unexpected argument|invalid value)|unknown argument|cannot start |not inside a trusted).*"
     );
     if let Some(refusal) = refuses.find(output) {
-        return CallOutcome::Refused(text::one_line(refusal.as_str(), 400));
+        return CallOutcome::CannotRun(text::one_line(refusal.as_str(), 400));
     }
     // Only the last line is the CLI's own message; further up, anything may be quoted.
     let outcome =

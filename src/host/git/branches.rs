@@ -54,11 +54,6 @@ impl Repository {
         self.git.run(&["merge-base", "--is-ancestor", commit, "HEAD"]).is_ok()
     }
 
-    pub fn is_on_a_remote(&self, commit: &str) -> bool {
-        let args = ["for-each-ref", "--count=1", "--contains", commit, "refs/remotes"];
-        self.git.run(&args).is_ok_and(|found| !found.is_empty())
-    }
-
     /// The project's files that differ between two commits.
     pub fn changed(&self, from: &str, to: &str) -> Result<Vec<String>, GitError> {
         self.git.diff_tree(&["--relative", from, to])

@@ -14,7 +14,6 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -25,7 +24,6 @@ pub use masking::mask_secrets;
 pub use tree::{end_orphans, guard, own_all_children};
 
 use self::masking::OutputMask;
-use crate::host::platform::Interrupts;
 use crate::model::text::{self, HeadAndTail};
 
 /// The hidden first argument that makes any of our binaries a guardian.
@@ -274,19 +272,4 @@ pub async fn capture(
 
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()
-}
-
-/// Says whether a signal has asked Ralph to stop, also to code that is blocked and cannot await one.
-pub fn interrupted() -> io::Result<&'static AtomicBool> {
-    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-    static LISTENING: AtomicBool = AtomicBool::new(false);
-    if !LISTENING.swap(true, Ordering::SeqCst) {
-        let runtime = runtime()?;
-        let mut interrupts = runtime.block_on(async { Interrupts::listen() })?;
-        std::thread::spawn(move || {
-            runtime.block_on(interrupts.next());
-            INTERRUPTED.store(true, Ordering::SeqCst);
-        });
-    }
-    Ok(&INTERRUPTED)
 }

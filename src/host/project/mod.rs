@@ -62,6 +62,15 @@ impl Project {
         Ok(Self { root: dunce::canonicalize(folder).to("open", folder)? })
     }
 
+    /// Fails if the project's folder has been moved or deleted.
+    pub fn require_folder(&self) -> Result<(), Problem> {
+        if self.root.is_dir() {
+            return Ok(());
+        }
+        let cause = format!("the project's folder, {}, is gone", self.root.display());
+        Err(Problem::setup(cause, "Put it back to carry on"))
+    }
+
     pub fn inputs(&self, settings: &Settings) -> Result<Inputs, Problem> {
         let (wanted, goal) = (settings.prompt_file.as_deref(), settings.goal.clone());
         // Notepad adds this ending, and Explorer hides it.

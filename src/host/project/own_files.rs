@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::host::files::{Context, FileError, PARTIAL_PREFIX};
-use crate::host::platform;
+use crate::host::{clock, platform};
 use crate::model::text::HeadAndTail;
 
 /// As gitignore patterns. Only our own names: `logs/` may hold the user's files too.
@@ -147,4 +147,13 @@ impl Drop for LoopLog {
             let _ = file.write_all(self.overflow.text().as_bytes());
         }
     }
+}
+
+/// Returns an unused path for a call's log, relative to the project's root.
+pub fn loop_log_name(root: &Path, loop_number: u32) -> String {
+    let stem = format!("logs/loop_{loop_number}_{}", clock::for_file_name(clock::now()));
+    let mut names = (1..).map(|attempt| {
+        if attempt == 1 { format!("{stem}.log") } else { format!("{stem}_{attempt}.log") }
+    });
+    names.find(|name| !root.join(name).exists()).unwrap_or_default()
 }

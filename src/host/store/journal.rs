@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::lines::{Cursor, Format};
 use super::{Store, summary};
-use crate::engine::{Event, Record, State};
+use crate::engine::{Event, LaneId, Record, RunState};
 use crate::host::clock;
 use crate::host::files;
 use crate::model::problem::Problem;
@@ -17,7 +17,7 @@ const RUNS_KEPT: usize = 20;
 pub struct Journal {
     folder: PathBuf,
     cursor: Cursor,
-    pub state: State,
+    pub state: RunState,
 }
 
 impl Journal {
@@ -27,10 +27,10 @@ impl Journal {
         Ok(journal)
     }
 
-    /// The latest run in which the agent was called: one that did nothing has nothing to look back on.
-    pub fn last_with_calls(store: &Store) -> Result<State, Problem> {
+    /// Returns the latest run in which the agent was called. A run with no call has no checkpoints.
+    pub fn last_with_calls(store: &Store) -> Result<RunState, Problem> {
         for path in Self::unread(store).runs().iter().rev() {
-            let (mut state, mut called) = (State::default(), false);
+            let (mut state, mut called) = (RunState::default(), false);
             Cursor::at_start(path).read(&FORMAT, |record: Record| {
                 called |= matches!(record.event, Event::CallBegan(_));
                 state.apply(&record);
@@ -39,15 +39,15 @@ impl Journal {
                 return Ok(state);
             }
         }
-        Ok(State::default())
+        Ok(RunState::default())
     }
 
     pub fn unread(store: &Store) -> Self {
         let folder = store.path("runs");
-        Self { cursor: Cursor::at_start(&folder.join("none")), folder, state: State::default() }
+        Self { cursor: Cursor::at_start(&folder.join("none")), folder, state: RunState::default() }
     }
 
-    /// With all but the last loops taken from a summary, if there is one. Only for showing a run.
+    /// Begins from the cached summary of a long run, if there is one. This is only for showing a run.
     pub fn skimmed(store: &Store) -> Self {
         let unread = Self::unread(store);
         match unread.runs().pop().and_then(|latest| summary::read(&latest)) {
@@ -67,7 +67,7 @@ impl Journal {
 
     /// Reads what has been added, moving on to a newer run if one began. `each` sees every record
     /// with the state before it.
-    pub fn catch_up(&mut self, mut each: impl FnMut(&State, &Record)) -> Result<(), Problem> {
+    pub fn catch_up(&mut self, mut each: impl FnMut(&RunState, &Record)) -> Result<(), Problem> {
         if let Some(latest) = self.runs().pop().filter(|latest| *latest != self.cursor.path) {
             self.cursor = Cursor::at_start(&latest);
         }
@@ -78,10 +78,10 @@ impl Journal {
     }
 
     pub fn begin_run(&mut self, project: String, afresh: bool) -> Result<(), Problem> {
-        let number = self.state.number + 1;
-        let fact =
+        let number = self.state.number() + 1;
+        let event =
             Event::RunBegan { number, project, carried: self.state.carry_over(afresh).into() };
-        let record = Record::new(clock::now(), Duration::ZERO, fact);
+        let record = Record::new(clock::now(), Duration::ZERO, event);
         self.cursor = FORMAT.write(&self.folder.join(format!("{number:06}.jsonl")), &[&record])?;
         self.state.apply(&record);
         for old in self.runs().into_iter().rev().skip(RUNS_KEPT) {
@@ -93,16 +93,11 @@ impl Journal {
         Ok(())
     }
 
-    /// Writes the fact but does not yet apply it, so that it can be told against the state before it.
-    pub fn write(
-        &mut self,
-        worker: Option<u32>,
-        fact: Event,
-        ran: Duration,
-    ) -> Result<Record, Problem> {
-        // These are the facts that cannot be found again by looking, after a power cut.
+    /// Writes the event but does not apply it yet, so that it can be rendered against the earlier state.
+    pub fn write(&mut self, lane: LaneId, event: Event, ran: Duration) -> Result<Record, Problem> {
+        // After a power cut, these events could not be worked out again from the files.
         let durably = matches!(
-            fact,
+            event,
             Event::CallBegan(_)
                 | Event::Spent(_)
                 | Event::Note(_)
@@ -115,15 +110,15 @@ impl Journal {
                 | Event::HatsBeginAgain
                 | Event::Ended(_)
         );
-        let record = Record { worker, ..Record::new(clock::now(), ran, fact) };
+        let record = Record { lane, ..Record::new(clock::now(), ran, event) };
         self.cursor.upgrade(&FORMAT)?;
         self.cursor.append(&record, durably)?;
         Ok(record)
     }
 
-    /// Records a fact between starts, when the run's clock stands still.
-    pub fn record(&mut self, fact: Event) -> Result<(), Problem> {
-        let record = self.write(None, fact, self.state.ran)?;
+    /// Records an event between starts, when the run's clock stands still.
+    pub fn record(&mut self, event: Event) -> Result<(), Problem> {
+        let record = self.write(LaneId::CHECKOUT, event, self.state.ran())?;
         self.state.apply(&record);
         Ok(())
     }

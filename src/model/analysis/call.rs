@@ -24,7 +24,8 @@ pub enum CallOutcome {
     LoggedOut(String),
     NoCredit(String),
     /// The agent will not run as it is set up: an unknown model or flag, or a prompt too long.
-    Refused(String),
+    #[serde(rename = "refused")]
+    CannotRun(String),
 }
 
 impl CallOutcome {
@@ -35,7 +36,7 @@ impl CallOutcome {
             | Self::UsageLimit { message, .. }
             | Self::LoggedOut(message)
             | Self::NoCredit(message)
-            | Self::Refused(message) => Some(message),
+            | Self::CannotRun(message) => Some(message),
             Self::Answered | Self::TimedOut | Self::Interrupted | Self::OutOfBudget => None,
         }
     }

@@ -32,10 +32,10 @@ pub struct Fingerprint(u64);
 
 impl Fingerprint {
     pub fn after<'a>(self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
-        changes.into_iter().fold(self, |print, change| {
+        changes.into_iter().fold(self, |fingerprint, change| {
             let versions = change.old.iter().chain(&change.new);
-            versions.fold(print, |print, v| {
-                print.mixed_with(&format!("{}\0{}\0{}", change.path, v.id.0, v.mode))
+            versions.fold(fingerprint, |fingerprint, v| {
+                fingerprint.mixed_with(&format!("{}\0{}\0{}", change.path, v.id.0, v.mode))
             })
         })
     }
@@ -65,53 +65,49 @@ pub struct Work {
     pub removed: u64,
     pub binary_files: usize,
     pub only_tests: bool,
-    /// The tree as the agent left it, and as the gates then left it.
-    pub left: Fingerprint,
-    pub settled: Fingerprint,
+    #[serde(rename = "left")]
+    pub after_agent: Fingerprint,
+    #[serde(rename = "settled")]
+    pub after_gates: Fingerprint,
     pub new_gate_outputs: Vec<String>,
 }
 
-pub fn measure(
-    changes: &Changes,
-    from: Fingerprint,
-    seen: &HashSet<Fingerprint>,
-    gate_outputs: &HashSet<String>,
-) -> Work {
+/// Measures the changes from the tree `from`. The caller must still rule out a tree seen earlier.
+pub fn measure(changes: &Changes, from: Fingerprint, gate_outputs: &HashSet<String>) -> Work {
     let by_gates = changes.by_gates.unwrap_or_default();
     let gates_touched: HashSet<_> = by_gates.iter().map(|change| &change.path).collect();
-    // A gate's file that the agent changed and the gates then left alone is the agent's after all.
-    let is_gates = |path: &String| {
+    // A generated file counts as the agent's again if the agent changed it and the gates did not.
+    let is_generated = |path: &String| {
         let rewritten = changes.by_gates.is_none() || gates_touched.contains(path);
         changes.overwritten.contains(path) || (gate_outputs.contains(path) && rewritten)
     };
     let counted: Vec<_> =
-        changes.by_agent.iter().filter(|change| !is_gates(&change.path)).collect();
+        changes.by_agent.iter().filter(|change| !is_generated(&change.path)).collect();
     let counted_paths: HashSet<_> = counted.iter().map(|change| &change.path).collect();
-    let left = from.after(counted.iter().copied());
+    let after_agent = from.after(counted.iter().copied());
     let is_output =
         |change: &&Change| change.old.is_none() || changes.overwritten.contains(&change.path);
     let outputs = by_gates.iter().filter(is_output);
     // What a formatter makes of the agent's work is still that work. A change to another file is
-    // no progress, but it does make a different tree. Red gates are not run again to see whether
-    // they rewrite that file every time, so there it is passed over, or a circle would look new.
+    // no progress, but it does make a different tree. Red gates are not run again, so it is not
+    // known whether they generate that file. Counting it would make every tree look new.
     let makes_another_tree = |change: &&Change| {
         counted_paths.contains(&change.path)
             || (changes.gates_are_green
                 && !is_output(change)
                 && !gate_outputs.contains(&change.path))
     };
-    let settled = left.after(by_gates.iter().filter(makes_another_tree));
+    let after_gates = after_agent.after(by_gates.iter().filter(makes_another_tree));
     let lines = || counted.iter().filter_map(|change| change.lines);
-    let is_new = |print| print != from && !seen.contains(&print);
     Work {
-        progress: is_new(left) && is_new(settled),
+        progress: after_agent != from && after_gates != from,
         files: counted.len(),
         added: lines().map(|(added, _)| added).sum(),
         removed: lines().map(|(_, removed)| removed).sum(),
         binary_files: counted.len() - lines().count(),
         only_tests: !counted.is_empty() && counted.iter().all(|change| is_test_path(&change.path)),
-        left,
-        settled,
+        after_agent,
+        after_gates,
         new_gate_outputs: outputs
             .map(|change| change.path.clone())
             .filter(|path| !gate_outputs.contains(path))
@@ -119,7 +115,7 @@ pub fn measure(
     }
 }
 
-/// Whether a gate replaced the agent's edit, as a report does, or kept its words, as a formatter does.
+/// Whether a gate replaced what the agent wrote, as with a generated report. A formatter does not.
 pub fn overwrites(before: &str, by_agent: &str, by_gate: &str) -> bool {
     let [before, by_agent, by_gate] = [before, by_agent, by_gate]
         .map(|version| text::words(version).into_iter().collect::<HashSet<_>>());
@@ -127,7 +123,7 @@ pub fn overwrites(before: &str, by_agent: &str, by_gate: &str) -> bool {
         (by_agent.difference(&before).collect(), by_gate.difference(&by_agent).collect());
     added.iter().any(|word| !by_gate.contains(*word)) && !added_by_gate.is_empty() && {
         let kept = added.iter().filter(|word| by_gate.contains(**word)).count();
-        // A report keeps its own frame and renews only its figures.
+        // A generated report keeps its text, and changes only its numbers.
         kept * 2 <= added.len()
             || added_by_gate.iter().all(|word| word.contains(|c: char| c.is_ascii_digit()))
     }
@@ -145,7 +141,7 @@ mod tests {
 
     #[derive(Default)]
     struct Tree {
-        print: Fingerprint,
+        fingerprint: Fingerprint,
         seen: HashSet<Fingerprint>,
         outputs: HashSet<String>,
     }
@@ -158,11 +154,13 @@ mod tests {
                 overwritten: &BTreeSet::new(),
                 gates_are_green: false,
             };
-            let work = measure(&changes, self.print, &self.seen, &self.outputs);
-            self.seen.extend([self.print, work.left, work.settled]);
-            self.print = work.settled;
+            let work = measure(&changes, self.fingerprint, &self.outputs);
+            let is_new =
+                !self.seen.contains(&work.after_agent) && !self.seen.contains(&work.after_gates);
+            self.seen.extend([self.fingerprint, work.after_agent, work.after_gates]);
+            self.fingerprint = work.after_gates;
             self.outputs.extend(work.new_gate_outputs);
-            work.progress
+            work.progress && is_new
         }
     }
 

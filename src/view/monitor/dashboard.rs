@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::layout::{badge, fit, gauge, inset, put, wrap};
 use super::{loops, panels};
-use crate::engine::State;
+use crate::engine::LaneState;
 use crate::model::text;
 use crate::view::advice;
 use crate::view::history::RunView;
@@ -21,7 +21,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, view: &RunView, selected: Option<us
     let area = inset(area);
     let width = usize::from(area.width);
     let mut top = vec![title(view, width)];
-    if view.state.number == 0 {
+    if view.state.number() == 0 {
         top.push("There has been no run in this folder. Start one with `ralph-loop`.".into());
         return put(buffer, area, top);
     }
@@ -52,16 +52,16 @@ fn title(view: &RunView, width: usize) -> Line<'static> {
     let (state, status) = (view.state, view.status());
     let (tone, word) = view.headline();
     let mut line = Line::from(badge(&word.to_uppercase(), tone));
-    if state.number > 0 {
-        let cost = match (view.unpriced_calls(), state.cost.0) {
-            (0, _) => state.cost.to_string(),
+    if state.number() > 0 {
+        let cost = match (view.unpriced_calls(), state.spend().cost().0) {
+            (0, _) => state.spend().cost().to_string(),
             (_, 0) => "cost unknown".to_owned(),
-            _ => format!("at least {}", state.cost),
+            _ => format!("at least {}", state.spend().cost()),
         };
         let totals = format!("{}  {cost}", text::duration(view.ran()));
         let room = width.saturating_sub(line.width() + totals.len() + 2);
         let name =
-            format!("loop {}, run {}, {}", status.loop_number, state.number, view.project_name());
+            format!("loop {}, run {}, {}", status.loop_number, state.number(), view.project_name());
         line.push_span(format!(" {}", fit(&name, room)));
         line.push_span(format!("{totals:>0$}", width.saturating_sub(line.width())).bold());
     }
@@ -71,17 +71,18 @@ fn title(view: &RunView, width: usize) -> Line<'static> {
 /// Says why the run is in its phase. Takes at least two rows, so that the screen does not jump.
 fn reason(view: &RunView, width: usize) -> Vec<Line<'static>> {
     let (state, status) = (view.state, view.status());
-    let message = match (status.phase, &state.now.wait, state.breaker.history.last()) {
-        (RunPhase::Waiting, Some(wait), _) => {
-            let countdown = text::countdown(wait.until.since(view.now));
-            format!("Next call in {countdown}: {}", status.reason)
-        }
-        (RunPhase::Running, _, Some(warning)) if status.circuit.state == "HALF_OPEN" => {
-            format!("Close to halting: {}", warning.reason)
-        }
-        (RunPhase::Running, ..) => format!("Billed to {}", state.now.start.billing),
-        _ => status.reason,
-    };
+    let message =
+        match (status.phase, state.session().wait(), state.checkout().breaker().history().last()) {
+            (RunPhase::Waiting, Some(wait), _) => {
+                let countdown = text::countdown(wait.until.since(view.now));
+                format!("Next call in {countdown}: {}", status.reason)
+            }
+            (RunPhase::Running, _, Some(warning)) if status.circuit.state == "HALF_OPEN" => {
+                format!("Close to halting: {}", warning.reason)
+            }
+            (RunPhase::Running, ..) => format!("Billed to {}", state.start().billing),
+            _ => status.reason,
+        };
     let mut rows = wrap(&fit(&message, (width * 3).saturating_sub(20)), width);
     if status.phase.is_live()
         && let Some(notice) = &view.history.fresh_notice
@@ -93,7 +94,7 @@ fn reason(view: &RunView, width: usize) -> Vec<Line<'static>> {
 }
 
 fn tasks(view: &RunView, width: usize) -> Line<'static> {
-    let plan = &view.state.plan;
+    let plan = view.state.plan();
     let (done, total) = view.progress();
     if total == 0 {
         let none = if plan.tally.total == 0 { "none listed" } else { "none required" };
@@ -105,11 +106,11 @@ fn tasks(view: &RunView, width: usize) -> Line<'static> {
     if !plan.dropped.is_empty() {
         line.push_span(format!(", {} dropped", plan.dropped.len()).red());
     }
-    let parked = view.state.carried.stories.parked.len().min(plan.tally.open);
+    let parked = view.state.backlog().parked().len().min(plan.tally.open);
     if parked > 0 {
         line.push_span(format!(", {parked} parked").red());
     }
-    if !view.state.picks()
+    if !view.state.start().stories
         && let Some(next) = &plan.next
     {
         let room = width.saturating_sub(line.width() + 2);
@@ -130,7 +131,7 @@ fn now_or_next(view: &RunView, width: usize) -> Vec<Line<'static>> {
 }
 
 fn next_step(view: &RunView, room: usize) -> Vec<Line<'static>> {
-    let next = advice::next_step(view.state, view.phase(), view.state.ending.as_ref());
+    let next = advice::next_step(view.state, view.phase(), view.state.session().ending().as_ref());
     let lines = next.advice.lines().chain(next.command.lines());
     let mut rows: Vec<_> = lines.flat_map(|line| wrap(&text::one_line(line, 2000), room)).collect();
     if rows.len() > 5 {
@@ -144,35 +145,37 @@ fn next_step(view: &RunView, room: usize) -> Vec<Line<'static>> {
 /// Returns one row for each worker, or a single row if there are no workers.
 fn activity(view: &RunView, room: usize) -> Vec<Line<'static>> {
     let (state, workers) = (view.state, view.status().workers);
-    let row = |state: &State| {
-        let stage = workers.iter().find(|w| w.number == state.worker).map(|worker| worker.stage);
-        let doing = match (&state.pending, state.now.activity.as_deref(), stage) {
-            (Some(pending), activity, _) => format!(
+    let row = |lane: &LaneState| {
+        let stage =
+            workers.iter().find(|w| w.number == lane.id().worker()).map(|worker| worker.stage);
+        let doing = match (lane.active_call(), lane.activity().as_deref(), stage) {
+            (Some(active), activity, _) => format!(
                 "({}) {}{}",
-                text::duration(view.now.since(pending.began)),
-                pending.call.hat.as_ref().map(|hat| format!("{hat}: ")).unwrap_or_default(),
+                text::duration(view.now.since(active.began)),
+                active.call.hat.as_ref().map(|hat| format!("{hat}: ")).unwrap_or_default(),
                 activity.unwrap_or("starting")
             ),
             (None, Some(activity), _) => activity.to_owned(),
             (None, None, None | Some("working")) => "between loops".to_owned(),
             (None, None, Some(stage)) => stage.to_owned(),
         };
-        let story = state.assignment().map(|work| format!("[{}] ", work.ids())).unwrap_or_default();
-        let label = state.worker.map_or("Now".to_owned(), |number| format!("Now {number}"));
+        let story = lane.assignment().map(|work| format!("[{}] ", work.ids())).unwrap_or_default();
+        let label = lane.id().worker().map_or("Now".to_owned(), |number| format!("Now {number}"));
         labelled(&label, [fit(&(story + &doing), room).into()])
     };
-    if state.workers.is_empty() {
-        vec![row(state)]
+    if state.workers().is_empty() {
+        vec![row(state.checkout())]
     } else {
-        state.workers.values().map(row).collect()
+        state.workers().values().map(row).collect()
     }
 }
 
 fn gates(view: &RunView, width: usize) -> Line<'static> {
     let (state, room) = (view.state, width.saturating_sub(LABEL_WIDTH));
-    let mut results: Vec<_> = state.gates.iter().flat_map(|run| &run.results).collect();
+    let mut results: Vec<_> =
+        state.checkout().gates().last().into_iter().flat_map(|run| &run.results).collect();
     if results.is_empty() {
-        let names = text::list(state.now.start.gates.iter().map(|gate| &gate.name), usize::MAX);
+        let names = text::list(state.start().gates.iter().map(|gate| &gate.name), usize::MAX);
         let message = if names.is_empty() {
             "none, so nothing is tested".to_owned()
         } else {
@@ -181,7 +184,7 @@ fn gates(view: &RunView, width: usize) -> Line<'static> {
         return labelled("Gates", [fit(&message, room).into()]);
     }
     // If a gate is red, leave out the green gates, to make room for its error.
-    results.retain(|result| result.failure.is_some() == state.gates_red());
+    results.retain(|result| result.failure.is_some() == state.checkout().gates().are_red());
     let name_width = (room / results.len()).saturating_sub(8).max(12);
     let spans = results.iter().flat_map(|result| {
         let verdict = if result.failure.is_some() { "RED".red().bold() } else { "green".green() };
@@ -190,7 +193,13 @@ fn gates(view: &RunView, width: usize) -> Line<'static> {
     let mut line = labelled("Gates", spans);
     let room = width.saturating_sub(line.width());
     line.extend(
-        state.gates.iter().flat_map(|run| &run.error).map(|error| fit(&error.summary, room).dim()),
+        state
+            .checkout()
+            .gates()
+            .last()
+            .into_iter()
+            .flat_map(|run| &run.error)
+            .map(|error| fit(&error.summary, room).dim()),
     );
     line
 }

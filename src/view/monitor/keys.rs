@@ -255,9 +255,9 @@ pub fn draw_help(buffer: &mut Buffer, area: Rect, view: &RunView) {
         ("Breaker", "Loops in a row for each sign of being stuck. At the limit, the run halts."),
         ("Exit", "The run is complete when the score is enough and there is no veto."),
         ("", ""),
-        ("Agent", &render::agent_and_model(&view.state.now.start)),
-        ("Billed", &view.state.now.start.billing),
-        ("Project", &view.state.project),
+        ("Agent", &render::agent_and_model(view.state.start())),
+        ("Billed", &view.state.start().billing),
+        ("Project", view.state.project()),
     ];
     let room = usize::from(area.width).saturating_sub(10);
     let mut lines = Vec::new();

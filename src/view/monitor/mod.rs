@@ -18,7 +18,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use self::keys::{Action, Ui};
-use crate::engine::State;
+use crate::engine::RunState;
 use crate::host::project::Project;
 use crate::host::store::Store;
 use crate::model::problem::Problem;
@@ -101,7 +101,7 @@ impl Monitor<'_> {
     }
 
     /// Returns as much of a loop's patch as anyone would scroll through, or why there is none.
-    fn start_of_diff(&self, state: &State, call: &PastCall) -> String {
+    fn start_of_diff(&self, state: &RunState, call: &PastCall) -> String {
         const MAX_BYTES: u64 = 4 << 20;
         if !call.is_loop() {
             return "This call was cut short. Its changes are in the diff of the loop that finished \
@@ -128,7 +128,7 @@ impl Monitor<'_> {
 
 /// Draws the dashboard once, as plain text.
 pub fn snapshot(view: &RunView) -> String {
-    let height = 17 + view.history.calls.len().clamp(1, 20) + view.state.workers.len().min(100);
+    let height = 17 + view.history.calls.len().clamp(1, 20) + view.state.workers().len().min(100);
     let area = Rect::new(0, 0, 100, height as u16);
     let mut buffer = Buffer::empty(area);
     dashboard::draw(&mut buffer, area, view, None);

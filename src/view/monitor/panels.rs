@@ -38,7 +38,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, view: &RunView) {
 }
 
 fn limits(view: &RunView, width: u16) -> Vec<Line<'static>> {
-    let (limits, calls) = (&view.state.now.start.limits, view.status().calls);
+    let (limits, calls) = (&view.state.start().limits, view.status().calls);
     let room = usize::from(width).saturating_sub(22).max(3);
     let row = |name: &str, reading: Option<(f64, String)>, otherwise: &str| {
         let mut line = Line::from(format!("{name:<11}"));
@@ -63,8 +63,9 @@ fn limits(view: &RunView, width: u16) -> Vec<Line<'static>> {
         let known = current.find(|allowance| allowance.name == name);
         known.map(|allowance| (allowance.percent / 100.0, format!("{:.0}%", allowance.percent)))
     };
-    let budget =
-        limits.cost.map(|max| (view.state.cost.dollars() / max.dollars(), format!("of {max}")));
+    let budget = limits
+        .cost
+        .map(|max| (view.state.spend().cost().dollars() / max.dollars(), format!("of {max}")));
     vec![
         rule(vec!["Limits".bold()], width),
         row("hour", calls_of(calls.last_hour, limits.per_hour), ""),
@@ -76,8 +77,8 @@ fn limits(view: &RunView, width: u16) -> Vec<Line<'static>> {
 }
 
 fn breaker(view: &RunView, width: u16) -> Vec<Line<'static>> {
-    let breaker = &view.state.breaker;
-    let Some(thresholds) = view.state.now.start.limits.breaker else {
+    let breaker = view.state.checkout().breaker();
+    let Some(thresholds) = view.state.start().limits.breaker else {
         return vec![rule(vec!["Breaker".bold(), " off".into()], width)];
     };
     let state = match breaker.circuit() {
@@ -91,7 +92,8 @@ fn breaker(view: &RunView, width: u16) -> Vec<Line<'static>> {
         let line = Line::from(format!("{name:<name_width$}{figure}"));
         if count == 0 { line.dim() } else { line.bold() }
     };
-    let mut counters: Vec<_> = breaker.counts.named().into_iter().zip(thresholds.named()).collect();
+    let mut counters: Vec<_> =
+        breaker.counts().named().into_iter().zip(thresholds.named()).collect();
     // The panel is one row short, so leave out the last counter that is zero.
     counters.remove(counters.iter().rposition(|((_, count), _)| *count == 0).unwrap_or(0));
     let counters = counters.into_iter().map(counter);
@@ -99,7 +101,7 @@ fn breaker(view: &RunView, width: u16) -> Vec<Line<'static>> {
 }
 
 fn exit(view: &RunView, width: u16) -> Vec<Line<'static>> {
-    let confidence = &view.state.confidence;
+    let confidence = view.state.progress().confidence();
     let room = usize::from(width).saturating_sub(5);
     let vetoes = confidence.vetoes.iter();
     let vetoes = vetoes.map(|veto| Line::from(vec!["veto ".red(), fit(veto, room).into()]));

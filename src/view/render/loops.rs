@@ -1,51 +1,51 @@
 //! The line that sums a loop up, and the details under it.
 
 use super::{Line, Tone, gate_error, gates, handover, hat};
-use crate::engine::{LoopResult, Record, State};
+use crate::engine::{LaneState, LoopResult, Phase, Record};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::text::{self, count, duration};
 
-pub fn finished(state: &State, result: &LoopResult, record: &Record) -> Vec<Line> {
-    let Some(pending) = &state.pending else { return Vec::new() };
-    let number = pending.call.loop_number;
-    let Some(report) = pending.end.as_ref().map(|end| &end.report) else { return Vec::new() };
+pub fn finished(lane: &LaneState, result: &LoopResult, record: &Record) -> Vec<Line> {
+    let Phase::Called(active, end) = lane.phase() else { return Vec::new() };
+    let number = active.call.loop_number;
+    let report = &end.report;
     let (work, tally) = (&result.work, result.plan.tally);
     let files = match (work.files, work.progress) {
         (0, _) => "no change".to_owned(),
         (files, true) => format!("{} +{} -{}", count(files, "file"), work.added, work.removed),
         (files, false) => format!("{} back to an earlier state", count(files, "file")),
     };
-    let cost = match (pending.cost, report.input_tokens.zip(report.output_tokens)) {
+    let cost = match (active.cost, report.input_tokens.zip(report.output_tokens)) {
         (Some(cost), _) => cost.to_string(),
         (None, Some((input, output))) => format!("cost unknown, {input} tokens in, {output} out"),
         (None, None) => "cost unknown".to_owned(),
     };
-    let Some(verdict) = &result.verdict else {
+    let Some(loop_counts) = &result.counts else {
         let text = format!("Loop {number} was cut short, and does not count: {files} | {cost}");
         return vec![Line::plain(text)];
     };
-    let ran_gates = if state.now.gates_fresh { state.gates.as_ref() } else { None };
+    let ran_gates = lane.gates().fresh();
     let mut parts = vec![files];
-    if tally.total > 0 && state.worker.is_none() {
+    if tally.total > 0 && lane.id().is_checkout() {
         parts.push(format!("tasks {}/{}", tally.done, tally.total));
     }
-    let took = duration(record.at.since(pending.began));
+    let took = duration(record.at.since(active.began));
     parts.extend([ran_gates.map_or("gates not run".to_owned(), gates), cost, took]);
     let handed_over = result.turn.as_ref().is_some_and(|turn| turn.refusal.is_none());
     let is_good = (work.progress || handed_over)
-        && !state.gates_red()
+        && !lane.gates().are_red()
         && report.outcome == CallOutcome::Answered;
     let mut lines = vec![Line::new(
         if is_good { Tone::Good } else { Tone::Warning },
-        format!("Loop {number}{}: {}", hat(&pending.call), parts.join(" | ")),
+        format!("Loop {number}{}: {}", hat(&active.call), parts.join(" | ")),
     )];
 
-    lines.extend(details(state, report, result));
+    lines.extend(details(lane, report, result));
     lines.extend(ran_gates.map(gate_error).unwrap_or_default());
-    let counts = verdict.breaker.counts.named().map(|(name, count)| format!("{name} {count}"));
+    let counts = loop_counts.breaker.counts.named().map(|(name, count)| format!("{name} {count}"));
     let counts = counts.join(", ");
     let tokens = report.output_tokens.map_or("unknown".to_owned(), |tokens| tokens.to_string());
-    let (signals, test_only) = (verdict.done_signals, verdict.test_only_loops);
+    let (signals, test_only) = (loop_counts.done_signals, loop_counts.test_only_loops);
     lines.push(Line::new(
         Tone::Debug,
         format!(
@@ -58,7 +58,7 @@ pub fn finished(state: &State, result: &LoopResult, record: &Record) -> Vec<Line
 }
 
 /// Returns a line for each other notable thing that happened in a loop.
-fn details(state: &State, report: &CallReport, result: &LoopResult) -> Vec<Line> {
+fn details(lane: &LaneState, report: &CallReport, result: &LoopResult) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut detail = |text: String| lines.push(Line::plain(format!("  {text}")));
     let closed = if result.closed_without_change { "closed without a change" } else { "closed" };
@@ -83,7 +83,7 @@ fn details(state: &State, report: &CallReport, result: &LoopResult) -> Vec<Line>
     for denial in report.denials.iter().take(3) {
         detail(format!("denied: {}. {}", text::cut(&denial.action, 80), denial.remedy()));
     }
-    match result.turn.as_ref().map(|turn| (&turn.refusal, &turn.event)) {
+    match result.turn.as_ref().map(|turn| (&turn.refusal, &turn.handover)) {
         Some((Some(refusal), _)) => detail(format!("refused: {refusal}")),
         Some((None, Some(event))) => {
             detail(format!("handed over: {}", handover(&event.topic, &event.payload)))
@@ -94,10 +94,10 @@ fn details(state: &State, report: &CallReport, result: &LoopResult) -> Vec<Line>
         detail("the agent says that the story is done, but a gate is red".to_owned());
     }
     if report.claim.says_done()
-        && state.assignment().is_none()
-        && (result.plan.tally.open > 0 || state.gates_red() || !result.plan.dropped.is_empty())
+        && lane.assignment().is_none()
+        && (result.plan.tally.open > 0 || lane.gates().are_red() || !result.plan.dropped.is_empty())
     {
-        let obstacle = if state.gates_red() { "a gate is red" } else { "tasks are open" };
+        let obstacle = if lane.gates().are_red() { "a gate is red" } else { "tasks are open" };
         detail(format!("the agent says that it is done, but {obstacle}"));
     }
     if !result.lost_tests.is_empty() {
@@ -108,7 +108,7 @@ fn details(state: &State, report: &CallReport, result: &LoopResult) -> Vec<Line>
         let reason = report.claim.recommendation.as_deref().unwrap_or("it does not say why");
         detail(format!("the agent is blocked: {reason}"));
     }
-    if report.claim.unreadable_block && state.assignment().is_none() {
+    if report.claim.unreadable_block && lane.assignment().is_none() {
         detail("its status block had no readable EXIT_SIGNAL".to_owned());
     }
     lines

@@ -6,11 +6,16 @@ mod stories;
 
 pub use run::{agent_and_model, headline, totals};
 
+use std::time::Duration;
+
 use crate::engine::breaker::{Circuit, Transition};
 use crate::engine::completion::{Part, THRESHOLD};
-use crate::engine::{Call, Event, GateRun, Record, State, WaitReason};
+use crate::engine::{
+    Call, Event, GateRun, LaneId, LaneState, Phase, Record, RunState, Wait, WaitReason,
+};
 use crate::host::clock;
 use crate::model::text;
+use crate::model::units::Timestamp;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
@@ -40,10 +45,14 @@ impl Line {
         Self::new(Tone::Plain, text)
     }
 
+    pub fn note(text: impl std::fmt::Display) -> Self {
+        Self::new(Tone::Warning, format!("Note: {text}"))
+    }
+
     /// Prefixes the line with a worker's story ids, since the lines of several workers interleave.
-    pub fn for_worker(self, state: &State) -> Self {
-        match state.assignment() {
-            Some(assignment) if state.worker.is_some() => {
+    pub fn for_worker(self, lane: &LaneState) -> Self {
+        match lane.assignment() {
+            Some(assignment) if lane.id() != LaneId::CHECKOUT => {
                 Self::new(self.tone, format!("[{}] {}", assignment.ids(), self.text))
             }
             _ => self,
@@ -59,17 +68,46 @@ pub trait Reporter: Send {
 }
 
 /// Returns the lines to show for a record. `state` is the run as it was before the record.
-pub fn render(state: &State, record: &Record) -> Vec<Line> {
-    let state = state.of_worker(record.worker);
-    lines(state, record).into_iter().map(|line| line.for_worker(state)).collect()
+pub fn render(state: &RunState, record: &Record) -> Vec<Line> {
+    let lane = state.lane(record.lane);
+    lines(state, lane, record).into_iter().map(|line| line.for_worker(lane)).collect()
 }
 
-fn lines(state: &State, record: &Record) -> Vec<Line> {
+/// The terminal's status line while a call, a gate or workers run. `activity` is the checkout's,
+/// with how long it has lasted.
+pub fn job_status(
+    state: &RunState,
+    activity: Option<(&str, Duration)>,
+    busy_workers: usize,
+    now: Timestamp,
+) -> Option<String> {
+    if let Phase::Calling(active) = state.checkout().phase() {
+        let (took, doing) =
+            (text::duration(now.since(active.began)), activity.map_or("starting", |it| it.0));
+        return Some(format!("Loop {}, {took}: {doing}", active.call.loop_number));
+    }
+    if let Some((activity, took)) = activity
+        && let Some(gate) = activity.strip_prefix("gate: ")
+    {
+        return Some(format!("Gate, {}: {gate}", text::duration(took)));
+    }
+    let describe = |lane: &LaneState| {
+        Some(format!("{}: {}", lane.assignment()?.ids(), lane.activity().as_ref()?))
+    };
+    let activities = text::list(state.workers().values().filter_map(describe), usize::MAX);
+    (busy_workers > 0).then(|| format!("{}; {activities}", text::count(busy_workers, "worker")))
+}
+
+pub fn wait_status(wait: &Wait, left: Duration) -> String {
+    format!("Next call in {}: {}", text::countdown(left), wait.detail)
+}
+
+fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
     let one = |tone, text: String| vec![Line::new(tone, text)];
     match &record.event {
         Event::Started(start) => run::banner(state, start),
         Event::CallBegan(call) => {
-            let task = match (state.assignment(), &state.plan.next) {
+            let task = match (lane.assignment(), &state.plan().next) {
                 (Some(assignment), _) => format!(": {}", stories::labels(&assignment.tasks)),
                 (None, Some(next)) => format!(", next task: {}", text::cut(next, 80)),
                 (None, None) => String::new(),
@@ -78,8 +116,8 @@ fn lines(state: &State, record: &Record) -> Vec<Line> {
             let log = format!("  output goes to {}", call.log);
             vec![Line::new(Tone::Activity, title), Line::new(Tone::Debug, log)]
         }
-        Event::Settled(result) => loops::finished(state, result, record),
-        Event::GatesRan(run) if state.pending.is_none() && !run.results.is_empty() => {
+        Event::Evaluated(result) => loops::finished(lane, result, record),
+        Event::GatesRan(run) if lane.active_call().is_none() && !run.results.is_empty() => {
             let tone = if run.is_red() { Tone::Warning } else { Tone::Plain };
             [one(tone, format!("Checked: {}", gates(run))), gate_error(run)].concat()
         }
@@ -112,9 +150,9 @@ fn lines(state: &State, record: &Record) -> Vec<Line> {
             Tone::Plain,
             format!("Your note goes into the next prompt: {}", text::one_line(note, 100)),
         ),
-        Event::Notice(notice) => one(Tone::Warning, format!("Note: {notice}")),
+        Event::Notice(notice) => vec![Line::note(notice)],
         Event::Ended(ending) => run::ended(state, ending, record),
-        event => stories::lines(state, event),
+        event => stories::lines(lane, event),
     }
 }
 

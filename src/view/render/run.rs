@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use super::{Line, Tone};
-use crate::engine::{Ending, Outcome, Record, Start, State};
+use crate::engine::{Ending, Outcome, Record, RunState, Start};
 use crate::model::text::{self, count, duration};
 use crate::model::units::Usd;
 use crate::view::advice;
 use crate::view::status::RunPhase;
 
-pub fn banner(state: &State, start: &Start) -> Vec<Line> {
+pub fn banner(state: &RunState, start: &Start) -> Vec<Line> {
     let limits = &start.limits;
-    let mut title = format!("Ralph, run {} in {}", state.number, state.project);
-    if state.now.start.pid != 0 {
-        title += &format!(", carried on after {}", totals(state, state.ran));
+    let mut title = format!("Ralph, run {} in {}", state.number(), state.project());
+    if state.start().pid != 0 {
+        title += &format!(", carried on after {}", totals(state, state.ran()));
     }
     let plan = match (&start.plan_file, start.tasks) {
         (None, _) if !start.hats.is_empty() => {
@@ -82,17 +82,22 @@ pub fn headline(phase: RunPhase) -> (Tone, &'static str) {
     }
 }
 
-pub fn ended(state: &State, ending: &Ending, record: &Record) -> Vec<Line> {
+pub fn ended(state: &RunState, ending: &Ending, record: &Record) -> Vec<Line> {
     let phase = RunPhase::Ended(ending.cause.outcome());
     let (tone, word) = headline(phase);
     let mut lines = vec![
         Line::new(tone, format!("\n{word}: {}", ending.reason)),
         Line::plain(format!("Total: {}", totals(state, record.ran()))),
     ];
-    if !state.confidence.vetoes.is_empty() && phase != RunPhase::Ended(Outcome::Complete) {
-        lines.push(Line::plain(format!("Left: {}", state.confidence.vetoes.join("; "))));
+    if !state.progress().confidence().vetoes.is_empty()
+        && phase != RunPhase::Ended(Outcome::Complete)
+    {
+        lines.push(Line::plain(format!(
+            "Left: {}",
+            state.progress().confidence().vetoes.join("; ")
+        )));
     }
-    if let Some(note) = state.carried.notes.first() {
+    if let Some(note) = state.checkout().notes().first() {
         let note = text::one_line(note, 60);
         let warning = format!("Your note was not delivered, and waits for the next call: {note}");
         lines.push(Line::new(Tone::Warning, warning));
@@ -103,13 +108,13 @@ pub fn ended(state: &State, ending: &Ending, record: &Record) -> Vec<Line> {
 }
 
 /// Returns the run's totals, such as "3 loops, 4m 10s, $1.25".
-pub fn totals(state: &State, ran: Duration) -> String {
-    let cost = match (state.cost, state.unpriced_calls) {
+pub fn totals(state: &RunState, ran: Duration) -> String {
+    let cost = match (state.spend().cost(), state.spend().unpriced_calls()) {
         (cost, 0) => cost.to_string(),
         (Usd(0), calls) => format!("{} of unknown cost", count(calls, "call")),
         (cost, calls) => format!("{cost} and {} of unknown cost", count(calls, "call")),
     };
-    let estimate = match state.estimates.total {
+    let estimate = match state.spend().estimated() {
         Usd(0) => String::new(),
         total => format!(" (an estimated {total})"),
     };

@@ -1,7 +1,7 @@
 //! The lines for events about stories: merged, parked, skipped or retried.
 
 use super::{Line, Tone};
-use crate::engine::{Event, Release, Stage, State};
+use crate::engine::{Event, LaneState, Phase, Release, Stage};
 use crate::model::plan::TaskRef;
 use crate::model::text;
 
@@ -9,16 +9,15 @@ pub fn labels(tasks: &[TaskRef]) -> String {
     text::list(tasks.iter().map(|task| text::cut(&task.label(), 80)), 5)
 }
 
-pub fn lines(state: &State, event: &Event) -> Vec<Line> {
-    let assigned = state.assignment().map(|work| labels(&work.tasks)).unwrap_or_default();
+pub fn lines(lane: &LaneState, event: &Event) -> Vec<Line> {
+    let assigned = lane.assignment().map(|work| labels(&work.tasks)).unwrap_or_default();
     let (tone, message) = match event {
         Event::Rebased { conflicts, .. } if !conflicts.is_empty() => (
             Tone::Warning,
             format!("A merge conflict in {} goes back to the agent", text::list(conflicts, 5)),
         ),
         Event::Staged(Stage::Working)
-            if state.gates_red()
-                && state.assignment().is_some_and(|work| work.stage != Stage::Preparing) =>
+            if lane.gates().are_red() && !matches!(lane.phase(), Phase::Preparing) =>
         {
             (Tone::Warning, "It is not green when merged, and goes back to the agent".to_owned())
         }
@@ -26,7 +25,7 @@ pub fn lines(state: &State, event: &Event) -> Vec<Line> {
             Tone::Good,
             format!(
                 "Merged {} as {} | tasks {}/{}",
-                labels(&merge.passing.tasks),
+                labels(&merge.passed.tasks),
                 text::list(merge.commits.iter().map(|commit| &commit.id), 1),
                 merge.plan.tally.done,
                 merge.plan.tally.total

@@ -8,18 +8,18 @@ use crate::engine::*;
 use crate::host::clock;
 use crate::model::analysis::call::{Allowance, CallOutcome, CallReport, Denial};
 use crate::model::analysis::error::Signature;
-use crate::model::analysis::progress::Work;
+use crate::model::analysis::progress::{Fingerprint, Work};
 use crate::model::analysis::test_files::LostTests;
 use crate::model::plan::Plan;
 use crate::model::settings::{Gate, Settings};
-use crate::model::units::{ContentId, Timestamp, Usd};
+use crate::model::units::{Timestamp, Usd};
 use crate::testing;
 use crate::view::history::{CallHistory, RunView};
 
 const BEGAN: Timestamp = Timestamp(1_798_236_000_000);
 
 pub struct Fixture {
-    state: State,
+    state: RunState,
     history: CallHistory,
     usage: Usage,
     settings: Settings,
@@ -187,7 +187,7 @@ impl Fixture {
         };
         let settings = testing::settings("{max_cost_usd: 20, max_calls_per_hour: 10}");
         let mut run = Self {
-            state: State::default(),
+            state: RunState::default(),
             history: CallHistory::default(),
             usage,
             settings,
@@ -214,7 +214,11 @@ impl Fixture {
     }
 
     fn end(mut self, reason: &str) -> Self {
-        self.record(Event::Circuit(self.state.breaker.transition(Circuit::Open, reason, self.now)));
+        self.record(Event::Circuit(self.state.checkout().breaker().transition(
+            Circuit::Open,
+            reason,
+            self.now,
+        )));
         let reason = format!("the circuit breaker is open: {reason}");
         self.record(Event::Ended(Ending::new(Cause::BreakerOpen, reason)));
         Self { held: false, ..self }
@@ -243,31 +247,25 @@ impl Fixture {
                 tree: None,
             }));
         }
+        let tree = Fingerprint::default().mixed_with(&self.now.0.to_string());
         let work = Work {
             progress: fake.lines > 0,
             files: fake.lines.div_ceil(50) as usize,
             added: fake.lines,
             removed: fake.lines / 7,
+            after_agent: tree,
+            after_gates: tree,
             ..Work::default()
         };
-        let observation = Observation {
-            report: &fake.report,
-            work,
-            tree: ContentId::default(),
-            plan_before: &before,
-            plan_after: &self.plan(),
-            plan_copy: None,
-            turn: None,
-            changed_files: false,
-        };
-        let commits = (fake.lines > 0 && fake.red.is_none())
-            .then(|| Commit { id: format!("c0ffee{loop_number}"), subject: "Work".to_owned() });
-        let result = LoopResult {
-            lost_tests: fake.lost_tests,
-            commits: commits.into_iter().collect(),
-            ..settle(&self.state, &self.settings, observation)
-        };
-        self.record(Event::Settled(Box::new(result)));
+        let mut evidence = Evidence { work, lost_tests: fake.lost_tests, ..Evidence::default() };
+        if fake.lines > 0 && fake.red.is_none() {
+            evidence
+                .commits
+                .push(Commit { id: format!("c0ffee{loop_number}"), subject: "Work".to_owned() });
+        }
+        let lane = self.state.checkout();
+        let result = evaluate(&self.state, lane, &self.settings, evidence, &before, &self.plan());
+        self.record(Event::Evaluated(Box::new(result)));
         self.record(Event::Assessed(completion::assess(&self.state, &self.settings)));
     }
 

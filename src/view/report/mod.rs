@@ -27,8 +27,11 @@ pub fn write(project: &Project, store: &Store) -> Result<String, Problem> {
     let follower = Follower::open(store)?;
     let view = follower.view();
     let report = Report::of(&view, &follower.plan());
-    let stem =
-        format!("{REPORTS}/{}_run-{}", clock::for_file_name(view.history.began), view.state.number);
+    let stem = format!(
+        "{REPORTS}/{}_run-{}",
+        clock::for_file_name(view.history.began),
+        view.state.number()
+    );
     drop(follower);
     let folder = ProjectFolder(&project.root);
     folder.replace(&format!("{stem}.md"), markdown(&report).as_bytes(), Access::Private)?;

@@ -232,8 +232,8 @@ pub fn waits(view: &RunView) -> Vec<WaitRow> {
         Some(WaitReason::Cooldown) => "breaker cooldown",
     };
     let waits = &view.history.waits;
-    let is_waiting =
-        view.phase().is_live() && (view.state.now.wait.is_some() || view.state.now.paused);
+    let is_waiting = view.phase().is_live()
+        && (view.state.session().wait().is_some() || view.state.session().is_paused());
     let rows = waits.iter().enumerate().map(|(index, wait)| {
         let is_ongoing = is_waiting && index + 1 == waits.len();
         let took = if is_ongoing { view.now.since(wait.began) } else { wait.took };

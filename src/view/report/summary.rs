@@ -68,7 +68,7 @@ impl Report {
         for call in calls {
             let result = &call.result;
             let row = |title: &String, what| SuspectTask::of(call, title, what);
-            for title in result.newly_dropped.iter().filter(|t| state.plan.dropped.contains(t)) {
+            for title in result.newly_dropped.iter().filter(|t| state.plan().dropped.contains(t)) {
                 let moved = result.made_optional.contains(title);
                 let what =
                     if moved { "moved under an optional heading" } else { "deleted while open" };
@@ -83,24 +83,32 @@ impl Report {
         let latest = if status.phase.is_live() { view.now } else { view.history.latest };
         Self {
             state: status.state,
-            next: advice::next_step(state, status.phase, state.ending.as_ref()).without_secrets(),
+            next: advice::next_step(state, status.phase, state.session().ending().as_ref())
+                .without_secrets(),
             reason: status.reason,
-            project: state.project.clone(),
-            run: state.number,
+            project: state.project().clone(),
+            run: state.number(),
             began: clock::rfc3339(view.history.began),
             runtime_seconds: view.ran().as_secs(),
             loops: state.loops(),
             cost_usd: status.cost_usd,
             calls_of_unknown_cost: view.unpriced_calls(),
             estimated_cost_usd: status.estimated_cost_usd,
-            billing: state.now.start.billing.clone(),
-            task_counts: state.plan.tally,
+            billing: state.start().billing.clone(),
+            task_counts: state.plan().tally,
             progress_text: view.progress_text(),
             tasks: tasks::rows(view, plan),
-            parked: state.carried.stories.parked_in(plan).cloned().collect(),
+            parked: state.backlog().parked_in(plan).cloned().collect(),
             learnings: view.history.passed.iter().flat_map(Learning::all_of).collect(),
             browser_checks: view.history.passed.iter().filter_map(BrowserCheck::of).collect(),
-            red_gates: state.gates.iter().flat_map(|run| run.failures()).map(RedGate::of).collect(),
+            red_gates: state
+                .checkout()
+                .gates()
+                .last()
+                .into_iter()
+                .flat_map(|run| run.failures())
+                .map(RedGate::of)
+                .collect(),
             dropped,
             closed_without_change: unchanged,
             deleted_as_finished: deleted,

@@ -8,12 +8,15 @@ use crate::model::text;
 use crate::view::history::{PastCall, RunView};
 
 pub fn rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
-    let mut rows =
-        if view.state.picks() { story_rows(view, plan) } else { checklist_rows(view, plan) };
-    for pending in view.state.calls_under_way() {
-        let Some(cost) = pending.cost else { continue };
+    let mut rows = if view.state.start().stories {
+        story_rows(view, plan)
+    } else {
+        checklist_rows(view, plan)
+    };
+    for active in view.state.active_calls() {
+        let Some(cost) = active.cost else { continue };
         let row = without_calls("The last call, which has not been judged yet", "no task");
-        let loops = vec![pending.call.loop_number];
+        let loops = vec![active.call.loop_number];
         rows.push(TaskRow { loops, cost_usd: cost.dollars(), ..row });
     }
     rows
@@ -43,7 +46,7 @@ fn story_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
         let state = match task.done {
             true if row.is_some() => "done",
             true => "done before",
-            false if view.state.carried.stories.is_parked(&task.reference()) => "parked",
+            false if view.state.backlog().is_parked(&task.reference()) => "parked",
             false => "open",
         };
         rows.push(TaskRow { title: task.reference().label(), state, ..row.unwrap_or_default() });
@@ -86,7 +89,7 @@ fn checklist_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
         }
     }
     let rest = plan.tasks.iter().filter(|task| {
-        unlisted[&*task.title].contains(task) && !view.state.plan.dropped.contains(&task.title)
+        unlisted[&*task.title].contains(task) && !view.state.plan().dropped.contains(&task.title)
     });
     // If more are done than at the start, some are tasks above under new titles. We cannot tell which.
     let done_before = view.history.done_at_start.unwrap_or(0);
@@ -103,7 +106,7 @@ fn checklist_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
             (false, false) => without_calls(&task.title, "optional"),
         });
     }
-    rows.extend(view.state.plan.dropped.iter().map(|title| without_calls(title, "dropped")));
+    rows.extend(view.state.plan().dropped.iter().map(|title| without_calls(title, "dropped")));
     if !trailing_calls.is_empty() {
         rows.push(TaskRow::of("Work that closed no task", "no task", trailing_calls, 1));
     }

@@ -55,7 +55,7 @@ impl Failure {
         let message = self.message.clone();
         match &*self.terminal_reason {
             "budget_exhausted" => return CallOutcome::OutOfBudget,
-            "prompt_too_long" if !self.did_work => return CallOutcome::Refused(message),
+            "prompt_too_long" if !self.did_work => return CallOutcome::CannotRun(message),
             "api_error" | "" if !self.declined_by_model => {}
             _ => return CallOutcome::Failed(message),
         }
@@ -102,7 +102,7 @@ impl Failure {
         match self.status {
             _ if self.is(&LOGIN_ERRORS) => CallOutcome::LoggedOut(message),
             Some(403) => CallOutcome::LoggedOut(message),
-            Some(404) => CallOutcome::Refused(message),
+            Some(404) => CallOutcome::CannotRun(message),
             Some(408 | 429) => CallOutcome::Unavailable(message),
             None if says(logged_out) => CallOutcome::LoggedOut(message),
             None if is_outage => CallOutcome::Unavailable(message),
@@ -123,7 +123,7 @@ pub fn without_result(output: &str, exit_code: i32, did_work: bool, now: Timesta
         r"(?m)^(?:error: unknown option|error: option |cannot start |Error: piped stdin|--dangerously-skip-permissions cannot).*"
     );
     if let Some(refusal) = refuses.find(output) {
-        return CallOutcome::Refused(text::one_line(refusal.as_str(), 400));
+        return CallOutcome::CannotRun(text::one_line(refusal.as_str(), 400));
     }
     // Only a short output is the CLI's own message; in a crash dump anything may be quoted.
     if exit_code != 0 && output.lines().count() <= 3 {

@@ -51,7 +51,7 @@ fn each_recorded_call_gets_the_right_outcome() {
         ),
         ("LoggedOut", "not-logged-in http-401 http-401-oauth bedrock-no-credentials"),
         ("NoCredit", "credit-balance"),
-        ("Refused", "model-not-found prompt-too-long"),
+        ("CannotRun", "model-not-found prompt-too-long"),
         ("OutOfBudget", "max-budget"),
         ("Failed", "refusal max-turns permission-auto sigint-mid-tool sigterm-mid-tool"),
     ] {
@@ -75,7 +75,7 @@ fn a_cli_that_will_not_start_is_not_retried() {
     for case in ["unknown-flag", "skip-permissions-as-root", "prompt-11mb"] {
         let mut reader = reader();
         reader.stderr(&recording(&format!("{case}.stderr")));
-        assert_eq!(kind(&reader.report(END, None).outcome), "Refused", "{case}");
+        assert_eq!(kind(&reader.report(END, None).outcome), "CannotRun", "{case}");
     }
 }
 

@@ -1,0 +1,202 @@
+//! The agents that a start may call, each with its own account and limits, and the choice among them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use governor::clock::{Clock, MonotonicClock};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+
+use super::recorder::Recorder;
+use crate::engine::{Event, LaneId};
+use crate::host::agent::{Account, Agent};
+use crate::host::clock;
+use crate::host::process::ProcessScope;
+use crate::host::project::Inputs;
+use crate::host::store::Store;
+use crate::host::store::ledger::Ledger;
+use crate::model::analysis::call::CallOutcome;
+use crate::model::problem::Problem;
+use crate::model::settings::{AgentSpec, Settings};
+use crate::model::text;
+
+/// How long an agent is passed over if it did not say when its usage limit ends.
+const UNSTATED_LIMIT: Duration = Duration::from_secs(15 * 60);
+
+/// Finds each agent that the settings name. It is an error if one cannot keep to the settings.
+pub fn find_agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, Agent)>, Problem> {
+    let mut agents = Vec::new();
+    for spec in settings.agents() {
+        let agent = Agent::find(&spec, root)?;
+        let name = agent.capabilities().name;
+        if settings.max_cost.is_some() && !agent.capabilities().reports_cost {
+            return Err(Problem::setup(
+                format!(
+                    "the {name} agent does not say what a call costs, so Ralph cannot hold it to --max-cost"
+                ),
+                "Take that limit out, and use --max-loops or --max-runtime",
+            ));
+        }
+        agents.push((spec, agent));
+    }
+    Ok(agents)
+}
+
+/// Returns a warning if the plan is a checklist in a folder where the agent cannot tick its boxes.
+pub fn plan_warning(agent: &Agent, settings: &Settings, inputs: &Inputs) -> Option<String> {
+    // Ralph marks stories itself.
+    if inputs.plan.metadata.is_some() {
+        return None;
+    }
+    let plan = &inputs.plan_file.as_ref()?.document.name;
+    let folder = agent.protected_folder(plan, settings)?;
+    Some(format!(
+        "Claude Code edits nothing under {folder}/ when it runs unattended, so it cannot tick the \
+         tasks in {plan}. Move the plan out of that folder"
+    ))
+}
+
+pub struct AgentHandle {
+    spec: AgentSpec,
+    pub agent: Agent,
+    pub account: Account,
+    pub ledger: Ledger,
+}
+
+pub struct AgentPool {
+    /// The run's main agent is the first.
+    handles: Vec<AgentHandle>,
+    /// The agent that each lane was last given.
+    chosen: BTreeMap<LaneId, AgentSpec>,
+    /// Spaces the launches of all lanes.
+    pacer: Option<DefaultDirectRateLimiter>,
+}
+
+impl AgentPool {
+    pub async fn of(agents: Vec<(AgentSpec, Agent)>, store: &Store, scope: &ProcessScope) -> Self {
+        let mut handles: Vec<AgentHandle> = Vec::new();
+        for (spec, agent) in agents {
+            let is_same_program = |other: &&AgentHandle| {
+                other.agent.describe() == agent.describe() && other.spec.name == spec.name
+            };
+            let account = match handles.iter().find(is_same_program) {
+                Some(other) => other.account.clone(),
+                None => agent.account(scope).await,
+            };
+            handles.push(AgentHandle {
+                spec,
+                agent,
+                ledger: Ledger::of(store, &account.name()),
+                account,
+            });
+        }
+        Self { handles, chosen: BTreeMap::new(), pacer: None }
+    }
+
+    /// Keeps launches apart by the delay between loops, or by a second if that is less.
+    pub fn paced(self, loop_delay: Duration) -> Self {
+        let quota = Quota::with_period(loop_delay.min(Duration::from_secs(1)));
+        Self { pacer: quota.map(RateLimiter::direct), ..self }
+    }
+
+    /// Returns `None`, and counts a launch, if one may happen now.
+    pub fn time_to_next_launch(&self) -> Option<Duration> {
+        Some(self.pacer.as_ref()?.check().err()?.wait_time_from(MonotonicClock.now()))
+    }
+
+    pub fn main(&self) -> &AgentHandle {
+        &self.handles[0]
+    }
+
+    pub fn in_use(&self, lane: LaneId) -> &AgentHandle {
+        self.chosen.get(&lane).map_or(self.main(), |spec| self.handle(spec))
+    }
+
+    fn handle(&self, spec: &AgentSpec) -> &AgentHandle {
+        self.handles.iter().find(|handle| handle.spec == *spec).unwrap_or(self.main())
+    }
+
+    /// Chooses the agent for a lane's next call: its hat's or the main one, or else the first
+    /// fallback that is not at a usage limit. If all are, it is the one whose limit ends first.
+    pub fn choose(
+        &mut self,
+        lane: LaneId,
+        settings: &Settings,
+        recorder: &mut Recorder,
+    ) -> Result<AgentSpec, Problem> {
+        let first =
+            self.handle(&settings.agent_of(recorder.state().lane(lane).hats().hat(settings)));
+        let (fallbacks, mut limits) = (settings.fallback_agents(), Vec::new());
+        if !fallbacks.is_empty() {
+            for handle in [first].into_iter().chain(fallbacks.iter().map(|spec| self.handle(spec)))
+            {
+                let wait = handle.ledger.usage()?.provider_wait(settings, clock::now());
+                limits.push((wait.map(|wait| wait.until), handle));
+            }
+        }
+        let (until, chosen) =
+            limits.iter().min_by_key(|(until, _)| *until).copied().unwrap_or((None, first));
+        let (name, usual) = (chosen.agent.capabilities().name, first.agent.capabilities().name);
+        if let (Some(&(Some(reset), _)), None) = (limits.first(), until)
+            && recorder.state().session().last_agent().as_deref() != Some(name)
+        {
+            let reset = clock::moment(reset);
+            let notice = format!(
+                "{usual} is at its usage limit until {reset}, so {name} takes over until then"
+            );
+            recorder.record_in(lane, Event::Notice(notice))?;
+        }
+        let spec = chosen.spec.clone();
+        self.chosen.insert(lane, spec.clone());
+        Ok(spec)
+    }
+
+    /// Tells the ledger of a usage limit, so that other projects and the next choice know of it.
+    pub fn note_usage_limit(
+        &self,
+        lane: LaneId,
+        outcome: &CallOutcome,
+        settings: &Settings,
+    ) -> Result<(), Problem> {
+        let CallOutcome::UsageLimit { resets_at, message } = outcome else { return Ok(()) };
+        // A limit on one model says nothing about the projects that use another.
+        let is_for_one_model =
+            text::words(message).iter().any(|word| matches!(&**word, "opus" | "sonnet" | "model"));
+        let (ledger, now) = (&self.in_use(lane).ledger, clock::now());
+        match resets_at.filter(|&reset| reset > now) {
+            Some(reset) if !is_for_one_model => ledger.set_limit(reset),
+            _ if settings.fallback.is_empty() => Ok(()),
+            reset => ledger.set_own_limit(reset.unwrap_or(now + UNSTATED_LIMIT)),
+        }
+    }
+
+    pub fn lift_usage_limits(&self) -> Result<(), Problem> {
+        self.handles.iter().try_for_each(|handle| handle.ledger.clear_limits())
+    }
+
+    /// What the user should know about these agents before a run.
+    pub fn remarks(&self, settings: &Settings, inputs: &Inputs) -> Vec<String> {
+        let mut remarks = Vec::new();
+        for other in self.handles.iter().filter(|handle| handle.account != self.main().account) {
+            let name = other.agent.capabilities().name;
+            remarks
+                .push(format!("{name} may be called too, billed to {}", other.account.billing()));
+        }
+        let agents = || self.handles.iter().map(|handle| &handle.agent);
+        remarks
+            .extend(agents().filter_map(|agent| agent.capabilities().caution).map(str::to_owned));
+        for hat in &settings.hats {
+            let mut unused = hat.unused.clone();
+            let is_claude = self.handle(&settings.agent_of(Some(hat))).agent.is_claude();
+            if !hat.disallowed_tools.is_empty() && !is_claude && !hat.read_only {
+                unused.push("disallowed_tools, which only Claude Code has".to_owned());
+            }
+            if !unused.is_empty() {
+                let keys = text::list(unused, usize::MAX);
+                remarks.push(format!("in the hat {}, Ralph does not act on {keys}", hat.name));
+            }
+        }
+        remarks.extend(agents().find_map(|agent| plan_warning(agent, settings, inputs)));
+        remarks
+    }
+}

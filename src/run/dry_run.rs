@@ -1,0 +1,88 @@
+//! `--dry-run`: works out the next call on a copy of the state. Nothing is run or written.
+
+use std::time::Duration;
+
+use super::executor::gates;
+use super::executor::prompt::PromptSources;
+use super::job::CallSpec;
+use super::preflight::RunSetup;
+use super::{Options, find_agents};
+use crate::engine::{Assignment, Event, PlanView, Record, RunState, Scheduler, Start};
+use crate::host::agent::{self, Agent, Purpose};
+use crate::host::clock;
+use crate::host::project::Project;
+use crate::host::store::inbox::Request;
+use crate::host::store::journal::Journal;
+use crate::model::problem::Problem;
+use crate::model::settings::Gate;
+
+pub struct DryRun {
+    pub command: String,
+    pub gates: Vec<Gate>,
+    pub prompt: String,
+    pub notices: Vec<String>,
+}
+
+pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
+    let project = Project::at(&options.folder)?;
+    let store = options.home.project(&project.root);
+    let mut state = Journal::read(&store)?.state;
+    let apply = |state: &mut RunState, event| {
+        state.apply(&Record::new(clock::now(), Duration::ZERO, event))
+    };
+    let RunSetup { is_new, carried, resolved, mut settings, inputs, .. } =
+        RunSetup::of(options, &project, &state)?;
+    if is_new {
+        apply(
+            &mut state,
+            Event::RunBegan { number: 0, project: String::new(), carried: carried.into() },
+        );
+    }
+    let plan = PlanView::of(&inputs.plan, None, state.plan().dropped.clone());
+    let start = Start {
+        stories: inputs.plan.metadata.is_some(),
+        goal: settings.goal.clone(),
+        ..Start::default()
+    };
+    settings.commit |= start.stories;
+    apply(&mut state, Event::Started(Box::new(start)));
+    apply(&mut state, Event::PlanSeen(plan));
+    for queued in store.queued_requests() {
+        if let Request::Say(note) = queued.request {
+            apply(&mut state, Event::Note(note));
+        }
+    }
+    let found = gates::in_force(&project, &settings, &inputs.plan, state.held_gates());
+    let mut notices = [resolved.warnings().to_vec(), found.notices(), inputs.remarks()].concat();
+    notices.extend(resolved.may_run().err().map(|error| error.to_string()));
+    notices.extend(find_agents(&settings, &project.root).err().map(|error| error.to_string()));
+
+    let (hat, prompt_id) = (state.checkout().hats().hat(&settings), inputs.prompt_id());
+    let scheduler = Scheduler::new(&state, &settings, &inputs.plan, &prompt_id, clock::now());
+    let spec = CallSpec {
+        agent: settings.agent_of(hat),
+        budget: scheduler.call_budget(),
+        plan_needs_extending: scheduler.plan_needs_extending(),
+        earlier_tries: state.backlog().tried().clone(),
+    };
+    let tasks = scheduler.pick();
+    if state.checkout().assignment().is_none() && !tasks.is_empty() {
+        apply(&mut state, Event::Assigned(Assignment { tasks, ..Assignment::default() }));
+    }
+    let agent = Agent::find(&spec.agent, &project.root)
+        .or_else(|_| Agent::as_named(&spec.agent, &project.root))?;
+    let command = agent.command(&agent::Request {
+        settings: &settings,
+        model: agent.model(),
+        budget: spec.budget.max_cost,
+        purpose: Purpose::Work { gates: &found.gates, hat, unreadable: &[] },
+    });
+    let sources = PromptSources {
+        project: &project,
+        lane: state.checkout(),
+        settings: &settings,
+        inputs: &inputs,
+    };
+    let prompt = sources.compose(&spec, &found.gates);
+    Ok(DryRun { command: command.command_line(), prompt, gates: found.gates, notices })
+}

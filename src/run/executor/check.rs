@@ -1,0 +1,159 @@
+//! Gathers the evidence: measures what a call did, runs the gates, and commits green work.
+
+use std::collections::HashSet;
+
+use super::commit_message::CommitMessage;
+use super::gates::Checks;
+use super::workspace::Workspace;
+use super::{call, commit, measure, observe, staging, stories};
+use crate::engine::{Call, CallEnd, Event, Evidence, Phase};
+use crate::host::git::Ignored;
+use crate::model::analysis::progress::Change;
+use crate::model::plan::{Plan, Task};
+use crate::model::problem::Problem;
+use crate::model::text;
+
+/// Checks the work of the lane's last call. Safe to repeat after a kill.
+pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
+    call::end_killed_call(ws)?;
+    let Phase::Called(active, end) = ws.lane.phase().clone() else {
+        return Err(Problem::bug("there is no call to check"));
+    };
+    let (call, report) = (&active.call, &end.report);
+    let plan_before = ws.saved_plan(ws.known().plan().copy.as_ref());
+    let plan_after = ws.saved_plan(end.plan.as_ref());
+    let by_agent = agents_changes(ws, call, &end)?;
+    mention_added_stories(ws, &plan_before, &plan_after);
+
+    let touched: Vec<_> = by_agent.iter().map(|change| &*change.path).collect();
+    let mut changed = touched.clone();
+    changed.retain(|path| !ws.known().gate_outputs().contains(*path));
+    let (hats, start) = (ws.lane.hats().clone(), &ws.context.start);
+    let mut changed_files = !ws.settings.hats.is_empty() && !changed.is_empty();
+    if !start.stories && plan_before.tally().open > plan_after.tally().open {
+        changed.extend(start.plan_file.as_deref());
+    }
+    let mut turn = hats.propose(&ws.settings, &end, &changed);
+    let by_hats = turn.as_ref().and_then(|turn| hats.claim(&ws.settings, turn, changed_files));
+    let claimed = ws
+        .lane
+        .assignment()
+        .map(|assignment| assignment.claimed(&end, by_hats))
+        .unwrap_or_default();
+    let learnings = [report.claim.learnings.clone(), stories::learnings_in_copy(ws)].concat();
+    let gates_are_due = call.tree != end.tree
+        || !by_agent.is_empty()
+        || plan_before != plan_after
+        || ws.lane.gates().are_red()
+        || (report.claim.says_done() && plan_after.tally().open == 0)
+        || turn.as_ref().is_some_and(|turn| hats.needs_gates(&ws.settings, turn, changed_files))
+        || !claimed.is_empty();
+
+    let (mut checks, mut passed, mut plan, mut tree) =
+        (None, None, end.plan.clone(), end.tree.clone());
+    if report.outcome.is_loop() && gates_are_due {
+        // This takes back a mark of Ralph's own that a kill left uncommitted.
+        stories::audit(ws, end.plan.as_ref())?;
+        let checks = checks.insert(Checks::run(ws, &claimed).await?);
+        if ws.lane.assignment().is_none() {
+            commit::commit(
+                ws,
+                checks,
+                &CommitMessage::of_loop(&plan_before, &plan_after, call.loop_number),
+            )
+            .await?;
+        } else if checks.are_green() && !claimed.is_empty() {
+            let stories = stories::describe_passed(ws, claimed.clone(), &learnings, &active, &end);
+            // A worker's stories are committed in their turn to be merged.
+            if ws.worktree.is_some() || stories::commit(ws, &stories, checks).await? {
+                passed = Some(stories);
+            }
+        }
+        tree = measure::latest_snapshot(ws);
+        if ws.context.start.stories {
+            plan = stories::save_plan(ws)?;
+        }
+    }
+    let work = measure::measure(ws, &by_agent, &end.tree, checks.as_ref());
+    if let Some(run) = checks.and_then(|checks| checks.finish(Some(work.after_gates))) {
+        ws.record(Event::GatesRan(run))?;
+    }
+    // Only now is it known whether the agent, and no gate, changed a file that gates generate.
+    if turn.is_some() && !changed_files && work.files > 0 && passed.is_none() {
+        changed_files = true;
+        turn = hats.propose(&ws.settings, &end, &touched);
+    }
+    // What a worker's agent commits is squashed when it is merged.
+    let commits = ws
+        .checkout()
+        .map(|repository| repository.commits_since(call.head.as_deref()))
+        .unwrap_or_default();
+    let (claimed_a_story, lost_tests) = (!claimed.is_empty(), measure::lost_tests(ws, &by_agent));
+    Ok(Evidence {
+        work,
+        tree,
+        plan,
+        turn,
+        changed_files,
+        claimed_a_story,
+        passed,
+        learnings,
+        lost_tests,
+        commits,
+    })
+}
+
+/// Runs the gates outside a loop: before the first story, or before the run completes. If the run
+/// made progress, `last_loop` is given, and a finished plan's uncommitted work is committed.
+pub async fn check_tree(ws: &mut Workspace, last_loop: Option<u32>) -> Result<(), Problem> {
+    observe::rescan(ws)?;
+    let mut checks = Checks::run(ws, &[]).await?;
+    let (has_stories, is_finished) = (ws.context.start.stories, ws.known().plan().tally.open == 0);
+    let is_red_before_a_story = checks.are_red() && !is_finished && ws.lane.assignment().is_none();
+    if let Some(loop_number) = last_loop
+        && is_finished
+        && (!has_stories || staging::has_uncommitted_work(ws)?)
+    {
+        commit::commit(ws, &mut checks, &CommitMessage::of_finished_plan(has_stories, loop_number))
+            .await?;
+    }
+    measure::record_tree(ws, Some(&checks))?;
+    if let Some(run) = checks.finish(Some(*ws.known().fingerprint())) {
+        ws.record(Event::GatesRan(run))?;
+    }
+    if is_red_before_a_story {
+        ws.notice_once("the gates are red already, so the first story must mend them as well");
+    }
+    Ok(())
+}
+
+/// Returns what the call changed in the project, and committed in inner repositories that git ignores.
+fn agents_changes(ws: &mut Workspace, call: &Call, end: &CallEnd) -> Result<Vec<Change>, Problem> {
+    let Some(mut changes) = measure::work_changes(ws, &call.tree, &end.tree) else {
+        let number = call.loop_number;
+        ws.notice_once(format!(
+            "the checkpoint before loop {number} is gone, so its work cannot be measured"
+        ));
+        return Ok(Vec::new());
+    };
+    if let Some(repository) = ws.checkout() {
+        changes.extend(repository.inner_changes(&call.inner_heads, &end.inner_heads));
+        if changes.is_empty() && end.report.outcome.is_loop() {
+            // The agent may be working in a repository that it has made or cloned.
+            ws.ignored.repositories = Ignored::in_project(&repository)?.repositories;
+        }
+    }
+    Ok(changes)
+}
+
+fn mention_added_stories(ws: &Workspace, before: &Plan, after: &Plan) {
+    if ws.worktree.is_some() && after.tasks.len() > before.tasks.len() {
+        let label = |task: &Task| task.reference().label();
+        let known: HashSet<_> = before.tasks.iter().map(label).collect();
+        let added =
+            text::list(after.tasks.iter().map(label).filter(|label| !known.contains(label)), 20);
+        ws.notice(format!(
+            "a worker cannot add to the plan, so add these if you want them: {added}"
+        ));
+    }
+}

@@ -1,0 +1,102 @@
+//! Reads a workspace as the user has left it, between calls.
+
+use std::time::Duration;
+
+use super::ownership::{self, Period};
+use super::workspace::Workspace;
+use super::{head, measure, protection};
+use crate::engine::{Event, Phase, PlanView};
+use crate::host::project::Inputs;
+use crate::model::plan;
+use crate::model::problem::Problem;
+use crate::model::units::ContentId;
+use crate::run::job::Break;
+
+/// The first job of a start, which accounts for what has happened in the checkout since the last.
+pub fn recover(ws: &mut Workspace, was_killed_in_checks: bool) -> Result<(), Problem> {
+    survey_ignored(ws)?;
+    ws.cache.plan = ws.project.plan(&ws.settings)?.1;
+    ws.snapshots.remove_scratch();
+    let mut own_files = ws.setup.own_files.clone();
+    own_files.retain(|name| ws.project.contains(name));
+    ws.snapshots.prepare(&own_files)?;
+    if matches!(ws.lane.phase(), Phase::Calling(_)) {
+        head::assume_history(ws)
+    } else if was_killed_in_checks && ws.known().tree().is_some() {
+        head::repair(ws)?;
+        ownership::attribute_changes(ws, Period::Checks)?;
+        head::record_agents_move(ws)
+    } else {
+        head::observe_start(ws)
+    }
+}
+
+/// Reads the prompt and the plan, and records what the user has changed. Returns the prompt's id.
+pub async fn observe(ws: &mut Workspace, after: Option<Break>) -> Result<ContentId, Problem> {
+    ws.project.require_folder()?;
+    if after == Some(Break::Pause) {
+        survey_ignored(ws)?;
+    }
+    head::keep_to_the_branch(ws)?;
+    let mut inputs = read_inputs(ws);
+    if inputs.is_err() {
+        // An editor may be half-way through saving.
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        inputs = read_inputs(ws);
+    }
+    let inputs = inputs?;
+    if after.is_some() || !ws.cache.snapshot_is_current {
+        rescan(ws)?;
+    }
+    let prompt = inputs.prompt_id();
+    if !ws.settings.hats.is_empty() && ws.lane.hats().worked_on_another_prompt(&prompt) {
+        ws.record(Event::HatsBeginAgain)?;
+    }
+    let copy = inputs
+        .plan_file
+        .as_ref()
+        .map(|file| ws.store.copies().put(&file.copy(), true))
+        .transpose()?;
+    let known = ws.known().plan();
+    let mut dropped = Vec::new();
+    if !known.dropped.is_empty() {
+        dropped =
+            plan::still_missing(&known.dropped, &inputs.plan, &ws.saved_plan(known.copy.as_ref()));
+    }
+    let plan = PlanView::of(&inputs.plan, copy, dropped);
+    if plan != *known {
+        ws.record(Event::PlanSeen(plan))?;
+    }
+    ws.cache.plan = inputs.plan.clone();
+    ws.cache.inputs = Some(inputs);
+    Ok(prompt)
+}
+
+/// Takes a snapshot, and records its changes as made while no agent and no gate was at work.
+pub fn rescan(ws: &mut Workspace) -> Result<(), Problem> {
+    ws.cache.snapshot_is_current = true;
+    ownership::attribute_changes(ws, Period::Outside)?;
+    measure::record_tree(ws, None)
+}
+
+fn survey_ignored(ws: &mut Workspace) -> Result<(), Problem> {
+    ws.checkout().map_or(Ok(()), |repository| ws.ignored.survey(&repository, &ws.store))
+}
+
+/// Reads the prompt and the plan, once any change that workers made to the plan is taken back.
+fn read_inputs(ws: &mut Workspace) -> Result<Inputs, Problem> {
+    if !ws.context.workers_are_busy {
+        protection::unprotect(ws)?;
+    }
+    protection::restore(ws)?;
+    for _ in 0..20 {
+        let inputs = ws.project.inputs(&ws.settings);
+        if !protection::restore(ws)? {
+            return inputs;
+        }
+    }
+    Err(Problem::setup(
+        "the plan or the settings keep changing while workers run",
+        "Find what writes to them",
+    ))
+}

@@ -1,0 +1,114 @@
+//! Gathers what Ralph knows of a lane into its next prompt.
+
+use super::hats;
+use crate::engine::LaneState;
+use crate::engine::breaker::Circuit;
+use crate::host::project::{Inputs, Project};
+use crate::host::{files, process};
+use crate::model::prompt::{Briefing, Document, GateFailure, Role, Stories};
+use crate::model::settings::{Gate, Settings};
+use crate::model::text;
+use crate::run::job::CallSpec;
+
+pub struct PromptSources<'a> {
+    pub project: &'a Project,
+    pub lane: &'a LaneState,
+    pub settings: &'a Settings,
+    pub inputs: &'a Inputs,
+}
+
+impl PromptSources<'_> {
+    pub fn compose(&self, spec: &CallSpec, gates: &[Gate]) -> String {
+        let Self { lane, settings, inputs, .. } = self;
+        let breaker_warning = match lane.breaker().circuit() {
+            _ if !settings.circuit_breaker.enabled => None,
+            Circuit::Warning => lane.breaker().trigger_within(1, &settings.circuit_breaker),
+            Circuit::Trial => lane.breaker().history().last().map(|trial| trial.reason.clone()),
+            Circuit::Closed | Circuit::Open => None,
+        };
+        let failures = lane.gates().failures().map(|red| GateFailure {
+            command: &red.gate.run,
+            how: red.failure.as_deref().unwrap_or_default(),
+            output: &red.output,
+        });
+        let (stories, plan_file) =
+            (self.stories(spec), inputs.plan_file.as_ref().map(|file| &file.document));
+        let story = stories.as_ref().and_then(|stories| stories.tasks.first()?.story.as_ref());
+        let tasks_file =
+            story.map(|story| &*story.file).or(plan_file.map(|file| &*file.name)).unwrap_or("");
+        Briefing {
+            loop_number: spec.budget.loop_number,
+            executor: settings
+                .executor_command
+                .as_ref()
+                .map(|line| line.replace("{plan}", tasks_file)),
+            goal: inputs.goal.as_deref(),
+            role: self.role(),
+            scratchpad: self.scratchpad(),
+            guardrails: &settings.guardrails,
+            instructions: inputs
+                .prompt
+                .iter()
+                .chain(&inputs.guide)
+                .map(|file| &file.document)
+                .collect(),
+            stories,
+            plan_file: if inputs.plan.metadata.is_some() { None } else { plan_file },
+            build_notes: inputs.notes.as_ref().map(|file| &file.document),
+            plan: &inputs.plan,
+            dropped: &lane.workspace().plan().dropped,
+            needs_extending: spec.plan_needs_extending,
+            gates,
+            failures: failures.collect(),
+            breaker_warning,
+            last_loop: lane.recent().last_report().as_ref(),
+            unfinished_work: lane.recent().has_unfinished_progress(),
+            users_notes: lane.notes(),
+            ralph_commits: settings.commit,
+            promise: settings.completion_promise.as_deref(),
+        }
+        .compose()
+    }
+
+    fn role(&self) -> Option<Role<'_>> {
+        let (state, settings) = (self.lane.hats(), self.settings);
+        (!settings.hats.is_empty()).then(|| Role {
+            hat: state.hat(settings),
+            event: state.handover().as_ref(),
+            refusal: state.refusal().as_deref(),
+            topics: hats::topics(settings, state.hat(settings)),
+            has_story: self.lane.assignment().is_some(),
+        })
+    }
+
+    fn scratchpad(&self) -> Option<Document> {
+        if self.settings.hats.is_empty() {
+            return None;
+        }
+        let name = self.settings.scratchpad_file.clone();
+        let bytes = files::read_up_to(&self.project.root.join(&name), 64).ok().flatten();
+        let text =
+            process::mask_secrets(&text::printable(&text::decode(&bytes.unwrap_or_default())));
+        // The beginning holds the steps that were planned, and the end what has just happened.
+        Some(Document {
+            name,
+            text: text::cut_middle(text.trim(), self.settings.scratchpad_bytes as usize),
+        })
+    }
+
+    fn stories<'s>(&'s self, spec: &'s CallSpec) -> Option<Stories<'s>> {
+        let (assignment, plan) = (self.lane.assignment()?, &self.inputs.plan);
+        let story_files = self.inputs.story_files(self.project)?;
+        let tries =
+            spec.earlier_tries.iter().filter(|tried| assignment.tasks.contains(&tried.task));
+        Some(Stories {
+            tasks: assignment.tasks.iter().filter_map(|task| plan.find(task)).collect(),
+            project: &plan.metadata.as_ref()?.description,
+            progress_name: story_files.progress_name(),
+            progress: story_files.progress_text(),
+            screenshots: story_files.name("screenshots"),
+            earlier_tries: tries.map(|tried| (&*tried.reason, tried.kept_on.as_deref())).collect(),
+            rebased: assignment.rebased.as_deref(),
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! Runs code that the agent may have written: gates, git hooks and set-up commands.
+
+use std::time::Instant;
+
+use super::workspace::Workspace;
+use super::{head, protection};
+use crate::engine::GateResult;
+use crate::host::process::{Child, CommandSpec, Output};
+use crate::host::project::stack;
+use crate::model::analysis::error::failure_excerpt;
+use crate::model::problem::Problem;
+use crate::model::settings::Gate;
+use crate::model::text::{self, HeadAndTail};
+use crate::run::job::Message;
+
+/// Of a command's output, this much is kept from each end.
+const OUTPUT_BYTES: usize = 1 << 20;
+const EXCERPT_BYTES: usize = 8000;
+
+/// Does `work`, which runs untrusted code, and then repairs the plan, the settings, HEAD and the branch.
+pub async fn guarded<T>(
+    ws: &mut Workspace,
+    work: impl AsyncFnOnce(&mut Workspace) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let was_protected = ws.known().protected().is_some();
+    protection::protect(ws)?;
+    let result = work(ws).await?;
+    head::repair(ws)?;
+    if was_protected {
+        protection::restore(ws)?;
+    } else {
+        protection::unprotect(ws)?;
+    }
+    Ok(result)
+}
+
+/// A command that ran to its end, or to its own time limit.
+pub struct Finished {
+    pub result: GateResult,
+    /// All that was kept of the output, if the command failed.
+    pub output: String,
+}
+
+/// Runs one command under a guardian and the gates' time limit. Returns `None` if a stop or the
+/// run's time limit cut it short.
+pub async fn run_command(
+    ws: &Workspace,
+    gate: Gate,
+    command: &CommandSpec,
+) -> Result<Option<Finished>, Problem> {
+    let (limit, cancel) = (ws.settings.gate_timeout, &ws.setup.cancel);
+    let allowed = ws.time_allowed(limit);
+    if cancel.is_cancelled() || allowed.is_zero() {
+        return Ok(None);
+    }
+    ws.link.send(Message::Activity(format!("gate: {}", gate.name)));
+    let mut child = Child::spawn(command, &ws.setup.scope, allowed)
+        .map_err(|error| Problem::system("start a gate", error))?;
+    let (began, mut output, mut is_stopped) =
+        (Instant::now(), HeadAndTail::new(OUTPUT_BYTES), false);
+    let code = loop {
+        tokio::select! {
+            biased;
+            () = cancel.cancelled(), if !is_stopped => {
+                is_stopped = true;
+                child.stop();
+            }
+            next = child.next() => match next {
+                Output::Exited(code) => break code,
+                Output::Stdout(bytes) | Output::Stderr(bytes) => output.push(bytes),
+            },
+        }
+    };
+    let failure = if is_stopped || (child.has_timed_out() && allowed < limit) {
+        return Ok(None);
+    } else if child.has_timed_out() {
+        Some(format!("timed out after {}", text::duration(limit)))
+    } else if stack::gate_passes(&gate, code, &ws.project.root, &ws.settings) {
+        None
+    } else {
+        Some(format!("exit code {code}"))
+    };
+    let output = if failure.is_some() { output.text() } else { String::new() };
+    let took_ms = began.elapsed().as_millis() as u64;
+    let result =
+        GateResult { gate, failure, output: failure_excerpt(&output, EXCERPT_BYTES), took_ms };
+    Ok(Some(Finished { result, output }))
+}
+
+/// The user's command that prepares a fresh worktree, whose project is in `folder`.
+pub fn setup_command(ws: &Workspace, folder: &std::path::Path) -> Option<(Gate, CommandSpec)> {
+    let run = ws.settings.worktree_setup.clone()?;
+    let mut command = CommandSpec::shell(&run, folder);
+    command.set("RALPH_PROJECT", &ws.setup.project.root);
+    Some((Gate { name: "worktree set-up".to_owned(), run }, command))
+}

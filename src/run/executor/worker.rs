@@ -1,0 +1,153 @@
+//! The jobs that only a worker has: setting its worktree up, and merging the run's branch into it.
+
+use super::commit_message::CommitMessage;
+use super::file_roles::marked_file_names;
+use super::gates::Checks;
+use super::ignored::IgnoredFiles;
+use super::ownership::{self, Period};
+use super::untrusted::{self, Finished};
+use super::workspace::Workspace;
+use super::{protection, staging, stories};
+use crate::engine::{Event, Phase, Stage};
+use crate::host::files;
+use crate::host::project::Saved;
+use crate::model::problem::Problem;
+use crate::model::text;
+use crate::run::job::CheckoutView;
+
+/// A set-up command often needs the network.
+const MAX_SETUP_TRIES: u32 = 3;
+
+/// In the checkout: protects the plan and the settings, and returns what a worker needs.
+pub fn share_checkout(ws: &mut Workspace) -> Result<CheckoutView, Problem> {
+    protection::protect(ws)?;
+    Ok(CheckoutView {
+        files: shared_files(ws)?,
+        plan: ws.known().plan().copy.clone(),
+        tip: ws.setup.main_repository()?.head().unwrap_or_default(),
+        secret_files: ws.ignored.secrets.clone(),
+    })
+}
+
+/// In the checkout: returns the files that steer the run, of which workers get copies.
+pub fn shared_files(ws: &Workspace) -> Result<Vec<Saved>, Problem> {
+    let inputs = ws
+        .cache
+        .inputs
+        .as_ref()
+        .ok_or_else(|| Problem::bug("files were shared before they were read"))?;
+    let notes = inputs.notes.as_ref().map(|notes| &notes.document.name);
+    let mut shared = ws.setup.config.files.clone();
+    for (name, bytes) in inputs.files().into_iter().filter(|(name, _)| Some(name) != notes) {
+        let bytes = protection::contents(ws, &name).unwrap_or(bytes.to_vec());
+        shared.push((name, Some(bytes)));
+    }
+    if let Some(story_files) = ws.story_files() {
+        shared.push((story_files.progress_name(), story_files.progress()?));
+    }
+    shared.retain(|(name, _)| ws.project.contains(name));
+    Ok(shared)
+}
+
+/// Catches up with what has happened in the checkout since this worker's last job.
+pub fn begin_job(ws: &mut Workspace) -> Result<(), Problem> {
+    ws.worktree.iter().for_each(|worktree| worktree.remove_stale_locks());
+    ws.cache.plan = ws.setup.store.stored_plan(ws.context.checkout.plan.as_ref(), &[]);
+    ws.cache.snapshot_is_current = false;
+    ws.ignored = IgnoredFiles::load(&ws.settings, &ws.setup.store)?;
+    ws.ignored.secrets.clone_from(&ws.context.checkout.secret_files);
+    if ws.lane.active_call().is_some() {
+        ws.snapshots.prepare(&ws.copied_files())?;
+    }
+    // A kill may have come while its gates ran.
+    protection::unprotect(ws)
+}
+
+/// Overwrites the worktree's copies of the checkout's files.
+pub fn refresh_copies(ws: &mut Workspace) -> Result<(), Problem> {
+    write_copies(ws, &ws.copied_files())?;
+    Ok(ws.snapshots.prepare(&ws.copied_files())?)
+}
+
+fn write_copies(ws: &Workspace, names: &[String]) -> Result<(), Problem> {
+    for (name, bytes) in ws.context.checkout.files.iter().filter(|(name, _)| names.contains(name)) {
+        let path = ws.project.root.join(name);
+        // A committed link may lead to the user's own file, so it is removed and not written through.
+        let _ = std::fs::remove_file(&path);
+        if let Some(bytes) = bytes {
+            files::write_atomic(&path, bytes)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs the user's `worktree_setup`, if there is one.
+pub async fn prepare(ws: &mut Workspace) -> Result<(), Problem> {
+    write_copies(ws, &ws.copied_files())?;
+    if let Some(((gate, command), worktree)) =
+        untrusted::setup_command(ws, &ws.project.root).zip(ws.worktree.clone())
+    {
+        for tries in 1.. {
+            let Some(Finished { result, output }) =
+                untrusted::run_command(ws, gate.clone(), &command).await?
+            else {
+                return Ok(());
+            };
+            let Some(how) = result.failure else { break };
+            let last_line = text::one_line(result.output.lines().last().unwrap_or(&output), 300);
+            if tries == MAX_SETUP_TRIES {
+                let cause = format!("worktree_setup failed {tries} times ({how}): {last_line}");
+                return Err(Problem::setup(cause, "Correct that command"));
+            }
+            ws.notice(format!("worktree_setup failed ({how}), and is tried again: {last_line}"));
+            ws.sleep(ws.settings.retry_delay * (tries - 1)).await;
+        }
+        worktree.note_set_up(&ws.copied_files())?;
+    }
+    ws.record(Event::Staged(Stage::Working))
+}
+
+/// Puts work that has passed into a commit on no branch, so that no merge can lose it.
+pub fn save_passed_work(ws: &mut Workspace) -> Result<(), Problem> {
+    let (Phase::Passed(passed), Some(worktree)) = (ws.lane.phase(), &ws.worktree) else {
+        return Ok(());
+    };
+    staging::stage_worktree(ws, worktree, &[])?;
+    let saved = worktree.save(&ws.base(), &CommitMessage::of_stories(&passed.tasks).text(None))?;
+    ws.record(Event::Staged(Stage::Merging(passed.clone(), saved)))
+}
+
+/// Merges the run's branch into the worktree, runs the gates on the result, and commits it there.
+/// A conflict or a red gate sends the worker back to work, on the merged tree.
+pub async fn merge(ws: &mut Workspace) -> Result<(), Problem> {
+    save_passed_work(ws)?;
+    let (Phase::Merging(passed, saved), Some(worktree)) =
+        (ws.lane.phase().clone(), ws.worktree.clone())
+    else {
+        return Ok(());
+    };
+    let (tip, is_generated) =
+        (ws.context.checkout.tip.clone(), |path: &str| ws.known().gate_outputs().contains(path));
+    let conflicts = worktree.rebase(&saved, &tip, &ws.copied_files(), is_generated)?;
+    ws.record(Event::Rebased { base: tip, conflicts })?;
+    if !ws.lane.phase().has_passed() {
+        return Ok(());
+    }
+    ws.snapshots.prepare(&ws.copied_files())?;
+    // The merge has changed files, and that is no doing of the gates.
+    ownership::attribute_changes(ws, Period::Outside)?;
+    let mut checks = match ws.lane.gates().fresh() {
+        // The branch has not moved, so this is the tree that passed.
+        Some(run) => Checks::reuse(run, &passed.tasks),
+        None => Checks::run(ws, &passed.tasks).await?,
+    };
+    if checks.are_green() {
+        write_copies(ws, &marked_file_names(ws))?;
+        stories::commit(ws, &passed, &mut checks).await?;
+    }
+    let Some(run) = checks.finish(None) else { return Ok(()) };
+    let stage =
+        if run.is_red() { Stage::Working } else { Stage::Landing(passed, worktree.head()?) };
+    ws.record(Event::GatesRan(run))?;
+    ws.record(Event::Staged(stage))
+}

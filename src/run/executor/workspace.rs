@@ -1,0 +1,216 @@
+//! The place where a lane's jobs run: the user's checkout, or a worker's worktree.
+
+use std::rc::Rc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use super::ignored::IgnoredFiles;
+use crate::engine::{Event, LaneId, LaneState, Phase, Record, WorkspaceState};
+use crate::host::agent::Agent;
+use crate::host::clock;
+use crate::host::git::{Repository, Worktree};
+use crate::host::process::ProcessScope;
+use crate::host::project::{Config, Inputs, Project, StoryFiles};
+use crate::host::snapshot::Snapshots;
+use crate::host::store::Store;
+use crate::model::plan::Plan;
+use crate::model::problem::Problem;
+use crate::model::settings::{AgentSpec, Settings};
+use crate::model::units::ContentId;
+use crate::run::job::{JobContext, Link, Message};
+
+/// What holds for every lane of a start. The project, store and repository are the user's checkout's.
+#[derive(Clone)]
+pub struct ExecutorSetup {
+    pub project: Project,
+    pub store: Store,
+    pub repository: Option<Repository>,
+    pub config: Config,
+    pub settings: Settings,
+    pub agents: Vec<(AgentSpec, Agent)>,
+    /// The names of the prompt, the plan and the settings files.
+    pub own_files: Vec<String>,
+    pub scope: ProcessScope,
+    /// Cancelled for a stop that cannot wait for the end of the loop.
+    pub cancel: CancellationToken,
+}
+
+impl ExecutorSetup {
+    pub fn store_of(&self, lane: LaneId) -> Store {
+        lane.worker().map_or(self.store.clone(), |number| self.store.of_worker(number))
+    }
+
+    pub fn main_repository(&self) -> Result<&Repository, Problem> {
+        let missing = || {
+            Problem::setup("parallel work is under way, and needs its repository", "Put it back")
+        };
+        self.repository.as_ref().ok_or_else(missing)
+    }
+
+    pub fn worktree_of(&self, worker: LaneId) -> Result<Worktree, Problem> {
+        Ok(Worktree::at(self.main_repository()?, self.store_of(worker).path("tree")))
+    }
+}
+
+pub struct Workspace {
+    pub setup: ExecutorSetup,
+    /// `None` in the user's checkout.
+    pub worktree: Option<Rc<Worktree>>,
+    pub project: Project,
+    pub store: Store,
+    pub settings: Settings,
+    pub repository: Option<Repository>,
+    pub snapshots: Snapshots,
+    pub ignored: IgnoredFiles,
+    pub cache: Cache,
+    /// The state of the job that is under way.
+    pub lane: LaneState,
+    pub context: JobContext,
+    job_began: Instant,
+    pub link: Link,
+}
+
+/// What a workspace remembers from one job to the next. After a restart it is found out again.
+#[derive(Default)]
+pub struct Cache {
+    /// The plan as it was last read.
+    pub plan: Plan,
+    /// The prompt, plan and notes as they were last read, until a call takes them.
+    pub inputs: Option<Inputs>,
+    /// Nobody has had the chance to change a file since the last snapshot.
+    pub snapshot_is_current: bool,
+    pub pushed_commit: Option<String>,
+    /// Threads that are deleting finished worktrees.
+    pub cleaners: Vec<JoinHandle<()>>,
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        for cleaner in self.cleaners.drain(..) {
+            // What a cleaner leaves is deleted with the next worktree.
+            let _ = cleaner.join();
+        }
+    }
+}
+
+impl Workspace {
+    /// Creates a worker's worktree first, if it is missing or was never set up.
+    pub fn open(setup: &ExecutorSetup, link: &Link, lane: &LaneState) -> Result<Self, Problem> {
+        let (mut setup, store) = (setup.clone(), setup.store_of(lane.id()));
+        let (mut settings, mut worktree) = (setup.settings.clone(), None);
+        let (project, repository) = if lane.id().is_checkout() {
+            (setup.project.clone(), setup.repository.clone())
+        } else {
+            let worktree = worktree.insert(Rc::new(setup.worktree_of(lane.id())?));
+            if matches!(lane.phase(), Phase::Preparing) || !worktree.exists() {
+                store.create()?;
+                worktree.create(
+                    lane.assignment().and_then(|it| it.base.as_deref()).unwrap_or("HEAD"),
+                )?;
+            }
+            // A name such as `../goal.md` would mean another file in the worktree.
+            let resolve = |name: &String| setup.project.find(name);
+            settings.prompt_file = settings.prompt_file.as_ref().and_then(resolve);
+            setup.config.overrides.files =
+                setup.config.overrides.files.iter().filter_map(resolve).collect();
+            (Project::at(&worktree.project())?, worktree.repository())
+        };
+        Ok(Self {
+            snapshots: Snapshots::open(&project.root, repository.as_ref(), &setup.store)?,
+            ignored: IgnoredFiles::load(&settings, &setup.store)?,
+            cache: Cache::default(),
+            lane: lane.clone(),
+            context: JobContext::default(),
+            job_began: Instant::now(),
+            link: link.clone(),
+            setup,
+            worktree,
+            project,
+            store,
+            settings,
+            repository,
+        })
+    }
+
+    pub fn exists(&self) -> bool {
+        self.worktree.as_ref().is_none_or(|worktree| worktree.exists())
+    }
+
+    pub fn begin_job(&mut self, lane: LaneState, context: JobContext) {
+        self.lane = lane;
+        self.context = context;
+        self.job_began = Instant::now();
+    }
+
+    /// What the journal says of this workspace's files.
+    pub fn known(&self) -> &WorkspaceState {
+        self.lane.workspace()
+    }
+
+    /// Returns once the event is in the journal.
+    pub fn record(&mut self, event: Event) -> Result<(), Problem> {
+        self.link.ask(|reply| Message::Event(Box::new(event.clone()), reply))?;
+        self.apply(event);
+        Ok(())
+    }
+
+    /// Brings this job's copy of the lane up to an event that is in the journal.
+    pub fn apply(&mut self, event: Event) {
+        self.lane.apply(&Record::new(clock::now(), Duration::ZERO, event));
+    }
+
+    pub fn notice(&self, notice: impl Into<String>) {
+        self.link.send(Message::Notice(notice.into()));
+    }
+
+    pub fn notice_once(&self, notice: impl Into<String>) {
+        self.link.send(Message::NoticeOnce(notice.into()));
+    }
+
+    /// The user's own repository. `None` in a worktree, which holds nothing of the user's.
+    pub fn checkout(&self) -> Option<Repository> {
+        if self.worktree.is_some() { None } else { self.repository.clone() }
+    }
+
+    /// As [`Self::checkout`], but only if Ralph commits there.
+    pub fn committing_checkout(&self) -> Option<Repository> {
+        if self.settings.commit { self.checkout() } else { None }
+    }
+
+    /// `None` unless the plan is one of stories.
+    pub fn story_files(&self) -> Option<StoryFiles> {
+        let start = &self.context.start;
+        if start.stories { Some(self.project.story_files(start.plan_file.as_ref()?)) } else { None }
+    }
+
+    /// The commit that a worker's changes are measured from.
+    pub fn base(&self) -> String {
+        self.lane
+            .assignment()
+            .and_then(|assignment| assignment.base.clone())
+            .unwrap_or("HEAD".to_owned())
+    }
+
+    /// The names of the files that a worker has only as copies from the checkout.
+    pub fn copied_files(&self) -> Vec<String> {
+        self.context.checkout.files.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn saved_plan(&self, copy: Option<&ContentId>) -> Plan {
+        self.store.stored_plan(copy, &self.settings.optional_headings)
+    }
+
+    /// The time that something may take: its own limit, or what is left of the run's if that is less.
+    pub fn time_allowed(&self, limit: Duration) -> Duration {
+        self.context
+            .time_left
+            .map_or(limit, |left| limit.min(left.saturating_sub(self.job_began.elapsed())))
+    }
+
+    /// Waits before something is tried again. A stop, or the run's time limit, cuts the wait short.
+    pub async fn sleep(&self, length: Duration) {
+        self.setup.cancel.run_until_cancelled(tokio::time::sleep(self.time_allowed(length))).await;
+    }
+}

@@ -1,0 +1,31 @@
+//! Takes a project for a command that writes to its journal.
+
+use crate::host::store::Store;
+use crate::host::store::journal::Journal;
+use crate::host::store::lock::Lock;
+use crate::host::{clock, process};
+use crate::model::problem::Problem;
+
+/// Takes the project's lock, and ends any process that a killed run has left. Also returns a
+/// notice about those, if there were any.
+pub fn lock_project(store: &Store) -> Result<(Lock, Journal, Option<String>), Problem> {
+    let lock = store.lock()?;
+    let journal = Journal::read(store)?;
+    let (session, start) = (journal.state.session(), journal.state.start());
+    let has_not_ended = session.ending().is_none() && start.pid != 0;
+    let Some(lock) = lock else {
+        let mut cause = "another run holds this project".to_owned();
+        if has_not_ended {
+            cause += &format!(" (process {}, since {})", start.pid, clock::moment(session.began()));
+        }
+        return Err(Problem::setup(
+            cause,
+            "See it with `ralph status`, or end it with `ralph stop`",
+        ));
+    };
+    store.await_guardians()?;
+    let was_killed = has_not_ended && !start.marker.is_empty();
+    let orphans = if was_killed { process::end_orphans(&start.marker) } else { 0 };
+    let notice = format!("ended {orphans} of the last start's processes, which had outlived it");
+    Ok((lock, journal, (orphans > 0).then_some(notice)))
+}
