@@ -246,3 +246,16 @@ fn assert_emits_two_lines(project: &Project, ralph: &std::path::Path) {
     project.run_command(emit.args(["emit", "review.ready", "one\ntwo"])).exits(0);
     assert!(project.read(".ralph/agent/events.jsonl").contains(r#""payload":"one\ntwo""#));
 }
+
+#[cfg(unix)]
+#[test]
+fn under_hats_a_gate_cannot_change_the_settings_and_a_secret_is_not_committed() {
+    let builder = json!([work(), {"write": [".env", "hunter2"]}, emit("review.ready"), reply("")]);
+    let project = without_plan(&[hat_call(&[("Builder", builder)])]);
+    project.configure(json!({"gates": ["echo {} >.ralph_config.json"]}));
+    project.commit();
+    let settings = project.read(".ralph_config.json");
+    project.run(&format!("{RUN} --commit")).exits(0);
+    assert_eq!(project.read(".ralph_config.json"), settings);
+    assert_eq!(project.git("status --porcelain"), "?? .env\n");
+}

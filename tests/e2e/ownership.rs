@@ -117,3 +117,50 @@ fn restored_files_keep_their_mode() {
         }
     });
 }
+
+#[test]
+fn a_secret_that_the_agent_commits_is_not_pushed_after_a_rebase_either() {
+    in_modes(&[Mode::Checklist, Mode::Story], |mode| {
+        let leak = "echo hunter2 >.env; git add .env; git commit -qm Configure";
+        let project = mode.project(2, json!({}), &[leak, ""]);
+        project.run_loop("--push -m 1").exits(4);
+        project.git("rebase -q --force-rebase --signoff HEAD~2");
+        project.run_loop("--push").exits(0).prints(".env");
+        assert_lacks(&project.pushed(), "hunter2");
+    });
+}
+
+#[test]
+fn a_file_that_an_earlier_run_found_ignored_stays_out_of_the_next_runs_commits() {
+    let project = Mode::Checklist.project(2, json!({}), &["echo target >.gitignore", "date >>db"]);
+    project.write(".gitignore", "db\n");
+    project.write("db", "private\n");
+    project.commit();
+    project.run_loop("-m 1").exits(4);
+    project.run_loop("").exits(0);
+    assert_eq!(project.status()["run"], 2);
+    assert_lacks(&project.history(), "private");
+}
+
+#[test]
+fn a_users_change_that_the_agent_stashes_and_brings_back_is_still_the_users() {
+    let calls = [WAIT_FOR_GO, "git stash -q -- notes.txt", "git stash pop -q"];
+    let project = Mode::Checklist.project(3, json!({}), &calls);
+    let edit = || project.write("notes.txt", "by-hand\n");
+    project.run_with_pause("", edit).exits(0).prints("git stash list");
+    assert_eq!([project.read("notes.txt"), project.committed("notes.txt")], ["by-hand\n", "old\n"]);
+}
+
+#[test]
+fn a_story_that_the_user_adds_and_commits_while_a_worker_runs_is_done_too() {
+    let project = Mode::Worker.project(1, json!({}), &[WAIT_FOR_GO]);
+    let run = project.start_loop("");
+    eventually("the first call", || project.calls() == 1);
+    let mut plan: serde_json::Value = serde_json::from_str(&project.read("prd.json")).unwrap();
+    plan.as_array_mut().unwrap().push(json!({"id": "S2", "title": "More", "passes": false}));
+    project.write("prd.json", &plan.to_string());
+    project.git("commit -qam More");
+    write_file(&project.outside("go"), "");
+    run.finish().exits(0);
+    assert_eq!(project.status()["tasks"]["done"], 2);
+}
