@@ -128,10 +128,9 @@ pub fn skip(location: &Location, id: &str) -> Exit {
     let (_, plan) = plan(location)?;
     let story = requests::story(&plan, id)?.reference();
     request(location, &plan, &Request::Skip(story.id.clone()))?;
-    done(&format!(
-        "Parked {}. It is not done, and any story that needs it waits. `ralph retry` takes that back.",
-        story.label()
-    ))
+    let story = story.label();
+    let effect = "It is not done, and any story that needs it waits";
+    done(&format!("Parked {story}. {effect}. `ralph retry` takes that back."))
 }
 
 pub fn retry(location: &Location, id: &str) -> Exit {

@@ -77,10 +77,8 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
                     report("plan", vec![Warning(warning)]);
                 }
                 let servers = agents[0].1.check_servers(&settings, &scope).await;
-                report(
-                    "agent",
-                    servers.err().iter().map(|problem| Fault(problem.to_string())).collect(),
-                );
+                let faults = servers.err().into_iter().map(|problem| Fault(problem.to_string()));
+                report("agent", faults.collect());
             }
             Err(missing) => report("agent", vec![Fault(missing.to_string())]),
         }

@@ -73,10 +73,8 @@ pub fn rollback(location: &Location, target: Target) -> Exit {
         }
     }
     let way_back = if matches!(target, Target::Loop(_)) { "--undo" } else { "--list" };
-    terminal::print(&format!(
-        "Commits, branches and the index are untouched. What was here is saved: ralph rollback \
-         {way_back}"
-    ));
+    let unchanged = "Commits, branches and the index are untouched";
+    terminal::print(&format!("{unchanged}. What was here is saved: ralph rollback {way_back}"));
     Ok(0)
 }
 

@@ -24,10 +24,8 @@ pub fn create(args: &CreateArgs) -> Exit {
         let line = ["run", "--background"].map(Into::into);
         return background::start(&Location::exactly(&args.name)?, &line);
     }
-    setup::print_next(
-        &args.name,
-        &format!("read {}, and correct what is wrong", import::STORY_PLAN),
-    );
+    let first = format!("read {}, and correct what is wrong", import::STORY_PLAN);
+    setup::print_next(&args.name, &first);
     Ok(0)
 }
 

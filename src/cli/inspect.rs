@@ -121,10 +121,8 @@ pub fn config(location: &Location, file: Option<String>, as_json: bool) -> Exit 
     }
     let gates = gates(location, &resolved.settings(), &state).gates;
     let gates = text::list(gates.iter().map(|gate| &gate.run), usize::MAX);
-    terminal::print(&format!(
-        "\nGates in force: {}",
-        if gates.is_empty() { "none" } else { &gates }
-    ));
+    let gates = if gates.is_empty() { "none" } else { &gates };
+    terminal::print(&format!("\nGates in force: {gates}"));
     terminal::print(&format!("State folder: {}", location.store.folder.display()));
     Ok(0)
 }

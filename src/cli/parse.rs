@@ -126,10 +126,8 @@ mod tests {
             let args = run_args("ralph", line).unwrap();
             let resolved = Resolved::of([&args.layer().unwrap()]);
             let settings = resolved.settings();
-            assert_eq!(
-                (args.monitor, settings.max_calls_per_hour, settings.loop_timeout.as_secs()),
-                (true, 50, 1800)
-            );
+            assert!(args.monitor);
+            assert_eq!((settings.max_calls_per_hour, settings.loop_timeout.as_secs()), (50, 1800));
             assert_eq!(resolved.warnings().len(), 1);
         }
         let layer = run_args("ralph", "--sandbox docker").unwrap().layer().unwrap();

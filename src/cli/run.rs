@@ -78,11 +78,8 @@ fn run_here(args: &RunArgs) -> Exit {
 fn dry_run(options: &Options) -> Exit {
     let next = run::dry_run(options)?;
     next.notices.iter().for_each(|notice| terminal::warn(notice));
-    let gates = if next.gates.is_empty() {
-        "none".to_owned()
-    } else {
-        next.gates.iter().map(|gate| &*gate.run).collect::<Vec<_>>().join("\n")
-    };
+    let gates: Vec<_> = next.gates.iter().map(|gate| &*gate.run).collect();
+    let gates = if gates.is_empty() { "none".to_owned() } else { gates.join("\n") };
     for (heading, text) in [
         ("Dry run: nothing is called. The command would be:", next.command),
         ("\nThe gates:", gates),

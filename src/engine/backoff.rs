@@ -64,11 +64,8 @@ impl Backoff {
             CallOutcome::UsageLimit { .. } if !settings.fallback.is_empty() => return None,
             CallOutcome::UsageLimit { message, resets_at } => {
                 let stated = resets_at.map(|reset| reset + MARGIN).filter(|reset| reset > ended);
-                (
-                    WaitReason::UsageLimit,
-                    stated.unwrap_or(backoff(self.limit_hits)),
-                    message.clone(),
-                )
+                let length = stated.unwrap_or(backoff(self.limit_hits));
+                (WaitReason::UsageLimit, length, message.clone())
             }
             CallOutcome::Unavailable(message) => (
                 WaitReason::Backoff,

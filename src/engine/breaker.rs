@@ -182,12 +182,8 @@ impl Breaker {
                 0
             },
         };
-        Reading {
-            counts,
-            error,
-            baseline_tokens: if work.progress && !declined { output_tokens } else { None },
-            only_read: false,
-        }
+        let baseline_tokens = if work.progress && !declined { output_tokens } else { None };
+        Reading { counts, error, baseline_tokens, only_read: false }
     }
 
     pub fn record(&mut self, reading: &Reading, progress: bool) {
@@ -296,10 +292,8 @@ mod tests {
     #[test]
     fn errors_count_when_they_stand_or_come_back() {
         let count = |errors: &str| {
-            let mut errors: Vec<_> = errors
-                .chars()
-                .map(|name| Signature::of("gate", &format!("FAIL: {name}")))
-                .collect();
+            let error = |name| Signature::of("gate", &format!("FAIL: {name}"));
+            let mut errors: Vec<_> = errors.chars().map(error).collect();
             let latest = errors.pop().unwrap();
             Breaker { errors, ..Breaker::default() }.repetitions(&latest)
         };

@@ -40,30 +40,22 @@ pub fn assess(state: &RunState, settings: &Settings) -> Confidence {
         && claim.is_some_and(|claim| claim.exit_signal == Some(false))
         && recent.last_made_progress();
     let green = lane.gates().last().is_some_and(|run| !run.results.is_empty() && !run.is_red());
+    let is_users_promise = claim.is_some_and(|claim| claim.promise == Some(Promise::Users));
     let signals = [
         ("plan finished", 60, state.plan_finished()),
         ("the hats are done", 60, lane.hats().is_complete()),
         ("gates green", 10, green),
         ("exit signal", 25, says_done),
         ("signal repeated", 35, repeated),
-        (
-            "your promise",
-            35,
-            says_done && claim.is_some_and(|claim| claim.promise == Some(Promise::Users)),
-        ),
+        ("your promise", 35, says_done && is_users_promise),
         ("closing words", 5, claim.is_some_and(|claim| claim.closing_words)),
         ("still working (EXIT_SIGNAL: false)", -50, still_working),
     ];
-    let parts: Vec<_> = signals
-        .into_iter()
-        .filter(|signal| signal.2)
-        .map(|(name, points, _)| Part { name: name.to_owned(), points })
-        .collect();
-    Confidence {
-        score: parts.iter().map(|part| part.points).sum::<i32>().clamp(0, 100),
-        parts,
-        vetoes: [vetoes(state), lane.hats().vetoes(settings)].concat(),
-    }
+    let present = signals.into_iter().filter(|signal| signal.2);
+    let parts: Vec<_> =
+        present.map(|(name, points, _)| Part { name: name.into(), points }).collect();
+    let score = parts.iter().map(|part| part.points).sum::<i32>().clamp(0, 100);
+    Confidence { score, parts, vetoes: [vetoes(state), lane.hats().vetoes(settings)].concat() }
 }
 
 fn vetoes(state: &RunState) -> Vec<String> {

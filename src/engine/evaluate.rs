@@ -65,15 +65,8 @@ pub fn evaluate(
     let has_story = lane.assignment().is_some();
     let open_tasks = if has_story { 0 } else { plan_after.tally().open + dropped.len() };
     let is_red = lane.gates().fresh().map(GateRun::is_red);
-    let decide = |turn| {
-        lane.hats().decide(
-            settings,
-            turn,
-            evidence.changed_files,
-            is_red == Some(false),
-            open_tasks,
-        )
-    };
+    let (hats, is_green) = (lane.hats(), is_red == Some(false));
+    let decide = |turn| hats.decide(settings, turn, evidence.changed_files, is_green, open_tasks);
     let built_earlier = has_story && lane.hats().made_progress();
     let mut result = LoopResult {
         tree: evidence.tree,

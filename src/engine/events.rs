@@ -386,12 +386,8 @@ pub struct LoopCounts {
 
 impl Record {
     pub fn new(at: Timestamp, ran: Duration, event: Event) -> Self {
-        Self {
-            at,
-            ran_ms: u64::try_from(ran.as_millis()).unwrap_or(u64::MAX),
-            lane: LaneId::CHECKOUT,
-            event,
-        }
+        let ran_ms = u64::try_from(ran.as_millis()).unwrap_or(u64::MAX);
+        Self { at, ran_ms, lane: LaneId::CHECKOUT, event }
     }
 
     pub fn ran(&self) -> Duration {

@@ -131,11 +131,9 @@ impl HatState {
             return None;
         }
         let (hat, claim) = (self.hat(settings), &end.report.claim);
-        let may_publish = |topic: &str| {
-            hat.map_or_else(
-                || settings.may_publish_without_hat(topic),
-                |hat| hat.may_publish(topic),
-            )
+        let may_publish = |topic: &str| match hat {
+            Some(hat) => hat.may_publish(topic),
+            None => settings.may_publish_without_hat(topic),
         };
         let mut handovers = Vec::new();
         // A status block ends the run only for a plain loop, or for a hat that may complete it.

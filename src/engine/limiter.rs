@@ -36,10 +36,8 @@ pub struct Usage {
 
 impl Usage {
     pub fn calls(&self, now: Timestamp) -> Calls {
-        Calls {
-            last_hour: self.in_hour(now).count(),
-            last_five_hours: self.in_five_hours(now).count(),
-        }
+        let last_hour = self.in_hour(now).count();
+        Calls { last_hour, last_five_hours: self.in_five_hours(now).count() }
     }
 
     /// The longest wait that stands between now and another launch.
@@ -47,24 +45,15 @@ impl Usage {
         let window = |mut launches: Vec<Timestamp>, span: Duration, limit: u32, name: &str| {
             let excess = launches.len().checked_sub(limit as usize)?;
             let oldest_needed = *launches.select_nth_unstable(excess).1;
-            let detail = format!(
-                "the {name} limit of {} is reached",
-                crate::model::text::count(limit, "call")
-            );
-            Some(Wait {
-                reason: WaitReason::CallLimit,
-                until: oldest_needed + span + MARGIN,
-                detail,
-            })
+            let limit = crate::model::text::count(limit, "call");
+            let detail = format!("the {name} limit of {limit} is reached");
+            let until = oldest_needed + span + MARGIN;
+            Some(Wait { reason: WaitReason::CallLimit, until, detail })
         };
         let hourly =
             window(self.in_hour(now).collect(), HOUR, settings.max_calls_per_hour, "hourly");
-        let five_hourly = window(
-            self.in_five_hours(now).collect(),
-            FIVE_HOURS,
-            settings.max_calls_per_five_hours,
-            "5-hour",
-        );
+        let launches = self.in_five_hours(now).collect();
+        let five_hourly = window(launches, FIVE_HOURS, settings.max_calls_per_five_hours, "5-hour");
         let waits = [hourly, five_hourly, self.provider_wait(settings, now)].into_iter().flatten();
         waits.filter(|wait| wait.until > now).max_by_key(|wait| wait.until)
     }
@@ -79,10 +68,8 @@ impl Usage {
         let share = |allowance: &Allowance| {
             let limit = settings.max_usage_percent.filter(|&limit| allowance.percent >= limit)?;
             let Allowance { name, percent, resets_at } = allowance;
-            let detail = format!(
-                "the account has used {percent:.0}% of its {name} allowance, and --max-usage is \
-                 {limit}"
-            );
+            let used = format!("{percent:.0}% of its {name} allowance");
+            let detail = format!("the account has used {used}, and --max-usage is {limit}");
             Some(Wait { reason: WaitReason::UsageShare, until: *resets_at + MARGIN, detail })
         };
         let waits = limited.into_iter().chain(self.allowances.iter().filter_map(share));
@@ -94,20 +81,13 @@ impl Usage {
         let calls = self.calls(now);
         let warn = |used: usize, limit: u32, span: &str| {
             let percent = used as u64 * 100 / u64::from(limit);
-            (percent >= 80).then(|| {
-                format!(
-                    "{used} of {limit} calls used in the last {span} ({percent}%). At the limit \
-                     Ralph waits."
-                )
-            })
+            let used = format!("{used} of {limit} calls used in the last {span} ({percent}%)");
+            (percent >= 80).then(|| format!("{used}. At the limit Ralph waits."))
         };
+        let span = "5 hours, over all projects";
         [
             warn(calls.last_hour, settings.max_calls_per_hour, "hour"),
-            warn(
-                calls.last_five_hours,
-                settings.max_calls_per_five_hours,
-                "5 hours, over all projects",
-            ),
+            warn(calls.last_five_hours, settings.max_calls_per_five_hours, span),
         ]
     }
 
@@ -170,11 +150,8 @@ mod tests {
         let usage = Usage { allowances: vec![weekly], ..Usage::default() };
         let waits = |json, now| usage.wait(&settings(json), Timestamp(now)).is_some();
         assert!(waits("{max_usage_percent: 80}", 0));
-        assert!(
-            !waits("{max_usage_percent: 90}", 0)
-                && !waits("{}", 0)
-                && !waits("{max_usage_percent: 80}", 11_000)
-        );
+        assert!(!waits("{max_usage_percent: 90}", 0) && !waits("{}", 0));
+        assert!(!waits("{max_usage_percent: 80}", 11_000));
     }
 
     proptest! {

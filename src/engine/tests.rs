@@ -57,18 +57,12 @@ impl Simulation {
     fn start(&mut self, calls: &[&str]) -> (Cause, usize) {
         if self.state.is_over() {
             self.ran = Duration::ZERO;
-            self.record(Event::RunBegan {
-                number: self.state.number() + 1,
-                project: String::new(),
-                carried: self.state.carry_over(false).into(),
-            });
+            let (number, carried) = (self.state.number() + 1, self.state.carry_over(false).into());
+            self.record(Event::RunBegan { number, project: String::new(), carried });
         }
         self.record(Event::Started(Box::default()));
-        self.record(Event::PlanSeen(PlanView::of(
-            &testing::plan(&self.plan),
-            None,
-            self.state.plan().dropped.clone(),
-        )));
+        let dropped = self.state.plan().dropped.clone();
+        self.record(Event::PlanSeen(PlanView::of(&testing::plan(&self.plan), None, dropped)));
         let mut made = 0;
         loop {
             let plan = Default::default();
@@ -123,10 +117,8 @@ impl Simulation {
         let mut work = Work::default();
         behaviour.split(' ').for_each(|word| self.act(word, &mut report, &mut work));
         self.record(Event::Spent(Usd::from_dollars(1.0)));
-        self.record(Event::CallEnded(Box::new(CallEnd {
-            report: report.clone(),
-            ..CallEnd::default()
-        })));
+        let end = CallEnd { report: report.clone(), ..CallEnd::default() };
+        self.record(Event::CallEnded(Box::new(end)));
         // Each call leaves a tree that has not been seen before.
         work.after_agent = work.after_agent.mixed_with(&self.now.0.to_string());
         work.after_gates = work.after_agent;
@@ -204,10 +196,8 @@ fn with_no_plan_signals_must_be_consecutive_and_words_are_never_enough() {
     assert_eq!(run(0, &["work done", "work", "work done", "done"]), (Cause::Finished, 4));
     assert_eq!(run(0, &["work promise"]), (Cause::Finished, 1));
     assert_eq!(run(0, &["work words"]), (Cause::MaxLoops, 50));
-    assert_eq!(
-        Simulation::new(0, "{exit_detection: {consecutive_done_signals: 4}}").start(&["work done"]),
-        (Cause::Finished, 4)
-    );
+    let mut patient = Simulation::new(0, "{exit_detection: {consecutive_done_signals: 4}}");
+    assert_eq!(patient.start(&["work done"]), (Cause::Finished, 4));
 }
 
 #[test]
@@ -254,10 +244,8 @@ fn only_finished_tasks_may_be_deleted() {
     assert_eq!(run(3, &["work delete delete delete reports:3"]), (Cause::Finished, 1));
     assert_eq!(run(3, &["work delete delete delete", "done"]), (Cause::BreakerOpen, 4));
     assert_eq!(run(2, &["work tick delete reports:1", "done"]), (Cause::BreakerOpen, 4));
-    assert_eq!(
-        run(2, &["work tick", "delete done", "add:part2", "work tick"]),
-        (Cause::Finished, 4)
-    );
+    let restores_it = ["work tick", "delete done", "add:part2", "work tick"];
+    assert_eq!(run(2, &restores_it), (Cause::Finished, 4));
 }
 
 #[test]
@@ -267,21 +255,16 @@ fn each_trigger_opens_the_breaker_at_its_count() {
         let (cause, made) = sim.start(calls);
         let states: Vec<_> =
             sim.state.checkout().breaker().history().iter().map(|shift| shift.to).collect();
-        assert_eq!(
-            (cause, &states[..]),
-            (Cause::BreakerOpen, &[Circuit::Warning, Circuit::Open][..]),
-            "{calls:?}"
-        );
+        assert_eq!(cause, Cause::BreakerOpen, "{calls:?}");
+        assert_eq!(states, [Circuit::Warning, Circuit::Open], "{calls:?}");
         made
     };
     assert_eq!(opens_after(&["idle"]), 3);
     assert_eq!(opens_after(&["crash"]), 3);
     assert_eq!(opens_after(&["denied"]), 2);
     assert_eq!(opens_after(&["work red:a"]), 5);
-    assert_eq!(
-        opens_after(&["work red:a", "work red:b", "work red:a", "work red:b", "work red:a"]),
-        5
-    );
+    let rotation = ["work red:a", "work red:b", "work red:a", "work red:b", "work red:a"];
+    assert_eq!(opens_after(&rotation), 5);
     assert_eq!(opens_after(&["work tick", "work tick", "tweak tokens:200"]), 5);
     assert_eq!(opens_after(&["work"]), 10);
     assert_eq!(opens_after(&["tick", "untick", "tick", "untick"]), 4);
@@ -289,10 +272,8 @@ fn each_trigger_opens_the_breaker_at_its_count() {
 
 #[test]
 fn an_agent_that_is_working_is_left_alone() {
-    assert_eq!(
-        run(2, &["idle", "idle", "work tick", "idle", "idle", "work tick"]),
-        (Cause::Finished, 6)
-    );
+    let slow = ["idle", "idle", "work tick", "idle", "idle", "work tick"];
+    assert_eq!(run(2, &slow), (Cause::Finished, 6));
     assert_eq!(
         run(7, &[&["work tick red:a"; 6][..], &["work tick green"]].concat()),
         (Cause::Finished, 7)
@@ -310,10 +291,8 @@ fn the_breakers_settings_move_its_thresholds() {
     };
     assert_eq!(calls("max_no_progress_loops: 1", &["idle"]), 1);
     assert_eq!(calls("max_same_error_loops: 2", &["work red:a"]), 2);
-    assert_eq!(
-        calls("output_decline_threshold: 0.5", &["work tick", "work tick", "tweak tokens:400"]),
-        5
-    );
+    let fading = ["work tick", "work tick", "tweak tokens:400"];
+    assert_eq!(calls("output_decline_threshold: 0.5", &fading), 5);
     assert_eq!(calls("enabled: false", &["idle"]), 50);
 }
 
@@ -355,14 +334,10 @@ fn only_the_last_twenty_transitions_are_kept() {
 #[test]
 fn test_only_loops_halt_unless_the_task_is_about_tests() {
     assert_eq!(run(2, &["tests"]), (Cause::TestOnlyLoops, 3));
-    assert_eq!(
-        run(0, &["add:tests", "tests", "tests", "tests", "tests tick"]),
-        (Cause::Finished, 5)
-    );
-    assert_eq!(
-        Simulation::new(2, "{exit_detection: {test_only_loop_threshold: 5}}").start(&["tests"]),
-        (Cause::TestOnlyLoops, 5)
-    );
+    let writes_tests = ["add:tests", "tests", "tests", "tests", "tests tick"];
+    assert_eq!(run(0, &writes_tests), (Cause::Finished, 5));
+    let mut patient = Simulation::new(2, "{exit_detection: {test_only_loop_threshold: 5}}");
+    assert_eq!(patient.start(&["tests"]), (Cause::TestOnlyLoops, 5));
 }
 
 #[test]
@@ -403,10 +378,8 @@ fn a_login_failure_stops_at_once_and_the_next_start_tries_again() {
 
 #[test]
 fn the_call_limits_stretch_a_run_over_hours() {
-    let mut sim = Simulation::new(
-        5,
-        "{max_calls_per_hour: 2, max_calls_per_five_hours: 4, loop_delay_seconds: 0}",
-    );
+    let limits = "{max_calls_per_hour: 2, max_calls_per_five_hours: 4, loop_delay_seconds: 0}";
+    let mut sim = Simulation::new(5, limits);
     assert_eq!(sim.start(&["work tick"]), (Cause::Finished, 5));
     assert_eq!(sim.launch_seconds(), [0, 60, 3602, 3662, 18_002]);
 }
@@ -417,10 +390,8 @@ fn budgets_count_the_run_and_loops_count_the_start() {
     assert_eq!(sim.start(&["work tick", "work tick", "logged-out"]), (Cause::LoggedOut, 3));
     assert_eq!(sim.start(&["work tick"]), (Cause::MaxCost, 2));
     assert_eq!(sim.start(&["work tick"]), (Cause::MaxLoops, 4));
-    assert_eq!(
-        Simulation::new(9, "{max_runtime_seconds: 150}").start(&["work tick"]),
-        (Cause::MaxRuntime, 3)
-    );
+    let mut short = Simulation::new(9, "{max_runtime_seconds: 150}");
+    assert_eq!(short.start(&["work tick"]), (Cause::MaxRuntime, 3));
 }
 
 #[test]
@@ -450,11 +421,8 @@ fn the_user_can_agree_that_a_changed_prompt_needs_nothing() {
     sim.start(&["work tick"]);
     sim.prompt = ContentId::of(b"a typo mended");
     assert_eq!(sim.start(&["idle"]), (Cause::ClaimWithoutEvidence, 1));
-    sim.record(Event::RunBegan {
-        number: 3,
-        project: String::new(),
-        carried: sim.state.carry_over(true).into(),
-    });
+    let carried = sim.state.carry_over(true).into();
+    sim.record(Event::RunBegan { number: 3, project: String::new(), carried });
     assert_eq!(sim.start(&["idle"]), (Cause::Finished, 0));
 }
 

@@ -33,17 +33,12 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     let RunSetup { is_new, carried, resolved, mut settings, inputs, .. } =
         RunSetup::of(options, &project, &state)?;
     if is_new {
-        apply(
-            &mut state,
-            Event::RunBegan { number: 0, project: String::new(), carried: carried.into() },
-        );
+        let carried = carried.into();
+        apply(&mut state, Event::RunBegan { number: 0, project: String::new(), carried });
     }
     let plan = PlanView::of(&inputs.plan, None, state.plan().dropped.clone());
-    let start = Start {
-        stories: inputs.plan.metadata.is_some(),
-        goal: settings.goal.clone(),
-        ..Start::default()
-    };
+    let stories = inputs.plan.metadata.is_some();
+    let start = Start { stories, goal: settings.goal.clone(), ..Start::default() };
     settings.commit |= start.stories;
     apply(&mut state, Event::Started(Box::new(start)));
     apply(&mut state, Event::PlanSeen(plan));
@@ -77,12 +72,8 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
         budget: spec.budget.max_cost,
         purpose: Purpose::Work { gates: &found.gates, hat, unreadable: &[] },
     });
-    let sources = PromptSources {
-        project: &project,
-        lane: state.checkout(),
-        settings: &settings,
-        inputs: &inputs,
-    };
+    let lane = state.checkout();
+    let sources = PromptSources { project: &project, lane, settings: &settings, inputs: &inputs };
     let prompt = sources.compose(&spec, &found.gates);
     Ok(DryRun { command: command.command_line(), prompt, gates: found.gates, notices })
 }

@@ -18,10 +18,8 @@ pub fn lock_project(store: &Store) -> Result<(Lock, Journal, Option<String>), Pr
         if has_not_ended {
             cause += &format!(" (process {}, since {})", start.pid, clock::moment(session.began()));
         }
-        return Err(Problem::setup(
-            cause,
-            "See it with `ralph status`, or end it with `ralph stop`",
-        ));
+        let hint = "See it with `ralph status`, or end it with `ralph stop`";
+        return Err(Problem::setup(cause, hint));
     };
     store.await_guardians()?;
     let was_killed = has_not_ended && !start.marker.is_empty();

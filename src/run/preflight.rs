@@ -47,15 +47,10 @@ impl RunSetup {
         if let Some(topic) = carried.hats.unfinished()
             && settings.hats.is_empty()
         {
-            return Err(Problem::setup(
-                format!(
-                    "the hats of the last start got only as far as {topic}, and this start has none"
-                ),
-                format!(
-                    "Carry on with `{}`, or let their review go with --new",
-                    last_start.restart_command()
-                ),
-            ));
+            let cause = format!("the hats of the last start got only as far as {topic}");
+            let command = last_start.restart_command();
+            let hint = format!("Carry on with `{command}`, or let their review go with --new");
+            return Err(Problem::setup(format!("{cause}, and this start has none"), hint));
         }
         let has_new_goal = settings.goal.is_some() && settings.goal != last_start.goal;
         let is_over = options.continuity == Continuity::Usual && (last.is_over() || has_new_goal);
@@ -79,16 +74,8 @@ impl RunSetup {
                 settings.model = Some(STORY_MODEL.to_owned());
             }
         }
-        Ok(Self {
-            project: project.clone(),
-            is_new,
-            afresh,
-            carried,
-            config,
-            resolved,
-            settings,
-            inputs,
-        })
+        let project = project.clone();
+        Ok(Self { project, is_new, afresh, carried, config, resolved, settings, inputs })
     }
 
     /// The names of the prompt, the plan and the settings files.
@@ -174,12 +161,9 @@ impl RunSetup {
             return Ok(());
         }
         let paths = text::list(paths, 5);
-        Err(Problem::setup(
-            format!(
-                "with {reason}, a new run would commit these uncommitted changes as the agent's: {paths}"
-            ),
-            "Commit or stash them first; if they are the last run's, add --resume",
-        ))
+        let cause = "a new run would commit these uncommitted changes as the agent's";
+        let hint = "Commit or stash them first; if they are the last run's, add --resume";
+        Err(Problem::setup(format!("with {reason}, {cause}: {paths}"), hint))
     }
 
     /// If a limit ended the last run in the middle of a story, returns the files changed since then.
@@ -208,13 +192,10 @@ impl RunSetup {
             if let Some(branch) = came_from {
                 repository.switch_to(&branch)?;
             }
-            return Err(Problem::setup(
-                format!(
-                    "the branch {wanted} exists, and its plan lacks {}",
-                    story.reference().label()
-                ),
-                "Give this plan another branchName, or merge it into that branch",
-            ));
+            let story = story.reference().label();
+            let cause = format!("the branch {wanted} exists, and its plan lacks {story}");
+            let hint = "Give this plan another branchName, or merge it into that branch";
+            return Err(Problem::setup(cause, hint));
         }
         self.inputs = there?;
         Ok(())

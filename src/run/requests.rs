@@ -48,10 +48,8 @@ pub(super) fn events(state: &RunState, plan: &Plan, request: &Request) -> Vec<Ev
         Err(error) => vec![Event::Notice(error.to_string())],
         Ok(task) if matches!(request, Request::Skip(_)) => vec![Event::Skipped(task)],
         Ok(task) if breaker.circuit() == Circuit::Open => {
-            vec![
-                Event::Retried(task),
-                Event::Circuit(breaker.reset("you asked for a retry", clock::now())),
-            ]
+            let reset = breaker.reset("you asked for a retry", clock::now());
+            vec![Event::Retried(task), Event::Circuit(reset)]
         }
         Ok(task) => vec![Event::Retried(task)],
     }

@@ -83,11 +83,8 @@ fn saved_tree(state: &RunState, target: Target) -> Result<ContentId, Problem> {
         _ => {
             let save =
                 saves.iter().rfind(|save| matches!(save.before, Rollback::Loop(_)) && !save.undone);
-            (
-                save,
-                "there is no rollback left to undo",
-                "`ralph rollback --list` shows what was saved",
-            )
+            let hint = "`ralph rollback --list` shows what was saved";
+            (save, "there is no rollback left to undo", hint)
         }
     };
     save.map(|save| save.tree.clone()).ok_or_else(|| Problem::setup(cause, hint))
@@ -105,9 +102,6 @@ fn record_plan(project: &Project, store: &Store, journal: &mut Journal) -> Resul
     let now = plan::Plan::from_stored_copy(&bytes, &start.optional_headings);
     let earlier = store.stored_plan(known.copy.as_ref(), &start.optional_headings);
     let dropped = plan::still_missing(&known.dropped, &now, &earlier);
-    journal.record(Event::PlanSeen(PlanView::of(
-        &now,
-        Some(store.copies().put(&bytes, true)?),
-        dropped,
-    )))
+    let copy = Some(store.copies().put(&bytes, true)?);
+    journal.record(Event::PlanSeen(PlanView::of(&now, copy, dropped)))
 }

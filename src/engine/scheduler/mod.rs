@@ -227,11 +227,8 @@ impl<'a> Scheduler<'a> {
             };
             let reason =
                 format!("a claim without evidence: {what}, but no file was changed in this run");
-            return Some(Action::Finish(Ending {
-                cause: Cause::ClaimWithoutEvidence,
-                reason,
-                prompt,
-            }));
+            let cause = Cause::ClaimWithoutEvidence;
+            return Some(Action::Finish(Ending { cause, reason, prompt }));
         }
         if lane.breaker().circuit() != Circuit::Closed {
             let reset = lane.breaker().reset("the run is complete", self.now);
@@ -295,10 +292,8 @@ impl<'a> Scheduler<'a> {
         if loops < self.settings.exit_detection.test_only_loop_threshold {
             return None;
         }
-        let reason = format!(
-            "{} in a row changed only tests and closed no task",
-            text::count(loops, "loop")
-        );
+        let loops = text::count(loops, "loop");
+        let reason = format!("{loops} in a row changed only tests and closed no task");
         Some(Ending::new(Cause::TestOnlyLoops, reason))
     }
 

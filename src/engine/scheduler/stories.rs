@@ -63,11 +63,8 @@ impl Scheduler<'_> {
             self.test_only(lane)?.reason
         };
         let reason = with_symptom(lane, reason);
-        Some(if assignment.tasks.len() > 1 {
-            Release::Split(reason)
-        } else {
-            Release::Stuck(reason)
-        })
+        let is_a_batch = assignment.tasks.len() > 1;
+        Some(if is_a_batch { Release::Split(reason) } else { Release::Stuck(reason) })
     }
 
     /// Returns why the run's breaker must open, if too many stories were parked in a row.

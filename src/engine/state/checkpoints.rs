@@ -78,12 +78,8 @@ impl Checkpoints {
             (Event::RolledBack { to, saved, target }, _) => {
                 // A second try saves half-restored files, which no `--undo` should bring back.
                 let undone = self.unfinished_rollback.as_ref() == Some(to);
-                self.add_save(Save {
-                    at: record.at,
-                    tree: saved.clone(),
-                    before: to.clone(),
-                    undone,
-                });
+                let (tree, before) = (saved.clone(), to.clone());
+                self.add_save(Save { at: record.at, tree, before, undone });
                 self.unfinished_rollback = target.is_some().then(|| to.clone());
                 // Doing the same work again is now progress.
                 self.seen.retain(|(id, _)| !id.is_checkout());

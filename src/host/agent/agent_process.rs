@@ -29,14 +29,9 @@ impl AgentProcess {
         scope: &ProcessScope,
         timeout: Duration,
     ) -> io::Result<Self> {
-        Ok(Self {
-            deadline: Instant::now() + timeout,
-            lingers_until: None,
-            child: Child::spawn(program, scope, timeout)?,
-            reader,
-            stopped: None,
-            exit_code: None,
-        })
+        let deadline = Instant::now() + timeout;
+        let child = Child::spawn(program, scope, timeout)?;
+        Ok(Self { deadline, lingers_until: None, child, reader, stopped: None, exit_code: None })
     }
 
     /// Returns the events in the agent's next output, or `None` once the agent has exited. `log`

@@ -114,11 +114,8 @@ fn cli(name: &str) -> Result<&'static dyn Cli, Problem> {
         other => other,
     };
     let found = CLIS.into_iter().find(|cli| cli.capabilities().name == wanted);
-    found.ok_or_else(|| {
-        let hint =
-            "Choose claude, codex, gemini or opencode, or choose custom and set agent_command";
-        Problem::setup(format!("`{name}` is no agent that Ralph knows"), hint)
-    })
+    let hint = "Choose claude, codex, gemini or opencode, or choose custom and set agent_command";
+    found.ok_or_else(|| Problem::setup(format!("`{name}` is no agent that Ralph knows"), hint))
 }
 
 /// The hidden first argument that makes any of our binaries the demo's agent or its gate.
@@ -170,13 +167,8 @@ impl Agent {
                 return Err(Problem::setup("the custom agent has no program", hint));
             }
         };
-        Ok(Self {
-            cli,
-            program: program.into(),
-            leading_args: command.collect(),
-            spec: spec.clone(),
-            root: root.to_owned(),
-        })
+        let (program, leading_args) = (program.into(), command.collect());
+        Ok(Self { cli, program, leading_args, spec: spec.clone(), root: root.to_owned() })
     }
 
     pub fn capabilities(&self) -> &'static Capabilities {
@@ -241,11 +233,8 @@ impl Agent {
     }
 
     pub fn working_in(self, folder: &Path) -> Self {
-        Self {
-            program: std::path::absolute(&self.program).unwrap_or(self.program),
-            root: folder.to_owned(),
-            ..self
-        }
+        let program = std::path::absolute(&self.program).unwrap_or(self.program);
+        Self { program, root: folder.to_owned(), ..self }
     }
 
     /// Finds out who pays. Asks the agent only if the environment does not say, and calls no model.

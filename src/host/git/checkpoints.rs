@@ -57,10 +57,8 @@ impl Checkpoints {
         if fs::read(objects.join("info/alternates")).ok().as_deref() != Some(borrowed.as_bytes()) {
             files::write_atomic(&objects.join("info/alternates"), borrowed.as_bytes())?;
         }
-        let git = Git {
-            env: vec![("GIT_OBJECT_DIRECTORY", objects.clone())],
-            ..repository.git.with_settings(SETTINGS)
-        };
+        let env = vec![("GIT_OBJECT_DIRECTORY", objects.clone())];
+        let git = Git { env, ..repository.git.with_settings(SETTINGS) };
         Ok(Self {
             repository: repository.clone(),
             git,
@@ -142,10 +140,8 @@ impl Checkpoints {
     /// Git walks into a repository like any folder once the index has a path inside it. The path
     /// that we put there does not exist, so the next `git add` drops it again.
     fn open_nested(&self, git: &Git, folders: &BTreeSet<String>) -> Result<(), GitError> {
-        let present: Vec<_> = folders
-            .iter()
-            .filter(|folder| self.git.path_of(folder).join(".git").exists())
-            .collect();
+        let is_present = |folder: &&String| self.git.path_of(folder).join(".git").exists();
+        let present: Vec<_> = folders.iter().filter(is_present).collect();
         if present.is_empty() {
             return Ok(());
         }
@@ -246,13 +242,8 @@ impl Checkpoints {
             .iter()
             .filter(|change| names::is_gitignore(&change.path) && change.new.is_some());
         present.git.on_paths(&restore, &paths_of(rules))?;
-        let ignored = present.git.paths(&[
-            "ls-files",
-            "-z",
-            "--cached",
-            "--ignored",
-            "--exclude-standard",
-        ])?;
+        let list_ignored = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+        let ignored = present.git.paths(&list_ignored)?;
         let ignored: HashSet<_> = ignored.into_iter().collect();
         let spared =
             changes.extract_if(.., |change| change.new.is_none() && ignored.contains(&change.path));

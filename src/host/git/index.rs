@@ -28,10 +28,8 @@ impl Git {
     ) -> Result<(), GitError> {
         let input = names::nul_terminated(paths);
         if !input.is_empty() {
-            self.feed(
-                &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-                &input,
-            )?;
+            let args = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+            self.feed(&args, &input)?;
         }
         Ok(())
     }

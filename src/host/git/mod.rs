@@ -182,11 +182,8 @@ impl Git {
     /// The command as the user's hooks expect it, with nothing set for the sake of parsing.
     fn command(&self, args: &[&str]) -> CommandSpec {
         let settings = FIXED_SETTINGS.into_iter().chain(self.settings.iter().map(String::as_str));
-        let mut program = CommandSpec::new(
-            &self.program,
-            settings.flat_map(|setting| ["-c", setting]),
-            &self.folder,
-        );
+        let settings = settings.flat_map(|setting| ["-c", setting]);
+        let mut program = CommandSpec::new(&self.program, settings, &self.folder);
         program.spares_git_daemons = true;
         program.add(args.iter().map(|arg| names::to_path(arg)));
         for (name, value) in &self.env {

@@ -27,11 +27,8 @@ pub struct Supervision {
 
 impl Default for Supervision {
     fn default() -> Self {
-        Self {
-            should_cancel: Arc::new(|| false),
-            scope: ProcessScope::new(None),
-            limit: DEFAULT_LIMIT,
-        }
+        let scope = ProcessScope::new(None);
+        Self { should_cancel: Arc::new(|| false), scope, limit: DEFAULT_LIMIT }
     }
 }
 

@@ -37,12 +37,9 @@ impl Worktree {
     /// Returns what [`Repository::find`] would, without starting git.
     pub fn repository(&self) -> Option<Repository> {
         let own = self.git_folder()?;
-        Some(Repository {
-            git: Git { folder: self.project(), ..self.git.clone() },
-            index: own.join("index"),
-            head_file: own.join("HEAD"),
-            ..self.main.clone()
-        })
+        let git = Git { folder: self.project(), ..self.git.clone() };
+        let (index, head_file) = (own.join("index"), own.join("HEAD"));
+        Some(Repository { git, index, head_file, ..self.main.clone() })
     }
 
     /// Where git keeps the worktree's index and HEAD.

@@ -61,12 +61,8 @@ impl CommandSpec {
         args: impl IntoIterator<Item = impl Into<OsString>>,
         folder: &Path,
     ) -> Self {
-        Self {
-            path: path.into(),
-            args: args.into_iter().map(Into::into).collect(),
-            cwd: folder.to_owned(),
-            ..Self::default()
-        }
+        let args = args.into_iter().map(Into::into).collect();
+        Self { path: path.into(), args, cwd: folder.to_owned(), ..Self::default() }
     }
 
     /// A command for the system's shell.

@@ -31,10 +31,8 @@ use super::{CommandSpec, GRACE_PERIOD, ProcessScope, daemons, family};
 
 pub fn shell(command: &str, folder: &Path) -> CommandSpec {
     let shell = std::env::var_os("ComSpec").unwrap_or_else(|| "cmd.exe".into());
-    CommandSpec {
-        script: Some(format!("\"{command}\"")),
-        ..CommandSpec::new(shell, ["/d", "/s", "/c"], folder)
-    }
+    let script = Some(format!("\"{command}\""));
+    CommandSpec { script, ..CommandSpec::new(shell, ["/d", "/s", "/c"], folder) }
 }
 
 pub struct Tree {

@@ -71,10 +71,8 @@ impl Config {
 
     /// The same sources, with the files as they were at another time.
     pub fn with_files(&self, contents: impl Fn(&Saved) -> Option<Vec<u8>>) -> Self {
-        Self {
-            files: self.files.iter().map(|file| (file.0.clone(), contents(file))).collect(),
-            ..self.clone()
-        }
+        let files = self.files.iter().map(|file| (file.0.clone(), contents(file))).collect();
+        Self { files, ..self.clone() }
     }
 
     pub fn resolve(&self, held: &[Held]) -> Result<Resolved, Problem> {

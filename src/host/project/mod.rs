@@ -112,10 +112,8 @@ impl Project {
                 Err(Problem::setup(format!("{name} is empty"), "Write what you want built into it"))
             }
             Some(Document { name, .. }) if inputs.plan_file.is_some() && name == plan => {
-                Err(Problem::setup(
-                    format!("{name} is both the prompt and the plan"),
-                    "Boxes in the prompt are not tasks: give the plan a file of its own",
-                ))
+                let hint = "Boxes in the prompt are not tasks: give the plan a file of its own";
+                Err(Problem::setup(format!("{name} is both the prompt and the plan"), hint))
             }
             Some(Document { name, .. }) if inputs.are_untouched_templates() => Err(Problem::setup(
                 format!(

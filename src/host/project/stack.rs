@@ -168,15 +168,13 @@ impl Stack<'_> {
         let gradle = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
         let workspace =
             if self.read("Cargo.toml").contains("[workspace") { " --workspace" } else { "" };
+        let maven = self.wrapper("mvnw", ".cmd", "mvn") + " -B test";
+        let gradle_check = self.wrapper("gradlew", ".bat", "gradle") + " check";
         let checks = [
             (self.has("Cargo.toml"), "cargo test", format!("cargo test{workspace}")),
             (self.has("go.mod"), "go test", "go test ./...".to_owned()),
-            (self.has("pom.xml"), "maven test", self.wrapper("mvnw", ".cmd", "mvn") + " -B test"),
-            (
-                self.has_any(&gradle),
-                "gradle check",
-                self.wrapper("gradlew", ".bat", "gradle") + " check",
-            ),
+            (self.has("pom.xml"), "maven test", maven),
+            (self.has_any(&gradle), "gradle check", gradle_check),
         ];
         let applicable = checks.into_iter().filter(|(applies, ..)| *applies);
         applicable.map(|(_, name, run)| (name.to_owned(), run)).collect()
@@ -193,11 +191,9 @@ impl Stack<'_> {
                 (None, None) => return Vec::new(),
             };
         let file = if file.contains(' ') { format!("\"{file}\"") } else { file.clone() };
-        let test = if self.uses_dotnet_testing_platform() {
-            format!("dotnet test {flag} {file}")
-        } else {
-            format!("dotnet test {file}")
-        };
+        let flag =
+            if self.uses_dotnet_testing_platform() { format!("{flag} ") } else { String::new() };
+        let test = format!("dotnet test {flag}{file}");
         // `dotnet test` builds only the test projects, and what they refer to.
         let build = format!("dotnet build {file}");
         vec![("dotnet build".to_owned(), build), ("dotnet test".to_owned(), test)]
@@ -396,15 +392,11 @@ mod tests {
         assert_eq!(commands(&[package, ("bun.lock", "")]), ["bun run lint", "bun run test"]);
         assert_eq!(commands(&[("test_wc.py", "def test_words(): pass")]), ["pytest"]);
         assert_eq!(commands(&[pyproject, test]), ["ruff check .", "pytest"]);
-        assert_eq!(
-            commands(&[pyproject, test, ("uv.lock", "")]),
-            ["uv run ruff check .", "uv run python -m pytest"]
-        );
+        let with_uv = commands(&[pyproject, test, ("uv.lock", "")]);
+        assert_eq!(with_uv, ["uv run ruff check .", "uv run python -m pytest"]);
         assert_eq!(commands(&[("go.mod", ""), ("pom.xml", "")]), ["go test ./...", "mvn -B test"]);
-        assert_eq!(
-            commands(&[("build.gradle.kts", ""), ("A.csproj", ""), ("A.sln", "")]),
-            ["gradle check", "dotnet build A.sln", "dotnet test A.sln"]
-        );
+        let mixed = commands(&[("build.gradle.kts", ""), ("A.csproj", ""), ("A.sln", "")]);
+        assert_eq!(mixed, ["gradle check", "dotnet build A.sln", "dotnet test A.sln"]);
         let makefile = ("Makefile", "lint := x\nall test: a\n\techo check: b\n");
         assert_eq!(commands(&[makefile]), ["make test"]);
     }

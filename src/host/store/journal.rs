@@ -85,10 +85,8 @@ impl Journal {
         self.cursor = FORMAT.write(&self.folder.join(format!("{number:06}.jsonl")), &[&record])?;
         self.state.apply(&record);
         for old in self.runs().into_iter().rev().skip(RUNS_KEPT) {
-            summary::paths(&old)
-                .iter()
-                .chain([&old])
-                .for_each(|path| drop(std::fs::remove_file(path)));
+            let paths = summary::paths(&old);
+            paths.iter().chain([&old]).for_each(|path| drop(std::fs::remove_file(path)));
         }
         Ok(())
     }

@@ -309,12 +309,8 @@ mod tests {
         let up = |boot: &str, minutes: u64| Uptime { boot: boot.to_owned(), ms: minutes * 60_000 };
         let now = Timestamp(0) + FIVE_HOURS;
         let age = |uptime: Uptime| {
-            let launches = Launches {
-                project: String::new(),
-                agent: default_agent(),
-                boot: Some("first".to_owned()),
-                times: Vec::new(),
-            };
+            let (agent, boot) = (default_agent(), Some("first".to_owned()));
+            let launches = Launches { project: String::new(), agent, boot, times: Vec::new() };
             now.since(launches.dater(now, Some(&uptime))(&(Timestamp(0), 600_000))).as_secs() / 60
         };
         assert_eq!([up("first", 11), up("first", 310), up("second", 11)].map(age), [1, 300, 300]);

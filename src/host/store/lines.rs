@@ -114,10 +114,8 @@ impl Cursor {
         let (path, line) = (self.path.display(), self.lines + 1);
         let reason =
             text::one_line(error.to_string().split(" at line").next().unwrap_or_default(), 80);
-        Problem::setup(
-            format!("{path}, line {line}: this record is damaged ({reason})"),
-            "Delete the line, or move the file away to go on without it",
-        )
+        let cause = format!("{path}, line {line}: this record is damaged ({reason})");
+        Problem::setup(cause, "Delete the line, or move the file away to go on without it")
     }
 
     /// Marks an older file as of this version, which only added kinds of entry. An older Ralph

@@ -46,11 +46,8 @@ impl Home {
         let id = ContentId::of(root.as_os_str().as_encoded_bytes()).0[..12].to_owned();
         let name: String =
             files::name_of(root).chars().filter(char::is_ascii_alphanumeric).take(24).collect();
-        Store {
-            folder: self.0.join("projects").join(format!("{name}-{id}")),
-            id,
-            home: self.clone(),
-        }
+        let folder = self.0.join("projects").join(format!("{name}-{id}"));
+        Store { folder, id, home: self.clone() }
     }
 
     /// Every project that has had a run.

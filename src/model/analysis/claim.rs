@@ -44,10 +44,8 @@ const MAX_HANDOVERS: usize = 20;
 
 impl Handover {
     pub fn of(topic: &str, payload: &str) -> Self {
-        Self {
-            topic: text::one_line(topic, 80),
-            payload: text::cut_middle(text::printable(payload).trim(), 8000),
-        }
+        let payload = text::cut_middle(text::printable(payload).trim(), 8000);
+        Self { topic: text::one_line(topic, 80), payload }
     }
 
     /// Parses the last handovers of a file that has one JSON object on each line.
@@ -55,10 +53,8 @@ impl Handover {
         let read = |line| {
             let event: serde_json::Value = serde_json::from_str(line).ok()?;
             let payload = event.get("payload").filter(|payload| !payload.is_null());
-            Some(Self::of(
-                event["topic"].as_str()?,
-                &payload.map(text::unquoted).unwrap_or_default(),
-            ))
+            let payload = payload.map(text::unquoted).unwrap_or_default();
+            Some(Self::of(event["topic"].as_str()?, &payload))
         };
         let mut last: Vec<_> = lines.lines().rev().filter_map(read).take(MAX_HANDOVERS).collect();
         last.reverse();

@@ -39,11 +39,8 @@ enum Basis {
 impl Signature {
     /// `origin` names the gates, or the agent, that printed `output`.
     pub fn of(origin: &str, output: &str) -> Self {
-        let lines: Vec<_> = output
-            .lines()
-            .map(|line| text::cut(line.trim(), MAX_LINE_CHARS))
-            .filter(|line| !line.is_empty())
-            .collect();
+        let lines = output.lines().map(|line| text::cut(line.trim(), MAX_LINE_CHARS));
+        let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
         let mut failing: Vec<_> = lines.iter().filter(|line| reports_failure(line)).collect();
         let failures = failing.len();
         if failing.is_empty() {
@@ -79,13 +76,9 @@ impl Signature {
             .take(MAX_NORMALIZED_WORDS)
             .collect();
         let identity = names.iter().fold(origin.to_owned(), |all, name| all + "\n" + name);
-        Self {
-            summary,
-            identity: ContentId::of(identity.as_bytes()),
-            basis,
-            failures: failures.saturating_add(stated),
-            normalized: normalized.join(" "),
-        }
+        let identity = ContentId::of(identity.as_bytes());
+        let failures = failures.saturating_add(stated);
+        Self { summary, identity, basis, failures, normalized: normalized.join(" ") }
     }
 
     pub fn repeats(&self, earlier: &Self) -> bool {
@@ -313,10 +306,8 @@ mod tests {
     #[test]
     fn the_useful_part_finds_a_failure_buried_in_noise() {
         let noise = "compiling unit ... ok\n".repeat(2000);
-        let part = failure_excerpt(
-            &format!("{noise}FAILED t.py::test_x\n  got 3\n{noise}1 of 9 passed"),
-            1000,
-        );
+        let output = format!("{noise}FAILED t.py::test_x\n  got 3\n{noise}1 of 9 passed");
+        let part = failure_excerpt(&output, 1000);
         assert!(part.contains("FAILED t.py::test_x\n  got 3") && part.ends_with("1 of 9 passed"));
         assert!(part.len() < 1200 && part.contains("lines cut"));
     }

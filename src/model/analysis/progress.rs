@@ -148,12 +148,8 @@ mod tests {
 
     impl Tree {
         fn progress(&mut self, by_agent: &[Change], by_gates: &[Change]) -> bool {
-            let changes = Changes {
-                by_agent,
-                by_gates: Some(by_gates),
-                overwritten: &BTreeSet::new(),
-                gates_are_green: false,
-            };
+            let (by_gates, overwritten) = (Some(by_gates), &BTreeSet::new());
+            let changes = Changes { by_agent, by_gates, overwritten, gates_are_green: false };
             let work = measure(&changes, self.fingerprint, &self.outputs);
             let is_new =
                 !self.seen.contains(&work.after_agent) && !self.seen.contains(&work.after_gates);

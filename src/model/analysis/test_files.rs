@@ -88,12 +88,9 @@ mod tests {
         let source =
             "#[test]\n#[rt::test]\ndef test_a():\nfunc TestA(t) {\n  it('a', f)\n  @Test\n[Fact]\n";
         assert_eq!(count_tests(source), 7);
-        assert_eq!(
-            count_tests(
-                "@pytest.mark.skip\ndef test_a():\n# def test_b():\nit.skip('a', f)\nitem('a')"
-            ),
-            0
-        );
+        let source =
+            "@pytest.mark.skip\ndef test_a():\n# def test_b():\nit.skip('a', f)\nitem('a')";
+        assert_eq!(count_tests(source), 0);
     }
 
     #[test]

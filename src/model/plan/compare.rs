@@ -193,12 +193,8 @@ impl Links {
                 let similarity = shared as f32 / shorter as f32;
                 if similarity >= MIN_SIMILARITY {
                     let (old, new) = (old[rank] as u32, new[near] as u32);
-                    pairs.push(SimilarPair {
-                        similarity,
-                        old,
-                        new,
-                        has_all_words: shared == words.len(),
-                    });
+                    let has_all_words = shared == words.len();
+                    pairs.push(SimilarPair { similarity, old, new, has_all_words });
                 }
             }
         }

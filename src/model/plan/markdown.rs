@@ -178,10 +178,8 @@ mod tests {
     fn words_for_marks_and_labels_before_boxes_hide_no_task() {
         let source = "- [WIP] a\n- [DONE] b\n- 🔴 [ ] c\n- **Task 3:** [ ] d\n### Task 2: [~] \
                       e\na. [ ] f\n\n| g | **[ ]** |\n| h | `[x]` |\n- [API] label\n";
-        assert_eq!(
-            read(source),
-            ["! a", "x b", "! c", "! Task 3: d", "! Task 2: e", "! f", "! g", "x h"]
-        );
+        let expected = ["! a", "x b", "! c", "! Task 3: d", "! Task 2: e", "! f", "! g", "x h"];
+        assert_eq!(read(source), expected);
     }
 
     #[test]

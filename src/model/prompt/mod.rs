@@ -273,10 +273,8 @@ mod tests {
         let document =
             |name: &str, text: &str| Document { name: name.to_owned(), text: text.to_owned() };
         let plan_file = document("@fix_plan.md", "- [x] Parse\n- [ ] Print\n");
-        let last_loop = CallReport {
-            claim: Claim::read(&["Which format?".to_owned()], None),
-            ..CallReport::default()
-        };
+        let claim = Claim::read(&["Which format?".to_owned()], None);
+        let last_loop = CallReport { claim, ..CallReport::default() };
         let prompt = Briefing {
             loop_number: 3,
             executor: None,

@@ -91,10 +91,10 @@ impl Stories<'_> {
             let _ = writeln!(brief, "Notes: {}", story.notes);
         }
         if story.browser_check {
+            let folder = &self.screenshots;
             let _ = writeln!(
                 brief,
-                "Check the result in a browser, and save a screenshot of it in {}/.",
-                self.screenshots
+                "Check the result in a browser, and save a screenshot of it in {folder}/."
             );
         }
         let _ = write!(brief, "It is in {}.\n</story>", story.file);

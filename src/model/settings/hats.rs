@@ -285,10 +285,8 @@ mod tests {
             ["build.start", "review.rejected", "review.ready", "review.passed", "build.blocked"]
                 .map(|topic| settings.hat_taking(topic).map_or("none", |hat| &hat.name));
         assert_eq!(takers, ["Planner", "Builder", "Critic", "Finalizer", "none"]);
-        assert!(
-            settings.hats[3].may_publish(settings.topic("SHIP"))
-                && !settings.hats[1].may_publish(settings.topic("SHIP"))
-        );
+        let may_ship = |hat: usize| settings.hats[hat].may_publish(settings.topic("SHIP"));
+        assert!(may_ship(3) && !may_ship(1));
     }
 
     #[test]

@@ -30,10 +30,8 @@ pub fn initial_file(inherited: &Resolved) -> String {
 pub fn parse_json(name: &str, source: &str) -> Result<Layer, SettingsError> {
     let parsed = text::parse_json(source).map_err(|error| {
         let fix = "Correct it, or delete the file to get the defaults";
-        SettingsError::new(
-            Source::file(name, error.line),
-            format!("this is not valid JSON ({error}). {fix}"),
-        )
+        let problem = format!("this is not valid JSON ({error}). {fix}");
+        SettingsError::new(Source::file(name, error.line), problem)
     })?;
     let mut file = File { name, source, layer: Layer::default(), seen: Vec::new() };
     match parsed {
@@ -101,10 +99,8 @@ mod tests {
              more (the default is 5), but is 0"
         );
         assert!(problem("{\"max_loops\": 1\n\"commit\": true}").contains("not valid JSON"));
-        assert!(
-            problem("{\"max_loops\": 1,\n\"max_loops\": 2}")
-                .starts_with("c.json, line 2: max_loops is set twice")
-        );
+        let twice = problem("{\"max_loops\": 1,\n\"max_loops\": 2}");
+        assert!(twice.starts_with("c.json, line 2: max_loops is set twice"));
         assert!(problem("{\"circuit_breaker\": false}").contains("must be an object"));
         assert!(problem("[1]").contains("one JSON object"));
     }

@@ -247,10 +247,8 @@ mod tests {
         assert_eq!(inherited(r#"{"agent_command": "/claude/codex", "model": "gpt"}"#), (1, true));
         assert!(crate::testing::settings("{agent: 'custom'}").main_agent().command.is_empty());
         assert_eq!((with("codex").command.len(), with("codex").model), (0, None));
-        assert_eq!(
-            (with("claude").command, with("custom").command.len()),
-            (vec!["wrapper".into()], 1)
-        );
+        assert_eq!(with("claude").command, ["wrapper"]);
+        assert_eq!(with("custom").command.len(), 1);
     }
 
     #[test]

@@ -267,15 +267,11 @@ mod tests {
 
     #[test]
     fn json_stays_valid_where_a_value_overlaps_its_syntax() {
-        assert_eq!(
-            mask_json("123456789012", &json!([123456789012_u64])),
-            json!([999999999999_u64])
-        );
+        let masked = mask_json("123456789012", &json!([123456789012_u64]));
+        assert_eq!(masked, json!([999999999999_u64]));
         assert_eq!(mask_json("\"in-double-quotes\"", &json!(["in-double-quotes"])), json!([MASK]));
-        assert_eq!(
-            mask_json("ends-in-a-slash\\", &json!(["ends-in-a-slash\""])),
-            json!(["[masked]\""])
-        );
+        let masked = mask_json("ends-in-a-slash\\", &json!(["ends-in-a-slash\""]));
+        assert_eq!(masked, json!(["[masked]\""]));
         assert_eq!(mask_json("newline-first", &json!(["\newline-first"])), json!(["\\[masked]"]));
         let account = json!({"id": 1, "key": TOKEN});
         let event = json!([account, account.to_string(), TOKEN]);
@@ -289,10 +285,8 @@ mod tests {
         assert_eq!(secrets.mask(value), "[masked]\n");
         assert_eq!(secrets.mask(&value.replace('\n', "\r\n")), "[masked]\r\n");
         assert_eq!(mask_json(value, &json!([value])), json!(["[masked]\n"]));
-        assert_eq!(
-            secrets.mask("1: first-line-of-key\n2: second-line-of-key\nthe end"),
-            "1: [masked]\n2: [masked]\nthe end"
-        );
+        let masked = secrets.mask("1: first-line-of-key\n2: second-line-of-key\nthe end");
+        assert_eq!(masked, "1: [masked]\n2: [masked]\nthe end");
     }
 
     proptest::proptest! {

@@ -30,12 +30,10 @@ pub fn find_agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, A
         let agent = Agent::find(&spec, root)?;
         let name = agent.capabilities().name;
         if settings.max_cost.is_some() && !agent.capabilities().reports_cost {
-            return Err(Problem::setup(
-                format!(
-                    "the {name} agent does not say what a call costs, so Ralph cannot hold it to --max-cost"
-                ),
-                "Take that limit out, and use --max-loops or --max-runtime",
-            ));
+            let cause = format!("the {name} agent does not say what a call costs");
+            let cause = format!("{cause}, so Ralph cannot hold it to --max-cost");
+            let hint = "Take that limit out, and use --max-loops or --max-runtime";
+            return Err(Problem::setup(cause, hint));
         }
         agents.push((spec, agent));
     }
@@ -83,12 +81,8 @@ impl AgentPool {
                 Some(other) => other.account.clone(),
                 None => agent.account(scope).await,
             };
-            handles.push(AgentHandle {
-                spec,
-                agent,
-                ledger: Ledger::of(store, &account.name()),
-                account,
-            });
+            let ledger = Ledger::of(store, &account.name());
+            handles.push(AgentHandle { spec, agent, account, ledger });
         }
         Self { handles, chosen: BTreeMap::new(), pacer: None }
     }

@@ -96,11 +96,8 @@ impl Coordinator<'_> {
         match message {
             Message::Event(event, written) => {
                 if let Event::CallEnded(end) = &*event {
-                    self.agents.note_usage_limit(
-                        lane,
-                        &end.report.outcome,
-                        &self.setup.settings,
-                    )?;
+                    let outcome = &end.report.outcome;
+                    self.agents.note_usage_limit(lane, outcome, &self.setup.settings)?;
                 }
                 self.recorder.record_and_reply(lane, *event, &written, ())?;
             }
@@ -142,12 +139,8 @@ impl Coordinator<'_> {
             None => match self.agents.in_use(lane).ledger.reserve(&self.setup.settings)? {
                 Ok(usage) => {
                     self.recorder.usage = usage;
-                    self.recorder.record_and_reply(
-                        lane,
-                        Event::CallBegan(call),
-                        reply,
-                        Permit::Granted,
-                    )?;
+                    let began = Event::CallBegan(call);
+                    self.recorder.record_and_reply(lane, began, reply, Permit::Granted)?;
                     return self.recorder.warn_of_limits(&self.setup.settings);
                 }
                 Err(wait) => {
@@ -189,10 +182,8 @@ impl Coordinator<'_> {
 
     fn saved_plan(&mut self, lane: LaneId, copy: Option<ContentId>) -> Rc<Plan> {
         if self.inputs.plan.0 != copy {
-            let plan = self
-                .setup
-                .store_of(lane)
-                .stored_plan(copy.as_ref(), &self.setup.settings.optional_headings);
+            let store = self.setup.store_of(lane);
+            let plan = store.stored_plan(copy.as_ref(), &self.setup.settings.optional_headings);
             self.inputs.plan = (copy, Rc::new(plan));
         }
         Rc::clone(&self.inputs.plan.1)
@@ -231,11 +222,8 @@ impl Coordinator<'_> {
         let breaker = self.state().checkout().breaker();
         if breaker.circuit() == Circuit::Warning {
             let reason = "the counts start again for the next story";
-            self.recorder.record(Event::Circuit(breaker.transition(
-                Circuit::Closed,
-                reason,
-                clock::now(),
-            )))?;
+            let closed = breaker.transition(Circuit::Closed, reason, clock::now());
+            self.recorder.record(Event::Circuit(closed))?;
         }
         Ok(())
     }
@@ -284,10 +272,7 @@ impl Coordinator<'_> {
         let current =
             [checkpoints.first_tree(), known.tree(), known.loop_base(), &known.edits().tree];
         let saves = checkpoints.saves().iter().map(|save| &save.tree);
-        let loops = checkpoints
-            .list()
-            .iter()
-            .flat_map(|checkpoint| [&checkpoint.before, &checkpoint.after]);
+        let loops = checkpoints.list().iter().flat_map(|saved| [&saved.before, &saved.after]);
         let needed = current.into_iter().flatten().chain(saves).cloned().collect();
         self.run_in_checkout(JobSpec::Prune { needed, wanted: loops.cloned().collect() }).await?;
         Ok(())

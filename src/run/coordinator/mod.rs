@@ -187,10 +187,8 @@ impl<'a> Coordinator<'a> {
             Ok(path) => Line::new(Tone::Plain, format!("Report: {path}")),
             Err(error) => Line::note(format!("there is no report: {error}")),
         });
-        self.notifier.send(
-            &self.recorder,
-            crate::view::notification::ending(self.recorder.state(), report.ok()),
-        );
+        let notification = crate::view::notification::ending(self.recorder.state(), report.ok());
+        self.notifier.send(&self.recorder, notification);
         outcome
     }
 

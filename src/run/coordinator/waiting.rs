@@ -25,11 +25,8 @@ impl Coordinator<'_> {
         &mut self,
         deadline: Option<Instant>,
     ) -> Result<Option<JobOutput>, Problem> {
-        let interval = if self.lanes.is_any_running() || self.control.asked.pause {
-            POLL_EVERY
-        } else {
-            POLL_IN_A_WAIT
-        };
+        let is_attentive = self.lanes.is_any_running() || self.control.asked.pause;
+        let interval = if is_attentive { POLL_EVERY } else { POLL_IN_A_WAIT };
         tokio::select! {
             biased;
             () = self.control.next_poll(interval) => {
@@ -51,10 +48,9 @@ impl Coordinator<'_> {
                 .try_for_each(|event| self.recorder.record(event))?;
             queued.discard();
         }
-        self.notifier
-            .take_failures()
-            .into_iter()
-            .try_for_each(|failure| self.recorder.notice_once(failure))?;
+        for failure in self.notifier.take_failures() {
+            self.recorder.notice_once(failure)?;
+        }
         self.recorder.flush()
     }
 

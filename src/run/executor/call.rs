@@ -31,33 +31,20 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
         worker::refresh_copies(ws)?;
         observe::observe(ws, None).await?;
     }
-    let inputs = ws
-        .cache
-        .inputs
-        .take()
-        .ok_or_else(|| Problem::bug("a call came before its inputs were read"))?;
+    let unread = || Problem::bug("a call came before its inputs were read");
+    let inputs = ws.cache.inputs.take().ok_or_else(unread)?;
     head::require_no_users_operation(ws)?;
     let gates =
         gates::current(ws, ws.lane.assignment().map_or(&[], |assignment| &assignment.tasks));
-    let sources = PromptSources {
-        project: &ws.project,
-        lane: &ws.lane,
-        settings: &ws.settings,
-        inputs: &inputs,
-    };
+    let Workspace { project, lane, settings, .. } = &*ws;
+    let sources = PromptSources { project, lane, settings, inputs: &inputs };
     let prompt = sources.compose(spec, &gates);
     let hat = ws.lane.hats().hat(&ws.settings).cloned();
     let agent = find_agent(ws, |own, _| *own == spec.agent);
-    let mut command = agent.command(&Request {
-        settings: &ws.settings,
-        model: agent.model(),
-        budget: spec.budget.max_cost,
-        purpose: Purpose::Work {
-            gates: &gates,
-            hat: hat.as_ref(),
-            unreadable: &ws.ignored.secrets,
-        },
-    });
+    let purpose =
+        Purpose::Work { gates: &gates, hat: hat.as_ref(), unreadable: &ws.ignored.secrets };
+    let budget = spec.budget.max_cost;
+    let mut command = agent.command(&Request { settings, model: agent.model(), budget, purpose });
     agent.attach_prompt(&mut command, &prompt, ws.store.path("prompt.txt"))?;
     hats::enable_emit(ws, &mut command, hat.as_ref())?;
     // Usually there is none from an earlier call.
@@ -121,13 +108,8 @@ fn describe_call(
 ) -> Result<Call, Problem> {
     let config = Config::load(&ws.project, &ws.setup.config.overrides)?;
     let has_changed = |(name, now): &(String, Option<Vec<u8>>)| {
-        let at_start = ws
-            .setup
-            .config
-            .files
-            .iter()
-            .find(|file| file.0 == *name)
-            .and_then(|file| file.1.as_ref());
+        let file = ws.setup.config.files.iter().find(|file| file.0 == *name);
+        let at_start = file.and_then(|file| file.1.as_ref());
         at_start.zip(now.as_ref()).is_some_and(|(at_start, now)| at_start != now)
     };
     if config.files.iter().any(has_changed) {
@@ -180,10 +162,8 @@ async fn run_agent(
             return Err(Problem::system("start the agent", error));
         }
         Err(error) => {
-            return Ok(CallReport {
-                outcome: agent_is_missing(&error.to_string()),
-                ..CallReport::default()
-            });
+            let outcome = agent_is_missing(&error.to_string());
+            return Ok(CallReport { outcome, ..CallReport::default() });
         }
     };
     let mut log = LoopLog::create(&ws.setup.project.root.join(&call.log));
@@ -218,9 +198,9 @@ async fn run_agent(
         }
     }
     if process.reader.skipped_lines() > 0 {
+        let number = call.loop_number;
         ws.notice_once(format!(
-            "loop {}: a line of output was longer than 8 MB, and was cut",
-            call.loop_number
+            "loop {number}: a line of output was longer than 8 MB, and was cut"
         ));
     }
     // The run's time limit is no fault of the agent's.
@@ -287,13 +267,8 @@ fn end_call(ws: &mut Workspace, report: CallReport) -> Result<(), Problem> {
     let tree = ws.snapshots.take()?;
     head::record_agents_move(ws)?;
     ownership::attribute_call(ws, &tree)?;
-    ws.record(Event::CallEnded(Box::new(CallEnd {
-        report,
-        tree,
-        plan,
-        flagged,
-        inner_heads: inner_heads(ws),
-    })))
+    let end = CallEnd { report, tree, plan, flagged, inner_heads: inner_heads(ws) };
+    ws.record(Event::CallEnded(Box::new(end)))
 }
 
 fn inner_heads(ws: &Workspace) -> InnerHeads {

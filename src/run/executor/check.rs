@@ -35,11 +35,8 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
     }
     let mut turn = hats.propose(&ws.settings, &end, &changed);
     let by_hats = turn.as_ref().and_then(|turn| hats.claim(&ws.settings, turn, changed_files));
-    let claimed = ws
-        .lane
-        .assignment()
-        .map(|assignment| assignment.claimed(&end, by_hats))
-        .unwrap_or_default();
+    let claimed = ws.lane.assignment().map(|assignment| assignment.claimed(&end, by_hats));
+    let claimed = claimed.unwrap_or_default();
     let learnings = [report.claim.learnings.clone(), stories::learnings_in_copy(ws)].concat();
     let gates_are_due = call.tree != end.tree
         || !by_agent.is_empty()
@@ -56,12 +53,8 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         stories::audit(ws, end.plan.as_ref())?;
         let checks = checks.insert(Checks::run(ws, &claimed).await?);
         if ws.lane.assignment().is_none() {
-            commit::commit(
-                ws,
-                checks,
-                &CommitMessage::of_loop(&plan_before, &plan_after, call.loop_number),
-            )
-            .await?;
+            let message = CommitMessage::of_loop(&plan_before, &plan_after, call.loop_number);
+            commit::commit(ws, checks, &message).await?;
         } else if checks.are_green() && !claimed.is_empty() {
             let stories = stories::describe_passed(ws, claimed.clone(), &learnings, &active, &end);
             // A worker's stories are committed in their turn to be merged.

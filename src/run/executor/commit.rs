@@ -148,8 +148,6 @@ fn cannot_commit(hook: Option<&str>, message: &str, how: &str, output: &str) -> 
         ),
         None => ("git cannot commit".to_owned(), ""),
     };
-    Problem::setup(
-        format!("{cause} ({how}): {output}"),
-        format!("{fix}The work is kept, and the next start commits it"),
-    )
+    let hint = format!("{fix}The work is kept, and the next start commits it");
+    Problem::setup(format!("{cause} ({how}): {output}"), hint)
 }

@@ -63,8 +63,6 @@ pub fn plan_file_names(ws: &Workspace) -> Vec<String> {
 
 /// The files that Ralph itself changes when it marks a story as done.
 pub fn marked_file_names(ws: &Workspace) -> Vec<String> {
-    plan_file_names(ws)
-        .into_iter()
-        .chain(ws.story_files().map(|files| files.progress_name()))
-        .collect()
+    let progress = ws.story_files().map(|files| files.progress_name());
+    plan_file_names(ws).into_iter().chain(progress).collect()
 }

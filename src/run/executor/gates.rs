@@ -23,11 +23,8 @@ const MAX_ROUNDS: u32 = 3;
 /// Returns the plan's gates, the user's and the `held` ones. If neither the plan nor the user has
 /// any, those of the project's stack take their place.
 pub fn in_force(project: &Project, settings: &Settings, plan: &Plan, held: &[Gate]) -> Found {
-    let mut found = plan
-        .metadata
-        .as_ref()
-        .map(|about| stack::in_plan(&project.root, about))
-        .unwrap_or_default();
+    let in_plan = plan.metadata.as_ref().map(|about| stack::in_plan(&project.root, about));
+    let mut found = in_plan.unwrap_or_default();
     if settings.gates.is_none() && found.gates.is_empty() {
         let Found { gates, skipped } = stack::find(&project.root);
         found.gates = gates;
@@ -47,10 +44,8 @@ pub fn current(ws: &Workspace, stories: &[TaskRef]) -> Vec<Gate> {
     let mut found = in_force(&ws.project, &ws.settings, &ws.cache.plan, &ws.context.held_gates);
     found.notices().into_iter().for_each(|notice| ws.notice_once(notice));
     for gate in found.gates.iter().filter(|gate| !ws.context.start.gates.contains(gate)) {
-        ws.notice_once(format!(
-            "the project now has a check, which Ralph runs as a gate: {}",
-            gate.run
-        ));
+        let run = &gate.run;
+        ws.notice_once(format!("the project now has a check, which Ralph runs as a gate: {run}"));
     }
     if let Some(run) = ws.settings.browser_gate.clone()
         && need_a_browser(ws, stories)
@@ -61,10 +56,8 @@ pub fn current(ws: &Workspace, stories: &[TaskRef]) -> Vec<Gate> {
 }
 
 pub fn need_a_browser(ws: &Workspace, stories: &[TaskRef]) -> bool {
-    stories
-        .iter()
-        .filter_map(|task| ws.cache.plan.find(task)?.story.as_ref())
-        .any(|story| story.browser_check)
+    let mut stories = stories.iter().filter_map(|task| ws.cache.plan.find(task)?.story.as_ref());
+    stories.any(|story| story.browser_check)
 }
 
 /// Whether this change by a gate or a hook makes the tree another one. A new file does not, and

@@ -31,10 +31,8 @@ pub fn topics(settings: &Settings, hat: Option<&Hat>) -> Vec<String> {
         .filter(|topic| settings.may_publish_without_hat(topic));
     let topics = hat.map_or_else(|| anyones.collect(), |hat| hat.publishes.clone());
     let promise = settings.completion_promise.as_deref().unwrap_or(COMPLETION);
-    topics
-        .into_iter()
-        .map(|topic| if topic == COMPLETION { promise.to_owned() } else { topic })
-        .collect()
+    let spell = |topic| if topic == COMPLETION { promise.to_owned() } else { topic };
+    topics.into_iter().map(spell).collect()
 }
 
 /// Whether this program's file is called `ralph`. On Windows the agent's `ralph` is a copy of
@@ -83,10 +81,8 @@ pub(super) fn enable_emit(
     let folders: Vec<PathBuf> = [folder].into_iter().chain(std::env::split_paths(&path)).collect();
     command.set("PATH", std::env::join_paths(folders).unwrap_or(path));
     command.set(EVENTS_VARIABLE, ws.project.root.join(EVENTS));
-    command.set(
-        TOPICS_VARIABLE,
-        hat.map(|hat| topics(&ws.settings, Some(hat)).join("\n")).unwrap_or_default(),
-    );
+    let allowed = hat.map(|hat| topics(&ws.settings, Some(hat)).join("\n"));
+    command.set(TOPICS_VARIABLE, allowed.unwrap_or_default());
     Ok(())
 }
 

@@ -21,12 +21,9 @@ use crate::model::text;
 const MAX_IGNORED_WITHHELD: usize = 20;
 
 pub fn switch(repository: &Repository, branch: &str) -> Result<(), Problem> {
-    repository.switch_to(branch).map_err(|error| {
-        Problem::setup(
-            format!("cannot work on the run's branch, {branch}: {error}"),
-            "Switch to it yourself; a plan names its branch in branchName",
-        )
-    })
+    let cause = |error| format!("cannot work on the run's branch, {branch}: {error}");
+    let hint = "Switch to it yourself; a plan names its branch in branchName";
+    repository.switch_to(branch).map_err(|error| Problem::setup(cause(error), hint))
 }
 
 fn record_history(ws: &mut Workspace, history: GitHistory) -> Result<(), Problem> {
@@ -309,11 +306,8 @@ fn withheld_since(
             }
         };
         if is_withheld {
-            withheld.push(Withheld {
-                commit: file.commit,
-                path: file.path,
-                is_users_edit: exclusion.is_none(),
-            });
+            let is_users_edit = exclusion.is_none();
+            withheld.push(Withheld { commit: file.commit, path: file.path, is_users_edit });
         }
     }
     Ok(withheld)
@@ -330,10 +324,8 @@ pub fn record_own_move(ws: &mut Workspace, is_finished: bool) -> Result<(), Prob
     let Some(repository) = ws.checkout() else { return Ok(()) };
     let (head, history) = (repository.head_state(), ws.known().history().clone());
     let finished = if is_finished { head.commit.clone() } else { history.finished };
-    record_history(
-        ws,
-        GitHistory { accepted: head.commit.clone(), head: Some(head), finished, ..history },
-    )
+    let accepted = head.commit.clone();
+    record_history(ws, GitHistory { accepted, head: Some(head), finished, ..history })
 }
 
 /// Records that Ralph has advanced the branch to a worker's commit.

@@ -25,12 +25,9 @@ pub fn forget_earlier_starts(store: &Store) {
 impl IgnoredFiles {
     /// Begins with what earlier starts found.
     pub fn load(settings: &Settings, store: &Store) -> Result<Self, Problem> {
-        let mut exclusions = Exclusions::new(&settings.commit_allowed_files).map_err(|error| {
-            Problem::setup(
-                format!("commit_allowed_files: {error}"),
-                "Write each pattern as in .gitignore",
-            )
-        })?;
+        let hint = "Write each pattern as in .gitignore";
+        let invalid = |error| Problem::setup(format!("commit_allowed_files: {error}"), hint);
+        let mut exclusions = Exclusions::new(&settings.commit_allowed_files).map_err(invalid)?;
         exclusions.add_ignored(&[], &store.path(IGNORED_AT_START))?;
         Ok(Self { exclusions, secrets: Vec::new(), repositories: Vec::new() })
     }

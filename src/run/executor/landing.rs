@@ -59,11 +59,8 @@ fn advance(
     if matches!(advanced, Err(GitError::Failed { .. })) && !repository.contains(commit) {
         let mut changed = repository.changed(base, commit)?;
         changed.retain(|path| !marked.contains(path));
-        advanced = repository.advance(
-            commit,
-            &marked,
-            &replaceable_files(ws, repository, commit, &changed)?,
-        );
+        let replaceable = replaceable_files(ws, repository, commit, &changed)?;
+        advanced = repository.advance(commit, &marked, &replaceable);
     }
     match advanced {
         // Only a hook that runs after the merge can fail so late.

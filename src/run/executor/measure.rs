@@ -83,12 +83,8 @@ pub fn measure(
         }
     }
     let gates_are_green = checks.is_none_or(Checks::are_green);
-    let changes = Changes {
-        by_agent,
-        by_gates: by_gates.as_deref(),
-        overwritten: &overwritten,
-        gates_are_green,
-    };
+    let by_gates = by_gates.as_deref();
+    let changes = Changes { by_agent, by_gates, overwritten: &overwritten, gates_are_green };
     progress::measure(&changes, *ws.known().fingerprint(), ws.known().gate_outputs())
 }
 

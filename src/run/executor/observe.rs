@@ -52,11 +52,8 @@ pub async fn observe(ws: &mut Workspace, after: Option<Break>) -> Result<Content
     if !ws.settings.hats.is_empty() && ws.lane.hats().worked_on_another_prompt(&prompt) {
         ws.record(Event::HatsBeginAgain)?;
     }
-    let copy = inputs
-        .plan_file
-        .as_ref()
-        .map(|file| ws.store.copies().put(&file.copy(), true))
-        .transpose()?;
+    let copy = inputs.plan_file.as_ref().map(|file| ws.store.copies().put(&file.copy(), true));
+    let copy = copy.transpose()?;
     let known = ws.known().plan();
     let mut dropped = Vec::new();
     if !known.dropped.is_empty() {
@@ -95,8 +92,6 @@ fn read_inputs(ws: &mut Workspace) -> Result<Inputs, Problem> {
             return inputs;
         }
     }
-    Err(Problem::setup(
-        "the plan or the settings keep changing while workers run",
-        "Find what writes to them",
-    ))
+    let cause = "the plan or the settings keep changing while workers run";
+    Err(Problem::setup(cause, "Find what writes to them"))
 }

@@ -42,10 +42,8 @@ pub fn attribute_changes(ws: &mut Workspace, period: Period) -> Result<Vec<Chang
         // A worktree holds nothing of the user's, but what gates create is not the agent's either.
         for Change { path, old, new, .. } in changes.iter().flatten() {
             if old.is_none() && !edits::is_lock_file(path) && FileRoles::of(ws).is_work(path) {
-                files.insert(
-                    path.clone(),
-                    Some(Edit::Alone { author: Author::Unknown, version: new.clone() }),
-                );
+                let edit = Edit::Alone { author: Author::Unknown, version: new.clone() };
+                files.insert(path.clone(), Some(edit));
             }
         }
     }

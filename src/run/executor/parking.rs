@@ -27,13 +27,10 @@ pub fn set_aside(
     why: &Release,
 ) -> Result<Option<String>, Problem> {
     let assignment = lane.assignment().cloned().unwrap_or_default();
+    let ids = assignment.ids();
     let to = Destination {
-        ref_name: format!(
-            "refs/ralph/parked/{}-{}",
-            text::slug(&assignment.ids()),
-            assignment.since.0
-        ),
-        message: format!("chore: [{}] Set unfinished work aside", assignment.ids()),
+        ref_name: format!("refs/ralph/parked/{}-{}", text::slug(&ids), assignment.since.0),
+        message: format!("chore: [{ids}] Set unfinished work aside"),
         base: assignment.base,
     };
     match ws.repository.clone() {

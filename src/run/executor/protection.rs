@@ -146,10 +146,8 @@ fn is_only_reformatted(name: &str, before: &[u8], now: &[u8]) -> bool {
     }
     if name.ends_with(".md") {
         let tasks = |source| {
-            plan::parse(source, &[])
-                .tasks
-                .into_iter()
-                .map(|task| (text::words(&task.title), task.done))
+            let tasks = plan::parse(source, &[]).tasks.into_iter();
+            tasks.map(|task| (text::words(&task.title), task.done))
         };
         return text::words(&before) == text::words(&now) && tasks(&before).eq(tasks(&now));
     }

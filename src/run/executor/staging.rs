@@ -33,10 +33,8 @@ pub fn prepare_commit(
 ) -> Result<(PreparedCommit, HashSet<String>), Problem> {
     if let Some(worktree) = &ws.worktree {
         let left_out = stage_worktree(ws, worktree, &marked_file_names(ws))?;
-        return Ok((
-            PreparedCommit::new(repository, None, message)?,
-            left_out.into_iter().collect(),
-        ));
+        let prepared = PreparedCommit::new(repository, None, message)?;
+        return Ok((prepared, left_out.into_iter().collect()));
     }
     let (mut whole, mut parts, mut excluded) = (Vec::new(), Vec::new(), Vec::new());
     let (mut users, mut unknown, mut inseparable) = (Vec::new(), Vec::new(), Vec::new());

@@ -61,11 +61,8 @@ pub fn describe_passed(
         browser = Some(BrowserCheck { by_gate: ws.settings.browser_gate.is_some(), pictures });
     }
     let names = text::list(tasks.iter().map(TaskRef::label), usize::MAX);
-    let heading = format!(
-        "{} - {names} (loop {})",
-        clock::date_and_time(active.began),
-        active.call.loop_number
-    );
+    let began = clock::date_and_time(active.began);
+    let heading = format!("{began} - {names} (loop {})", active.call.loop_number);
     PassedStories { tasks, learnings, heading, browser }
 }
 

@@ -31,11 +31,8 @@ pub fn share_checkout(ws: &mut Workspace) -> Result<CheckoutView, Problem> {
 
 /// In the checkout: returns the files that steer the run, of which workers get copies.
 pub fn shared_files(ws: &Workspace) -> Result<Vec<Saved>, Problem> {
-    let inputs = ws
-        .cache
-        .inputs
-        .as_ref()
-        .ok_or_else(|| Problem::bug("files were shared before they were read"))?;
+    let unread = || Problem::bug("files were shared before they were read");
+    let inputs = ws.cache.inputs.as_ref().ok_or_else(unread)?;
     let notes = inputs.notes.as_ref().map(|notes| &notes.document.name);
     let mut shared = ws.setup.config.files.clone();
     for (name, bytes) in inputs.files().into_iter().filter(|(name, _)| Some(name) != notes) {

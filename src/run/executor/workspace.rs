@@ -187,10 +187,8 @@ impl Workspace {
 
     /// The commit that a worker's changes are measured from.
     pub fn base(&self) -> String {
-        self.lane
-            .assignment()
-            .and_then(|assignment| assignment.base.clone())
-            .unwrap_or("HEAD".to_owned())
+        let base = self.lane.assignment().and_then(|assignment| assignment.base.clone());
+        base.unwrap_or("HEAD".to_owned())
     }
 
     /// The names of the files that a worker has only as copies from the checkout.

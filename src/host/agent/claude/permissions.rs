@@ -121,11 +121,8 @@ pub fn protected_folder(path: &str) -> Option<&'static str> {
 
 /// Claude Code checks each part of a compound command by itself.
 fn parts(command: &str) -> impl Iterator<Item = &str> {
-    command
-        .split(['|', ';', '\n'])
-        .flat_map(|part| part.split("&&"))
-        .map(str::trim)
-        .filter(|part| !part.is_empty())
+    let parts = command.split(['|', ';', '\n']).flat_map(|part| part.split("&&"));
+    parts.map(str::trim).filter(|part| !part.is_empty())
 }
 
 fn rule_for_gate(part: &str) -> Option<String> {

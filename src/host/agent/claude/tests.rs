@@ -103,12 +103,8 @@ fn a_usage_limit_takes_its_time_from_the_fields_or_else_from_the_message() {
 #[test]
 fn a_call_reports_its_activity_and_cost() {
     let (report, events) = replay("tool-write-commit", None);
-    let activities = [
-        "Writing the file.",
-        "Write hello.txt",
-        "Bash git add -A && git commit -m \"Add hello\"",
-        "Done.",
-    ];
+    let commit = "Bash git add -A && git commit -m \"Add hello\"";
+    let activities = ["Writing the file.", "Write hello.txt", commit, "Done."];
     let mut expected = activities.map(|text| AgentEvent::Activity(text.to_owned())).to_vec();
     expected.push(AgentEvent::Spent(Usd(2400)));
     assert_eq!(events.split_first(), Some((&AgentEvent::Servers(Vec::new()), &expected[..])));
@@ -144,11 +140,8 @@ fn a_bad_key_is_given_up_on_early() {
 #[test]
 fn the_used_share_of_each_allowance_is_read() {
     let (_, events) = replay("usage-allowed-warning", None);
-    let Some(AgentEvent::Allowances(read)) =
-        events.iter().find(|event| matches!(event, AgentEvent::Allowances(_)))
-    else {
-        panic!("{events:?}")
-    };
+    let found = events.iter().find(|event| matches!(event, AgentEvent::Allowances(_)));
+    let Some(AgentEvent::Allowances(read)) = found else { panic!("{events:?}") };
     let shares: Vec<_> =
         read.iter().map(|allowance| (&*allowance.name, allowance.percent)).collect();
     assert_eq!(shares, [("5-hour", 92.0), ("weekly", 20.0)]);

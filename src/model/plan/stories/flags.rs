@@ -61,11 +61,8 @@ impl Flags {
         let last = object.properties.last();
         let before = &source[..last.map_or(0, Ranged::start)];
         let space = &before[before.trim_end().len()..];
-        Self {
-            present: present.collect(),
-            end: last.map_or(0, Ranged::end),
-            indent: if space.is_empty() { " " } else { space }.to_owned(),
-        }
+        let indent = if space.is_empty() { " " } else { space }.to_owned();
+        Self { present: present.collect(), end: last.map_or(0, Ranged::end), indent }
     }
 
     pub fn exist(&self) -> bool {

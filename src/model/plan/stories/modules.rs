@@ -31,13 +31,8 @@ fn queue(source: &Source) -> Result<(Vec<Entry>, PlanMetadata), PlanError> {
     let root = source.parse()?;
     let top = root.as_object().map(Fields::of);
     let listed = || top.as_ref()?.all(&["modules", "queue"]).find_map(Value::as_array);
-    let list = root.as_array().or_else(listed).ok_or_else(|| {
-        error_at(
-            source.name,
-            1,
-            "there is no list of modules. Write {\"modules\": [{\"name\": ...}]}",
-        )
-    })?;
+    let no_list = "there is no list of modules. Write {\"modules\": [{\"name\": ...}]}";
+    let list = root.as_array().or_else(listed).ok_or_else(|| error_at(source.name, 1, no_list))?;
     let folder = source.name.rsplit_once('/').map(|(folder, _)| folder);
     let (mut entries, mut seen) = (Vec::new(), HashSet::new());
     for item in &list.elements {
