@@ -71,7 +71,7 @@ impl Ralph {
         let program = program.into();
         // Commands run in the project's folder, where a relative path would lead elsewhere.
         let has_folder = program.components().count() > 1;
-        let absolute = std::path::absolute(&program).ok().filter(|_| has_folder);
+        let absolute = if has_folder { std::path::absolute(&program).ok() } else { None };
         Self { program: absolute.unwrap_or(program), variables: Vec::new() }
     }
 

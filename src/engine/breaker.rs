@@ -147,7 +147,7 @@ impl Breaker {
         if signals.only_read {
             let mut counts = Counts { same_handover, ..self.counts };
             if signals.approved {
-                // An error stands until the next change is made without one: a later hat may repeat it.
+                // Keep `same_error`: only a later change without that error clears it.
                 (counts.no_task_closed, counts.output_decline) = (0, 0);
             }
             if signals.closed_a_task {
@@ -228,7 +228,7 @@ impl Breaker {
     }
 
     /// Returns the state that the counts call for, and why, if that is not the present state.
-    pub fn due(&self, settings: &BreakerSettings) -> Option<(Circuit, String)> {
+    pub fn next_transition(&self, settings: &BreakerSettings) -> Option<(Circuit, String)> {
         let from = self.circuit();
         let (to, reason) = match (from, self.last_loop_progressed, self.trigger_within(0, settings))
         {
@@ -239,6 +239,9 @@ impl Breaker {
             }
             _ => match self.trigger_within(1, settings) {
                 Some(reason) => (Circuit::Warning, reason),
+                None if self.last_loop_progressed == Some(false) => {
+                    (Circuit::Closed, "the counts start again".to_owned())
+                }
                 None => (Circuit::Closed, "the agent is moving again".to_owned()),
             },
         };

@@ -35,9 +35,11 @@ pub enum Edit {
     /// All that is uncommitted in the file is the author's. `version` is `None` for a deletion.
     Alone { author: Author, version: Option<Version> },
     /// The agent has changed the file since the author left it as `version`.
-    UnderAgents { author: Author, version: Option<Version> },
+    #[serde(rename = "under_agents")]
+    ThenByAgent { author: Author, version: Option<Version> },
     /// The user changed the file while it held uncommitted work of the agent's.
-    OverAgents,
+    #[serde(rename = "over_agents")]
+    AfterAgent,
     /// The user changed the file and committed it.
     Committed,
 }
@@ -49,8 +51,8 @@ impl Edit {
     /// Who made the file's uncommitted change.
     pub fn author(&self) -> Author {
         match self {
-            Self::Alone { author, .. } | Self::UnderAgents { author, .. } => *author,
-            Self::OverAgents => Author::User,
+            Self::Alone { author, .. } | Self::ThenByAgent { author, .. } => *author,
+            Self::AfterAgent => Author::User,
             Self::Committed => Author::Unknown,
         }
     }
@@ -104,7 +106,7 @@ impl Edits {
         if !file.is_uncommitted {
             Edit::Committed
         } else if self.held_agents_work(file) {
-            Edit::OverAgents
+            Edit::AfterAgent
         } else {
             Edit::Alone { author: Author::User, version: file.version.clone() }
         }
@@ -140,10 +142,10 @@ impl Edits {
     pub fn after_agents_change(&self, path: &str, now: Option<&Version>) -> Option<Edit> {
         Some(match self.files.get(path)?.clone() {
             // The author's version is back, as after `git stash` and `git stash pop`.
-            Edit::UnderAgents { author, version } if version.as_ref() == now => {
+            Edit::ThenByAgent { author, version } if version.as_ref() == now => {
                 Edit::Alone { author, version }
             }
-            Edit::Alone { author, version } => Edit::UnderAgents { author, version },
+            Edit::Alone { author, version } => Edit::ThenByAgent { author, version },
             other => other,
         })
     }
@@ -198,6 +200,6 @@ mod tests {
         assert_eq!(edits.after_checks(&changed("a", true)), alone(Author::User));
         assert_eq!(Some(edits.after_users_change(&changed("a", true))), alone(Author::User));
         assert!(edits.after_agents_change("a", None).unwrap().is_users_and_uncommitted());
-        assert_eq!(edits.after_users_change(&changed("b", true)), Edit::OverAgents);
+        assert_eq!(edits.after_users_change(&changed("b", true)), Edit::AfterAgent);
     }
 }

@@ -36,6 +36,7 @@ pub enum Cause {
     LoggedOut,
     NoCredit,
     CannotRun,
+    Bug,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,7 +60,7 @@ impl Cause {
             | Self::ProviderDown => Outcome::Halted,
             Self::MaxLoops | Self::MaxCost | Self::MaxRuntime => Outcome::Limit,
             Self::Stopped => Outcome::Interrupted,
-            Self::LoggedOut | Self::NoCredit | Self::CannotRun => Outcome::Error,
+            Self::LoggedOut | Self::NoCredit | Self::CannotRun | Self::Bug => Outcome::Error,
         }
     }
 }

@@ -107,7 +107,8 @@ pub enum Event {
     },
     RollbackFinished,
     Assigned(Assignment),
-    Staged(Stage),
+    #[serde(rename = "staged")]
+    StageChanged(Stage),
     /// A worker's tree now holds the branch as it stood at `base`.
     Rebased {
         base: String,

@@ -252,7 +252,7 @@ impl HatState {
             Event::CallBegan(call) => self.prompt = Some(call.prompt.clone()),
             Event::Evaluated(result) => self.finish_loop(result),
             Event::Circuit(transition) if transition.reset => self.repeats.clear(),
-            // Back to the first hat, with the review still owed.
+            // Back to the first hat, and the work must still be reviewed.
             Event::HatsBeginAgain => {
                 let (begun, made_progress) = (self.begun, self.made_progress);
                 *self = Self { begun, made_progress, goal: self.goal.take(), ..Self::default() };

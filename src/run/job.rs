@@ -33,6 +33,7 @@ pub struct Job {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct JobContext {
     pub start: Start,
+    /// Gates that the agent removed, and that stay in force.
     pub held_gates: Vec<Gate>,
     /// What `--max-runtime` leaves.
     pub time_left: Option<Duration>,
@@ -63,7 +64,7 @@ pub enum JobSpec {
     },
     /// Read the prompt and the plan again. Gives [`JobOutput::Prompt`].
     Observe {
-        after: Option<Break>,
+        after: Option<IdlePeriod>,
     },
     /// Protect the plan and the settings, and give [`JobOutput::Checkout`].
     ShareWithWorkers,
@@ -84,8 +85,8 @@ pub enum JobSpec {
     Merge,
     /// Move the run's branch to this worker's commit. Gives [`JobOutput::Landed`].
     Land(Box<LaneState>),
-    /// Keep this lane's unfinished work on a git ref. Gives [`JobOutput::KeptOn`].
-    SetAside(Box<LaneState>, Release),
+    /// Keep this lane's unfinished work on a git ref. Gives [`JobOutput::ParkedOn`].
+    Park(Box<LaneState>, Release),
     /// `gated` is a worker's commit, on which the gates were green in its worktree.
     Push {
         gated: Option<String>,
@@ -100,7 +101,7 @@ pub enum JobSpec {
 
 /// A time in which the user may have changed the checkout.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Break {
+pub enum IdlePeriod {
     Wait,
     Pause,
 }
@@ -121,7 +122,7 @@ pub enum JobOutput {
     Evidence(Box<Evidence>),
     /// `None` if the user has committed meanwhile, so that the worker must merge again.
     Landed(Option<Box<Merge>>),
-    KeptOn(Option<String>),
+    ParkedOn(Option<String>),
 }
 
 pub enum Message {

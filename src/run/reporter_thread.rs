@@ -47,7 +47,7 @@ impl Reporter for ReporterChannel<'_> {
 }
 
 /// Calls `run` with a reporter that never blocks, and passes its updates on to `reporter`.
-pub fn run_beside(
+pub fn with_reporter_thread(
     reporter: &mut dyn Reporter,
     interrupted: &CancellationToken,
     run: impl FnOnce(&mut dyn Reporter) -> Result<Outcome, Problem>,

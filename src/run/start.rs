@@ -27,7 +27,7 @@ use crate::view::state_files::StateFiles;
 pub fn run(options: &Options, reporter: &mut dyn Reporter) -> Result<Outcome, Problem> {
     let interrupted = signals::interrupted()?;
     process::own_all_children();
-    reporter_thread::run_beside(reporter, &interrupted, |reporter| {
+    reporter_thread::with_reporter_thread(reporter, &interrupted, |reporter| {
         let project = Project::at(&options.folder)?;
         let store = options.home.project(&project.root);
         let (lock, mut journal, notice) = lock_project(&store)?;
@@ -130,8 +130,8 @@ async fn begin<'a>(
     Ok(Coordinator::new(setup, recorder, pool, interrupted))
 }
 
-/// Returns the test of whether a slow git command is to be ended. It reads the inbox itself, since
-/// git also runs before the coordinator has begun to.
+/// Returns a closure that says whether to end a slow git command. It reads stop requests itself,
+/// since the coordinator may not be running yet.
 fn give_up_on_git(
     cancel: CancellationToken,
     store: Store,

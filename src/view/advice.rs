@@ -74,6 +74,7 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
             format!("{login}\n  {again}").trim_start(),
         ),
         Cause::NoCredit => then_start("add credit to the account; then"),
+        Cause::Bug => then_start("report this bug in Ralph, and try again"),
         Cause::CannotRun => then_start("mend that (`ralph doctor` checks the set-up); then"),
     }
 }

@@ -183,7 +183,7 @@ impl LaneState {
             (Event::Evaluated(result), Phase::Called(active, end)) => {
                 self.finish_loop(&active.call, &end, result);
             }
-            (Event::Staged(stage), _) => self.set_stage(stage),
+            (Event::StageChanged(stage), _) => self.set_stage(stage),
             (Event::Rebased { base, conflicts }, phase) => self.rebase(phase, base, conflicts),
             (Event::RolledBack { .. }, _) => self.assignment = None,
             (_, phase) => self.phase = phase,

@@ -261,7 +261,7 @@ impl<'a> Scheduler<'a> {
         if let Some(reason) = self.too_many_parked() {
             return set(Circuit::Open, reason);
         }
-        match breaker.due(settings) {
+        match breaker.next_transition(settings) {
             Some((Circuit::Open, reason)) => {
                 return set(Circuit::Open, with_symptom(self.state.checkout(), reason));
             }

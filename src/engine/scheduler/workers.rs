@@ -57,10 +57,10 @@ impl Scheduler<'_> {
             None if lane.phase().has_passed() => {
                 may_merge.then_some(Action::Start(lane.id(), JobKind::Merge))
             }
-            // The checkout's breaker is the run's, which is looked at after completion.
+            // The checkout's breaker is checked later, after the test for completion.
             None if lane.id().is_checkout() || !settings.enabled => None,
             None => {
-                let (to, reason) = lane.breaker().due(settings)?;
+                let (to, reason) = lane.breaker().next_transition(settings)?;
                 Some(Action::SetBreaker(lane.id(), lane.breaker().transition(to, reason, self.now)))
             }
         })

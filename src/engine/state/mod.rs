@@ -105,7 +105,8 @@ impl RunState {
         self.number == 0 || (is_final && self.checkout.active_call().is_none())
     }
 
-    /// Returns what the next run inherits. `afresh` lets go of what was held, dropped or parked.
+    /// Returns what the next run inherits. With `afresh`, it forgets held settings, dropped tasks
+    /// and parked stories.
     pub fn carry_over(&self, afresh: bool) -> CarryOver {
         let (checkout, workspace) = (&self.checkout, self.checkout.workspace());
         let workers = self.workers.iter().filter_map(|(&id, lane)| {

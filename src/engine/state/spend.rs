@@ -27,8 +27,8 @@ impl Spend {
     /// Returns the estimate for a call that may spend `allowed` of the run's `budget`.
     ///
     /// A call that reports no cost may have spent all that it was allowed. So the estimate is an
-    /// eighth of the budget, doubled for each earlier such call: one lost call leaves most of the
-    /// night, and four of them end it.
+    /// eighth of the budget, doubled for each earlier such call: one such call leaves most of the
+    /// budget, and four of them use it all.
     pub fn next_estimate(&self, budget: Usd, allowed: Usd) -> Usd {
         let share = Usd(budget.0.div_ceil(8).saturating_mul(1 << self.estimated_calls.min(3)));
         share.max(self.costliest_call).min(allowed)

@@ -101,7 +101,7 @@ impl Journal {
                 | Event::Note(_)
                 | Event::RolledBack { .. }
                 | Event::Assigned(_)
-                | Event::Staged(_)
+                | Event::StageChanged(_)
                 | Event::Rebased { .. }
                 | Event::Skipped(_)
                 | Event::Retried(_)

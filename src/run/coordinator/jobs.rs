@@ -4,7 +4,6 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::Coordinator;
-use crate::engine::breaker::Circuit;
 use crate::engine::{
     self, Assignment, Call, Event, Evidence, JobKind, LaneId, Phase, Release, Stage, completion,
 };
@@ -13,7 +12,7 @@ use crate::model::plan::{Plan, TaskRef};
 use crate::model::problem::Problem;
 use crate::model::units::ContentId;
 use crate::run::executor::hats;
-use crate::run::job::{Break, CallSpec, Job, JobContext, JobOutput, JobSpec, Message, Permit};
+use crate::run::job::{CallSpec, IdlePeriod, Job, JobContext, JobOutput, JobSpec, Message, Permit};
 use crate::view::notification;
 use crate::view::state_files::prune_logs;
 
@@ -37,7 +36,7 @@ impl Coordinator<'_> {
                 earlier_tries: self.state().backlog().tried().clone(),
             }),
             JobKind::Rescan => {
-                self.inputs.last_break = self.inputs.last_break.max(Some(Break::Wait));
+                self.inputs.idle_period = self.inputs.idle_period.max(Some(IdlePeriod::Wait));
                 return self.reload_inputs().await;
             }
         };
@@ -191,7 +190,7 @@ impl Coordinator<'_> {
 
     /// Reads the project as the user has left it.
     pub(super) async fn reload_inputs(&mut self) -> Result<(), Problem> {
-        let after = self.inputs.last_break.take();
+        let after = self.inputs.idle_period.take();
         let JobOutput::Prompt(prompt) = self.run_in_checkout(JobSpec::Observe { after }).await?
         else {
             return Err(wrong_output());
@@ -213,19 +212,12 @@ impl Coordinator<'_> {
     }
 
     pub(super) async fn release(&mut self, lane: LaneId, why: Release) -> Result<(), Problem> {
-        let spec = JobSpec::SetAside(Box::new(self.state().lane(lane).clone()), why.clone());
-        let JobOutput::KeptOn(kept_on) = self.run_in_checkout(spec).await? else {
+        let spec = JobSpec::Park(Box::new(self.state().lane(lane).clone()), why.clone());
+        let JobOutput::ParkedOn(kept_on) = self.run_in_checkout(spec).await? else {
             return Err(wrong_output());
         };
         self.lanes.remove_worker(lane);
-        self.recorder.record_in(lane, Event::Released { why, kept_on })?;
-        let breaker = self.state().checkout().breaker();
-        if breaker.circuit() == Circuit::Warning {
-            let reason = "the counts start again for the next story";
-            let closed = breaker.transition(Circuit::Closed, reason, clock::now());
-            self.recorder.record(Event::Circuit(closed))?;
-        }
-        Ok(())
+        self.recorder.record_in(lane, Event::Released { why, kept_on })
     }
 
     pub(super) async fn land(&mut self, lane: LaneId) -> Result<(), Problem> {
@@ -234,7 +226,7 @@ impl Coordinator<'_> {
         let JobOutput::Landed(Some(merge)) =
             self.run_in_checkout(JobSpec::Land(Box::new(worker))).await?
         else {
-            return self.recorder.record_in(lane, Event::Staged(Stage::Passed(passed)));
+            return self.recorder.record_in(lane, Event::StageChanged(Stage::Passed(passed)));
         };
         self.lanes.remove_worker(lane);
         self.recorder.record_in(lane, Event::Merged(merge))?;
@@ -252,7 +244,7 @@ impl Coordinator<'_> {
         if self.setup.settings.hook.is_some() && !closed.is_empty() {
             // What a quick hook writes in the project must not pass for the agent's next work.
             self.notifier.wait_briefly().await;
-            self.inputs.last_break = self.inputs.last_break.max(Some(Break::Wait));
+            self.inputs.idle_period = self.inputs.idle_period.max(Some(IdlePeriod::Wait));
         }
     }
 

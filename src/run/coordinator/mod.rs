@@ -1,4 +1,4 @@
-//! The one loop of a run: it asks the engine for the next action, and carries that out.
+//! Drives a run: it asks the engine for the next action, and carries that out.
 
 pub mod agents;
 mod control;
@@ -19,7 +19,7 @@ use self::lanes::Lanes;
 use self::notifier::Notifier;
 use self::recorder::Recorder;
 use super::executor::{ExecutorSetup, stories};
-use super::job::{Break, JobSpec};
+use super::job::{IdlePeriod, JobSpec};
 use crate::engine::{Action, Cause, Ending, Event, Outcome, RunState, Scheduler, Wait};
 use crate::host::clock;
 use crate::host::platform::KeepAwake;
@@ -49,7 +49,7 @@ struct LastInputs {
     /// The plan that was parsed last, and the id of its saved copy.
     plan: (Option<ContentId>, Rc<Plan>),
     /// The user has had the chance to change files since the last snapshot.
-    last_break: Option<Break>,
+    idle_period: Option<IdlePeriod>,
     /// A worker's commit has changed files since the last snapshot.
     has_landed: bool,
 }
@@ -150,7 +150,7 @@ impl<'a> Coordinator<'a> {
     }
 
     fn ending_after(&mut self, problem: Problem) -> Ending {
-        // This may fail as the run has, and `problem` is the one to report.
+        // Ignore an error here, and report the original `problem`.
         let _ = self.poll_control();
         let problem = self.setup.project.require_folder().err().unwrap_or(problem);
         match (problem.kind, self.control.asked.stop) {
@@ -158,6 +158,7 @@ impl<'a> Coordinator<'a> {
             (FailureKind::Cancelled, None) if self.time_left() == Some(Duration::ZERO) => {
                 Ending::new(Cause::MaxRuntime, "the time limit is reached")
             }
+            (FailureKind::Bug, _) => Ending::new(Cause::Bug, problem.to_string()),
             _ => Ending::new(Cause::CannotRun, problem.to_string()),
         }
     }

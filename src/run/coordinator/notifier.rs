@@ -16,7 +16,7 @@ use crate::run::executor::ExecutorSetup;
 use crate::view::notification::Notification;
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a delivery waits for the one before it, and the next call for a task's delivery.
+/// The longest wait for an earlier notification, before the next notification or the next call.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// How long an ended run stays for its last deliveries.
 const LAST_WAIT: Duration = Duration::from_secs(5);

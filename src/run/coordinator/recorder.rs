@@ -181,7 +181,7 @@ impl<'a> Recorder<'a> {
             Event::CallEnded(_)
                 | Event::GatesRan(_)
                 | Event::Evaluated(_)
-                | Event::Staged(_)
+                | Event::StageChanged(_)
                 | Event::CallBegan(_)
         ) {
             self.activities.remove(&record.lane);

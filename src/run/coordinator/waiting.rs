@@ -10,7 +10,7 @@ use crate::host::clock;
 use crate::host::store::inbox::Request;
 use crate::model::problem::Problem;
 use crate::model::units::Timestamp;
-use crate::run::job::{Break, JobOutput};
+use crate::run::job::{IdlePeriod, JobOutput};
 use crate::run::requests;
 use crate::view::{notification, render};
 
@@ -109,7 +109,7 @@ impl Coordinator<'_> {
         let (length, began) = (wait.until.since(clock::now()), Instant::now());
         let deadline = began + self.time_left().map_or(length, |left| left.min(length));
         let can_be_cut = !matches!(wait.reason, WaitReason::CallLimit | WaitReason::Cooldown);
-        self.inputs.last_break = self.inputs.last_break.max(Some(Break::Wait));
+        self.inputs.idle_period = self.inputs.idle_period.max(Some(IdlePeriod::Wait));
         self.control.wants_wait_cut = false;
         self.refusal = None;
         self.recorder.record(Event::Waiting(wait.clone()))?;
@@ -133,7 +133,7 @@ impl Coordinator<'_> {
     }
 
     pub(super) async fn pause(&mut self) -> Result<(), Problem> {
-        self.inputs.last_break = Some(Break::Pause);
+        self.inputs.idle_period = Some(IdlePeriod::Pause);
         self.recorder.record(Event::Paused)?;
         self.recorder.reporter.status(None);
         while self.control.asked == (Control { stop: None, pause: true })

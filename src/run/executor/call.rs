@@ -99,7 +99,7 @@ fn find_agent(ws: &Workspace, is_wanted: impl Fn(&AgentSpec, &Agent) -> bool) ->
     if ws.worktree.is_some() { agent.clone().working_in(&ws.project.root) } else { agent.clone() }
 }
 
-/// Saves the prompt, the plan and the settings as they are, so that the agent's edits can be told.
+/// Saves the prompt, the plan and the settings as they are, so that the agent's edits can be detected.
 fn describe_call(
     ws: &Workspace,
     spec: &CallSpec,
@@ -250,7 +250,7 @@ fn end_call(ws: &mut Workspace, report: CallReport) -> Result<(), Problem> {
     let new_repository =
         || ws.project.root.join(".git").exists().then(|| Repository::find(&ws.project.root))?;
     if let Some(repository) = ws.repository.clone().or_else(new_repository) {
-        // If this fails, the start has said so.
+        // If this fails, the user was warned at the start.
         let _ = repository.hide(&own_files::PATTERNS);
     }
     head::repair(ws)?;

@@ -28,7 +28,8 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
     let touched: Vec<_> = by_agent.iter().map(|change| &*change.path).collect();
     let mut changed = touched.clone();
     changed.retain(|path| !ws.known().gate_outputs().contains(*path));
-    let (hats, start) = (ws.lane.hats().clone(), &ws.context.start);
+    let hats = ws.lane.hats().clone();
+    let start = &ws.context.start;
     let mut changed_files = !ws.settings.hats.is_empty() && !changed.is_empty();
     if !start.stories && plan_before.tally().open > plan_after.tally().open {
         changed.extend(start.plan_file.as_deref());
@@ -81,17 +82,16 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         .checkout()
         .map(|repository| repository.commits_since(call.head.as_deref()))
         .unwrap_or_default();
-    let (claimed_a_story, lost_tests) = (!claimed.is_empty(), measure::lost_tests(ws, &by_agent));
     Ok(Evidence {
         work,
         tree,
         plan,
         turn,
         changed_files,
-        claimed_a_story,
+        claimed_a_story: !claimed.is_empty(),
         passed,
         learnings,
-        lost_tests,
+        lost_tests: measure::lost_tests(ws, &by_agent),
         commits,
     })
 }

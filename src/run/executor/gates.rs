@@ -60,7 +60,7 @@ pub fn need_a_browser(ws: &Workspace, stories: &[TaskRef]) -> bool {
     stories.any(|story| story.browser_check)
 }
 
-/// Whether this change by a gate or a hook makes the tree another one. A new file does not, and
+/// Whether this change by a gate or a hook invalidates the gate results. A new file does not, and
 /// nor does a file that the gates are known to generate.
 pub fn alters_the_work(ws: &Workspace, change: &Change) -> bool {
     change.old.is_some()

@@ -32,8 +32,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
-pub use self::workspace::ExecutorSetup;
-use self::workspace::Workspace;
+pub use self::workspace::{ExecutorSetup, Workspace};
 use super::job::{Executor, Job, JobOutput, JobSpec, Link, Message};
 use crate::host::process;
 use crate::model::problem::Problem;
@@ -44,8 +43,8 @@ pub struct ThreadExecutor(Option<(Sender<Job>, JoinHandle<()>)>);
 impl ThreadExecutor {
     pub fn spawn(setup: ExecutorSetup, link: Link) -> Result<Self, Problem> {
         let cannot_start = |error| Problem::system("start a thread", error);
-        let ((sender, jobs), runtime) =
-            (mpsc::channel(), process::runtime().map_err(cannot_start)?);
+        let (sender, jobs) = mpsc::channel();
+        let runtime = process::runtime().map_err(cannot_start)?;
         let thread = std::thread::Builder::new().spawn(move || {
             let mut workspace = None;
             for job in jobs {
@@ -78,8 +77,8 @@ impl Drop for ThreadExecutor {
     }
 }
 
-/// `open` keeps the workspace from one job to the next.
-async fn run_job(
+/// Does one job on this machine. `open` keeps the workspace from one job to the next.
+pub async fn run_job(
     setup: &ExecutorSetup,
     link: &Link,
     open: &mut Option<Workspace>,
@@ -100,8 +99,8 @@ async fn run_job(
         JobSpec::ShareWithWorkers => return worker::share_checkout(ws).map(JobOutput::Checkout),
         JobSpec::Check => return Ok(JobOutput::Evidence(Box::new(check::check_call(ws).await?))),
         JobSpec::Land(worker) => return landing::land(ws, &worker).await.map(JobOutput::Landed),
-        JobSpec::SetAside(lane, why) => {
-            return parking::set_aside(ws, &lane, &why).map(JobOutput::KeptOn);
+        JobSpec::Park(lane, why) => {
+            return parking::park(ws, &lane, &why).map(JobOutput::ParkedOn);
         }
         JobSpec::Recover { was_killed_in_checks } => observe::recover(ws, was_killed_in_checks),
         JobSpec::Prepare => worker::prepare(ws).await,

@@ -10,7 +10,7 @@ use crate::host::project::Inputs;
 use crate::model::plan;
 use crate::model::problem::Problem;
 use crate::model::units::ContentId;
-use crate::run::job::Break;
+use crate::run::job::IdlePeriod;
 
 /// The first job of a start, which accounts for what has happened in the checkout since the last.
 pub fn recover(ws: &mut Workspace, was_killed_in_checks: bool) -> Result<(), Problem> {
@@ -32,9 +32,9 @@ pub fn recover(ws: &mut Workspace, was_killed_in_checks: bool) -> Result<(), Pro
 }
 
 /// Reads the prompt and the plan, and records what the user has changed. Returns the prompt's id.
-pub async fn observe(ws: &mut Workspace, after: Option<Break>) -> Result<ContentId, Problem> {
+pub async fn observe(ws: &mut Workspace, after: Option<IdlePeriod>) -> Result<ContentId, Problem> {
     ws.project.require_folder()?;
-    if after == Some(Break::Pause) {
+    if after == Some(IdlePeriod::Pause) {
         survey_ignored(ws)?;
     }
     head::keep_to_the_branch(ws)?;

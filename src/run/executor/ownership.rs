@@ -95,7 +95,7 @@ pub fn review_edits(ws: &mut Workspace, work_is_gone: bool) -> Result<(), Proble
         if remains && work_is_gone {
             let version = uncommitted.get(path).cloned().flatten();
             files.insert(path.clone(), Some(Edit::Alone { author: edit.author(), version }));
-        } else if matches!(edit, Edit::UnderAgents { author: Author::User, .. })
+        } else if matches!(edit, Edit::ThenByAgent { author: Author::User, .. })
             && work_is_gone
             && !agent_committed_it
         {
@@ -121,7 +121,7 @@ pub fn record_edits(ws: &mut Workspace, mut update: EditsUpdate) -> Result<(), P
     {
         return Ok(());
     }
-    let shared = update.files.iter().filter(|(_, edit)| **edit == Some(Edit::OverAgents));
+    let shared = update.files.iter().filter(|(_, edit)| **edit == Some(Edit::AfterAgent));
     let shared =
         text::list(shared.map(|(path, _)| path).filter(|path| FileRoles::of(ws).is_work(path)), 5);
     if ws.settings.commit && !shared.is_empty() {

@@ -21,7 +21,7 @@ struct Destination {
 
 /// Runs in the checkout, for its own story or a worker's. Returns the ref that holds the work, if
 /// there was any. Safe to repeat.
-pub fn set_aside(
+pub fn park(
     ws: &mut Workspace,
     lane: &LaneState,
     why: &Release,
@@ -88,7 +88,7 @@ fn park_in_checkout(
         }
     }
     let is_shared = |path: &str| {
-        edits.files.get(path) == Some(&Edit::OverAgents)
+        edits.files.get(path) == Some(&Edit::AfterAgent)
             || ws.known().legacy_user_edits().contains(path)
     };
     let committed = edits.files.iter().filter(|(_, edit)| **edit == Edit::Committed);
@@ -136,7 +136,7 @@ fn restore_others_versions(ws: &Workspace, roles: &FileRoles) -> Result<(), Prob
     let Some(checkpoints) = ws.snapshots.by_git() else { return Ok(()) };
     for (name, edit) in ws.known().edits().files.iter().filter(|(name, _)| roles.is_work(name)) {
         let path = ws.project.root.join(names::to_path(name));
-        let Edit::UnderAgents { version, .. } = edit else { continue };
+        let Edit::ThenByAgent { version, .. } = edit else { continue };
         if path.exists() && !path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
             continue;
         }

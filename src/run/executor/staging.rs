@@ -114,8 +114,8 @@ fn choose(ws: &Workspace, repository: &Repository, file: &Uncommitted) -> Result
         None if ws.known().legacy_user_edits().contains(path) => Choice::Inseparable,
         None | Some(Edit::Committed) => Choice::Whole,
         Some(Edit::Alone { author, .. }) => Choice::NotTheAgents(*author),
-        Some(Edit::OverAgents) => Choice::Inseparable,
-        Some(Edit::UnderAgents { author, version }) => {
+        Some(Edit::AfterAgent) => Choice::Inseparable,
+        Some(Edit::ThenByAgent { author, version }) => {
             match (agents_part(ws, repository, path, version.as_ref())?, author) {
                 (Some(part), _) => part,
                 // Most likely a gate wrote the file, and the agent has built on that.

@@ -101,7 +101,7 @@ pub async fn prepare(ws: &mut Workspace) -> Result<(), Problem> {
         }
         worktree.note_set_up(&ws.copied_files())?;
     }
-    ws.record(Event::Staged(Stage::Working))
+    ws.record(Event::StageChanged(Stage::Working))
 }
 
 /// Puts work that has passed into a commit on no branch, so that no merge can lose it.
@@ -111,7 +111,7 @@ pub fn save_passed_work(ws: &mut Workspace) -> Result<(), Problem> {
     };
     staging::stage_worktree(ws, worktree, &[])?;
     let saved = worktree.save(&ws.base(), &CommitMessage::of_stories(&passed.tasks).text(None))?;
-    ws.record(Event::Staged(Stage::Merging(passed.clone(), saved)))
+    ws.record(Event::StageChanged(Stage::Merging(passed.clone(), saved)))
 }
 
 /// Merges the run's branch into the worktree, runs the gates on the result, and commits it there.
@@ -123,8 +123,8 @@ pub async fn merge(ws: &mut Workspace) -> Result<(), Problem> {
     else {
         return Ok(());
     };
-    let (tip, is_generated) =
-        (ws.context.checkout.tip.clone(), |path: &str| ws.known().gate_outputs().contains(path));
+    let tip = ws.context.checkout.tip.clone();
+    let is_generated = |path: &str| ws.known().gate_outputs().contains(path);
     let conflicts = worktree.rebase(&saved, &tip, &ws.copied_files(), is_generated)?;
     ws.record(Event::Rebased { base: tip, conflicts })?;
     if !ws.lane.phase().has_passed() {
@@ -146,5 +146,5 @@ pub async fn merge(ws: &mut Workspace) -> Result<(), Problem> {
     let stage =
         if run.is_red() { Stage::Working } else { Stage::Landing(passed, worktree.head()?) };
     ws.record(Event::GatesRan(run))?;
-    ws.record(Event::Staged(stage))
+    ws.record(Event::StageChanged(stage))
 }

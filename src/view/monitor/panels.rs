@@ -112,7 +112,7 @@ fn exit(view: &RunView, width: u16) -> Vec<Line<'static>> {
         rows.truncate(usize::from(ROWS) - 2);
         rows.push(format!("and {more} more").dim().into());
     }
-    let score = format!(" {}, needs {THRESHOLD}", confidence.score);
-    rows.insert(0, rule(vec!["Exit".bold(), score.into()], width));
+    let score = format!(" {} of {THRESHOLD}", confidence.score);
+    rows.insert(0, rule(vec!["Confidence".bold(), score.into()], width));
     rows
 }

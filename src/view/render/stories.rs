@@ -16,7 +16,7 @@ pub fn lines(lane: &LaneState, event: &Event) -> Vec<Line> {
             Tone::Warning,
             format!("A merge conflict in {} goes back to the agent", text::list(conflicts, 5)),
         ),
-        Event::Staged(Stage::Working)
+        Event::StageChanged(Stage::Working)
             if lane.gates().are_red() && !matches!(lane.phase(), Phase::Preparing) =>
         {
             (Tone::Warning, "It is not green when merged, and goes back to the agent".to_owned())

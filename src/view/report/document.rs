@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use super::rows::{CallRow, DenialRow, Learning, LostTestsRow, SuspectTask, TaskRow, WaitRow};
 use super::summary::Report;
 use crate::engine::Parked;
@@ -97,11 +99,9 @@ fn browser_checks(report: &Report) -> Vec<Block> {
 /// The URL is absolute, since the report may be saved anywhere.
 fn file_url(root: &str, name: &str) -> String {
     let path = format!("{root}/{name}").replace('\\', "/");
-    let encoded = |byte: u8| {
-        let is_safe = byte.is_ascii_alphanumeric() || b"/:.-_".contains(&byte);
-        if is_safe { char::from(byte).to_string() } else { format!("%{byte:02X}") }
-    };
-    format!("file:///{}", path.trim_start_matches('/').bytes().map(encoded).collect::<String>())
+    const UNSAFE: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b':').remove(b'.').remove(b'-').remove(b'_');
+    format!("file:///{}", utf8_percent_encode(path.trim_start_matches('/'), UNSAFE))
 }
 
 /// A column's heading, and the function that fills its cell in a row.

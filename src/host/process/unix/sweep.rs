@@ -30,7 +30,7 @@ enum Scope {
     Marked,
     /// Our descendants, where orphans become our children.
     Descendants,
-    /// Our descendants, where orphans leave us: those that were tracked, and the marked.
+    /// Where orphans get another parent: tracked descendants, and processes with our variable.
     Tracked(Box<Tracker>),
 }
 
