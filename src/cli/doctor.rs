@@ -152,7 +152,7 @@ fn git(location: &Location, settings: &Settings) -> Finding {
 }
 
 fn plan(location: &Location, settings: &Settings) -> Vec<Finding> {
-    let inputs = match location.project.inputs(settings) {
+    let inputs = match location.project.inputs_at_start(settings) {
         Ok(inputs) => inputs,
         Err(error) => return vec![Fault(error.to_string())],
     };

@@ -58,7 +58,7 @@ impl RunSetup {
         if settings.goal.is_none() && !is_new {
             settings.goal.clone_from(&last_start.goal);
         }
-        let inputs = project.inputs(&settings)?;
+        let inputs = project.inputs_at_start(&settings)?;
         let has_stories = inputs.plan.metadata.is_some();
         is_new |=
             has_stories != last_start.stories || inputs.branch() != last_start.branch.as_ref();

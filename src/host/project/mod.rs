@@ -71,6 +71,21 @@ impl Project {
         Err(Problem::setup(cause, "Put it back to carry on"))
     }
 
+    /// As [`Self::inputs`], and refuses files that are still only the templates. During a run that
+    /// is the agent's doing, as by `git stash`, and the tasks count as dropped.
+    pub fn inputs_at_start(&self, settings: &Settings) -> Result<Inputs, Problem> {
+        let inputs = self.inputs(settings)?;
+        if !inputs.are_untouched_templates() {
+            return Ok(inputs);
+        }
+        let name = inputs.prompt.as_ref().map_or(PROMPTS[0], |file| &file.document.name);
+        let plan = inputs.plan_file.as_ref().map_or(PLANS[0], |file| &file.document.name);
+        Err(Problem::setup(
+            format!("{name} has no goal and {plan} has no task of yours, so there is nothing to build"),
+            format!("Write your goal under \"## Goal\" in {name}, or your tasks in {plan}"),
+        ))
+    }
+
     pub fn inputs(&self, settings: &Settings) -> Result<Inputs, Problem> {
         let (wanted, goal) = (settings.prompt_file.as_deref(), settings.goal.clone());
         // Notepad adds this ending, and Explorer hides it.
@@ -115,12 +130,6 @@ impl Project {
                 let hint = "Boxes in the prompt are not tasks: give the plan a file of its own";
                 Err(Problem::setup(format!("{name} is both the prompt and the plan"), hint))
             }
-            Some(Document { name, .. }) if inputs.are_untouched_templates() => Err(Problem::setup(
-                format!(
-                    "{name} has no goal and {plan} has no task of yours, so there is nothing to build"
-                ),
-                format!("Write your goal under \"## Goal\" in {name}, or your tasks in {plan}"),
-            )),
             _ if inputs.goal.is_none() && has_stories && is_empty => Err(Problem::setup(
                 format!("{plan} lists no story"),
                 "Add one, or make them with `ralph-import --stories`",
