@@ -97,7 +97,7 @@ impl Simulation {
     }
 
     fn run_gates(&mut self, tree: Fingerprint) {
-        let gate = Gate { name: "test".to_owned(), run: "test".to_owned() };
+        let gate = Gate::new("test", "test");
         let result =
             GateResult { gate, failure: self.red.clone(), output: String::new(), took_ms: 0 };
         let error = self.red.as_ref().map(|test| Signature::of("test", &format!("FAIL: {test}")));

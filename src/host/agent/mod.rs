@@ -7,7 +7,6 @@ mod custom;
 mod failure;
 mod gemini;
 mod json;
-mod lines;
 mod npm_shim;
 mod opencode;
 mod reader;

@@ -1,10 +1,10 @@
 //! Reads one call's output, whichever agent wrote it.
 
-use super::lines::Lines;
 use super::{AgentEvent, KillReason};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::claim::Claim;
 use crate::model::text;
+use crate::model::text::Lines;
 use crate::model::units::Timestamp;
 
 /// How a call's process ended.

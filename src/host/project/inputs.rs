@@ -58,6 +58,14 @@ impl Inputs {
         let files = self.prompt.iter().chain(&self.plan_file);
         let mut remarks: Vec<_> = files.filter_map(Input::choice).collect();
         let tally = self.plan.tally();
+        if let Some(Input { document: Document { name, text }, stories: None, .. }) =
+            &self.plan_file
+            && text::pattern!(r"(?mi)^\s*[-*+] +gate: *[^`\s]").is_match(text)
+        {
+            remarks.push(format!(
+                "a \"gate:\" line in {name} is not run, because its command is not in backticks"
+            ));
+        }
         if let Some(Input { document: Document { name, text }, .. }) = &self.prompt {
             if text::pattern!(r"## Goal\s*<!--[^>]*-->\s*## ").is_match(text) {
                 remarks.push(format!(

@@ -126,7 +126,7 @@ fn find_with(root: &Path, locate: Locate) -> Found {
     for (name, run) in checks.concat() {
         let tool = run.split(' ').next().unwrap_or_default().to_owned();
         let is_installed = locate(&tool).is_some();
-        found.add(Gate { name, run }, tool, is_installed);
+        found.add(Gate::new(name, run), tool, is_installed);
     }
     found
 }

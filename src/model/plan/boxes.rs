@@ -100,7 +100,7 @@ fn in_row(line: &str) -> Option<Checkbox<'_>> {
 }
 
 /// A mark is one symbol or letter, or a state. A digit is a footnote, and any other word a label.
-fn is_mark(mark: &str) -> bool {
+pub fn is_mark(mark: &str) -> bool {
     let symbols: Vec<_> = mark.trim().chars().filter(|&c| c != '\u{fe0f}').collect();
     match symbols[..] {
         [] => mark.chars().count() <= 3,
@@ -114,7 +114,7 @@ fn is_state(words: &str) -> bool {
     words.len() <= 3 && STATES.split(',').any(|state| text::words(state) == words)
 }
 
-fn is_done(mark: &str) -> bool {
+pub fn is_done(mark: &str) -> bool {
     let mark = mark.trim_end_matches('\u{fe0f}').trim();
     DONE_MARKS.iter().any(|done| mark.eq_ignore_ascii_case(done))
 }

@@ -118,7 +118,7 @@ impl NewTitles {
 }
 
 /// Returns, for each earlier task, the index of the later task that it became.
-fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
+pub fn successors(before: &[Task], after: &[Task]) -> Vec<Option<usize>> {
     let mut links = Links {
         successor: vec![None; before.len()],
         taken: vec![false; after.len()],

@@ -30,12 +30,23 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
     let title_at = title.map(|title| title.start);
     let mut headings = headings.into_iter().peekable();
     let mut enclosing: Vec<(Heading, bool)> = Vec::new();
-    let (mut tasks, mut line_end) = (Vec::new(), 0);
+    let (mut tasks, mut line_end) = (Vec::<Task>::new(), 0);
     let mut in_legend = false;
+    // The tasks that a sub-item on the next line could belong to: each one's indent and index.
+    let mut parents: Vec<(usize, usize)> = Vec::new();
     for (index, line) in visible.split_inclusive('\n').enumerate() {
         line_end += line.len();
+        let indent = line.len() - line.trim_start().len();
+        if let Some(command) = gate_on(line) {
+            let parent = parents.iter().rfind(|(outer, _)| *outer < indent).or(parents.last());
+            if let Some(Task { gate, .. }) = parent.map(|(_, index)| &mut tasks[*index]) {
+                *gate = Some(gate.take().map_or(command.into(), |it| format!("{it} && {command}")));
+            }
+            continue;
+        }
         let checkbox = boxes::on_line(line);
         while let Some(heading) = headings.next_if(|heading| heading.start < line_end) {
+            parents.clear();
             enclosing.retain(|(outer, _)| outer.level < heading.level);
             // Neither "### [ ] Add an optional flag" nor "# Future Bank" says anything about a section.
             let names_a_section = checkbox.is_none() && Some(heading.start) != title_at;
@@ -48,6 +59,8 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
         if in_legend || checkbox.is_legend_entry(section.as_deref().unwrap_or_default()) {
             continue;
         }
+        parents.retain(|(outer, _)| *outer < indent);
+        parents.push((indent, tasks.len()));
         tasks.push(Task {
             id: (tasks.len() + 1).to_string(),
             title: text::one_line(&checkbox.title, MAX_TITLE_CHARS),
@@ -55,10 +68,38 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
             required: !enclosing.iter().any(|(_, optional)| *optional),
             section,
             line: index + 1,
+            gate: None,
             story: None,
         });
     }
     Plan { tasks, metadata: None }
+}
+
+/// Returns the command of a line such as ``- gate: `make test` ``.
+fn gate_on(line: &str) -> Option<&str> {
+    if !line.contains('`') {
+        return None;
+    }
+    let item = pattern!(r"(?i-u)^\s*(?:[-*+]\s+)?\**gate\**\s*:\**\s*(`+)").captures(line)?;
+    let (command, _) = line[item[0].len()..].split_once(&item[1])?;
+    Some(command.trim()).filter(|command| !command.is_empty())
+}
+
+/// Ticks or unticks the box of each of these tasks of the checklist. No other byte changes.
+pub fn set_done(bytes: &[u8], tasks: &[&Task], done: bool) -> Vec<u8> {
+    let source = text::decode_exactly(bytes);
+    let lines: Vec<_> = pattern!(r"[^\r\n]*(?:\r\n|\r|\n|$)").find_iter(&source).collect();
+    let edit = |task: &&Task| {
+        let line = lines.get(task.line - 1)?;
+        let mut marks = pattern!(r"\[([^\[\]]{0,20})\]").captures_iter(line.as_str());
+        let is_wanted = |mark: &str| {
+            if done { boxes::is_mark(mark) && !boxes::is_done(mark) } else { boxes::is_done(mark) }
+        };
+        let mark = marks.find(|found| is_wanted(&found[1]))?.get(1)?;
+        let range = line.start() + mark.start()..line.start() + mark.end();
+        Some((range, if done { "x" } else { " " }.to_owned()))
+    };
+    text::splice(bytes, tasks.iter().filter(|task| task.done != done).filter_map(edit).collect())
 }
 
 /// Returns the headings, and the byte ranges of fenced code and comments.
@@ -128,7 +169,26 @@ fn is_optional(heading: &str, phrases: &[Vec<String>]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::testing::plan;
+
+    #[test]
+    fn a_gate_belongs_to_the_item_that_it_is_indented_under() {
+        let source = "- [ ] A\n  - [ ] B\n    - gate: `[ -f b ]`\n  - **Gate:** ``echo `a` ``\n  \
+                      - gate: `true` (quick)\n- [ ] C\n  - gate: approval\n# Notes\n- gate: `x`\n";
+        let gates: Vec<_> = parse(source, &[]).tasks.into_iter().map(|task| task.gate).collect();
+        assert_eq!(gates, [Some("echo `a` && true".into()), Some("[ -f b ]".into()), None]);
+    }
+
+    #[test]
+    fn unticking_and_ticking_change_only_the_box() {
+        let saved = "\u{feff}# Plan\r\n- [x] See [x](y)\r\n- [✓] Café\r\n".as_bytes();
+        let plan = parse(&text::decode(saved), &[]);
+        let open = set_done(saved, &[&plan.tasks[1]], false);
+        assert_eq!(open, "\u{feff}# Plan\r\n- [x] See [x](y)\r\n- [ ] Café\r\n".as_bytes());
+        let plan = parse(&text::decode(&open), &[]);
+        assert!(set_done(&open, &[&plan.tasks[1]], true).ends_with("- [x] Café\r\n".as_bytes()));
+    }
 
     fn read(source: &str) -> Vec<String> {
         let show = |task: &crate::model::plan::Task| {

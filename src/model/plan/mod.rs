@@ -6,10 +6,12 @@ mod markdown;
 pub mod stories;
 mod vocabulary;
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 
-pub use compare::{compare, still_missing};
-pub use markdown::parse;
+pub use compare::{compare, still_missing, successors};
+pub use markdown::{parse, set_done};
 pub use stories::{PlanFiles, TaskRef};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -21,6 +23,8 @@ pub struct Task {
     pub required: bool,
     pub section: Option<String>,
     pub line: usize,
+    /// A command that must pass for this task to close.
+    pub gate: Option<String>,
     #[serde(flatten)]
     pub story: Option<Box<stories::Story>>,
 }
@@ -54,6 +58,20 @@ impl Plan {
             Some(files) => files.read().unwrap_or_default(),
             None => parse(&crate::model::text::decode(bytes), optional_headings),
         }
+    }
+
+    /// Returns each task with a name that is unique in the plan, and that other edits to the plan
+    /// leave alone: a story's id and title, or else the title, numbered if it is repeated.
+    pub fn keyed(&self) -> impl Iterator<Item = (String, &Task)> {
+        let mut seen = HashMap::<_, usize>::new();
+        self.tasks.iter().map(move |task| {
+            if task.story.is_some() && !task.has_generated_id() {
+                return (task.reference().label(), task);
+            }
+            let times = seen.entry(&task.title).and_modify(|times| *times += 1).or_insert(1);
+            let number = if *times > 1 { format!(" #{times}") } else { String::new() };
+            (format!("{}{number}", task.title), task)
+        })
     }
 
     pub fn next(&self) -> Option<&Task> {

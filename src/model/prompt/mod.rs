@@ -289,7 +289,7 @@ mod tests {
             plan: &crate::testing::plan(&plan_file.text),
             dropped: &["Sort".to_owned()],
             needs_extending: false,
-            gates: &[Gate { name: "test".to_owned(), run: "make test".to_owned() }],
+            gates: &[Gate::new("test", "make test")],
             failures: vec![GateFailure {
                 command: "make test",
                 how: "exit code 2",

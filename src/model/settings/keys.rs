@@ -19,6 +19,8 @@ pub enum Kind {
     Command,
     Arguments,
     Sentences,
+    /// As in `.gitignore`.
+    Patterns,
     /// One of these words.
     Choice(&'static [&'static str]),
     Gates,
@@ -93,6 +95,10 @@ pub static KEYS: &[Key] = {
         // Edits to gates are checked elsewhere, gate by gate, together with the detected gates.
         entry("gates", Gates, "null", Never),
         entry("gate_timeout_seconds", Timeout, "900", Upward),
+        entry("recheck", Switch, "true", Downward),
+        entry("check_files", Patterns, "[]", AnyChange),
+        entry("require_proof", Switch, "false", Downward),
+        entry("allow_known_failures", Switch, "false", Upward),
         entry("browser_gate", Text, "null", AnyChange),
         entry("goal", Text, "null", AnyChange),
         entry("prompt_file", Text, "null", AnyChange),

@@ -64,6 +64,11 @@ pub struct Settings {
     pub gates: Option<Vec<Gate>>,
     #[serde(rename = "gate_timeout_seconds", deserialize_with = "seconds")]
     pub gate_timeout: Duration,
+    pub recheck: bool,
+    /// Gitignore patterns that add check files, or with `!` remove some.
+    pub check_files: Vec<String>,
+    pub require_proof: bool,
+    pub allow_known_failures: bool,
     pub browser_gate: Option<String>,
     pub goal: Option<String>,
     pub prompt_file: Option<String>,
@@ -125,10 +130,22 @@ pub struct ExitSettings {
 }
 
 /// A shell command that must succeed before a run is complete.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gate {
     pub name: String,
     pub run: String,
+    /// Gitignore patterns. If there are any, a loop runs the gate only if it changed such a file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// The JUnit file that the command writes, or a folder of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+}
+
+impl Gate {
+    pub fn new(name: impl Into<String>, run: impl Into<String>) -> Self {
+        Self { name: name.into(), run: run.into(), ..Self::default() }
+    }
 }
 
 fn optional_seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {

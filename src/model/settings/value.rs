@@ -59,6 +59,10 @@ impl Key {
             Kind::Sentences => {
                 (strings(given, |line| vec![line.to_owned()]), "a list of lines of text")
             }
+            Kind::Patterns => (
+                patterns(given),
+                "a list of patterns as in .gitignore ([\"golden/\", \"!tests/app/\"])",
+            ),
             Kind::Choice(known) => {
                 let word = non_empty_text(given)
                     .map(str::to_lowercase)
@@ -70,7 +74,7 @@ impl Key {
             Kind::Gates => (
                 gates(given),
                 "a list of shell commands ([\"npm test\", {\"name\": \"lint\", \"run\": \"npm run \
-                 lint\"}])",
+                 lint\", \"paths\": [\"web/**\"], \"report\": \"junit.xml\"}])",
             ),
         };
         value.ok_or_else(|| {
@@ -176,11 +180,24 @@ fn strings(given: &Value, split: fn(&str) -> Vec<String>) -> Option<Value> {
     }
 }
 
+fn patterns(given: &Value) -> Option<Value> {
+    let pattern = |element: &Value| Some(non_empty_text(element)?.to_owned());
+    let all: Vec<_> = elements(given).iter().map(pattern).collect::<Option<_>>()?;
+    text::path_matcher(&all).is_ok().then(|| all.into())
+}
+
 fn gates(given: &Value) -> Option<Value> {
     let gate = |element: &Value| {
         let run = non_empty_text(element.get("run").or(element.get("command")).unwrap_or(element))?;
         let name = element.get("name").map_or(Some(run), non_empty_text)?;
-        Some(json!({"name": text::one_line(name, 60), "run": run}))
+        let mut gate = json!({"name": text::one_line(name, 60), "run": run});
+        if let Some(paths) = element.get("paths").filter(|paths| !paths.is_null()) {
+            gate["paths"] = patterns(paths)?;
+        }
+        if let Some(report) = element.get("report").filter(|report| !report.is_null()) {
+            gate["report"] = non_empty_text(report)?.into();
+        }
+        Some(gate)
     };
     elements(given).iter().map(gate).collect()
 }

@@ -3,6 +3,8 @@
 mod decode;
 mod excerpt;
 mod json;
+mod lines;
+mod paths;
 mod phrase;
 mod secrets;
 pub mod templates;
@@ -11,6 +13,8 @@ mod words;
 pub use decode::{decode, decode_exactly, decode_file, encode_like, reject_nul, splice};
 pub use excerpt::{HeadAndTail, as_typed, cut, cut_middle, one_line, printable};
 pub use json::{parse_json, unquoted};
+pub use lines::Lines;
+pub use paths::path_matcher;
 pub use phrase::{capitalised, count, countdown, duration, list, quote_argument, suggest};
 pub use secrets::{MaskedStream, Secrets};
 pub use words::{slug, split_command, split_list, words};

@@ -119,7 +119,7 @@ async fn run_git_commit(
     ws: &Workspace,
     prepared: &PreparedCommit,
 ) -> Result<Option<Finished>, Problem> {
-    let gate = Gate { name: GateResult::COMMIT.to_owned(), run: "git commit".to_owned() };
+    let gate = Gate::new(GateResult::COMMIT, "git commit");
     let (command, began) = (prepared.program(ws.worktree.is_some()), Instant::now());
     loop {
         let attempt = untrusted::run_command(ws, gate.clone(), &command).await?;

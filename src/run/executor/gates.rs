@@ -50,7 +50,7 @@ pub fn current(ws: &Workspace, stories: &[TaskRef]) -> Vec<Gate> {
     if let Some(run) = ws.settings.browser_gate.clone()
         && need_a_browser(ws, stories)
     {
-        found.gates.push(Gate { name: "browser".to_owned(), run });
+        found.gates.push(Gate::new("browser", run));
     }
     found.gates
 }
@@ -143,7 +143,7 @@ impl Checks {
         let Some(output) = obstacles::find(ws)? else { return Ok(false) };
         let (name, step) =
             if ws.worktree.is_some() { ("merge", "merged") } else { ("repository", "committed") };
-        let gate = Gate { name: name.to_owned(), run: format!("{name} (Ralph's own)") };
+        let gate = Gate::new(name, format!("{name} (Ralph's own)"));
         let failure = Some(format!("it cannot be {step} as it is"));
         let result = GateResult { gate, failure, output: output.clone(), took_ms: 0 };
         self.results = vec![Finished { result, output }];

@@ -35,7 +35,7 @@ pub async fn push(ws: &mut Workspace, gated: Option<&str>) -> Result<(), Problem
         // A gate or a hook may have committed meanwhile, and no gate has seen that.
         _ if repository.head().as_ref() != Some(&commit) => {}
         (None, Some(command)) => {
-            let gate = Gate { name: "push".to_owned(), run: "git push".to_owned() };
+            let gate = Gate::new("push", "git push");
             let attempt =
                 untrusted::guarded(ws, async |ws| untrusted::run_command(ws, gate, &command).await)
                     .await?;

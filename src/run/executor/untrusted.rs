@@ -92,5 +92,5 @@ pub fn setup_command(ws: &Workspace, folder: &std::path::Path) -> Option<(Gate, 
     let run = ws.settings.worktree_setup.clone()?;
     let mut command = CommandSpec::shell(&run, folder);
     command.set("RALPH_PROJECT", &ws.setup.project.root);
-    Some((Gate { name: "worktree set-up".to_owned(), run }, command))
+    Some((Gate::new("worktree set-up", run), command))
 }

@@ -281,5 +281,5 @@ impl Fixture {
 }
 
 fn gate() -> Gate {
-    Gate { name: "cargo test".to_owned(), run: "cargo test".to_owned() }
+    Gate::new("cargo test", "cargo test")
 }

@@ -192,7 +192,7 @@ mod tests {
     use crate::testing::settings;
 
     fn gate(run: &str) -> Gate {
-        Gate { name: String::new(), run: run.to_owned() }
+        Gate::new("", run)
     }
 
     #[test]

@@ -64,6 +64,7 @@ fn how_weakened((was, old): (&Task, &Story), (now, new): (&Task, &Story)) -> Opt
         _ if !contains_all(&old.dependencies, &new.dependencies) => "lost a dependency",
         _ if !new.description.contains(&old.description) => "was given another description",
         _ if old.browser_check && !new.browser_check => "lost its browser check",
+        _ if was.gate.is_some() && now.gate != was.gate => "lost its gate",
         _ => return None,
     };
     Some(format!("{} {what}", was.id))

@@ -97,8 +97,14 @@ impl TaskRef {
 }
 
 impl Task {
-    fn has_generated_id(&self) -> bool {
+    pub(super) fn has_generated_id(&self) -> bool {
         self.story.as_ref().is_some_and(|story| story.has_generated_id)
+    }
+
+    /// Whether this is the task that is meant. A task with no id of its own goes by its title.
+    pub fn is(&self, wanted: &TaskRef) -> bool {
+        let has_own_id = self.story.is_some() && !self.has_generated_id();
+        self.title == wanted.title && (self.id == wanted.id || !has_own_id)
     }
 
     pub fn reference(&self) -> TaskRef {

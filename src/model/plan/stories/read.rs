@@ -85,8 +85,15 @@ fn task(source: &Source, number: usize, item: &Value) -> Result<Task, PlanError>
         required: true,
         section: None,
         line,
+        gate: gate(&fields),
         story: Some(Box::new(story)),
     })
+}
+
+/// A story's own gate. Several commands must all pass.
+fn gate(fields: &Fields) -> Option<String> {
+    let commands = fields.list(&["gate"]).filter_map(|item| scalar_or(item, &["run", "command"]));
+    commands.reduce(|all, next| format!("{all} && {next}"))
 }
 
 pub fn dependencies(fields: &Fields) -> Vec<String> {
@@ -106,9 +113,8 @@ fn priority(written: &str) -> Option<f64> {
 }
 
 pub fn metadata(top: &Fields) -> PlanMetadata {
-    let gate = |name: Option<String>, run: String| Gate {
-        name: text::one_line(name.as_ref().unwrap_or(&run), 60),
-        run,
+    let gate = |name: Option<String>, run: String| {
+        Gate::new(text::one_line(name.as_ref().unwrap_or(&run), 60), run)
     };
     let mut metadata = PlanMetadata {
         description: top.text(&["description"]).unwrap_or_default(),
@@ -126,7 +132,11 @@ pub fn metadata(top: &Fields) -> PlanMetadata {
             continue;
         };
         match fields.text(&["run", "command", "cmd"]) {
-            Some(run) => metadata.gates.push(gate(fields.text(&["name"]), run)),
+            Some(run) => metadata.gates.push(Gate {
+                paths: fields.list(&["paths"]).filter_map(scalar).collect(),
+                report: fields.text(&["report"]),
+                ..gate(fields.text(&["name"]), run)
+            }),
             None => {
                 let runs = fields.all(&STACK_GATES).filter(|run| run.as_string_lit().is_some());
                 metadata.possible_gates.extend(runs.filter_map(scalar).map(|run| gate(None, run)));
