@@ -1,6 +1,7 @@
 //! Plans, settings, prompts and the analysis of an agent's output. No I/O, clock or async.
 
 pub mod analysis;
+pub mod checks;
 pub mod plan;
 pub mod problem;
 pub mod prompt;
