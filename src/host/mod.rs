@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod clock;
+pub mod contents;
 pub mod files;
 pub mod git;
 pub mod platform;
@@ -10,6 +11,7 @@ pub mod project;
 pub mod signals;
 pub mod snapshot;
 pub mod store;
+pub mod swap;
 
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::SettingsError;

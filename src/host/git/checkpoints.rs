@@ -164,6 +164,29 @@ impl Checkpoints {
         Ok(changes)
     }
 
+    pub fn files(&self, tree: &ContentId) -> Result<Vec<String>, GitError> {
+        self.git.paths(&["ls-tree", "-r", "-z", "--name-only", &tree.0])
+    }
+
+    /// Writes a tree that is `tree` with the new version of each of `changes`.
+    pub fn with_changes(
+        &self,
+        tree: &ContentId,
+        changes: &[Change],
+    ) -> Result<ContentId, GitError> {
+        let index = self.repository.copy_of_index(&self.scratch())?;
+        let (git, prefix) = (self.git.with_index(&index), &self.repository.prefix);
+        git.run(&["read-tree", &tree.0])?;
+        let entry = |Change { path, old, new, .. }: &Change| {
+            // A mode of zero removes the file.
+            let mode = new.as_ref().map_or(0, |new| new.mode);
+            Some(format!("{mode:o} {}\t{prefix}{path}", new.as_ref().or(old.as_ref())?.id.0))
+        };
+        let entries = names::nul_terminated(changes.iter().filter_map(entry));
+        git.feed(&["update-index", "-z", "--index-info"], &entries)?;
+        Ok(ContentId(git.run(&["write-tree"])?))
+    }
+
     pub fn has(&self, tree: &ContentId) -> bool {
         self.git.run(&["cat-file", "-e", &tree.0]).is_ok()
     }

@@ -23,7 +23,7 @@ pub use checkpoints::Checkpoints;
 pub use commit::PreparedCommit;
 pub use error::GitError;
 pub use exclusions::{Exclusion, Exclusions, Ignored};
-pub use parking::Parking;
+pub use parking::{Parking, keep_on_ref};
 pub use repository::{Repository, Uncommitted};
 pub use supervision::Supervision;
 pub use worktree::Worktree;

@@ -42,6 +42,21 @@ impl Parking<'_> {
     }
 }
 
+/// Puts these files, as they are on disk, into a commit that only the ref leads to.
+pub fn keep_on_ref(
+    repository: &Repository,
+    paths: &[String],
+    name: &str,
+    message: &str,
+) -> Result<(), GitError> {
+    let (git, head) = (repository.git.with_settings(&[NO_HOOKS]), repository.head());
+    let index = repository.copy_of_index(&std::env::temp_dir())?;
+    let scratch = git.with_index(&index);
+    scratch.run(&["read-tree", &repository.commit_or_empty(head.as_deref())?])?;
+    scratch.add_exactly(paths)?;
+    git.run(&["update-ref", name, &scratch.loose_commit(head.as_deref(), message)?]).map(drop)
+}
+
 struct Work<'a> {
     repository: &'a Repository,
     git: &'a Git,

@@ -115,6 +115,12 @@ impl Worktree {
         paths
     }
 
+    /// As [`Self::set_up_files`], but named from the project's folder.
+    pub fn set_up_files_in_project(&self) -> Vec<String> {
+        let in_project = |path: &String| Some(path.strip_prefix(&self.main.prefix)?.to_owned());
+        self.set_up_files().iter().filter_map(in_project).collect()
+    }
+
     /// The files that are no part of the agent's work: the set-up's, and the `borrowed` ones.
     fn left_out(&self, borrowed: &[String]) -> Vec<String> {
         [self.set_up_files(), self.at_top(borrowed)].concat()

@@ -122,6 +122,12 @@ pub fn set_file_mode(_: &Path, _: u32) -> io::Result<()> {
     Ok(())
 }
 
+/// Few users may make links. For the others git writes a file that holds the target, and so does this.
+pub fn create_link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::windows::fs::symlink_file(target, link)
+        .or_else(|_| fs::write(link, target.as_os_str().as_encoded_bytes()))
+}
+
 /// A reader or a virus scanner may hold the target open for a moment.
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     const SHARING_VIOLATION: i32 = 32;

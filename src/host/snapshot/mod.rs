@@ -7,6 +7,7 @@ use std::io::{self, BufRead};
 use std::path::Path;
 
 use self::plain::Plain;
+use crate::host::contents::Contents;
 use crate::host::git::{Checkpoints, GitError, Repository};
 use crate::host::project::own_files;
 use crate::host::store::Store;
@@ -16,6 +17,10 @@ use crate::model::units::ContentId;
 
 /// Larger files are compared only by their hash.
 const READABLE_BYTES: u64 = 1 << 20;
+/// Parts of a file's mode.
+const FILE_TYPE: u32 = 0o170000;
+const LINK: u32 = 0o120000;
+const EXECUTABLE: u32 = 0o100;
 
 pub struct Snapshots {
     kind: Kind,
@@ -102,6 +107,39 @@ impl Snapshots {
             Kind::Plain(plain) => plain.objects.get(&version.id),
         };
         bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Returns a file as it would be on disk at `path`. Without git, only small text files are kept.
+    pub fn contents(&self, version: &Version, path: &str) -> Option<Contents> {
+        let is_link = version.mode & FILE_TYPE == LINK;
+        let bytes = match &self.kind {
+            Kind::Git(git) if is_link => git.contents(&version.id, READABLE_BYTES),
+            Kind::Git(git) => git.checked_out(&version.id, path).ok(),
+            Kind::Plain(plain) => plain.objects.get(&version.id),
+        };
+        let mode = if version.mode & EXECUTABLE == 0 { 0o644 } else { 0o755 };
+        Some(Contents { bytes: bytes?, mode: (!is_link).then_some(mode) })
+    }
+
+    /// The paths of all the files in a snapshot. Empty if the snapshot is gone.
+    pub fn files(&self, tree: &ContentId) -> Vec<String> {
+        match &self.kind {
+            Kind::Git(git) => git.files(tree).unwrap_or_default(),
+            Kind::Plain(plain) => plain.listing(tree).unwrap_or_default().into_keys().collect(),
+        }
+    }
+
+    /// Makes a snapshot that is `tree` with the new version of each of `changes`.
+    pub fn with_changes(
+        &self,
+        tree: &ContentId,
+        changes: &[Change],
+    ) -> Result<ContentId, GitError> {
+        match &self.kind {
+            _ if changes.is_empty() => Ok(tree.clone()),
+            Kind::Git(git) => git.with_changes(tree, changes),
+            Kind::Plain(plain) => Ok(plain.with_changes(tree, changes)?),
+        }
     }
 
     /// Hands the patch to `show`, in one or more pieces. `None` if a snapshot is gone.

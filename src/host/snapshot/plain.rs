@@ -8,14 +8,13 @@ use std::time::{Duration, SystemTime};
 use sha2::{Digest, Sha256};
 use similar::{ChangeTag, TextDiff};
 
-use super::{READABLE_BYTES, ralphs_files};
+use super::{EXECUTABLE, READABLE_BYTES, ralphs_files};
 use crate::host::files::{self, FileError};
 use crate::host::platform;
 use crate::host::store::objects::Objects;
 use crate::model::analysis::progress::{Change, Version};
 use crate::model::units::ContentId;
 
-const EXECUTABLE: u32 = 0o100;
 const PREFIX: &str = "files-";
 /// With no repository there is often no `.gitignore` either.
 const NEVER_SOURCE: [&str; 8] = [
@@ -65,7 +64,26 @@ impl Plain {
                 listing.insert(files::with_slashes(relative), Version { id, mode });
             }
         }
-        let id = self.objects.put(&serde_json::to_vec(&listing).unwrap_or_default(), false)?;
+        self.save(&listing)
+    }
+
+    pub fn with_changes(
+        &self,
+        tree: &ContentId,
+        changes: &[Change],
+    ) -> Result<ContentId, FileError> {
+        let mut listing = self.listing(tree).unwrap_or_default();
+        for Change { path, new, .. } in changes {
+            match new {
+                Some(version) => listing.insert(path.clone(), version.clone()),
+                None => listing.remove(path),
+            };
+        }
+        self.save(&listing)
+    }
+
+    fn save(&self, listing: &Listing) -> Result<ContentId, FileError> {
+        let id = self.objects.put(&serde_json::to_vec(listing).unwrap_or_default(), false)?;
         Ok(ContentId(format!("{PREFIX}{}", id.0)))
     }
 

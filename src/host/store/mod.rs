@@ -5,6 +5,7 @@
 //! projects/<name>-<hash>/
 //!     runs/<n>.jsonl             one run's journal, with a summary beside a long one
 //!     kept/, checkpoints/        copies of the prompt, plan and settings; snapshots of the tree
+//!     results/, swapped/         the result of each test; the agent's files during a recheck
 //!     inbox/                     requests to a running Ralph
 //!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
 //!     run.lock, children.lock
@@ -21,7 +22,7 @@ mod summary;
 use std::path::{Path, PathBuf};
 
 use crate::host::files::{self, Context, FileError};
-use crate::host::platform;
+use crate::host::{clock, platform};
 use crate::model::plan::{Plan, PlanFiles};
 use crate::model::problem::Problem;
 use crate::model::units::ContentId;
@@ -84,6 +85,22 @@ impl Store {
 
     pub fn copies(&self) -> objects::Objects {
         objects::Objects(self.path("kept"))
+    }
+
+    /// The result of each test of a gate's run.
+    pub fn test_results(&self) -> objects::Objects {
+        objects::Objects(self.path("results"))
+    }
+
+    /// Copies a file that is about to be overwritten into this folder. Returns the copy's path.
+    pub fn save_rejected(&self, path: &Path) -> Result<PathBuf, FileError> {
+        let rejected = self.path("rejected");
+        let mut targets = (clock::now().0..)
+            .map(|time| rejected.join(time.to_string()).join(files::name_of(path)));
+        let target = targets.find(|target| !target.exists()).unwrap_or_default();
+        std::fs::create_dir_all(target.parent().unwrap_or(&rejected)).to("create", &rejected)?;
+        std::fs::copy(path, &target).to("copy", path)?;
+        Ok(target)
     }
 
     /// A worker's store. It counts as its project in the ledger, and keeps its copies apart.
