@@ -1,10 +1,13 @@
 //! The user's project: its prompt, plan, build notes, settings files and stack.
 
+pub mod check_files;
 mod config;
 mod inputs;
 pub mod own_files;
+mod packages;
 pub mod stack;
 mod story_files;
+pub mod test_reports;
 
 use std::path::{Path, PathBuf};
 
@@ -81,7 +84,9 @@ impl Project {
         let name = inputs.prompt.as_ref().map_or(PROMPTS[0], |file| &file.document.name);
         let plan = inputs.plan_file.as_ref().map_or(PLANS[0], |file| &file.document.name);
         Err(Problem::setup(
-            format!("{name} has no goal and {plan} has no task of yours, so there is nothing to build"),
+            format!(
+                "{name} has no goal and {plan} has no task of yours, so there is nothing to build"
+            ),
             format!("Write your goal under \"## Goal\" in {name}, or your tasks in {plan}"),
         ))
     }

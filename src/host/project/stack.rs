@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::packages;
 use crate::host::files;
 use crate::host::process::CommandSpec;
 use crate::model::plan::stories::PlanMetadata;
@@ -15,8 +16,9 @@ const PYTEST_FOUND_NO_TESTS: i32 = 5;
 /// On Windows, `python3` is often only a link to the Microsoft Store.
 const PYTHONS: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python", "python3"] };
 
-/// Returns the path of a program, if it is installed.
-type Locate<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
+/// Returns the path of a program that is run from a folder, if it is installed.
+type Locate<'a> = &'a dyn Fn(&Path, &str) -> Option<PathBuf>;
+type LocateHere<'a> = &'a dyn Fn(&str) -> Option<PathBuf>;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Found {
@@ -44,7 +46,7 @@ impl Found {
 }
 
 pub fn find(root: &Path) -> Found {
-    find_with(root, &|tool| locate(root, tool))
+    find_with(root, &locate)
 }
 
 fn locate(root: &Path, tool: &str) -> Option<PathBuf> {
@@ -60,12 +62,14 @@ pub fn gate_program(gate: &Gate, root: &Path, settings: &Settings) -> CommandSpe
         return program;
     }
     // Some test runners watch for ever without `CI`. With it, some bundlers fail on a warning.
-    if gate.name != "package build" {
+    if !gate.name.ends_with("package build") {
         program.set("CI", "true");
     }
-    if gate.run == "pytest" {
+    if gate.run == "pytest" || gate.run.ends_with("&& pytest") {
         // This does what `python -m pytest` would, had a Python with pytest been found.
-        let mut folders = vec![root.to_owned()];
+        let mut folders = vec![
+            root.join(gate.name.rsplit_once(": ").map_or("", |it| it.0)).components().collect(),
+        ];
         if let Some(inherited) = std::env::var_os("PYTHONPATH") {
             folders.extend(std::env::split_paths(&inherited));
         }
@@ -83,7 +87,7 @@ pub fn gate_program(gate: &Gate, root: &Path, settings: &Settings) -> CommandSpe
 pub fn gate_passes(gate: &Gate, exit_code: i32, root: &Path, settings: &Settings) -> bool {
     match exit_code {
         0 => true,
-        PYTEST_FOUND_NO_TESTS => gate.name == "pytest" && is_found(gate, root, settings),
+        PYTEST_FOUND_NO_TESTS => gate.name.ends_with("pytest") && is_found(gate, root, settings),
         _ => false,
     }
 }
@@ -118,17 +122,39 @@ pub fn in_plan(root: &Path, about: &PlanMetadata) -> Found {
 }
 
 fn find_with(root: &Path, locate: Locate) -> Found {
-    let names = files::entries(root).iter().map(|path| files::name_of(path)).collect();
-    let stack = Stack { root, names };
-    let checks =
-        [stack.compiled(), stack.dotnet(), stack.node(), stack.python(locate), stack.make()];
     let mut found = Found::default();
-    for (name, run) in checks.concat() {
-        let tool = run.split(' ').next().unwrap_or_default().to_owned();
-        let is_installed = locate(&tool).is_some();
+    let at_root = Stack::at(root).checks(&|tool| locate(root, tool));
+    for (name, run) in at_root.concat() {
+        let tool = tool_of(&run);
+        let is_installed = locate(root, &tool).is_some();
         found.add(Gate::new(name, run), tool, is_installed);
     }
+    // Tests at the root are taken to cover the packages of their kind, and a Makefile's to cover all.
+    let has_tests = |checks: &Checks| {
+        checks.iter().any(|(name, _)| name.ends_with("test") || name == "gradle check")
+    };
+    if at_root.last().is_some_and(has_tests) {
+        return found;
+    }
+    for package in packages::find(root) {
+        let folder = root.join(&package);
+        let kinds =
+            Stack::at(&folder).checks(&|tool| locate(&folder, tool)).into_iter().zip(&at_root);
+        for (name, run) in kinds.filter(|(_, at_root)| !has_tests(at_root)).flat_map(|it| it.0) {
+            let tool = tool_of(&run);
+            let is_installed = locate(&folder, &tool).is_some();
+            let gate = Gate::new(
+                format!("{package}: {name}"),
+                format!("cd {} && {run}", packages::in_shell(&package)),
+            );
+            found.add(gate, tool, is_installed);
+        }
+    }
     found
+}
+
+fn tool_of(command: &str) -> String {
+    command.split(' ').next().unwrap_or_default().to_owned()
 }
 
 struct Stack<'a> {
@@ -139,7 +165,18 @@ struct Stack<'a> {
 /// Each check's name and command.
 type Checks = Vec<(String, String)>;
 
-impl Stack<'_> {
+impl<'a> Stack<'a> {
+    fn at(root: &'a Path) -> Self {
+        Self { root, names: files::entries(root).iter().map(|path| files::name_of(path)).collect() }
+    }
+
+    /// The checks of each kind of project. A Makefile's are the last.
+    fn checks(&self, locate: LocateHere) -> Vec<Checks> {
+        let mut kinds = self.compiled();
+        kinds.extend([self.dotnet(), self.node(), self.python(locate), self.make()]);
+        kinds
+    }
+
     fn has(&self, name: &str) -> bool {
         self.names.iter().any(|present| present == name)
     }
@@ -164,7 +201,7 @@ impl Stack<'_> {
         if self.has(&file) { format!("{folder}{file}") } else { tool.to_owned() }
     }
 
-    fn compiled(&self) -> Checks {
+    fn compiled(&self) -> Vec<Checks> {
         let gradle = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
         let workspace =
             if self.read("Cargo.toml").contains("[workspace") { " --workspace" } else { "" };
@@ -176,8 +213,10 @@ impl Stack<'_> {
             (self.has("pom.xml"), "maven test", maven),
             (self.has_any(&gradle), "gradle check", gradle_check),
         ];
-        let applicable = checks.into_iter().filter(|(applies, ..)| *applies);
-        applicable.map(|(_, name, run)| (name.to_owned(), run)).collect()
+        let kind = |(applies, name, run): (bool, &str, String)| {
+            if applies { vec![(name.to_owned(), run)] } else { Vec::new() }
+        };
+        checks.map(kind).into()
     }
 
     fn dotnet(&self) -> Checks {
@@ -243,14 +282,21 @@ impl Stack<'_> {
         checks
     }
 
-    fn python(&self, locate: Locate) -> Checks {
+    fn python(&self, locate: LocateHere) -> Checks {
         let is_python = self.has_any(&["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini"])
             || self.has_any(&["requirements.txt", "manage.py"]);
-        // A script with its tests in the same folder has no file that describes a project.
+        // A script with its tests beside it, or in `tests/`, has no file that describes a project.
         let is_a_test = |name: &&String| name.starts_with("test_") && name.ends_with(".py");
         let uses_pytest = pattern!(r"(?m)^(def test_|import pytest|class Test\w*:)");
-        let mut loose_tests = self.names.iter().filter(is_a_test);
-        if !is_python && !loose_tests.any(|name| uses_pytest.is_match(&self.read(name))) {
+        let has_loose_tests = |stack: &Stack| {
+            stack.names.iter().filter(is_a_test).any(|name| uses_pytest.is_match(&stack.read(name)))
+        };
+        let is_a_folder_of_tests =
+            |name: &str| self.has(name) && has_loose_tests(&Stack::at(&self.root.join(name)));
+        if !is_python
+            && !has_loose_tests(self)
+            && !["tests", "test"].into_iter().any(is_a_folder_of_tests)
+        {
             return Vec::new();
         }
         let mut checks = Vec::new();
@@ -283,7 +329,7 @@ impl Stack<'_> {
     }
 
     /// The command for a tool in the project's own Python environment, if there is one that has it.
-    fn python_tool(&self, tool: &str, locate: Locate) -> Option<String> {
+    fn python_tool(&self, tool: &str, locate: LocateHere) -> Option<String> {
         if self.has("uv.lock") || self.read("pyproject.toml").contains("[tool.uv") {
             return Some(format!("uv run {tool}"));
         }
@@ -302,7 +348,7 @@ impl Stack<'_> {
     }
 
     /// `python -m pytest` lets tests import from the project's root, which bare `pytest` does not.
-    fn pytest(&self, locate: Locate) -> String {
+    fn pytest(&self, locate: LocateHere) -> String {
         if let Some(own) = self.python_tool("pytest", locate) {
             return format!("{}python -m pytest", own.trim_end_matches("pytest"));
         }
@@ -372,7 +418,7 @@ mod tests {
     }
 
     fn found(project: &[(&str, &str)], is_installed: fn(&str) -> bool) -> Found {
-        find_with(folder_with(project).path(), &|tool| is_installed(tool).then(PathBuf::new))
+        find_with(folder_with(project).path(), &|_, tool| is_installed(tool).then(PathBuf::new))
     }
 
     fn commands(project: &[(&str, &str)]) -> Vec<String> {
@@ -399,6 +445,27 @@ mod tests {
         assert_eq!(mixed, ["gradle check", "dotnet build A.sln", "dotnet test A.sln"]);
         let makefile = ("Makefile", "lint := x\nall test: a\n\techo check: b\n");
         assert_eq!(commands(&[makefile]), ["make test"]);
+    }
+
+    #[test]
+    fn a_monorepos_packages_have_gates_unless_the_root_covers_them() {
+        let package = r#"{"scripts": {"test": "jest"}}"#;
+        let mut project = vec![
+            ("apps/web/package.json", package),
+            ("api/Cargo.toml", "[workspace]"),
+            ("api/core/Cargo.toml", ""),
+            ("examples/shop/package.json", package),
+            ("tests/fixtures/go.mod", ""),
+            ("third_party/zlib/Cargo.toml", ""),
+            ("a;b/go.mod", ""),
+        ];
+        let web = format!("cd apps{}web && npm test", std::path::MAIN_SEPARATOR);
+        assert_eq!(commands(&project), ["cd api && cargo test --workspace", &web]);
+        project.push(("package.json", package));
+        assert_eq!(commands(&project), ["npm test", "cd api && cargo test --workspace"]);
+        project.push(("Makefile", "test:\n"));
+        assert_eq!(commands(&project), ["npm test", "make test"]);
+        assert_eq!(commands(&[("tests/test_a.py", "def test_a(): pass")]), ["pytest"]);
     }
 
     #[test]
@@ -447,7 +514,7 @@ mod tests {
         ] {
             let pytest = root.path().join(pytest);
             files::write_atomic(&pytest, first_line.as_bytes()).unwrap();
-            let locate = |tool: &str| match tool {
+            let locate = |_: &Path, tool: &str| match tool {
                 "pytest" => Some(pytest.clone()),
                 "python" => Some(python.clone()),
                 _ => None,
