@@ -121,6 +121,18 @@ pub enum Command {
         /// As `ralph status` lists it
         id: String,
     },
+    /// Rule on a test of yours that the agent wants to change
+    #[command(group = clap::ArgGroup::new("ruling").required(true))]
+    Answer {
+        /// The question, as `ralph status` lists it
+        id: String,
+        /// Let the work through as it is, with no further call
+        #[arg(long, group = "ruling")]
+        accept: bool,
+        /// Keep the test, and reopen the task
+        #[arg(long, group = "ruling")]
+        reject: bool,
+    },
     /// For the agent: hand over to the next hat
     Emit {
         /// One that this hat may publish, such as review.ready

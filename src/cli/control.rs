@@ -1,4 +1,4 @@
-//! `ralph stop`, `pause`, `resume`, `say`, `skip` and `retry`.
+//! `ralph stop`, `pause`, `resume`, `say`, `skip`, `retry` and `answer`.
 
 use std::time::{Duration, Instant};
 
@@ -136,10 +136,32 @@ pub fn skip(location: &Location, id: &str) -> Exit {
 pub fn retry(location: &Location, id: &str) -> Exit {
     let (state, plan) = plan(location)?;
     let story = requests::story(&plan, id)?.reference();
+    if let Some(question) = state.questions().open().find(|it| it.dispute.tasks.contains(&story)) {
+        let (id, story) = (&question.id, story.label());
+        let hint = format!("Use `ralph answer {id} --accept`, or `--reject` for another try");
+        return Err(Problem::setup(
+            format!("{story} waits for your answer to question {id}"),
+            hint,
+        ));
+    }
     if !state.backlog().is_parked(&story) {
         return done(&format!("{} is not parked, and gets its turn anyway.", story.label()));
     }
     let is_live = request(location, &plan, &Request::Retry(story.id.clone()))?;
     let when = if is_live { "" } else { " at the next `ralph-loop`" };
     done(&format!("{} gets another try{when}.", story.label()))
+}
+
+pub fn answer(location: &Location, id: &str, accept: bool) -> Exit {
+    let state = Journal::read(&location.store)?.state;
+    let id = requests::question(&state, id)?.id.clone();
+    let (answer, effect) = if accept {
+        (Request::Accept(id), "Accepted. The work comes back, and is checked with no further call")
+    } else {
+        (Request::Reject(id), "Rejected. The task is open again, and your test stays as it is")
+    };
+    if request(location, &Plan::default(), &answer)? {
+        return done(&format!("{effect}."));
+    }
+    done(&format!("{effect}.\nNext: carry on\n  {}", state.start().restart_command()))
 }

@@ -7,14 +7,17 @@ use serde_json::{Map, json};
 use super::{Exit, Location, terminal};
 use crate::engine::RunState;
 use crate::host::project::stack::Found;
-use crate::host::project::{Config, Overrides};
+use crate::host::project::{Config, Overrides, check_files};
 use crate::host::store::journal::Journal;
+use crate::model::plan::Task;
 use crate::model::problem::Problem;
 use crate::model::settings::{KEYS, Resolved, Settings, Source};
 use crate::model::text;
 use crate::run;
 use crate::view::listings;
 use crate::view::render::Tone;
+
+const MAX_FILES_LISTED: usize = 200;
 
 pub fn resolve(
     location: &Location,
@@ -63,7 +66,15 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
     }
     let name = file.map(|file| file.document.name);
     if as_json {
-        terminal::print_json(&json!({"plan": name, "tasks": plan.tasks}));
+        let with_proof = |(key, task): (String, &Task)| {
+            let proof = if task.done { state.proofs().of(&key) } else { None };
+            let mut json = json!(task);
+            json["proof"] = json!(proof.map_or(&[][..], |proof| &proof.tests));
+            json["proof_is_weak"] = proof.is_some_and(|proof| proof.is_weak).into();
+            json
+        };
+        let tasks: Vec<_> = plan.keyed().map(with_proof).collect();
+        terminal::print_json(&json!({"plan": name, "tasks": tasks}));
         return Ok(0);
     }
     let waiting: HashMap<_, _> =
@@ -71,6 +82,9 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
     for task in &plan.tasks {
         let remark = match waiting.get(&task.id) {
             _ if !task.required => " (optional)".to_owned(),
+            _ if !task.done && state.questions().holds_up(task) => {
+                " (waits for your answer)".to_owned()
+            }
             _ if !task.done && state.backlog().is_parked(&task.reference()) => {
                 " (parked)".to_owned()
             }
@@ -80,6 +94,9 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
         let tick = if task.done { 'x' } else { ' ' };
         let tone = if task.blocks_completion() { Tone::Plain } else { Tone::Debug };
         terminal::print_toned(tone, &format!("{:>3} [{tick}] {}{remark}", task.id, task.title));
+        if let Some(command) = &task.gate {
+            terminal::print_toned(tone, &format!("        gate: {}", text::one_line(command, 200)));
+        }
     }
     let tally = plan.tally();
     terminal::print(&match name {
@@ -99,12 +116,17 @@ pub fn config(location: &Location, file: Option<String>, as_json: bool) -> Exit 
     let overrides = Overrides { files: file.into_iter().collect(), ..Overrides::default() };
     let resolved = resolve(location, &state, &overrides)?;
     resolved.warnings().iter().for_each(|warning| terminal::warn(warning));
+    let settings = resolved.settings();
+    let gates = gates(location, &settings, &state).gates;
+    let check_files = check_files::list(&location.project.root, &gates, &settings.check_files);
     if as_json {
         let entry = |name: &str| {
             let source = resolved.source(name).to_string();
             (name.to_owned(), json!({"value": resolved.value(name), "source": source}))
         };
-        terminal::print_json(&KEYS.iter().map(|key| entry(key.name)).collect::<Map<_, _>>());
+        let mut all: Map<_, _> = KEYS.iter().map(|key| entry(key.name)).collect();
+        all["check_files"]["files"] = json!(check_files.keys().collect::<Vec<_>>());
+        terminal::print_json(&all);
         return Ok(0);
     }
     for key in KEYS {
@@ -119,10 +141,17 @@ pub fn config(location: &Location, file: Option<String>, as_json: bool) -> Exit 
         let tone = if *source == Source::Default { Tone::Plain } else { Tone::Strong };
         terminal::print_toned(tone, &format!("{:<41} {value:<12} ({source})", key.name));
     }
-    let gates = gates(location, &resolved.settings(), &state).gates;
     let gates = text::list(gates.iter().map(|gate| &gate.run), usize::MAX);
     let gates = if gates.is_empty() { "none" } else { &gates };
     terminal::print(&format!("\nGates in force: {gates}"));
+    terminal::print(if check_files.is_empty() { "Check files: none" } else { "Check files:" });
+    for (path, part) in check_files.iter().take(MAX_FILES_LISTED) {
+        let part = part.as_ref().map(|part| format!(" ({part})")).unwrap_or_default();
+        terminal::print(&text::printable(&format!("  {path}{part}")));
+    }
+    if let more @ 1.. = check_files.len().saturating_sub(MAX_FILES_LISTED) {
+        terminal::print(&format!("  and {more} more, which `ralph config --json` lists"));
+    }
     terminal::print(&format!("State folder: {}", location.store.folder.display()));
     Ok(0)
 }

@@ -100,6 +100,7 @@ fn dispatch(command: Command) -> Exit {
         Command::Create(args) => import::create(&args),
         Command::Skip { id } => control::skip(&Location::find()?, &id),
         Command::Retry { id } => control::retry(&Location::find()?, &id),
+        Command::Answer { id, accept, .. } => control::answer(&Location::find()?, &id, accept),
         Command::Pause => control::pause(&Location::find()?),
         Command::Resume => control::resume(&Location::find()?),
         Command::Say { note } => control::say(&Location::find()?, &note.join(" ")),

@@ -45,6 +45,12 @@ pub struct RunArgs {
     /// A command that must pass; repeat for more [default: the stack's own checks]
     #[arg(long, value_name = "CMD", help_heading = "The work")]
     gate: Vec<String>,
+    /// Keep a task open until a test fails without its code and passes with it
+    #[arg(long, help_heading = "The work")]
+    require_proof: bool,
+    /// Let the tests that are red at the start stay red
+    #[arg(long, help_heading = "The work")]
+    allow_known_failures: bool,
     /// Commit after each loop whose gates pass
     #[arg(long, help_heading = "The work")]
     commit: bool,
@@ -155,6 +161,12 @@ impl RunArgs {
             ("--prompt-file", "prompt_file", text(&self.prompt_file)),
             ("--plan", "plan_file", text(&self.plan)),
             ("--gate", "gates", list(&self.gate)),
+            ("--require-proof", "require_proof", switch(self.require_proof, true)),
+            (
+                "--allow-known-failures",
+                "allow_known_failures",
+                switch(self.allow_known_failures, true),
+            ),
             ("--commit", "commit", switch(self.commit, true)),
             ("--goal", "goal", text(&self.goal)),
             ("--hats", "hats", built_in_hats),

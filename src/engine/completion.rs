@@ -67,6 +67,9 @@ fn vetoes(state: &RunState) -> Vec<String> {
             vetoes.push(format!("{} {what}", text::count(tasks, "task")));
         }
     }
+    for question in state.questions().all() {
+        vetoes.push(format!("question {} is not settled", question.id));
+    }
     vetoes.extend(
         state.checkout().gates().failures().map(|red| format!("gate red: {}", red.gate.name)),
     );
@@ -86,8 +89,13 @@ pub(super) fn reason(state: &RunState) -> String {
         _ => "there is no task list, and the agent signalled done",
     };
     let results = state.checkout().gates().last().into_iter().flat_map(|run| &run.results);
+    let known = results.clone().flat_map(|result| &result.tests.known_failures);
+    let exception = match text::list(known, 3) {
+        known if known.is_empty() => known,
+        known => format!(", apart from what was red at the start: {known}"),
+    };
     match results.filter(|result| !result.is_commit()).count() {
         0 => format!("{done}. Nothing was tested: there are no gates"),
-        gates => format!("{done}, and {} passed", text::count(gates, "gate")),
+        gates => format!("{done}, and {} passed{exception}", text::count(gates, "gate")),
     }
 }

@@ -29,6 +29,7 @@ pub enum Cause {
     TestOnlyLoops,
     ProviderDown,
     DeadEnd,
+    Question,
     MaxLoops,
     MaxCost,
     MaxRuntime,
@@ -57,6 +58,7 @@ impl Cause {
             | Self::SignalRefuted
             | Self::TestOnlyLoops
             | Self::DeadEnd
+            | Self::Question
             | Self::ProviderDown => Outcome::Halted,
             Self::MaxLoops | Self::MaxCost | Self::MaxRuntime => Outcome::Limit,
             Self::Stopped => Outcome::Interrupted,

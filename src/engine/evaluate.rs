@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::LoopSignals;
 use super::{
-    Commit, GateRun, LaneState, LoopCounts, LoopResult, PassedStories, Phase, PlanView, RunState,
-    Turn,
+    Commit, GateRun, LaneState, LoopCounts, LoopResult, PassedStories, Phase, PlanView, Review,
+    RunState, Turn,
 };
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::error::Signature;
@@ -32,6 +32,7 @@ pub struct Evidence {
     pub learnings: Vec<String>,
     pub lost_tests: Vec<LostTests>,
     pub commits: Vec<Commit>,
+    pub review: Review,
 }
 
 /// Evaluates the call that has ended in `lane`. The two plans are from before and after the call.
@@ -84,6 +85,7 @@ pub fn evaluate(
         learnings: evidence.learnings,
         lost_tests: evidence.lost_tests,
         commits: evidence.commits,
+        review: evidence.review,
         counts: None,
     };
     if report.outcome.is_loop() {

@@ -6,12 +6,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::breaker::{Reading, Transition};
+use super::check_state::CheckState;
+use super::checks::{Acceptance, Answer, Baseline, Review, TaskGates};
 use super::completion::Confidence;
 use super::edits::{Edits, EditsUpdate};
+use super::gate_run::GateRun;
+use super::proofs::Proofs;
+use super::questions::Questions;
 use super::stories::CarriedStories;
 use super::{Assignment, Ending, GitHistory, HatState, Merge, PassedStories, Release, Stage, Turn};
 use crate::model::analysis::call::{CallOutcome, CallReport};
-use crate::model::analysis::error::Signature;
 use crate::model::analysis::progress::{Fingerprint, Work};
 use crate::model::analysis::test_files::LostTests;
 use crate::model::plan::{Plan, Tally, TaskRef};
@@ -92,6 +96,23 @@ pub enum Event {
         gates: Vec<Gate>,
     },
     GatesRan(GateRun),
+    /// The user has changed these files, so the baseline is to be measured again.
+    UserChanged(Vec<String>),
+    Measured {
+        baseline: Box<Baseline>,
+        original: Box<Baseline>,
+    },
+    /// Work was accepted outside a loop and a merge.
+    Accepted(Box<Acceptance>),
+    /// The gates that the user has given to the plan's open tasks.
+    TaskGatesSeen(TaskGates),
+    Answered(Answer),
+    /// The work that the user accepted in answer to this question is back in the checkout.
+    QuestionClosed {
+        id: String,
+        /// What the agent declared for that work, if it has yet to pass.
+        declarations: Vec<String>,
+    },
     #[serde(rename = "settled")]
     Evaluated(Box<LoopResult>),
     Circuit(Transition),
@@ -128,6 +149,18 @@ pub enum Event {
     Ended(Ending),
 }
 
+impl Event {
+    /// The work that this event of `lane` adds to the run's. A worker's counts once it is merged.
+    pub fn acceptance(&self, lane: LaneId) -> Option<&Acceptance> {
+        match self {
+            Self::Evaluated(result) if lane.is_checkout() => result.review.accepted.as_ref(),
+            Self::Merged(merge) => merge.accepted.as_ref(),
+            Self::Accepted(acceptance) => Some(acceptance),
+            _ => None,
+        }
+    }
+}
+
 /// What one run hands on to the next.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -148,6 +181,9 @@ pub struct CarryOver {
     pub hats: HatState,
     pub edits: Edits,
     pub history: GitHistory,
+    pub checks: CheckState,
+    pub proofs: Proofs,
+    pub questions: Questions,
 }
 
 /// The files as they were before a rollback.
@@ -306,34 +342,6 @@ pub struct CallEnd {
 /// The last commit of each repository inside the project that git ignores.
 pub type InnerHeads = BTreeMap<String, Option<String>>;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct GateRun {
-    pub results: Vec<GateResult>,
-    pub error: Option<Signature>,
-    /// The tree that the results belong to. `None` in formats 1 and 2, and for a worker's merge.
-    pub tree: Option<Fingerprint>,
-}
-
-impl GateRun {
-    pub fn failures(&self) -> impl Iterator<Item = &GateResult> {
-        self.results.iter().filter(|result| result.failure.is_some())
-    }
-
-    pub fn is_red(&self) -> bool {
-        self.failures().next().is_some()
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GateResult {
-    pub gate: Gate,
-    /// "exit code 1", "timed out after 15m 00s".
-    pub failure: Option<String>,
-    pub output: String,
-    pub took_ms: u64,
-}
-
 /// The engine's evaluation of one call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -358,6 +366,8 @@ pub struct LoopResult {
     /// Under hats: the agent changed a file that no gate generates, so any review is void.
     pub changed_files: bool,
     pub learnings: Vec<String>,
+    #[serde(skip_serializing_if = "Review::is_empty")]
+    pub review: Review,
     /// `None` for a call that was cut short, and so was not a loop.
     #[serde(rename = "verdict")]
     pub counts: Option<LoopCounts>,
@@ -393,15 +403,6 @@ impl Record {
 
     pub fn ran(&self) -> Duration {
         Duration::from_millis(self.ran_ms)
-    }
-}
-
-impl GateResult {
-    /// Committing is run as a last gate, since a commit hook can fail like one.
-    pub const COMMIT: &str = "commit (Ralph's own)";
-
-    pub fn is_commit(&self) -> bool {
-        self.gate.name == Self::COMMIT
     }
 }
 

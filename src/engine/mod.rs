@@ -5,27 +5,35 @@
 
 mod backoff;
 pub mod breaker;
+mod check_state;
+mod checks;
 pub mod completion;
 pub mod edits;
 mod ending;
 mod evaluate;
 mod events;
+mod gate_run;
 mod git_history;
 mod hats;
 mod lane;
 pub mod limiter;
+mod proofs;
+mod questions;
 mod scheduler;
 mod state;
 mod stories;
 #[cfg(test)]
 mod tests;
 
+pub use checks::{Acceptance, Answer, Baseline, DeclaredChange, Dispute, Proof, Review, TaskGates};
 pub use ending::{Cause, Ending, Outcome};
 pub use evaluate::{Evidence, evaluate};
 pub use events::*;
+pub use gate_run::{GateResult, GateRun};
 pub use git_history::{GitHistory, Head, Withheld};
 pub use hats::{HatState, Turn};
 pub use lane::{ActiveCall, GateState, LaneState, Phase, WorkspaceState};
+pub use questions::Question;
 pub use scheduler::{Action, CallBudget, Control, JobKind, Scheduler, Stop};
 pub use state::RunState;
 pub use stories::{Assignment, BrowserCheck, Merge, Parked, PassedStories, Release, Stage};

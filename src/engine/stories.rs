@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallEnd, Commit, LaneId, PlanView};
+use super::{Acceptance, CallEnd, Commit, LaneId, PlanView};
 use crate::model::plan::TaskRef;
 use crate::model::text;
 use crate::model::units::Timestamp;
@@ -75,7 +75,8 @@ pub struct BrowserCheck {
     pub pictures: Vec<String>,
 }
 
-/// A worker's stories, once their commit is on the run's branch.
+/// Tasks that close outside a loop of the checkout's: a worker's stories, once their commit is on
+/// the run's branch, or disputed work that the user has accepted.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Merge {
@@ -83,6 +84,7 @@ pub struct Merge {
     pub passed: PassedStories,
     pub commits: Vec<Commit>,
     pub plan: PlanView,
+    pub accepted: Option<Acceptance>,
 }
 
 /// Why an assignment ends unfinished.
@@ -95,6 +97,8 @@ pub enum Release {
     Skipped,
     /// The user has marked the story done, or taken it out of the plan.
     Withdrawn,
+    /// The work waits for the user's answer. This is the only reason that a checklist can have.
+    Disputed,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -82,6 +82,11 @@ impl Simulation {
                 Action::Start(_, JobKind::Gates) => {
                     self.run_gates(*self.state.checkout().workspace().fingerprint())
                 }
+                Action::Start(_, JobKind::Baseline) => {
+                    let (baseline, original) = Default::default();
+                    self.record(Event::Measured { baseline, original });
+                    self.run_gates(*self.state.checkout().workspace().fingerprint())
+                }
                 Action::SetBreaker(_, transition) => self.record(Event::Circuit(transition)),
                 Action::Wait(wait) => {
                     self.pass(wait.until.since(self.now));
@@ -98,10 +103,14 @@ impl Simulation {
 
     fn run_gates(&mut self, tree: Fingerprint) {
         let gate = Gate::new("test", "test");
-        let result =
-            GateResult { gate, failure: self.red.clone(), output: String::new(), took_ms: 0 };
+        let result = GateResult { gate, failure: self.red.clone(), ..GateResult::default() };
         let error = self.red.as_ref().map(|test| Signature::of("test", &format!("FAIL: {test}")));
-        self.record(Event::GatesRan(GateRun { results: vec![result], error, tree: Some(tree) }));
+        self.record(Event::GatesRan(GateRun {
+            results: vec![result],
+            error,
+            tree: Some(tree),
+            is_partial: false,
+        }));
     }
 
     fn call(&mut self, behaviour: &str) {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::executor::gates;
 use super::executor::prompt::PromptSources;
+use super::executor::{gates, task_gates};
 use super::job::CallSpec;
 use super::preflight::RunSetup;
 use super::{Options, find_agents};
@@ -41,6 +41,10 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     let start = Start { stories, goal: settings.goal.clone(), ..Start::default() };
     settings.commit |= start.stories;
     apply(&mut state, Event::Started(Box::new(start)));
+    let known_gates = state.checkout().checks().task_gates().clone().unwrap_or_default();
+    let last_plan = store.stored_plan(state.plan().copy.as_ref(), &settings.optional_headings);
+    let task_gates = task_gates::after_users_edit(&known_gates, &last_plan, &inputs.plan);
+    apply(&mut state, Event::TaskGatesSeen(task_gates));
     apply(&mut state, Event::PlanSeen(plan));
     for queued in store.queued_requests() {
         if let Request::Say(note) = queued.request {
@@ -58,6 +62,7 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
         agent: settings.agent_of(hat),
         budget: scheduler.call_budget(),
         plan_needs_extending: scheduler.plan_needs_extending(),
+        waiting_tasks: state.questions().waiting_tasks().cloned().collect(),
         earlier_tries: state.backlog().tried().clone(),
     };
     let tasks = scheduler.pick();

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::engine::{
-    Call, CallBudget, Event, Evidence, LaneId, LaneState, Merge, Parked, Release, Start,
+    Baseline, Call, CallBudget, Event, Evidence, LaneId, LaneState, Merge, Parked, Question,
+    Release, Start,
 };
 use crate::host::project::Saved;
 use crate::model::analysis::call::Allowance;
+use crate::model::plan::TaskRef;
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::{AgentSpec, Gate};
 use crate::model::units::ContentId;
@@ -40,6 +42,9 @@ pub struct JobContext {
     /// Stories are in workers' hands, so the checkout holds no work of the agent's.
     pub has_workers: bool,
     pub workers_are_busy: bool,
+    /// The tasks and the tests that open questions are about.
+    pub waiting_tasks: Vec<TaskRef>,
+    pub disputed_tests: Vec<String>,
     /// Only for a worker's job.
     pub checkout: CheckoutView,
 }
@@ -53,6 +58,7 @@ pub struct CheckoutView {
     pub plan: Option<ContentId>,
     /// The last commit of the run's branch.
     pub tip: String,
+    pub baseline: Option<Baseline>,
     pub secret_files: Vec<String>,
 }
 
@@ -77,7 +83,11 @@ pub enum JobSpec {
         scratchpad_entry: Option<String>,
         push: bool,
     },
-    /// Run the gates outside a loop. If the run made progress, `last_loop` names its last commit.
+    /// Run the gates before any work, and measure the baseline.
+    Baseline,
+    /// Bring back the disputed work that the user has accepted.
+    Restore(Box<Question>),
+    /// Run the gates before completing. If the run made progress, `last_loop` names its last commit.
     Gates {
         last_loop: Option<u32>,
     },
@@ -111,6 +121,7 @@ pub struct CallSpec {
     pub agent: AgentSpec,
     pub budget: CallBudget,
     pub plan_needs_extending: bool,
+    pub waiting_tasks: Vec<TaskRef>,
     pub earlier_tries: Vec<Parked>,
 }
 

@@ -3,12 +3,12 @@
 use crate::host::store::Store;
 use crate::host::store::journal::Journal;
 use crate::host::store::lock::Lock;
-use crate::host::{clock, process};
+use crate::host::{clock, process, swap};
 use crate::model::problem::Problem;
 
-/// Takes the project's lock, and ends any process that a killed run has left. Also returns a
-/// notice about those, if there were any.
-pub fn lock_project(store: &Store) -> Result<(Lock, Journal, Option<String>), Problem> {
+/// Takes the project's lock, ends any process that a killed run has left, and puts back the files
+/// that it had swapped out. Also returns notices about that.
+pub fn lock_project(store: &Store) -> Result<(Lock, Journal, Vec<String>), Problem> {
     let lock = store.lock()?;
     let journal = Journal::read(store)?;
     let (session, start) = (journal.state.session(), journal.state.start());
@@ -24,6 +24,10 @@ pub fn lock_project(store: &Store) -> Result<(Lock, Journal, Option<String>), Pr
     store.await_guardians()?;
     let was_killed = has_not_ended && !start.marker.is_empty();
     let orphans = if was_killed { process::end_orphans(&start.marker) } else { 0 };
-    let notice = format!("ended {orphans} of the last start's processes, which had outlived it");
-    Ok((lock, journal, (orphans > 0).then_some(notice)))
+    let mut notices = swap::undo_after_kill(store)?;
+    if orphans > 0 {
+        notices
+            .push(format!("ended {orphans} of the last start's processes, which had outlived it"));
+    }
+    Ok((lock, journal, notices))
 }

@@ -272,6 +272,9 @@ impl RunSetup {
         if self.settings.skip_permissions {
             remarks.push("skip_permissions is on: the agent may run any command as you".to_owned());
         }
+        if !self.settings.recheck {
+            remarks.push("recheck is off: a test that the agent weakens goes unnoticed".to_owned());
+        }
         remarks.extend(self.inputs.remarks());
         remarks.extend(agents.remarks(&self.settings, &self.inputs));
         remarks.extend(self.carried.held_gates.iter().map(call_guard::gate_notice));

@@ -1,8 +1,8 @@
-//! `ralph skip` and `ralph retry`, as events for the journal.
+//! `ralph skip`, `retry` and `answer`, as events for the journal.
 
 use super::lock::lock_project;
 use crate::engine::breaker::Circuit;
-use crate::engine::{Event, RunState};
+use crate::engine::{Answer, Event, Question, RunState};
 use crate::host::clock;
 use crate::host::project::Project;
 use crate::host::store::Store;
@@ -41,7 +41,29 @@ pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, Problem> {
     Err(Problem::setup(cause, hint))
 }
 
+/// Finds the open question with this id, in any letter case and with or without its letter.
+pub fn question<'a>(state: &'a RunState, id: &str) -> Result<&'a Question, Problem> {
+    let is_meant = |it: &&Question| it.id.eq_ignore_ascii_case(id) || it.id.get(1..) == Some(id);
+    state.questions().open().find(is_meant).ok_or_else(|| {
+        let hint = match text::list(state.questions().open().map(|question| &question.id), 10) {
+            none if none.is_empty() => "No question waits for an answer".to_owned(),
+            ids => format!("These wait for an answer: {ids}"),
+        };
+        Problem::setup(format!("no open question has the id {id}"), hint)
+    })
+}
+
 pub(super) fn events(state: &RunState, plan: &Plan, request: &Request) -> Vec<Event> {
+    if let Request::Accept(id) | Request::Reject(id) = request {
+        let answer = |Question { id, dispute, .. }: &Question| Answer {
+            question: id.clone(),
+            is_accepted: matches!(request, Request::Accept(_)),
+            tasks: dispute.tasks.clone(),
+            tests: dispute.tests().cloned().collect(),
+        };
+        let event = question(state, id).map(answer).map(Event::Answered);
+        return vec![event.unwrap_or_else(|error| Event::Notice(error.to_string()))];
+    }
     let (Request::Skip(id) | Request::Retry(id)) = request else { return Vec::new() };
     let breaker = state.checkout().breaker();
     match story(plan, id).map(Task::reference) {

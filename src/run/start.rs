@@ -30,7 +30,7 @@ pub fn run(options: &Options, reporter: &mut dyn Reporter) -> Result<Outcome, Pr
     reporter_thread::with_reporter_thread(reporter, &interrupted, |reporter| {
         let project = Project::at(&options.folder)?;
         let store = options.home.project(&project.root);
-        let (lock, mut journal, notice) = lock_project(&store)?;
+        let (lock, mut journal, mut notices) = lock_project(&store)?;
         // A stop or a pause that was meant for an earlier start must not end this one.
         for queued in
             store.queued_requests().into_iter().filter(|queued| !queued.request.survives_restart())
@@ -41,7 +41,6 @@ pub fn run(options: &Options, reporter: &mut dyn Reporter) -> Result<Outcome, Pr
         let was_killed_in_checks =
             state.checkout().workspace().protected().is_some() && state.workers().is_empty();
         // This comes first, or the agent's edits to the settings would be read as the user's.
-        let mut notices = Vec::from_iter(notice);
         notices.extend(undo_agents_edits(options, &project, &store, &mut journal)?);
         let runtime = process::runtime().map_err(|error| Problem::system("start", error))?;
         runtime.block_on(async {

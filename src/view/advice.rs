@@ -1,7 +1,7 @@
 //! What the user should do next, with the exact command.
 
 use crate::engine::breaker::Circuit;
-use crate::engine::{Cause, Ending, RunState};
+use crate::engine::{Cause, Ending, Parked, RunState};
 use crate::host::agent;
 use crate::model::text;
 use crate::view::status::RunPhase;
@@ -44,6 +44,13 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
         }
         Cause::Finished => NextStep::new("review what changed", "ralph diff --all"),
         Cause::BreakerOpen | Cause::DeadEnd => after_halt(state, again),
+        Cause::Question => match state.questions().open().next() {
+            Some(question) => NextStep::new(
+                "read the change in `ralph report`, and accept it (or use --reject); then start again",
+                format!("ralph answer {} --accept\n  {again}", question.id),
+            ),
+            None => then_start("carry on"),
+        },
         Cause::ClaimWithoutEvidence => then_start(if !state.progress().times_closed().is_empty() {
             "untick what is not done (or, if it all is, add --new); then"
         } else if state.plan().tally.required > 0 {
@@ -90,7 +97,9 @@ fn resume_with(command: &str, flag: &str, value: impl std::fmt::Display) -> Stri
 
 /// The advice after the breaker opened, or after the run had nothing left that it could work on.
 fn after_halt(state: &RunState, again: &str) -> NextStep {
-    if let Some(parked) = state.backlog().parked().last() {
+    let is_stuck =
+        |parked: &&Parked| !state.questions().waiting_tasks().any(|it| *it == parked.task);
+    if let Some(parked) = state.backlog().parked().iter().rfind(is_stuck) {
         return NextStep::new(
             "mend what parked a story (`ralph report` says why), or make it smaller; then",
             format!("ralph retry {}\n  {again}", text::quote_argument(&parked.task.id)),

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::engine::limiter::Usage;
 use crate::engine::{
-    Event, GateRun, LaneId, LoopResult, Merge, PassedStories, Phase, Record, RunState, Turn,
-    WaitReason,
+    DeclaredChange, Event, GateRun, LaneId, LoopResult, Merge, PassedStories, Phase, Record,
+    RunState, Turn, WaitReason,
 };
 use crate::host::clock;
 use crate::host::store::Store;
@@ -75,6 +75,7 @@ impl PastCall {
             _ if !result.deleted.is_empty() => listed("deleted as finished", &result.deleted),
             _ if result.closed_without_change => listed("closed with no change", &result.closed),
             _ if !result.closed.is_empty() => listed("closed", &result.closed),
+            _ if result.review.dispute.is_some() => "disputed a test of yours".to_owned(),
             _ if result.passed.is_some() => "passed in its worktree".to_owned(),
             CallOutcome::Answered => match (error, self.report.denials.first()) {
                 (_, Some(denial)) if !result.work.progress => {
@@ -114,6 +115,9 @@ pub struct CallHistory {
     is_waiting: bool,
     /// The stories that are done, in the order in which they passed.
     pub passed: Vec<PassedStories>,
+    /// The declared changes to the checks, in the order in which their work was accepted.
+    pub declared: Vec<DeclaredChange>,
+    pub flaky_tests: Vec<String>,
     /// For each worker, how long the run had taken when its latest call began.
     runtime_at_call: HashMap<LaneId, Duration>,
 }
@@ -138,6 +142,8 @@ impl CallHistory {
         {
             self.fresh_notice = None;
         }
+        let accepted = record.event.acceptance(record.lane);
+        self.declared.extend(accepted.into_iter().flat_map(|it| it.changes.iter().cloned()));
         let mut begin_wait = |reason| {
             self.waits.push(PastWait { reason, began: record.at, took: Duration::ZERO });
             self.is_waiting = true;
@@ -156,6 +162,13 @@ impl CallHistory {
                 }
             }
             Event::CallBegan(_) => _ = self.runtime_at_call.insert(record.lane, record.ran()),
+            Event::GatesRan(run) => {
+                for test in run.results.iter().flat_map(|result| &result.tests.flaky) {
+                    if !self.flaky_tests.contains(test) {
+                        self.flaky_tests.push(test.clone());
+                    }
+                }
+            }
             Event::Merged(merge) => self.add_merge(merge),
             Event::Evaluated(result) => {
                 if record.lane.is_checkout() {
@@ -184,8 +197,10 @@ impl CallHistory {
 
     /// Credits the merged stories to the last call that worked on them.
     fn add_merge(&mut self, Merge { passed, commits, .. }: &Merge) {
-        let is_for_them =
-            |call: &&mut PastCall| passed.tasks.iter().any(|task| call.tasks.contains(task));
+        let is_for_them = |call: &&mut PastCall| {
+            let disputed = call.result.review.dispute.iter().flat_map(|dispute| &dispute.tasks);
+            call.tasks.iter().chain(disputed).any(|task| passed.tasks.contains(task))
+        };
         let worked =
             self.calls.iter_mut().filter(is_for_them).any(|call| call.result.work.progress);
         if let Some(PastCall { result, .. }) = self.calls.iter_mut().rfind(is_for_them) {

@@ -100,6 +100,9 @@ impl ProjectStatus {
         for story in parked {
             row("Parked", format!("{}: {}", story.task.label(), story.reason));
         }
+        for question in &status.questions {
+            row("Question", format!("{}: {}", question.id, question.text));
+        }
         row("Learned", self.learnings.last().map(|last| text::cut(last, 200)).unwrap_or_default());
         let next = advice::next_step(state, status.phase, state.session().ending().as_ref());
         lines.push(Line::plain(format!("Next: {}\n  {}", next.advice, next.command)));

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::engine::breaker::{Circuit, Counts, Transition};
 use crate::engine::completion::{Part, THRESHOLD};
 use crate::engine::limiter::Calls;
-use crate::engine::{Cause, LaneState, Outcome, RunState, Stage, WaitReason};
+use crate::engine::{Cause, LaneState, Outcome, Question, RunState, Stage, WaitReason};
 use crate::host::clock;
 use crate::model::plan::{Tally, TaskRef};
 use crate::model::text;
@@ -35,6 +35,12 @@ impl RunPhase {
                     && state.checkout().breaker().circuit() != Circuit::Open =>
             {
                 let reason = "the circuit breaker halted the run, and has been reset since";
+                (Self::Ended(Outcome::Halted), reason.to_owned())
+            }
+            (Some(ending), _)
+                if ending.cause == Cause::Question && state.questions().open().next().is_none() =>
+            {
+                let reason = "the run stopped for a question, which you have answered since";
                 (Self::Ended(Outcome::Halted), reason.to_owned())
             }
             (Some(ending), _) => (Self::Ended(ending.cause.outcome()), ending.reason.clone()),
@@ -94,6 +100,7 @@ pub struct Status<'a> {
     pub waiting_until: Option<String>,
     pub tasks: Tasks<'a>,
     pub gates: Vec<GateStatus<'a>>,
+    pub questions: Vec<OpenQuestion<'a>>,
     pub circuit: CircuitStatus<'a>,
     pub calls: Calls,
     pub cost_usd: f64,
@@ -138,6 +145,20 @@ pub struct Tasks<'a> {
 pub struct GateStatus<'a> {
     pub name: &'a str,
     pub passed: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct OpenQuestion<'a> {
+    pub id: &'a str,
+    pub kind: &'static str,
+    pub text: String,
+    pub tasks: &'a [TaskRef],
+}
+
+impl<'a> OpenQuestion<'a> {
+    fn of(Question { id, dispute, .. }: &'a Question) -> Self {
+        Self { id, kind: "dispute", text: dispute.text(), tasks: &dispute.tasks }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -197,6 +218,7 @@ impl<'a> Status<'a> {
             gates: gates
                 .map(|r| GateStatus { name: &r.gate.name, passed: r.failure.is_none() })
                 .collect(),
+            questions: state.questions().open().map(OpenQuestion::of).collect(),
             circuit: CircuitStatus {
                 state: breaker.circuit().name(),
                 reason: breaker.history().last().map(|last| &*last.reason),

@@ -154,11 +154,15 @@ fn ci_is_set_for_the_checks_that_ralph_found_and_not_for_a_build_or_the_users_ow
     {
         let project = Project::no_git(1, &[task()]);
         project.configure(settings);
-        project.write("package.json", r#"{"scripts": {"build": "vite build", "test": "vitest"}}"#);
+        project.write("package.json", r#"{"scripts": {"build": "vite build", "test": "mocha"}}"#);
         write_script(&project.outside("bin/npm"), "echo \"$*: $CI\" >> ../gates");
         let path = format!("{}:/bin", project.outside("bin").display());
         project.run_with("ralph-loop", "PATH", path).exits(0);
-        assert_eq!(std::fs::read_to_string(project.outside("gates")).unwrap(), expected);
+        let at_start_and_after_the_loop = expected.repeat(2);
+        assert_eq!(
+            std::fs::read_to_string(project.outside("gates")).unwrap(),
+            at_start_and_after_the_loop
+        );
     }
 }
 

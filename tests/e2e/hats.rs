@@ -69,7 +69,10 @@ fn init_then_four_hats_complete_with_no_repository_and_a_limit_does_not_skip_the
 #[test]
 fn a_red_gate_sends_the_builder_back_with_the_failure() {
     let fix = json!({"if_prompt_has": ["expected to find", [{"write": ["ok", "yes"]}]]});
-    let project = without_plan(&[hat_call(&[("Builder", json!([work(), fix, reply("")]))])]);
+    let break_it = json!({"write": ["ok", "no"]});
+    let project =
+        without_plan(&[hat_call(&[("Builder", json!([work(), break_it, fix, reply("")]))])]);
+    project.write("ok", "yes");
     project.configure(json!({"gates": [file_gate("ok", "yes")]}));
     project.run(RUN).exits(0).prints("review.ready was not accepted");
     assert_eq!(hat_initials(&project), "PBBCF");
@@ -258,4 +261,22 @@ fn under_hats_a_gate_cannot_change_the_settings_and_a_secret_is_not_committed() 
     project.run(&format!("{RUN} --commit")).exits(0);
     assert_eq!(project.read(".ralph_config.json"), settings);
     assert_eq!(project.git("status --porcelain"), "?? .env\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_builder_that_weakens_a_test_is_sent_back_and_may_declare_it() {
+    let weaken = json!({"write": ["tests/expected", "new"]});
+    let declare = json!({"if_prompt_has": ["fails as it was before", [reply("CHANGED_CHECK: tests/expected: it is new"), {"exit": 0}]]});
+    let actions =
+        json!([{"write": ["output", "new"]}, weaken, emit("review.ready"), declare, reply("")]);
+    let project = without_plan(&[hat_call(&[("Builder", actions)])]);
+    ["output", "tests/expected"].iter().for_each(|name| project.write(name, "old"));
+    project.configure(json!({"gates": ["cmp output tests/expected"]}));
+    project
+        .run(RUN)
+        .exits(0)
+        .prints("review.ready was not accepted")
+        .prints("its reason: it is new");
+    assert_eq!(hat_initials(&project), "PBBCF");
 }

@@ -29,6 +29,12 @@ mod ownership;
 #[cfg(feature = "git-tests")]
 mod parallel;
 mod processes;
+#[cfg(all(unix, feature = "git-tests"))]
+mod proof;
+#[cfg(all(unix, feature = "git-tests"))]
+mod questions;
+#[cfg(all(unix, feature = "git-tests"))]
+mod recheck;
 mod scratch;
 mod secrets;
 mod setup;

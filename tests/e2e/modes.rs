@@ -112,6 +112,29 @@ impl ModeProject {
         run.finish()
     }
 
+    /// Makes the user's project a shop whose gate is `SHOP_GATE`, with these files of code and tests.
+    pub fn with_shop(self, files: &[(&str, &str)]) -> Self {
+        self.write("run-tests.sh", RUN_TESTS);
+        files.iter().for_each(|(name, text)| self.write(name, &format!("{text}\n")));
+        self.commit();
+        self
+    }
+
+    /// Has the call, which counts from 1, end its message with `CHANGED_CHECK: {declaration}`.
+    pub fn declaring(self, call: usize, declaration: &str) -> Self {
+        let script = std::fs::read(self.outside("script.json")).unwrap();
+        let mut calls: Vec<Value> = serde_json::from_slice(&script).unwrap();
+        let message =
+            &mut calls[call - 1].as_array_mut().unwrap().last_mut().unwrap()["emit"]["result"];
+        *message = format!("{}\nCHANGED_CHECK: {declaration}", message.as_str().unwrap()).into();
+        self.script(&calls);
+        self
+    }
+
+    pub fn proofs(&self) -> Value {
+        column(&self.run("ralph tasks --json").json()["tasks"], "proof")
+    }
+
     pub fn committed(&self, name: &str) -> String {
         self.git(&format!("show main:{name}"))
     }
@@ -124,6 +147,27 @@ impl ModeProject {
     pub fn pushed(&self) -> String {
         self.git("-C ../remote log --all -p")
     }
+}
+
+pub const SHOP_GATE: &str = "sh run-tests.sh";
+
+/// The test `tests/NAME` passes if `shop/NAME` holds the same. Each run adds a line to `runs`.
+const RUN_TESTS: &str = r#"echo >>"$OUTSIDE/runs"; code=0
+for test in tests/*; do
+  name=${test#tests/}
+  if cmp -s "$test" "shop/$name"; then echo "ok 1 - $name"; else echo "not ok 1 - $name"; code=1; fi
+done
+exit $code
+"#;
+
+/// The user has left the test `total` red, as the task.
+pub const RED_SHOP: [(&str, &str); 4] =
+    [("shop/label", "EUR"), ("tests/label", "EUR"), ("shop/total", "2"), ("tests/total", "3")];
+pub const GREEN_SHOP: [(&str, &str); 4] =
+    [("shop/label", "EUR"), ("tests/label", "EUR"), ("shop/total", "3"), ("tests/total", "3")];
+
+pub fn shop_settings() -> Value {
+    json!({"gates": [SHOP_GATE]})
 }
 
 /// A script that waits until the test creates the file `go`.

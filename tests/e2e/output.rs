@@ -95,7 +95,8 @@ fn tasks_are_listed_with_the_optional_headings_in_force() {
     let listed = project.run("ralph tasks --json --plan todo.md").json();
     assert_eq!(
         listed["tasks"][1],
-        json!({"id": "2", "title": "b", "done": false, "required": false, "section": "Someday", "line": 3})
+        json!({"id": "2", "title": "b", "done": false, "required": false, "section": "Someday", "line": 3,
+            "gate": null, "proof": [], "proof_is_weak": false})
     );
 }
 

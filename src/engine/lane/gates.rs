@@ -19,7 +19,7 @@ pub struct GateResults {
     last: Option<GateRun>,
     /// `last` is from this start, and no call or merge has followed it.
     is_fresh: bool,
-    /// The gates have run since this start began, and since a story was last set aside.
+    /// The baseline has been measured since this start began, and since work was last parked.
     #[getset(get_copy = "pub")]
     have_baseline: bool,
 }
@@ -41,6 +41,15 @@ impl GateResults {
             Some(run) if run.is_red() => GateState::Red,
             Some(_) => GateState::Green,
             None => GateState::Unknown,
+        }
+    }
+
+    /// Whether the gates must run, in full, before the run can complete on this tree.
+    pub fn are_due_before_completing(&self, tree: Fingerprint) -> bool {
+        match self.on_tree(tree) {
+            GateState::Green => self.last.as_ref().is_some_and(|run| run.is_partial),
+            GateState::Red => false,
+            GateState::Unknown => true,
         }
     }
 
@@ -70,8 +79,10 @@ impl GateResults {
     pub(super) fn apply(&mut self, event: &Event) {
         match event {
             Event::GatesRan(run) => {
-                *self = Self { last: Some(run.clone()), is_fresh: true, have_baseline: true };
+                self.last = Some(run.clone());
+                self.is_fresh = true;
             }
+            Event::Measured { .. } => self.have_baseline = true,
             Event::Started(_) => *self = Self { last: self.last.take(), ..Self::default() },
             Event::CallBegan(_) => self.expire(),
             Event::Released { .. } | Event::RolledBack { .. } => *self = Self::default(),

@@ -12,9 +12,10 @@ pub use self::recent::RecentLoops;
 pub use self::workspace::WorkspaceState;
 use super::backoff::Backoff;
 use super::breaker::{Breaker, Reading};
+use super::check_state::CheckState;
 use super::stories::CarriedWorker;
 use super::{
-    Assignment, Call, CallEnd, CarryOver, Event, HatState, LaneId, LoopResult, Merge,
+    Assignment, Call, CallEnd, CarryOver, Cause, Event, HatState, LaneId, LoopResult, Merge,
     PassedStories, Record, Stage,
 };
 use crate::model::analysis::call::CallOutcome;
@@ -83,7 +84,7 @@ impl ActiveCall {
     }
 }
 
-/// Nothing in it grows with the number of loops, since each job carries a copy.
+/// Nothing in it grows with each loop, since each job carries a copy.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, Getters, CopyGetters)]
 #[getset(get = "pub")]
 pub struct LaneState {
@@ -95,6 +96,7 @@ pub struct LaneState {
     assignment: Option<Assignment>,
     workspace: WorkspaceState,
     gates: GateResults,
+    checks: CheckState,
     breaker: Breaker,
     hats: HatState,
     recent: RecentLoops,
@@ -126,6 +128,7 @@ impl LaneState {
         Self {
             assignment: carried.stories.assignment.clone(),
             workspace: WorkspaceState::carried(carried),
+            checks: carried.checks.clone(),
             breaker: Breaker::with_history(carried.transitions.clone()),
             hats: carried.hats.clone(),
             notes: carried.notes.clone(),
@@ -141,6 +144,7 @@ impl LaneState {
             assignment: Some(work.assignment),
             workspace: self.workspace.for_worker(),
             gates: self.gates.for_worker(),
+            checks: self.checks.for_worker(),
             notes: std::mem::take(&mut self.notes),
             ..Self::default()
         }
@@ -150,6 +154,9 @@ impl LaneState {
     pub(super) fn receive_merge(&mut self, worker: &Self, merge: &Merge) {
         self.workspace.apply(&Event::PlanSeen(merge.plan.clone()));
         self.gates.take_over(&worker.gates);
+        if let Some(acceptance) = &merge.accepted {
+            self.checks.accept(acceptance);
+        }
     }
 
     /// A worker's loop counts as the trial loop of the run's own breaker.
@@ -167,6 +174,7 @@ impl LaneState {
         self.recent.apply(event, &self.phase, self.workspace.plan().tally);
         self.workspace.apply(event);
         self.gates.apply(event);
+        self.apply_to_checks(event);
         self.backoff.apply(record);
         match (event, std::mem::take(&mut self.phase)) {
             (Event::CallBegan(call), _) => {
@@ -197,7 +205,31 @@ impl LaneState {
             Event::Note(note) => self.add_note(note.clone()),
             Event::Assigned(assignment) => self.assignment = Some(assignment.clone()),
             Event::Released { .. } => self.end_assignment(),
+            Event::Merged(merge) => {
+                self.workspace.apply(&Event::PlanSeen(merge.plan.clone()));
+                self.end_assignment();
+            }
             _ => {}
+        }
+    }
+
+    fn apply_to_checks(&mut self, event: &Event) {
+        let checks = &mut self.checks;
+        match event {
+            Event::UserChanged(files) => checks.add_users_files(files),
+            Event::TaskGatesSeen(gates) => checks.set_task_gates(gates),
+            Event::Measured { baseline, original } => checks.measure(baseline, original),
+            Event::CallEnded(end) => checks.declare(&end.report.claim.changed_checks),
+            Event::QuestionClosed { declarations, .. } => checks.declare(declarations),
+            Event::Evaluated(result) => checks.review(&result.review),
+            Event::Answered(answer) => checks.answer(answer),
+            Event::Released { .. } => checks.drop_unaccepted_work(),
+            Event::RolledBack { .. } => checks.forget_baselines(),
+            Event::Ended(ending) if ending.cause == Cause::Finished => checks.complete(),
+            _ => {}
+        }
+        if let Some(acceptance) = event.acceptance(self.id) {
+            checks.accept(acceptance);
         }
     }
 
@@ -239,11 +271,12 @@ impl LaneState {
         }
     }
 
-    /// The next story starts with a clean slate.
+    /// The next task starts with a clean slate. A checklist's hats still owe their review.
     fn end_assignment(&mut self) {
-        self.assignment = None;
+        if self.assignment.take().is_some() {
+            self.hats.reset();
+        }
         self.breaker.start_again();
-        self.hats.reset();
         self.recent = RecentLoops::default();
     }
 }

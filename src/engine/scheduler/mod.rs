@@ -1,5 +1,6 @@
 //! Decides what the run does next. Completion is tested first, then the breaker, then the limits.
 
+mod questions;
 mod stories;
 mod workers;
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::breaker::{Circuit, Transition};
 use super::completion::{self, THRESHOLD};
 use super::evaluate::error_of;
-use super::{Cause, Ending, GateState, LaneId, LaneState, Release, RunState, Wait, WaitReason};
+use super::{Cause, Ending, LaneId, LaneState, Release, RunState, Wait, WaitReason};
 use crate::model::analysis::call::CallOutcome;
 use crate::model::plan::{Plan, TaskRef};
 use crate::model::settings::Settings;
@@ -43,8 +44,12 @@ pub enum JobKind {
     Call(CallBudget),
     /// Measure and gate the work of a call that has ended, or that a kill cut off.
     Check,
-    /// Run the gates outside a loop.
+    /// Run the gates before any work, to see what is red already.
+    Baseline,
+    /// Run all the gates before the run completes.
     Gates,
+    /// Bring back the disputed work that the user has accepted.
+    Restore,
     Merge,
     /// Take a new snapshot of the checkout.
     Rescan,
@@ -91,7 +96,7 @@ impl Stop {
 pub struct Scheduler<'a> {
     pub state: &'a RunState,
     pub settings: &'a Settings,
-    /// Read only if the plan is one of stories.
+    /// Read only if the plan is one of stories, or there is a question.
     pub plan: &'a Plan,
     pub prompt: &'a ContentId,
     pub control: Control,
@@ -160,7 +165,9 @@ impl<'a> Scheduler<'a> {
         let ending =
             || self.test_only(checkout).or_else(|| self.dead_end()).or_else(|| self.limit());
         let action = (self.finish_started_work())
+            .or_else(|| questions::restore_accepted_work(self))
             .or_else(|| self.completion())
+            .or_else(|| questions::awaits_answer(self).map(Action::Finish))
             .or_else(|| self.provider_failure().map(Action::Finish))
             .or_else(|| self.breaker())
             .or_else(|| ending().map(Action::Finish))
@@ -172,7 +179,9 @@ impl<'a> Scheduler<'a> {
             .unwrap_or_else(|| Action::Start(LaneId::CHECKOUT, JobKind::Call(self.call_budget())));
         match action {
             _ if self.busy.is_empty() => action,
-            Action::Finish(_) | Action::Start(_, JobKind::Gates) => Action::AwaitJobs(None),
+            Action::Finish(_) | Action::Start(_, JobKind::Baseline | JobKind::Gates) => {
+                Action::AwaitJobs(None)
+            }
             Action::Wait(wait) => Action::AwaitJobs(Some(wait.until)),
             action => action,
         }
@@ -197,15 +206,14 @@ impl<'a> Scheduler<'a> {
             self.settings.exit_on_done && has_signalled && state.session().loops() > 0;
         let tasks_left = state.plan().tally.open > 0
             || !state.plan().dropped.is_empty()
+            || !state.questions().all().is_empty()
             || !lane.hats().vetoes(self.settings).is_empty();
         if !stops_anyway
             && (tasks_left || confidence.score < THRESHOLD || self.plan_needs_extending())
         {
             return None;
         }
-        if !tasks_left
-            && lane.gates().on_tree(*lane.workspace().fingerprint()) == GateState::Unknown
-        {
+        if !tasks_left && lane.gates().are_due_before_completing(*lane.workspace().fingerprint()) {
             return (!self.out_of_time()).then_some(Action::Start(lane.id(), JobKind::Gates));
         }
         if !confidence.vetoes.is_empty() {
@@ -236,6 +244,16 @@ impl<'a> Scheduler<'a> {
         }
         let (reason, prompt) = (completion::reason(state), Some(self.prompt.clone()));
         Some(Action::Finish(Ending { cause: Cause::Finished, reason, prompt }))
+    }
+
+    /// The gates run before the first call, so that the agent is not blamed for what was red
+    /// already. They run again once the user has changed files, unless workers would have to wait.
+    fn baseline(&self) -> Option<Action> {
+        let checkout = self.state.checkout();
+        let is_outdated =
+            !checkout.checks().users_files().is_empty() && self.state.workers().is_empty();
+        (is_outdated || !checkout.gates().have_baseline())
+            .then_some(Action::Start(LaneId::CHECKOUT, JobKind::Baseline))
     }
 
     fn provider_failure(&self) -> Option<Ending> {

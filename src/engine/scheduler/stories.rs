@@ -1,6 +1,6 @@
 //! For a plan of stories: which stories are next, when to park them, and when none can run.
 
-use super::{Action, JobKind, Scheduler, with_symptom};
+use super::{Action, Scheduler, with_symptom};
 use crate::engine::breaker::Circuit;
 use crate::engine::{Cause, Ending, LaneId, LaneState, Phase, Release};
 use crate::model::plan::{Task, TaskRef};
@@ -26,6 +26,7 @@ impl Scheduler<'_> {
         };
         let mut free = self.plan.ready().into_iter().filter(|task| {
             !backlog.is_parked(&task.reference())
+                && !self.state.questions().holds_up(task)
                 && !taken.iter().any(|other| other.id == task.id || shares_a_module(task, other))
         });
         // Stories with the same key may share a batch.
@@ -41,8 +42,11 @@ impl Scheduler<'_> {
         [first].into_iter().chain(alike).map(Task::reference).collect()
     }
 
-    /// Returns why the lane's assignment must end unfinished, if it must.
+    /// Returns why the lane's work must be set aside, if it must.
     pub(super) fn reason_to_release(&self, lane: &LaneState) -> Option<Release> {
+        if lane.checks().dispute().is_some() {
+            return Some(Release::Disputed);
+        }
         let (assignment, breaker) = (lane.assignment()?, &self.settings.circuit_breaker);
         if assignment.tasks.iter().any(|task| self.state.backlog().is_parked(task)) {
             return Some(Release::Skipped);
@@ -97,12 +101,6 @@ impl Scheduler<'_> {
             blocks.splice(20.., [format!("and {more} more")]);
         }
         Some(Ending::new(Cause::DeadEnd, format!("a dead end: {}", blocks.join("; "))))
-    }
-
-    /// The gates run before the first story, so that it is not blamed for what was red already.
-    pub(super) fn baseline(&self) -> Option<Action> {
-        let is_due = self.has_open_stories() && !self.state.checkout().gates().have_baseline();
-        is_due.then_some(Action::Start(LaneId::CHECKOUT, JobKind::Gates))
     }
 
     pub(super) fn assign_to_checkout(&self) -> Option<Action> {

@@ -89,7 +89,8 @@ impl Scheduler<'_> {
         }
         // A worker that only waits to be merged leaves its place to the next story.
         let has_a_place = |lane: &&LaneState| self.width() == 1 || !lane.phase().has_passed();
-        if is_parallel && workers.values().filter(has_a_place).count() < places {
+        let may_assign = is_parallel && state.questions().next_accepted().is_none();
+        if may_assign && workers.values().filter(has_a_place).count() < places {
             let tasks = self.pick();
             if !tasks.is_empty() {
                 let free = (1..).map(LaneId).find(|id| !workers.contains_key(id))?;

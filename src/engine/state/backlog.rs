@@ -49,6 +49,9 @@ impl Backlog {
                 self.tried.extend(self.parked.extract_if(.., |parked| parked.task == *task));
                 self.parked_in_a_row = 0;
             }
+            Event::Answered(answer) => {
+                self.parked.retain(|parked| !answer.tasks.contains(&parked.task));
+            }
             Event::Merged(_) => self.parked_in_a_row = 0,
             Event::Evaluated(result) if in_checkout && result.passed.is_some() => {
                 self.parked_in_a_row = 0;
@@ -68,6 +71,10 @@ impl Backlog {
             (_, Some(skipped)) => skipped.kept_on = kept_on,
             (Release::Stuck(reason), None) => self.parked.push(Parked { task, reason, kept_on }),
             (Release::Split(reason), None) => self.tried.push(Parked { task, reason, kept_on }),
+            (Release::Disputed, None) => {
+                let reason = "it waits for your answer to a question".to_owned();
+                self.parked.push(Parked { task, reason, kept_on });
+            }
             (Release::Skipped | Release::Withdrawn, None) => {}
         }
     }

@@ -18,6 +18,8 @@ use self::progress::Progress;
 use self::session::Session;
 use self::spend::Spend;
 use super::backoff::Backoff;
+use super::proofs::Proofs;
+use super::questions::Questions;
 use super::stories::{CarriedStories, CarriedWorker};
 use super::{
     ActiveCall, CarryOver, Event, LaneId, LaneState, Outcome, PlanView, Record, Stage, Start,
@@ -49,6 +51,10 @@ pub struct RunState {
     checkpoints: Checkpoints,
     #[getset(get = "pub")]
     backlog: Backlog,
+    #[getset(get = "pub")]
+    proofs: Proofs,
+    #[getset(get = "pub")]
+    questions: Questions,
     /// Settings that were loosened during a call. Their earlier values stay in force.
     #[getset(get = "pub")]
     held_settings: Vec<Held>,
@@ -105,8 +111,8 @@ impl RunState {
         self.number == 0 || (is_final && self.checkout.active_call().is_none())
     }
 
-    /// Returns what the next run inherits. With `afresh`, it forgets held settings, dropped tasks
-    /// and parked stories.
+    /// Returns what the next run inherits. With `afresh`, it forgets held settings, dropped tasks,
+    /// parked stories, questions and the baseline.
     pub fn carry_over(&self, afresh: bool) -> CarryOver {
         let (checkout, workspace) = (&self.checkout, self.checkout.workspace());
         let workers = self.workers.iter().filter_map(|(&id, lane)| {
@@ -123,6 +129,8 @@ impl RunState {
             hats: checkout.hats().clone(),
             edits: workspace.edits().clone(),
             history: workspace.history().clone(),
+            proofs: self.proofs.clone(),
+            questions: self.questions.cleared(),
             stories: CarriedStories {
                 assignment: checkout.assignment().cloned(),
                 users_edits: workspace.legacy_user_edits().clone(),
@@ -139,6 +147,8 @@ impl RunState {
         } else {
             carried.stories.parked.clone_from(self.backlog.parked());
             carried.stories.tried.clone_from(self.backlog.tried());
+            carried.checks.clone_from(checkout.checks());
+            carried.questions.clone_from(&self.questions);
             carried.held_settings.clone_from(&self.held_settings);
             carried.held_gates.clone_from(&self.held_gates);
             carried.dropped.clone_from(&self.plan().dropped);
@@ -174,6 +184,8 @@ impl RunState {
             progress: Progress::carried(carried),
             checkpoints: Checkpoints::carried(carried),
             backlog: Backlog::carried(&carried.stories),
+            proofs: carried.proofs.clone(),
+            questions: carried.questions.clone(),
             held_settings: carried.held_settings.clone(),
             held_gates: carried.held_gates.clone(),
             checkout: LaneState::carried(carried),
@@ -206,6 +218,18 @@ impl RunState {
         self.provider.apply(record);
         self.checkpoints.apply(record, lane);
         self.backlog.apply(&record.event, lane);
+        if let Some(acceptance) = record.event.acceptance(lane.id()) {
+            self.proofs.add(&acceptance.proofs);
+        }
+        match (&record.event, lane.checks().dispute()) {
+            (Event::Released { kept_on, .. }, Some(dispute)) => {
+                self.questions.ask(dispute.clone(), kept_on.clone());
+            }
+            (Event::Answered(answer), _) => self.questions.answer(answer),
+            (Event::QuestionClosed { id, .. }, _) => self.questions.close(id),
+            (Event::RolledBack { .. }, _) => self.questions = self.questions.cleared(),
+            _ => {}
+        }
     }
 
     fn apply_to_lanes(&mut self, record: &Record) {

@@ -67,6 +67,8 @@ impl Progress {
                 }
             }
             (Event::Merged(merge), _) => {
+                // In the checkout this is disputed work, which an earlier run may have measured.
+                self.any_made |= lane.id().is_checkout();
                 self.count_closed(merge.passed.tasks.iter().map(|task| &task.title));
             }
             (Event::PlanSeen(plan), _) if lane.id().is_checkout() => {

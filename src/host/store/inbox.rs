@@ -27,6 +27,9 @@ pub enum Request {
     Say(String),
     Skip(String),
     Retry(String),
+    /// Answers to the question with this id.
+    Accept(String),
+    Reject(String),
 }
 
 impl Request {
@@ -40,6 +43,8 @@ impl Request {
             Self::Say(note) => Some(("say", note)),
             Self::Skip(id) => Some(("skip", id)),
             Self::Retry(id) => Some(("retry", id)),
+            Self::Accept(id) => Some(("accept", id)),
+            Self::Reject(id) => Some(("reject", id)),
             _ => None,
         }
     }
@@ -76,6 +81,8 @@ impl Store {
                 [_, "say", VERSION] => Request::Say(text()?),
                 [_, "skip", VERSION] => Request::Skip(text()?),
                 [_, "retry", VERSION] => Request::Retry(text()?),
+                [_, "accept", VERSION] => Request::Accept(text()?),
+                [_, "reject", VERSION] => Request::Reject(text()?),
                 [_, verb, VERSION] => SIGNALS.iter().find(|(known, _)| *known == verb)?.1.clone(),
                 _ => return None,
             };

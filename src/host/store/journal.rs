@@ -105,6 +105,7 @@ impl Journal {
                 | Event::Rebased { .. }
                 | Event::Skipped(_)
                 | Event::Retried(_)
+                | Event::Answered(_)
                 | Event::HatsBeginAgain
                 | Event::Ended(_)
         );

@@ -15,6 +15,9 @@ pub struct Claim {
     pub learnings: Vec<String>,
     /// The events that the agent published for the next hat, in order.
     pub handovers: Vec<Handover>,
+    /// What follows each `CHANGED_CHECK:`, which names a test or a file and gives a reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_checks: Vec<String>,
     pub tasks_completed: Option<u32>,
     pub recommendation: Option<String>,
     /// The prose says something like "all tasks are complete".
@@ -41,6 +44,7 @@ pub struct Handover {
 }
 
 const MAX_HANDOVERS: usize = 20;
+const MAX_CHANGED_CHECKS: usize = 200;
 
 impl Handover {
     pub fn of(topic: &str, payload: &str) -> Self {
@@ -69,6 +73,9 @@ impl Claim {
         for message in messages {
             let (blocks, prose) = split_blocks(message);
             blocks.iter().for_each(|block| claim.read_block(block));
+            // A hat has no status block, so such a line counts wherever it stands.
+            claim.changed_checks.extend(message.lines().filter_map(changed_check));
+            claim.changed_checks.truncate(MAX_CHANGED_CHECKS);
             let own_lines = without_examples(&prose);
             let promised = own_lines.iter().find_map(|line| promise_on(line, promise));
             claim.promise = promised.or(claim.promise);
@@ -122,6 +129,13 @@ impl Claim {
             }
         }
     }
+}
+
+fn changed_check(line: &str) -> Option<String> {
+    let (key, value) = field(line.trim_matches(|c: char| c.is_whitespace() || "-*".contains(c)))?;
+    let is_echo = value.starts_with('<');
+    let is_wanted = matches!(&*key, "CHANGED_CHECK" | "CHANGED_CHECKS");
+    (is_wanted && !is_echo).then(|| text::one_line(&value, 600))
 }
 
 fn handovers_in(prose: &str) -> Vec<Handover> {

@@ -1,19 +1,21 @@
 //! Composes what the agent reads at the start of each loop.
 
+mod checks;
 mod hats;
 mod stories;
 
 use std::fmt::Write;
 
+pub use self::checks::CheckRules;
 pub use self::hats::Role;
 pub use self::stories::Stories;
 
 use crate::model::analysis::call::{CallOutcome, CallReport};
-use crate::model::plan::Plan;
+use crate::model::plan::{Plan, TaskRef};
 use crate::model::settings::Gate;
 use crate::model::text;
 
-const OPEN_TASKS_SHOWN: usize = 10;
+pub const OPEN_TASKS_SHOWN: usize = 10;
 const DROPPED_TASKS_SHOWN: usize = 200;
 
 /// One of the user's files.
@@ -27,6 +29,8 @@ pub struct GateFailure<'a> {
     pub command: &'a str,
     pub how: &'a str,
     pub output: &'a str,
+    /// The tests that failed, if they have names.
+    pub tests: &'a [String],
 }
 
 pub struct Briefing<'a> {
@@ -47,6 +51,9 @@ pub struct Briefing<'a> {
     pub dropped: &'a [String],
     pub needs_extending: bool,
     pub gates: &'a [Gate],
+    pub checks: CheckRules<'a>,
+    /// The tasks that wait for the user's answer.
+    pub waiting: &'a [TaskRef],
     pub failures: Vec<GateFailure<'a>>,
     pub breaker_warning: Option<String>,
     pub last_loop: Option<&'a CallReport>,
@@ -151,12 +158,18 @@ impl Briefing<'_> {
             } else {
                 format!("Finish one task from {name}, then tick its box")
             };
+            let free = self.plan.open().filter(|task| !self.waiting.iter().any(|it| task.is(it)));
             paragraphs.push(format!(
                 "{ask}. Never delete an open task or \
                  make it optional. Open tasks ({}):\n{}",
                 tally.open,
-                bullets(self.plan.open().map(|task| &task.title), OPEN_TASKS_SHOWN)
+                bullets(free.map(|task| &task.title), OPEN_TASKS_SHOWN)
             ));
+            if !self.waiting.is_empty() {
+                let titles = bullets(self.waiting.iter().map(|task| &task.title), OPEN_TASKS_SHOWN);
+                paragraphs
+                    .push(format!("These wait for the user. Leave them as they are:\n{titles}"));
+            }
         } else if self.needs_extending {
             paragraphs.push(format!(
                 "{} has changed since this plan was finished. Add a task to {name} for each thing \
@@ -193,12 +206,18 @@ impl Briefing<'_> {
                  them:\n{commands}"
             ));
         }
-        paragraphs.extend(self.failures.iter().map(|GateFailure { command, how, output }| {
-            format!(
-                "The gate `{command}` failed ({how}). Fix the cause \
+        paragraphs.extend(self.checks.paragraphs(!self.gates.is_empty()));
+        for GateFailure { command, how, output, tests } in &self.failures {
+            let tests = if tests.is_empty() {
+                String::new()
+            } else {
+                format!(" in {}", text::list(*tests, 20))
+            };
+            paragraphs.push(format!(
+                "The gate `{command}` failed ({how}){tests}. Fix the cause \
                  first.\n<gate-output>\n{output}\n</gate-output>"
-            )
-        }));
+            ));
+        }
         paragraphs
     }
 
@@ -294,7 +313,14 @@ mod tests {
                 command: "make test",
                 how: "exit code 2",
                 output: "FAIL: totals",
+                tests: &["totals".to_owned()],
             }],
+            checks: CheckRules {
+                task_gates: vec![("Print", "test -f out.txt")],
+                is_rechecked: true,
+                ..CheckRules::default()
+            },
+            waiting: &[],
             breaker_warning: Some("no progress in 2 loops in a row".to_owned()),
             last_loop: Some(&last_loop),
             unfinished_work: false,
@@ -305,6 +331,6 @@ mod tests {
         .compose();
         insta::assert_snapshot!(prompt);
         let echoed = Claim::read(&[prompt], Some("ALL GREEN"));
-        assert!(!echoed.says_done() && !echoed.blocked);
+        assert!(!echoed.says_done() && !echoed.blocked && echoed.changed_checks.is_empty());
     }
 }

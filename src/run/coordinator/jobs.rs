@@ -25,6 +25,11 @@ impl Coordinator<'_> {
         let spec = match kind {
             JobKind::Prepare => JobSpec::Prepare,
             JobKind::Check => JobSpec::Check,
+            JobKind::Baseline => JobSpec::Baseline,
+            JobKind::Restore => match self.state().questions().next_accepted() {
+                Some(question) => JobSpec::Restore(Box::new(question.clone())),
+                None => return Err(Problem::bug("there is no accepted work to bring back")),
+            },
             JobKind::Merge => JobSpec::Merge,
             JobKind::Gates => JobSpec::Gates {
                 last_loop: self.state().progress().any_made().then_some(self.state().loops()),
@@ -33,6 +38,7 @@ impl Coordinator<'_> {
                 agent: self.agents.choose(lane, &self.setup.settings, &mut self.recorder)?,
                 budget,
                 plan_needs_extending: self.scheduler(&Plan::default()).plan_needs_extending(),
+                waiting_tasks: self.state().questions().waiting_tasks().cloned().collect(),
                 earlier_tries: self.state().backlog().tried().clone(),
             }),
             JobKind::Rescan => {
@@ -78,6 +84,13 @@ impl Coordinator<'_> {
             time_left: self.time_left(),
             has_workers: !state.workers().is_empty() || self.inputs.has_landed,
             workers_are_busy: !self.lanes.busy_workers().is_empty(),
+            waiting_tasks: state.questions().waiting_tasks().cloned().collect(),
+            disputed_tests: state
+                .questions()
+                .open()
+                .flat_map(|it| it.dispute.tests())
+                .cloned()
+                .collect(),
             ..JobContext::default()
         };
         if !lane.is_checkout() {
@@ -251,7 +264,9 @@ impl Coordinator<'_> {
     /// Deletes the oldest logs and snapshots over their size limits, while no lane is at work.
     pub(super) async fn prune(&mut self) -> Result<(), Problem> {
         let state = self.recorder.state();
-        let is_at_work = state.checkout().active_call().is_some() || !state.workers().is_empty();
+        let is_at_work = state.checkout().active_call().is_some()
+            || state.checkout().checks().dispute().is_some()
+            || !state.workers().is_empty();
         if is_at_work
             || state.loops() == 0
             || self.last_pruned.is_some_and(|at| at.elapsed() < PRUNE_EVERY)
@@ -265,7 +280,11 @@ impl Coordinator<'_> {
             [checkpoints.first_tree(), known.tree(), known.loop_base(), &known.edits().tree];
         let saves = checkpoints.saves().iter().map(|save| &save.tree);
         let loops = checkpoints.list().iter().flat_map(|saved| [&saved.before, &saved.after]);
-        let needed = current.into_iter().flatten().chain(saves).cloned().collect();
+        let baselines = state.checkout().checks().baselines().map(|baseline| &baseline.tree);
+        let disputes = state.questions().all().iter().map(|question| &question.dispute);
+        let disputed = disputes.flat_map(|dispute| [&dispute.before, &dispute.after]);
+        let needed = current.into_iter().flatten().chain(saves).chain(baselines).chain(disputed);
+        let needed = needed.cloned().collect();
         self.run_in_checkout(JobSpec::Prune { needed, wanted: loops.cloned().collect() }).await?;
         Ok(())
     }

@@ -91,8 +91,9 @@ impl<'a> Coordinator<'a> {
             if self.state().checkout().active_call().is_none() {
                 self.reload_inputs().await?;
             }
-            let plan =
-                if self.state().start().stories { self.current_plan() } else { Rc::default() };
+            let needs_plan =
+                self.state().start().stories || !self.state().questions().all().is_empty();
+            let plan = if needs_plan { self.current_plan() } else { Rc::default() };
             match self.scheduler(&plan).next_action() {
                 Action::Finish(ending) => {
                     // A push that failed earlier gets another try, and says again why it fails.

@@ -79,7 +79,7 @@ impl Coordinator<'_> {
                 }
             }
             Request::Say(note) => return vec![Event::Note(note.clone())],
-            Request::Skip(_) | Request::Retry(_) => {
+            Request::Skip(_) | Request::Retry(_) | Request::Accept(_) | Request::Reject(_) => {
                 let on_disk = self.setup.project.plan(&self.setup.settings);
                 let plan = on_disk.map_or_else(|_| self.current_plan(), |(_, plan)| plan.into());
                 return requests::events(self.state(), &plan, request);

@@ -41,8 +41,11 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
     let prompt = sources.compose(spec, &gates);
     let hat = ws.lane.hats().hat(&ws.settings).cloned();
     let agent = find_agent(ws, |own, _| *own == spec.agent);
+    // The agent may run the gates that its task must pass.
+    let own_gates = sources.task_gates(spec).into_iter().map(|(_, run)| Gate::new("", run));
+    let allowed: Vec<_> = gates.iter().cloned().chain(own_gates).collect();
     let purpose =
-        Purpose::Work { gates: &gates, hat: hat.as_ref(), unreadable: &ws.ignored.secrets };
+        Purpose::Work { gates: &allowed, hat: hat.as_ref(), unreadable: &ws.ignored.secrets };
     let budget = spec.budget.max_cost;
     let mut command = agent.command(&Request { settings, model: agent.model(), budget, purpose });
     agent.attach_prompt(&mut command, &prompt, ws.store.path("prompt.txt"))?;

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::protection::save_copy;
 use crate::engine::{Call, Event, LaneState};
 use crate::host::files::{self, Context};
 use crate::host::platform;
@@ -113,7 +112,7 @@ pub fn audit_stories(
         for path in
             before.0.iter().map(|(name, _)| project.root.join(name)).filter(|path| path.is_file())
         {
-            notice += &format!("; your version is {}", save_copy(main_store, &path)?.display());
+            notice += &format!("; your version is {}", main_store.save_rejected(&path)?.display());
         }
         notices.push(notice);
     }

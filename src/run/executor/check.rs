@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::closing::Closing;
 use super::commit_message::CommitMessage;
-use super::gates::Checks;
+use super::gates::{Checks, Occasion};
 use super::workspace::Workspace;
 use super::{call, commit, measure, observe, staging, stories};
-use crate::engine::{Call, CallEnd, Event, Evidence, Phase};
+use crate::engine::{Call, CallEnd, Event, Evidence, Phase, PlanView};
 use crate::host::git::Ignored;
 use crate::model::analysis::progress::Change;
 use crate::model::plan::{Plan, Task};
@@ -47,12 +48,19 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         || turn.as_ref().is_some_and(|turn| hats.needs_gates(&ws.settings, turn, changed_files))
         || !claimed.is_empty();
 
-    let (mut checks, mut passed, mut plan, mut tree) =
-        (None, None, end.plan.clone(), end.tree.clone());
+    let mut closing = if ws.context.start.stories {
+        Closing::of_claimed(ws, &claimed)
+    } else {
+        Closing::of_checklist(ws, &plan_before, &plan_after)
+    };
+    let (mut checks, mut passed, mut review) = (None, None, closing.unchecked());
+    let (mut plan, mut tree) = (end.plan.clone(), end.tree.clone());
     if report.outcome.is_loop() && gates_are_due {
         // This takes back a mark of Ralph's own that a kill left uncommitted.
         stories::audit(ws, end.plan.as_ref())?;
-        let checks = checks.insert(Checks::run(ws, &claimed).await?);
+        let scope = closing.scope(ws, occasion(ws, &plan_after, &end, claimed.len()));
+        let checks = checks.insert(Checks::run(ws, scope).await?);
+        closing.prove(ws, checks).await?;
         if ws.lane.assignment().is_none() {
             let message = CommitMessage::of_loop(&plan_before, &plan_after, call.loop_number);
             commit::commit(ws, checks, &message).await?;
@@ -63,13 +71,17 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
                 passed = Some(stories);
             }
         }
-        tree = measure::latest_snapshot(ws);
-        if ws.context.start.stories {
+        // A story's work is accepted as a whole, since until then it may be parked.
+        let is_accepted =
+            passed.is_some() || (checks.are_green() && ws.lane.assignment().is_none());
+        review = closing.review(ws, checks, is_accepted)?;
+        tree = ws.latest_snapshot();
+        if ws.context.start.stories || closing.has_reopened {
             plan = stories::save_plan(ws)?;
         }
     }
     let work = measure::measure(ws, &by_agent, &end.tree, checks.as_ref());
-    if let Some(run) = checks.and_then(|checks| checks.finish(Some(work.after_gates))) {
+    if let Some(run) = checks.and_then(|checks| checks.finish(ws, Some(work.after_gates))) {
         ws.record(Event::GatesRan(run))?;
     }
     // Only now is it known whether the agent, and no gate, changed a file that gates generate.
@@ -93,31 +105,74 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         learnings,
         lost_tests: measure::lost_tests(ws, &by_agent),
         commits,
+        review,
     })
 }
 
-/// Runs the gates outside a loop: before the first story, or before the run completes. If the run
-/// made progress, `last_loop` is given, and a finished plan's uncommitted work is committed.
-pub async fn check_tree(ws: &mut Workspace, last_loop: Option<u32>) -> Result<(), Problem> {
+/// The gates run in full after a call that may have finished the run, so that they need not run twice.
+fn occasion(ws: &Workspace, plan: &Plan, end: &CallEnd, claimed_stories: usize) -> Occasion {
+    let tally = plan.tally();
+    let may_be_done =
+        tally.required > 0 || end.report.claim.says_done() || ws.lane.gates().are_red();
+    if may_be_done && tally.open <= claimed_stories && ws.worktree.is_none() {
+        Occasion::Completion
+    } else {
+        Occasion::Loop
+    }
+}
+
+/// Runs the gates before any work, and measures the baseline.
+pub async fn check_at_start(ws: &mut Workspace) -> Result<(), Problem> {
     observe::rescan(ws)?;
-    let mut checks = Checks::run(ws, &[]).await?;
-    let (has_stories, is_finished) = (ws.context.start.stories, ws.known().plan().tally.open == 0);
-    let is_red_before_a_story = checks.are_red() && !is_finished && ws.lane.assignment().is_none();
+    let scope = closing_outside_a_loop(ws).scope(ws, Occasion::Start);
+    let checks = Checks::run(ws, scope).await?;
+    if checks.are_red() && ws.context.start.stories && ws.lane.assignment().is_none() {
+        ws.notice_once("the gates are red already, so the first story must mend them as well");
+    }
+    record_gates(ws, checks)
+}
+
+/// Runs the gates before the run completes. If the run made progress, `last_loop` is given, and a
+/// finished plan's uncommitted work is committed.
+pub async fn check_before_completing(
+    ws: &mut Workspace,
+    last_loop: Option<u32>,
+) -> Result<(), Problem> {
+    observe::rescan(ws)?;
+    let (mut closing, has_stories) = (closing_outside_a_loop(ws), ws.context.start.stories);
+    let mut checks = Checks::run(ws, closing.scope(ws, Occasion::Completion)).await?;
+    closing.prove(ws, &mut checks).await?;
     if let Some(loop_number) = last_loop
-        && is_finished
         && (!has_stories || staging::has_uncommitted_work(ws)?)
     {
         commit::commit(ws, &mut checks, &CommitMessage::of_finished_plan(has_stories, loop_number))
             .await?;
     }
+    if let Some(accepted) = closing.review(ws, &checks, checks.are_green())?.accepted {
+        ws.record(Event::Accepted(Box::new(accepted)))?;
+    }
+    if closing.has_reopened {
+        let copy = stories::save_plan(ws)?;
+        let plan = PlanView::of(&ws.saved_plan(copy.as_ref()), copy, Vec::new());
+        ws.record(Event::PlanSeen(plan))?;
+    }
+    record_gates(ws, checks)
+}
+
+/// A call that was cut short may have ticked tasks that no gate has seen yet.
+fn closing_outside_a_loop(ws: &Workspace) -> Closing {
+    let plan = &ws.cache.plan;
+    if ws.context.start.stories {
+        Closing::default()
+    } else {
+        Closing::of_checklist(ws, plan, plan)
+    }
+}
+
+fn record_gates(ws: &mut Workspace, checks: Checks) -> Result<(), Problem> {
     measure::record_tree(ws, Some(&checks))?;
-    if let Some(run) = checks.finish(Some(*ws.known().fingerprint())) {
-        ws.record(Event::GatesRan(run))?;
-    }
-    if is_red_before_a_story {
-        ws.notice_once("the gates are red already, so the first story must mend them as well");
-    }
-    Ok(())
+    let run = checks.finish(ws, Some(*ws.known().fingerprint()));
+    run.map_or(Ok(()), |run| ws.record(Event::GatesRan(run)))
 }
 
 /// Returns what the call changed in the project, and committed in inner repositories that git ignores.

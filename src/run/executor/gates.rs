@@ -5,15 +5,18 @@ use std::collections::BTreeSet;
 use super::file_roles::FileRoles;
 use super::ownership::{self, Period};
 use super::untrusted::{self, Finished};
+use super::verify::{Verifier, ordinary};
 use super::workspace::Workspace;
 use super::{head, obstacles};
-use crate::engine::{GateResult, GateRun};
+use crate::engine::edits::Edit;
+use crate::engine::{GateResult, GateRun, Proof};
 use crate::host::project::Project;
 use crate::host::project::stack::{self, Found};
 use crate::model::analysis::error::Signature;
 use crate::model::analysis::progress::{Change, Fingerprint};
+use crate::model::checks::RunStyle;
 use crate::model::plan::{Plan, TaskRef};
-use crate::model::problem::Problem;
+use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::{Gate, Settings};
 use crate::model::text;
 
@@ -68,73 +71,187 @@ pub fn alters_the_work(ws: &Workspace, change: &Change) -> bool {
         && FileRoles::of(ws).is_work(&change.path)
 }
 
+/// What the gates are to run for.
+#[derive(Default)]
+pub struct Scope {
+    /// The stories that are claimed, which may add the browser gate.
+    pub stories: Vec<TaskRef>,
+    /// The own gates of the tasks that are to close.
+    pub task_gates: Vec<Gate>,
+    /// What the agent has declared since the baseline.
+    pub declarations: Vec<String>,
+    pub occasion: Occasion,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Occasion {
+    /// Before any work.
+    Start,
+    #[default]
+    Loop,
+    /// The run is to complete if the gates are green.
+    Completion,
+}
+
 /// The gates, and the commit after them, for one piece of work.
 #[derive(Default)]
 pub struct Checks {
-    /// The stories that are claimed, which may add the browser gate.
-    stories: Vec<TaskRef>,
+    scope: Scope,
     results: Vec<Finished>,
     /// By a stop, or by the run's time limit.
     is_cut_short: bool,
+    /// A gate with `paths` has kept its earlier result.
+    has_skipped: bool,
+    must_measure_baseline: bool,
+    /// The files that have changed while the gates ran, and those of them that are no work.
+    changed: BTreeSet<String>,
+    outputs: BTreeSet<String>,
     /// The files that changed each time that the gates ran.
     pub generated: BTreeSet<String>,
+    pub verifier: Verifier,
 }
 
 impl Checks {
-    pub async fn run(ws: &mut Workspace, stories: &[TaskRef]) -> Result<Self, Problem> {
-        let mut checks = Self { stories: stories.to_vec(), ..Self::default() };
+    pub async fn run(ws: &mut Workspace, scope: Scope) -> Result<Self, Problem> {
+        // Only a run outside a loop sees the files as the user left them.
+        let is_outdated =
+            !ws.lane.gates().have_baseline() || !ws.lane.checks().users_files().is_empty();
+        let must_measure_baseline =
+            is_outdated && ws.worktree.is_none() && ws.lane.active_call().is_none();
+        let mut checks = Self { scope, must_measure_baseline, ..Self::default() };
         checks.run_again(ws).await?;
         Ok(checks)
     }
 
     /// Takes over the green results of an earlier run on the same tree.
-    pub fn reuse(run: &GateRun, stories: &[TaskRef]) -> Self {
+    pub fn reuse(run: &GateRun, scope: Scope) -> Self {
         let gates = run.results.iter().filter(|result| !result.is_commit());
         let results =
             gates.map(|result| Finished { result: result.clone(), output: String::new() });
-        Self { stories: stories.to_vec(), results: results.collect(), ..Self::default() }
+        Self { scope, results: results.collect(), ..Self::default() }
     }
 
     /// Replaces the results with those of a new run. A result belongs to the tree that the gates
     /// ran on, so if they are green and a file changed meanwhile, they run once more.
     pub async fn run_again(&mut self, ws: &mut Workspace) -> Result<(), Problem> {
-        let mut changed = BTreeSet::new();
-        for _ in 0..MAX_ROUNDS {
+        let measures_first = self.must_measure_baseline;
+        self.changed.clear();
+        for round in 1..=MAX_ROUNDS {
             self.results.clear();
-            if self.fail_on_obstacle(ws)? {
+            if !self.must_measure_baseline && self.fail_on_obstacle(ws)? {
                 return Ok(());
             }
-            let gates = current(ws, &self.stories);
-            if gates.is_empty() {
-                return Ok(());
-            }
-            untrusted::guarded(ws, async |ws| {
-                for gate in gates {
-                    let command = stack::gate_program(&gate, &ws.project.root, &ws.settings);
-                    self.add(untrusted::run_command(ws, gate, &command).await?);
-                }
-                Ok(())
-            })
-            .await?;
-            let mut is_another_tree = false;
-            for change in ownership::attribute_changes(ws, Period::Checks)? {
-                if changed.insert(change.path.clone()) {
-                    is_another_tree = is_another_tree || alters_the_work(ws, &change);
-                } else {
-                    self.generated.insert(change.path);
-                }
-            }
-            head::record_agents_move(ws)?;
+            let is_another_tree = self.run_gates(ws).await?;
+            let is_last = !is_another_tree || round == MAX_ROUNDS;
+            let verified = self.verify(ws, is_last).await;
+            let is_another_tree = self.after_trials(ws, verified)? || is_another_tree;
             if !self.are_green() || !is_another_tree {
                 break;
             }
         }
         // A gate may have left a merge half done, or gone to another branch.
         head::require_the_branch(ws)?;
-        if ws.repository.as_ref().is_some_and(|repository| repository.operation().is_some()) {
+        let is_half_done = ws.repository.as_ref().is_some_and(|it| it.operation().is_some());
+        if is_half_done || measures_first {
             self.fail_on_obstacle(ws)?;
         }
         Ok(())
+    }
+
+    /// The ordinary run. Returns whether it has changed the work.
+    async fn run_gates(&mut self, ws: &mut Workspace) -> Result<bool, Problem> {
+        let mut gates = current(ws, &self.scope.stories);
+        gates.retain(|gate| !self.scope.task_gates.iter().any(|own| own.run == gate.run));
+        gates.extend(self.scope.task_gates.iter().cloned());
+        if gates.is_empty() {
+            return Ok(false);
+        }
+        // A runner that stopped at the first failure would hide the other tests.
+        let needs_all_tests = self.must_measure_baseline || ordinary::may_have_known_failures(ws);
+        let style = if needs_all_tests { RunStyle::KeepGoing } else { RunStyle::AsWritten };
+        let may_skip = self.scope.occasion == Occasion::Loop && !self.must_measure_baseline;
+        untrusted::guarded(ws, async |ws| {
+            for gate in gates {
+                let standing = if may_skip { ordinary::standing_result(ws, &gate) } else { None };
+                self.has_skipped |= standing.is_some();
+                match standing {
+                    Some(finished) => self.results.push(finished),
+                    None => self.add(ordinary::run(ws, &gate, style).await?),
+                }
+            }
+            Ok(())
+        })
+        .await?;
+        self.attribute_changes(ws)
+    }
+
+    /// Measures the baseline if that is due, and with `is_last` rechecks green gates.
+    async fn verify(&mut self, ws: &mut Workspace, is_last: bool) -> Result<(), Problem> {
+        self.verifier = Verifier::new(self.outputs.clone());
+        if self.is_cut_short {
+            return Ok(());
+        }
+        if std::mem::take(&mut self.must_measure_baseline) {
+            self.verifier.measure_baseline(ws, &self.results).await?;
+        }
+        let Scope { task_gates, declarations, occasion, .. } = &self.scope;
+        for finished in self.results.iter_mut().filter(|it| !task_gates.contains(&it.result.gate)) {
+            ordinary::tolerate_known_failures(ws, finished);
+        }
+        if !is_last || !self.are_green() || self.results.is_empty() || !ws.settings.recheck {
+            return Ok(());
+        }
+        // A task's gate has not run in the earlier loops, in which its script may have changed.
+        let needs_original =
+            |gate: &Gate| *occasion == Occasion::Completion || task_gates.contains(gate);
+        self.verifier.recheck(ws, &mut self.results, declarations, needs_original).await
+    }
+
+    /// Returns what each green gate proves of the work since a task last closed.
+    pub async fn prove(&mut self, ws: &mut Workspace) -> Result<Vec<(Gate, Proof)>, Problem> {
+        let (proofs, outcome) =
+            match self.verifier.prove(ws, &self.results, &self.scope.task_gates).await {
+                Ok(proofs) => (proofs, Ok(())),
+                Err(problem) => (Vec::new(), Err(problem)),
+            };
+        if self.after_trials(ws, outcome)? && self.are_green() {
+            self.run_again(ws).await?;
+        }
+        Ok(proofs)
+    }
+
+    /// Takes in how the verifier's runs of the gates ended. Returns whether they changed the work.
+    fn after_trials(
+        &mut self,
+        ws: &mut Workspace,
+        outcome: Result<(), Problem>,
+    ) -> Result<bool, Problem> {
+        match outcome {
+            Err(problem) if problem.kind == FailureKind::Cancelled => self.is_cut_short = true,
+            outcome => outcome?,
+        }
+        if self.verifier.take_has_run() { self.attribute_changes(ws) } else { Ok(false) }
+    }
+
+    /// Returns whether the files that changed while gates ran make another tree.
+    fn attribute_changes(&mut self, ws: &mut Workspace) -> Result<bool, Problem> {
+        let mut is_another_tree = false;
+        for change in ownership::attribute_changes(ws, Period::Checks)? {
+            let is_untouched =
+                matches!(ws.known().edits().files.get(&change.path), Some(Edit::Alone { .. }));
+            let is_output =
+                change.old.is_none() || ws.known().gate_outputs().contains(&change.path);
+            if is_output || is_untouched {
+                self.outputs.insert(change.path.clone());
+            }
+            if self.changed.insert(change.path.clone()) {
+                is_another_tree = is_another_tree || alters_the_work(ws, &change);
+            } else {
+                self.generated.insert(change.path);
+            }
+        }
+        head::record_agents_move(ws)?;
+        Ok(is_another_tree)
     }
 
     /// Makes the result red if the work cannot be committed whatever the gates say. Returns whether it did.
@@ -143,10 +260,8 @@ impl Checks {
         let Some(output) = obstacles::find(ws)? else { return Ok(false) };
         let (name, step) =
             if ws.worktree.is_some() { ("merge", "merged") } else { ("repository", "committed") };
-        let gate = Gate::new(name, format!("{name} (Ralph's own)"));
-        let failure = Some(format!("it cannot be {step} as it is"));
-        let result = GateResult { gate, failure, output: output.clone(), took_ms: 0 };
-        self.results = vec![Finished { result, output }];
+        self.results =
+            vec![Finished::own_failure(name, format!("it cannot be {step} as it is"), output)];
         Ok(true)
     }
 
@@ -158,6 +273,14 @@ impl Checks {
         !self.is_cut_short && self.results.iter().all(|finished| finished.result.failure.is_none())
     }
 
+    pub fn results(&self) -> impl Iterator<Item = &GateResult> {
+        self.results.iter().map(|finished| &finished.result)
+    }
+
+    pub fn declarations(&self) -> &[String] {
+        &self.scope.declarations
+    }
+
     /// `None` stands for a command that was cut short.
     pub fn add(&mut self, finished: Option<Finished>) {
         self.is_cut_short |= finished.is_none();
@@ -165,10 +288,21 @@ impl Checks {
     }
 
     /// Returns the results as those of `tree`, or `None` if they were cut short.
-    pub fn finish(self, tree: Option<Fingerprint>) -> Option<GateRun> {
+    pub fn finish(self, ws: &Workspace, tree: Option<Fingerprint>) -> Option<GateRun> {
+        let state = ws.lane.checks();
+        let [original, baseline] =
+            [state.original(), state.baseline()].map(|it| it.as_ref().map(|it| &it.tree));
+        let has_gates = self.results().any(|result| !result.is_commit());
+        let is_partial = match self.scope.occasion {
+            Occasion::Start => true,
+            Occasion::Loop => {
+                self.has_skipped || (has_gates && ws.settings.recheck && original != baseline)
+            }
+            Occasion::Completion => false,
+        };
         let (results, output): (_, Vec<_>) =
             self.results.into_iter().map(|it| (it.result, it.output)).unzip();
-        let mut run = GateRun { results, error: None, tree };
+        let mut run = GateRun { results, error: None, tree, is_partial };
         let origin = text::list(run.failures().map(|red| &red.gate.name), usize::MAX);
         run.error = run.is_red().then(|| Signature::of(&origin, &output.join("\n")));
         (!self.is_cut_short).then_some(run)

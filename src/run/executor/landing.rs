@@ -2,9 +2,9 @@
 
 use super::file_roles::marked_file_names;
 use super::workspace::Workspace;
-use super::{head, measure, observe, protection, stories, untrusted, worker};
+use super::{head, observe, protection, stories, untrusted, worker};
 use crate::engine::edits::{self, Edit};
-use crate::engine::{LaneId, LaneState, Merge, Phase, PlanView};
+use crate::engine::{Acceptance, Baseline, LaneId, LaneState, Merge, Phase, PlanView};
 use crate::host::git::{GitError, Repository, Uncommitted, names};
 use crate::host::{clock, files};
 use crate::model::problem::Problem;
@@ -41,7 +41,13 @@ pub async fn land(ws: &mut Workspace, worker: &LaneState) -> Result<Option<Box<M
     remove_worktree(ws, worker.id())?;
     let copy = ws.store.copies().put(&protection::read_plan(ws)?.pack(), true)?;
     ws.cache.plan = ws.saved_plan(Some(&copy));
+    ws.cache.landed_files.extend(repository.changed(base, commit)?);
+    let results = worker.gates().last().into_iter().flat_map(|run| &run.results);
+    let baseline =
+        Baseline { is_borrowed: true, ..Baseline::of(ContentId(commit.clone()), results) };
+    let accepted = Acceptance { baseline, ..worker.checks().passed().clone().unwrap_or_default() };
     Ok(Some(Box::new(Merge {
+        accepted: Some(accepted),
         passed: passed.clone(),
         commits: repository.commits_since(Some(base)).into_iter().take(1).collect(),
         plan: PlanView::of(&ws.cache.plan, Some(copy), Vec::new()),
@@ -81,7 +87,7 @@ fn replaceable_files(
     changed: &[String],
 ) -> Result<Vec<String>, Problem> {
     observe::rescan(ws)?;
-    let present = measure::latest_snapshot(ws);
+    let present = ws.latest_snapshot();
     let differing = ws.snapshots.changes(&present, &ContentId(commit.to_owned()));
     let (mut replaceable, mut generated, mut users) = (Vec::new(), Vec::new(), Vec::new());
     for Uncommitted { path, .. } in
@@ -113,7 +119,7 @@ fn replaceable_files(
         ));
     }
     for path in &generated {
-        let saved = protection::save_copy(&ws.store, &ws.project.root.join(names::to_path(path)))?;
+        let saved = ws.store.save_rejected(&ws.project.root.join(names::to_path(path)))?;
         let saved = saved.display();
         ws.notice(format!("a story replaces {path}, which was written here while the gates ran. That version is {saved}"));
     }

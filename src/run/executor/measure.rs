@@ -27,15 +27,10 @@ pub fn work_changes(ws: &mut Workspace, from: &ContentId, to: &ContentId) -> Opt
     Some(changes)
 }
 
-/// The last snapshot that was taken, by [`attribute_changes`](super::ownership::attribute_changes) or after a call.
-pub fn latest_snapshot(ws: &Workspace) -> ContentId {
-    ws.known().edits().tree.clone().unwrap_or_default()
-}
-
 /// Records the latest snapshot as the workspace's tree. `checks` are the gates that led to it, if any.
 pub fn record_tree(ws: &mut Workspace, checks: Option<&Checks>) -> Result<(), Problem> {
     let (tree, last, from) =
-        (latest_snapshot(ws), ws.known().tree().clone(), *ws.known().fingerprint());
+        (ws.latest_snapshot(), ws.known().tree().clone(), *ws.known().fingerprint());
     let (fingerprint, gate_outputs) = match (last, checks) {
         (Some(last), _) if last == tree => return Ok(()),
         (Some(last), Some(_)) => {
@@ -61,7 +56,7 @@ pub fn measure(
     after_agent: &ContentId,
     checks: Option<&Checks>,
 ) -> Work {
-    let latest = latest_snapshot(ws);
+    let latest = ws.latest_snapshot();
     let by_gates = checks.map(|_| work_changes(ws, after_agent, &latest).unwrap_or_default());
     let by_path: HashMap<_, _> =
         by_gates.iter().flatten().map(|change| (&change.path, change)).collect();

@@ -6,8 +6,10 @@
 mod call;
 pub mod call_guard;
 mod check;
+mod closing;
 mod commit;
 mod commit_message;
+mod disputes;
 mod file_roles;
 pub mod gates;
 pub mod hats;
@@ -24,7 +26,9 @@ pub mod protection;
 mod push;
 mod staging;
 pub mod stories;
+pub mod task_gates;
 mod untrusted;
+mod verify;
 mod worker;
 mod workspace;
 
@@ -111,7 +115,9 @@ pub async fn run_job(
             worker::save_passed_work(ws)?;
             if push { push::push(ws, None).await } else { Ok(()) }
         }
-        JobSpec::Gates { last_loop } => check::check_tree(ws, last_loop).await,
+        JobSpec::Baseline => check::check_at_start(ws).await,
+        JobSpec::Gates { last_loop } => check::check_before_completing(ws, last_loop).await,
+        JobSpec::Restore(question) => disputes::restore(ws, &question).await,
         JobSpec::Merge => worker::merge(ws).await,
         JobSpec::Push { gated } => push::push(ws, gated.as_deref()).await,
         JobSpec::Prune { needed, wanted } => {
@@ -122,6 +128,10 @@ pub async fn run_job(
                 &wanted,
                 u64::from(ws.settings.max_checkpoint_mb) << 20,
             );
+            let last = ws.lane.gates().last().into_iter().flat_map(|run| &run.results);
+            let results = ws.lane.checks().baselines().flat_map(|baseline| &baseline.results);
+            let lists = results.chain(last).filter_map(|result| result.tests.list.clone());
+            ws.store.test_results().keep_only(&lists.collect());
             Ok(())
         }
         JobSpec::Unprotect => protection::unprotect(ws),

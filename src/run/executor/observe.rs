@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::ownership::{self, Period};
 use super::workspace::Workspace;
-use super::{head, measure, protection};
+use super::{head, measure, protection, task_gates};
 use crate::engine::{Event, Phase, PlanView};
 use crate::host::project::Inputs;
 use crate::model::plan;
@@ -24,7 +24,9 @@ pub fn recover(ws: &mut Workspace, was_killed_in_checks: bool) -> Result<(), Pro
         head::assume_history(ws)
     } else if was_killed_in_checks && ws.known().tree().is_some() {
         head::repair(ws)?;
-        ownership::attribute_changes(ws, Period::Checks)?;
+        // The user may have changed a test since the kill.
+        let changes = ownership::attribute_changes(ws, Period::Checks)?;
+        ownership::record_users_files(ws, &changes)?;
         head::record_agents_move(ws)
     } else {
         head::observe_start(ws)
@@ -54,6 +56,9 @@ pub async fn observe(ws: &mut Workspace, after: Option<IdlePeriod>) -> Result<Co
     }
     let copy = inputs.plan_file.as_ref().map(|file| ws.store.copies().put(&file.copy(), true));
     let copy = copy.transpose()?;
+    if ws.worktree.is_none() {
+        task_gates::observe(ws, &inputs.plan)?;
+    }
     let known = ws.known().plan();
     let mut dropped = Vec::new();
     if !known.dropped.is_empty() {

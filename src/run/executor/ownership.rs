@@ -51,8 +51,24 @@ pub fn attribute_changes(ws: &mut Workspace, period: Period) -> Result<Vec<Chang
     for path in unreadable.difference(&ws.known().edits().unreadable) {
         files.insert(path.clone(), Some(Edit::UNKNOWN));
     }
+    let changes = changes.unwrap_or_default();
+    if period == Period::Outside {
+        record_users_files(ws, &changes)?;
+    }
     record_edits(ws, EditsUpdate { tree, files, unreadable })?;
-    Ok(changes.unwrap_or_default())
+    Ok(changes)
+}
+
+/// Has the baseline take in these changes, other than those that workers' commits have brought.
+pub fn record_users_files(ws: &mut Workspace, changes: &[Change]) -> Result<(), Problem> {
+    let landed = std::mem::take(&mut ws.cache.landed_files);
+    if changes.is_empty() || ws.worktree.is_some() || ws.lane.checks().baseline().is_none() {
+        return Ok(());
+    }
+    let roles = FileRoles::of(ws);
+    let mut files: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
+    files.retain(|path| roles.is_work(path) && !landed.contains(path));
+    if files.is_empty() { Ok(()) } else { ws.record(Event::UserChanged(files)) }
 }
 
 /// Records which of other people's files a call has changed. `tree` is as the call left it.

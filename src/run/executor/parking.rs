@@ -1,12 +1,12 @@
-//! Sets a story's unfinished work aside on a git ref, and leaves what is the user's in place.
+//! Sets a story's unfinished work, or disputed work, aside on a git ref, and leaves what is the user's in place.
 
 use super::file_roles::{FileRoles, plan_file_names};
 use super::workspace::Workspace;
-use super::{head, landing, measure, obstacles, ownership};
+use super::{disputes, head, landing, measure, obstacles, ownership};
 use crate::engine::edits::{Edit, EditsUpdate};
 use crate::engine::{LaneState, Phase, Release};
 use crate::host::files::{self, Context};
-use crate::host::git::{Parking, Repository, names};
+use crate::host::git::{Parking, Repository, keep_on_ref, names};
 use crate::model::analysis::progress::Version;
 use crate::model::problem::Problem;
 use crate::model::text;
@@ -27,14 +27,22 @@ pub fn park(
     why: &Release,
 ) -> Result<Option<String>, Problem> {
     let assignment = lane.assignment().cloned().unwrap_or_default();
-    let ids = assignment.ids();
-    let to = Destination {
-        ref_name: format!("refs/ralph/parked/{}-{}", text::slug(&ids), assignment.since.0),
-        message: format!("chore: [{ids}] Set unfinished work aside"),
-        base: assignment.base,
+    let (ids, dispute) = (assignment.ids(), lane.checks().dispute().as_ref());
+    let to = match dispute {
+        Some(dispute) if lane.assignment().is_none() => Destination {
+            ref_name: format!("refs/ralph/parked/dispute-{:.12}", dispute.after.0),
+            message: "chore: Set disputed work aside".to_owned(),
+            base: ws.known().history().accepted.clone(),
+        },
+        _ => Destination {
+            ref_name: format!("refs/ralph/parked/{}-{}", text::slug(&ids), assignment.since.0),
+            message: format!("chore: [{ids}] Set unfinished work aside"),
+            base: assignment.base,
+        },
     };
     match ws.repository.clone() {
         _ if !lane.id().is_checkout() => park_worker(ws, lane, &to)?,
+        _ if dispute.is_some() && !ws.settings.commit => park_disputed_files(ws, lane, &to)?,
         // The user may have finished the story by hand, on top of the agent's work.
         _ if *why == Release::Withdrawn => ownership::review_edits(ws, true)?,
         Some(repository) => park_in_checkout(ws, &repository, &to)?,
@@ -42,6 +50,21 @@ pub fn park(
     }
     let is_kept = ws.repository.as_ref().is_some_and(|repository| repository.has_ref(&to.ref_name));
     Ok(is_kept.then_some(to.ref_name))
+}
+
+/// Where Ralph does not commit, the work of earlier loops may be uncommitted too, and must stay.
+fn park_disputed_files(
+    ws: &mut Workspace,
+    lane: &LaneState,
+    to: &Destination,
+) -> Result<(), Problem> {
+    let Some(dispute) = lane.checks().dispute() else { return Ok(()) };
+    if let Some(repository) = ws.repository.as_ref().filter(|it| !it.has_ref(&to.ref_name))
+        && let Err(error) = keep_on_ref(repository, &dispute.files, &to.ref_name, &to.message)
+    {
+        ws.notice(format!("{error}. The disputed work is in the loop's checkpoint"));
+    }
+    disputes::take_out(ws, dispute)
 }
 
 fn park_worker(ws: &mut Workspace, worker: &LaneState, to: &Destination) -> Result<(), Problem> {

@@ -5,7 +5,10 @@ use crate::engine::LaneState;
 use crate::engine::breaker::Circuit;
 use crate::host::project::{Inputs, Project};
 use crate::host::{files, process};
-use crate::model::prompt::{Briefing, Document, GateFailure, Role, Stories};
+use crate::model::plan::Task;
+use crate::model::prompt::{
+    Briefing, CheckRules, Document, GateFailure, OPEN_TASKS_SHOWN, Role, Stories,
+};
 use crate::model::settings::{Gate, Settings};
 use crate::model::text;
 use crate::run::job::CallSpec;
@@ -30,7 +33,9 @@ impl PromptSources<'_> {
             command: &red.gate.run,
             how: red.failure.as_deref().unwrap_or_default(),
             output: &red.output,
+            tests: &red.tests.failed,
         });
+        let last_results = lane.gates().last().into_iter().flat_map(|run| &run.results);
         let (stories, plan_file) =
             (self.stories(spec), inputs.plan_file.as_ref().map(|file| &file.document));
         let story = stories.as_ref().and_then(|stories| stories.tasks.first()?.story.as_ref());
@@ -59,7 +64,15 @@ impl PromptSources<'_> {
             dropped: &lane.workspace().plan().dropped,
             needs_extending: spec.plan_needs_extending,
             gates,
+            checks: CheckRules {
+                task_gates: self.task_gates(spec),
+                is_rechecked: settings.recheck,
+                needs_proof: settings.require_proof,
+                known_failures: last_results.flat_map(|it| &it.tests.known_failures).collect(),
+                refused: lane.checks().refused().iter().collect(),
+            },
             failures: failures.collect(),
+            waiting: &spec.waiting_tasks,
             breaker_warning,
             last_loop: lane.recent().last_report().as_ref(),
             unfinished_work: lane.recent().has_unfinished_progress(),
@@ -68,6 +81,19 @@ impl PromptSources<'_> {
             promise: settings.completion_promise.as_deref(),
         }
         .compose()
+    }
+
+    /// The title and the gate of each task that the agent may take next, and that has a gate.
+    pub fn task_gates(&self, spec: &CallSpec) -> Vec<(&str, &str)> {
+        let gates = self.lane.checks().task_gates().as_ref().filter(|gates| !gates.is_empty());
+        let Some(gates) = gates else { return Vec::new() };
+        let is_offered = |task: &Task| match self.lane.assignment() {
+            Some(assignment) => assignment.tasks.iter().any(|assigned| task.is(assigned)),
+            None => task.blocks_completion() && !spec.waiting_tasks.iter().any(|it| task.is(it)),
+        };
+        let offered = self.inputs.plan.keyed().filter(|(_, task)| is_offered(task));
+        let offered = offered.take(OPEN_TASKS_SHOWN);
+        offered.filter_map(|(key, task)| Some((&*task.title, &**gates.get(&key)?))).collect()
     }
 
     fn role(&self) -> Option<Role<'_>> {

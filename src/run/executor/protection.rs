@@ -3,12 +3,9 @@
 //! All of those run code that the agent may have written, so a change to these files then counts
 //! as the agent's, and is taken back. The changed copy is saved, in case it was the user's.
 
-use std::path::{Path, PathBuf};
-
 use super::file_roles::plan_file_names;
 use super::workspace::Workspace;
 use crate::engine::{Event, ProtectedFile};
-use crate::host::clock;
 use crate::host::files::{self, Context};
 use crate::host::project::{PLANS, Project};
 use crate::host::store::Store;
@@ -87,7 +84,7 @@ pub fn restore_files(
              If that was you, use `ralph pause` first"
         );
         if path.is_file() {
-            notice += &format!("; your version is {}", save_copy(main_store, &path)?.display());
+            notice += &format!("; your version is {}", main_store.save_rejected(&path)?.display());
         }
         match before {
             Some(before) => files::restore(&path, &before, *mode)?,
@@ -96,17 +93,6 @@ pub fn restore_files(
         notices.push(notice);
     }
     Ok(notices)
-}
-
-/// Copies a file that is about to be overwritten into the state folder. Returns the copy's path.
-pub fn save_copy(store: &Store, path: &Path) -> Result<PathBuf, Problem> {
-    let rejected = store.path("rejected");
-    let mut targets =
-        (clock::now().0..).map(|time| rejected.join(time.to_string()).join(files::name_of(path)));
-    let target = targets.find(|target| !target.exists()).unwrap_or_default();
-    std::fs::create_dir_all(target.parent().unwrap_or(&rejected)).to("create", &rejected)?;
-    std::fs::copy(path, &target).to("copy", path)?;
-    Ok(target)
 }
 
 /// Returns a protected file as Ralph saved it, whatever is on disk at this instant.

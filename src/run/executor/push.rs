@@ -2,11 +2,13 @@
 
 use super::file_roles::FileRoles;
 use super::untrusted::{self, Finished};
+use super::verify::{gate_run, ordinary};
 use super::workspace::Workspace;
 use super::{gates, head};
 use crate::engine::{GateResult, GateState, Withheld};
 use crate::host::git::{Repository, Worktree};
 use crate::host::project::stack;
+use crate::model::checks::RunStyle;
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -105,17 +107,21 @@ async fn failure_without_uncommitted_files(
     let root = worktree.project();
     let failure = untrusted::guarded(ws, async |ws| {
         worktree.create(commit)?;
-        let gates = gates
-            .into_iter()
-            .map(|gate| (gate.clone(), stack::gate_program(&gate, &root, &ws.settings)));
-        for (gate, command) in untrusted::setup_command(ws, &root).into_iter().chain(gates) {
-            match untrusted::run_command(ws, gate.clone(), &command)
-                .await?
-                .map(|finished| finished.result.failure)
-            {
+        let mut finished = Vec::new();
+        if let Some((gate, command)) = untrusted::setup_command(ws, &root) {
+            finished.push((gate.run.clone(), untrusted::run_command(ws, gate, &command).await?));
+        }
+        for gate in gates {
+            let usual = stack::gate_program(&gate, &root, &ws.settings);
+            let mut one = gate_run::run(ws, &gate, &usual, RunStyle::KeepGoing).await?;
+            one.iter_mut().for_each(|one| ordinary::tolerate_known_failures(ws, one));
+            finished.push((gate.run, one));
+        }
+        for (command, one) in finished {
+            match one.map(|one| one.result.failure) {
                 Some(None) => {}
-                Some(Some(how)) => return Ok(Some(format!("`{}` failed ({how})", gate.run))),
-                None => return Ok(Some(format!("`{}` was stopped", gate.run))),
+                Some(Some(how)) => return Ok(Some(format!("`{command}` failed ({how})"))),
+                None => return Ok(Some(format!("`{command}` was stopped"))),
             }
         }
         Ok(None)

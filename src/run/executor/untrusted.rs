@@ -35,10 +35,23 @@ pub async fn guarded<T>(
 }
 
 /// A command that ran to its end, or to its own time limit.
+#[derive(Clone)]
 pub struct Finished {
     pub result: GateResult,
     /// All that was kept of the output, if the command failed.
     pub output: String,
+}
+
+impl Finished {
+    /// A failure that Ralph found itself, and that goes back to the agent as a red gate.
+    pub fn own_failure(name: &str, how: String, output: String) -> Self {
+        let gate = Gate::new(name, format!("{name} (Ralph's own)"));
+        let (failure, excerpt) = (Some(how), output.clone());
+        Self {
+            result: GateResult { gate, failure, output: excerpt, ..GateResult::default() },
+            output,
+        }
+    }
 }
 
 /// Runs one command under a guardian and the gates' time limit. Returns `None` if a stop or the
@@ -47,6 +60,16 @@ pub async fn run_command(
     ws: &Workspace,
     gate: Gate,
     command: &CommandSpec,
+) -> Result<Option<Finished>, Problem> {
+    run_and_read(ws, gate, command, |_, _| {}).await
+}
+
+/// As [`run_command`]. `read` gets each piece of output, and whether it is from standard error.
+pub async fn run_and_read(
+    ws: &Workspace,
+    gate: Gate,
+    command: &CommandSpec,
+    mut read: impl FnMut(bool, &[u8]),
 ) -> Result<Option<Finished>, Problem> {
     let (limit, cancel) = (ws.settings.gate_timeout, &ws.setup.cancel);
     let allowed = ws.time_allowed(limit);
@@ -67,7 +90,10 @@ pub async fn run_command(
             }
             next = child.next() => match next {
                 Output::Exited(code) => break code,
-                Output::Stdout(bytes) | Output::Stderr(bytes) => output.push(bytes),
+                piece @ (Output::Stdout(bytes) | Output::Stderr(bytes)) => {
+                    read(matches!(piece, Output::Stderr(_)), bytes);
+                    output.push(bytes);
+                }
             },
         }
     };
@@ -82,8 +108,8 @@ pub async fn run_command(
     };
     let output = if failure.is_some() { output.text() } else { String::new() };
     let took_ms = began.elapsed().as_millis() as u64;
-    let result =
-        GateResult { gate, failure, output: failure_excerpt(&output, EXCERPT_BYTES), took_ms };
+    let excerpt = failure_excerpt(&output, EXCERPT_BYTES);
+    let result = GateResult { gate, failure, output: excerpt, took_ms, ..GateResult::default() };
     Ok(Some(Finished { result, output }))
 }
 

@@ -1,8 +1,9 @@
 //! The jobs that only a worker has: setting its worktree up, and merging the run's branch into it.
 
+use super::closing::Closing;
 use super::commit_message::CommitMessage;
 use super::file_roles::marked_file_names;
-use super::gates::Checks;
+use super::gates::{Checks, Occasion};
 use super::ignored::IgnoredFiles;
 use super::ownership::{self, Period};
 use super::untrusted::{self, Finished};
@@ -25,6 +26,7 @@ pub fn share_checkout(ws: &mut Workspace) -> Result<CheckoutView, Problem> {
         files: shared_files(ws)?,
         plan: ws.known().plan().copy.clone(),
         tip: ws.setup.main_repository()?.head().unwrap_or_default(),
+        baseline: ws.lane.checks().baseline().clone(),
         secret_files: ws.ignored.secrets.clone(),
     })
 }
@@ -126,23 +128,30 @@ pub async fn merge(ws: &mut Workspace) -> Result<(), Problem> {
     let tip = ws.context.checkout.tip.clone();
     let is_generated = |path: &str| ws.known().gate_outputs().contains(path);
     let conflicts = worktree.rebase(&saved, &tip, &ws.copied_files(), is_generated)?;
+    let has_moved = tip != ws.base();
     ws.record(Event::Rebased { base: tip, conflicts })?;
+    if let (Some(baseline), Some(original), true) =
+        (ws.context.checkout.baseline.clone(), ws.lane.checks().original().clone(), has_moved)
+    {
+        ws.record(Event::Measured { baseline: baseline.into(), original: original.into() })?;
+    }
     if !ws.lane.phase().has_passed() {
         return Ok(());
     }
     ws.snapshots.prepare(&ws.copied_files())?;
     // The merge has changed files, and that is no doing of the gates.
     ownership::attribute_changes(ws, Period::Outside)?;
+    let scope = Closing::of_claimed(ws, &passed.tasks).scope(ws, Occasion::Loop);
     let mut checks = match ws.lane.gates().fresh() {
         // The branch has not moved, so this is the tree that passed.
-        Some(run) => Checks::reuse(run, &passed.tasks),
-        None => Checks::run(ws, &passed.tasks).await?,
+        Some(run) => Checks::reuse(run, scope),
+        None => Checks::run(ws, scope).await?,
     };
     if checks.are_green() {
         write_copies(ws, &marked_file_names(ws))?;
         stories::commit(ws, &passed, &mut checks).await?;
     }
-    let Some(run) = checks.finish(None) else { return Ok(()) };
+    let Some(run) = checks.finish(ws, None) else { return Ok(()) };
     let stage =
         if run.is_red() { Stage::Working } else { Stage::Landing(passed, worktree.head()?) };
     ws.record(Event::GatesRan(run))?;

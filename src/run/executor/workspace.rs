@@ -1,5 +1,6 @@
 //! The place where a lane's jobs run: the user's checkout, or a worker's worktree.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -81,6 +82,8 @@ pub struct Cache {
     pub inputs: Option<Inputs>,
     /// Nobody has had the chance to change a file since the last snapshot.
     pub snapshot_is_current: bool,
+    /// What workers' commits have changed since the last snapshot.
+    pub landed_files: HashSet<String>,
     pub pushed_commit: Option<String>,
     /// Threads that are deleting finished worktrees.
     pub cleaners: Vec<JoinHandle<()>>,
@@ -147,6 +150,11 @@ impl Workspace {
     /// What the journal says of this workspace's files.
     pub fn known(&self) -> &WorkspaceState {
         self.lane.workspace()
+    }
+
+    /// The last snapshot that was taken, after a call or to find out who changed which file.
+    pub fn latest_snapshot(&self) -> ContentId {
+        self.known().edits().tree.clone().unwrap_or_default()
     }
 
     /// Returns once the event is in the journal.

@@ -1,6 +1,6 @@
 //! The line that sums a loop up, and the details under it.
 
-use super::{Line, Tone, gate_error, gates, handover, hat};
+use super::{Line, Tone, checks, gate_details, gates, handover, hat};
 use crate::engine::{LaneState, LoopResult, Phase, Record};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::text::{self, count, duration};
@@ -41,7 +41,9 @@ pub fn finished(lane: &LaneState, result: &LoopResult, record: &Record) -> Vec<L
     )];
 
     lines.extend(details(lane, report, result));
-    lines.extend(ran_gates.map(gate_error).unwrap_or_default());
+    lines.extend(ran_gates.map(gate_details).unwrap_or_default());
+    lines.extend(result.review.accepted.iter().flat_map(checks::accepted));
+    lines.extend(result.review.dispute.iter().flat_map(checks::disputed));
     let counts = loop_counts.breaker.counts.named().map(|(name, count)| format!("{name} {count}"));
     let counts = counts.join(", ");
     let tokens = report.output_tokens.map_or("unknown".to_owned(), |tokens| tokens.to_string());

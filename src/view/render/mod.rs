@@ -1,5 +1,6 @@
 //! Puts the journal's records into words, for the terminal and the logs.
 
+mod checks;
 mod loops;
 mod run;
 mod stories;
@@ -119,8 +120,10 @@ fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
         Event::Evaluated(result) => loops::finished(lane, result, record),
         Event::GatesRan(run) if lane.active_call().is_none() && !run.results.is_empty() => {
             let tone = if run.is_red() { Tone::Warning } else { Tone::Plain };
-            [one(tone, format!("Checked: {}", gates(run))), gate_error(run)].concat()
+            [one(tone, format!("Checked: {}", gates(run))), gate_details(run)].concat()
         }
+        Event::Accepted(acceptance) => checks::accepted(acceptance),
+        Event::Answered(answer) => checks::answered(answer),
         Event::Assessed(confidence) => {
             let (score, parts) = (confidence.score, confidence_parts(&confidence.parts));
             let vetoes = confidence.vetoes.join(", ");
@@ -152,7 +155,7 @@ fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
         ),
         Event::Notice(notice) => vec![Line::note(notice)],
         Event::Ended(ending) => run::ended(state, ending, record),
-        event => stories::lines(lane, event),
+        event => stories::lines(state, lane, event),
     }
 }
 
@@ -171,8 +174,9 @@ fn gates(run: &GateRun) -> String {
     }
 }
 
-fn gate_error(run: &GateRun) -> Vec<Line> {
-    run.error.iter().map(|error| Line::plain(format!("  {}", error.summary))).collect()
+fn gate_details(run: &GateRun) -> Vec<Line> {
+    let error = run.error.iter().map(|error| Line::plain(format!("  {}", error.summary)));
+    error.chain(checks::remarks(run)).collect()
 }
 
 pub fn transition(transition: &Transition) -> String {

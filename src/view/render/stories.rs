@@ -1,7 +1,7 @@
 //! The lines for events about stories: merged, parked, skipped or retried.
 
 use super::{Line, Tone};
-use crate::engine::{Event, LaneState, Phase, Release, Stage};
+use crate::engine::{Event, LaneState, Phase, Release, RunState, Stage};
 use crate::model::plan::TaskRef;
 use crate::model::text;
 
@@ -9,7 +9,7 @@ pub fn labels(tasks: &[TaskRef]) -> String {
     text::list(tasks.iter().map(|task| text::cut(&task.label(), 80)), 5)
 }
 
-pub fn lines(lane: &LaneState, event: &Event) -> Vec<Line> {
+pub fn lines(state: &RunState, lane: &LaneState, event: &Event) -> Vec<Line> {
     let assigned = lane.assignment().map(|work| labels(&work.tasks)).unwrap_or_default();
     let (tone, message) = match event {
         Event::Rebased { conflicts, .. } if !conflicts.is_empty() => (
@@ -20,6 +20,10 @@ pub fn lines(lane: &LaneState, event: &Event) -> Vec<Line> {
             if lane.gates().are_red() && !matches!(lane.phase(), Phase::Preparing) =>
         {
             (Tone::Warning, "It is not green when merged, and goes back to the agent".to_owned())
+        }
+        Event::Merged(merge) if lane.id().is_checkout() => {
+            let (done, total) = (merge.plan.tally.done, merge.plan.tally.total);
+            (Tone::Good, format!("The work that you accepted has passed | tasks {done}/{total}"))
         }
         Event::Merged(merge) => (
             Tone::Good,
@@ -35,6 +39,12 @@ pub fn lines(lane: &LaneState, event: &Event) -> Vec<Line> {
             let what = match why {
                 Release::Stuck(reason) => format!("Parked {assigned}: {reason}"),
                 Release::Split(reason) => format!("Each of {assigned} gets a try alone: {reason}"),
+                Release::Disputed => {
+                    let id = state.questions().next_id();
+                    format!(
+                        "Parked the work until you answer: ralph answer {id} --accept, or --reject"
+                    )
+                }
                 Release::Skipped => format!("Set aside {assigned}"),
                 Release::Withdrawn => format!("No longer open in the plan: {assigned}"),
             };

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::rows::{CallRow, DenialRow, Learning, LostTestsRow, SuspectTask, TaskRow, WaitRow};
+use super::rows::{
+    CallRow, DenialRow, Learning, LostTestsRow, QuestionRow, SuspectTask, TaskRow, WaitRow,
+};
 use super::summary::Report;
-use crate::engine::Parked;
+use crate::engine::{DeclaredChange, Parked};
 use crate::model::text::{self, count};
 use crate::model::units::Usd;
 
@@ -66,12 +68,53 @@ pub fn blocks(report: &Report) -> Vec<Block> {
             Code(text::cut_middle(&red.output, 2000)),
         ]);
     }
+    blocks.extend(checks(report));
     blocks.extend(tables(report).into_iter().flatten());
     if !report.notices.is_empty() {
         let notes = report.notices.iter().map(|notice| format!("Note: {notice}"));
         blocks.extend([Heading("Notes"), List(notes.collect())]);
     }
     blocks.extend(browser_checks(report));
+    blocks
+}
+
+/// What a reviewer must know before trusting the green gates.
+fn checks(report: &Report) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    let diff = |change: &DeclaredChange| {
+        (!change.diff.is_empty()).then(|| Code(change.diff.trim_end().to_owned()))
+    };
+    if !report.questions.is_empty() {
+        blocks.push(Heading("Questions for you"));
+    }
+    for QuestionRow { id, text, changes, kept_on, .. } in &report.questions {
+        blocks.push(Paragraph(sentence(&format!("question {id}: {text}"))));
+        blocks.extend(changes.iter().filter_map(diff));
+        let show = kept_on.iter().map(|name| format!("git show {name}\n"));
+        let answers = format!("ralph answer {id} --accept\nralph answer {id} --reject");
+        blocks.push(Code(show.chain([answers]).collect()));
+    }
+    if !report.changed_checks.is_empty() {
+        blocks.push(Heading("Checks that the agent changed"));
+    }
+    for change in &report.changed_checks {
+        let (tests, reason) = (text::list(&change.tests, 20), &change.reason);
+        blocks
+            .push(Paragraph(sentence(&format!("the agent changed {tests}. Its reason: {reason}"))));
+        blocks.extend(diff(change));
+    }
+    let unproved = report.tasks.iter().filter(|task| task.lacks_proof());
+    for (heading, label, items) in [
+        ("Tasks that no test proves", "Task", unproved.map(|task| &task.title).collect()),
+        (
+            "Tests that are still red, as at the start",
+            "Test",
+            Vec::from_iter(&report.known_failures),
+        ),
+        ("Flaky tests, which passed when run again", "Test", Vec::from_iter(&report.flaky_tests)),
+    ] {
+        blocks.extend(table(heading, &items, &[(label, &|item| (*item).clone())]));
+    }
     blocks
 }
 
@@ -139,12 +182,20 @@ fn tasks(report: &Report) -> Vec<Block> {
         let is_unknown = dollars == 0.0 && report.calls_of_unknown_cost > 0;
         if is_unknown { "unknown".to_owned() } else { money(dollars) }
     };
+    let proof = |task: &TaskRow| match text::list(&task.proof, 3) {
+        _ if task.lacks_proof() => "none".to_owned(),
+        tests if task.proof_is_weak => {
+            format!("{tests} (weaker: new, and the old code does not build)")
+        }
+        tests => tests,
+    };
     let columns: &[Column<TaskRow>] = &[
         ("Task", &|task| task.title.clone()),
         ("State", &|task| task.state.to_owned()),
         ("Loops", &|task| ranges(&task.loops)),
         ("Commits", &|task| text::list(task.commits.iter().map(|commit| &commit.id), 5)),
         ("Gates", &|task| task.gates.unwrap_or_default().to_owned()),
+        ("Proof", &proof),
         ("Time", &|task| if_worked(task, time(task.seconds))),
         ("Cost", &|task| if_worked(task, cost(task.cost_usd))),
     ];

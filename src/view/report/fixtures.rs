@@ -240,9 +240,11 @@ impl Fixture {
                 failure: fake.red.map(|_| "exit code 101".to_owned()),
                 output: fake.red.unwrap_or_default().to_owned(),
                 took_ms: 4000,
+                ..GateResult::default()
             };
             self.record(Event::GatesRan(GateRun {
                 results: vec![result],
+                is_partial: false,
                 error: fake.red.map(|output| Signature::of("", output)),
                 tree: None,
             }));

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::engine::{Commit, GateResult, PassedStories, WaitReason};
+use crate::engine::{
+    Commit, DeclaredChange, GateResult, PassedStories, Proof, Question, WaitReason,
+};
 use crate::host::clock;
 use crate::model::text;
 use crate::model::units::{Timestamp, Usd};
@@ -19,11 +21,24 @@ pub struct TaskRow {
     pub loops: Vec<u32>,
     pub commits: Vec<Commit>,
     pub gates: Option<&'static str>,
+    /// The tests that fail without the task's code, and pass with it.
+    pub proof: Vec<String>,
+    pub proof_is_weak: bool,
     pub seconds: u64,
     pub cost_usd: f64,
 }
 
 impl TaskRow {
+    pub fn with_proof(self, proof: Option<&Proof>) -> Self {
+        let Proof { tests, is_weak, .. } = proof.cloned().unwrap_or_default();
+        Self { proof: tests, proof_is_weak: is_weak, ..self }
+    }
+
+    /// Whether this run closed the task, and no test proves it.
+    pub fn lacks_proof(&self) -> bool {
+        matches!(self.state, "done" | "deleted") && self.proof.is_empty()
+    }
+
     /// Adds up `calls`. Their time and cost are split equally among `shared_by` tasks.
     pub fn of(title: &str, state: &'static str, calls: &[PastCall], shared_by: usize) -> Self {
         let mut loops: Vec<_> = calls.iter().map(|call| call.loop_number).collect();
@@ -38,6 +53,7 @@ impl TaskRow {
             seconds: calls.iter().map(|call| call.took).sum::<Duration>().as_secs()
                 / shared_by as u64,
             cost_usd: Usd(cost / shared_by as u64).dollars(),
+            ..Self::default()
         }
     }
 
@@ -62,6 +78,22 @@ impl RedGate {
     pub fn of(result: &GateResult) -> Self {
         let failure = result.failure.clone().unwrap_or_default();
         Self { name: result.gate.name.clone(), failure, output: result.output.clone() }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct QuestionRow {
+    pub id: String,
+    pub kind: &'static str,
+    pub text: String,
+    pub changes: Vec<DeclaredChange>,
+    pub kept_on: Option<String>,
+}
+
+impl QuestionRow {
+    pub fn of(question: &Question) -> Self {
+        let Question { id, dispute, kept_on, .. } = question.clone();
+        Self { id, kind: "dispute", text: dispute.text(), changes: dispute.changes, kept_on }
     }
 }
 

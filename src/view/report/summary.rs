@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::rows::{self, BrowserCheck, CallRow, DenialRow, Learning, LostTestsRow};
-use super::rows::{RedGate, SuspectTask, TaskRow, WaitRow};
+use super::rows::{QuestionRow, RedGate, SuspectTask, TaskRow, WaitRow};
 use super::tasks;
-use crate::engine::Parked;
+use crate::engine::{DeclaredChange, Parked};
 use crate::host::clock;
 use crate::model::plan::{Plan, Tally};
 use crate::model::units::Timestamp;
@@ -33,6 +33,10 @@ pub struct Report {
     pub progress_text: Option<String>,
     pub tasks: Vec<TaskRow>,
     pub parked: Vec<Parked>,
+    pub questions: Vec<QuestionRow>,
+    pub changed_checks: Vec<DeclaredChange>,
+    pub known_failures: Vec<String>,
+    pub flaky_tests: Vec<String>,
     pub learnings: Vec<Learning>,
     pub browser_checks: Vec<BrowserCheck>,
     pub red_gates: Vec<RedGate>,
@@ -81,6 +85,7 @@ impl Report {
                 .extend(result.deleted.iter().map(|t| row(t, "deleted in a loop with progress")));
         }
         let latest = if status.phase.is_live() { view.now } else { view.history.latest };
+        let last_results = state.checkout().gates().last().into_iter().flat_map(|run| &run.results);
         Self {
             state: status.state,
             next: advice::next_step(state, status.phase, state.session().ending().as_ref())
@@ -99,6 +104,10 @@ impl Report {
             progress_text: view.progress_text(),
             tasks: tasks::rows(view, plan),
             parked: state.backlog().parked_in(plan).cloned().collect(),
+            questions: state.questions().open().map(QuestionRow::of).collect(),
+            changed_checks: view.history.declared.clone(),
+            known_failures: last_results.flat_map(|it| it.tests.known_failures.clone()).collect(),
+            flaky_tests: view.history.flaky_tests.clone(),
             learnings: view.history.passed.iter().flat_map(Learning::all_of).collect(),
             browser_checks: view.history.passed.iter().filter_map(BrowserCheck::of).collect(),
             red_gates: state

@@ -41,7 +41,7 @@ fn story_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
         }
     }
     let mut rows = Vec::new();
-    for task in &plan.tasks {
+    for (key, task) in plan.keyed() {
         let row = by_id.remove(&task.id);
         let state = match task.done {
             true if row.is_some() => "done",
@@ -49,7 +49,8 @@ fn story_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
             false if view.state.backlog().is_parked(&task.reference()) => "parked",
             false => "open",
         };
-        rows.push(TaskRow { title: task.reference().label(), state, ..row.unwrap_or_default() });
+        let row = TaskRow { title: task.reference().label(), state, ..row.unwrap_or_default() };
+        rows.push(if task.done { row.with_proof(view.state.proofs().of(&key)) } else { row });
     }
     if !other_calls.is_empty() {
         rows.push(TaskRow::of("Work on no story of this plan", "no task", &other_calls, 1));
@@ -64,6 +65,8 @@ fn checklist_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
     plan.tasks.iter().for_each(|task| unlisted.entry(&task.title).or_default().push(task));
     unlisted.values_mut().for_each(|same_title| same_title.sort_by_key(|task| task.done));
     let (mut rows, mut row_of) = (Vec::<TaskRow>::new(), HashMap::<&str, usize>::new());
+    let keys: HashMap<_, _> = plan.keyed().map(|(key, task)| (&task.id, key)).collect();
+    let proofs = view.state.proofs();
     let mut trailing_calls: &[PastCall] = &[];
     for calls in view.history.calls.split_inclusive(|call| !call.result.closed.is_empty()) {
         let Some(last) = calls.last().filter(|last| !last.result.closed.is_empty()) else {
@@ -77,7 +80,10 @@ fn checklist_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
                 None if last.result.deleted.contains(title) => "deleted",
                 _ => "done",
             };
-            let row = TaskRow::of(title, state, calls, last.result.closed.len());
+            let renamed = last.result.review.renamed.iter().find(|(old, _)| old == title);
+            let key = in_plan.map(|task| &keys[&task.id]).or(renamed.map(|(_, new)| new));
+            let proof = if state == "reopened" { None } else { proofs.of(key.unwrap_or(title)) };
+            let row = TaskRow::of(title, state, calls, last.result.closed.len()).with_proof(proof);
             if in_plan.is_none()
                 && let Some(&earlier) = row_of.get(&**title)
             {
@@ -99,7 +105,9 @@ fn checklist_rows(view: &RunView, plan: &Plan) -> Vec<TaskRow> {
     }
     for task in rest.filter(|task| !task.done || can_name_them) {
         rows.push(match (task.done, task.required) {
-            (true, _) => without_calls(&task.title, "done before"),
+            (true, _) => {
+                without_calls(&task.title, "done before").with_proof(proofs.of(&keys[&task.id]))
+            }
             (false, true) => {
                 TaskRow::of(&task.title, "open", std::mem::take(&mut trailing_calls), 1)
             }

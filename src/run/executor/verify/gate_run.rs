@@ -1,0 +1,78 @@
+//! Runs one gate so that its runners name each test, and stores those results.
+
+use crate::engine::GateResult;
+use crate::host::process::{self, CommandSpec};
+use crate::host::project::check_files::read_source;
+use crate::host::project::test_reports;
+use crate::model::checks::{self, ConsoleReader, GateOutcome, Report, RunStyle, TestResults};
+use crate::model::problem::Problem;
+use crate::model::settings::Gate;
+use crate::model::text::Lines;
+use crate::run::executor::untrusted::{self, Finished};
+use crate::run::executor::workspace::Workspace;
+
+const MAX_FAILURES_LISTED: usize = 50;
+
+/// `usual` is the gate's command as it runs with no help. Returns `None` if it was cut short.
+pub async fn run(
+    ws: &Workspace,
+    gate: &Gate,
+    usual: &CommandSpec,
+    style: RunStyle,
+) -> Result<Option<Finished>, Problem> {
+    let (root, scratch) = (&usual.cwd, ws.store.path("test-reports"));
+    let read = |name: &str| read_source(root, name);
+    let mut instrumented = checks::instrument(&gate.run, style, &scratch.to_string_lossy(), &read);
+    if let Some(report) = &gate.report {
+        instrumented.reports = vec![Report::Junit(report.clone())];
+        instrumented.printing = None;
+    }
+    let mut command = CommandSpec::shell(&instrumented.command, root);
+    command.env.extend(usual.env.iter().cloned());
+    for (name, addition) in &instrumented.variables {
+        let inherited = std::env::var(name).unwrap_or_default();
+        command.set(name, format!("{inherited} {addition}").trim());
+    }
+    test_reports::clear(root, &scratch, &instrumented.reports)?;
+
+    let runners = instrumented.printing.unwrap_or_default();
+    let mut console = ConsoleReader::new(runners, &root.to_string_lossy());
+    let mut streams = [Lines::default(), Lines::default()];
+    let read_output = |is_stderr: bool, bytes: &[u8]| {
+        streams[usize::from(is_stderr)].feed(bytes, |line| console.read_line(line));
+    };
+    let finished = untrusted::run_and_read(ws, gate.clone(), &command, read_output).await?;
+    let Some(mut finished) = finished else { return Ok(None) };
+    streams.iter_mut().for_each(|lines| lines.feed(b"\n", |line| console.read_line(line)));
+
+    let mut results = console.finish();
+    if let Some(reported) = test_reports::read(root, &instrumented.reports) {
+        results.get_or_insert_default().extend(reported);
+    } else if let (Some(report), None) = (&gate.report, &finished.result.failure) {
+        let name = &gate.name;
+        ws.notice_once(format!("the gate {name} passed, but wrote no JUnit report to {report}"));
+    }
+    if let Some(results) = results {
+        save(ws, &results, &mut finished.result)?;
+    }
+    Ok(Some(finished))
+}
+
+fn save(ws: &Workspace, results: &TestResults, result: &mut GateResult) -> Result<(), Problem> {
+    let json = process::mask_secrets(&serde_json::to_string(results).unwrap_or_default());
+    result.tests.list = Some(ws.setup.store.test_results().put(json.as_bytes(), false)?);
+    if result.failure.is_some() {
+        result.tests.failed = outcome(ws, result).failed_tests();
+        result.tests.failed.truncate(MAX_FAILURES_LISTED);
+    }
+    Ok(())
+}
+
+pub fn outcome(ws: &Workspace, result: &GateResult) -> GateOutcome {
+    let stored = result.tests.list.as_ref().and_then(|id| ws.setup.store.test_results().get(id));
+    GateOutcome {
+        name: result.gate.name.clone(),
+        exited_with_zero: result.failure.is_none() && result.tests.known_failures.is_empty(),
+        results: stored.and_then(|json| serde_json::from_slice(&json).ok()),
+    }
+}
