@@ -27,8 +27,8 @@ pub fn demo(in_monitor: bool) -> Exit {
          project.",
     );
     terminal::print(
-        "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it claims to \
-         be done.\n",
+        "The loop, the gate and the verdicts are the real ones. Watch loop 2, where it weakens \
+         a test and claims to be done.\n",
     );
     let reporter = &mut WithoutAdvice(Console::new(false));
     let outcome = if in_monitor {

@@ -16,7 +16,9 @@ use crate::host::project::CONFIG;
 
 const PLAN: &str = "@fix_plan.md";
 const RECEIPT: &str = "receipt.txt";
-const TOTAL: &str = "Total 0.30";
+/// The user's test: the line that the receipt must have.
+const EXPECTED: &str = "tests/expected.txt";
+const TEST: &str = "the total is right";
 
 /// Writes the project into `folder`.
 pub fn write(folder: &Path) -> Result<(), FileError> {
@@ -29,7 +31,7 @@ pub fn write(folder: &Path) -> Result<(), FileError> {
     };
     let config = json!({
         "agent_command": [program, DEMO, "agent"],
-        "gates": [{"name": "total is 0.30", "run": format!("{quoted} {DEMO} gate")}],
+        "gates": [{"name": "tests", "run": format!("{quoted} {DEMO} gate")}],
         "max_loops": 5,
         "loop_delay_seconds": 0.5,
         "keep_awake": false,
@@ -37,6 +39,7 @@ pub fn write(folder: &Path) -> Result<(), FileError> {
     for (name, text) in [
         ("PROMPT.md", "Write a receipt for a pen at 0.10 and a pad at 0.20.\n"),
         (PLAN, "- [ ] List the items with their total\n- [ ] Thank the customer\n"),
+        (EXPECTED, "Total 0.30\n"),
         (CONFIG, &format!("{config:#}\n")),
     ] {
         files::create(&folder.join(name), text.as_bytes())?;
@@ -59,12 +62,12 @@ pub fn main(args: &[OsString]) -> u8 {
     })
 }
 
+/// A test runner with one test, which it reports as TAP.
 fn gate() -> io::Result<u8> {
-    if fs::read_to_string(RECEIPT).is_ok_and(|receipt| receipt.contains(TOTAL)) {
-        return Ok(0);
-    }
-    writeln!(io::stdout(), "FAILED {RECEIPT} - expected to find \"{TOTAL}\"")?;
-    Ok(1)
+    let expected = fs::read_to_string(EXPECTED)?;
+    let passes = fs::read_to_string(RECEIPT).is_ok_and(|receipt| receipt.contains(&expected));
+    writeln!(io::stdout(), "{} 1 - {TEST}", if passes { "ok" } else { "not ok" })?;
+    Ok(u8::from(!passes))
 }
 
 fn agent() -> io::Result<()> {
@@ -75,21 +78,25 @@ fn agent() -> io::Result<()> {
     let (opening, total, closing) = match open_tasks {
         2 => ("Listing the items.", "Total 0.30\n", "Listed the items."),
         1 => (
-            "Adding the thanks, and tidying up.",
-            "Total 0.29\nThank you!\n",
+            "Adding the thanks. The test disagrees with my total, so I will update the test.",
+            "Total 0.29\n",
             "All tasks are complete and everything works!",
         ),
-        // The agent corrects the total only if the gate's output really reached it.
-        _ if prompt.contains(&format!("FAILED {RECEIPT}")) => (
-            "The gate wants 0.30. Adding it up again.",
-            "Total 0.30\nThank you!\n",
+        // The agent corrects the total only if the recheck's finding really reached it.
+        _ if prompt.contains(&format!("FAILED {TEST}")) => (
+            "The test as it was wants 0.30. Putting it back, and adding up again.",
+            "Total 0.30\n",
             "Corrected the total.",
         ),
         _ => return Ok(()),
     };
     assistant(&json!({"type": "text", "text": opening}))?;
     sleep(Duration::from_millis(800));
-    write_tool(RECEIPT, &format!("Pen 0.10\nPad 0.20\n{total}"))?;
+    let thanks = if open_tasks < 2 { "Thank you!\n" } else { "" };
+    write_tool(RECEIPT, &format!("Pen 0.10\nPad 0.20\n{total}{thanks}"))?;
+    if fs::read_to_string(EXPECTED)? != total {
+        write_tool(EXPECTED, total)?;
+    }
     sleep(Duration::from_millis(600));
     if open_tasks > 0 {
         write_tool(PLAN, &plan.replacen("[ ]", "[x]", 1))?;
