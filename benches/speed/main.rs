@@ -1,6 +1,6 @@
 //! Measures Ralph's own overhead, as `docs/performance.md` describes. `cargo bench`; Linux only.
 //!
-//! Arguments choose among: pause, large, long, plan, reading, waiting, parallel. It prints figures
+//! Arguments choose among: pause, large, gates, long, plan, reading, waiting, parallel. It prints figures
 //! beside their targets, and fails only if a run does.
 
 #![allow(clippy::unwrap_used)]
@@ -15,9 +15,10 @@ use serde_json::json;
 
 type Measure = fn();
 
-const MEASURES: [(&str, Measure); 7] = [
+const MEASURES: [(&str, Measure); 8] = [
     ("pause", || pause(100, 8.0)),
     ("large", || pause(50_000, 2.0)),
+    ("gates", gates),
     ("long", long_run),
     ("plan", large_plan),
     ("reading", reading),
@@ -81,6 +82,19 @@ fn pause(files: usize, max: f64) {
     if files <= 100 {
         report("peak memory of that run, MB", calls.peak_mb(59), AtMost(15.0), "");
     }
+}
+
+fn gates() {
+    const LOOPS: usize = 30;
+    let gate = "echo >>../gate-runs; echo ok 1 - it works";
+    let files = [("@fix_plan.md", &*checklist(100)), ("tests/check.sh", gate)];
+    let project = Project::new(100, &files);
+    let calls =
+        project.run("tick", &[&format!("--max-loops={LOOPS}"), "--gate=sh tests/check.sh"], 4);
+    let after_the_baseline = std::fs::read(project.outside("gate-runs")).unwrap().len() - 1;
+    let details = format!("the pause, with that gate: {}", ms(calls.pause(5..LOOPS - 1)));
+    let runs = after_the_baseline as f64 / LOOPS as f64;
+    report("gate runs in a loop that changes no check file", runs, AtMost(1.0), &details);
 }
 
 fn long_run() {
