@@ -1,6 +1,8 @@
 //! Finds and reads the files in which a gate's runners report their tests.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::host::files::{self, Context, FileError};
 use crate::model::checks::{Report, TestResults, read_jest_json, read_junit};
@@ -8,39 +10,64 @@ use crate::model::text;
 
 const MAX_REPORT_MB: u64 = 256;
 
-/// Empties `scratch`, and removes the JUnit files of an earlier run. Otherwise a runner that exits
-/// early would be judged by them.
-pub fn clear(root: &Path, scratch: &Path, reports: &[Report]) -> Result<(), FileError> {
-    if reports.is_empty() {
-        return Ok(());
-    }
-    // Usually there is such a folder. If it cannot be removed, it cannot be written to either.
-    let _ = std::fs::remove_dir_all(scratch);
-    std::fs::create_dir_all(scratch).to("create", scratch)?;
-    for report in reports {
-        let Report::Junit(name) = report else { continue };
-        for path in junit_files(root, name).into_iter().filter(|path| junit_in(path).is_some()) {
-            std::fs::remove_file(&path).to("remove", &path)?;
-        }
-    }
-    Ok(())
+/// The reports of one run of a gate. What an earlier run wrote is never read, since a runner that
+/// exits early would be judged by it.
+pub struct TestReports<'a> {
+    root: &'a Path,
+    reports: &'a [Report],
+    /// The files that were there before the run, with the time of each.
+    earlier: HashMap<PathBuf, Option<SystemTime>>,
 }
 
-/// Returns `None` if none of the reports was written.
-pub fn read(root: &Path, reports: &[Report]) -> Option<TestResults> {
-    let read_one = |report: &Report| match report {
-        Report::Junit(name) => {
-            junit_files(root, name).iter().filter_map(|it| junit_in(it)).collect()
+impl<'a> TestReports<'a> {
+    /// Empties `scratch`, and removes the earlier reports that git ignores. Otherwise a build tool
+    /// such as Gradle would find its tests up to date, and not write them again.
+    pub fn prepare(
+        root: &'a Path,
+        scratch: &Path,
+        reports: &'a [Report],
+        ignored_among: impl Fn(&[String]) -> Vec<String>,
+    ) -> Result<Self, FileError> {
+        let mut earlier = HashMap::new();
+        if !reports.is_empty() {
+            // Usually there is such a folder. If it cannot be removed, it cannot be written to either.
+            let _ = std::fs::remove_dir_all(scratch);
+            std::fs::create_dir_all(scratch).to("create", scratch)?;
         }
-        Report::JestJson(path) => {
-            let json = text_of(Path::new(path));
-            Vec::from_iter(json.and_then(|json| read_jest_json(&json, &root.to_string_lossy())))
+        for report in reports {
+            let Report::Junit(name) = report else { continue };
+            let paths = junit_files(root, name).into_iter().filter(|path| junit_in(path).is_some());
+            earlier.extend(paths.map(|path| (path.clone(), modified(&path))));
         }
-    };
-    reports.iter().flat_map(read_one).reduce(|mut all, more| {
-        all.extend(more);
-        all
-    })
+        let inside = earlier.keys().filter_map(|path| path.strip_prefix(root).ok());
+        for name in ignored_among(&Vec::from_iter(inside.map(files::with_slashes))) {
+            std::fs::remove_file(root.join(&name)).to("remove", &root.join(&name))?;
+        }
+        Ok(Self { root, reports, earlier })
+    }
+
+    /// Returns `None` if none of the reports was written.
+    pub fn read(&self) -> Option<TestResults> {
+        let is_new = |path: &PathBuf| self.earlier.get(path) != Some(&modified(path));
+        let read_one = |report: &Report| match report {
+            Report::Junit(name) => {
+                let written = junit_files(self.root, name).into_iter().filter(is_new);
+                written.filter_map(|path| junit_in(&path)).collect()
+            }
+            Report::JestJson(path) => {
+                let (json, root) = (text_of(Path::new(path)), self.root.to_string_lossy());
+                Vec::from_iter(json.and_then(|json| read_jest_json(&json, &root)))
+            }
+        };
+        self.reports.iter().flat_map(read_one).reduce(|mut all, more| {
+            all.extend(more);
+            all
+        })
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
 }
 
 /// `name` is a file, a folder of XML files, or a pattern with `*`.

@@ -108,9 +108,12 @@ pub fn instrument(command: &str, style: RunStyle, scratch: &str, read: ReadFile)
             edits.push((range.clone(), "cd .".to_owned()));
         }
         let Some(runner) = step.runner() else { continue };
+        // After `--` a flag would be read as the name of a test. Cargo passes it on as a flag.
+        let takes_flags = runner == Runner::Cargo || !step.args.iter().any(|arg| arg == "--");
         let args = result.add_runner(step, runner, style, &format!("{scratch}/{index}"), read);
         if let Some(insertion) = step.insertion
             && !args.is_empty()
+            && takes_flags
         {
             let dashes = if insertion.needs_dashes { " --" } else { "" };
             edits.push((insertion.at..insertion.at, format!("{dashes} {}", args.join(" "))));

@@ -161,7 +161,7 @@ impl Checks {
     /// The ordinary run. Returns whether it has changed the work.
     async fn run_gates(&mut self, ws: &mut Workspace) -> Result<bool, Problem> {
         let mut gates = current(ws, &self.scope.stories);
-        gates.retain(|gate| !self.scope.task_gates.iter().any(|own| own.run == gate.run));
+        gates.retain(|gate| !self.scope.task_gates.contains(gate));
         gates.extend(self.scope.task_gates.iter().cloned());
         if gates.is_empty() {
             return Ok(false);

@@ -78,7 +78,8 @@ impl Comparison {
 
     /// The gate's results at the baseline, if it ran there.
     pub fn recorded(&self, ws: &Workspace, gate: &Gate) -> Option<GateOutcome> {
-        self.baseline.result(gate).map(|result| gate_run::outcome(ws, result))
+        let outcome = gate_run::outcome(ws, self.baseline.result(gate)?);
+        Some(GateOutcome { name: gate.name.clone(), ..outcome })
     }
 
     /// The baseline's text of a file that has changed since.

@@ -3,7 +3,7 @@
 use crate::engine::GateResult;
 use crate::host::process::{self, CommandSpec};
 use crate::host::project::check_files::read_source;
-use crate::host::project::test_reports;
+use crate::host::project::test_reports::TestReports;
 use crate::model::checks::{self, ConsoleReader, GateOutcome, Report, RunStyle, TestResults};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
@@ -33,7 +33,11 @@ pub async fn run(
         let inherited = std::env::var(name).unwrap_or_default();
         command.set(name, format!("{inherited} {addition}").trim());
     }
-    test_reports::clear(root, &scratch, &instrumented.reports)?;
+    let ignored_among = |names: &[String]| match ws.snapshots.by_git() {
+        Some(git) if !names.is_empty() && *root == ws.project.root => git.ignored_among(names),
+        _ => Vec::new(),
+    };
+    let reports = TestReports::prepare(root, &scratch, &instrumented.reports, ignored_among)?;
 
     let runners = instrumented.printing.unwrap_or_default();
     let mut console = ConsoleReader::new(runners, &root.to_string_lossy());
@@ -46,7 +50,7 @@ pub async fn run(
     streams.iter_mut().for_each(|lines| lines.feed(b"\n", |line| console.read_line(line)));
 
     let mut results = console.finish();
-    if let Some(reported) = test_reports::read(root, &instrumented.reports) {
+    if let Some(reported) = reports.read() {
         results.get_or_insert_default().extend(reported);
     } else if let (Some(report), None) = (&gate.report, &finished.result.failure) {
         let name = &gate.name;
