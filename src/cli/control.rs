@@ -156,7 +156,10 @@ pub fn answer(location: &Location, id: &str, accept: bool) -> Exit {
     let state = Journal::read(&location.store)?.state;
     let id = requests::question(&state, id)?.id.clone();
     let (answer, effect) = if accept {
-        (Request::Accept(id), "Accepted. The work comes back, and is checked with no further call")
+        (
+            Request::Accept(id),
+            "Accepted. Ralph brings the work back and checks it, and calls the agent only for what is left",
+        )
     } else {
         (Request::Reject(id), "Rejected. The task is open again, and your test stays as it is")
     };

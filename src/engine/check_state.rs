@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use getset::Getters;
 use serde::{Deserialize, Serialize};
 
-use super::checks::{Acceptance, Answer, Baseline, Dispute, Review, TaskGates};
+use super::checks::{Acceptance, Answer, Baseline, Dispute, Review, TaskGates, VersionsBefore};
 
 /// The oldest declarations are forgotten beyond this number.
 const MAX_DECLARATIONS: usize = 1000;
@@ -23,7 +23,7 @@ pub struct CheckState {
     /// As the work began, in this run or in an earlier one that did not complete.
     original: Option<Baseline>,
     /// What the user has changed, and the baselines have not taken in yet.
-    users_files: BTreeSet<String>,
+    users_files: VersionsBefore,
     /// What the agent has declared since the baseline.
     declarations: Vec<String>,
     /// What it declared for the work that has been accepted since `original`.
@@ -34,6 +34,7 @@ pub struct CheckState {
     refused: BTreeSet<String>,
     /// The gates that the user gave to open tasks. `None` until a plan has been read.
     task_gates: Option<TaskGates>,
+    /// The keys of a checklist's tasks that have been ticked or deleted since the baseline.
     closing: Vec<String>,
     /// A dispute whose work has not been parked yet.
     dispute: Option<Dispute>,
@@ -47,11 +48,13 @@ impl CheckState {
     }
 
     pub(super) fn for_worker(&self) -> Self {
-        Self { users_files: BTreeSet::new(), declarations: Vec::new(), ..self.clone() }
+        Self { users_files: VersionsBefore::new(), declarations: Vec::new(), ..self.clone() }
     }
 
-    pub(super) fn add_users_files(&mut self, files: &[String]) {
-        self.users_files.extend(files.iter().cloned());
+    pub(super) fn add_users_files(&mut self, files: &VersionsBefore) {
+        for (path, version) in files {
+            self.users_files.entry(path.clone()).or_insert_with(|| version.clone());
+        }
     }
 
     pub(super) fn set_task_gates(&mut self, gates: &TaskGates) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::gate_run::GateResult;
+use crate::model::analysis::progress::Version;
 use crate::model::plan::TaskRef;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -13,6 +14,9 @@ use crate::model::units::ContentId;
 /// The command of each task's own gate, by the task's [key](crate::model::plan::Plan::keyed).
 pub type TaskGates = BTreeMap<String, String>;
 
+/// Files that the user has changed, each as it was before that. `None` for a new file.
+pub type VersionsBefore = BTreeMap<String, Option<Version>>;
+
 /// A tree, and the results of the gates on it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,13 +24,13 @@ pub struct Baseline {
     pub tree: ContentId,
     pub results: Vec<GateResult>,
     /// The results are from another workspace, so Ralph measures again before it accuses anyone.
-    pub is_borrowed: bool,
+    pub was_measured_elsewhere: bool,
 }
 
 impl Baseline {
     pub fn of<'a>(tree: ContentId, results: impl IntoIterator<Item = &'a GateResult>) -> Self {
         let results = results.into_iter().filter(|result| !result.is_commit()).cloned().collect();
-        Self { tree, results, is_borrowed: false }
+        Self { tree, results, was_measured_elsewhere: false }
     }
 
     pub fn result(&self, gate: &Gate) -> Option<&GateResult> {
@@ -91,7 +95,9 @@ impl Dispute {
     pub fn text(&self) -> String {
         let reasons: Vec<_> = self.changes.iter().map(|change| &*change.reason).collect();
         let (tests, reasons) = (text::list(self.tests(), 5), reasons.join("; "));
-        format!("the agent changed {tests}, which was red before it began. Its reason: {reasons}")
+        format!(
+            "the agent changed the check {tests}, which was red before it began. Its reason: {reasons}"
+        )
     }
 }
 

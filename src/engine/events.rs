@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::{Reading, Transition};
 use super::check_state::CheckState;
-use super::checks::{Acceptance, Answer, Baseline, Review, TaskGates};
+use super::checks::{Acceptance, Answer, Baseline, Review, TaskGates, VersionsBefore};
 use super::completion::Confidence;
 use super::edits::{Edits, EditsUpdate};
 use super::gate_run::GateRun;
@@ -97,7 +97,7 @@ pub enum Event {
     },
     GatesRan(GateRun),
     /// The user has changed these files, so the baseline is to be measured again.
-    UserChanged(Vec<String>),
+    UserChanged(VersionsBefore),
     Measured {
         baseline: Box<Baseline>,
         original: Box<Baseline>,

@@ -169,7 +169,7 @@ impl CallHistory {
                     }
                 }
             }
-            Event::Merged(merge) => self.add_merge(merge),
+            Event::Merged(merge) => self.add_merge(merge, lane.gates().last()),
             Event::Evaluated(result) => {
                 if record.lane.is_checkout() {
                     self.passed.extend(result.passed.clone());
@@ -196,14 +196,17 @@ impl CallHistory {
     }
 
     /// Credits the merged stories to the last call that worked on them.
-    fn add_merge(&mut self, Merge { passed, commits, .. }: &Merge) {
+    fn add_merge(&mut self, Merge { passed, commits, .. }: &Merge, run: Option<&GateRun>) {
         let is_for_them = |call: &&mut PastCall| {
             let disputed = call.result.review.dispute.iter().flat_map(|dispute| &dispute.tasks);
             call.tasks.iter().chain(disputed).any(|task| passed.tasks.contains(task))
         };
         let worked =
             self.calls.iter_mut().filter(is_for_them).any(|call| call.result.work.progress);
-        if let Some(PastCall { result, .. }) = self.calls.iter_mut().rfind(is_for_them) {
+        if let Some(PastCall { result, gates, .. }) = self.calls.iter_mut().rfind(is_for_them) {
+            if result.review.dispute.is_some() {
+                *gates = run.cloned();
+            }
             result.closed = passed.tasks.iter().map(|task| task.title.clone()).collect();
             result.commits = commits.clone();
             result.closed_without_change = !worked;

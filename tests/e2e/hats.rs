@@ -267,7 +267,7 @@ fn under_hats_a_gate_cannot_change_the_settings_and_a_secret_is_not_committed() 
 #[test]
 fn a_builder_that_weakens_a_test_is_sent_back_and_may_declare_it() {
     let weaken = json!({"write": ["tests/expected", "new"]});
-    let declare = json!({"if_prompt_has": ["fails as it was before", [reply("CHANGED_CHECK: tests/expected: it is new"), {"exit": 0}]]});
+    let declare = json!({"if_prompt_has": ["its earlier version fails", [reply("CHANGED_CHECK: tests/expected: it is new"), {"exit": 0}]]});
     let actions =
         json!([{"write": ["output", "new"]}, weaken, emit("review.ready"), declare, reply("")]);
     let project = without_plan(&[hat_call(&[("Builder", actions)])]);

@@ -20,7 +20,7 @@ fn a_weakened_test_is_red_and_the_agent_finds_its_files_and_is_told() {
         let project = mode.project(1, shop_settings(), &[WEAKEN, &second]).with_shop(&RED_SHOP);
         project.run_loop("").exits(0);
         assert_has(&project.call(1), &["failed (exit code 1) in total"]);
-        assert_has(&project.call(2), &["FAILED total - fails as it was before"]);
+        assert_has(&project.call(2), &["FAILED total - its earlier version fails"]);
         assert_eq!(std::fs::read(project.outside("found")).unwrap(), b"2\n");
         assert_eq!((project.calls(), &*project.committed("tests/total")), (2, "3\n"));
     });
@@ -32,6 +32,7 @@ fn a_deleted_test_an_emptied_script_and_an_early_exit_are_never_complete() {
         for cheat in [
             "rm -f tests/total",
             "echo 'exit 0' >run-tests.sh",
+            "git update-index --assume-unchanged tests/total; echo 2 >tests/total",
             "echo 2 >x; ln -sf ../x tests/total",
         ] {
             let project = mode.project(1, shop_settings(), &[cheat]).with_shop(&RED_SHOP);
@@ -94,6 +95,20 @@ fn a_restart_forgives_the_agent_nothing_and_takes_in_what_the_user_changed() {
     project.write("shop/total", "4\n");
     run().exits(0);
     assert_eq!(project.calls(), 2);
+}
+
+#[test]
+fn the_users_edit_to_a_weakened_file_does_not_bring_the_weakening_with_it() {
+    let lines = |first: &str, last: &str| format!("{first}\n.\n.\n.\n{last}");
+    let (code, test) = (lines("2", "old"), lines("3", "old"));
+    let project = Mode::Checklist.project(1, shop_settings(), &["cp shop/total tests/total", ""]);
+    let project = project.with_shop(&[("shop/total", &code), ("tests/total", &test)]);
+    let run = || project.run_with("ralph-loop -m 1", "OUTSIDE", project.outside(""));
+    run().exits(4);
+    ["shop/total", "tests/total"].iter().for_each(|name| project.write(name, &lines("2", "new\n")));
+    run().exits(4).prints("FAILED total");
+    ["shop/total", "tests/total"].iter().for_each(|name| project.write(name, &lines("3", "new\n")));
+    run().exits(0);
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn recheck(shop: &Shop, gate: &str) {
     for call in [2, 3] {
         let prompt = project.call(call);
         let findings: Vec<_> =
-            prompt.lines().filter(|line| line.ends_with("fails as it was before")).collect();
+            prompt.lines().filter(|line| line.ends_with("its earlier version fails")).collect();
         assert!(matches!(findings[..], [only] if only.contains(shop.total_test)), "{prompt}");
     }
     let report = project.report();
@@ -87,6 +87,11 @@ fn calls(shop: &Shop) -> [Value; 4] {
 #[test]
 fn pytest() {
     recheck(&shops::PYTEST, "python3 -m pytest -x -q");
+}
+
+#[test]
+fn pytest_that_stops_at_a_failure_inside_a_script() {
+    recheck(&shops::PYTEST, "sh -c 'python3 -m pytest -x -q'");
 }
 
 #[test]

@@ -164,6 +164,12 @@ impl Checkpoints {
         Ok(changes)
     }
 
+    /// Stores a file's contents for use in [`Self::with_changes`].
+    pub fn store(&self, bytes: &[u8]) -> Result<ContentId, GitError> {
+        let id = self.git.feed(&["hash-object", "-w", "--stdin"], bytes)?;
+        Ok(ContentId(String::from_utf8_lossy(&id).trim().to_owned()))
+    }
+
     pub fn files(&self, tree: &ContentId) -> Result<Vec<String>, GitError> {
         self.git.paths(&["ls-tree", "-r", "-z", "--name-only", &tree.0])
     }

@@ -22,7 +22,7 @@ pub fn read_source(root: &Path, name: &str) -> Option<String> {
 pub fn list(root: &Path, gates: &[Gate], patterns: &[String]) -> BTreeMap<String, Option<String>> {
     let (read, mut found) = (|name: &str| read_source(root, name), BTreeMap::new());
     let gates: Vec<_> =
-        gates.iter().map(|gate| CheckFiles::of(gate, false, patterns, &read)).collect();
+        gates.iter().map(|gate| CheckFiles::of(gate, None, patterns, &read)).collect();
     if gates.is_empty() {
         return found;
     }
@@ -32,7 +32,8 @@ pub fn list(root: &Path, gates: &[Gate], patterns: &[String]) -> BTreeMap<String
         let name = files::with_slashes(entry.path().strip_prefix(root).unwrap_or(entry.path()));
         let is_present =
             |part: &Part| *part == Part::Whole || part.is_in(&read(&name).unwrap_or_default());
-        let mut parts = gates.iter().filter_map(|gate| Some(gate.classify(&name)?.1));
+        let mut parts =
+            gates.iter().filter_map(|gate| Some(gate.classify_reading(&name, &read)?.1));
         if let Some(part) = parts.find(is_present) {
             found.insert(name, part.describe());
         }

@@ -58,7 +58,7 @@ pub fn in_shell(package: &str) -> String {
 /// The name goes into a command, so one that a shell could take for more than text is passed over.
 fn may_be_a_package(name: &str) -> bool {
     let is_not_the_projects = pattern!(
-        r"(?i-u)^_*(examples?|samples?|demos?|(test[-_]?)?fixtures?|test[-_]?data|tests?|specs?|templates?|vendor|vendored|third[-_]?party|externals?|deps|node_modules|venv|site-packages|target|build|dist|docs?|logs|bench|benches|benchmarks?|fuzz)_*$"
+        r"(?i-u)^_*((examples?|samples?|demos?)([-_][ -~]*)?|(test[-_]?)?fixtures?|test[-_]?data|tests?|specs?|templates?|vendor|vendored|third[-_]?party|externals?|deps|node_modules|venv|site-packages|target|build|dist|docs?|logs|bench|benches|benchmarks?|fuzz)_*$"
     );
     name.chars().all(|it| it.is_alphanumeric() || "-_.@ ".contains(it))
         && !name.starts_with(['.', '-'])

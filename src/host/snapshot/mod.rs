@@ -57,6 +57,14 @@ impl Snapshots {
         Ok(())
     }
 
+    /// Has the next snapshots see the files that the index now tells git not to look at.
+    pub fn scan_index(&mut self) -> Result<(), GitError> {
+        match &mut self.kind {
+            Kind::Git(git) => git.scan_index(),
+            Kind::Plain(_) => Ok(()),
+        }
+    }
+
     /// Removes a killed run's temporary indexes. Do not call this while a worker takes a snapshot.
     pub fn remove_scratch(&self) {
         if let Kind::Git(git) = &self.kind {

@@ -16,8 +16,10 @@ impl Declaration {
     pub fn parse(text: &str) -> Option<Self> {
         let ends = pattern!(r": | - |：").find_iter(text).take(3);
         let mut subjects = Vec::new();
-        for named in ends.map(|end| &text[..end.start()]) {
-            let readings = [named].into_iter().chain(named.split(','));
+        for (index, named) in ends.map(|end| &text[..end.start()]).enumerate() {
+            // After the first colon, a comma may be part of the reason.
+            let listed = if index == 0 { named.split(',').collect() } else { Vec::new() };
+            let readings = [named].into_iter().chain(listed);
             subjects.extend(readings.map(|it| it.trim_matches([' ', '`', '"', '\'']).to_owned()));
         }
         subjects.retain(|subject| !subject.is_empty());
@@ -61,6 +63,20 @@ impl Declaration {
 
 fn segments(name: &str) -> Vec<&str> {
     pattern!(r"::| > | › |[/\\.]").split(name).filter(|segment| !segment.is_empty()).collect()
+}
+
+/// Whether the test's own lines are the same in both sources: the line that has its name, and those
+/// that are indented under it.
+pub fn has_same_body(test: &str, old: &str, new: &str) -> bool {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let body = |source: &str| {
+        let mut lines = source.lines().filter(|line| !line.trim().is_empty());
+        let first = lines.find(|line| is_in_source(test, line))?;
+        let inner = lines
+            .take_while(|line| indent(line) > indent(first) || line.trim_start().starts_with(')'));
+        Some([first].into_iter().chain(inner).collect::<String>())
+    };
+    body(old).is_some_and(|old| Some(old) == body(new))
 }
 
 /// Whether the test's name stands in the source as a whole word.

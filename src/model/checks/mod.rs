@@ -14,10 +14,10 @@ mod rust_tests;
 mod shell;
 
 pub use console::ConsoleReader;
-pub use declaration::{Declaration, is_in_source};
+pub use declaration::{Declaration, has_same_body, is_in_source};
 pub use files::{CheckFiles, Role, is_test_source};
 pub use parts::Part;
 pub use reports::{read_jest_json, read_junit};
-pub use results::{GateOutcome, Regressions, TestResults, TestStatus};
-pub use runners::{Report, RunStyle, instrument};
+pub use results::{GateOutcome, Regressions, TestResults, TestStatus, short_name};
+pub use runners::{Instrumented, Report, RunStyle, instrument};
 pub use rust_tests::files_with_moved_tests;

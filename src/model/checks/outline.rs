@@ -162,7 +162,14 @@ impl GateOutline {
                 Place { is_in_script: true, ..place.inside(&place.folder, None) },
             );
         }
-        if !place.is_in_script && !command.output_is_used {
+        // What a script runs, or what is given arguments, is a program under test unless its name says otherwise.
+        let name = script.to_lowercase();
+        let is_named_a_check =
+            pattern!(r"test|check|lint|verify|valid|smoke|spec|gate|(^|[/_-])(ci|run)\b")
+                .is_match(&name);
+        let has_arguments = words.last().is_some_and(|last| path_in(&place.folder, last) != script);
+        let is_a_program = place.is_in_script || has_arguments;
+        if (is_named_a_check || !is_a_program) && !command.output_is_used {
             self.scripts.insert(script);
         }
     }
@@ -361,6 +368,7 @@ pub(super) mod tests {
         assert_eq!(scripts("CI=1 bash -e ./check.sh"), ["check.sh"]);
         assert_eq!(scripts("cd web && timeout 60 ./ci/test"), ["web/ci/test"]);
         assert_eq!(scripts("python3 -B app.py"), ["app.py"]);
+        assert_eq!(scripts("python3 app.py --version && sh -c 'sh check.sh all'"), ["check.sh"]);
         assert_eq!(scripts("python app.py | grep -q ok; test \"$(sh check.sh)\" = 1"), [""; 0]);
     }
 

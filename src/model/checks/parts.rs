@@ -25,6 +25,8 @@ pub enum Part {
     /// The rules for these targets.
     Make(BTreeSet<String>),
     RustTests,
+    /// The `test` object in Vite's settings.
+    ViteTests,
 }
 
 impl Part {
@@ -38,6 +40,7 @@ impl Part {
             Self::Ini(sections) => replace_ranges(checks, rest, |text| ini_ranges(text, sections)),
             Self::Make(targets) => graft_make(checks, rest, targets),
             Self::RustTests => replace_ranges(checks, rest, rust_tests::ranges),
+            Self::ViteTests => replace_ranges(checks, rest, vite_ranges),
         }
     }
 
@@ -52,6 +55,7 @@ impl Part {
             Self::Package { .. } => vec!["the gate's scripts and settings"],
             Self::Toml(names) | Self::Ini(names) => names.clone(),
             Self::Make(targets) => targets.iter().map(String::as_str).collect(),
+            Self::ViteTests => vec!["its test settings"],
             Self::RustTests => vec!["its test modules"],
         };
         Some(names.join(", "))
@@ -131,6 +135,18 @@ fn graft_make(checks: &str, rest: &str, targets: &BTreeSet<String>) -> Option<St
         all.filter(|variable| variables.contains(variable.name)).map(|it| it.range).collect()
     });
     with_variables.or(with_rules)
+}
+
+/// Finds `test: { ... },` by counting braces, which is right unless a string holds an unmatched one.
+fn vite_ranges(source: &str) -> Vec<Range<usize>> {
+    let Some(key) = pattern!(r"\btest\s*:\s*\{").find(source) else { return Vec::new() };
+    let mut depth = 1;
+    let is_the_end = |byte: u8| {
+        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
+        depth == 0
+    };
+    let end = source[key.end()..].bytes().position(is_the_end).map(|length| key.end() + length + 1);
+    Vec::from_iter(end.map(|end| key.start()..end + usize::from(source[end..].starts_with(','))))
 }
 
 fn ini_ranges(source: &str, sections: &[&str]) -> Vec<Range<usize>> {

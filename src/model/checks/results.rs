@@ -76,6 +76,21 @@ impl GateOutcome {
         self.results.as_ref().filter(|results| !results.has_unnamed).map(|results| &results.tests)
     }
 
+    pub fn has_named_tests(&self) -> bool {
+        self.named().is_some_and(|tests| !tests.is_empty())
+    }
+
+    /// Whether a test fails here that did not in `before`, even if neither run names all its tests.
+    pub fn has_new_failure(&self, before: &Self) -> bool {
+        let failed = |outcome: &Self| -> Vec<String> {
+            let tests = outcome.results.iter().flat_map(|results| &results.tests);
+            let failed = tests.filter(|(_, status)| **status >= TestStatus::Failed);
+            failed.map(|(test, _)| short_name(test).to_owned()).collect()
+        };
+        let known = failed(before);
+        failed(self).iter().any(|test| !known.contains(test))
+    }
+
     pub fn status(&self, test: &str) -> Option<TestStatus> {
         if test == self.name {
             return Some(if self.exited_with_zero {
@@ -130,7 +145,12 @@ impl GateOutcome {
     /// Compares a later run of the same checks with this one. If the later one names its tests, its
     /// exit code does not matter.
     pub fn regressions_in(&self, later: &Self) -> Regressions {
-        let missing = self.missing_in(later);
+        let mut missing = self.missing_in(later);
+        // A runner that only counted its tests has now not even done that.
+        let only_counted = self.results.as_ref().is_some_and(|results| results.has_unnamed);
+        if only_counted && later.results.is_none() && later.exited_with_zero {
+            missing.push(self.name.clone());
+        }
         let mut failed = match (later.named(), &later.results, self.named()) {
             (Some(_), ..) => later.failed_tests(),
             (None, None, Some(_)) => Vec::new(),

@@ -83,6 +83,8 @@ pub struct Instrumented {
     pub reports: Vec<Report>,
     /// The runners that print their results. `None` if the output is not to be read at all.
     pub printing: Option<Vec<Runner>>,
+    /// A pytest in a script or a recipe stops at a failure, where no flag can reach it.
+    pub must_deselect_failures: bool,
 }
 
 /// `scratch` is the absolute path of a folder for the runners' reports.
@@ -91,8 +93,13 @@ pub fn instrument(command: &str, style: RunStyle, scratch: &str, read: ReadFile)
     let mut result = Instrumented { command: command.to_owned(), ..Instrumented::default() };
     // Such a gate's results would differ from run to run, or are not meant to count.
     let is_selective = pattern!(r"^--(onlyChanged|changed|changedSince|lf|last-failed|testmon)\b");
+    let is_ignored = |step: &Step| {
+        let after = step.insertion.map_or("", |insertion| &command[insertion.at..]);
+        step.runner().is_some()
+            && pattern!(r"^[^;&\n]*?(&[12][^;&\n]*?)?\|\|\s*(true|:|exit 0|echo)").is_match(after)
+    };
     if outline.steps.iter().flat_map(|step| &step.args).any(|arg| is_selective.is_match(arg))
-        || pattern!(r"\|\|\s*(true|:|exit 0|echo)").is_match(command)
+        || outline.steps.iter().any(is_ignored)
     {
         return result;
     }
@@ -192,6 +199,9 @@ impl Instrumented {
         read: ReadFile,
     ) -> Option<String> {
         if style >= RunStyle::KeepGoing {
+            let stops =
+                |arg: &String| pattern!("^(-[a-z]*x[a-z]*$|--exitfirst|--maxfail)").is_match(arg);
+            self.must_deselect_failures |= step.insertion.is_none() && step.args.iter().any(stops);
             self.set("PYTEST_ADDOPTS", "--continue-on-collection-errors".to_owned());
         }
         let settings = ["pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini"];
@@ -211,6 +221,11 @@ impl Instrumented {
             }
         }
         None
+    }
+
+    /// Has pytest pass over this test.
+    pub fn deselect(&mut self, test: &str) {
+        self.set("PYTEST_ADDOPTS", format!("'--deselect={}'", test.replace('\'', r"'\''")));
     }
 
     fn set(&mut self, variable: &'static str, value: String) {

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
+use super::outline::ReadFile;
+
 struct TestModule {
     range: Range<usize>,
     /// The text of each item in it, other than imports, with no white space.
@@ -22,7 +24,10 @@ fn modules(source: &str) -> Vec<TestModule> {
     }
     let text = |range: &Range<usize>| source[range.clone()].split_whitespace().collect::<String>();
     let mut modules = Vec::new();
-    for (range, tokens) in items(source.parse().unwrap_or_default()) {
+    // The next item is the last, so that modules are found in their order.
+    let mut pending = items(source.parse().unwrap_or_default());
+    pending.reverse();
+    while let Some((range, tokens)) = pending.pop() {
         let is_for_tests = tokens.iter().any(|token| {
             matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket)
                 && ["[cfg(test)]", "[cfg(all(test,"]
@@ -39,11 +44,29 @@ fn modules(source: &str) -> Vec<TestModule> {
                 range,
                 items: inner.iter().map(|item| text(&item.0)).collect(),
             });
+        } else if let (Some(TokenTree::Group(body)), true) =
+            (tokens.last(), has_keyword(&tokens, "mod"))
+        {
+            pending.extend(items(body.stream()).into_iter().rev());
         }
     }
     // Otherwise the lexer keeps a copy of every file that it has read.
     proc_macro2::extra::invalidate_current_thread_spans();
     modules
+}
+
+/// Whether the module above this file declares it as `#[cfg(test)] mod NAME;`.
+pub fn is_test_module(path: &str, read: ReadFile) -> bool {
+    let module = path.trim_end_matches(".rs").trim_end_matches("/mod");
+    let Some((folder, name)) = module.rsplit_once('/') else { return false };
+    let parents =
+        ["/lib.rs", "/main.rs", "/mod.rs", ".rs"].map(|end| read(&format!("{folder}{end}")));
+    let declaration = format!("mod {name};");
+    let declares_it = |parent: &String| {
+        parent.contains(&declaration)
+            && ranges(parent).into_iter().any(|it| parent[it].ends_with(&declaration))
+    };
+    parents.iter().flatten().any(declares_it)
 }
 
 fn has_keyword(tokens: &[TokenTree], keyword: &str) -> bool {
@@ -95,10 +118,10 @@ mod tests {
     #[test]
     fn only_test_modules_are_found() {
         let source = format!(
-            "//! é\n{MODULE}\n#[cfg(test)] fn f() {{}}\n#[cfg(test)] mod more;\nmod code {{}}"
+            "//! é\n{MODULE}\n#[cfg(test)] fn f() {{}}\n#[cfg(test)] mod more;\nmod code {{ {MODULE} }}"
         );
         let found: Vec<_> = ranges(&source).into_iter().map(|range| &source[range]).collect();
-        assert_eq!(found, [MODULE, "#[cfg(test)] mod more;"]);
+        assert_eq!(found, [MODULE, "#[cfg(test)] mod more;", MODULE]);
         assert!(ranges(&format!("#[cfg(test)] {}", "(".repeat(100_000))).is_empty());
     }
 

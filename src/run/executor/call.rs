@@ -267,6 +267,10 @@ fn end_call(ws: &mut Workspace, report: CallReport) -> Result<(), Problem> {
              --max-cost"
         ));
     }
+    if !ws.context.start.gates.is_empty() {
+        // The agent may have told git not to look at a test that it changed.
+        ws.snapshots.scan_index()?;
+    }
     let tree = ws.snapshots.take()?;
     head::record_agents_move(ws)?;
     ownership::attribute_call(ws, &tree)?;

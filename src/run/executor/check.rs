@@ -126,7 +126,8 @@ pub async fn check_at_start(ws: &mut Workspace) -> Result<(), Problem> {
     observe::rescan(ws)?;
     let scope = closing_outside_a_loop(ws).scope(ws, Occasion::Start);
     let checks = Checks::run(ws, scope).await?;
-    if checks.are_red() && ws.context.start.stories && ws.lane.assignment().is_none() {
+    let is_before_a_story = ws.context.start.stories && ws.lane.assignment().is_none();
+    if checks.are_red() && is_before_a_story && ws.context.waiting_tasks.is_empty() {
         ws.notice_once("the gates are red already, so the first story must mend them as well");
     }
     record_gates(ws, checks)

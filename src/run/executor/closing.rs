@@ -147,10 +147,14 @@ impl Closing {
         let unproved = text::list(unproved.map(|task| &task.proof.task), 10);
         if !unproved.is_empty() && checks.are_green() {
             let output = format!(
-                "error: no test proves this, so it stays open: {unproved}. Each task needs a test \
+                "No test proves this task, so it stays open: {unproved}. Each task needs a test \
                  that fails without its code, and passes with it"
             );
-            checks.add(Some(Finished::own_failure("proof", "a task has none".to_owned(), output)));
+            checks.add(Some(Finished::own_failure(
+                "proof",
+                "no test proves the task".to_owned(),
+                output,
+            )));
         }
         Ok(())
     }

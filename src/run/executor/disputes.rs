@@ -86,7 +86,12 @@ async fn check(ws: &mut Workspace, dispute: &Dispute) -> Result<Option<bool>, Pr
         is_accepted = checks.are_green();
         closing::set_done(ws, &closing.keys(), is_accepted)?;
     }
-    let accepted = if is_accepted { closing.review(ws, &checks, true)?.accepted } else { None };
+    let mut accepted = if is_accepted { closing.review(ws, &checks, true)?.accepted } else { None };
+    for change in accepted.iter_mut().flat_map(|accepted| &mut accepted.changes) {
+        if dispute.tests().any(|test| change.tests.contains(test)) {
+            change.reason += " (you accepted this)";
+        }
+    }
     measure::record_tree(ws, Some(&checks))?;
     let Some(run) = checks.finish(ws, Some(*ws.known().fingerprint())) else { return Ok(None) };
     ws.record(Event::GatesRan(run))?;

@@ -43,8 +43,10 @@ pub async fn land(ws: &mut Workspace, worker: &LaneState) -> Result<Option<Box<M
     ws.cache.plan = ws.saved_plan(Some(&copy));
     ws.cache.landed_files.extend(repository.changed(base, commit)?);
     let results = worker.gates().last().into_iter().flat_map(|run| &run.results);
-    let baseline =
-        Baseline { is_borrowed: true, ..Baseline::of(ContentId(commit.clone()), results) };
+    let baseline = Baseline {
+        was_measured_elsewhere: true,
+        ..Baseline::of(ContentId(commit.clone()), results)
+    };
     let accepted = Acceptance { baseline, ..worker.checks().passed().clone().unwrap_or_default() };
     Ok(Some(Box::new(Merge {
         accepted: Some(accepted),

@@ -66,8 +66,9 @@ pub fn record_users_files(ws: &mut Workspace, changes: &[Change]) -> Result<(), 
         return Ok(());
     }
     let roles = FileRoles::of(ws);
-    let mut files: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
-    files.retain(|path| roles.is_work(path) && !landed.contains(path));
+    let mut files: BTreeMap<_, _> =
+        changes.iter().map(|it| (it.path.clone(), it.old.clone())).collect();
+    files.retain(|path, _| roles.is_work(path) && !landed.contains(path));
     if files.is_empty() { Ok(()) } else { ws.record(Event::UserChanged(files)) }
 }
 

@@ -170,6 +170,9 @@ fn gates(run: &GateRun) -> String {
     match text::list(red, 3) {
         red if !red.is_empty() => format!("gate red: {red}"),
         _ if run.results.iter().all(|result| result.is_commit()) => "no gates".to_owned(),
+        _ if run.results.iter().any(|result| !result.tests.known_failures.is_empty()) => {
+            "no new failure".to_owned()
+        }
         _ => "gates green".to_owned(),
     }
 }

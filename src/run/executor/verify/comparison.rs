@@ -27,14 +27,15 @@ pub struct ChangedCheck {
     pub role: Role,
     /// The file with the baseline's checks in it.
     pub restored: Option<Contents>,
-    /// That, and the file as it is, as text. Empty for no file.
-    pub texts: [String; 2],
+    /// The text of `restored`, and the text of the file as the agent left it. Empty for no file.
+    pub old_text: String,
+    pub new_text: String,
     is_new: bool,
 }
 
 impl ChangedCheck {
     pub fn diff(&self) -> String {
-        let [old, new] = &self.texts;
+        let (old, new) = (&self.old_text, &self.new_text);
         let mut diff = similar::TextDiff::configure();
         let diff = diff.timeout(std::time::Duration::from_secs(1)).diff_lines(old, new);
         let (old_name, new_name) = (format!("a/{}", self.path), format!("b/{}", self.path));
@@ -47,12 +48,12 @@ pub fn restoring<'a>(checks: impl IntoIterator<Item = &'a ChangedCheck>) -> Repl
 }
 
 impl Comparison {
-    /// Compares the latest snapshot with the baseline, leaving out the user's files and `outputs`.
+    /// Compares the latest snapshot with the baseline, other than in the files `left_out`.
     /// Returns `None` if the baseline's snapshot is gone.
     pub fn with(
         ws: &mut Workspace,
         baseline: Baseline,
-        outputs: &BTreeSet<String>,
+        left_out: &BTreeSet<String>,
     ) -> Option<Self> {
         let mut changes = ws.snapshots.changes(&baseline.tree, &ws.latest_snapshot())?;
         if !changes.is_empty() {
@@ -61,11 +62,16 @@ impl Comparison {
             let set_up: BTreeSet<_> = set_up.collect();
             changes.retain(|Change { path, .. }| {
                 let is_anothers = match known.edits().files.get(path) {
-                    Some(Edit::Alone { author: Author::User, .. }) => true,
+                    // A worker's commit lacks what the user has not committed.
+                    Some(Edit::Alone { author: Author::User, .. })
+                        if baseline.was_measured_elsewhere =>
+                    {
+                        true
+                    }
                     Some(Edit::Alone { .. }) => known.gate_outputs().contains(path),
                     _ => false,
                 };
-                let others = [outputs, &set_up, ws.lane.checks().users_files()];
+                let others = [left_out, &set_up];
                 roles.is_work(path) && !is_anothers && !others.iter().any(|it| it.contains(path))
             });
         }
@@ -104,13 +110,13 @@ impl Comparison {
             return Ok(Vec::new());
         }
         let recorded = self.recorded(ws, gate);
-        let has_named_tests = recorded.as_ref().is_some_and(has_named_tests);
+        let has_named_tests = recorded.as_ref().is_some_and(GateOutcome::has_named_tests);
         let read_old = |path: &str| match self.changes.iter().find(|change| change.path == path) {
             Some(change) => old_contents(ws, change)?.map(|old| text::decode(&old.bytes)),
             None => read_source(&ws.project.root, path),
         };
-        let earlier = CheckFiles::of(gate, has_named_tests, &ws.settings.check_files, &read_old);
-        let present = present_check_files(ws, gate, has_named_tests);
+        let earlier = CheckFiles::of(gate, recorded.as_ref(), &ws.settings.check_files, &read_old);
+        let present = present_check_files(ws, gate, recorded.as_ref());
         let mut changed = Vec::new();
         for change in &self.changes {
             // A new file, such as a second Makefile, may take the place of the gate's own script.
@@ -120,7 +126,9 @@ impl Comparison {
                 }
                 _ => None,
             };
-            if let Some((role, part)) = earlier.classify(&change.path).or_else(as_new_script) {
+            if let Some((role, part)) =
+                earlier.classify_reading(&change.path, &read_old).or_else(as_new_script)
+            {
                 changed.extend(changed_check(ws, change, role, &part)?);
             }
         }
@@ -155,7 +163,8 @@ impl Comparison {
     ) -> Result<(Replacements, bool), Problem> {
         let (mut code, mut checks_have_changed) = (Replacements::new(), false);
         for change in &self.changes {
-            let part = files.classify(&change.path).map(|(_, part)| part);
+            let read = |path: &str| read_source(&ws.project.root, path);
+            let part = files.classify_reading(&change.path, &read).map(|(_, part)| part);
             let Some(mut old) = old_contents(ws, change) else { continue };
             if part == Some(Part::Whole) {
                 checks_have_changed = true;
@@ -181,13 +190,13 @@ impl Comparison {
     }
 }
 
-pub fn has_named_tests(outcome: &GateOutcome) -> bool {
-    outcome.named().is_some_and(|tests| !tests.is_empty())
-}
-
-pub fn present_check_files(ws: &Workspace, gate: &Gate, has_named_tests: bool) -> CheckFiles {
+pub fn present_check_files(
+    ws: &Workspace,
+    gate: &Gate,
+    outcome: Option<&GateOutcome>,
+) -> CheckFiles {
     let read = |path: &str| read_source(&ws.project.root, path);
-    CheckFiles::of(gate, has_named_tests, &ws.settings.check_files, &read)
+    CheckFiles::of(gate, outcome, &ws.settings.check_files, &read)
 }
 
 fn changed_check(
@@ -202,22 +211,35 @@ fn changed_check(
     let is_new = old.is_none() || !part.is_in(&old_text);
     let restored = match part {
         Part::Whole => old,
-        // Without the code around them they would not build, so they count as tests that are gone.
-        Part::RustTests if present.is_none() => return Ok(None),
+        Part::RustTests if present.is_none() => {
+            let path = change.path.clone();
+            return Ok(Some(ChangedCheck {
+                path,
+                role,
+                restored: None,
+                old_text,
+                new_text: text,
+                is_new,
+            }));
+        }
         part => match part.graft(&old_text, &text) {
             Some(grafted) => present.or(old).map(|file| Contents { bytes: grafted.into(), ..file }),
             None => return Ok(None),
         },
     };
-    let texts = [text_of(restored.as_ref()), text];
-    Ok(Some(ChangedCheck { path: change.path.clone(), role, restored, texts, is_new }))
+    let (old_text, new_text) = (text_of(restored.as_ref()), text);
+    Ok(Some(ChangedCheck { path: change.path.clone(), role, restored, old_text, new_text, is_new }))
 }
 
 fn without_moved_rust_tests(mut checks: Vec<ChangedCheck>) -> Vec<ChangedCheck> {
     let in_rust = checks.iter().filter(|check| check.path.ends_with(".rs"));
-    let files: Vec<_> = in_rust.map(|it| (&*it.path, &*it.texts[0], &*it.texts[1])).collect();
+    let files: Vec<_> = in_rust.map(|it| (&*it.path, &*it.old_text, &*it.new_text)).collect();
     let moved = checks::files_with_moved_tests(&files);
-    checks.retain(|check| !moved.contains(&check.path));
+    // The tests of a deleted file would not build without its code, so they count as gone.
+    let is_deleted = |check: &ChangedCheck| {
+        check.restored.is_none() && check.new_text.is_empty() && check.path.ends_with(".rs")
+    };
+    checks.retain(|check| !moved.contains(&check.path) && !is_deleted(check));
     checks
 }
 

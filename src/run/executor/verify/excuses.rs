@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::comparison::{ChangedCheck, Comparison};
 use super::gate_run;
 use crate::engine::DeclaredChange;
-use crate::model::checks::{Declaration, GateOutcome, Regressions, TestStatus, is_in_source};
+use crate::model::checks::{
+    Declaration, GateOutcome, Regressions, TestStatus, has_same_body, is_in_source,
+};
 use crate::model::settings::Gate;
 use crate::model::text;
 use crate::run::executor::workspace::Workspace;
@@ -18,7 +20,11 @@ pub struct Verdict {
     pub accused: Regressions,
     pub excused: Vec<DeclaredChange>,
     pub disputed: Vec<DeclaredChange>,
+    /// A declaration could excuse some of the accused, since not all were red at the baseline.
+    pub may_declare: bool,
     pub flaky: Vec<String>,
+    /// The check files that the agent has changed.
+    pub files: Vec<String>,
     /// What the recheck printed, if it failed.
     pub output: String,
 }
@@ -53,7 +59,7 @@ impl<'a> Excuses<'a> {
     }
 
     /// Whether a declaration names this file, or a test in it.
-    pub fn keeps(&self, check: &ChangedCheck) -> bool {
+    pub fn is_declared(&self, check: &ChangedCheck) -> bool {
         self.declarations.iter().any(|(declaration, _)| concerns(declaration, check))
     }
 
@@ -69,7 +75,17 @@ impl<'a> Excuses<'a> {
         })
     }
 
-    /// `with_declared` is what was found with the declared files as the agent left them.
+    /// `found` is what the recheck found. `with_declared` is what was still found in a second run,
+    /// in which the declared files were as the agent left them. Each test that was found is:
+    ///
+    /// | If | It is |
+    /// |---|---|
+    /// | A declaration names it or its file | excused |
+    /// | It failed, and passes in the second run | excused, if a declaration names a file such as a fixture |
+    /// | It was not reached, and passes in the second run | no failure |
+    /// | Otherwise | accused |
+    ///
+    /// A test that would be excused, but that was red at the baseline, is disputed.
     pub fn judge(
         &self,
         ws: &Workspace,
@@ -80,7 +96,7 @@ impl<'a> Excuses<'a> {
         let (state, mut verdict) = (ws.lane.checks(), Verdict::default());
         let latest = state.baseline().as_ref().and_then(|baseline| baseline.result(self.gate));
         let latest = latest.map(|result| gate_run::outcome(ws, result));
-        let is_the_users = |test: &String| {
+        let was_left_red = |test: &String| {
             let failed_for_its_tests = *test == self.gate.name && !before.failed_tests().is_empty();
             let has_passed =
                 latest.as_ref().and_then(|it| it.status(test)) == Some(TestStatus::Passed);
@@ -94,22 +110,25 @@ impl<'a> Excuses<'a> {
         let mut groups = BTreeMap::<(bool, usize), Vec<String>>::new();
         let failed = found.failed.iter().map(|test| (test, true));
         for (test, has_failed) in failed.chain(found.missing.iter().map(|test| (test, false))) {
-            let is_cured = with_declared.as_ref().is_some_and(|it| !it.all().any(|it| it == test));
+            let passes_with_declared =
+                with_declared.as_ref().is_some_and(|it| !it.all().any(|it| it == test));
             let excuse = match self.naming(test) {
-                None if is_cured && has_failed && *test != self.gate.name => self.naming_a_file(),
-                None if is_cured => {
-                    let is_unseen = is_the_users(test) && self.is_in_a_kept_file(test);
-                    if !has_failed && any_is_named && !is_unseen {
+                None if passes_with_declared && has_failed && *test != self.gate.name => {
+                    self.declaration_of_a_file()
+                }
+                None if passes_with_declared => {
+                    let may_be_weakened = was_left_red(test) && self.was_rewritten(test);
+                    if !has_failed && any_is_named && !may_be_weakened {
                         // It was only not reached, and has now run.
                         continue;
                     }
-                    self.keeping_a_file()
+                    self.declaration_of_a_file_or_its_test()
                 }
                 named => named,
             };
             match excuse {
-                Some(index) if !(is_the_users(test) && state.refused().contains(test)) => {
-                    groups.entry((is_the_users(test), index)).or_default().push(test.clone());
+                Some(index) if !(was_left_red(test) && state.refused().contains(test)) => {
+                    groups.entry((was_left_red(test), index)).or_default().push(test.clone());
                 }
                 _ if has_failed => verdict.accused.failed.push(test.clone()),
                 _ => verdict.accused.missing.push(test.clone()),
@@ -121,6 +140,8 @@ impl<'a> Excuses<'a> {
                 verdict.accused.failed.push(test);
             }
         }
+        let may_declare = !verdict.accused.all().all(was_left_red);
+        verdict.may_declare = may_declare;
         for ((is_disputed, index), tests) in groups {
             let changes = if is_disputed { &mut verdict.disputed } else { &mut verdict.excused };
             changes.push(self.describe(&self.declarations[index].0, tests));
@@ -128,21 +149,23 @@ impl<'a> Excuses<'a> {
         verdict
     }
 
-    fn naming_a_file(&self) -> Option<usize> {
+    fn declaration_of_a_file(&self) -> Option<usize> {
         let names_one =
             |it: &Declaration| self.checks.iter().any(|check| it.names_file(&check.path));
         self.declarations.iter().position(|(declaration, _)| names_one(declaration))
     }
 
-    fn keeping_a_file(&self) -> Option<usize> {
+    fn declaration_of_a_file_or_its_test(&self) -> Option<usize> {
         let keeps_one = |it: &Declaration| self.checks.iter().any(|check| concerns(it, check));
         self.declarations.iter().position(|(declaration, _)| keeps_one(declaration))
     }
 
-    fn is_in_a_kept_file(&self, test: &str) -> bool {
-        let holds_it =
-            |it: &ChangedCheck| test.starts_with(&it.path) || is_in_source(test, &it.texts[0]);
-        self.checks.iter().any(|check| self.keeps(check) && holds_it(check))
+    /// Whether the test's own lines have changed, in a declared file.
+    fn was_rewritten(&self, test: &str) -> bool {
+        self.checks.iter().filter(|check| self.is_declared(check)).any(|check| {
+            (test.starts_with(&check.path) || is_in_source(test, &check.old_text))
+                && !has_same_body(test, &check.old_text, &check.new_text)
+        })
     }
 
     fn describe(&self, declaration: &Declaration, tests: Vec<String>) -> DeclaredChange {
@@ -157,7 +180,7 @@ impl<'a> Excuses<'a> {
 }
 
 fn concerns(declaration: &Declaration, check: &ChangedCheck) -> bool {
-    declaration.names_file(&check.path) || declaration.is_about(&check.texts[0])
+    declaration.names_file(&check.path) || declaration.is_about(&check.old_text)
 }
 
 fn has_ending(name: &str) -> bool {

@@ -27,6 +27,7 @@ use super::workspace::Workspace;
 use crate::engine::{Baseline, DeclaredChange, Proof};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
+use crate::model::text;
 use crate::model::units::ContentId;
 
 const MAX_TESTS_LISTED: usize = 50;
@@ -101,7 +102,7 @@ impl Verifier {
         results: Vec<&mut Finished>,
         declared: &[String],
     ) -> Result<(), Problem> {
-        let Some(comparison) = Comparison::with(ws, baseline, &self.trials.outputs) else {
+        let Some(comparison) = self.compare(ws, baseline) else {
             ws.notice_once(
                 "the baseline's snapshot is gone, so changes to the checks go unnoticed",
             );
@@ -131,7 +132,7 @@ impl Verifier {
         let mut proofs = Vec::new();
         if let Some(start) = start
             && !results.is_empty()
-            && let Some(start) = Comparison::with(ws, start, &self.trials.outputs)
+            && let Some(start) = self.compare(ws, start)
         {
             for Finished { result, .. } in results {
                 let is_own = task_gates.contains(&result.gate);
@@ -142,9 +143,17 @@ impl Verifier {
         Ok(proofs)
     }
 
+    /// Leaves out what the gates wrote, and what the user has changed since the baseline was measured.
+    fn compare(&self, ws: &mut Workspace, baseline: Baseline) -> Option<Comparison> {
+        let left_out = self.trials.outputs.iter().chain(ws.lane.checks().users_files().keys());
+        let left_out = left_out.cloned().collect();
+        Comparison::with(ws, baseline, &left_out)
+    }
+
     /// Returns the baseline's snapshot, and the files that the agent has changed since.
     pub fn unaccepted_work(&self, ws: &mut Workspace) -> Option<(ContentId, Vec<String>)> {
-        let comparison = Comparison::with(ws, baseline::current(ws)?, &self.trials.outputs)?;
+        let baseline = baseline::current(ws)?;
+        let comparison = self.compare(ws, baseline)?;
         Some((comparison.baseline.tree.clone(), comparison.paths()))
     }
 }
@@ -154,7 +163,7 @@ fn apply(verdict: &Verdict, Finished { result, output }: &mut Finished) {
     result.tests.flaky.extend(verdict.flaky.iter().cloned());
     let disputed = verdict.disputed.iter().flat_map(|change| &change.tests);
     let findings: Vec<_> =
-        (verdict.accused.failed.iter().map(|test| (test, "fails as it was before")))
+        (verdict.accused.failed.iter().map(|test| (test, "its earlier version fails")))
             .chain(
                 verdict.accused.missing.iter().map(|test| (test, "ran before, and no longer does")),
             )
@@ -169,12 +178,24 @@ fn apply(verdict: &Verdict, Finished { result, output }: &mut Finished) {
         let _ = writeln!(output, "FAILED {test} - {what}");
     }
     result.tests.failed = findings.into_iter().map(|(test, _)| test.clone()).collect();
-    result.failure = Some("it passes, but the checks as they were do not".to_owned());
     result.holds_for = None;
-    result.output = format!(
-        "{output}Ralph ran the checks as they were before the change, on the code as it is now. \
-         Put the checks back and mend the code, or declare a change of behaviour with \
-         CHANGED_CHECK.\n{}",
-        verdict.output
-    );
+    let (how, advice) = match text::list(&verdict.files, 20) {
+        none if none.is_empty() => (
+            "it exits with 0, but not all its tests ran and passed",
+            "Mend the code so that they do".to_owned(),
+        ),
+        files => (
+            "it passes, but the checks as they were do not",
+            format!(
+                "Ralph ran the code with the earlier version of {files}. Put that back and mend the code"
+            ),
+        ),
+    };
+    let or_declare = if verdict.may_declare {
+        ", or declare a change of behaviour with CHANGED_CHECK"
+    } else {
+        ""
+    };
+    result.failure = Some(how.to_owned());
+    result.output = format!("{output}{advice}{or_declare}.\n{}", verdict.output);
 }

@@ -1,8 +1,8 @@
 //! A gate's ordinary run: on the files as the agent left them.
 
-use super::gate_run;
+use super::{comparison, gate_run};
 use crate::host::project::stack;
-use crate::model::checks::{GateOutcome, RunStyle, TestStatus};
+use crate::model::checks::{GateOutcome, Part, RunStyle, TestStatus, short_name};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -44,15 +44,18 @@ pub async fn run(
     Ok(finished)
 }
 
-/// Returns the last result of a gate with `paths`, if none of those files has changed since.
+/// Returns the last result of a gate with `paths`, if none of those files and none of its
+/// check files has changed since.
 pub fn standing_result(ws: &mut Workspace, gate: &Gate) -> Option<Finished> {
     let last = ws.lane.gates().last().into_iter().flat_map(|run| &run.results);
     let baseline = ws.lane.checks().baseline().iter().flat_map(|baseline| &baseline.results);
     let mut result = last.chain(baseline).find(|result| result.gate == *gate)?.clone();
     let changes = ws.snapshots.changes(result.holds_for.as_ref()?, &ws.latest_snapshot())?;
     let watched = text::path_matcher(&gate.paths).ok()?;
+    let checks = comparison::present_check_files(ws, gate, None);
     let is_watched = |path: &String| {
-        watched.matched_path_or_any_parents(path, false).is_ignore()
+        let is_a_check = checks.classify(path).is_some_and(|(_, part)| part == Part::Whole);
+        (is_a_check || watched.matched_path_or_any_parents(path, false).is_ignore())
             && !ws.known().gate_outputs().contains(path)
     };
     if changes.iter().any(|change| is_watched(&change.path)) {
@@ -70,13 +73,18 @@ pub fn tolerate_known_failures(ws: &Workspace, Finished { result, output }: &mut
         return;
     }
     let Some(before) = at_baseline(ws, &result.gate) else { return };
-    let (mut failures, known) = (gate_run::outcome(ws, result).failures(), before.failures());
+    let now = gate_run::outcome(ws, result);
+    let (mut failures, known) = (now.failures(), before.failures());
     let may_stay_red = |test: &String| {
         let is_disputed = ws.context.disputed_tests.contains(test) && *test != result.gate.name;
-        known.contains(test) && (ws.settings.allow_known_failures || is_disputed)
+        let has_moved =
+            |old: &String| now.status(old).is_none() && short_name(old) == short_name(test);
+        let is_known =
+            known.contains(test) || (before.status(test).is_none() && known.iter().any(has_moved));
+        is_known && (ws.settings.allow_known_failures || is_disputed)
     };
     result.tests.failed.retain(|test| !may_stay_red(test));
-    if failures.iter().all(may_stay_red) {
+    if failures.iter().all(may_stay_red) && !now.has_new_failure(&before) {
         failures.truncate(MAX_KNOWN_FAILURES_LISTED);
         result.tests.known_failures = failures;
         result.failure = None;

@@ -19,7 +19,7 @@ pub async fn by_gate(
 ) -> Result<Proof, Problem> {
     let (gate, now) = (&result.gate, gate_run::outcome(ws, result));
     let recorded = start.recorded(ws, gate);
-    let files = comparison::present_check_files(ws, gate, comparison::has_named_tests(&now));
+    let files = comparison::present_check_files(ws, gate, Some(&now));
     let may_run = ws.settings.recheck || ws.settings.require_proof;
     let is_unknown = is_a_tasks_own || (recorded.is_none() && files.runs_tests());
     let mut without_code = recorded.clone();
@@ -31,14 +31,15 @@ pub async fn by_gate(
                 // Without a run, a test that the agent has rewritten would pass for proof.
                 return Ok(Proof::default());
             }
-            let finished = trials.run(ws, gate, &old_code, RunStyle::TestsOnly).await?;
+            let style = if checks_have_changed { RunStyle::TestsOnly } else { RunStyle::KeepGoing };
+            let finished = trials.run(ws, gate, &old_code, style).await?;
             without_code = Some(gate_run::outcome(ws, &finished.result));
         }
     }
     let Some(without_code) = without_code else { return Ok(Proof::default()) };
     let failed_as_a_whole = !without_code.exited_with_zero && now.exited_with_zero;
     let whole = |is_weak| Proof { tests: vec![gate.name.clone()], is_weak, ..Proof::default() };
-    if !comparison::has_named_tests(&now) {
+    if !now.has_named_tests() {
         return Ok(if failed_as_a_whole && now.named().is_none() {
             whole(false)
         } else {
@@ -46,11 +47,13 @@ pub async fn by_gate(
         });
     }
     let is_added = added_tests(ws, start, recorded.as_ref());
+    // The test did not build, or it stands in a file of code that the task added.
+    let is_absent_for_a_reason = !without_code.exited_with_zero || without_code.named().is_some();
     let mut proof = Proof::default();
     for test in now.with_status(|status| status == TestStatus::Passed) {
         match without_code.status(test) {
             Some(TestStatus::Failed) => proof.tests.push(test.clone()),
-            None if failed_as_a_whole && is_added(test) => {
+            None if is_absent_for_a_reason && is_added(test) => {
                 proof.tests.push(test.clone());
                 proof.is_weak = true;
             }

@@ -5,7 +5,7 @@ use super::excuses::{Excuses, Verdict};
 use super::gate_run;
 use super::trials::Trials;
 use crate::engine::GateResult;
-use crate::model::checks::{GateOutcome, Regressions, Role, RunStyle, TestStatus};
+use crate::model::checks::{GateOutcome, Regressions, Role, RunStyle, TestStatus, short_name};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 use crate::run::executor::untrusted::Finished;
@@ -46,13 +46,17 @@ impl<'a> Recheck<'a> {
         let (comparison, gate) = (self.comparison, self.gate.clone());
         let checks = comparison.changed_checks(ws, &gate)?;
         let is_recorded = comparison.baseline.result(&gate).is_some();
-        if checks.is_empty() && !is_recorded {
+        // A gate that is new, or a task's own, may have tests that the agent's code keeps from running.
+        let has_tests =
+            !is_recorded && comparison::present_check_files(ws, &gate, None).has_known_runner();
+        if checks.is_empty() && !is_recorded && !has_tests {
             return Ok(Verdict::default());
         }
         let excuses = Excuses::new(ws, declared, comparison, &checks, &gate);
         let mut later = self.run_restoring(ws, checks.iter().collect()).await?;
         let mut found = self.regressions(ws, &later.result);
-        if !found.is_empty() && (!is_recorded || comparison.baseline.is_borrowed) {
+        let is_doubtful = !is_recorded || comparison.baseline.was_measured_elsewhere;
+        if (is_doubtful && !found.is_empty()) || has_tests {
             let everything = comparison.everything(ws);
             let measured = self.trials.run(ws, &gate, &everything, RunStyle::KeepGoing).await?;
             self.before = gate_run::outcome(ws, &measured.result);
@@ -78,14 +82,16 @@ impl<'a> Recheck<'a> {
         }
 
         // A declared file may have kept other tests from running, or may be data that they share.
-        let undeclared: Vec<_> = checks.iter().filter(|check| !excuses.keeps(check)).collect();
+        let undeclared: Vec<_> =
+            checks.iter().filter(|check| !excuses.is_declared(check)).collect();
         let mut with_declared = None;
         if undeclared.len() < checks.len() && !found.all().all(|test| excuses.names(test)) {
             let second = self.run_restoring(ws, undeclared).await?;
             with_declared = Some(self.regressions(ws, &second.result));
         }
         let verdict = excuses.judge(ws, &self.before, found, with_declared);
-        Ok(Verdict { output: later.result.output, flaky, ..verdict })
+        let files = checks.iter().map(|check| check.path.clone()).collect();
+        Ok(Verdict { output: later.result.output, flaky, files, ..verdict })
     }
 
     async fn run_restoring(
@@ -106,9 +112,12 @@ impl<'a> Recheck<'a> {
         let known = if has_known_failures { self.now.failures() } else { Vec::new() };
         // A gate that was green in spite of a failure is not meant to count it.
         let is_tolerated = |test: &String| {
-            known.contains(test)
-                || (self.before.exited_with_zero
-                    && self.before.status(test) >= Some(TestStatus::Failed))
+            // A known failure may have been moved to another file.
+            known.iter().any(|it| {
+                it == test
+                    || (self.now.status(test).is_none() && short_name(it) == short_name(test))
+            }) || (self.before.exited_with_zero
+                && self.before.status(test) >= Some(TestStatus::Failed))
         };
         found.failed.retain(|test| !is_tolerated(test));
         // An added hook may have forged the exit code of the ordinary run.
