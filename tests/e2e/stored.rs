@@ -57,3 +57,13 @@ fn a_journal_of_format_3_opens() {
     project.run("ralph report").prints("the agent committed .env").prints("notes.txt");
     project.run("ralph rollback --list").prints("before the rollback to loop 1");
 }
+
+#[test]
+fn a_journal_of_format_3_with_a_dispute_and_a_proof_opens() {
+    let project = with_journal(include_str!("../stored/v3/dispute.jsonl"));
+
+    let report = project.report();
+    let paths = ["state", "changed_checks/1/tests/0", "tasks/1/proof/0"];
+    let tests = ["tests/test_shop.py::test_total", "tests/test_shop.py::test_label"];
+    assert_eq!(pick(&report, &paths), json!(["complete", tests[0], tests[1]]));
+}

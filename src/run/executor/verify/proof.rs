@@ -1,11 +1,13 @@
 //! Finds the tests that fail without a task's code, and pass with it.
 
+use std::collections::HashSet;
+
 use super::comparison::{self, Comparison};
 use super::gate_run;
 use super::trials::Trials;
 use crate::engine::{GateResult, Proof};
 use crate::host::project::check_files::read_source;
-use crate::model::checks::{GateOutcome, RunStyle, TestStatus, is_in_source};
+use crate::model::checks::{GateOutcome, RunStyle, TestStatus, is_in_source, short_name};
 use crate::model::problem::Problem;
 use crate::run::executor::workspace::Workspace;
 
@@ -46,7 +48,7 @@ pub async fn by_gate(
             Proof::default()
         });
     }
-    let is_added = added_tests(ws, start, recorded.as_ref());
+    let is_added = added_tests(ws, start, recorded.as_ref(), &now);
     // The test did not build, or it stands in a file of code that the task added.
     let is_absent_for_a_reason = !without_code.exited_with_zero || without_code.named().is_some();
     let mut proof = Proof::default();
@@ -75,8 +77,13 @@ fn added_tests(
     ws: &Workspace,
     start: &Comparison,
     recorded: Option<&GateOutcome>,
+    now: &GateOutcome,
 ) -> impl Fn(&str) -> bool {
     let named = recorded.and_then(GateOutcome::named).cloned();
+    // A test that has only moved to another module keeps its own name.
+    let passed = recorded.into_iter().flat_map(|it| it.with_status(|it| it == TestStatus::Passed));
+    let gone = passed.filter(|test| now.status(test).is_none());
+    let gone: HashSet<_> = gone.map(|test| short_name(test).to_owned()).collect();
     let mut sources = [String::new(), String::new()];
     if named.is_none() {
         for path in start.paths() {
@@ -85,7 +92,10 @@ fn added_tests(
         }
     }
     move |test| match &named {
-        Some(tests) => tests.get(test).is_none_or(|status| *status == TestStatus::Failed),
+        Some(tests) => match tests.get(test) {
+            Some(status) => *status == TestStatus::Failed,
+            None => !gone.contains(short_name(test)),
+        },
         None => is_in_source(test, &sources[1]) && !is_in_source(test, &sources[0]),
     }
 }
