@@ -128,3 +128,24 @@ fn jest() {
 fn go_test() {
     recheck(&shops::GO, "go test ./...");
 }
+
+#[test]
+fn tests_that_move_after_a_declared_change_are_not_missed_at_the_end() {
+    let shop = &shops::PYTEST;
+    let replace = |file: &str, old: &str, new: &str| json!({"replace": [file, old, new]});
+    let says = |text: &str| result(json!({"result": text}));
+    let rename = json!([
+        replace(shop.code, "label", "tag"),
+        replace(shop.tests, "import label", "import tag as label"),
+        tick(),
+        says("CHANGED_CHECK: test_text: it has a new name"),
+    ]);
+    let relocate =
+        json!([{"run": ["mv", shop.tests, "tests/test_moved.py"]}, tick(), says("Done.")]);
+    let project = Project::no_git(2, &[rename, relocate]);
+    project.configure(json!({"gates": ["python3 -B -m pytest -p no:cacheprovider"]}));
+    project.write(shop.code, "def label():\n    return 'EUR'\n");
+    let tests = "from shop import label\ndef test_text():\n    assert label()\ndef test_other():\n    pass\n";
+    project.write(shop.tests, tests);
+    project.run("ralph-loop -m 2").exits(0);
+}

@@ -63,6 +63,17 @@ impl<'a> Excuses<'a> {
         self.declarations.iter().any(|(declaration, _)| concerns(declaration, check))
     }
 
+    pub fn is_in_declared_file(&self, test: &str) -> bool {
+        self.declared_files_of(test).next().is_some()
+    }
+
+    fn declared_files_of(&self, test: &str) -> impl Iterator<Item = &ChangedCheck> {
+        let holds_it = move |it: &&ChangedCheck| {
+            test.starts_with(&it.path) || is_in_source(test, &it.old_text)
+        };
+        self.checks.iter().filter(holds_it).filter(|check| self.is_declared(check))
+    }
+
     /// The position of the declaration that names the test or its file.
     fn naming(&self, test: &str) -> Option<usize> {
         self.declarations.iter().position(|(declaration, sources)| {
@@ -162,10 +173,7 @@ impl<'a> Excuses<'a> {
 
     /// Whether the test's own lines have changed, in a declared file.
     fn was_rewritten(&self, test: &str) -> bool {
-        self.checks.iter().filter(|check| self.is_declared(check)).any(|check| {
-            (test.starts_with(&check.path) || is_in_source(test, &check.old_text))
-                && !has_same_body(test, &check.old_text, &check.new_text)
-        })
+        self.declared_files_of(test).any(|it| !has_same_body(test, &it.old_text, &it.new_text))
     }
 
     fn describe(&self, declaration: &Declaration, tests: Vec<String>) -> DeclaredChange {

@@ -177,6 +177,9 @@ fn apply(verdict: &Verdict, Finished { result, output }: &mut Finished) {
     for (test, what) in &findings {
         let _ = writeln!(output, "FAILED {test} - {what}");
     }
+    if findings.len() == MAX_TESTS_LISTED {
+        *output += "There may be more. One declaration can name a whole file.\n";
+    }
     result.tests.failed = findings.into_iter().map(|(test, _)| test.clone()).collect();
     result.holds_for = None;
     let (how, advice) = match text::list(&verdict.files, 20) {

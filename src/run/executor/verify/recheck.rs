@@ -87,7 +87,11 @@ impl<'a> Recheck<'a> {
         let mut with_declared = None;
         if undeclared.len() < checks.len() && !found.all().all(|test| excuses.names(test)) {
             let second = self.run_restoring(ws, undeclared).await?;
-            with_declared = Some(self.regressions(ws, &second.result));
+            let mut still = self.regressions(ws, &second.result);
+            // A declared file's tests may have moved to files that this run did not have.
+            let missing_now = self.before.regressions_in(&self.now).missing;
+            still.missing.retain(|it| missing_now.contains(it) || !excuses.is_in_declared_file(it));
+            with_declared = Some(still);
         }
         let verdict = excuses.judge(ws, &self.before, found, with_declared);
         let files = checks.iter().map(|check| check.path.clone()).collect();
