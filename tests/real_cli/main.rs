@@ -46,8 +46,8 @@ fn with_default_permissions_it_writes_commits_and_finishes_a_three_task_plan() {
 fn a_red_gates_output_reaches_the_model_and_the_next_loop_fixes_it() {
     let mend = json!([write("fixed.txt", "yes\n"), bash("sh check.sh"), finish(true)]);
     let project = Project::new(&["c.txt"], &[task("c.txt"), mend]);
-    project
-        .write("check.sh", "test -f fixed.txt || { echo FAILED test_round$(echo ing); exit 1; }");
+    let check = "test ! -f c.txt -o -f fixed.txt || { echo FAILED test_round$(echo ing); exit 1; }";
+    project.write("check.sh", check);
     let output = project.run(&["ralph-loop", "--gate", "sh check.sh"], 0);
     assert!(
         output.contains("gate red")
