@@ -153,6 +153,15 @@ pub enum Command {
         #[arg(long, conflicts_with = "number")]
         all: bool,
     },
+    /// Print what the agent said and ran in a call
+    Log {
+        /// The call, counted from 1 in the run (default: the last)
+        #[arg(value_name = "N")]
+        number: Option<usize>,
+        /// Print the agent's output as it was stored
+        #[arg(long)]
+        raw: bool,
+    },
     /// Put the files back as they were after a loop; the present is saved first
     #[command(group = clap::ArgGroup::new("target").required(true))]
     Rollback {

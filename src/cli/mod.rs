@@ -10,6 +10,7 @@ mod emit;
 mod history;
 mod import;
 mod inspect;
+mod log;
 mod manuals;
 mod monitor;
 mod parse;
@@ -89,6 +90,7 @@ fn dispatch(command: Command) -> Exit {
         Command::Config { json, file } => inspect::config(&Location::find()?, file, json),
         Command::Doctor { no_gates } => doctor::doctor(&Location::find()?, !no_gates),
         Command::Diff { number, all } => history::diff(&Location::find()?, number, all),
+        Command::Log { number, raw } => log::log(&Location::find()?, number, raw),
         Command::Rollback { list: true, .. } => history::list_saves(&Location::find()?),
         Command::Rollback { number, save, .. } => history::rollback(
             &Location::find()?,

@@ -123,6 +123,9 @@ fn after_halt(state: &RunState, again: &str) -> NextStep {
     } else if !state.plan().dropped.is_empty() {
         NextStep::new("put the dropped tasks back (or let them go with --new); then", command)
     } else {
-        NextStep::new("read the last loop in logs/, and mend the cause or the plan; then", command)
+        NextStep::new(
+            "read the last call with `ralph log`, and mend the cause or the plan; then",
+            command,
+        )
     }
 }

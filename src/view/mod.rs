@@ -11,3 +11,4 @@ pub mod render;
 pub mod report;
 pub mod state_files;
 pub mod status;
+pub mod transcript;

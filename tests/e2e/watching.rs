@@ -146,3 +146,18 @@ fn a_long_run_reads_the_same_from_its_summary_as_from_its_whole_journal() {
     std::fs::remove_file(journal.with_extension("summary")).unwrap();
     assert_eq!(shown(), from_summary);
 }
+
+#[test]
+fn a_call_is_printed_as_a_transcript_or_as_it_was_stored() {
+    let block = json!({"type": "tool_result", "content": "2 \u{1b}[31mfailed", "is_error": true});
+    let output = json!({"emit": {"type": "user", "message": {"content": [block]}}});
+    let project = Project::new(2, &[task_after(&[work(), output]), task()]);
+    project.run("ralph log").exits(1).prints("has not been called");
+    project.run("ralph-loop").exits(0);
+
+    let log = project.run("ralph log 1").exits(0).omits("tool_result").omits("\u{1b}");
+    assert_has(&log.text, &["[Write] src/part_1.txt\n  failed:\n    2 failed", "Worked."]);
+    project.run("ralph log").prints("Call 2, for loop 2").omits("failed");
+    project.run("ralph log 1 --raw").prints(r#"{"type":"user","#);
+    project.run("ralph log 3").exits(1).prints("has made 2 calls");
+}

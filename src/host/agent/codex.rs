@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::failure::Failure;
 use super::json::Items;
 use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
-use super::{AgentEvent, Capabilities, Cli, OutputParser, Purpose, Request};
+use super::transcript::Entry;
+use super::{AgentEvent, Capabilities, Cli, OutputParser, Purpose, Request, Transcriber};
 use crate::host::files;
 use crate::host::process::CommandSpec;
 use crate::model::text::{self, pattern};
@@ -45,6 +46,10 @@ impl Cli for Codex {
                 }
             }
         }
+    }
+
+    fn transcriber(&self) -> Option<Transcriber> {
+        Some(transcribe)
     }
 
     fn parser(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
@@ -125,6 +130,40 @@ fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
             let message = event.string("message");
             events.push(AgentEvent::Activity(text::one_line(&message, 200)));
             state.retrying = Some(Failure::of_request(&message));
+        }
+        _ => {}
+    }
+}
+
+fn transcribe(event: &Items, entries: &mut Vec<Entry>) {
+    let item = event.get("item").items();
+    let call = |tool: &str, subject| Entry::ToolCall { tool: tool.to_owned(), subject };
+    let output = |text| Entry::ToolOutput { text, has_failed: item.get("status").is("failed") };
+    match (&*event.string("type"), &*item.string("type")) {
+        ("item.completed", "agent_message") => entries.push(Entry::Message(item.string("text"))),
+        ("item.started", "command_execution") => entries.push(call("Run", item.string("command"))),
+        ("item.completed", "command_execution") => {
+            entries.push(output(item.string("aggregated_output")));
+        }
+        ("item.completed", "file_change") => {
+            let changes = item.get("changes").objects();
+            entries.extend(changes.map(|change| call("Edit", change.string("path"))));
+        }
+        ("item.completed", "web_search") => entries.push(call("Search", item.string("query"))),
+        ("item.completed", "mcp_tool_call") => {
+            let parts = item.get("result").get("content").objects();
+            let text = parts.map(|part| part.string("text")).collect();
+            entries.extend([
+                Entry::tool_call(item.string("tool"), item.get("arguments")),
+                output(text),
+            ]);
+        }
+        ("error", _) => entries.push(Entry::Error(event.string("message"))),
+        ("turn.failed", _) => {
+            let error = Entry::Error(event.get("error").items().string("message"));
+            if entries.last() != Some(&error) {
+                entries.push(error);
+            }
         }
         _ => {}
     }

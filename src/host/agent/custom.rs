@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::failure;
 use super::stream_state::MESSAGE_BYTES;
-use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Request};
+use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Request, Transcriber};
 use crate::host::process::CommandSpec;
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::claim::Claim;
@@ -26,6 +26,10 @@ impl Cli for Custom {
     }
 
     fn prepare(&self, _: &Request, _: &mut CommandSpec) {}
+
+    fn transcriber(&self) -> Option<Transcriber> {
+        None
+    }
 
     fn parser(&self, _: &Path, prompt: &str) -> Box<dyn OutputParser> {
         let prompt = text::printable(prompt);

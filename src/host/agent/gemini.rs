@@ -6,7 +6,10 @@ use std::path::Path;
 use super::failure::Failure;
 use super::json::Items;
 use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
-use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request};
+use super::transcript::Entry;
+use super::{
+    AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request, Transcriber,
+};
 use crate::host::process::CommandSpec;
 use crate::model::analysis::limit_message::{self, StatedReset, WallClock};
 use crate::model::text::pattern;
@@ -40,6 +43,10 @@ impl Cli for Gemini {
         if matches!(request.purpose, Purpose::Work { .. }) {
             program.add(["--approval-mode", "yolo"]);
         }
+    }
+
+    fn transcriber(&self) -> Option<Transcriber> {
+        Some(transcribe)
     }
 
     fn parser(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
@@ -137,6 +144,26 @@ fn conclude(state: &mut StreamState, end: ProcessExit, stderr: &str) {
             let retry = pattern!(r"Attempt \d+ failed with status \d+").find(stderr);
             state.retrying = retry.map(|found| Failure::from_message(found.as_str()));
         }
+        _ => {}
+    }
+}
+
+fn transcribe(event: &Items, entries: &mut Vec<Entry>) {
+    let error = event.get("error").get("message").text();
+    match &*event.string("type") {
+        "message" if event.get("role").is("assistant") => match entries.last_mut() {
+            Some(Entry::Message(message)) => *message += &event.string("content"),
+            _ => entries.push(Entry::Message(event.string("content"))),
+        },
+        "tool_use" => {
+            entries.push(Entry::tool_call(event.string("tool_name"), event.get("parameters")));
+        }
+        "tool_result" => entries.push(Entry::ToolOutput {
+            text: event.get("output").text().or(error).unwrap_or_default(),
+            has_failed: event.get("status").is("error"),
+        }),
+        "error" => entries.push(Entry::Error(event.string("message"))),
+        "result" => entries.extend(error.map(Entry::Error)),
         _ => {}
     }
 }

@@ -13,6 +13,7 @@ mod reader;
 mod stream_state;
 #[cfg(test)]
 mod tests;
+pub mod transcript;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -76,11 +77,17 @@ pub enum Purpose<'a> {
     Question { schema: &'a str },
 }
 
+/// Adds what one event of the output tells to a transcript.
+type Transcriber = fn(&json::Items, &mut Vec<transcript::Entry>);
+
 /// All that Ralph needs to know of one agent's command-line program.
 trait Cli: Sync {
     fn capabilities(&self) -> &'static Capabilities;
     fn prepare(&self, request: &Request, program: &mut CommandSpec);
     fn parser(&self, root: &Path, prompt: &str) -> Box<dyn OutputParser>;
+
+    /// `None` for a program whose output is plain text.
+    fn transcriber(&self) -> Option<Transcriber>;
 
     /// Rewrites a prompt that this program would not pass on to the model as it is.
     fn adapt_prompt<'a>(&self, prompt: &'a str) -> Cow<'a, str> {

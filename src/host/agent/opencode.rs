@@ -6,7 +6,10 @@ use std::time::Duration;
 use super::failure::Failure;
 use super::json::Items;
 use super::stream_state::{Dialect, StreamState, add_tokens};
-use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request};
+use super::transcript::Entry;
+use super::{
+    AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request, Transcriber,
+};
 use crate::host::process::CommandSpec;
 use crate::model::analysis::limit_message::StatedReset;
 use crate::model::units::{Timestamp, Usd};
@@ -43,6 +46,10 @@ impl Cli for OpenCode {
         }
         // OpenCode takes its folder from this variable, which would still name Ralph's folder.
         program.set("PWD", program.cwd.clone());
+    }
+
+    fn transcriber(&self) -> Option<Transcriber> {
+        Some(transcribe)
     }
 
     fn parser(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
@@ -128,5 +135,23 @@ fn conclude(state: &mut StreamState, end: ProcessExit, _: &str) {
             limit: Some(StatedReset::Unstated),
             ..Failure::default()
         });
+    }
+}
+
+fn transcribe(event: &Items, entries: &mut Vec<Entry>) {
+    let part = event.get("part").items();
+    match &*event.string("type") {
+        "text" => entries.push(Entry::Message(part.string("text"))),
+        "tool_use" => {
+            let call = part.get("state").items();
+            let (error, code) =
+                (call.get("error").text(), call.get("metadata").get("exit").number());
+            let has_failed = error.is_some() || code.is_some_and(|code| code != 0.0);
+            let text = error.unwrap_or_else(|| call.string("output"));
+            entries.push(Entry::tool_call(part.string("tool"), call.get("input")));
+            entries.push(Entry::ToolOutput { text, has_failed });
+        }
+        "error" => entries.push(Entry::Error(failure(&event.get("error").items()).message)),
+        _ => {}
     }
 }

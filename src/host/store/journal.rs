@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::lines::{Cursor, Format};
 use super::{Store, summary};
-use crate::engine::{Event, LaneId, Record, RunState};
+use crate::engine::{Call, Event, LaneId, Record, RunState};
 use crate::host::clock;
 use crate::host::files;
 use crate::model::problem::Problem;
@@ -29,17 +29,24 @@ impl Journal {
 
     /// Returns the latest run in which the agent was called. A run with no call has no checkpoints.
     pub fn last_with_calls(store: &Store) -> Result<RunState, Problem> {
+        Ok(Self::last_calls(store)?.0)
+    }
+
+    /// As [`Self::last_with_calls`], and also returns that run's calls in the order of their start.
+    pub fn last_calls(store: &Store) -> Result<(RunState, Vec<Call>), Problem> {
         for path in Self::unread(store).runs().iter().rev() {
-            let (mut state, mut called) = (RunState::default(), false);
+            let (mut state, mut calls) = (RunState::default(), Vec::new());
             Cursor::at_start(path).read(&FORMAT, |record: Record| {
-                called |= matches!(record.event, Event::CallBegan(_));
                 state.apply(&record);
+                if let Event::CallBegan(call) = record.event {
+                    calls.push(call);
+                }
             })?;
-            if called {
-                return Ok(state);
+            if !calls.is_empty() {
+                return Ok((state, calls));
             }
         }
-        Ok(RunState::default())
+        Ok(Default::default())
     }
 
     pub fn unread(store: &Store) -> Self {

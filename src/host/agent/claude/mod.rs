@@ -7,6 +7,7 @@ mod reader;
 pub mod servers;
 #[cfg(test)]
 mod tests;
+mod transcript;
 mod unreadable;
 
 use std::path::Path;
@@ -14,7 +15,7 @@ use std::path::Path;
 pub use account::Account;
 pub use permissions::protected_folder;
 
-use super::{Capabilities, Cli, OutputParser, Purpose, Request};
+use super::{Capabilities, Cli, OutputParser, Purpose, Request, Transcriber};
 use crate::host::process::CommandSpec;
 use crate::model::settings::{Gate, Settings};
 
@@ -59,6 +60,10 @@ impl Cli for Claude {
                 schema,
             ]),
         }
+    }
+
+    fn transcriber(&self) -> Option<Transcriber> {
+        Some(transcript::transcribe)
     }
 
     fn parser(&self, root: &Path, _: &str) -> Box<dyn OutputParser> {

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::failure::{self, Failure};
-use super::permissions;
+use super::{permissions, transcript};
 use crate::host::agent::json::{self, Items, Json};
 use crate::host::agent::stream_state::{
     MAX_DENIALS, MESSAGE_BYTES, TOKEN_FIELDS, add_denial, add_tokens, tool_error,
@@ -187,11 +187,10 @@ impl StreamParser {
         }
         let blocks = message.get("content").objects();
         for block in blocks.filter(|block| block.get("type").is("tool_result")) {
-            self.report.failed_tool = block.get("is_error").is_true().then(|| {
-                let content = block.get("content");
-                let parts = content.objects().filter_map(|part| part.get("text").text());
-                tool_error(&content.text().unwrap_or_else(|| parts.collect::<Vec<_>>().join("\n")))
-            });
+            self.report.failed_tool = block
+                .get("is_error")
+                .is_true()
+                .then(|| tool_error(&transcript::tool_output(&block)));
             // A deny rule for `Read` shows only here, with no `permission_denied` event.
             if let Some(error) = self.report.failed_tool.clone()
                 && error.contains("your permission settings")
