@@ -105,11 +105,20 @@ pub enum Command {
     Pause,
     /// Go on after a pause, or try again now during a provider's wait
     Resume,
-    /// Put a note into the agent's next prompt
+    /// Put a note into the agent's next prompt, or into every later one
     Say {
-        /// The note; it is sent once
-        #[arg(required = true, value_name = "TEXT")]
+        /// The note; without --keep it is sent once
+        #[arg(required_unless_present_any = ["list", "remove"], value_name = "TEXT")]
         note: Vec<String>,
+        /// Send it with every later prompt, until you remove it
+        #[arg(long)]
+        keep: bool,
+        /// List the kept notes
+        #[arg(long, conflicts_with_all = ["note", "keep", "remove"])]
+        list: bool,
+        /// Remove the kept note with this number in the list
+        #[arg(long, value_name = "NUMBER", conflicts_with_all = ["note", "keep"])]
+        remove: Option<usize>,
     },
     /// Park a story, so that the run goes on without it; it is not done
     Skip {

@@ -1,10 +1,10 @@
-//! `ralph stop`, `pause`, `resume`, `say`, `skip`, `retry` and `answer`.
+//! `ralph stop`, `pause`, `resume`, `skip`, `retry` and `answer`.
 
 use std::time::{Duration, Instant};
 
 use super::{Exit, Location, inspect, terminal};
 use crate::engine::{RunState, WaitReason};
-use crate::host::store::inbox::{MAX_NOTE_BYTES, Request};
+use crate::host::store::inbox::Request;
 use crate::host::store::journal::Journal;
 use crate::model::plan::Plan;
 use crate::model::problem::Problem;
@@ -43,7 +43,7 @@ fn deliver(location: &Location, request: &Request) -> Result<(), Problem> {
     Ok(())
 }
 
-fn done(message: &str) -> Exit {
+pub fn done(message: &str) -> Exit {
     terminal::print(message);
     Ok(0)
 }
@@ -93,20 +93,6 @@ pub fn resume(location: &Location) -> Exit {
     }
 }
 
-pub fn say(location: &Location, note: &str) -> Exit {
-    let note = note.trim();
-    if note.is_empty() || note.len() > MAX_NOTE_BYTES {
-        let cause = format!("a note must have from 1 to {MAX_NOTE_BYTES} bytes");
-        return Err(Problem::setup(cause, "Put longer text in the prompt file"));
-    }
-    location.store.send(&Request::Say(note.to_owned()))?;
-    done(if location.store.is_locked() {
-        "Noted for the next prompt."
-    } else {
-        "No run is going on. The note is kept for the next one in this folder."
-    })
-}
-
 fn plan(location: &Location) -> Result<(RunState, Plan), Problem> {
     let state = Journal::read(&location.store)?.state;
     let settings = inspect::last_run_settings(location, &state)?;
@@ -114,7 +100,7 @@ fn plan(location: &Location) -> Result<(RunState, Plan), Problem> {
 }
 
 /// Delivers a request to the run, or records it if there is none. Returns whether there was a run.
-fn request(location: &Location, plan: &Plan, request: &Request) -> Result<bool, Problem> {
+pub fn request(location: &Location, plan: &Plan, request: &Request) -> Result<bool, Problem> {
     let is_live = location.store.is_locked();
     if is_live {
         deliver(location, request)?;

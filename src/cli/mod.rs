@@ -13,6 +13,7 @@ mod inspect;
 mod log;
 mod manuals;
 mod monitor;
+mod notes;
 mod parse;
 mod report;
 mod run;
@@ -105,7 +106,10 @@ fn dispatch(command: Command) -> Exit {
         Command::Answer { id, accept, .. } => control::answer(&Location::find()?, &id, accept),
         Command::Pause => control::pause(&Location::find()?),
         Command::Resume => control::resume(&Location::find()?),
-        Command::Say { note } => control::say(&Location::find()?, &note.join(" ")),
+        Command::Say { list: true, .. } => notes::list(&Location::find()?),
+        Command::Say { remove: Some(number), .. } => notes::remove(&Location::find()?, number),
+        Command::Say { note, keep: true, .. } => notes::keep(&Location::find()?, &note.join(" ")),
+        Command::Say { note, .. } => notes::say(&Location::find()?, &note.join(" ")),
     }
 }
 

@@ -62,7 +62,8 @@ fn load(location: &Location) -> Result<ProjectStatus, Problem> {
         plan = Some(location.store.stored_plan(state.plan().copy.as_ref(), &[]));
     }
     let has_stories = plan.as_ref().is_some_and(|plan| plan.metadata.is_some());
-    let mut learnings = Vec::new();
+    let remembered = state.memory().learnings();
+    let mut learnings = remembered[remembered.len().saturating_sub(MAX_LEARNINGS)..].to_vec();
     if has_stories && let Some(file) = file.flatten() {
         learnings =
             location.project.story_files(&file.document.name).latest_learnings(MAX_LEARNINGS);

@@ -11,6 +11,7 @@ use super::checks::{Acceptance, Answer, Baseline, Review, TaskGates, VersionsBef
 use super::completion::Confidence;
 use super::edits::{Edits, EditsUpdate};
 use super::gate_run::GateRun;
+use super::memory::Memory;
 use super::proofs::Proofs;
 use super::questions::Questions;
 use super::stories::CarriedStories;
@@ -118,6 +119,9 @@ pub enum Event {
     Circuit(Transition),
     /// What the user said with `ralph say`, for the next prompt.
     Note(String),
+    /// What the user said with `ralph say --keep`, for every later prompt.
+    NoteKept(String),
+    NoteRemoved(String),
     Notice(String),
     RolledBack {
         to: Rollback,
@@ -184,6 +188,7 @@ pub struct CarryOver {
     pub checks: CheckState,
     pub proofs: Proofs,
     pub questions: Questions,
+    pub memory: Memory,
 }
 
 /// The files as they were before a rollback.

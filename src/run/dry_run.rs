@@ -6,12 +6,12 @@ use super::executor::prompt::PromptSources;
 use super::executor::{gates, task_gates};
 use super::job::CallSpec;
 use super::preflight::RunSetup;
-use super::{Options, find_agents};
+use super::{Options, find_agents, requests};
 use crate::engine::{Assignment, Event, PlanView, Record, RunState, Scheduler, Start};
 use crate::host::agent::{self, Agent, Purpose};
 use crate::host::clock;
 use crate::host::project::Project;
-use crate::host::store::inbox::Request;
+
 use crate::host::store::journal::Journal;
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
@@ -47,8 +47,8 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     apply(&mut state, Event::TaskGatesSeen(task_gates));
     apply(&mut state, Event::PlanSeen(plan));
     for queued in store.queued_requests() {
-        if let Request::Say(note) = queued.request {
-            apply(&mut state, Event::Note(note));
+        for event in requests::events(&state, &inputs.plan, &queued.request) {
+            apply(&mut state, event);
         }
     }
     let found = gates::in_force(&project, &settings, &inputs.plan, state.held_gates());
@@ -58,13 +58,7 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
 
     let (hat, prompt_id) = (state.checkout().hats().hat(&settings), inputs.prompt_id());
     let scheduler = Scheduler::new(&state, &settings, &inputs.plan, &prompt_id, clock::now());
-    let spec = CallSpec {
-        agent: settings.agent_of(hat),
-        budget: scheduler.call_budget(),
-        plan_needs_extending: scheduler.plan_needs_extending(),
-        waiting_tasks: state.questions().waiting_tasks().cloned().collect(),
-        earlier_tries: state.backlog().tried().clone(),
-    };
+    let spec = CallSpec::of(&scheduler, settings.agent_of(hat), scheduler.call_budget());
     let tasks = scheduler.pick();
     if state.checkout().assignment().is_none() && !tasks.is_empty() {
         apply(&mut state, Event::Assigned(Assignment { tasks, ..Assignment::default() }));

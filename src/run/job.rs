@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::engine::{
-    Baseline, Call, CallBudget, Event, Evidence, LaneId, LaneState, Merge, Parked, Question,
-    Release, Start,
+    Baseline, Call, CallBudget, Event, Evidence, LaneId, LaneState, Memory, Merge, Parked,
+    Question, Release, Scheduler, Start,
 };
 use crate::host::project::Saved;
 use crate::model::analysis::call::Allowance;
@@ -75,7 +75,7 @@ pub enum JobSpec {
     /// Protect the plan and the settings, and give [`JobOutput::Checkout`].
     ShareWithWorkers,
     Prepare,
-    Call(CallSpec),
+    Call(Box<CallSpec>),
     /// Measure, gate and commit the last call's work. Gives [`JobOutput::Evidence`].
     Check,
     /// What follows a loop's evaluation.
@@ -123,6 +123,20 @@ pub struct CallSpec {
     pub plan_needs_extending: bool,
     pub waiting_tasks: Vec<TaskRef>,
     pub earlier_tries: Vec<Parked>,
+    pub memory: Memory,
+}
+
+impl CallSpec {
+    pub fn of(run: &Scheduler, agent: AgentSpec, budget: CallBudget) -> Self {
+        Self {
+            agent,
+            budget,
+            plan_needs_extending: run.plan_needs_extending(),
+            waiting_tasks: run.state.questions().waiting_tasks().cloned().collect(),
+            earlier_tries: run.state.backlog().tried().clone(),
+            memory: run.state.memory().clone(),
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! `ralph skip`, `retry` and `answer`, as events for the journal.
+//! `ralph say`, `skip`, `retry` and `answer`, as events for the journal.
 
 use super::lock::lock_project;
 use crate::engine::breaker::Circuit;
@@ -53,28 +53,36 @@ pub fn question<'a>(state: &'a RunState, id: &str) -> Result<&'a Question, Probl
     })
 }
 
+/// A request that cannot be met becomes a notice.
 pub(super) fn events(state: &RunState, plan: &Plan, request: &Request) -> Vec<Event> {
-    if let Request::Accept(id) | Request::Reject(id) = request {
-        let answer = |Question { id, dispute, .. }: &Question| Answer {
-            question: id.clone(),
-            is_accepted: matches!(request, Request::Accept(_)),
-            tasks: dispute.tasks.clone(),
-            tests: dispute.tests().cloned().collect(),
-        };
-        let event = question(state, id).map(answer).map(Event::Answered);
-        return vec![event.unwrap_or_else(|error| Event::Notice(error.to_string()))];
-    }
-    let (Request::Skip(id) | Request::Retry(id)) = request else { return Vec::new() };
-    let breaker = state.checkout().breaker();
-    match story(plan, id).map(Task::reference) {
-        Err(error) => vec![Event::Notice(error.to_string())],
-        Ok(task) if matches!(request, Request::Skip(_)) => vec![Event::Skipped(task)],
-        Ok(task) if breaker.circuit() == Circuit::Open => {
-            let reset = breaker.reset("you asked for a retry", clock::now());
-            vec![Event::Retried(task), Event::Circuit(reset)]
+    let events = match request {
+        Request::Say(note) => Ok(vec![Event::Note(note.clone())]),
+        Request::Keep(note) => Ok(vec![Event::NoteKept(note.clone())]),
+        Request::Forget(note) => Ok(vec![Event::NoteRemoved(note.clone())]),
+        Request::Skip(id) => story(plan, id).map(|task| vec![Event::Skipped(task.reference())]),
+        Request::Retry(id) => story(plan, id).map(|task| retry(state, task)),
+        Request::Accept(id) => rule_on(state, id, true),
+        Request::Reject(id) => rule_on(state, id, false),
+        Request::StopAfterLoop | Request::StopNow | Request::Pause | Request::Resume => {
+            Ok(Vec::new())
         }
-        Ok(task) => vec![Event::Retried(task)],
+    };
+    events.unwrap_or_else(|error| vec![Event::Notice(error.to_string())])
+}
+
+fn retry(state: &RunState, story: &Task) -> Vec<Event> {
+    let (breaker, mut events) =
+        (state.checkout().breaker(), vec![Event::Retried(story.reference())]);
+    if breaker.circuit() == Circuit::Open {
+        events.push(Event::Circuit(breaker.reset("you asked for a retry", clock::now())));
     }
+    events
+}
+
+fn rule_on(state: &RunState, id: &str, is_accepted: bool) -> Result<Vec<Event>, Problem> {
+    let Question { id, dispute, .. } = question(state, id)?;
+    let (tasks, tests) = (dispute.tasks.clone(), dispute.tests().cloned().collect());
+    Ok(vec![Event::Answered(Answer { question: id.clone(), is_accepted, tasks, tests })])
 }
 
 /// Records the request in the journal of a project in which no run is going on.

@@ -133,7 +133,14 @@ impl CallHistory {
         {
             wait.took = record.at.since(wait.began);
         }
-        self.is_waiting &= matches!(record.event, Event::Tick | Event::Note(_) | Event::Notice(_));
+        self.is_waiting &= matches!(
+            record.event,
+            Event::Tick
+                | Event::Note(_)
+                | Event::NoteKept(_)
+                | Event::NoteRemoved(_)
+                | Event::Notice(_)
+        );
         if let Event::Started(_)
         | Event::Paused
         | Event::Resumed

@@ -93,3 +93,26 @@ fn the_breaker_is_shown_and_reset_from_a_subfolder() {
     assert_eq!(status["circuit"]["state"], "CLOSED");
     assert!(status["reason"].as_str().unwrap().contains("has been reset"), "{status}");
 }
+
+#[test]
+fn learnings_and_kept_notes_reach_every_later_prompt_and_outlast_a_run() {
+    let block = "---RALPH_STATUS---\nLEARNINGS: Set TZ\nLEARNINGS: none\n---END_RALPH_STATUS---";
+    let project =
+        Project::new(4, &[json!([work(), tick(), result(json!({"result": block}))]), task()]);
+    project.run("ralph say --keep Use~SQLite").exits(0);
+    project.run("ralph say --keep Use~tabs").exits(0);
+    project.run("ralph-loop -m 2").exits(4);
+    assert_has(&project.call(2), &["learned:\n- Set TZ\n\n", "Use SQLite", "Use tabs"]);
+    assert_eq!(project.status()["learnings"], json!(["Set TZ"]));
+
+    project.run("ralph say --remove 3").exits(1).prints("--list");
+    project.run("ralph say --remove 1").exits(0).prints("Use SQLite");
+    project.run("ralph say --list").prints("1  Use tabs");
+    project.run("ralph-loop -m 1").exits(4);
+    assert_has(&project.call(3), &["Set TZ", "Use tabs"]);
+    assert_lacks(&project.call(3), "SQLite");
+
+    project.run("ralph-loop --new").exits(0);
+    assert_has(&project.call(4), &["Use tabs"]);
+    assert_lacks(&project.call(4), "Set TZ");
+}

@@ -18,6 +18,7 @@ use self::progress::Progress;
 use self::session::Session;
 use self::spend::Spend;
 use super::backoff::Backoff;
+use super::memory::Memory;
 use super::proofs::Proofs;
 use super::questions::Questions;
 use super::stories::{CarriedStories, CarriedWorker};
@@ -55,6 +56,8 @@ pub struct RunState {
     proofs: Proofs,
     #[getset(get = "pub")]
     questions: Questions,
+    #[getset(get = "pub")]
+    memory: Memory,
     /// Settings that were loosened during a call. Their earlier values stay in force.
     #[getset(get = "pub")]
     held_settings: Vec<Held>,
@@ -112,7 +115,7 @@ impl RunState {
     }
 
     /// Returns what the next run inherits. With `afresh`, it forgets held settings, dropped tasks,
-    /// parked stories, questions and the baseline.
+    /// parked stories, questions, learnings and the baseline.
     pub fn carry_over(&self, afresh: bool) -> CarryOver {
         let (checkout, workspace) = (&self.checkout, self.checkout.workspace());
         let workers = self.workers.iter().filter_map(|(&id, lane)| {
@@ -131,6 +134,7 @@ impl RunState {
             history: workspace.history().clone(),
             proofs: self.proofs.clone(),
             questions: self.questions.cleared(),
+            memory: self.memory.without_learnings(),
             stories: CarriedStories {
                 assignment: checkout.assignment().cloned(),
                 users_edits: workspace.legacy_user_edits().clone(),
@@ -149,6 +153,7 @@ impl RunState {
             carried.stories.tried.clone_from(self.backlog.tried());
             carried.checks.clone_from(checkout.checks());
             carried.questions.clone_from(&self.questions);
+            carried.memory.clone_from(&self.memory);
             carried.held_settings.clone_from(&self.held_settings);
             carried.held_gates.clone_from(&self.held_gates);
             carried.dropped.clone_from(&self.plan().dropped);
@@ -186,6 +191,7 @@ impl RunState {
             backlog: Backlog::carried(&carried.stories),
             proofs: carried.proofs.clone(),
             questions: carried.questions.clone(),
+            memory: carried.memory.clone(),
             held_settings: carried.held_settings.clone(),
             held_gates: carried.held_gates.clone(),
             checkout: LaneState::carried(carried),
@@ -218,6 +224,7 @@ impl RunState {
         self.provider.apply(record);
         self.checkpoints.apply(record, lane);
         self.backlog.apply(&record.event, lane);
+        self.memory.apply(&record.event, self.session.start().stories);
         if let Some(acceptance) = record.event.acceptance(lane.id()) {
             self.proofs.add(&acceptance.proofs);
         }

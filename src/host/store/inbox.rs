@@ -25,6 +25,9 @@ pub enum Request {
     Pause,
     Resume,
     Say(String),
+    /// A note for every later prompt, and the text of such a note that is to go.
+    Keep(String),
+    Forget(String),
     Skip(String),
     Retry(String),
     /// Answers to the question with this id.
@@ -41,6 +44,8 @@ impl Request {
     fn verb_and_text(&self) -> Option<(&'static str, &str)> {
         match self {
             Self::Say(note) => Some(("say", note)),
+            Self::Keep(note) => Some(("keep", note)),
+            Self::Forget(note) => Some(("forget", note)),
             Self::Skip(id) => Some(("skip", id)),
             Self::Retry(id) => Some(("retry", id)),
             Self::Accept(id) => Some(("accept", id)),
@@ -79,6 +84,8 @@ impl Store {
             let text = || std::fs::read_to_string(&path).ok();
             let request = match files::name_of(&path).split('.').collect::<Vec<_>>()[..] {
                 [_, "say", VERSION] => Request::Say(text()?),
+                [_, "keep", VERSION] => Request::Keep(text()?),
+                [_, "forget", VERSION] => Request::Forget(text()?),
                 [_, "skip", VERSION] => Request::Skip(text()?),
                 [_, "retry", VERSION] => Request::Retry(text()?),
                 [_, "accept", VERSION] => Request::Accept(text()?),

@@ -106,6 +106,8 @@ impl Journal {
             Event::CallBegan(_)
                 | Event::Spent(_)
                 | Event::Note(_)
+                | Event::NoteKept(_)
+                | Event::NoteRemoved(_)
                 | Event::RolledBack { .. }
                 | Event::Assigned(_)
                 | Event::StageChanged(_)

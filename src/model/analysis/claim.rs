@@ -113,10 +113,7 @@ impl Claim {
                     self.blocked = word == "blocked";
                     self.complete = matches!(&*word, "complete" | "completed" | "done");
                 }
-                "LEARNINGS" | "LEARNING"
-                    if !matches!(&*value.to_lowercase(), "" | "none" | "n/a")
-                        && self.learnings.len() < 20 =>
-                {
+                "LEARNINGS" | "LEARNING" if says_something(value) && self.learnings.len() < 20 => {
                     self.learnings.push(text::one_line(value, 500))
                 }
                 "EXIT_SIGNAL" if matches!(&*word, "true" | "yes" | "false" | "no") => {
@@ -129,6 +126,16 @@ impl Claim {
             }
         }
     }
+}
+
+/// False for a field that is empty, says "none", or is still the prompt's placeholder.
+fn says_something(value: &str) -> bool {
+    let is_placeholder = value.starts_with('<') && value.ends_with('>');
+    !is_placeholder
+        && !matches!(
+            value.to_lowercase().trim_end_matches('.'),
+            "" | "-" | "none" | "n/a" | "nothing"
+        )
 }
 
 fn changed_check(line: &str) -> Option<String> {

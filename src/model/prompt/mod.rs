@@ -59,6 +59,10 @@ pub struct Briefing<'a> {
     pub last_loop: Option<&'a CallReport>,
     pub unfinished_work: bool,
     pub users_notes: &'a [String],
+    /// The user's notes for every prompt.
+    pub kept_notes: &'a [String],
+    /// What the agent learned in earlier loops. Stories have `progress.txt` instead.
+    pub learnings: &'a [String],
     pub ralph_commits: bool,
     pub promise: Option<&'a str>,
 }
@@ -74,6 +78,7 @@ FILES_MODIFIED: <number>
 TESTS_STATUS: PASSING | FAILING | NOT_RUN
 WORK_TYPE: IMPLEMENTATION | TESTING | DOCUMENTATION | REFACTORING
 EXIT_SIGNAL: false | true
+LEARNINGS: <one line that later loops should know; repeat the line for more>
 RECOMMENDATION: <one line for the next loop; if BLOCKED, what a person must do>
 ---END_RALPH_STATUS---
 
@@ -99,6 +104,7 @@ impl Briefing<'_> {
         prompt += "\n# From Ralph\n";
         let paragraphs = [
             self.rules(),
+            self.learned(),
             self.tasks(),
             self.gates(),
             self.last_loop(),
@@ -144,6 +150,13 @@ impl Briefing<'_> {
             )
         });
         [rule].into_iter().chain(memory).chain(self.guardrails.iter().cloned()).collect()
+    }
+
+    fn learned(&self) -> Vec<String> {
+        if self.learnings.is_empty() || self.stories.is_some() {
+            return Vec::new();
+        }
+        vec![format!("What earlier loops learned:\n{}", bullets(self.learnings.iter(), usize::MAX))]
     }
 
     fn tasks(&self) -> Vec<String> {
@@ -270,7 +283,7 @@ impl Briefing<'_> {
             )
         });
         let quote = |note| format!("A note from the user, which comes before the plan:\n{note}");
-        breaker.chain(self.users_notes.iter().map(quote)).collect()
+        breaker.chain(self.kept_notes.iter().chain(self.users_notes).map(quote)).collect()
     }
 }
 
@@ -325,6 +338,8 @@ mod tests {
             last_loop: Some(&last_loop),
             unfinished_work: false,
             users_notes: &["Use tabs.".to_owned()],
+            kept_notes: &["Use SQLite.".to_owned()],
+            learnings: &["The fixtures need TZ=UTC".to_owned()],
             ralph_commits: true,
             promise: Some("ALL GREEN"),
         }

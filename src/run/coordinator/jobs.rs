@@ -34,13 +34,14 @@ impl Coordinator<'_> {
             JobKind::Gates => JobSpec::Gates {
                 last_loop: self.state().progress().any_made().then_some(self.state().loops()),
             },
-            JobKind::Call(budget) => JobSpec::Call(CallSpec {
-                agent: self.agents.choose(lane, &self.setup.settings, &mut self.recorder)?,
-                budget,
-                plan_needs_extending: self.scheduler(&Plan::default()).plan_needs_extending(),
-                waiting_tasks: self.state().questions().waiting_tasks().cloned().collect(),
-                earlier_tries: self.state().backlog().tried().clone(),
-            }),
+            JobKind::Call(budget) => {
+                let agent = self.agents.choose(lane, &self.setup.settings, &mut self.recorder)?;
+                JobSpec::Call(Box::new(CallSpec::of(
+                    &self.scheduler(&Plan::default()),
+                    agent,
+                    budget,
+                )))
+            }
             JobKind::Rescan => {
                 self.inputs.idle_period = self.inputs.idle_period.max(Some(IdlePeriod::Wait));
                 return self.reload_inputs().await;

@@ -8,6 +8,7 @@ use super::Coordinator;
 use crate::engine::{Control, Event, Stop, Wait, WaitReason};
 use crate::host::clock;
 use crate::host::store::inbox::Request;
+use crate::model::plan::Plan;
 use crate::model::problem::Problem;
 use crate::model::units::Timestamp;
 use crate::run::job::{IdlePeriod, JobOutput};
@@ -78,7 +79,9 @@ impl Coordinator<'_> {
                     return vec![Event::Resumed];
                 }
             }
-            Request::Say(note) => return vec![Event::Note(note.clone())],
+            Request::Say(_) | Request::Keep(_) | Request::Forget(_) => {
+                return requests::events(self.state(), &Plan::default(), request);
+            }
             Request::Skip(_) | Request::Retry(_) | Request::Accept(_) | Request::Reject(_) => {
                 let on_disk = self.setup.project.plan(&self.setup.settings);
                 let plan = on_disk.map_or_else(|_| self.current_plan(), |(_, plan)| plan.into());

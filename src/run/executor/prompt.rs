@@ -77,6 +77,8 @@ impl PromptSources<'_> {
             last_loop: lane.recent().last_report().as_ref(),
             unfinished_work: lane.recent().has_unfinished_progress(),
             users_notes: lane.notes(),
+            kept_notes: spec.memory.notes(),
+            learnings: spec.memory.learnings(),
             ralph_commits: settings.commit,
             promise: settings.completion_promise.as_deref(),
         }

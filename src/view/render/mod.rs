@@ -153,6 +153,13 @@ fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
             Tone::Plain,
             format!("Your note goes into the next prompt: {}", text::one_line(note, 100)),
         ),
+        Event::NoteKept(note) => one(
+            Tone::Plain,
+            format!("Your note goes into every prompt: {}", text::one_line(note, 100)),
+        ),
+        Event::NoteRemoved(note) => {
+            one(Tone::Plain, format!("You removed the note: {}", text::one_line(note, 100)))
+        }
         Event::Notice(notice) => vec![Line::note(notice)],
         Event::Ended(ending) => run::ended(state, ending, record),
         event => stories::lines(state, lane, event),
