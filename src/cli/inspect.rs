@@ -1,4 +1,4 @@
-//! `ralph tasks` and `ralph config`, and the breaker's details. None of them writes anything.
+//! `ralph tasks` and `ralph config`, and the breaker's details.  None of them changes the project.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,8 @@ use crate::engine::RunState;
 use crate::host::project::stack::Found;
 use crate::host::project::{Config, Overrides, check_files};
 use crate::host::store::journal::Journal;
-use crate::model::plan::Task;
+use crate::host::store::task_ids::TaskIdFile;
+use crate::model::plan::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::settings::{KEYS, Resolved, Settings, Source};
 use crate::model::text;
@@ -32,6 +33,19 @@ pub fn last_run_settings(location: &Location, state: &RunState) -> Result<Settin
     let mut settings = resolve(location, state, &Overrides::default())?.settings();
     settings.plan_file = state.start().plan_file.clone().or(settings.plan_file);
     Ok(settings)
+}
+
+/// Returns the name of the last start's plan, and that plan as it is on disk, with its tasks' ids.
+pub fn present_plan(
+    location: &Location,
+    settings: &Settings,
+) -> Result<(Option<String>, Plan), Problem> {
+    let (file, mut plan) = location.project.plan(settings)?;
+    let name = file.map(|file| file.document.name);
+    if let Some(name) = &name {
+        TaskIdFile::of(&location.store, name).apply(&mut plan)?;
+    }
+    Ok((name, plan))
 }
 
 /// Returns the overrides for a command whose only setting, `key`, is given by `flag`.
@@ -60,7 +74,15 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
     let overrides = flag_override("--plan", "plan_file", plan_file.as_deref())?;
     let state = Journal::read(&location.store)?.state;
     let settings = resolve(location, &state, &overrides)?.settings();
-    let (file, plan) = location.project.plan(&settings)?;
+    let (file, mut plan) = location.project.plan(&settings)?;
+    if let Some(file) = &file {
+        let ids = TaskIdFile::of(&location.store, &file.document.name);
+        // An id that has been shown must last. A live run saves the ids itself, and a state
+        // folder that cannot be written is no reason to list nothing.
+        if location.store.is_locked() || ids.apply_and_save(&mut plan).is_err() {
+            ids.apply(&mut plan)?;
+        }
+    }
     if let Some(choice) = file.as_ref().and_then(|file| file.choice()) {
         terminal::warn(&choice);
     }

@@ -12,7 +12,7 @@ pub fn report(location: &Location, format: Format) -> Exit {
         let cause = "this project has had no run to report on";
         return Err(Problem::setup(cause, "Start one with `ralph-loop`"));
     }
-    let report = Report::of(&follower.view(), &follower.plan());
+    let report = Report::of(&follower.view(), &follower.plan()?);
     match format {
         Format::Md => terminal::print(report::markdown(&report).trim_end()),
         Format::Html => terminal::print(report::html(&report).trim_end()),

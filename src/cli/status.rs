@@ -56,7 +56,7 @@ fn load(location: &Location) -> Result<ProjectStatus, Problem> {
         _ => state.start().limits.clone(),
     };
     let (file, mut plan) =
-        settings.and_then(|settings| location.project.plan(&settings).ok()).unzip();
+        settings.and_then(|settings| inspect::present_plan(location, &settings).ok()).unzip();
     if state.start().stories && state.checkout().active_call().is_some() {
         // During a call, a story that the file marks as passing is only the agent's claim.
         plan = Some(location.store.stored_plan(state.plan().copy.as_ref(), &[]));
@@ -65,8 +65,7 @@ fn load(location: &Location) -> Result<ProjectStatus, Problem> {
     let remembered = state.memory().learnings();
     let mut learnings = remembered[remembered.len().saturating_sub(MAX_LEARNINGS)..].to_vec();
     if has_stories && let Some(file) = file.flatten() {
-        learnings =
-            location.project.story_files(&file.document.name).latest_learnings(MAX_LEARNINGS);
+        learnings = location.project.story_files(&file).latest_learnings(MAX_LEARNINGS);
     }
     let project = location.project.root.display().to_string();
     Ok(ProjectStatus { project, state, held, calls, limits, plan, learnings })

@@ -11,7 +11,7 @@ use crate::model::plan::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::text;
 
-/// Finds the open story with this id, in any letter case. Its module may be left out if that is clear.
+/// Finds the open story with this id.
 pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, Problem> {
     if plan.metadata.is_none() {
         return Err(Problem::setup(
@@ -20,25 +20,14 @@ pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, Problem> {
              done again by unticking it",
         ));
     }
-    let is_meant = |task: &&Task| {
-        task.id.eq_ignore_ascii_case(id)
-            || task.id.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(id))
-    };
-    let exact = plan.tasks.iter().find(|task| task.id == id);
-    let (cause, hint) = match &exact
-        .map_or_else(|| plan.tasks.iter().filter(is_meant).collect(), |task| vec![task])[..]
-    {
-        [task] if task.done => {
-            (format!("{} is done", task.id), "To do it again, open it in the plan")
-        }
-        [task] => return Ok(task),
-        [] => (format!("no story has the id {id}"), "`ralph tasks` lists them"),
-        several => {
-            let ids = text::list(several.iter().map(|task| &task.id), 5);
-            (format!("{id} could be {ids}"), "Give the whole id")
-        }
-    };
-    Err(Problem::setup(cause, hint))
+    let task = plan.by_id(id)?;
+    if task.done {
+        return Err(Problem::setup(
+            format!("{} is done", task.id),
+            "To do it again, open it in the plan",
+        ));
+    }
+    Ok(task)
 }
 
 /// Finds the open question with this id, in any letter case and with or without its letter.

@@ -336,8 +336,7 @@ impl Follower {
     }
 
     /// The plan as the run last saw it.
-    pub fn plan(&self) -> Plan {
-        let state = &self.journal.state;
-        self.store.stored_plan(state.plan().copy.as_ref(), &state.start().optional_headings)
+    pub fn plan(&self) -> Result<Plan, Problem> {
+        self.store.known_plan(&self.journal.state)
     }
 }

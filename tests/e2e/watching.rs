@@ -161,3 +161,16 @@ fn a_call_is_printed_as_a_transcript_or_as_it_was_stored() {
     project.run("ralph log 1 --raw").prints(r#"{"type":"user","#);
     project.run("ralph log 3").exits(1).prints("has made 2 calls");
 }
+
+#[test]
+fn a_task_keeps_its_id_through_edits_before_and_after_a_run() {
+    let project = Project::new(2, &[task()]);
+    let ids = || column(&project.run("ralph tasks --json").json()["tasks"], "id");
+    assert_eq!(ids(), json!(["1", "2"]));
+    project.write(PLAN, "- [ ] Colours\n- [ ] Part 2\n- [ ] Part 1\n");
+    project.run("ralph-loop -m 1").exits(4);
+    project.write(PLAN, "- [ ] Part 1\n- [ ] Sounds\n- [x] Colours\n- [ ] Part 2, by day\n");
+
+    assert_eq!(column(&project.status()["incomplete"], "id"), json!(["1", "4", "2"]));
+    assert_eq!(ids(), json!(["1", "4", "3", "2"]));
+}

@@ -6,6 +6,7 @@
 //!     runs/<n>.jsonl             one run's journal, with a summary beside a long one
 //!     kept/, checkpoints/        copies of the prompt, plan and settings; snapshots of the tree
 //!     results/, swapped/         the result of each test; the agent's files during a recheck
+//!     task-ids/                  the id of each task of a checklist
 //!     inbox/                     requests to a running Ralph
 //!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
 //!     run.lock, children.lock
@@ -18,9 +19,11 @@ mod lines;
 pub mod lock;
 pub mod objects;
 mod summary;
+pub mod task_ids;
 
 use std::path::{Path, PathBuf};
 
+use crate::engine::RunState;
 use crate::host::files::{self, Context, FileError};
 use crate::host::{clock, platform};
 use crate::model::plan::{Plan, PlanFiles};
@@ -111,6 +114,16 @@ impl Store {
     /// Reads a stored copy of a plan of stories. Returns `None` for a checklist.
     pub fn stored_stories(&self, copy: Option<&ContentId>) -> Option<PlanFiles> {
         PlanFiles::unpack(&self.copies().get(copy?)?)
+    }
+
+    /// The plan as the run last saw it, with its tasks' lasting ids.
+    pub fn known_plan(&self, state: &RunState) -> Result<Plan, Problem> {
+        let start = state.start();
+        let mut plan = self.stored_plan(state.plan().copy.as_ref(), &start.optional_headings);
+        if let Some(name) = &start.plan_file {
+            task_ids::TaskIdFile::of(self, name).apply(&mut plan)?;
+        }
+        Ok(plan)
     }
 
     /// Reads a stored copy of a plan. Returns an empty plan if there is no such copy.

@@ -1,6 +1,6 @@
 //! What became of each open task between two versions of a plan.
 //!
-//! Tasks have no stable ids, so they are matched by title, then by similarity, then by position.
+//! A checklist holds no ids, so its tasks are matched by title, then by similarity, then by position.
 //! Each task is compared with a bounded number of others, so the cost is linear.
 
 use std::cmp::Reverse;

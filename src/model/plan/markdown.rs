@@ -4,6 +4,7 @@
 //! them: at any indent, in headings and in tables, and with any mark. The Markdown parser only says
 //! where the headings, fences and comments are.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
@@ -68,11 +69,23 @@ pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
             required: !enclosing.iter().any(|(_, optional)| *optional),
             section,
             line: index + 1,
-            gate: None,
-            story: None,
+            ..Task::default()
         });
     }
+    take_own_ids(&mut tasks);
     Plan { tasks, metadata: None }
+}
+
+/// A title that begins as spec-kit's do, with `T010`, gives its task that id.
+fn take_own_ids(tasks: &mut [Task]) {
+    let mut taken = HashSet::new();
+    for task in tasks.iter_mut().filter(|task| task.title.starts_with(['T', '[', '`'])) {
+        if let Some(found) = pattern!(r"(?-u)^[\[`]?(T[0-9]{2,}[a-z]?)\b").captures(&task.title)
+            && taken.insert(found[1].to_owned())
+        {
+            task.id = found[1].to_owned();
+        }
+    }
 }
 
 /// Returns the command of a line such as ``- gate: `make test` ``.

@@ -2,6 +2,7 @@
 
 mod boxes;
 mod compare;
+mod ids;
 mod markdown;
 pub mod stories;
 mod vocabulary;
@@ -11,12 +12,17 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 pub use compare::{compare, still_missing, successors};
+pub use ids::TaskIds;
 pub use markdown::{parse, set_done};
 pub use stories::{PlanFiles, TaskRef};
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+use crate::model::problem::Problem;
+use crate::model::text;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Task {
-    /// In a checklist this is the position, from 1, and a task is tracked by its title instead.
+    /// A checklist that gives the task no id is parsed with its position here, until [`TaskIds`]
+    /// assigns the lasting one.
     pub id: String,
     pub title: String,
     pub done: bool,
@@ -25,6 +31,9 @@ pub struct Task {
     pub line: usize,
     /// A command that must pass for this task to close.
     pub gate: Option<String>,
+    /// The [keys](Plan::keyed) that the task had before it was reworded. [`TaskIds`] fills this in.
+    #[serde(skip)]
+    pub former_keys: Vec<String>,
     #[serde(flatten)]
     pub story: Option<Box<stories::Story>>,
 }
@@ -56,7 +65,7 @@ impl Plan {
     pub fn from_stored_copy(bytes: &[u8], optional_headings: &[String]) -> Self {
         match PlanFiles::unpack(bytes) {
             Some(files) => files.read().unwrap_or_default(),
-            None => parse(&crate::model::text::decode(bytes), optional_headings),
+            None => parse(&text::decode(bytes), optional_headings),
         }
     }
 
@@ -72,6 +81,35 @@ impl Plan {
             let number = if *times > 1 { format!(" #{times}") } else { String::new() };
             (format!("{}{number}", task.title), task)
         })
+    }
+
+    /// Finds the task that a person means by `id`, in any letter case. A story's module may be left
+    /// out if that is clear, and a task whose id is no number also goes by its position.
+    pub fn by_id(&self, id: &str) -> Result<&Task, Problem> {
+        if let Some(task) = self.tasks.iter().find(|task| task.id == id) {
+            return Ok(task);
+        }
+        let is_meant = |task: &&Task| {
+            task.id.eq_ignore_ascii_case(id)
+                || task.id.split_once('/').is_some_and(|(_, own)| own.eq_ignore_ascii_case(id))
+        };
+        let at_position =
+            id.parse::<usize>().ok().and_then(|it| self.tasks.get(it.checked_sub(1)?));
+        match (&self.tasks.iter().filter(is_meant).collect::<Vec<_>>()[..], at_position) {
+            ([task], _) => Ok(task),
+            ([], Some(task)) if task.id.parse::<usize>().is_err() => Ok(task),
+            ([], _) => {
+                let kind = if self.metadata.is_some() { "story" } else { "task" };
+                Err(Problem::setup(
+                    format!("no {kind} has the id {id}"),
+                    "`ralph tasks` lists them",
+                ))
+            }
+            (several, _) => {
+                let ids = text::list(several.iter().map(|task| &task.id), 5);
+                Err(Problem::setup(format!("{id} could be {ids}"), "Give the whole id"))
+            }
+        }
     }
 
     pub fn next(&self) -> Option<&Task> {

@@ -7,6 +7,7 @@ use super::workspace::Workspace;
 use super::{head, measure, protection, task_gates};
 use crate::engine::{Event, Phase, PlanView};
 use crate::host::project::Inputs;
+use crate::host::store::task_ids::TaskIdFile;
 use crate::model::plan;
 use crate::model::problem::Problem;
 use crate::model::units::ContentId;
@@ -46,7 +47,10 @@ pub async fn observe(ws: &mut Workspace, after: Option<IdlePeriod>) -> Result<Co
         tokio::time::sleep(Duration::from_millis(500)).await;
         inputs = read_inputs(ws);
     }
-    let inputs = inputs?;
+    let mut inputs = inputs?;
+    if let (Some(file), None) = (&inputs.plan_file, &ws.worktree) {
+        TaskIdFile::of(&ws.store, &file.document.name).apply_and_save(&mut inputs.plan)?;
+    }
     if after.is_some() || !ws.cache.snapshot_is_current {
         rescan(ws)?;
     }

@@ -26,7 +26,7 @@ use crate::view::history::Follower;
 pub fn write(project: &Project, store: &Store) -> Result<String, Problem> {
     let follower = Follower::open(store)?;
     let view = follower.view();
-    let report = Report::of(&view, &follower.plan());
+    let report = Report::of(&view, &follower.plan()?);
     let stem = format!(
         "{REPORTS}/{}_run-{}",
         clock::for_file_name(view.history.began),

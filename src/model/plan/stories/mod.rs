@@ -104,7 +104,8 @@ impl Task {
     /// Whether this is the task that is meant. A task with no id of its own goes by its title.
     pub fn is(&self, wanted: &TaskRef) -> bool {
         let has_own_id = self.story.is_some() && !self.has_generated_id();
-        self.title == wanted.title && (self.id == wanted.id || !has_own_id)
+        (self.title == wanted.title && (self.id == wanted.id || !has_own_id))
+            || self.former_keys.contains(&wanted.title)
     }
 
     pub fn reference(&self) -> TaskRef {
@@ -114,9 +115,8 @@ impl Task {
 
 impl Plan {
     pub fn find(&self, wanted: &TaskRef) -> Option<&Task> {
-        let same_title = || self.tasks.iter().filter(|task| task.title == wanted.title);
-        let is_numbered = |task: &&Task| task.has_generated_id();
-        same_title().find(|task| task.id == wanted.id).or_else(|| same_title().find(is_numbered))
+        let same = || self.tasks.iter().filter(|task| task.is(wanted));
+        same().find(|task| task.id == wanted.id).or_else(|| same().next())
     }
 
     /// Does what [`Self::find`] does for many stories, with one pass over the plan.

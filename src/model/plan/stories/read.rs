@@ -86,6 +86,7 @@ fn task(source: &Source, number: usize, item: &Value) -> Result<Task, PlanError>
         section: None,
         line,
         gate: gate(&fields),
+        former_keys: Vec::new(),
         story: Some(Box::new(story)),
     })
 }
