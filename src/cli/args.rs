@@ -130,11 +130,14 @@ pub enum Command {
         /// As `ralph status` lists it
         id: String,
     },
-    /// Rule on a test of yours that the agent wants to change
+    /// Answer the agent's question, or rule on a test of yours that it wants to change
     #[command(group = clap::ArgGroup::new("ruling").required(true))]
     Answer {
         /// The question, as `ralph status` lists it
         id: String,
+        /// Your answer, which goes into each prompt for the question's task
+        #[arg(group = "ruling", value_name = "TEXT")]
+        text: Vec<String>,
         /// Let the work through as it is, with no further call
         #[arg(long, group = "ruling")]
         accept: bool,

@@ -1,4 +1,4 @@
-//! `ralph stop`, `pause`, `resume`, `skip`, `retry` and `answer`.
+//! `ralph stop`, `pause`, `resume`, `skip` and `retry`.
 
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use crate::host::store::journal::Journal;
 use crate::model::plan::Plan;
 use crate::model::problem::Problem;
 use crate::run::requests;
+use crate::view::advice;
 
 /// Longer than it takes to end an agent that has to be killed.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -121,36 +122,20 @@ pub fn skip(location: &Location, id: &str) -> Exit {
 
 pub fn retry(location: &Location, id: &str) -> Exit {
     let (state, plan) = plan(location)?;
-    let story = requests::story(&plan, id)?.reference();
-    if let Some(question) = state.questions().open().find(|it| it.dispute.tasks.contains(&story)) {
-        let (id, story) = (&question.id, story.label());
-        let hint = format!("Use `ralph answer {id} --accept`, or `--reject` for another try");
-        return Err(Problem::setup(
-            format!("{story} waits for your answer to question {id}"),
-            hint,
-        ));
+    let story = requests::story(&plan, id)?;
+    if let Some(question) = state.questions().about(story).filter(|it| !it.is_accepted) {
+        let cause = format!(
+            "{} waits for your answer to question {}",
+            story.reference().label(),
+            question.id
+        );
+        return Err(Problem::setup(cause, format!("Use `{}`", advice::answer_command(question))));
     }
+    let story = story.reference();
     if !state.backlog().is_parked(&story) {
         return done(&format!("{} is not parked, and gets its turn anyway.", story.label()));
     }
     let is_live = request(location, &plan, &Request::Retry(story.id.clone()))?;
     let when = if is_live { "" } else { " at the next `ralph-loop`" };
     done(&format!("{} gets another try{when}.", story.label()))
-}
-
-pub fn answer(location: &Location, id: &str, accept: bool) -> Exit {
-    let state = Journal::read(&location.store)?.state;
-    let id = requests::question(&state, id)?.id.clone();
-    let (answer, effect) = if accept {
-        (
-            Request::Accept(id),
-            "Accepted. Ralph brings the work back and checks it, and calls the agent only for what is left",
-        )
-    } else {
-        (Request::Reject(id), "Rejected. The task is open again, and your test stays as it is")
-    };
-    if request(location, &Plan::default(), &answer)? {
-        return done(&format!("{effect}."));
-    }
-    done(&format!("{effect}.\nNext: carry on\n  {}", state.start().restart_command()))
 }

@@ -15,6 +15,7 @@ mod manuals;
 mod monitor;
 mod notes;
 mod parse;
+mod questions;
 mod report;
 mod run;
 mod run_args;
@@ -103,7 +104,12 @@ fn dispatch(command: Command) -> Exit {
         Command::Create(args) => import::create(&args),
         Command::Skip { id } => control::skip(&Location::find()?, &id),
         Command::Retry { id } => control::retry(&Location::find()?, &id),
-        Command::Answer { id, accept, .. } => control::answer(&Location::find()?, &id, accept),
+        Command::Answer { id, text, accept, .. } if text.is_empty() => {
+            questions::rule(&Location::find()?, &id, accept)
+        }
+        Command::Answer { id, text, .. } => {
+            questions::reply(&Location::find()?, &id, &text.join(" "))
+        }
         Command::Pause => control::pause(&Location::find()?),
         Command::Resume => control::resume(&Location::find()?),
         Command::Say { list: true, .. } => notes::list(&Location::find()?),

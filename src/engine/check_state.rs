@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use getset::Getters;
 use serde::{Deserialize, Serialize};
 
-use super::checks::{Acceptance, Answer, Baseline, Dispute, Review, TaskGates, VersionsBefore};
+use super::Release;
+use super::checks::{
+    Acceptance, AgentQuestion, Answer, Baseline, Dispute, Review, TaskGates, VersionsBefore,
+};
 
 /// The oldest declarations are forgotten beyond this number.
 const MAX_DECLARATIONS: usize = 1000;
@@ -38,6 +41,8 @@ pub struct CheckState {
     closing: Vec<String>,
     /// A dispute whose work has not been parked yet.
     dispute: Option<Dispute>,
+    /// A question of the agent's whose task has not been set aside yet.
+    question: Option<AgentQuestion>,
     /// A worker's work, from when it passes until it is merged.
     passed: Option<Acceptance>,
 }
@@ -65,8 +70,15 @@ impl CheckState {
         add_new(&mut self.declarations, declarations);
     }
 
+    pub(super) fn release(&mut self, why: &Release) {
+        let question = if *why == Release::Asked { self.question.take() } else { None };
+        if !question.is_some_and(|question| question.leaves_other_work) {
+            self.drop_unaccepted_work();
+        }
+    }
+
     /// The work since the baseline has been parked, or has become the baseline.
-    pub(super) fn drop_unaccepted_work(&mut self) {
+    fn drop_unaccepted_work(&mut self) {
         self.declarations.clear();
         self.closing.clear();
         self.dispute = None;
@@ -114,6 +126,7 @@ impl CheckState {
     pub(super) fn review(&mut self, review: &Review) {
         self.closing.clone_from(&review.closing);
         self.dispute.clone_from(&review.dispute);
+        self.question.clone_from(&review.question);
         self.passed.clone_from(&review.accepted);
         if let Some(gates) = &mut self.task_gates {
             let take = |(old, new): &(String, String)| Some((new.clone(), gates.remove(old)?));

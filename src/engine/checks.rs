@@ -70,6 +70,28 @@ pub struct Acceptance {
     pub declarations: Vec<String>,
 }
 
+/// The difference in `files` between two snapshots.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UnacceptedWork {
+    pub before: ContentId,
+    pub after: ContentId,
+    pub files: Vec<String>,
+}
+
+/// The agent cannot go on with a task until the user has answered.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentQuestion {
+    pub text: String,
+    /// `None` if there is no open task, so that the question is about the whole goal.
+    pub task: Option<TaskRef>,
+    /// What is to be parked.
+    pub work: UnacceptedWork,
+    /// The workspace also holds work for something else, which must stay.
+    pub leaves_other_work: bool,
+}
+
 /// The agent has declared a change to a test that was red at the baseline.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -79,10 +101,8 @@ pub struct Dispute {
     /// The tasks that wait for the answer, and those of them that the agent said were done.
     pub tasks: Vec<TaskRef>,
     pub claimed: Vec<TaskRef>,
-    /// The disputed work is the difference in `files` between these two snapshots.
-    pub before: ContentId,
-    pub after: ContentId,
-    pub files: Vec<String>,
+    #[serde(flatten)]
+    pub work: UnacceptedWork,
     /// The check is a whole gate with no named tests, so no other work can be checked meanwhile.
     pub blocks_all_work: bool,
 }
@@ -107,6 +127,8 @@ impl Dispute {
 pub struct Review {
     pub accepted: Option<Acceptance>,
     pub dispute: Option<Dispute>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<AgentQuestion>,
     /// The keys of a checklist's tasks that have been ticked or deleted since the baseline.
     pub closing: Vec<String>,
     /// The old and the new key of each reworded task that is closed or has a gate.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::breaker::LoopSignals;
+use super::breaker::{LoopSignals, Reading};
 use super::{
     Commit, GateRun, LaneState, LoopCounts, LoopResult, PassedStories, Phase, PlanView, Review,
     RunState, Turn,
@@ -88,7 +88,12 @@ pub fn evaluate(
         review: evidence.review,
         counts: None,
     };
-    if report.outcome.is_loop() {
+    if result.only_asked() {
+        // A question says nothing about whether the agent is stuck.
+        let breaker =
+            Reading { counts: *lane.breaker().counts(), only_read: true, ..Reading::default() };
+        result.counts = Some(LoopCounts { breaker, ..LoopCounts::default() });
+    } else if report.outcome.is_loop() {
         result.counts = Some(count_loop(run, lane, settings, report, &result, plan_before));
     }
     result

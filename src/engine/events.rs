@@ -13,7 +13,7 @@ use super::edits::{Edits, EditsUpdate};
 use super::gate_run::GateRun;
 use super::memory::Memory;
 use super::proofs::Proofs;
-use super::questions::Questions;
+use super::questions::{Questions, Reply};
 use super::stories::CarriedStories;
 use super::{Assignment, Ending, GitHistory, HatState, Merge, PassedStories, Release, Stage, Turn};
 use crate::model::analysis::call::{CallOutcome, CallReport};
@@ -108,7 +108,9 @@ pub enum Event {
     /// The gates that the user has given to the plan's open tasks.
     TaskGatesSeen(TaskGates),
     Answered(Answer),
-    /// The work that the user accepted in answer to this question is back in the checkout.
+    Replied(Reply),
+    /// The work that the user accepted in answer to this question is back in the checkout, or the
+    /// question's task is no longer open.
     QuestionClosed {
         id: String,
         /// What the agent declared for that work, if it has yet to pass.
@@ -379,6 +381,11 @@ pub struct LoopResult {
 }
 
 impl LoopResult {
+    /// Whether the loop ended with a question for the user, and closed no task.
+    pub fn only_asked(&self) -> bool {
+        self.review.question.is_some() && self.closed.is_empty()
+    }
+
     /// A call that crashed or timed out may never have got to the end of its prompt.
     pub fn prompt_was_read(&self, end: &CallEnd) -> bool {
         self.counts.is_some()

@@ -127,7 +127,8 @@ impl HatState {
 
     /// Returns the turn that a call asks for. `changed` are the files that it changed.
     pub fn propose(&self, settings: &Settings, end: &CallEnd, changed: &[&str]) -> Option<Turn> {
-        if settings.hats.is_empty() || !end.report.outcome.is_loop() {
+        let has_asked = end.report.claim.question_for_user.is_some();
+        if settings.hats.is_empty() || !end.report.outcome.is_loop() || has_asked {
             return None;
         }
         let (hat, claim) = (self.hat(settings), &end.report.claim);
@@ -252,11 +253,7 @@ impl HatState {
             Event::CallBegan(call) => self.prompt = Some(call.prompt.clone()),
             Event::Evaluated(result) => self.finish_loop(result),
             Event::Circuit(transition) if transition.reset => self.repeats.clear(),
-            // Back to the first hat, and the work must still be reviewed.
-            Event::HatsBeginAgain => {
-                let (begun, made_progress) = (self.begun, self.made_progress);
-                *self = Self { begun, made_progress, goal: self.goal.take(), ..Self::default() };
-            }
+            Event::HatsBeginAgain => self.begin_again(),
             Event::RolledBack { .. } => self.reset(),
             Event::Ended(ending) => match ending.cause.outcome() {
                 Outcome::Complete => self.reset(),
@@ -292,6 +289,12 @@ impl HatState {
     fn void_review(&mut self) {
         self.seen.clear();
         self.complete = false;
+    }
+
+    /// Goes back to the first hat. The work so far must still be reviewed.
+    pub(super) fn begin_again(&mut self) {
+        let (begun, made_progress) = (self.begun, self.made_progress);
+        *self = Self { begun, made_progress, goal: self.goal.take(), ..Self::default() };
     }
 
     /// Goes back to the first hat, for new work.

@@ -26,7 +26,10 @@ mod stories;
 #[cfg(test)]
 mod tests;
 
-pub use checks::{Acceptance, Answer, Baseline, DeclaredChange, Dispute, Proof, Review, TaskGates};
+pub use checks::{
+    Acceptance, AgentQuestion, Answer, Baseline, DeclaredChange, Dispute, Proof, Review, TaskGates,
+    UnacceptedWork,
+};
 pub use ending::{Cause, Ending, Outcome};
 pub use evaluate::{Evidence, evaluate};
 pub use events::*;
@@ -35,7 +38,7 @@ pub use git_history::{GitHistory, Head, Withheld};
 pub use hats::{HatState, Turn};
 pub use lane::{ActiveCall, GateState, LaneState, Phase, WorkspaceState};
 pub use memory::Memory;
-pub use questions::Question;
+pub use questions::{Question, Questions, Reply, Subject};
 pub use scheduler::{Action, CallBudget, Control, JobKind, Scheduler, Stop};
 pub use state::RunState;
 pub use stories::{Assignment, BrowserCheck, Merge, Parked, PassedStories, Release, Stage};

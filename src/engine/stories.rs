@@ -97,8 +97,10 @@ pub enum Release {
     Skipped,
     /// The user has marked the story done, or taken it out of the plan.
     Withdrawn,
-    /// The work waits for the user's answer. This is the only reason that a checklist can have.
+    /// The work waits for the user's ruling. A checklist can have only this reason and the next.
     Disputed,
+    /// The agent has asked the user a question.
+    Asked,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

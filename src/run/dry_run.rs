@@ -72,7 +72,13 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
         purpose: Purpose::Work { gates: &found.gates, hat, unreadable: &[] },
     });
     let lane = state.checkout();
-    let sources = PromptSources { project: &project, lane, settings: &settings, inputs: &inputs };
+    let sources = PromptSources {
+        project: &project,
+        lane,
+        settings: &settings,
+        inputs: &inputs,
+        questions: state.questions(),
+    };
     let prompt = sources.compose(&spec, &found.gates);
     Ok(DryRun { command: command.command_line(), prompt, gates: found.gates, notices })
 }

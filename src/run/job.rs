@@ -8,11 +8,11 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use crate::engine::{
     Baseline, Call, CallBudget, Event, Evidence, LaneId, LaneState, Memory, Merge, Parked,
-    Question, Release, Scheduler, Start,
+    Question, Questions, Release, Scheduler, Start,
 };
 use crate::host::project::Saved;
 use crate::model::analysis::call::Allowance;
-use crate::model::plan::TaskRef;
+
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::{AgentSpec, Gate};
 use crate::model::units::ContentId;
@@ -42,9 +42,7 @@ pub struct JobContext {
     /// Stories are in workers' hands, so the checkout holds no work of the agent's.
     pub has_workers: bool,
     pub workers_are_busy: bool,
-    /// The tasks and the tests that open questions are about.
-    pub waiting_tasks: Vec<TaskRef>,
-    pub disputed_tests: Vec<String>,
+    pub questions: Questions,
     /// Only for a worker's job.
     pub checkout: CheckoutView,
 }
@@ -121,7 +119,7 @@ pub struct CallSpec {
     pub agent: AgentSpec,
     pub budget: CallBudget,
     pub plan_needs_extending: bool,
-    pub waiting_tasks: Vec<TaskRef>,
+
     pub earlier_tries: Vec<Parked>,
     pub memory: Memory,
 }
@@ -132,7 +130,7 @@ impl CallSpec {
             agent,
             budget,
             plan_needs_extending: run.plan_needs_extending(),
-            waiting_tasks: run.state.questions().waiting_tasks().cloned().collect(),
+
             earlier_tries: run.state.backlog().tried().clone(),
             memory: run.state.memory().clone(),
         }

@@ -2,7 +2,7 @@
 
 use super::lock::lock_project;
 use crate::engine::breaker::Circuit;
-use crate::engine::{Answer, Event, Question, RunState};
+use crate::engine::{Answer, Event, Question, Reply, RunState, Subject};
 use crate::host::clock;
 use crate::host::project::Project;
 use crate::host::store::Store;
@@ -31,7 +31,7 @@ pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, Problem> {
 }
 
 /// Finds the open question with this id, in any letter case and with or without its letter.
-pub fn question<'a>(state: &'a RunState, id: &str) -> Result<&'a Question, Problem> {
+fn question<'a>(state: &'a RunState, id: &str) -> Result<&'a Question, Problem> {
     let is_meant = |it: &&Question| it.id.eq_ignore_ascii_case(id) || it.id.get(1..) == Some(id);
     state.questions().open().find(is_meant).ok_or_else(|| {
         let hint = match text::list(state.questions().open().map(|question| &question.id), 10) {
@@ -50,8 +50,12 @@ pub(super) fn events(state: &RunState, plan: &Plan, request: &Request) -> Vec<Ev
         Request::Forget(note) => Ok(vec![Event::NoteRemoved(note.clone())]),
         Request::Skip(id) => story(plan, id).map(|task| vec![Event::Skipped(task.reference())]),
         Request::Retry(id) => story(plan, id).map(|task| retry(state, task)),
-        Request::Accept(id) => rule_on(state, id, true),
-        Request::Reject(id) => rule_on(state, id, false),
+        Request::Accept(id) => ruling(state, id, true).map(|it| vec![Event::Answered(it)]),
+        Request::Reject(id) => ruling(state, id, false).map(|it| vec![Event::Answered(it)]),
+        Request::Reply(both) => {
+            let (id, text) = both.split_once(' ').unwrap_or_default();
+            reply(state, id, text).map(|reply| vec![Event::Replied(reply)])
+        }
         Request::StopAfterLoop | Request::StopNow | Request::Pause | Request::Resume => {
             Ok(Vec::new())
         }
@@ -68,10 +72,24 @@ fn retry(state: &RunState, story: &Task) -> Vec<Event> {
     events
 }
 
-fn rule_on(state: &RunState, id: &str, is_accepted: bool) -> Result<Vec<Event>, Problem> {
-    let Question { id, dispute, .. } = question(state, id)?;
+pub fn ruling(state: &RunState, id: &str, is_accepted: bool) -> Result<Answer, Problem> {
+    let Question { id, subject, .. } = question(state, id)?;
+    let Subject::Dispute(dispute) = subject else {
+        let hint = format!("Give them in quotes: ralph answer {id} \"...\"");
+        return Err(Problem::setup(format!("question {id} needs an answer in words"), hint));
+    };
     let (tasks, tests) = (dispute.tasks.clone(), dispute.tests().cloned().collect());
-    Ok(vec![Event::Answered(Answer { question: id.clone(), is_accepted, tasks, tests })])
+    Ok(Answer { question: id.clone(), is_accepted, tasks, tests })
+}
+
+pub fn reply(state: &RunState, id: &str, text: &str) -> Result<Reply, Problem> {
+    let Question { id, subject, kept_on, .. } = question(state, id)?.clone();
+    let Subject::Asked(asked) = subject else {
+        let hint =
+            format!("Use `ralph answer {id} --accept` or `--reject`; `ralph say` adds a note");
+        return Err(Problem::setup(format!("question {id} is about a change to a test"), hint));
+    };
+    Ok(Reply { id, question: asked.text, text: text.to_owned(), task: asked.task, kept_on })
 }
 
 /// Records the request in the journal of a project in which no run is going on.

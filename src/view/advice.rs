@@ -1,7 +1,7 @@
 //! What the user should do next, with the exact command.
 
 use crate::engine::breaker::Circuit;
-use crate::engine::{Cause, Ending, Parked, RunState};
+use crate::engine::{Cause, Ending, Parked, Question, RunState};
 use crate::host::agent;
 use crate::model::text;
 use crate::view::status::RunPhase;
@@ -46,8 +46,12 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
         Cause::BreakerOpen | Cause::DeadEnd => after_halt(state, again),
         Cause::Question => match state.questions().open().next() {
             Some(question) => NextStep::new(
-                "read the change in `ralph report`, and accept it (or use --reject); then start again",
-                format!("ralph answer {} --accept\n  {again}", question.id),
+                if question.dispute().is_some() {
+                    "read the change in `ralph report`, and accept it (or use --reject); then start again"
+                } else {
+                    "answer the question; then start again"
+                },
+                format!("{}\n  {again}", answer_command(question)),
             ),
             None => then_start("carry on"),
         },
@@ -84,6 +88,11 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
         Cause::Bug => then_start("report this bug in Ralph, and try again"),
         Cause::CannotRun => then_start("mend that (`ralph doctor` checks the set-up); then"),
     }
+}
+
+pub fn answer_command(question: &Question) -> String {
+    let answer = if question.dispute().is_some() { "--accept" } else { "\"your answer\"" };
+    format!("ralph answer {} {answer}", question.id)
 }
 
 /// Returns `command` with `--resume`, and with `flag` set to `value` in place of any earlier value.

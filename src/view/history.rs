@@ -76,6 +76,7 @@ impl PastCall {
             _ if result.closed_without_change => listed("closed with no change", &result.closed),
             _ if !result.closed.is_empty() => listed("closed", &result.closed),
             _ if result.review.dispute.is_some() => "disputed a test of yours".to_owned(),
+            _ if result.review.question.is_some() => "asked you a question".to_owned(),
             _ if result.passed.is_some() => "passed in its worktree".to_owned(),
             CallOutcome::Answered => match (error, self.report.denials.first()) {
                 (_, Some(denial)) if !result.work.progress => {

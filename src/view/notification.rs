@@ -4,11 +4,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::status::{RunPhase, Status};
+use super::status::{OpenQuestion, RunPhase, Status};
 use super::{advice, render};
 use crate::engine::limiter::Usage;
-use crate::engine::{Outcome, RunState, Wait, WaitReason};
+use crate::engine::{Cause, Outcome, Question, RunState, Wait, WaitReason};
 use crate::host::clock;
+use crate::model::text;
 
 const TASK_DONE: &str = "task_done";
 
@@ -45,6 +46,14 @@ pub fn tasks_done(state: &RunState, closed: &[String]) -> Vec<Notification> {
     (0..closed.len()).rev().zip(closed).map(notification).collect()
 }
 
+pub fn question(question: &Question) -> Notification {
+    Notification {
+        event: "question",
+        message: format!("Question {}: {}", question.id, question.text()),
+        details: json!({"question": OpenQuestion::of(question), "command": advice::answer_command(question)}),
+    }
+}
+
 pub fn waiting(wait: &Wait) -> Option<Notification> {
     (wait.reason != WaitReason::BetweenLoops).then(|| Notification {
         event: "waiting",
@@ -58,6 +67,12 @@ pub fn ending(state: &RunState, report: Option<String>) -> Option<Notification> 
     let ending = state.session().ending().as_ref()?;
     let (outcome, (phase, _)) = (ending.cause.outcome(), RunPhase::of(state, false));
     let totals = render::totals(state, state.ran());
+    let mut message = format!("{}: {} ({totals})", render::headline(phase).1, ending.reason);
+    let questions =
+        text::list(state.questions().open().map(|it| format!("{} {}", it.id, it.text())), 3);
+    if !questions.is_empty() && ending.cause != Cause::Question {
+        message += &format!(". Questions for you: {questions}");
+    }
     let next = advice::next_step(state, phase, Some(ending)).without_secrets();
     Some(Notification {
         event: if matches!(outcome, Outcome::Halted | Outcome::Error) {
@@ -65,7 +80,7 @@ pub fn ending(state: &RunState, report: Option<String>) -> Option<Notification> 
         } else {
             "finished"
         },
-        message: format!("{}: {} ({totals})", render::headline(phase).1, ending.reason),
+        message,
         details: json!({"exit_code": outcome.exit_code(), "next": next, "report": report}),
     })
 }

@@ -101,7 +101,9 @@ impl ProjectStatus {
             row("Parked", format!("{}: {}", story.task.label(), story.reason));
         }
         for question in &status.questions {
-            row("Question", format!("{}: {}", question.id, question.text));
+            let tasks = text::list(question.tasks.iter().map(TaskRef::label), 2);
+            let about = if tasks.is_empty() { tasks } else { format!(", on {tasks}") };
+            row("Question", format!("{}{about}: {}", question.id, question.text));
         }
         row("Learned", self.learnings.last().map(|last| text::cut(last, 200)).unwrap_or_default());
         let next = advice::next_step(state, status.phase, state.session().ending().as_ref());

@@ -156,8 +156,9 @@ pub struct OpenQuestion<'a> {
 }
 
 impl<'a> OpenQuestion<'a> {
-    fn of(Question { id, dispute, .. }: &'a Question) -> Self {
-        Self { id, kind: "dispute", text: dispute.text(), tasks: &dispute.tasks }
+    pub fn of(question: &'a Question) -> Self {
+        let kind = if question.dispute().is_some() { "dispute" } else { "question" };
+        Self { id: &question.id, kind, text: question.text(), tasks: question.tasks() }
     }
 }
 

@@ -11,6 +11,8 @@ mod control;
 mod crashes;
 #[cfg(all(target_os = "linux", feature = "git-tests"))]
 mod daemons;
+#[cfg(all(unix, feature = "git-tests"))]
+mod disputes;
 mod evidence;
 #[cfg(all(unix, feature = "git-tests"))]
 mod failure_kinds;

@@ -131,6 +131,24 @@ impl ModeProject {
         self
     }
 
+    /// Has the call, which counts from 1, write its file and end with a question about the task.
+    pub fn asking(self, call: usize, task: &str) -> Self {
+        let script = std::fs::read(self.outside("script.json")).unwrap();
+        let mut calls: Vec<Value> = serde_json::from_slice(&script).unwrap();
+        calls[call - 1] = json!([calls[call - 1][0], work(), ask(task)]);
+        self.script(&calls);
+        self
+    }
+
+    /// Lets the stories be done in any order.
+    pub fn independent(self) -> Self {
+        if self.mode != Mode::Checklist {
+            self.write("prd.json", &self.read("prd.json").replace("dependsOn", "seeAlso"));
+            self.commit();
+        }
+        self
+    }
+
     pub fn proofs(&self) -> Value {
         column(&self.run("ralph tasks --json").json()["tasks"], "proof")
     }
@@ -172,6 +190,14 @@ pub fn shop_settings() -> Value {
 
 /// A script that waits until the test creates the file `go`.
 pub const WAIT_FOR_GO: &str = r#""$AGENT" await "$OUTSIDE/go""#;
+
+/// Ends a call with the question "Which format?" about the task.
+pub fn ask(task: &str) -> Value {
+    let block = format!(
+        "---RALPH_STATUS---\nSTATUS: BLOCKED\nTASK: {task}\nQUESTION: Which format?\n---END_RALPH_STATUS---"
+    );
+    result(json!({"result": block, "total_cost_usd": 0.25}))
+}
 
 pub fn shell(script: &str) -> Value {
     json!({"run": ["sh", "-c", script]})

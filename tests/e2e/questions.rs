@@ -1,96 +1,116 @@
-//! Disputes: the agent declares a change to a test that the user left red.
+//! The agent asks the user a question, which holds up one task.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::modes::*;
 use crate::scratch::*;
 
-const WEAKEN: &str = "echo 2 >tests/total";
+fn tick_part(number: usize) -> Value {
+    json!({"replace": [PLAN, format!("[ ] Part {number}"), format!("[x] Part {number}")]})
+}
 
-/// The first task's call raises a dispute. No task needs another.
-fn disputing(mode: Mode, tasks: usize, later_calls: &[&str]) -> ModeProject {
-    let project = mode.project(tasks, shop_settings(), &[&[WEAKEN], later_calls].concat());
-    if mode != Mode::Checklist {
-        project.write("prd.json", &project.read("prd.json").replace("dependsOn", "seeAlso"));
+#[test]
+fn a_question_parks_its_task_and_the_answer_goes_into_that_tasks_prompts() {
+    in_each_mode(|mode| {
+        let settings = json!({"hook": "cat >>\"$OUTSIDE/events\""});
+        let project = mode.project(2, settings, &["", "", "", ""]).asking(2, "Part 2");
+        project.run_loop("").exits(3).prints("ralph answer Q1 \"your answer\"");
+        let paths = ["questions/0/kind", "questions/0/text", "questions/0/tasks/0/title", "parked"];
+        assert_eq!(
+            pick(&project.status(), &paths),
+            json!(["question", "Which format?", "Part 2", []])
+        );
+        assert_eq!((project.has("src/part_2.txt"), &*project.git("status -s")), (false, ""));
+        assert_has(&project.history(), &["+part 2"]);
+        project.run("ralph monitor").prints("Q1 Which format?");
+        project.run("ralph report").prints("Questions for you");
+        let events = std::fs::read_to_string(project.outside("events")).unwrap();
+        assert_has(&events, &[r#""event":"question","message":"Question Q1: Which format?""#]);
+
+        project.run_loop("").exits(3);
+        project.run("ralph answer Q1 --accept").exits(1).prints("in words");
+        project.run("ralph answer Q1 ISO 8601").exits(0);
+        project.run_loop("").exits(0);
+        assert_eq!(project.calls(), 3);
+        assert_has(
+            &project.call(3),
+            &["Which format?", "answered: ISO 8601", "git show refs/ralph/"],
+        );
+    });
+}
+
+#[test]
+fn a_story_that_needs_the_waiting_one_waits_and_the_others_go_on() {
+    let calls = [json!([ask("A")]), crate::stories::finish_story()];
+    let project = crate::stories::prd_project(&["A", "B<A", "C"], "true", &calls);
+    project.run("ralph-loop").exits(3).prints("question Q1 waits for you");
+    assert_eq!(column(&project.status()["complete"], "id"), json!(["C"]));
+    project.run("ralph retry A").exits(1).prints("ralph answer Q1");
+    project.run("ralph answer 1 ISO").exits(0);
+    project.run("ralph-loop").exits(0);
+    assert_has(&project.call(3), &["answered: ISO"]);
+    assert_lacks(&project.call(4), "ISO");
+}
+
+#[test]
+fn three_questions_in_a_row_end_the_start_with_the_breaker_closed() {
+    in_modes(&[Mode::Checklist, Mode::Story], |mode| {
+        let project = mode.project(5, json!({}), &[""]).independent();
+        project.script(&[idle(), idle(), json!([ask("")])]);
+        project.run_loop("").exits(3).prints("3 loops in a row ended with a question");
+        let status = project.status();
+        assert_eq!(pick(&status, &["circuit/state", "loop"]), json!(["CLOSED", 5]));
+        assert_eq!(column(&status["questions"], "id"), json!(["Q1", "Q2", "Q3"]));
+    });
+}
+
+#[test]
+fn an_answer_reaches_a_live_run() {
+    let wait = shell(&format!("\"{AGENT}\" await {{outside}}/go"));
+    let second = json!([wait, work(), tick_part(2), answer(false)]);
+    let project = Project::new(2, &[json!([work(), ask("1")]), second, task()]);
+    let run = project.start("ralph-loop");
+    eventually("the second call", || project.calls() == 2);
+    assert_has(&project.call(2), &["Open tasks (2):\n- Part 2\n\nThese wait for the user"]);
+    project.run("ralph answer Q1 ISO").exits(0);
+    write_file(&project.outside("go"), "");
+    run.finish().exits(0);
+    assert_has(&project.call(3), &["answered: ISO"]);
+}
+
+#[test]
+fn work_that_closes_another_task_stays_even_while_its_gate_is_red() {
+    for flags in ["", " --commit"] {
+        let breaks = json!([work(), {"write": ["bad", ""]}, tick_part(1), answer(false)]);
+        let mends = json!([{"remove": "bad"}, work(), tick_part(3), ask("Part 4")]);
+        let project = Project::new(4, &[breaks, json!([work(), ask("Part 2")]), mends]);
+        project.run(&format!("ralph-loop --gate test~!~-f~bad{flags}")).exits(3);
+        let present = [1, 2, 3].map(|number| project.has(&format!("src/part_{number}.txt")));
+        assert_eq!((present, project.calls()), ([true, false, true], 3), "{flags}");
+        assert_eq!(pick(&project.status(), &["tasks/done", "gates/0/passed"]), json!([2, true]));
     }
-    project.with_shop(&RED_SHOP).declaring(1, "total: the first item is free")
 }
 
 #[test]
-fn accepted_work_goes_through_with_no_call() {
-    in_each_mode(|mode| {
-        let project = disputing(mode, 1, &[]);
-        project.run_loop("").exits(3).prints("ralph answer Q1 --accept");
-        let question = &project.status()["questions"][0];
-        assert_eq!(pick(question, &["id", "kind"]), json!(["Q1", "dispute"]));
-        assert_has(question["text"].as_str().unwrap(), &["total", "the first item is free"]);
-        assert_eq!((&*project.read("tests/total"), project.has("src/part_1.txt")), ("3\n", false));
-        assert_has(&project.history(), &["+part 1"]);
+fn a_waiting_task_stays_open_through_a_tick_and_a_rewording() {
+    let reword = json!({"replace": [PLAN, "Part 1", "Part 1 of the notes"]});
+    let project = Project::new(2, &[json!([ask("Part 1")]), task_after(&[reword]), task()]);
+    project.run("ralph-loop").exits(3).prints("so it is unticked");
+    assert_eq!(pick(&project.status(), &["tasks/done", "loop"]), json!([0, 3]));
+    assert_eq!(column(&project.status()["questions"], "id"), json!(["Q1"]));
+    assert!(!project.has("src"));
 
-        project.run_loop("").exits(3);
-        project.run("ralph answer Q2 --accept").exits(1).prints("These wait for an answer: Q1");
-        project.run("ralph answer q1 --accept").exits(0);
-        project.run_loop("").exits(0);
-        assert_eq!((project.calls(), &*project.committed("tests/total")), (1, "2\n"));
-        assert_eq!(
-            (&*project.committed("src/part_1.txt"), &*project.git("status -s")),
-            ("part 1\n", "")
-        );
-        let report = project.report();
-        assert_eq!(
-            pick(&report, &["tasks/0/state", "changed_checks/0/tests"]),
-            json!(["done", ["total"]])
-        );
-    });
+    project.write(PLAN, "- [x] Part 1 of the notes\n- [ ] Part 2\n");
+    project.run("ralph-loop").exits(0).prints("Q1 needs no answer");
 }
 
 #[test]
-fn a_rejected_change_reopens_the_task_and_cannot_be_declared_again() {
-    in_each_mode(|mode| {
-        let mend = "echo 3 >tests/total; echo 3 >shop/total";
-        let project = disputing(mode, 1, &[WEAKEN, mend]).declaring(2, "total: it really is");
-        project.run_loop("").exits(3);
-        project.run("ralph answer Q1 --reject").exits(0);
-        project.run_loop("").exits(0);
-        assert_has(&project.call(2), &["The user has refused a change to these tests"]);
-        assert_eq!((project.calls(), &*project.committed("tests/total")), (3, "3\n"));
-    });
-}
-
-#[test]
-fn other_tasks_go_on_while_one_waits() {
-    in_each_mode(|mode| {
-        // The scripted agent ticks the first open box, so the one that waits is hidden from it.
-        let hide = "test ! -f @fix_plan.md || sed -i.bak 's/. . Part 1/[-] Part 1/' @fix_plan.md; rm -f *.bak";
-        let project = disputing(mode, 2, &[hide]);
-        project.run_loop("").exits(3);
-        assert_eq!(pick(&project.status(), &["tasks/done", "questions/0/id"]), json!([1, "Q1"]));
-        assert_eq!(
-            (&*project.committed("src/part_2.txt"), &*project.committed("tests/total")),
-            ("part 2\n", "3\n")
-        );
-        project.run("ralph answer Q1 --accept").exits(0);
-        project.run_loop("").exits(0);
-        assert_eq!((project.calls(), &*project.committed("tests/total")), (2, "2\n"));
-    });
-}
-
-#[test]
-fn where_ralph_does_not_commit_earlier_work_stays_and_the_users_edit_is_merged() {
-    let first = "echo >>notes.txt; printf 'a\\nb\\nc\\nd\\ne\\n' >list.txt";
-    let second = format!("{WEAKEN}; printf 'a\\nb\\nc\\nd\\nE\\n' >list.txt");
-    let project =
-        Mode::Checklist.project(2, shop_settings(), &[first, &second]).with_shop(&RED_SHOP);
-    let project = project.declaring(2, "tests/total: the first item is free");
-    let run =
-        || project.run_with("ralph-loop --allow-known-failures", "OUTSIDE", project.outside(""));
-    run().exits(3);
-    assert_eq!(
-        (&*project.read("list.txt"), project.has("src/part_2.txt")),
-        ("a\nb\nc\nd\ne\n", false)
-    );
-    project.write("list.txt", "A\nb\nc\nd\ne\n");
-    project.run("ralph answer Q1 --accept").exits(0);
-    run().exits(0);
-    assert_eq!((project.calls(), &*project.read("list.txt")), (2, "A\nb\nc\nd\nE\n"));
+fn a_hat_can_ask_about_a_goal_with_no_plan() {
+    let project = Project::new(0, &[json!([work(), ask("")]), idle()]);
+    project.run("ralph-loop -H builtin:code-assist").exits(3).prints("Question Q1");
+    assert_has(&project.call(1), &["QUESTION:"]);
+    assert!(project.has("src/part_1.txt"));
+    project.run("ralph answer Q1 ISO").exits(0);
+    project.run("ralph-loop -H builtin:code-assist -m 2").exits(4);
+    assert_has(&project.call(3), &["answered: ISO"]);
 }

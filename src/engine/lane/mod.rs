@@ -15,8 +15,8 @@ use super::breaker::{Breaker, Reading};
 use super::check_state::CheckState;
 use super::stories::CarriedWorker;
 use super::{
-    Assignment, Call, CallEnd, CarryOver, Cause, Event, HatState, LaneId, LoopResult, Merge,
-    PassedStories, Record, Stage,
+    AgentQuestion, Assignment, Call, CallEnd, CarryOver, Cause, Event, HatState, LaneId,
+    LoopResult, Merge, PassedStories, Record, Release, Stage,
 };
 use crate::model::analysis::call::CallOutcome;
 use crate::model::units::{Timestamp, Usd};
@@ -171,9 +171,23 @@ impl LaneState {
     pub fn apply(&mut self, record: &Record) {
         let event = &record.event;
         self.hats.apply(event, self.workspace.known_fingerprint());
+        if let (
+            Event::Released { why: Release::Asked, .. },
+            Some(AgentQuestion { task: Some(_), .. }),
+        ) = (event, self.checks.question())
+        {
+            // What the hats handed over was about the task that now waits.
+            self.hats.begin_again();
+        }
         self.recent.apply(event, &self.phase, self.workspace.plan().tally);
         self.workspace.apply(event);
-        self.gates.apply(event);
+        let parks_nothing =
+            self.checks.question().as_ref().is_some_and(|question| {
+                question.leaves_other_work && question.work.files.is_empty()
+            });
+        if !(parks_nothing && matches!(event, Event::Released { why: Release::Asked, .. })) {
+            self.gates.apply(event);
+        }
         self.apply_to_checks(event);
         self.backoff.apply(record);
         match (event, std::mem::take(&mut self.phase)) {
@@ -223,7 +237,7 @@ impl LaneState {
             Event::QuestionClosed { declarations, .. } => checks.declare(declarations),
             Event::Evaluated(result) => checks.review(&result.review),
             Event::Answered(answer) => checks.answer(answer),
-            Event::Released { .. } => checks.drop_unaccepted_work(),
+            Event::Released { why, .. } => checks.release(why),
             Event::RolledBack { .. } => checks.forget_baselines(),
             Event::Ended(ending) if ending.cause == Cause::Finished => checks.complete(),
             _ => {}

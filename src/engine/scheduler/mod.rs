@@ -28,6 +28,8 @@ pub enum Action {
     Assign(LaneId, Vec<TaskRef>),
     /// Set the lane's unfinished stories aside.
     Release(LaneId, Release),
+    /// Drop the question with this id, whose task is no longer open.
+    CloseQuestion(String),
     Start(LaneId, JobKind),
     /// Move the run's branch to this worker's commit.
     Land(LaneId),
@@ -166,8 +168,9 @@ impl<'a> Scheduler<'a> {
             || self.test_only(checkout).or_else(|| self.dead_end()).or_else(|| self.limit());
         let action = (self.finish_started_work())
             .or_else(|| questions::restore_accepted_work(self))
+            .or_else(|| questions::close_needless(self))
             .or_else(|| self.completion())
-            .or_else(|| questions::awaits_answer(self).map(Action::Finish))
+            .or_else(|| questions::await_answer(self))
             .or_else(|| self.provider_failure().map(Action::Finish))
             .or_else(|| self.breaker())
             .or_else(|| ending().map(Action::Finish))

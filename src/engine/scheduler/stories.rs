@@ -47,6 +47,9 @@ impl Scheduler<'_> {
         if lane.checks().dispute().is_some() {
             return Some(Release::Disputed);
         }
+        if lane.checks().question().is_some() {
+            return Some(Release::Asked);
+        }
         let (assignment, breaker) = (lane.assignment()?, &self.settings.circuit_breaker);
         if assignment.tasks.iter().any(|task| self.state.backlog().is_parked(task)) {
             return Some(Release::Skipped);

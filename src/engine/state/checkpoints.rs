@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use getset::Getters;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{CarryOver, Event, LaneId, LaneState, Phase, Record, Rollback, Save};
+use crate::engine::{CarryOver, Event, LaneId, LaneState, Phase, Record, Release, Rollback, Save};
 use crate::model::analysis::progress::Fingerprint;
 use crate::model::units::ContentId;
 
@@ -71,6 +71,10 @@ impl Checkpoints {
                         made_progress: work.progress,
                     });
                 }
+            }
+            // After the answer, doing the same work again is progress.
+            (Event::Released { why: Release::Asked, .. }, _) => {
+                self.seen.retain(|(id, _)| *id != lane.id())
             }
             (Event::Merged(_) | Event::Released { .. }, _) if !lane.id().is_checkout() => {
                 self.seen.retain(|(id, _)| *id != lane.id());

@@ -228,15 +228,7 @@ impl RunState {
         if let Some(acceptance) = record.event.acceptance(lane.id()) {
             self.proofs.add(&acceptance.proofs);
         }
-        match (&record.event, lane.checks().dispute()) {
-            (Event::Released { kept_on, .. }, Some(dispute)) => {
-                self.questions.ask(dispute.clone(), kept_on.clone());
-            }
-            (Event::Answered(answer), _) => self.questions.answer(answer),
-            (Event::QuestionClosed { id, .. }, _) => self.questions.close(id),
-            (Event::RolledBack { .. }, _) => self.questions = self.questions.cleared(),
-            _ => {}
-        }
+        self.questions.apply(&record.event, lane);
     }
 
     fn apply_to_lanes(&mut self, record: &Record) {

@@ -19,6 +19,9 @@ pub struct Session {
     /// A call ran to its end, or closed a task.
     #[getset(get_copy = "pub")]
     prompt_was_read: bool,
+    /// Loops in a row that ended with a question, and closed no task.
+    #[getset(get_copy = "pub")]
+    questions_in_a_row: u32,
     /// How many trial loops the breaker has allowed.
     #[getset(get_copy = "pub")]
     trials: u32,
@@ -68,7 +71,13 @@ impl Session {
             }
             (Event::Evaluated(result), Phase::Called(_, end)) => {
                 self.prompt_was_read |= result.prompt_was_read(end);
+                if result.only_asked() {
+                    self.questions_in_a_row += 1;
+                } else if result.counts.is_some() {
+                    self.questions_in_a_row = 0;
+                }
             }
+            (Event::Replied(_), _) => self.questions_in_a_row = 0,
             (Event::Circuit(transition), _) if lane.id().is_checkout() => {
                 self.trials += u32::from(transition.to == Circuit::Trial);
                 self.opened_the_breaker |= transition.to == Circuit::Open;

@@ -33,6 +33,8 @@ pub enum Request {
     /// Answers to the question with this id.
     Accept(String),
     Reject(String),
+    /// A question's id, a space, and the user's reply.
+    Reply(String),
 }
 
 impl Request {
@@ -50,6 +52,7 @@ impl Request {
             Self::Retry(id) => Some(("retry", id)),
             Self::Accept(id) => Some(("accept", id)),
             Self::Reject(id) => Some(("reject", id)),
+            Self::Reply(reply) => Some(("reply", reply)),
             _ => None,
         }
     }
@@ -90,6 +93,7 @@ impl Store {
                 [_, "retry", VERSION] => Request::Retry(text()?),
                 [_, "accept", VERSION] => Request::Accept(text()?),
                 [_, "reject", VERSION] => Request::Reject(text()?),
+                [_, "reply", VERSION] => Request::Reply(text()?),
                 [_, verb, VERSION] => SIGNALS.iter().find(|(known, _)| *known == verb)?.1.clone(),
                 _ => return None,
             };

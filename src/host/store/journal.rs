@@ -115,6 +115,7 @@ impl Journal {
                 | Event::Skipped(_)
                 | Event::Retried(_)
                 | Event::Answered(_)
+                | Event::Replied(_)
                 | Event::HatsBeginAgain
                 | Event::Ended(_)
         );

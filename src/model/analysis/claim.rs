@@ -22,7 +22,17 @@ pub struct Claim {
     pub recommendation: Option<String>,
     /// The prose says something like "all tasks are complete".
     pub closing_words: bool,
+    /// The message ends with this question, which nobody answers.
     pub question: Option<String>,
+    /// The block's `TASK`: the id or the title of the task that the call was about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// The block's `QUESTION`, which counts only with `STATUS: BLOCKED`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question_for_user: Option<String>,
+    /// What the agent wants a person to look at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub for_review: Vec<String>,
     /// A status block was opened, but its exit signal could not be read.
     pub unreadable_block: bool,
 }
@@ -106,6 +116,7 @@ impl Claim {
             return;
         }
         self.unreadable_block = true;
+        self.question_for_user = None;
         for (key, value) in fields {
             let word = text::words(value).into_iter().next().unwrap_or_default();
             match &**key {
@@ -122,8 +133,22 @@ impl Claim {
                 }
                 "TASKS_COMPLETED_THIS_LOOP" => self.tasks_completed = word.parse().ok(),
                 "RECOMMENDATION" => self.recommendation = Some(text::one_line(value, 300)),
+                "TASK" if says_something(value) => self.task = Some(text::one_line(value, 500)),
+                "QUESTION" if says_something(value) => {
+                    let earlier = self.question_for_user.take().unwrap_or_default();
+                    self.question_for_user =
+                        Some(text::one_line(&format!("{earlier} {value}"), 2000));
+                }
+                "FOR_REVIEW" if says_something(value) && self.for_review.len() < 20 => {
+                    self.for_review.push(text::one_line(value, 500))
+                }
                 _ => {}
             }
+        }
+        if self.blocked && self.question_for_user.is_some() {
+            self.unreadable_block = false;
+        } else {
+            self.question_for_user = None;
         }
     }
 }
@@ -163,6 +188,13 @@ fn split_blocks(message: &str) -> (Vec<Fields>, Vec<&str>) {
             in_block = !rest.contains("END_RALPH_STATUS");
         } else if bare.starts_with("END_RALPH_STATUS") {
             in_block = false;
+        } else if in_block
+            && let Some((key, question)) = blocks.last_mut().and_then(|block| block.last_mut())
+            && key == "QUESTION"
+            && !field(bare).is_some_and(|(key, _)| is_known_key(&key))
+        {
+            // A question may go on for several lines, with colons of its own.
+            *question += &format!(" {}", line.trim());
         } else if in_block && let Some((block, field)) = blocks.last_mut().zip(field(bare)) {
             block.push(field);
         } else {
@@ -170,6 +202,12 @@ fn split_blocks(message: &str) -> (Vec<Fields>, Vec<&str>) {
         }
     }
     (blocks, prose)
+}
+
+fn is_known_key(key: &str) -> bool {
+    const KEYS: &str = "STATUS TASK QUESTION TASKS_COMPLETED_THIS_LOOP FILES_MODIFIED TESTS_STATUS \
+    WORK_TYPE EXIT_SIGNAL RECOMMENDATION LEARNING LEARNINGS FOR_REVIEW CHANGED_CHECK CHANGED_CHECKS";
+    KEYS.split(' ').any(|known| known == key)
 }
 
 fn opens_block(after_marker: &str) -> bool {
@@ -234,6 +272,23 @@ fn has_closing_words(line: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_question_counts_only_when_blocked_and_may_take_several_lines() {
+        let read = |status: &str, question: &str| {
+            let block =
+                format!("---RALPH_STATUS---\nSTATUS: {status}\nQUESTION: {question}\nTASK: 2");
+            Claim::read(&[block], None)
+        };
+        let claim = read("BLOCKED", "Which format?\n- first: ISO\n- or RFC 2822");
+        assert_eq!(claim.question_for_user.unwrap(), "Which format? - first: ISO - or RFC 2822");
+        assert_eq!(claim.task.unwrap(), "2");
+        for (status, question) in
+            [("COMPLETE", "Why?"), ("BLOCKED", "None."), ("BLOCKED", "<what>")]
+        {
+            assert_eq!(read(status, question).question_for_user, None);
+        }
+    }
 
     const DONE: &str =
         "---RALPH_STATUS---\nSTATUS: COMPLETE\nEXIT_SIGNAL: true\n---END_RALPH_STATUS---";

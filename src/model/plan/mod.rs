@@ -4,6 +4,7 @@ mod boxes;
 mod compare;
 mod ids;
 mod markdown;
+mod mention;
 pub mod stories;
 mod vocabulary;
 
@@ -14,6 +15,7 @@ use serde::Serialize;
 pub use compare::{compare, still_missing, successors};
 pub use ids::TaskIds;
 pub use markdown::{parse, set_done};
+pub use mention::mentioned;
 pub use stories::{PlanFiles, TaskRef};
 
 use crate::model::problem::Problem;

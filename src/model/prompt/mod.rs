@@ -2,16 +2,18 @@
 
 mod checks;
 mod hats;
+mod questions;
 mod stories;
 
 use std::fmt::Write;
 
 pub use self::checks::CheckRules;
 pub use self::hats::Role;
+pub use self::questions::UsersAnswer;
 pub use self::stories::Stories;
 
 use crate::model::analysis::call::{CallOutcome, CallReport};
-use crate::model::plan::{Plan, TaskRef};
+use crate::model::plan::{Plan, Task};
 use crate::model::settings::Gate;
 use crate::model::text;
 
@@ -53,7 +55,8 @@ pub struct Briefing<'a> {
     pub gates: &'a [Gate],
     pub checks: CheckRules<'a>,
     /// The tasks that wait for the user's answer.
-    pub waiting: &'a [TaskRef],
+    pub waiting: Vec<&'a Task>,
+    pub answers: Vec<UsersAnswer<'a>>,
     pub failures: Vec<GateFailure<'a>>,
     pub breaker_warning: Option<String>,
     pub last_loop: Option<&'a CallReport>,
@@ -73,17 +76,20 @@ End your final message with this block, with one value on each line:
 
 ---RALPH_STATUS---
 STATUS: IN_PROGRESS | COMPLETE | BLOCKED
+TASK: <the title of the task that you worked on>
+QUESTION: <only if BLOCKED on a decision: what you need to know>
 TASKS_COMPLETED_THIS_LOOP: <number>
 FILES_MODIFIED: <number>
 TESTS_STATUS: PASSING | FAILING | NOT_RUN
 WORK_TYPE: IMPLEMENTATION | TESTING | DOCUMENTATION | REFACTORING
 EXIT_SIGNAL: false | true
 LEARNINGS: <one line that later loops should know; repeat the line for more>
+FOR_REVIEW: <anything that a person should look at before merging, or none>
 RECOMMENDATION: <one line for the next loop; if BLOCKED, what a person must do>
 ---END_RALPH_STATUS---
 
 EXIT_SIGNAL is true only when all the required work is finished, not just this loop's task.
-BLOCKED means that no open task can go on without a person.
+BLOCKED with no QUESTION means that no open task can go on without a person.
 ";
 
 impl Briefing<'_> {
@@ -106,6 +112,7 @@ impl Briefing<'_> {
             self.rules(),
             self.learned(),
             self.tasks(),
+            self.answers.iter().map(UsersAnswer::paragraph).collect(),
             self.gates(),
             self.last_loop(),
             self.role.iter().flat_map(Role::paragraphs).collect(),
@@ -114,11 +121,12 @@ impl Briefing<'_> {
         for paragraph in paragraphs.iter().flatten() {
             let _ = write!(prompt, "\n{}\n", paragraph.trim_end());
         }
-        if self.has_hat() {
-            return prompt;
-        }
         prompt.push('\n');
+        if self.has_hat() {
+            return prompt + questions::BLOCK_FOR_HATS + questions::HOW_TO_ASK;
+        }
         prompt += if self.stories.is_some() { stories::PROTOCOL } else { PROTOCOL };
+        prompt += questions::HOW_TO_ASK;
         if let Some(promise) = self.promise {
             let _ = writeln!(
                 prompt,
@@ -138,7 +146,7 @@ impl Briefing<'_> {
         let commits = if self.ralph_commits { no_commits } else { "" };
         let prompt = self.instructions.first().map(|file| format!("{} or ", file.name));
         let rule = format!(
-            "Nobody can answer questions: decide, and note why. Each loop is a fresh \
+            "Nobody is watching: decide what you can, and note why. Each loop is a fresh \
              conversation, so put what the next one needs in the files. Do not edit {}Ralph's \
              settings.{commits}",
             prompt.unwrap_or_default()
@@ -171,7 +179,7 @@ impl Briefing<'_> {
             } else {
                 format!("Finish one task from {name}, then tick its box")
             };
-            let free = self.plan.open().filter(|task| !self.waiting.iter().any(|it| task.is(it)));
+            let free = self.plan.open().filter(|task| !self.waiting.contains(task));
             paragraphs.push(format!(
                 "{ask}. Never delete an open task or \
                  make it optional. Open tasks ({}):\n{}",
@@ -181,7 +189,7 @@ impl Briefing<'_> {
             if !self.waiting.is_empty() {
                 let titles = bullets(self.waiting.iter().map(|task| &task.title), OPEN_TASKS_SHOWN);
                 paragraphs
-                    .push(format!("These wait for the user. Leave them as they are:\n{titles}"));
+                    .push(format!("These wait for the user. Leave them, and any task that needs them, as they are:\n{titles}"));
             }
         } else if self.needs_extending {
             paragraphs.push(format!(
@@ -265,7 +273,7 @@ impl Briefing<'_> {
         lines.extend(claim.question.iter().map(|question| {
             format!("The last loop asked: \"{question}\" Nobody will answer. Decide yourself.")
         }));
-        if claim.unreadable_block && self.stories.is_none() {
+        if claim.unreadable_block && self.stories.is_none() && self.role.is_none() {
             lines.push("The last loop's status block had no readable EXIT_SIGNAL.".to_owned());
         }
         if let Some(advice) = &claim.recommendation {
@@ -333,7 +341,13 @@ mod tests {
                 is_rechecked: true,
                 ..CheckRules::default()
             },
-            waiting: &[],
+            waiting: Vec::new(),
+            answers: vec![UsersAnswer {
+                task: Some("Print"),
+                question: "In colour?",
+                answer: "No.",
+                kept_on: Some("refs/ralph/parked/a"),
+            }],
             breaker_warning: Some("no progress in 2 loops in a row".to_owned()),
             last_loop: Some(&last_loop),
             unfinished_work: false,

@@ -27,12 +27,15 @@ End your final message with this block, with one value on each line:
 
 ---RALPH_STATUS---
 STATUS: IN_PROGRESS | COMPLETE | BLOCKED
+TASK: <the id of the story that you worked on>
+QUESTION: <only if BLOCKED on a decision: what you need to know>
 LEARNINGS: <one line that later stories should know; repeat the line for more>
+FOR_REVIEW: <anything that a person should look at before merging, or none>
 RECOMMENDATION: <one line for the next loop; if BLOCKED, what a person must do>
 ---END_RALPH_STATUS---
 
 COMPLETE means that this loop's work meets every criterion. Ralph then runs the gates.
-BLOCKED means that it cannot go on without a person.
+BLOCKED with no QUESTION means that it cannot go on without a person.
 ";
 
 impl Stories<'_> {

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::Coordinator;
 use crate::engine::{
-    self, Assignment, Call, Event, Evidence, JobKind, LaneId, Phase, Release, Stage, completion,
+    self, Assignment, Call, Event, Evidence, JobKind, LaneId, Phase, Question, Release, Stage,
+    completion,
 };
 use crate::host::clock;
 use crate::model::plan::{Plan, TaskRef};
@@ -85,13 +86,7 @@ impl Coordinator<'_> {
             time_left: self.time_left(),
             has_workers: !state.workers().is_empty() || self.inputs.has_landed,
             workers_are_busy: !self.lanes.busy_workers().is_empty(),
-            waiting_tasks: state.questions().waiting_tasks().cloned().collect(),
-            disputed_tests: state
-                .questions()
-                .open()
-                .flat_map(|it| it.dispute.tests())
-                .cloned()
-                .collect(),
+            questions: state.questions().clone(),
             ..JobContext::default()
         };
         if !lane.is_checkout() {
@@ -189,6 +184,15 @@ impl Coordinator<'_> {
         Ok((follow_up, closed))
     }
 
+    /// The plan as far as the engine needs it. A question follows its task through a rewording.
+    pub(super) fn plan_for_scheduling(&mut self) -> Result<Rc<Plan>, Problem> {
+        Ok(match (self.state().start().stories, self.state().questions().all()) {
+            (true, _) => self.current_plan(),
+            (false, []) => Rc::default(),
+            (false, _) => self.setup.store.known_plan(self.state())?.into(),
+        })
+    }
+
     pub(super) fn current_plan(&mut self) -> Rc<Plan> {
         self.saved_plan(LaneId::CHECKOUT, self.state().plan().copy.clone())
     }
@@ -231,7 +235,12 @@ impl Coordinator<'_> {
             return Err(wrong_output());
         };
         self.lanes.remove_worker(lane);
-        self.recorder.record_in(lane, Event::Released { why, kept_on })
+        let questions = self.state().questions();
+        let raised = questions.raised_by(self.state().lane(lane), &why);
+        let raised = raised.filter(|question| !questions.all().contains(question));
+        self.recorder.record_in(lane, Event::Released { why, kept_on })?;
+        self.notifier.send(&self.recorder, raised.as_ref().map(notification::question));
+        Ok(())
     }
 
     pub(super) async fn land(&mut self, lane: LaneId) -> Result<(), Problem> {
@@ -267,6 +276,7 @@ impl Coordinator<'_> {
         let state = self.recorder.state();
         let is_at_work = state.checkout().active_call().is_some()
             || state.checkout().checks().dispute().is_some()
+            || state.checkout().checks().question().is_some()
             || !state.workers().is_empty();
         if is_at_work
             || state.loops() == 0
@@ -282,9 +292,9 @@ impl Coordinator<'_> {
         let saves = checkpoints.saves().iter().map(|save| &save.tree);
         let loops = checkpoints.list().iter().flat_map(|saved| [&saved.before, &saved.after]);
         let baselines = state.checkout().checks().baselines().map(|baseline| &baseline.tree);
-        let disputes = state.questions().all().iter().map(|question| &question.dispute);
-        let disputed = disputes.flat_map(|dispute| [&dispute.before, &dispute.after]);
-        let needed = current.into_iter().flatten().chain(saves).chain(baselines).chain(disputed);
+        let parked = state.questions().all().iter().map(Question::work);
+        let parked = parked.flat_map(|work| [&work.before, &work.after]);
+        let needed = current.into_iter().flatten().chain(saves).chain(baselines).chain(parked);
         let needed = needed.cloned().collect();
         self.run_in_checkout(JobSpec::Prune { needed, wanted: loops.cloned().collect() }).await?;
         Ok(())

@@ -91,9 +91,7 @@ impl<'a> Coordinator<'a> {
             if self.state().checkout().active_call().is_none() {
                 self.reload_inputs().await?;
             }
-            let needs_plan =
-                self.state().start().stories || !self.state().questions().all().is_empty();
-            let plan = if needs_plan { self.current_plan() } else { Rc::default() };
+            let plan = self.plan_for_scheduling()?;
             match self.scheduler(&plan).next_action() {
                 Action::Finish(ending) => {
                     // A push that failed earlier gets another try, and says again why it fails.
@@ -108,6 +106,12 @@ impl<'a> Coordinator<'a> {
                 }
                 Action::Assign(lane, tasks) => self.assign(lane, tasks)?,
                 Action::Release(lane, why) => self.release(lane, why).await?,
+                Action::CloseQuestion(id) => {
+                    let notice =
+                        format!("question {id} needs no answer, as its task is no longer open");
+                    self.recorder.record(Event::QuestionClosed { id, declarations: Vec::new() })?;
+                    self.recorder.record(Event::Notice(notice))?;
+                }
                 Action::Start(lane, kind) => self.start_job(lane, kind).await?,
                 Action::Land(lane) => self.land(lane).await?,
                 Action::Wait(wait) => self.wait(wait).await?,

@@ -79,7 +79,7 @@ impl Coordinator<'_> {
                     return vec![Event::Resumed];
                 }
             }
-            Request::Say(_) | Request::Keep(_) | Request::Forget(_) => {
+            Request::Say(_) | Request::Keep(_) | Request::Forget(_) | Request::Reply(_) => {
                 return requests::events(self.state(), &Plan::default(), request);
             }
             Request::Skip(_) | Request::Retry(_) | Request::Accept(_) | Request::Reject(_) => {

@@ -37,12 +37,18 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
     let gates =
         gates::current(ws, ws.lane.assignment().map_or(&[], |assignment| &assignment.tasks));
     let Workspace { project, lane, settings, .. } = &*ws;
-    let sources = PromptSources { project, lane, settings, inputs: &inputs };
+    let sources = PromptSources {
+        project,
+        lane,
+        settings,
+        inputs: &inputs,
+        questions: &ws.context.questions,
+    };
     let prompt = sources.compose(spec, &gates);
     let hat = ws.lane.hats().hat(&ws.settings).cloned();
     let agent = find_agent(ws, |own, _| *own == spec.agent);
     // The agent may run the gates that its task must pass.
-    let own_gates = sources.task_gates(spec).into_iter().map(|(_, run)| Gate::new("", run));
+    let own_gates = sources.task_gates().into_iter().map(|(_, run)| Gate::new("", run));
     let allowed: Vec<_> = gates.iter().cloned().chain(own_gates).collect();
     let purpose =
         Purpose::Work { gates: &allowed, hat: hat.as_ref(), unreadable: &ws.ignored.secrets };

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::asking::Asking;
 use super::closing::Closing;
 use super::commit_message::CommitMessage;
 use super::gates::{Checks, Occasion};
@@ -22,7 +23,13 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
     };
     let (call, report) = (&active.call, &end.report);
     let plan_before = ws.saved_plan(ws.known().plan().copy.as_ref());
-    let plan_after = ws.saved_plan(end.plan.as_ref());
+    let (mut plan, mut tree) = (end.plan.clone(), end.tree.clone());
+    let mut plan_after = ws.saved_plan(plan.as_ref());
+    let asking = Asking::of(ws, &end, &plan_before, &plan_after)?;
+    if asking.has_reopened {
+        (plan, tree) = (stories::save_plan(ws)?, ws.latest_snapshot());
+        plan_after = ws.saved_plan(plan.as_ref());
+    }
     let by_agent = agents_changes(ws, call, &end)?;
     mention_added_stories(ws, &plan_before, &plan_after);
 
@@ -54,8 +61,7 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         Closing::of_checklist(ws, &plan_before, &plan_after)
     };
     let (mut checks, mut passed, mut review) = (None, None, closing.unchecked());
-    let (mut plan, mut tree) = (end.plan.clone(), end.tree.clone());
-    if report.outcome.is_loop() && gates_are_due {
+    if report.outcome.is_loop() && gates_are_due && !asking.parks_the_call() {
         // This takes back a mark of Ralph's own that a kill left uncommitted.
         stories::audit(ws, end.plan.as_ref())?;
         let scope = closing.scope(ws, occasion(ws, &plan_after, &end, claimed.len()));
@@ -80,6 +86,7 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
             plan = stories::save_plan(ws)?;
         }
     }
+    review.question = asking.into_question(ws, &closing, call, &by_agent);
     let work = measure::measure(ws, &by_agent, &end.tree, checks.as_ref());
     if let Some(run) = checks.and_then(|checks| checks.finish(ws, Some(work.after_gates))) {
         ws.record(Event::GatesRan(run))?;
@@ -127,7 +134,7 @@ pub async fn check_at_start(ws: &mut Workspace) -> Result<(), Problem> {
     let scope = closing_outside_a_loop(ws).scope(ws, Occasion::Start);
     let checks = Checks::run(ws, scope).await?;
     let is_before_a_story = ws.context.start.stories && ws.lane.assignment().is_none();
-    if checks.are_red() && is_before_a_story && ws.context.waiting_tasks.is_empty() {
+    if checks.are_red() && is_before_a_story && ws.context.questions.all().is_empty() {
         ws.notice_once("the gates are red already, so the first story must mend them as well");
     }
     record_gates(ws, checks)

@@ -8,7 +8,7 @@ use super::untrusted::Finished;
 use super::workspace::Workspace;
 use crate::engine::{Acceptance, Baseline, Dispute, Proof, Review};
 use crate::host::files;
-use crate::model::plan::{self, Plan, TaskRef};
+use crate::model::plan::{self, Plan, Task, TaskRef};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -207,18 +207,13 @@ impl Closing {
         if changes.is_empty() || !checks.are_red() {
             return None;
         }
-        let (before, files) = checks.verifier.unaccepted_work(ws)?;
+        let work = checks.verifier.unaccepted_work(ws)?;
         let claimed: Vec<_> = self.tasks.iter().filter_map(|task| task.reference.clone()).collect();
         let tasks = match ws.lane.assignment() {
             Some(assignment) => assignment.tasks.clone(),
             None if !claimed.is_empty() => claimed.clone(),
             // The agent was asked for the first task that is free.
-            None => {
-                let waiting = &ws.context.waiting_tasks;
-                let mut free =
-                    ws.cache.plan.open().filter(|task| !waiting.iter().any(|it| task.is(it)));
-                Vec::from_iter(free.next().map(|task| task.reference()))
-            }
+            None => Vec::from_iter(ws.first_free_task().map(Task::reference)),
         };
         let is_a_tasks_own =
             |gate: &Gate| self.tasks.iter().any(|it| it.gate.as_ref() == Some(gate));
@@ -226,17 +221,8 @@ impl Closing {
             let is_disputed = changes.iter().any(|change| change.tests.contains(&result.gate.name));
             is_disputed && !is_a_tasks_own(&result.gate)
         });
-        let (after, declarations) = (ws.latest_snapshot(), checks.declarations().to_vec());
-        Some(Dispute {
-            changes,
-            declarations,
-            tasks,
-            claimed,
-            before,
-            after,
-            files,
-            blocks_all_work,
-        })
+        let declarations = checks.declarations().to_vec();
+        Some(Dispute { changes, declarations, tasks, claimed, work, blocks_all_work })
     }
 }
 

@@ -8,7 +8,7 @@ use super::gates::{Checks, Occasion};
 use super::workspace::Workspace;
 use super::{commit, measure, observe, ownership, stories};
 use crate::engine::edits::EditsUpdate;
-use crate::engine::{Dispute, Event, Merge, PassedStories, PlanView, Question};
+use crate::engine::{Dispute, Event, Merge, PassedStories, PlanView, Question, UnacceptedWork};
 use crate::host::clock;
 use crate::host::contents::{self, Contents, Replacements};
 use crate::model::analysis::progress::{Change, Version};
@@ -17,13 +17,13 @@ use crate::model::problem::Problem;
 use crate::model::text;
 use crate::model::units::ContentId;
 
-/// Puts the files back as they were at the baseline. A file that the user has changed since stays.
-pub fn take_out(ws: &mut Workspace, dispute: &Dispute) -> Result<(), Problem> {
-    let (replacements, conflicts) = merge(ws, &dispute.after, &dispute.before, &dispute.files)?;
+/// Puts the files back as they were before the work. A file that the user has changed since stays.
+pub fn take_out(ws: &mut Workspace, work: &UnacceptedWork) -> Result<(), Problem> {
+    let (replacements, conflicts) = merge(ws, &work.after, &work.before, &work.files)?;
     if !conflicts.is_empty() {
         let paths = text::list(conflicts, 8);
         ws.notice(format!(
-            "{paths} could not be set aside with the disputed work, and stays as it is"
+            "{paths} could not be set aside with the rest of the work, and stays as it is"
         ));
     }
     write_as_agent(ws, &replacements)
@@ -32,9 +32,11 @@ pub fn take_out(ws: &mut Workspace, dispute: &Dispute) -> Result<(), Problem> {
 /// Brings the accepted work back, and closes its tasks if the gates are green. Otherwise the agent
 /// carries on from there. Safe to repeat.
 pub async fn restore(ws: &mut Workspace, question: &Question) -> Result<(), Problem> {
-    let (Question { id, dispute, .. }, mut declarations) = (question, Vec::new());
+    let (id, work, mut declarations) = (&question.id, question.work(), Vec::new());
+    let dispute =
+        question.dispute().ok_or_else(|| Problem::bug("only a dispute has work to accept"))?;
     observe::rescan(ws)?;
-    let (replacements, conflicts) = merge(ws, &dispute.before, &dispute.after, &dispute.files)?;
+    let (replacements, conflicts) = merge(ws, &work.before, &work.after, &work.files)?;
     let is_withdrawn =
         ws.context.start.stories && !dispute.tasks.is_empty() && ws.lane.assignment().is_none();
     if is_withdrawn {

@@ -3,6 +3,7 @@
 //! The same code serves the user's checkout and a worker's worktree. It knows its own lane's state
 //! and nothing of any other's, unless a job brings it.
 
+mod asking;
 mod call;
 pub mod call_guard;
 mod check;

@@ -1,10 +1,10 @@
-//! Sets a story's unfinished work, or disputed work, aside on a git ref, and leaves what is the user's in place.
+//! Sets unfinished work aside on a git ref, and leaves what is the user's in place.
 
 use super::file_roles::{FileRoles, plan_file_names};
 use super::workspace::Workspace;
 use super::{disputes, head, landing, measure, obstacles, ownership};
 use crate::engine::edits::{Edit, EditsUpdate};
-use crate::engine::{LaneState, Phase, Release};
+use crate::engine::{LaneState, Phase, Release, UnacceptedWork};
 use crate::host::files::{self, Context};
 use crate::host::git::{Parking, Repository, keep_on_ref, names};
 use crate::model::analysis::progress::Version;
@@ -27,11 +27,17 @@ pub fn park(
     why: &Release,
 ) -> Result<Option<String>, Problem> {
     let assignment = lane.assignment().cloned().unwrap_or_default();
-    let (ids, dispute) = (assignment.ids(), lane.checks().dispute().as_ref());
-    let to = match dispute {
-        Some(dispute) if lane.assignment().is_none() => Destination {
-            ref_name: format!("refs/ralph/parked/dispute-{:.12}", dispute.after.0),
-            message: "chore: Set disputed work aside".to_owned(),
+    let (ids, checks) = (assignment.ids(), lane.checks());
+    // The work that waits for an answer, and whether it is all the unaccepted work that there is.
+    let waiting = match (why, checks.dispute(), checks.question()) {
+        (Release::Disputed, Some(dispute), _) => Some((&dispute.work, true)),
+        (Release::Asked, _, Some(question)) => Some((&question.work, !question.leaves_other_work)),
+        _ => None,
+    };
+    let to = match waiting {
+        Some((work, _)) if lane.assignment().is_none() => Destination {
+            ref_name: format!("refs/ralph/parked/question-{:.12}", work.after.0),
+            message: "chore: Set work aside until a question is answered".to_owned(),
             base: ws.known().history().accepted.clone(),
         },
         _ => Destination {
@@ -40,31 +46,31 @@ pub fn park(
             base: assignment.base,
         },
     };
-    match ws.repository.clone() {
+    match (ws.repository.clone(), waiting) {
         _ if !lane.id().is_checkout() => park_worker(ws, lane, &to)?,
-        _ if dispute.is_some() && !ws.settings.commit => park_disputed_files(ws, lane, &to)?,
+        (_, Some((work, is_all))) if !is_all || !ws.settings.commit => park_files(ws, work, &to)?,
         // The user may have finished the story by hand, on top of the agent's work.
         _ if *why == Release::Withdrawn => ownership::review_edits(ws, true)?,
-        Some(repository) => park_in_checkout(ws, &repository, &to)?,
-        None => ws.notice_once("without git, the changes of a parked story stay among the files"),
+        (Some(repository), _) => park_in_checkout(ws, &repository, &to)?,
+        (None, _) => {
+            ws.notice_once("without git, the changes of a parked story stay among the files")
+        }
     }
     let is_kept = ws.repository.as_ref().is_some_and(|repository| repository.has_ref(&to.ref_name));
     Ok(is_kept.then_some(to.ref_name))
 }
 
-/// Where Ralph does not commit, the work of earlier loops may be uncommitted too, and must stay.
-fn park_disputed_files(
-    ws: &mut Workspace,
-    lane: &LaneState,
-    to: &Destination,
-) -> Result<(), Problem> {
-    let Some(dispute) = lane.checks().dispute() else { return Ok(()) };
-    if let Some(repository) = ws.repository.as_ref().filter(|it| !it.has_ref(&to.ref_name))
-        && let Err(error) = keep_on_ref(repository, &dispute.files, &to.ref_name, &to.message)
-    {
-        ws.notice(format!("{error}. The disputed work is in the loop's checkpoint"));
+/// Parks only these files, since other work that is uncommitted too must stay.
+fn park_files(ws: &mut Workspace, work: &UnacceptedWork, to: &Destination) -> Result<(), Problem> {
+    if work.files.is_empty() {
+        return Ok(());
     }
-    disputes::take_out(ws, dispute)
+    if let Some(repository) = ws.repository.as_ref().filter(|it| !it.has_ref(&to.ref_name))
+        && let Err(error) = keep_on_ref(repository, &work.files, &to.ref_name, &to.message)
+    {
+        ws.notice(format!("{error}. The parked work is in the loop's checkpoint"));
+    }
+    disputes::take_out(ws, work)
 }
 
 fn park_worker(ws: &mut Workspace, worker: &LaneState, to: &Destination) -> Result<(), Problem> {

@@ -1,13 +1,13 @@
 //! Gathers what Ralph knows of a lane into its next prompt.
 
 use super::hats;
-use crate::engine::LaneState;
 use crate::engine::breaker::Circuit;
+use crate::engine::{LaneState, Questions, Reply};
 use crate::host::project::{Inputs, Project};
 use crate::host::{files, process};
 use crate::model::plan::Task;
 use crate::model::prompt::{
-    Briefing, CheckRules, Document, GateFailure, OPEN_TASKS_SHOWN, Role, Stories,
+    Briefing, CheckRules, Document, GateFailure, OPEN_TASKS_SHOWN, Role, Stories, UsersAnswer,
 };
 use crate::model::settings::{Gate, Settings};
 use crate::model::text;
@@ -18,6 +18,7 @@ pub struct PromptSources<'a> {
     pub lane: &'a LaneState,
     pub settings: &'a Settings,
     pub inputs: &'a Inputs,
+    pub questions: &'a Questions,
 }
 
 impl PromptSources<'_> {
@@ -65,14 +66,20 @@ impl PromptSources<'_> {
             needs_extending: spec.plan_needs_extending,
             gates,
             checks: CheckRules {
-                task_gates: self.task_gates(spec),
+                task_gates: self.task_gates(),
                 is_rechecked: settings.recheck,
                 needs_proof: settings.require_proof,
                 known_failures: last_results.flat_map(|it| &it.tests.known_failures).collect(),
                 refused: lane.checks().refused().iter().collect(),
             },
             failures: failures.collect(),
-            waiting: &spec.waiting_tasks,
+            waiting: inputs
+                .plan
+                .tasks
+                .iter()
+                .filter(|task| self.questions.holds_up(task))
+                .collect(),
+            answers: self.answers(),
             breaker_warning,
             last_loop: lane.recent().last_report().as_ref(),
             unfinished_work: lane.recent().has_unfinished_progress(),
@@ -86,16 +93,37 @@ impl PromptSources<'_> {
     }
 
     /// The title and the gate of each task that the agent may take next, and that has a gate.
-    pub fn task_gates(&self, spec: &CallSpec) -> Vec<(&str, &str)> {
+    pub fn task_gates(&self) -> Vec<(&str, &str)> {
         let gates = self.lane.checks().task_gates().as_ref().filter(|gates| !gates.is_empty());
         let Some(gates) = gates else { return Vec::new() };
         let is_offered = |task: &Task| match self.lane.assignment() {
             Some(assignment) => assignment.tasks.iter().any(|assigned| task.is(assigned)),
-            None => task.blocks_completion() && !spec.waiting_tasks.iter().any(|it| task.is(it)),
+            None => task.blocks_completion() && !self.questions.holds_up(task),
         };
         let offered = self.inputs.plan.keyed().filter(|(_, task)| is_offered(task));
         let offered = offered.take(OPEN_TASKS_SHOWN);
         offered.filter_map(|(key, task)| Some((&*task.title, &**gates.get(&key)?))).collect()
+    }
+
+    /// The user's replies about the tasks that this call may work on.
+    fn answers(&self) -> Vec<UsersAnswer<'_>> {
+        let is_wanted = |reply: &&Reply| match (&reply.task, self.lane.assignment()) {
+            (None, _) => true,
+            (Some(task), Some(assignment)) => assignment.tasks.contains(task),
+            // A ticked task may yet have to be mended, or reviewed.
+            (Some(task), None) => self.inputs.plan.find(task).is_some_and(|task| {
+                !task.done || self.lane.gates().are_red() || self.lane.hats().unfinished().is_some()
+            }),
+        };
+        let replies = self.questions.replies().iter().filter(is_wanted);
+        replies
+            .map(|reply| UsersAnswer {
+                task: reply.task.as_ref().map(|task| &*task.title),
+                question: &reply.question,
+                answer: &reply.text,
+                kept_on: reply.kept_on.as_deref(),
+            })
+            .collect()
     }
 
     fn role(&self) -> Option<Role<'_>> {

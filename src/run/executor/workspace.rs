@@ -16,7 +16,7 @@ use crate::host::process::ProcessScope;
 use crate::host::project::{Config, Inputs, Project, StoryFiles};
 use crate::host::snapshot::Snapshots;
 use crate::host::store::Store;
-use crate::model::plan::Plan;
+use crate::model::plan::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::settings::{AgentSpec, Settings};
 use crate::model::units::ContentId;
@@ -202,6 +202,11 @@ impl Workspace {
     /// The names of the files that a worker has only as copies from the checkout.
     pub fn copied_files(&self) -> Vec<String> {
         self.context.checkout.files.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The first open task that waits for no answer, in the plan as it was last read.
+    pub fn first_free_task(&self) -> Option<&Task> {
+        self.cache.plan.open().find(|task| !self.context.questions.holds_up(task))
     }
 
     pub fn saved_plan(&self, copy: Option<&ContentId>) -> Plan {

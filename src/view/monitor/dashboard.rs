@@ -14,6 +14,7 @@ use crate::view::history::RunView;
 use crate::view::status::RunPhase;
 
 const LABEL_WIDTH: usize = 7;
+pub const MAX_QUESTION_ROWS: usize = 3;
 /// The panels are shown only if this many rows are left for the list of loops.
 const MIN_LOOP_ROWS: u16 = 3;
 
@@ -28,6 +29,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, view: &RunView, selected: Option<us
     top.extend(reason(view, width));
     top.push(tasks(view, width));
 
+    top.extend(questions(view, width));
     top.extend(now_or_next(view, width));
     top.extend([gates(view, width), Line::default()]);
     let mut rest = below(area, top.len() as u16);
@@ -117,6 +119,16 @@ fn tasks(view: &RunView, width: usize) -> Line<'static> {
         line.push_span(format!("  {}", fit(&format!("next: {next}"), room)));
     }
     line
+}
+
+fn questions(view: &RunView, width: usize) -> Vec<Line<'static>> {
+    let open: Vec<_> = view.state.questions().open().collect();
+    let mut rows: Vec<_> = open.iter().map(|it| format!("{} {}", it.id, it.text())).collect();
+    if let more @ 2.. = rows.len().saturating_sub(MAX_QUESTION_ROWS - 1) {
+        rows.splice(MAX_QUESTION_ROWS - 1.., [format!("and {more} more, in `ralph status`")]);
+    }
+    let room = width.saturating_sub(LABEL_WIDTH);
+    rows.iter().map(|row| labelled("Asks", [fit(row, room).yellow()])).collect()
 }
 
 /// Says what the run is doing, or, if no run is going on, what the user should do next.

@@ -128,7 +128,11 @@ impl Monitor<'_> {
 
 /// Draws the dashboard once, as plain text.
 pub fn snapshot(view: &RunView) -> String {
-    let height = 17 + view.history.calls.len().clamp(1, 20) + view.state.workers().len().min(100);
+    let questions = view.state.questions().open().take(dashboard::MAX_QUESTION_ROWS).count();
+    let height = 17
+        + questions
+        + view.history.calls.len().clamp(1, 20)
+        + view.state.workers().len().min(100);
     let area = Rect::new(0, 0, 100, height as u16);
     let mut buffer = Buffer::empty(area);
     dashboard::draw(&mut buffer, area, view, None);

@@ -106,11 +106,17 @@ fn details(lane: &LaneState, report: &CallReport, result: &LoopResult) -> Vec<Li
         let paths = text::list(result.lost_tests.iter().map(|lost| &lost.path), 3);
         detail(format!("tests were removed or skipped in: {paths}"));
     }
-    if report.claim.blocked {
+    for remark in &report.claim.for_review {
+        detail(format!("the agent asks you to look at this: {remark}"));
+    }
+    if result.review.question.is_some() && report.claim.question_for_user.is_none() {
+        detail("the agent ticked a task that waits for your answer, so it is unticked".to_owned());
+    }
+    if report.claim.blocked && result.review.question.is_none() {
         let reason = report.claim.recommendation.as_deref().unwrap_or("it does not say why");
         detail(format!("the agent is blocked: {reason}"));
     }
-    if report.claim.unreadable_block && lane.assignment().is_none() {
+    if report.claim.unreadable_block && lane.assignment().is_none() && result.turn.is_none() {
         detail("its status block had no readable EXIT_SIGNAL".to_owned());
     }
     lines

@@ -124,6 +124,10 @@ fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
         }
         Event::Accepted(acceptance) => checks::accepted(acceptance),
         Event::Answered(answer) => checks::answered(answer),
+        Event::Replied(reply) => one(
+            Tone::Plain,
+            format!("You answered {}: {}", reply.id, text::one_line(&reply.text, 100)),
+        ),
         Event::Assessed(confidence) => {
             let (score, parts) = (confidence.score, confidence_parts(&confidence.parts));
             let vetoes = confidence.vetoes.join(", ");

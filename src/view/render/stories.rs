@@ -1,9 +1,10 @@
 //! The lines for events about stories: merged, parked, skipped or retried.
 
 use super::{Line, Tone};
-use crate::engine::{Event, LaneState, Phase, Release, RunState, Stage};
+use crate::engine::{Event, LaneState, Phase, Question, Release, RunState, Stage};
 use crate::model::plan::TaskRef;
 use crate::model::text;
+use crate::view::advice;
 
 pub fn labels(tasks: &[TaskRef]) -> String {
     text::list(tasks.iter().map(|task| text::cut(&task.label(), 80)), 5)
@@ -39,11 +40,9 @@ pub fn lines(state: &RunState, lane: &LaneState, event: &Event) -> Vec<Line> {
             let what = match why {
                 Release::Stuck(reason) => format!("Parked {assigned}: {reason}"),
                 Release::Split(reason) => format!("Each of {assigned} gets a try alone: {reason}"),
-                Release::Disputed => {
-                    let id = state.questions().next_id();
-                    format!(
-                        "Parked the work until you answer: ralph answer {id} --accept, or --reject"
-                    )
+                Release::Disputed | Release::Asked => {
+                    let question = state.questions().raised_by(lane, why);
+                    question.as_ref().map(waits_for_answer).unwrap_or_default()
                 }
                 Release::Skipped => format!("Set aside {assigned}"),
                 Release::Withdrawn => format!("No longer open in the plan: {assigned}"),
@@ -57,4 +56,19 @@ pub fn lines(state: &RunState, lane: &LaneState, event: &Event) -> Vec<Line> {
         _ => return Vec::new(),
     };
     vec![Line::new(tone, message)]
+}
+
+fn waits_for_answer(question: &Question) -> String {
+    let (id, command) = (&question.id, advice::answer_command(question));
+    match question.tasks() {
+        _ if question.dispute().is_some() => {
+            format!("Parked the work until you answer: {command}, or --reject")
+        }
+        [] => format!("Question {id}: {}\n  {command}", question.text()),
+        tasks => format!(
+            "Question {id}: {}\n  {} waits until you answer: {command}",
+            question.text(),
+            labels(tasks)
+        ),
+    }
 }

@@ -9,6 +9,7 @@ use super::rows::{
 };
 use super::summary::Report;
 use crate::engine::{DeclaredChange, Parked};
+use crate::model::plan::TaskRef;
 use crate::model::text::{self, count};
 use crate::model::units::Usd;
 
@@ -62,6 +63,7 @@ pub fn blocks(report: &Report) -> Vec<Block> {
         Code(report.next.command.replace("\n  ", "\n")),
         List(totals),
     ];
+    blocks.extend(questions(report));
     for red in &report.red_gates {
         blocks.extend([
             Paragraph(format!("The gate {} is red ({}):", red.name, red.failure)),
@@ -78,22 +80,35 @@ pub fn blocks(report: &Report) -> Vec<Block> {
     blocks
 }
 
-/// What a reviewer must know before trusting the green gates.
-fn checks(report: &Report) -> Vec<Block> {
+fn diff(change: &DeclaredChange) -> Option<Block> {
+    (!change.diff.is_empty()).then(|| Code(change.diff.trim_end().to_owned()))
+}
+
+fn questions(report: &Report) -> Vec<Block> {
     let mut blocks = Vec::new();
-    let diff = |change: &DeclaredChange| {
-        (!change.diff.is_empty()).then(|| Code(change.diff.trim_end().to_owned()))
-    };
     if !report.questions.is_empty() {
         blocks.push(Heading("Questions for you"));
     }
-    for QuestionRow { id, text, changes, kept_on, .. } in &report.questions {
-        blocks.push(Paragraph(sentence(&format!("question {id}: {text}"))));
+    for QuestionRow { id, text, tasks, changes, kept_on, command, .. } in &report.questions {
+        let tasks = text::list(tasks.iter().map(TaskRef::label), 5);
+        let about = if tasks.is_empty() { tasks } else { format!(", on task {tasks}") };
+        blocks.push(Paragraph(sentence(&format!("question {id}{about}: {text}"))));
         blocks.extend(changes.iter().filter_map(diff));
         let show = kept_on.iter().map(|name| format!("git show {name}\n"));
-        let answers = format!("ralph answer {id} --accept\nralph answer {id} --reject");
-        blocks.push(Code(show.chain([answers]).collect()));
+        let reject = if changes.is_empty() {
+            String::new()
+        } else {
+            format!("\nralph answer {id} --reject")
+        };
+        blocks.push(Code(show.chain([command.clone(), reject]).collect()));
     }
+    blocks
+}
+
+/// What a reviewer must know before trusting the green gates.
+fn checks(report: &Report) -> Vec<Block> {
+    let mut blocks = Vec::new();
+
     if !report.changed_checks.is_empty() {
         blocks.push(Heading("Checks that the agent changed"));
     }

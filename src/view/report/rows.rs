@@ -8,9 +8,12 @@ use crate::engine::{
     Commit, DeclaredChange, GateResult, PassedStories, Proof, Question, WaitReason,
 };
 use crate::host::clock;
+use crate::model::plan::TaskRef;
 use crate::model::text;
 use crate::model::units::{Timestamp, Usd};
+use crate::view::advice;
 use crate::view::history::{PastCall, RunView};
+use crate::view::status::OpenQuestion;
 
 #[derive(Debug, Default, Serialize)]
 pub struct TaskRow {
@@ -86,14 +89,19 @@ pub struct QuestionRow {
     pub id: String,
     pub kind: &'static str,
     pub text: String,
+    pub tasks: Vec<TaskRef>,
     pub changes: Vec<DeclaredChange>,
     pub kept_on: Option<String>,
+    /// The command that answers it.
+    pub command: String,
 }
 
 impl QuestionRow {
     pub fn of(question: &Question) -> Self {
-        let Question { id, dispute, kept_on, .. } = question.clone();
-        Self { id, kind: "dispute", text: dispute.text(), changes: dispute.changes, kept_on }
+        let OpenQuestion { id, kind, text, tasks } = OpenQuestion::of(question);
+        let changes = question.dispute().map(|dispute| dispute.changes.clone()).unwrap_or_default();
+        let (kept_on, command) = (question.kept_on.clone(), advice::answer_command(question));
+        Self { id: id.to_owned(), kind, text, tasks: tasks.to_vec(), changes, kept_on, command }
     }
 }
 

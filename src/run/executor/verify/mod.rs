@@ -24,11 +24,10 @@ use self::recheck::Recheck;
 use self::trials::Trials;
 use super::untrusted::Finished;
 use super::workspace::Workspace;
-use crate::engine::{Baseline, DeclaredChange, Proof};
+use crate::engine::{Baseline, DeclaredChange, Proof, UnacceptedWork};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 use crate::model::text;
-use crate::model::units::ContentId;
 
 const MAX_TESTS_LISTED: usize = 50;
 
@@ -150,11 +149,12 @@ impl Verifier {
         Comparison::with(ws, baseline, &left_out)
     }
 
-    /// Returns the baseline's snapshot, and the files that the agent has changed since.
-    pub fn unaccepted_work(&self, ws: &mut Workspace) -> Option<(ContentId, Vec<String>)> {
+    /// Returns what the agent has changed since the baseline.
+    pub fn unaccepted_work(&self, ws: &mut Workspace) -> Option<UnacceptedWork> {
         let baseline = baseline::current(ws)?;
         let comparison = self.compare(ws, baseline)?;
-        Some((comparison.baseline.tree.clone(), comparison.paths()))
+        let (before, after) = (comparison.baseline.tree.clone(), ws.latest_snapshot());
+        Some(UnacceptedWork { before, after, files: comparison.paths() })
     }
 }
 

@@ -76,7 +76,8 @@ pub fn tolerate_known_failures(ws: &Workspace, Finished { result, output }: &mut
     let now = gate_run::outcome(ws, result);
     let (mut failures, known) = (now.failures(), before.failures());
     let may_stay_red = |test: &String| {
-        let is_disputed = ws.context.disputed_tests.contains(test) && *test != result.gate.name;
+        let is_disputed =
+            ws.context.questions.disputed_tests().any(|it| it == test) && *test != result.gate.name;
         let has_moved =
             |old: &String| now.status(old).is_none() && short_name(old) == short_name(test);
         let is_known =
@@ -94,7 +95,7 @@ pub fn tolerate_known_failures(ws: &Workspace, Finished { result, output }: &mut
 }
 
 pub fn may_have_known_failures(ws: &Workspace) -> bool {
-    ws.settings.allow_known_failures || !ws.context.disputed_tests.is_empty()
+    ws.settings.allow_known_failures || ws.context.questions.disputed_tests().next().is_some()
 }
 
 fn at_baseline(ws: &Workspace, gate: &Gate) -> Option<GateOutcome> {
