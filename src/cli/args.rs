@@ -156,7 +156,7 @@ pub enum Command {
         #[arg(short, long, hide = true)]
         json: bool,
     },
-    /// Show what a loop changed
+    /// Show what a loop, a task or the whole run changed
     Diff {
         /// The loop (default: the last)
         #[arg(value_name = "N")]
@@ -164,6 +164,12 @@ pub enum Command {
         /// Show what the whole run changed
         #[arg(long, conflicts_with = "number")]
         all: bool,
+        /// Show all that was done for this task, as `ralph tasks` lists it
+        #[arg(long, value_name = "ID", conflicts_with_all = ["number", "all"])]
+        task: Option<String>,
+        /// List the files and their counts of lines, in place of the patch
+        #[arg(long)]
+        stat: bool,
     },
     /// Print what the agent said and ran in a call
     Log {
@@ -173,6 +179,12 @@ pub enum Command {
         /// Print the agent's output as it was stored
         #[arg(long)]
         raw: bool,
+    },
+    /// Take a task's work back and open the task again; later tasks stay
+    Revert {
+        /// As `ralph tasks` lists it; give several to take them back together
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
     },
     /// Put the files back as they were after a loop; the present is saved first
     #[command(group = clap::ArgGroup::new("target").required(true))]

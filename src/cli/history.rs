@@ -1,22 +1,60 @@
-//! `ralph diff` and `ralph rollback`.
+//! `ralph diff`, `ralph revert` and `ralph rollback`.
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
+use super::task_work::TaskWork;
 use super::{Exit, Location, terminal};
 use crate::host::store::journal::Journal;
-use crate::model::text;
-use crate::run::rollback::{self, Target};
-use crate::view::diff::{self, Span};
-use crate::view::listings;
 
-pub fn diff(location: &Location, number: Option<u32>, all: bool) -> Exit {
-    let span = if all { Span::WholeRun } else { number.map_or(Span::LastLoop, Span::Loop) };
+use crate::model::text;
+use crate::run::revert::{self, Reverted};
+use crate::run::rollback::{self, Target};
+use crate::view::diff::{self, Diff, Span};
+use crate::view::listings;
+use crate::view::task_history::{self, Fate};
+
+pub fn diff(location: &Location, span: Span, as_stat: bool) -> Exit {
     let state = Journal::last_with_calls(&location.store)?;
+    print_diff(Diff::of_run(&location.project, &location.store, &state, span)?, as_stat)
+}
+
+pub fn diff_of_task(location: &Location, id: &str, as_stat: bool) -> Exit {
+    let work = TaskWork::read(location)?;
+    let (task, by_task) = (work.plan.by_id(id)?, work.history.by_task(&work.plan, &work.state));
+    let steps = task_history::effective(by_task.of(task));
+    match steps.first().map(|step| step.fate) {
+        Some(Fate::SetAside) => terminal::warn("these changes are parked, or not merged yet"),
+        Some(Fate::RolledBack | Fate::Reverted) => {
+            terminal::warn("these changes have been taken back")
+        }
+        _ => {}
+    }
+    let mut others = by_task.tasks_with(&work.plan, |it| steps.iter().any(|step| step.id == it.id));
+    others.retain(|other| other.id != task.id);
+    let others = text::list(others.iter().map(|other| other.reference().label()), 5);
+    if !others.is_empty() {
+        terminal::warn(&format!(
+            "the same call also did task {others}, so those changes are here too"
+        ));
+    }
+    print_diff(
+        Diff::of_task(&location.project, &location.store, &steps, &|path| work.is_work(path))?,
+        as_stat,
+    )
+}
+
+fn print_diff(mut diff: Diff, as_stat: bool) -> Exit {
     let mut is_empty = true;
-    diff::diff(&location.project, &location.store, &state, span, &mut |patch| {
-        is_empty &= patch.fill_buf()?.is_empty();
-        print_patch(patch)
-    })?;
+    if as_stat {
+        let lines = diff.stat()?;
+        is_empty = lines.is_empty();
+        lines.iter().for_each(|line| terminal::print(line));
+    } else {
+        diff.patch(&mut |patch| {
+            is_empty &= patch.fill_buf()?.is_empty();
+            print_patch(patch)
+        })?;
+    }
     if is_empty {
         let _ = writeln!(io::stderr(), "No file changed.");
     }
@@ -54,6 +92,27 @@ fn print_patch(patch: &mut dyn BufRead) -> io::Result<()> {
             write!(output, "{content}{ending}")?;
         }
     }
+}
+
+pub fn revert(location: &Location, ids: &[String]) -> Exit {
+    let console = &mut terminal::Console::new(false);
+    let Reverted { tasks, files, commit, has_gates } =
+        revert::revert(&location.project, &location.store, ids, console)?;
+    for task in tasks {
+        terminal::print(&format!(
+            "Task {} ({}) is taken back, and open again.",
+            task.id, task.title
+        ));
+    }
+    if !files.is_empty() {
+        terminal::print(&format!("Changed: {}", text::list(files, 8)));
+    }
+    let gates = if has_gates { "The gates are green" } else { "There are no gates" };
+    terminal::print(&match commit {
+        Some(commit) => format!("{gates}. Committed as {} {}", commit.id, commit.subject),
+        None => format!("{gates}. Only the files have changed, and nothing is committed."),
+    });
+    Ok(0)
 }
 
 pub fn rollback(location: &Location, target: Target) -> Exit {

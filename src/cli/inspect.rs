@@ -14,7 +14,7 @@ use crate::model::plan::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::settings::{KEYS, Resolved, Settings, Source};
 use crate::model::text;
-use crate::run;
+use crate::run::{self, last_start};
 use crate::view::listings;
 use crate::view::render::Tone;
 
@@ -30,9 +30,7 @@ pub fn resolve(
 
 /// Returns the settings, with the plan file that the last start used.
 pub fn last_run_settings(location: &Location, state: &RunState) -> Result<Settings, Problem> {
-    let mut settings = resolve(location, state, &Overrides::default())?.settings();
-    settings.plan_file = state.start().plan_file.clone().or(settings.plan_file);
-    Ok(settings)
+    last_start::settings(&last_start::config(&location.project, state.start())?, state)
 }
 
 /// Returns the name of the last start's plan, and that plan as it is on disk, with its tasks' ids.

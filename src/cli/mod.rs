@@ -22,6 +22,7 @@ mod run_args;
 mod setup;
 mod spelling;
 mod status;
+mod task_work;
 mod terminal;
 mod update;
 
@@ -38,6 +39,7 @@ use crate::model::problem::Problem;
 use crate::run::hats::{AS_RALPH, is_named_ralph};
 use crate::run::rollback::Target;
 use crate::setup::import::pdf;
+use crate::view::diff::Span;
 
 /// An exit code, or the reason why the command could not run.
 type Exit = Result<u8, Problem>;
@@ -91,8 +93,17 @@ fn dispatch(command: Command) -> Exit {
         Command::Tasks { json, plan } => inspect::tasks(&Location::in_cwd()?, plan, json),
         Command::Config { json, file } => inspect::config(&Location::find()?, file, json),
         Command::Doctor { no_gates } => doctor::doctor(&Location::find()?, !no_gates),
-        Command::Diff { number, all } => history::diff(&Location::find()?, number, all),
+        Command::Diff { task: Some(id), stat, .. } => {
+            history::diff_of_task(&Location::find()?, &id, stat)
+        }
+        Command::Diff { all: true, stat, .. } => {
+            history::diff(&Location::find()?, Span::WholeRun, stat)
+        }
+        Command::Diff { number, stat, .. } => {
+            history::diff(&Location::find()?, number.map_or(Span::LastLoop, Span::Loop), stat)
+        }
         Command::Log { number, raw } => log::log(&Location::find()?, number, raw),
+        Command::Revert { ids } => history::revert(&Location::find()?, &ids),
         Command::Rollback { list: true, .. } => history::list_saves(&Location::find()?),
         Command::Rollback { number, save, .. } => history::rollback(
             &Location::find()?,

@@ -33,6 +33,8 @@ pub struct Evidence {
     pub lost_tests: Vec<LostTests>,
     pub commits: Vec<Commit>,
     pub review: Review,
+    pub named_task: Option<String>,
+    pub files: Vec<String>,
 }
 
 /// Evaluates the call that has ended in `lane`. The two plans are from before and after the call.
@@ -72,6 +74,9 @@ pub fn evaluate(
     let mut result = LoopResult {
         tree: evidence.tree,
         plan: PlanView::of(plan_after, evidence.plan, dropped),
+        tasks: task_keys(lane, &evidence.review, &closed, plan_before, plan_after),
+        named_task: evidence.named_task,
+        files: evidence.files,
         closed_without_change: !closed.is_empty() && !worked && !built_earlier,
         closed,
         deleted: deleted_as_finished.to_vec(),
@@ -97,6 +102,25 @@ pub fn evaluate(
         result.counts = Some(count_loop(run, lane, settings, report, &result, plan_before));
     }
     result
+}
+
+/// Returns the keys of the tasks that a call is known to be for. `closed` are titles.
+fn task_keys(
+    lane: &LaneState,
+    review: &Review,
+    closed: &[String],
+    before: &Plan,
+    after: &Plan,
+) -> Vec<String> {
+    let wanted = match (lane.assignment(), &review.dispute, &review.question) {
+        (Some(assignment), ..) => &assignment.tasks[..],
+        _ if !closed.is_empty() => return plan::keys_of_closed(closed, before, after),
+        (_, Some(dispute), _) => &dispute.tasks,
+        (_, _, Some(question)) => question.task.as_slice(),
+        _ => return Vec::new(),
+    };
+    let tasks = before.find_all(wanted);
+    before.keyed().filter(|(_, task)| tasks.contains(task)).map(|(key, _)| key).collect()
 }
 
 fn count_loop(

@@ -14,6 +14,7 @@ use super::gate_run::GateRun;
 use super::memory::Memory;
 use super::proofs::Proofs;
 use super::questions::{Questions, Reply};
+use super::revert::Revert;
 use super::stories::CarriedStories;
 use super::{Assignment, Ending, GitHistory, HatState, Merge, PassedStories, Release, Stage, Turn};
 use crate::model::analysis::call::{CallOutcome, CallReport};
@@ -133,6 +134,11 @@ pub enum Event {
         target: Option<ContentId>,
     },
     RollbackFinished,
+    /// The files are about to change.
+    RevertBegan(Box<Revert>),
+    RevertPassed(Box<Revert>),
+    /// The revert is finished if it has passed, and undone if it has not.
+    RevertEnded,
     Assigned(Assignment),
     #[serde(rename = "staged")]
     StageChanged(Stage),
@@ -233,6 +239,10 @@ pub struct Start {
     pub limits: Limits,
     /// The command line that would carry the run on.
     pub command: String,
+    /// Whether Ralph commits. `None` in formats 1 and 2.
+    pub commits: Option<bool>,
+    /// The settings from the command line and the environment that later commands need too.
+    pub given: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -356,6 +366,15 @@ pub struct LoopResult {
     pub tree: ContentId,
     pub work: Work,
     pub plan: PlanView,
+    /// The keys of the tasks that the call was assigned, closed or asked about.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<String>,
+    /// The key of the open task that the agent says it worked on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_task: Option<String>,
+    /// The first of the files that the agent changed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     pub closed: Vec<String>,
     /// The closed tasks that were deleted, and never ticked.
     pub deleted: Vec<String>,

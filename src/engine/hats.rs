@@ -62,6 +62,12 @@ impl HatState {
         self.made_progress
     }
 
+    /// Whether the last hand-over reported a fault, or was refused.
+    pub fn is_about_a_fault(&self) -> bool {
+        self.refusal.is_some()
+            || self.handover.as_ref().is_some_and(|handover| is_complaint(&handover.topic))
+    }
+
     pub fn is_complete(&self) -> bool {
         self.complete
     }

@@ -16,6 +16,10 @@ impl Proofs {
         self.0.iter().find(|proof| proof.task == task)
     }
 
+    pub(super) fn remove(&mut self, tasks: &[String]) {
+        self.0.retain(|proof| !tasks.contains(&proof.task));
+    }
+
     /// Each replaces any earlier proof of its task, also if it names no test.
     pub(super) fn add(&mut self, new: &[Proof]) {
         self.0.retain(|old| new.iter().all(|proof| proof.task != old.task));

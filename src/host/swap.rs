@@ -70,6 +70,17 @@ pub fn undo(store: &Store, main_store: &Store) -> Result<Vec<String>, Problem> {
     restore(store, main_store, true)
 }
 
+/// Leaves the swapped files in place for good. Safe to repeat.
+pub fn keep(store: &Store) -> Result<(), Problem> {
+    let folder = store.path(FOLDER);
+    // Without the manifest, what is left of the folder means nothing.
+    if store.path(MANIFEST).exists() {
+        fs::remove_file(store.path(MANIFEST)).to("remove", &folder)?;
+        fs::remove_dir_all(&folder).to("remove", &folder)?;
+    }
+    Ok(())
+}
+
 /// Takes back any swap that a kill has left in the checkout or in a worker's worktree. The gates'
 /// outputs stay as they are, since the user may have changed them since.
 pub fn undo_after_kill(store: &Store) -> Result<Vec<String>, Problem> {
@@ -84,8 +95,7 @@ fn restore(store: &Store, main_store: &Store, outputs_too: bool) -> Result<Vec<S
     let (folder, mut notices) = (store.path(FOLDER), Vec::new());
     let Some(manifest) = files::read_up_to(&store.path(MANIFEST), 256)? else { return Ok(notices) };
     let damaged = || {
-        let cause =
-            format!("the files that a recheck set aside in {} are damaged", folder.display());
+        let cause = format!("the files that Ralph set aside in {} are damaged", folder.display());
         Problem::setup(cause, "Remove that folder, and use `ralph rollback` to get the last loop's")
     };
     let Manifest { root, files } = serde_json::from_slice(&manifest).map_err(|_| damaged())?;
@@ -99,8 +109,8 @@ fn restore(store: &Store, main_store: &Store, outputs_too: bool) -> Result<Vec<S
         let path = root.join(names::to_path(&file.name));
         if id != file.stand_in && id != file.copy && !file.is_output && path.is_file() {
             notices.push(format!(
-                "{} changed while Ralph had an earlier version in its place, and is back as the \
-                 agent left it. If that change was yours, it is {}",
+                "{} changed while Ralph had an earlier version in its place, and is back as it \
+                 was before. If that change was yours, it is {}",
                 file.name,
                 main_store.save_rejected(&path)?.display()
             ));
@@ -111,9 +121,7 @@ fn restore(store: &Store, main_store: &Store, outputs_too: bool) -> Result<Vec<S
     if root.is_dir() {
         contents::write(&root, &originals)?;
     }
-    // Without the manifest, what is left of the folder means nothing.
-    fs::remove_file(store.path(MANIFEST)).to("remove", &folder)?;
-    fs::remove_dir_all(&folder).to("remove", &folder)?;
+    keep(store)?;
     Ok(notices)
 }
 

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::engine::{
-    Baseline, Call, CallBudget, Event, Evidence, LaneId, LaneState, Memory, Merge, Parked,
-    Question, Questions, Release, Scheduler, Start,
+    Baseline, Call, CallBudget, Commit, Event, Evidence, GateResult, LaneId, LaneState, Memory,
+    Merge, Parked, Question, Questions, Release, Scheduler, Start, StepId,
 };
 use crate::host::project::Saved;
+use crate::host::snapshot::StepTrees;
 use crate::model::analysis::call::Allowance;
-
+use crate::model::plan::TaskRef;
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::{AgentSpec, Gate};
 use crate::model::units::ContentId;
@@ -105,6 +106,30 @@ pub enum JobSpec {
         wanted: Vec<ContentId>,
     },
     Unprotect,
+    /// Take tasks back, between starts. Gives [`JobOutput::Revert`].
+    Revert(Box<RevertSpec>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RevertSpec {
+    pub tasks: Vec<TaskRef>,
+    pub keys: Vec<String>,
+    /// The work on those tasks, oldest first.
+    pub steps: Vec<(StepId, StepTrees)>,
+    /// The own gates of the tasks that stay.
+    pub task_gates: Vec<Gate>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum RevertOutcome {
+    Done {
+        changes: Vec<String>,
+        commit: Option<Commit>,
+        has_gates: bool,
+    },
+    /// Later changes to these files are in the way.
+    Conflict(Vec<String>),
+    Red(Vec<GateResult>),
 }
 
 /// A time in which the user may have changed the checkout.
@@ -119,7 +144,6 @@ pub struct CallSpec {
     pub agent: AgentSpec,
     pub budget: CallBudget,
     pub plan_needs_extending: bool,
-
     pub earlier_tries: Vec<Parked>,
     pub memory: Memory,
 }
@@ -130,7 +154,6 @@ impl CallSpec {
             agent,
             budget,
             plan_needs_extending: run.plan_needs_extending(),
-
             earlier_tries: run.state.backlog().tried().clone(),
             memory: run.state.memory().clone(),
         }
@@ -146,6 +169,7 @@ pub enum JobOutput {
     /// `None` if the user has committed meanwhile, so that the worker must merge again.
     Landed(Option<Box<Merge>>),
     ParkedOn(Option<String>),
+    Revert(RevertOutcome),
 }
 
 pub enum Message {

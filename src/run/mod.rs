@@ -9,10 +9,12 @@ mod coordinator;
 mod dry_run;
 mod executor;
 mod job;
+pub mod last_start;
 mod lock;
 mod preflight;
 mod reporter_thread;
 pub mod requests;
+pub mod revert;
 pub mod rollback;
 mod start;
 
@@ -20,6 +22,7 @@ use std::path::PathBuf;
 
 pub use coordinator::agents::{find_agents, plan_warning};
 pub use dry_run::dry_run;
+pub use executor::file_roles::FileRoles;
 pub use executor::gates::in_force as gates_in_force;
 pub use executor::hats;
 pub use lock::lock_project;

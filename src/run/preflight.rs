@@ -3,7 +3,7 @@
 use super::coordinator::agents::{AgentHandle, AgentPool};
 use super::executor::ignored::IgnoredFiles;
 use super::executor::{call_guard, gates};
-use super::{Continuity, Options, branch};
+use super::{Continuity, Options, branch, last_start};
 use crate::engine::edits::Edit;
 use crate::engine::{CarryOver, Limits, RunState, Start};
 use crate::host::agent;
@@ -251,6 +251,8 @@ impl RunSetup {
             tasks: inputs.plan.tally(),
             limits: Limits::of(settings),
             command: options.command.clone(),
+            commits: Some(settings.commit),
+            given: last_start::given(&self.resolved, &options.overrides),
             ..Start::default()
         }
     }

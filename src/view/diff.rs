@@ -1,6 +1,7 @@
-//! The patch of one loop, or of the whole run, from the checkpoints.
+//! The patch of one loop, of one task or of the whole run, from the checkpoints.
 
-use std::io::{self, BufRead};
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Read};
 
 use crate::engine::RunState;
 use crate::host::git::Repository;
@@ -11,6 +12,7 @@ use crate::model::problem::{FailureKind, Problem};
 use crate::model::text;
 use crate::model::units::ContentId;
 use crate::view::render::Tone;
+use crate::view::task_history::{self, Step};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Span {
@@ -19,15 +21,93 @@ pub enum Span {
     WholeRun,
 }
 
-/// Passes the patch to `show` as a stream, since it may be of any size.
-pub fn diff(
-    project: &Project,
-    store: &Store,
-    state: &RunState,
-    span: Span,
-    show: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
-) -> Result<(), Problem> {
-    let (from, to) = match span {
+/// Pairs of snapshots, whose differences follow each other.
+pub struct Diff {
+    snapshots: Snapshots,
+    spans: Vec<(ContentId, ContentId)>,
+}
+
+fn open(project: &Project, store: &Store) -> Result<Snapshots, Problem> {
+    Ok(Snapshots::open(&project.root, Repository::find(&project.root).as_ref(), store)?)
+}
+
+impl Diff {
+    pub fn of_run(
+        project: &Project,
+        store: &Store,
+        state: &RunState,
+        span: Span,
+    ) -> Result<Self, Problem> {
+        let (from, to) = trees_of(state, span)?;
+        Ok(Self { snapshots: open(project, store)?, spans: vec![(from.clone(), to.clone())] })
+    }
+
+    /// What one task's `steps` changed in the files that `is_wanted` picks.
+    pub fn of_task(
+        project: &Project,
+        store: &Store,
+        steps: &[&Step],
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Self, Problem> {
+        let mut snapshots = open(project, store)?;
+        let changes = task_history::effective(steps)
+            .into_iter()
+            .map(|step| snapshots.step_changes(&step.trees, is_wanted));
+        let changes: Vec<_> = changes.collect::<Option<_>>().ok_or_else(checkpoint_gone)?;
+        Ok(Self { spans: snapshots.spans_of(&changes)?, snapshots })
+    }
+
+    /// Passes the patch to `show` as a stream, since it may be of any size.
+    pub fn patch(
+        &self,
+        show: &mut dyn FnMut(&mut dyn BufRead) -> io::Result<()>,
+    ) -> Result<(), Problem> {
+        self.spans.iter().try_for_each(|(from, to)| {
+            self.snapshots.patch(from, to, show).ok_or_else(checkpoint_gone)
+        })
+    }
+
+    /// Returns the patch, or its first `max_bytes` and then `if_cut` on a line of its own.
+    pub fn start_of_patch(&self, max_bytes: u64, if_cut: &str) -> Result<String, Problem> {
+        let (mut bytes, mut is_cut) = (Vec::new(), false);
+        self.patch(&mut |patch| {
+            patch.take(max_bytes.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
+            is_cut |= !patch.fill_buf()?.is_empty();
+            if is_cut { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+        })?;
+        let patch = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(if is_cut { format!("{patch}\n{if_cut}") } else { patch })
+    }
+
+    /// Returns a line for each file, and one with the totals. Empty if nothing changed.
+    pub fn stat(&mut self) -> Result<Vec<String>, Problem> {
+        let mut files = BTreeMap::<String, Option<(u64, u64)>>::new();
+        let sum = |a: (u64, u64), b: (u64, u64)| (a.0 + b.0, a.1 + b.1);
+        for (from, to) in &self.spans {
+            for change in self.snapshots.changes(from, to).ok_or_else(checkpoint_gone)? {
+                let lines = files.entry(change.path).or_insert(Some((0, 0)));
+                *lines = lines.zip(change.lines).map(|(so_far, more)| sum(so_far, more));
+            }
+        }
+        let counts = |(added, removed)| format!("+{added} -{removed}");
+        let line = |(path, lines): (&String, &Option<_>)| {
+            format!(
+                "{:>12}  {}",
+                lines.map_or("binary".to_owned(), counts),
+                text::one_line(path, 1000)
+            )
+        };
+        let mut lines: Vec<_> = files.iter().map(line).collect();
+        if !files.is_empty() {
+            let total = files.values().flatten().copied().fold((0, 0), sum);
+            lines.push(format!("{:>12}  in {}", counts(total), text::count(files.len(), "file")));
+        }
+        Ok(lines)
+    }
+}
+
+fn trees_of(state: &RunState, span: Span) -> Result<(&ContentId, &ContentId), Problem> {
+    Ok(match span {
         Span::WholeRun => (
             after_loop(state, 0)?,
             state.checkout().workspace().tree().as_ref().ok_or_else(no_run)?,
@@ -40,10 +120,7 @@ pub fn diff(
         Span::LastLoop => {
             loop_span(state, state.checkpoints().list().last().map_or(1, |last| last.number))?
         }
-    };
-    let snapshots =
-        Snapshots::open(&project.root, Repository::find(&project.root).as_ref(), store)?;
-    snapshots.patch(from, to, show).ok_or_else(checkpoint_gone)
+    })
 }
 
 /// Returns the trees before and after a loop.

@@ -11,4 +11,5 @@ pub mod render;
 pub mod report;
 pub mod state_files;
 pub mod status;
+pub mod task_history;
 pub mod transcript;

@@ -31,6 +31,14 @@ impl RunPhase {
                 (Self::Idle, "the tree was rolled back".to_owned())
             }
             (Some(ending), _)
+                if ending.cause == Cause::Finished && state.session().has_reverted() =>
+            {
+                (
+                    Self::Idle,
+                    "the run was complete, and you have taken a task back since".to_owned(),
+                )
+            }
+            (Some(ending), _)
                 if ending.cause == Cause::BreakerOpen
                     && state.checkout().breaker().circuit() != Circuit::Open =>
             {

@@ -37,6 +37,8 @@ mod proof;
 mod questions;
 #[cfg(all(unix, feature = "git-tests"))]
 mod recheck;
+#[cfg(all(unix, feature = "git-tests"))]
+mod revert;
 mod scratch;
 mod secrets;
 mod setup;

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use getset::Getters;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{CarryOver, Event, LaneId, LaneState, Phase, Record, Release, Rollback, Save};
+use crate::engine::{
+    CarryOver, Event, LaneId, LaneState, Phase, Record, Release, Revert, Rollback, Save,
+};
 use crate::model::analysis::progress::Fingerprint;
 use crate::model::units::ContentId;
 
@@ -38,6 +40,7 @@ pub struct Checkpoints {
     saves: Vec<Save>,
     /// Where a rollback that was cut off was going.
     unfinished_rollback: Option<Rollback>,
+    unfinished_revert: Option<Revert>,
 }
 
 impl Checkpoints {
@@ -89,6 +92,13 @@ impl Checkpoints {
                 self.seen.retain(|(id, _)| !id.is_checkout());
             }
             (Event::RollbackFinished, _) => self.unfinished_rollback = None,
+            (Event::RevertBegan(revert) | Event::RevertPassed(revert), _) => {
+                self.unfinished_revert = Some((**revert).clone());
+                if revert.has_passed {
+                    self.seen.retain(|(id, _)| !id.is_checkout());
+                }
+            }
+            (Event::RevertEnded, _) => self.unfinished_revert = None,
             _ => {}
         }
     }

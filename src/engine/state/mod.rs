@@ -228,6 +228,9 @@ impl RunState {
         if let Some(acceptance) = record.event.acceptance(lane.id()) {
             self.proofs.add(&acceptance.proofs);
         }
+        if let Event::RevertPassed(revert) = &record.event {
+            self.proofs.remove(&revert.keys);
+        }
         self.questions.apply(&record.event, lane);
     }
 

@@ -82,6 +82,10 @@ impl Progress {
                 self.had_tasks |= plan.tally.open > 0;
             }
             (Event::Assessed(confidence), _) => self.confidence = confidence.clone(),
+            (Event::RevertPassed(revert), _) => {
+                self.confidence = Confidence::default();
+                self.times_closed.retain(|title, _| !revert.titles.contains(title));
+            }
             (Event::RolledBack { to, .. }, _) => {
                 self.confidence = Confidence::default();
                 if *to == Rollback::Loop(0) {

@@ -43,6 +43,9 @@ pub struct Session {
     /// The user has rolled the files back since this start.
     #[getset(get_copy = "pub")]
     is_rolled_back: bool,
+    /// The user has taken a task back since this start.
+    #[getset(get_copy = "pub")]
+    has_reverted: bool,
 }
 
 impl Session {
@@ -83,6 +86,7 @@ impl Session {
                 self.opened_the_breaker |= transition.to == Circuit::Open;
             }
             (Event::RolledBack { .. }, _) => self.is_rolled_back = true,
+            (Event::RevertPassed(_), _) => self.has_reverted = true,
             (Event::Ended(ending), _) => {
                 self.ending = Some(ending.clone());
                 self.wait = None;

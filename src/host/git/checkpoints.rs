@@ -17,6 +17,8 @@ use crate::model::text::pattern;
 use crate::model::units::ContentId;
 
 const GITLINK: u32 = 0o160000;
+/// A larger file that two sides have changed is not merged.
+const MAX_MERGED_BYTES: u64 = 16 << 20;
 const SETTINGS: &[&str] = &[
     NO_HOOKS,
     NOT_SPARSE,
@@ -164,8 +166,27 @@ impl Checkpoints {
         Ok(changes)
     }
 
+    /// Stores `ours` with the changes from `base` to `theirs`. Returns `None` if they conflict.
+    pub fn merge(
+        &self,
+        base: &Version,
+        ours: &Version,
+        theirs: &Version,
+    ) -> Result<Option<Version>, GitError> {
+        let [Some(old), Some(own), Some(other)] =
+            [base, ours, theirs].map(|version| self.contents(&version.id, MAX_MERGED_BYTES))
+        else {
+            return Ok(None);
+        };
+        let Some(merged) = self.repository.merge_contents(&old, &own, &other)? else {
+            return Ok(None);
+        };
+        let mode = if ours.mode == base.mode { theirs.mode } else { ours.mode };
+        Ok(Some(Version { id: self.store(&merged)?, mode }))
+    }
+
     /// Stores a file's contents for use in [`Self::with_changes`].
-    pub fn store(&self, bytes: &[u8]) -> Result<ContentId, GitError> {
+    fn store(&self, bytes: &[u8]) -> Result<ContentId, GitError> {
         let id = self.git.feed(&["hash-object", "-w", "--stdin"], bytes)?;
         Ok(ContentId(String::from_utf8_lossy(&id).trim().to_owned()))
     }

@@ -1,11 +1,13 @@
 //! Ralph's own commits, which hold the files that it chooses and nothing else that is staged.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::supervision::temp_file;
-use super::{Git, GitError, NO_HOOKS, NO_MAINTENANCE, Repository};
+use super::{Git, GitError, NO_HOOKS, NO_MAINTENANCE, Repository, names};
 use crate::host::process::CommandSpec;
 use crate::model::problem::FailureKind;
+
+pub type StoredFiles = BTreeMap<String, Option<(u32, Vec<u8>)>>;
 
 /// A `git commit` that is ready to be run. It runs the user's hooks, so the caller supervises it.
 pub struct PreparedCommit {
@@ -44,11 +46,42 @@ impl PreparedCommit {
             git = git.with_index(index);
             git.reset(&base, &others)?;
         }
+        Self::of_index(repository, git, own_index, message)
+    }
+
+    /// Prepares a commit that changes only these files of the project, whatever is staged or on
+    /// disk. Each has its mode and its contents as git stores them, or `None` if it is removed.
+    pub fn of_files(
+        repository: &Repository,
+        files: &StoredFiles,
+        message: &str,
+    ) -> Result<Self, GitError> {
+        let index = repository.copy_of_index(&std::env::temp_dir())?;
+        let apart = Repository { git: repository.git.with_index(&index), ..repository.clone() };
+        let base = repository.commit_or_empty(repository.head().as_deref())?;
+        apart.top().run(&["read-tree", "--reset", &base])?;
+        let removed = files.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path);
+        let remove = ["update-index", "--force-remove", "-z", "--stdin"];
+        apart.git.feed(&remove, &names::nul_terminated(removed))?;
+        for (path, file) in files {
+            if let Some((mode, contents)) = file {
+                apart.stage_contents(path, *mode, contents)?;
+            }
+        }
+        Self::of_index(repository, apart.top(), Some(index), message)
+    }
+
+    fn of_index(
+        repository: &Repository,
+        git: Git,
+        own_index: Option<tempfile::TempPath>,
+        message: &str,
+    ) -> Result<Self, GitError> {
         Ok(Self {
             repository: repository.clone(),
             tree: git.run(&["write-tree"])?,
             git,
-            parent,
+            parent: repository.head(),
             own_index,
             message: temp_file(message.replace('\0', "").as_bytes())?,
             trace: temp_file(b"")?,

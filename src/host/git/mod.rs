@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use checkpoints::Checkpoints;
-pub use commit::PreparedCommit;
+pub use commit::{PreparedCommit, StoredFiles};
 pub use error::GitError;
 pub use exclusions::{Exclusion, Exclusions, Ignored};
 pub use parking::{Parking, keep_on_ref};

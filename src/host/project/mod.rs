@@ -186,7 +186,7 @@ impl Project {
             names.extend(STORIES.iter().filter_map(|name| self.find(name)));
         }
         let Some(mut file) = self.read(names, PLAN_MB)? else { return Ok(None) };
-        if file.document.name.to_lowercase().ends_with(".json") {
+        if crate::model::plan::is_stories(&file.document.name) {
             file.stories = Some(self.with_modules(&file.document.name, file.bytes.clone())?);
         }
         Ok(Some(file))

@@ -1,12 +1,14 @@
 //! Snapshots of the project: by git where there is a repository, else by reading the files.
 
 mod plain;
+mod steps;
 
 use std::collections::{BTreeSet, HashSet};
 use std::io::{self, BufRead};
 use std::path::Path;
 
 use self::plain::Plain;
+pub use self::steps::StepTrees;
 use crate::host::contents::Contents;
 use crate::host::git::{Checkpoints, GitError, Repository};
 use crate::host::project::own_files;

@@ -49,6 +49,21 @@ impl Journal {
         Ok(Default::default())
     }
 
+    /// Passes each record of all the runs that are kept to `each`, with the state before it.
+    pub fn replay_all(
+        store: &Store,
+        mut each: impl FnMut(&RunState, &Record),
+    ) -> Result<RunState, Problem> {
+        let mut state = RunState::default();
+        for path in Self::unread(store).runs() {
+            Cursor::at_start(&path).read(&FORMAT, |record: Record| {
+                each(&state, &record);
+                state.apply(&record);
+            })?;
+        }
+        Ok(state)
+    }
+
     pub fn unread(store: &Store) -> Self {
         let folder = store.path("runs");
         Self { cursor: Cursor::at_start(&folder.join("none")), folder, state: RunState::default() }
@@ -109,6 +124,8 @@ impl Journal {
                 | Event::NoteKept(_)
                 | Event::NoteRemoved(_)
                 | Event::RolledBack { .. }
+                | Event::RevertBegan(_)
+                | Event::RevertPassed(_)
                 | Event::Assigned(_)
                 | Event::StageChanged(_)
                 | Event::Rebased { .. }

@@ -6,6 +6,7 @@
 //!     runs/<n>.jsonl             one run's journal, with a summary beside a long one
 //!     kept/, checkpoints/        copies of the prompt, plan and settings; snapshots of the tree
 //!     results/, swapped/         the result of each test; the agent's files during a recheck
+//!     revert/                    the files as they were, while `ralph revert` runs the gates
 //!     task-ids/                  the id of each task of a checklist
 //!     inbox/                     requests to a running Ralph
 //!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
@@ -109,6 +110,11 @@ impl Store {
     /// A worker's store. It counts as its project in the ledger, and keeps its copies apart.
     pub fn of_worker(&self, number: u32) -> Self {
         Self { folder: self.folder.join("workers").join(number.to_string()), ..self.clone() }
+    }
+
+    /// Where a revert keeps the files that it has replaced.
+    pub fn of_revert(&self) -> Self {
+        Self { folder: self.path("revert"), ..self.clone() }
     }
 
     /// Reads a stored copy of a plan of stories. Returns `None` for a checklist.

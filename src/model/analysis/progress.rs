@@ -27,6 +27,13 @@ pub struct Change {
     pub lines: Option<(u64, u64)>,
 }
 
+impl Change {
+    pub fn reversed(&self) -> Self {
+        let lines = self.lines.map(|(added, removed)| (removed, added));
+        Self { path: self.path.clone(), old: self.new.clone(), new: self.old.clone(), lines }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(u64);
 

@@ -4,7 +4,7 @@
 //! Each task is compared with a bounded number of others, so the cost is linear.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::vocabulary::{Vocabulary, Word};
 use super::{Plan, Task};
@@ -36,6 +36,25 @@ pub fn compare(before: &Plan, after: &Plan) -> PlanChange {
         titles.push(task.title.clone());
     }
     change
+}
+
+/// Returns the keys that the tasks with the `closed` titles had in the earlier plan.
+pub fn keys_of_closed(closed: &[String], before: &Plan, after: &Plan) -> Vec<String> {
+    let mut left = HashMap::<_, usize>::new();
+    closed.iter().for_each(|title| *left.entry(title).or_default() += 1);
+    let is_candidate = |(_, task): &(String, &Task)| !task.done && left.contains_key(&task.title);
+    let still_open: HashSet<_> = after.keyed().filter(is_candidate).map(|(key, _)| key).collect();
+    let mut candidates: Vec<_> = before.keyed().filter(is_candidate).collect();
+    // Of several tasks with one title, those that are no longer open come first.
+    candidates.sort_by_key(|(key, _)| still_open.contains(key));
+    candidates.retain(|(_, task)| match left.get_mut(&task.title) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            true
+        }
+        _ => false,
+    });
+    candidates.into_iter().map(|(key, _)| key).collect()
 }
 
 /// Returns the dropped titles that have not come back as required tasks.

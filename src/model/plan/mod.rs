@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-pub use compare::{compare, still_missing, successors};
+pub use compare::{compare, keys_of_closed, still_missing, successors};
 pub use ids::TaskIds;
 pub use markdown::{parse, set_done};
 pub use mention::mentioned;
@@ -130,4 +130,22 @@ impl Plan {
             open: self.open().count(),
         }
     }
+}
+
+/// Opens the tasks with these keys again, in the files of a checklist or of a plan of stories.
+pub fn reopened(files: &PlanFiles, keys: &[String]) -> Result<PlanFiles, stories::PlanError> {
+    if is_stories(files.name()) {
+        return files.reopened(keys);
+    }
+    let untick = |(name, bytes): &(String, Vec<u8>)| {
+        let plan = parse(&text::decode(bytes), &[]);
+        let tasks = plan.keyed().filter(|(key, _)| keys.contains(key)).map(|(_, task)| task);
+        (name.clone(), set_done(bytes, &tasks.collect::<Vec<_>>(), false))
+    };
+    Ok(PlanFiles(files.0.iter().map(untick).collect()))
+}
+
+/// Whether a plan with this file name holds stories, and not a checklist.
+pub fn is_stories(name: &str) -> bool {
+    name.to_lowercase().ends_with(".json")
 }

@@ -8,12 +8,15 @@ use super::commit_message::CommitMessage;
 use super::gates::{Checks, Occasion};
 use super::workspace::Workspace;
 use super::{call, commit, measure, observe, staging, stories};
-use crate::engine::{Call, CallEnd, Event, Evidence, Phase, PlanView};
+use crate::engine::{Call, CallEnd, Commit, Event, Evidence, Phase, PlanView};
 use crate::host::git::Ignored;
 use crate::model::analysis::progress::Change;
-use crate::model::plan::{Plan, Task};
+use crate::model::plan::{self, Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::text;
+
+/// The report names no more of one call's files than this.
+const MAX_FILES_RECORDED: usize = 100;
 
 /// Checks the work of the lane's last call. Safe to repeat after a kill.
 pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
@@ -68,7 +71,12 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         let checks = checks.insert(Checks::run(ws, scope).await?);
         closing.prove(ws, checks).await?;
         if ws.lane.assignment().is_none() {
-            let message = CommitMessage::of_loop(&plan_before, &plan_after, call.loop_number);
+            let message = CommitMessage::of_loop(
+                &plan_before,
+                &plan_after,
+                ws.lane.checks().closing(),
+                call.loop_number,
+            );
             commit::commit(ws, checks, &message).await?;
         } else if checks.are_green() && !claimed.is_empty() {
             let stories = stories::describe_passed(ws, claimed.clone(), &learnings, &active, &end);
@@ -96,12 +104,14 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         changed_files = true;
         turn = hats.propose(&ws.settings, &end, &touched);
     }
-    // What a worker's agent commits is squashed when it is merged.
-    let commits = ws
-        .checkout()
-        .map(|repository| repository.commits_since(call.head.as_deref()))
-        .unwrap_or_default();
+    let mut files = touched;
+    files.retain(|path| {
+        !ws.known().gate_outputs().contains(*path)
+            && !work.new_gate_outputs.iter().any(|it| it == path)
+    });
     Ok(Evidence {
+        files: files.into_iter().take(MAX_FILES_RECORDED).map(str::to_owned).collect(),
+        named_task: named_task(&ws.cache.plan, &end),
         work,
         tree,
         plan,
@@ -111,9 +121,24 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         passed,
         learnings,
         lost_tests: measure::lost_tests(ws, &by_agent),
-        commits,
+        commits: commits_since(ws, call),
         review,
     })
+}
+
+/// What a worker's agent commits is squashed when it is merged, and so is not listed.
+fn commits_since(ws: &Workspace, call: &Call) -> Vec<Commit> {
+    ws.checkout()
+        .map(|repository| repository.commits_since(call.head.as_deref()))
+        .unwrap_or_default()
+}
+
+/// Returns the key of the open task that the agent's status block names.
+fn named_task(plan: &Plan, end: &CallEnd) -> Option<String> {
+    let mention = end.report.claim.task.as_ref()?;
+    let named =
+        plan::mentioned(mention, &Vec::from_iter(plan.tasks.iter().filter(|task| !task.done)))?;
+    plan.keyed().find(|(_, task)| *task == named).map(|(key, _)| key)
 }
 
 /// The gates run in full after a call that may have finished the run, so that they need not run twice.

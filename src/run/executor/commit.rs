@@ -67,7 +67,7 @@ fn accept(ws: &mut Workspace) -> Result<(), Problem> {
 /// Runs `git commit`. Returns a failed result if the fault is the task's, and `None` if the commit
 /// was cut short. In both cases the branch is where it was. `left_out` are the files that no hook
 /// may add to the commit.
-async fn try_commit(
+pub async fn try_commit(
     ws: &mut Workspace,
     repository: &Repository,
     prepared: PreparedCommit,

@@ -21,8 +21,11 @@ impl CommitMessage {
         Self { usual_subject, id: loop_number.to_string(), title, tasks: Vec::new() }
     }
 
-    pub fn of_loop(before: &Plan, after: &Plan, loop_number: u32) -> Self {
-        let ticked = plan::compare(before, after).ticked;
+    /// `unaccepted` are the keys of the tasks that earlier loops ticked while a gate was red.
+    pub fn of_loop(before: &Plan, after: &Plan, unaccepted: &[String], loop_number: u32) -> Self {
+        let earlier = before.keyed().filter(|(key, task)| task.done && unaccepted.contains(key));
+        let mut ticked: Vec<_> = earlier.map(|(_, task)| task.title.clone()).collect();
+        ticked.extend(plan::compare(before, after).ticked);
         let title = match ticked.first() {
             Some(first) => text::cut(first, 72),
             None => format!("Work in progress (loop {loop_number})"),
@@ -41,6 +44,16 @@ impl CommitMessage {
             tasks = stories.iter().map(TaskRef::label).collect();
         }
         Self { usual_subject: format!("feat: [{id}] {title}"), id, title, tasks }
+    }
+
+    pub fn of_revert(tasks: &[TaskRef], has_stories: bool) -> Self {
+        let Self { id, title, tasks, .. } = Self::of_stories(tasks);
+        let usual_subject = if has_stories {
+            format!("revert: [{id}] {title}")
+        } else {
+            format!("Revert \"{title}\"")
+        };
+        Self { usual_subject, id, title: format!("Revert {title}"), tasks }
     }
 
     /// `template` is the user's `commit_message`.
@@ -70,7 +83,8 @@ mod tests {
     #[test]
     fn a_message_takes_the_users_form_and_stays_short() {
         let open: String = (0..500).map(|n| format!("- [ ] Task {n}\n")).collect();
-        let message = CommitMessage::of_loop(&plan(&open), &plan(&open.replace("[ ]", "[x]")), 7);
+        let message =
+            CommitMessage::of_loop(&plan(&open), &plan(&open.replace("[ ]", "[x]")), &[], 7);
         let text = message.text(Some("feat(app): {title} ({id})"));
         assert!(text.starts_with("feat(app): Task 0 (7)\n\n- Task 0\n"), "{text}");
         assert!(text.ends_with("- Task 99\n- and 400 more"), "{text}");

@@ -83,7 +83,8 @@ async fn check(ws: &mut Workspace, dispute: &Dispute) -> Result<Option<bool>, Pr
             && stories::commit(ws, &passed, &mut checks).await?;
     } else if is_accepted {
         closing::set_done(ws, &closing.keys(), true)?;
-        let message = CommitMessage::of_loop(&ws.cache.plan, &ws.project.plan(&ws.settings)?.1, 0);
+        let message =
+            CommitMessage::of_loop(&ws.cache.plan, &ws.project.plan(&ws.settings)?.1, &[], 0);
         commit::commit(ws, &mut checks, &message).await?;
         is_accepted = checks.are_green();
         closing::set_done(ws, &closing.keys(), is_accepted)?;

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use ignore::gitignore::Gitignore;
 
 use super::workspace::Workspace;
-use crate::host::project::{NOTES, PLANS, PROMPTS, StoryFiles};
+use crate::host::project::{NOTES, PLANS, PROMPTS, Project, StoryFiles};
 use crate::host::snapshot::ralphs_files;
+use crate::model::plan::Plan;
+use crate::model::settings::Settings;
 
 /// Notes and settings, and what the agent CLIs and their hooks log in the project on every call.
 const NEVER_WORK: [&str; 11] = [
@@ -31,15 +33,31 @@ pub struct FileRoles {
 }
 
 impl FileRoles {
-    pub fn of(ws: &Workspace) -> Self {
-        let settings = &ws.settings;
+    pub(super) fn of(ws: &Workspace) -> Self {
+        let given = &ws.setup.config.overrides.files;
+        Self::new(&ws.project, &ws.settings, given, &ws.cache.plan, ws.story_files())
+    }
+
+    /// For a command that looks at a run from outside. `settings` name the run's plan.
+    pub fn of_last_run(project: &Project, settings: &Settings, plan: &Plan) -> Self {
+        let stories = settings.plan_file.as_ref().filter(|_| plan.metadata.is_some());
+        Self::new(project, settings, &[], plan, stories.map(|name| project.story_files(name)))
+    }
+
+    fn new(
+        project: &Project,
+        settings: &Settings,
+        settings_files: &[String],
+        plan: &Plan,
+        story_files: Option<StoryFiles>,
+    ) -> Self {
         let chosen = (settings.prompt_file.iter().chain(&settings.plan_file))
-            .chain(&ws.setup.config.overrides.files)
+            .chain(settings_files)
             .chain([&settings.scratchpad_file]);
-        let mut inputs: Vec<_> = chosen.filter_map(|name| ws.project.find(name)).collect();
-        inputs.extend(ws.cache.plan.modules().iter().map(|module| module.file.clone()));
+        let mut inputs: Vec<_> = chosen.filter_map(|name| project.find(name)).collect();
+        inputs.extend(plan.modules().iter().map(|module| module.file.clone()));
         inputs.extend(PROMPTS.into_iter().chain(PLANS).chain(NOTES).map(str::to_owned));
-        Self { inputs, story_files: ws.story_files() }
+        Self { inputs, story_files }
     }
 
     /// Whether a change to this file gets work done.

@@ -11,7 +11,7 @@ mod closing;
 mod commit;
 mod commit_message;
 mod disputes;
-mod file_roles;
+pub mod file_roles;
 pub mod gates;
 pub mod hats;
 pub mod head;
@@ -25,6 +25,7 @@ mod parking;
 pub mod prompt;
 pub mod protection;
 mod push;
+pub mod revert;
 mod staging;
 pub mod stories;
 pub mod task_gates;
@@ -107,6 +108,7 @@ pub async fn run_job(
         JobSpec::Park(lane, why) => {
             return parking::park(ws, &lane, &why).map(JobOutput::ParkedOn);
         }
+        JobSpec::Revert(spec) => return revert::revert(ws, *spec).await.map(JobOutput::Revert),
         JobSpec::Recover { was_killed_in_checks } => observe::recover(ws, was_killed_in_checks),
         JobSpec::Prepare => worker::prepare(ws).await,
         JobSpec::Call(spec) => call::call(ws, &spec).await,

@@ -6,9 +6,9 @@ use super::ownership::{self, Period};
 use super::workspace::Workspace;
 use super::{head, measure, protection, task_gates};
 use crate::engine::{Event, Phase, PlanView};
-use crate::host::project::Inputs;
+use crate::host::project::{Input, Inputs};
 use crate::host::store::task_ids::TaskIdFile;
-use crate::model::plan;
+use crate::model::plan::{self, Plan};
 use crate::model::problem::Problem;
 use crate::model::units::ContentId;
 use crate::run::job::IdlePeriod;
@@ -58,24 +58,38 @@ pub async fn observe(ws: &mut Workspace, after: Option<IdlePeriod>) -> Result<Co
     if !ws.settings.hats.is_empty() && ws.lane.hats().worked_on_another_prompt(&prompt) {
         ws.record(Event::HatsBeginAgain)?;
     }
-    let copy = inputs.plan_file.as_ref().map(|file| ws.store.copies().put(&file.copy(), true));
-    let copy = copy.transpose()?;
+    record_plan(ws, inputs.plan_file.as_ref(), &inputs.plan)?;
+    ws.cache.inputs = Some(inputs);
+    Ok(prompt)
+}
+
+/// For a job between starts: takes all that has changed since Ralph last looked as the user's.
+pub fn account_for_user(ws: &mut Workspace) -> Result<(), Problem> {
+    recover(ws, false)?;
+    rescan(ws)?;
+    let (file, mut plan) = ws.project.plan(&ws.settings)?;
+    if let Some(file) = &file {
+        TaskIdFile::of(&ws.store, &file.document.name).apply_and_save(&mut plan)?;
+    }
+    record_plan(ws, file.as_ref(), &plan)
+}
+
+fn record_plan(ws: &mut Workspace, file: Option<&Input>, plan: &Plan) -> Result<(), Problem> {
+    let copy = file.map(|file| ws.store.copies().put(&file.copy(), true)).transpose()?;
     if ws.worktree.is_none() {
-        task_gates::observe(ws, &inputs.plan)?;
+        task_gates::observe(ws, plan)?;
     }
     let known = ws.known().plan();
     let mut dropped = Vec::new();
     if !known.dropped.is_empty() {
-        dropped =
-            plan::still_missing(&known.dropped, &inputs.plan, &ws.saved_plan(known.copy.as_ref()));
+        dropped = plan::still_missing(&known.dropped, plan, &ws.saved_plan(known.copy.as_ref()));
     }
-    let plan = PlanView::of(&inputs.plan, copy, dropped);
-    if plan != *known {
-        ws.record(Event::PlanSeen(plan))?;
+    let view = PlanView::of(plan, copy, dropped);
+    if view != *known {
+        ws.record(Event::PlanSeen(view))?;
     }
-    ws.cache.plan = inputs.plan.clone();
-    ws.cache.inputs = Some(inputs);
-    Ok(prompt)
+    ws.cache.plan = plan.clone();
+    Ok(())
 }
 
 /// Takes a snapshot, and records its changes as made while no agent and no gate was at work.

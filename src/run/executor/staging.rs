@@ -11,9 +11,6 @@ use crate::model::problem::Problem;
 use crate::model::text;
 use crate::model::units::ContentId;
 
-/// A larger file that both the agent and the user changed is not merged.
-const MAX_MERGED_BYTES: u64 = 16 << 20;
-
 /// What becomes of one uncommitted file in the user's checkout.
 enum Choice {
     Whole,
@@ -146,15 +143,9 @@ fn agents_part(
     };
     let versions =
         [theirs.cloned(), git.version_in(tree, path)?, git.version_in(&ContentId(head), path)?];
-    let mode = versions[1].as_ref().map_or(0, |present| present.mode);
-    let [Some(theirs), Some(present), Some(committed)] =
-        versions.map(|version| git.contents(&version?.id, MAX_MERGED_BYTES))
-    else {
-        return Ok(None);
-    };
-    Ok(repository
-        .merge_contents(&theirs, &present, &committed)?
-        .map(|merged| Choice::AgentsPart(mode, merged)))
+    let [Some(theirs), Some(present), Some(committed)] = &versions else { return Ok(None) };
+    let Some(merged) = git.merge(theirs, present, committed)? else { return Ok(None) };
+    Ok(git.contents(&merged.id, u64::MAX).map(|contents| Choice::AgentsPart(merged.mode, contents)))
 }
 
 fn mention_excluded(ws: &Workspace, paths: &[String]) {

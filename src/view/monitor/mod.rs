@@ -10,7 +10,7 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyEventKind};
@@ -22,7 +22,7 @@ use crate::engine::RunState;
 use crate::host::project::Project;
 use crate::host::store::Store;
 use crate::model::problem::Problem;
-use crate::view::diff::{self, Span};
+use crate::view::diff::{Diff, Span};
 use crate::view::history::{Follower, PastCall, RunView};
 
 /// How soon a signal, or the end of the run, is noticed.
@@ -107,22 +107,10 @@ impl Monitor<'_> {
             return "This call was cut short. Its changes are in the diff of the loop that finished \
                     its work.".to_owned();
         }
-        let loop_number = call.loop_number;
-        let mut bytes = Vec::new();
-        let shown =
-            diff::diff(self.project, self.store, state, Span::Loop(loop_number), &mut |patch| {
-                let room = MAX_BYTES.saturating_sub(bytes.len() as u64);
-                patch.take(room).read_to_end(&mut bytes)?;
-                if patch.fill_buf()?.is_empty() {
-                    return Ok(());
-                }
-                bytes.extend(format!("\n`ralph diff {loop_number}` shows the rest.").bytes());
-                Err(io::ErrorKind::FileTooLarge.into())
-            });
-        shown.map_or_else(
-            |error| error.to_string(),
-            |()| String::from_utf8_lossy(&bytes).into_owned(),
-        )
+        let rest = format!("`ralph diff {}` shows the rest.", call.loop_number);
+        let diff = Diff::of_run(self.project, self.store, state, Span::Loop(call.loop_number));
+        diff.and_then(|diff| diff.start_of_patch(MAX_BYTES, &rest))
+            .unwrap_or_else(|error| error.to_string())
     }
 }
 

@@ -68,6 +68,20 @@ impl PlanFiles {
         Ok(self.edited(&edits))
     }
 
+    /// Marks the stories with these keys as not done, and their modules too. No other byte changes.
+    pub fn reopened(&self, keys: &[String]) -> Result<Self, PlanError> {
+        let (plan, mut edits, mut modules) = (self.read()?, Vec::new(), HashSet::new());
+        for (_, task) in plan.keyed().filter(|(key, _)| keys.contains(key)) {
+            let Some(story) = &task.story else { continue };
+            edits.extend(story.flags.reset_to(None).into_iter().map(|edit| (&*story.file, edit)));
+            modules.extend(&story.module);
+        }
+        for module in plan.modules().iter().filter(|module| modules.contains(&module.name)) {
+            edits.extend(module.flags.reset_to(None).into_iter().map(|edit| (self.name(), edit)));
+        }
+        Ok(self.edited(&edits))
+    }
+
     pub(super) fn edited(&self, edits: &[(&str, Edit)]) -> Self {
         let mut by_file = HashMap::<&str, Vec<Edit>>::new();
         for (file, edit) in edits {

@@ -124,7 +124,7 @@ impl Plan {
         let (mut by_id_and_title, mut numbered_by_title) = (HashMap::new(), HashMap::new());
         for task in &self.tasks {
             by_id_and_title.entry((&task.id, &task.title)).or_insert(task);
-            if task.has_generated_id() {
+            if task.has_generated_id() || task.story.is_none() {
                 numbered_by_title.entry(&task.title).or_insert(task);
             }
         }

@@ -4,14 +4,12 @@ use super::comparison::{self, Comparison};
 use super::gate_run;
 use super::trials::Trials;
 use crate::engine::{Baseline, Event, GateResult};
-use crate::model::analysis::progress::{Change, Version};
+use crate::model::analysis::progress::Change;
 use crate::model::checks::RunStyle;
 use crate::model::problem::Problem;
 use crate::model::units::ContentId;
 use crate::run::executor::untrusted::Finished;
 use crate::run::executor::workspace::Workspace;
-
-const MAX_MERGED_BYTES: u64 = 16 << 20;
 
 /// A worker's work is measured from the commit that it builds on.
 pub fn current(ws: &Workspace) -> Option<Baseline> {
@@ -104,13 +102,11 @@ fn users_changes(ws: &Workspace, changes: Vec<Change>) -> Result<Vec<Change>, Pr
     for mut change in changes {
         let Some(by_agent) = ws.lane.checks().users_files().get(&change.path) else { continue };
         if *by_agent != change.old
-            && let (Some(git), Some(new)) = (ws.snapshots.by_git(), change.new.clone())
-            && let [Some(before), Some(after), Some(old)] = [by_agent, &change.new, &change.old]
-                .map(|version| git.contents(&version.as_ref()?.id, MAX_MERGED_BYTES))
-            && let Some(repository) = &ws.repository
-            && let Some(merged) = repository.merge_contents(&before, &after, &old)?
+            && let (Some(git), Some(before), Some(after), Some(old)) =
+                (ws.snapshots.by_git(), by_agent, &change.new, &change.old)
+            && let Some(merged) = git.merge(before, after, old)?
         {
-            change.new = Some(Version { id: git.store(&merged)?, ..new });
+            change.new = Some(merged);
         }
         by_user.push(change);
     }

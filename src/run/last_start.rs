@@ -1,0 +1,57 @@
+//! The settings that a command needs in order to see the project as its last start did.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::engine::{RunState, Start};
+use crate::host::project::{Config, Overrides, Project};
+use crate::model::problem::Problem;
+use crate::model::settings::{Resolved, Settings, Source};
+
+const KEYS: [&str; 7] = [
+    "gates",
+    "allow_known_failures",
+    "gate_timeout_seconds",
+    "commit_message",
+    "optional_headings",
+    "prompt_file",
+    "scratchpad_file",
+];
+
+/// Returns the values that a later command could not read from the project's own settings files.
+pub fn given(resolved: &Resolved, overrides: &Overrides) -> BTreeMap<String, Value> {
+    let is_given = |key: &&str| match resolved.source(key) {
+        Source::Flag(_) | Source::Variable(_) => true,
+        Source::File { name, .. } => overrides.files.contains(name),
+        Source::Default | Source::Held => false,
+    };
+    let keys = KEYS.into_iter().filter(is_given);
+    keys.map(|key| (key.to_owned(), resolved.value(key).clone())).collect()
+}
+
+/// Reads the settings files, and puts what the last start was given on top.
+pub fn config(project: &Project, start: &Start) -> Result<Config, Problem> {
+    let (mut overrides, mut given) = (Overrides::default(), start.given.clone());
+    if start.commits.is_none() && has_flag(start, "--gate") {
+        given.insert("gates".to_owned(), json!(start.gates));
+    }
+    for (key, value) in given {
+        overrides.flags.set(&key, &value, Source::Flag("the last start".to_owned()))?;
+    }
+    Config::load(project, &overrides)
+}
+
+/// Returns the settings, with the last start's plan, and `commit` as that start had it.
+pub fn settings(config: &Config, state: &RunState) -> Result<Settings, Problem> {
+    let (mut settings, start) = (config.resolve(state.held_settings())?.settings(), state.start());
+    settings.plan_file = start.plan_file.clone().or(settings.plan_file);
+    settings.commit =
+        start.commits.unwrap_or(settings.commit || start.stories || has_flag(start, "--commit"));
+    Ok(settings)
+}
+
+/// Journals of formats 1 and 2 have only the command line to go by.
+fn has_flag(start: &Start, flag: &str) -> bool {
+    start.command.split(' ').any(|word| word == flag)
+}
