@@ -37,8 +37,9 @@ pub fn diff_of_task(location: &Location, id: &str, as_stat: bool) -> Exit {
             "the same call also did task {others}, so those changes are here too"
         ));
     }
+    let trees: Vec<_> = steps.iter().map(|step| step.trees.clone()).collect();
     print_diff(
-        Diff::of_task(&location.project, &location.store, &steps, &|path| work.is_work(path))?,
+        Diff::of_steps(&location.project, &location.store, &trees, &|path| work.is_work(path))?,
         as_stat,
     )
 }

@@ -25,6 +25,17 @@ impl GateRun {
         self.results.iter().filter(|result| result.failure.is_some())
     }
 
+    /// Returns "green", "red", or "none" when no gate ran.
+    pub fn colour(&self) -> &'static str {
+        if self.is_red() {
+            "red"
+        } else if self.results.iter().any(|result| !result.is_commit()) {
+            "green"
+        } else {
+            "none"
+        }
+    }
+
     pub fn is_red(&self) -> bool {
         self.failures().next().is_some()
     }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 /// One step of the work on a task: a call, or the merge of a worker's calls.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct StepId {
     pub run: u32,
     /// Counts the run's steps from 0.

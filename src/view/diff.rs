@@ -6,13 +6,12 @@ use std::io::{self, BufRead, Read};
 use crate::engine::RunState;
 use crate::host::git::Repository;
 use crate::host::project::Project;
-use crate::host::snapshot::Snapshots;
+use crate::host::snapshot::{Snapshots, StepTrees};
 use crate::host::store::Store;
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::text;
 use crate::model::units::ContentId;
 use crate::view::render::Tone;
-use crate::view::task_history::{self, Step};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Span {
@@ -43,16 +42,14 @@ impl Diff {
     }
 
     /// What one task's `steps` changed in the files that `is_wanted` picks.
-    pub fn of_task(
+    pub fn of_steps(
         project: &Project,
         store: &Store,
-        steps: &[&Step],
+        steps: &[StepTrees],
         is_wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Self, Problem> {
         let mut snapshots = open(project, store)?;
-        let changes = task_history::effective(steps)
-            .into_iter()
-            .map(|step| snapshots.step_changes(&step.trees, is_wanted));
+        let changes = steps.iter().map(|step| snapshots.step_changes(step, is_wanted));
         let changes: Vec<_> = changes.collect::<Option<_>>().ok_or_else(checkpoint_gone)?;
         Ok(Self { spans: snapshots.spans_of(&changes)?, snapshots })
     }

@@ -19,9 +19,12 @@ use crate::model::text;
 use crate::model::units::{Timestamp, Usd};
 use crate::view::render::{self, Tone};
 use crate::view::status::{RunPhase, Status};
+use crate::view::task_history::TaskHistory;
 
 #[derive(Debug, Clone)]
 pub struct PastCall {
+    /// As `ralph log` counts calls, if the run was read from its beginning.
+    pub number: usize,
     pub loop_number: u32,
     pub began: Timestamp,
     pub took: Duration,
@@ -43,11 +46,7 @@ impl PastCall {
 
     /// Returns "green", "red", or "none" when no gate ran.
     pub fn gate_colour(&self) -> &'static str {
-        match &self.gates {
-            Some(run) if run.is_red() => "red",
-            Some(run) if run.results.iter().any(|result| !result.is_commit()) => "green",
-            _ => "none",
-        }
+        self.gates.as_ref().map_or("none", GateRun::colour)
     }
 
     /// Returns one line with the call's stories, its hat and its most important result.
@@ -112,15 +111,16 @@ pub struct CallHistory {
     pub notices: Vec<String>,
     /// The latest notice, until the next start, pause, resume, loop or ending.
     pub fresh_notice: Option<String>,
-    pub done_at_start: Option<usize>,
+    pub tasks: TaskHistory,
+    calls_begun: usize,
     is_waiting: bool,
     /// The stories that are done, in the order in which they passed.
     pub passed: Vec<PassedStories>,
     /// The declared changes to the checks, in the order in which their work was accepted.
     pub declared: Vec<DeclaredChange>,
     pub flaky_tests: Vec<String>,
-    /// For each worker, how long the run had taken when its latest call began.
-    runtime_at_call: HashMap<LaneId, Duration>,
+    /// For each lane, its latest call's number, and how long the run had taken when that began.
+    latest_calls: HashMap<LaneId, (usize, Duration)>,
 }
 
 impl CallHistory {
@@ -160,16 +160,16 @@ impl CallHistory {
             Event::RunBegan { .. } => *self = Self { began: record.at, ..Self::default() },
             Event::Waiting(wait) => begin_wait(Some(wait.reason)),
             Event::Paused => begin_wait(None),
-            Event::Started(start) => {
-                self.done_at_start = self.done_at_start.or(Some(start.tasks.done))
-            }
             Event::Notice(notice) => {
                 self.fresh_notice = Some(notice.clone());
                 if !self.notices.contains(notice) {
                     self.notices.push(notice.clone());
                 }
             }
-            Event::CallBegan(_) => _ = self.runtime_at_call.insert(record.lane, record.ran()),
+            Event::CallBegan(_) => {
+                self.calls_begun += 1;
+                self.latest_calls.insert(record.lane, (self.calls_begun, record.ran()));
+            }
             Event::GatesRan(run) => {
                 for test in run.results.iter().flat_map(|result| &result.tests.flaky) {
                     if !self.flaky_tests.contains(test) {
@@ -182,9 +182,11 @@ impl CallHistory {
                 if record.lane.is_checkout() {
                     self.passed.extend(result.passed.clone());
                 }
-                let began = self.runtime_at_call.get(&record.lane).copied().unwrap_or_default();
+                let (number, began) =
+                    self.latest_calls.get(&record.lane).copied().unwrap_or_default();
                 let Phase::Called(active, end) = lane.phase() else { return };
                 self.calls.push(PastCall {
+                    number,
                     loop_number: active.call.loop_number,
                     began: active.began,
                     took: record.ran().saturating_sub(began),
@@ -200,6 +202,7 @@ impl CallHistory {
             }
             _ => {}
         }
+        self.tasks.add(state, record);
         self.latest = record.at;
     }
 

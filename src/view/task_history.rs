@@ -9,17 +9,19 @@
 //! | Is none of these | The task that closes next; failing that, the next open task, or the last one closed |
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
 
 use crate::engine::{
-    Cause, Commit, DeclaredChange, Event, LaneId, LaneState, LoopResult, Merge, Phase, Record,
-    Release, Revert, Rollback, RunState, StepId,
+    Cause, Commit, DeclaredChange, Event, GateRun, LaneId, LaneState, LoopResult, Merge, Phase,
+    Record, Release, Revert, Rollback, RunState, StepId,
 };
 use crate::host::snapshot::StepTrees;
 use crate::host::store::Store;
 use crate::host::store::journal::Journal;
 use crate::model::plan::{Plan, Task, TaskRef};
 use crate::model::problem::Problem;
-use crate::model::units::ContentId;
+use crate::model::text;
+use crate::model::units::{ContentId, Usd};
 
 /// Where a step's changes are now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +50,15 @@ pub struct Step {
     pub commits: Vec<Commit>,
     pub changed_checks: Vec<DeclaredChange>,
     pub for_review: Vec<String>,
+    /// The start of the agent's last message.
+    pub message: String,
+    /// The titles of the tasks that it closed by deleting them.
+    pub deleted: Vec<String>,
+    /// "green", "red" or "none". `None` if the gates were not due.
+    pub gates: Option<&'static str>,
+    /// The time and the cost are zero for a merge.
+    pub took: Duration,
+    pub cost: Usd,
     lane: LaneId,
     /// It follows up on an earlier step's task, which may be closed by now.
     is_follow_up: bool,
@@ -63,6 +74,8 @@ pub struct TaskHistory {
     red_before_call: Vec<String>,
     /// For each lane, the first step whose work has been neither accepted nor parked.
     unaccepted_from: HashMap<LaneId, usize>,
+    /// For each lane, how long the run had taken when its latest call began.
+    runtime_at_call: HashMap<LaneId, Duration>,
     /// The commands of the gates that Ralph has run and seen pass.
     passed_gates: HashSet<String>,
 }
@@ -107,6 +120,10 @@ impl TaskHistory {
         Ok((history, state))
     }
 
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     pub fn has_seen_pass(&self, command: &str) -> bool {
         self.passed_gates.contains(command)
     }
@@ -115,15 +132,18 @@ impl TaskHistory {
     pub fn add(&mut self, state: &RunState, record: &Record) {
         let lane = state.lane(record.lane);
         match &record.event {
-            Event::CallBegan(_) if record.lane.is_checkout() => {
-                self.red_before_call =
-                    lane.gates().failures().map(|red| red.gate.run.clone()).collect();
+            Event::CallBegan(_) => {
+                self.runtime_at_call.insert(record.lane, record.ran());
+                if record.lane.is_checkout() {
+                    self.red_before_call =
+                        lane.gates().failures().map(|red| red.gate.run.clone()).collect();
+                }
             }
             Event::GatesRan(run) => {
                 let passed = run.results.iter().filter(|result| result.failure.is_none());
                 self.passed_gates.extend(passed.map(|result| result.gate.run.clone()));
             }
-            Event::Evaluated(result) => self.add_call(state, lane, result),
+            Event::Evaluated(result) => self.add_call(state, record, result),
             Event::Merged(merge) if !record.lane.is_checkout() => {
                 self.add_merge(state, lane, merge)
             }
@@ -132,6 +152,7 @@ impl TaskHistory {
                     self.steps.iter_mut().rfind(|step| step.is_for(&merge.passed.tasks))
                 {
                     last.closes = true;
+                    last.gates = lane.gates().last().map(GateRun::colour);
                     last.commits.clone_from(&merge.commits);
                     last.changed_checks
                         .extend(merge.accepted.iter().flat_map(|it| it.changes.clone()));
@@ -167,12 +188,16 @@ impl TaskHistory {
         StepId { run: state.number(), index: last.map_or(0, |last| last.id.index + 1) }
     }
 
-    fn add_call(&mut self, state: &RunState, lane: &LaneState, result: &LoopResult) {
+    fn add_call(&mut self, state: &RunState, record: &Record, result: &LoopResult) {
+        let lane = state.lane(record.lane);
         let Phase::Called(active, end) = lane.phase() else { return };
         // Journals of formats 1 and 2 have no keys.
         let mut tasks = match (lane.assignment(), &result.tasks[..]) {
             (Some(assignment), []) => assignment.tasks.iter().map(TaskRef::label).collect(),
-            (None, []) => result.closed.clone(),
+            (None, []) => {
+                let disputed = result.review.dispute.iter().flat_map(|dispute| &dispute.tasks);
+                result.closed.iter().chain(disputed.map(|task| &task.title)).cloned().collect()
+            }
             (_, keys) => keys.to_vec(),
         };
         let followed = if tasks.is_empty() { self.followed_step(lane, result) } else { None };
@@ -191,6 +216,7 @@ impl TaskHistory {
                 run.failures().filter(|red| !self.red_before_call.contains(&red.gate.run));
             self.broken_gates.extend(newly_red.map(|red| (red.gate.run.clone(), index)));
         }
+        let began = self.runtime_at_call.get(&record.lane).copied().unwrap_or_default();
         let (before, after_agent, after) =
             (active.call.tree.clone(), end.tree.clone(), result.tree.clone());
         self.steps.push(Step {
@@ -210,6 +236,11 @@ impl TaskHistory {
                 .flat_map(|it| it.changes.clone())
                 .collect(),
             for_review: end.report.claim.for_review.clone(),
+            message: text::one_line(end.report.prose(), 300),
+            deleted: result.deleted.clone(),
+            gates: lane.gates().fresh().map(GateRun::colour),
+            took: record.ran().saturating_sub(began),
+            cost: active.cost.unwrap_or_default(),
             lane: lane.id(),
             is_follow_up: followed.is_some(),
         });
@@ -270,6 +301,8 @@ impl TaskHistory {
             commits: merge.commits.clone(),
             changed_checks: merge.accepted.iter().flat_map(|it| it.changes.clone()).collect(),
             for_review: calls.iter().flat_map(|call| call.for_review.clone()).collect(),
+            took: Duration::ZERO,
+            cost: Usd::default(),
             ..(**last).clone()
         };
         self.steps.push(step);

@@ -122,11 +122,15 @@ impl ModeProject {
 
     /// Has the call, which counts from 1, end its message with `CHANGED_CHECK: {declaration}`.
     pub fn declaring(self, call: usize, declaration: &str) -> Self {
+        self.ending_with(call, &format!("CHANGED_CHECK: {declaration}"))
+    }
+
+    pub fn ending_with(self, call: usize, line: &str) -> Self {
         let script = std::fs::read(self.outside("script.json")).unwrap();
         let mut calls: Vec<Value> = serde_json::from_slice(&script).unwrap();
         let message =
             &mut calls[call - 1].as_array_mut().unwrap().last_mut().unwrap()["emit"]["result"];
-        *message = format!("{}\nCHANGED_CHECK: {declaration}", message.as_str().unwrap()).into();
+        *message = format!("{}\n{line}", message.as_str().unwrap()).into();
         self.script(&calls);
         self
     }

@@ -60,7 +60,7 @@ fn a_dry_run_shows_the_command_and_prompt_and_changes_nothing() {
         .prints("--model haiku")
         .prints("Bash(./check *),Bash(docker *)")
         .prints("Open tasks (1):\n- Part 1")
-        .prints("Nobody can answer questions");
+        .prints("Nobody is watching");
     assert_eq!(project.calls(), 0);
     assert!(!project.has(".ralph_config.json") && !project.home.join("state").exists());
     project.run("ralph-loop --dry-run --skip-permissions").prints("--dangerously-skip-permissions");

@@ -1,4 +1,4 @@
-//! `ralph diff --task` and `ralph revert`.
+//! One task's work: in `ralph diff --task`, in the report, and in `ralph revert`.
 
 use serde_json::json;
 
@@ -140,4 +140,26 @@ fn a_kill_in_a_gate_or_a_hook_leaves_the_task_whole_or_wholly_reverted() {
         assert_eq!(project.git("status -s") + &project.git("ls-files src"), "src/part_2.txt\n");
         assert_eq!(done(&project), json!([false, true]));
     }
+}
+
+#[test]
+fn the_report_has_each_tasks_evidence_claims_and_diff() {
+    in_each_mode(|mode| {
+        let calls = ["echo '<b>' >shop/a; cp shop/a tests/a; echo hunter2 >.env", ""];
+        let project = mode.project(2, shop_settings(), &calls).with_shop(&GREEN_SHOP);
+        let project = project.ending_with(1, "---RALPH_STATUS---\nSTATUS: COMPLETE\nFOR_REVIEW: It reads twice\n---END_RALPH_STATUS---");
+        project.run_loop("").exits(0);
+        let first = &project.report()["tasks"][0];
+        assert_eq!(
+            pick(first, &["for_review", "proof", "commits/0/id"]),
+            json!([["It reads twice"], ["a"], project.git("rev-parse --short HEAD~").trim()])
+        );
+        let text = project.run("ralph report").text;
+        assert_has(&text, &["shop/a, src/part_1.txt, tests/a", "> For review: It reads twice"]);
+        assert!(text.find("It reads twice") < text.find("## Tasks"), "{text}");
+        let page = project.run("ralph report --format html").prints("<ins>+&lt;b&gt;</ins>");
+        assert_eq!(page.omits("hunter2").text.matches("<details>").count(), 2);
+        project.run_with("ralph revert 1", "OUTSIDE", project.outside("")).exits(0);
+        assert_eq!(column(&project.report()["tasks"], "state"), json!(["reverted", "done"]));
+    });
 }

@@ -24,8 +24,8 @@ impl CommitMessage {
     /// `unaccepted` are the keys of the tasks that earlier loops ticked while a gate was red.
     pub fn of_loop(before: &Plan, after: &Plan, unaccepted: &[String], loop_number: u32) -> Self {
         let earlier = before.keyed().filter(|(key, task)| task.done && unaccepted.contains(key));
-        let mut ticked: Vec<_> = earlier.map(|(_, task)| task.title.clone()).collect();
-        ticked.extend(plan::compare(before, after).ticked);
+        let mut ticked = plan::compare(before, after).ticked;
+        ticked.extend(earlier.map(|(_, task)| task.title.clone()));
         let title = match ticked.first() {
             Some(first) => text::cut(first, 72),
             None => format!("Work in progress (loop {loop_number})"),

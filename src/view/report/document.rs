@@ -1,39 +1,15 @@
-//! The report in words and tables. Each format draws these blocks, escaping every string.
-
-use std::time::Duration;
+//! The report in words and tables. What needs a decision comes first.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::rows::{
-    CallRow, DenialRow, Learning, LostTestsRow, QuestionRow, SuspectTask, TaskRow, WaitRow,
-};
+use super::block::Block::{self, Code, Heading, List, Paragraph};
+use super::block::{Column, money, ranges, sentence, table, time};
+use super::rows::{CallRow, DenialRow, Learning, LostTestsRow, QuestionRow, SuspectTask, WaitRow};
 use super::summary::Report;
+use super::task_sections;
 use crate::engine::{DeclaredChange, Parked};
 use crate::model::plan::TaskRef;
 use crate::model::text::{self, count};
-use crate::model::units::Usd;
-
-pub enum Block {
-    Title(String),
-    Heading(&'static str),
-    Paragraph(String),
-    Code(String),
-    List(Vec<String>),
-    /// Each link's text, and its percent-encoded address.
-    Links(Vec<(String, String)>),
-    Table(Vec<&'static str>, Vec<Vec<String>>),
-    /// The timeline and the cost chart. Only the HTML has them.
-    Charts,
-}
-use Block::{Code, Heading, List, Paragraph, Table};
-
-pub fn time(seconds: u64) -> String {
-    text::duration(Duration::from_secs(seconds))
-}
-
-pub fn money(dollars: f64) -> String {
-    Usd::from_dollars(dollars).to_string()
-}
 
 pub fn blocks(report: &Report) -> Vec<Block> {
     let header = &report.header;
@@ -70,6 +46,7 @@ pub fn blocks(report: &Report) -> Vec<Block> {
             Code(text::cut_middle(&red.output, 2000)),
         ]);
     }
+    blocks.extend(task_sections::for_review(report));
     blocks.extend(checks(report));
     blocks.extend(tables(report).into_iter().flatten());
     if !report.notices.is_empty() {
@@ -162,28 +139,16 @@ fn file_url(root: &str, name: &str) -> String {
     format!("file:///{}", utf8_percent_encode(path.trim_start_matches('/'), UNSAFE))
 }
 
-/// A column's heading, and the function that fills its cell in a row.
-type Column<'a, Row> = (&'static str, &'a dyn Fn(&Row) -> String);
-
-/// Returns a heading and a table, or nothing if there are no rows.
-fn table<Row>(title: &'static str, rows: &[Row], columns: &[Column<Row>]) -> Vec<Block> {
-    if rows.is_empty() {
-        return Vec::new();
-    }
-    let headings = columns.iter().map(|(heading, _)| *heading).collect();
-    let cells = rows.iter().map(|row| columns.iter().map(|(_, cell)| cell(row)).collect());
-    vec![Heading(title), Table(headings, cells.collect())]
-}
-
 fn tables(report: &Report) -> Vec<Vec<Block>> {
     vec![
         parked(report),
-        tasks(report),
-        learnings(report),
         suspect_tasks("Dropped from the plan", &report.dropped),
         suspect_tasks("Closed without a change", &report.closed_without_change),
         suspect_tasks("Deleted as finished", &report.deleted_as_finished),
         lost_tests(report),
+        task_sections::overview(report),
+        task_sections::details(report),
+        learnings(report),
         denials(report),
         waits(report),
         if report.calls.is_empty() { Vec::new() } else { vec![Block::Charts] },
@@ -191,37 +156,20 @@ fn tables(report: &Report) -> Vec<Vec<Block>> {
     ]
 }
 
-fn tasks(report: &Report) -> Vec<Block> {
-    let if_worked = |task: &TaskRow, cell| if task.loops.is_empty() { String::new() } else { cell };
-    let cost = |dollars| {
-        let is_unknown = dollars == 0.0 && report.calls_of_unknown_cost > 0;
-        if is_unknown { "unknown".to_owned() } else { money(dollars) }
-    };
-    let proof = |task: &TaskRow| match text::list(&task.proof, 3) {
-        _ if task.lacks_proof() => "none".to_owned(),
-        tests if task.proof_is_weak => {
-            format!("{tests} (weaker: new, and the old code does not build)")
-        }
-        tests => tests,
-    };
-    let columns: &[Column<TaskRow>] = &[
-        ("Task", &|task| task.title.clone()),
-        ("State", &|task| task.state.to_owned()),
-        ("Loops", &|task| ranges(&task.loops)),
-        ("Commits", &|task| text::list(task.commits.iter().map(|commit| &commit.id), 5)),
-        ("Gates", &|task| task.gates.unwrap_or_default().to_owned()),
-        ("Proof", &proof),
-        ("Time", &|task| if_worked(task, time(task.seconds))),
-        ("Cost", &|task| if_worked(task, cost(task.cost_usd))),
-    ];
-    table("Tasks", &report.tasks, columns)
-}
-
 fn loops(report: &Report) -> Vec<Block> {
     let agents_differ = report.calls.windows(2).any(|pair| pair[0].agent != pair[1].agent);
     let label = |call: &CallRow| {
         let agent = if agents_differ { format!(", {}", call.agent) } else { String::new() };
-        format!("{}{agent}{}", call.loop_number, if call.is_loop { "" } else { " (cut short)" })
+        let number = if call.call == call.loop_number as usize {
+            String::new()
+        } else {
+            format!(", call {}", call.call)
+        };
+        format!(
+            "{}{number}{agent}{}",
+            call.loop_number,
+            if call.is_loop { "" } else { " (cut short)" }
+        )
     };
     let changes = |call: &CallRow| match call.files {
         0 => "none".to_owned(),
@@ -301,17 +249,4 @@ fn waits(report: &Report) -> Vec<Block> {
         ("Time", &|group| time(group.iter().map(|wait| wait.seconds).sum())),
     ];
     table("Waiting", &groups, columns)
-}
-
-fn sentence(text: &str) -> String {
-    let stop = if text.ends_with(['.', '?', '!']) { "" } else { "." };
-    text::capitalised(text) + stop
-}
-
-/// Writes numbers as ranges: "1-3, 7".
-fn ranges(sorted: &[u32]) -> String {
-    let range = |run: &[u32]| {
-        if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() }
-    };
-    sorted.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(", ")
 }

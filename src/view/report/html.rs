@@ -3,8 +3,10 @@
 mod charts;
 
 use super::Report;
-use super::document::{Block, blocks};
+use super::block::Block;
+use super::document::blocks;
 use crate::model::text;
+use crate::view::diff;
 use crate::view::render::Tone;
 
 pub fn html(report: &Report) -> String {
@@ -32,7 +34,24 @@ fn block(block: &Block, report: &Report) -> String {
     match block {
         Block::Title(title) => tagged("h1", title),
         Block::Heading(heading) => tagged("h2", heading),
+        Block::Subheading(heading) => tagged("h3", heading),
         Block::Paragraph(content) => tagged("p", content),
+        Block::Claims(claims) => {
+            format!(
+                "<blockquote>{}</blockquote>",
+                claims.iter().map(|claim| tagged("p", claim)).collect::<String>()
+            )
+        }
+        Block::Patch(patch) => {
+            let line = |line: &str| match diff::tone_of(line) {
+                Tone::Good => tagged("ins", line),
+                Tone::Bad => tagged("del", line),
+                Tone::Strong => tagged("b", line),
+                _ => escape(line),
+            };
+            let lines: Vec<_> = patch.lines().map(line).collect();
+            format!("<details><summary>The diff</summary><pre>{}</pre></details>", lines.join("\n"))
+        }
         Block::Code(code) => tagged("pre", code),
         Block::List(items) => {
             format!("<ul>{}</ul>", items.iter().map(|item| tagged("li", item)).collect::<String>())

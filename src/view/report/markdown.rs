@@ -1,7 +1,8 @@
 //! The report as Markdown.
 
 use super::Report;
-use super::document::{Block, blocks};
+use super::block::Block;
+use super::document::blocks;
 use crate::model::text;
 
 pub fn markdown(report: &Report) -> String {
@@ -13,7 +14,13 @@ fn block(block: &Block) -> Option<String> {
     Some(match block {
         Block::Title(title) => format!("# {}", escape(title)),
         Block::Heading(heading) => format!("## {heading}"),
+        Block::Subheading(heading) => format!("### {}", escape(heading)),
         Block::Paragraph(content) => escape(content),
+        Block::Claims(claims) => claims
+            .iter()
+            .map(|claim| format!("> {}", escape(claim)))
+            .collect::<Vec<_>>()
+            .join("\n>\n"),
         Block::List(items) => {
             items.iter().map(|item| format!("- {}", escape(item))).collect::<Vec<_>>().join("\n")
         }
@@ -34,7 +41,7 @@ fn block(block: &Block) -> Option<String> {
             let body = rows.iter().map(|cells| cells.iter().map(|cell| escape(cell)).collect());
             head.into_iter().chain(body).map(row).collect::<Vec<_>>().join("\n")
         }
-        Block::Charts => return None,
+        Block::Charts | Block::Patch(_) => return None,
     })
 }
 

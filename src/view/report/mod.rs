@@ -1,8 +1,9 @@
 //! The morning report: what a run got done, and what it cost.
 //!
 //! To add a column, add a line to its table in `document.rs`; the Markdown and the HTML both
-//! follow. If the value is new, also add a field to the row in `rows.rs`; the JSON follows.
+//! follow. If the value is new, also add a field to the row in `rows.rs` or `tasks.rs`; the JSON follows.
 
+mod block;
 mod document;
 #[cfg(test)]
 pub mod fixtures;
@@ -10,29 +11,63 @@ mod html;
 mod markdown;
 mod rows;
 mod summary;
+mod task_sections;
 mod tasks;
 
 pub use self::html::html;
 pub use self::markdown::markdown;
 pub use self::summary::Report;
-use crate::host::clock;
 use crate::host::project::Project;
 use crate::host::project::own_files::{Access, ProjectFolder, REPORTS};
 use crate::host::store::Store;
+use crate::host::{clock, process};
+use crate::model::analysis::secret_files::is_named_as_secret;
 use crate::model::problem::Problem;
+use crate::view::diff::Diff;
 use crate::view::history::Follower;
+
+/// A page with more of the patches than this would be slow to open.
+const MAX_PATCH_BYTES: usize = 200 << 10;
+const MAX_BYTES_OF_ALL_PATCHES: usize = 8 << 20;
+
+/// Returns the report of the latest run.
+pub fn read(store: &Store) -> Result<Report, Problem> {
+    let follower = Follower::open(store)?;
+    let view = follower.view();
+    if view.state.number() == 0 {
+        let cause = "this project has had no run to report on";
+        return Err(Problem::setup(cause, "Start one with `ralph-loop`"));
+    }
+    Ok(Report::of(&view, &follower.plan()?, &view.history.tasks))
+}
+
+/// Gives each task its patch of the files that `is_work` picks, without secrets.
+pub fn add_patches(
+    report: &mut Report,
+    project: &Project,
+    store: &Store,
+    is_work: &dyn Fn(&str) -> bool,
+) {
+    let is_shown = |path: &str| is_work(path) && !is_named_as_secret(path);
+    let mut room = MAX_BYTES_OF_ALL_PATCHES;
+    for task in report.tasks.iter_mut().filter(|task| !task.trees.is_empty()) {
+        let max_bytes = room.min(MAX_PATCH_BYTES) as u64;
+        let patch = Diff::of_steps(project, store, &task.trees, &is_shown).and_then(|diff| {
+            diff.start_of_patch(max_bytes, "[The rest is left out. `ralph diff` prints it all.]")
+        });
+        task.patch = match patch {
+            Ok(patch) => process::mask_secrets(&patch),
+            Err(problem) => format!("[There is no diff, because {problem}.]"),
+        };
+        room = room.saturating_sub(task.patch.len());
+    }
+}
 
 /// Writes the Markdown and the JSON into the project, and returns the Markdown's path.
 pub fn write(project: &Project, store: &Store) -> Result<String, Problem> {
-    let follower = Follower::open(store)?;
-    let view = follower.view();
-    let report = Report::of(&view, &follower.plan()?);
-    let stem = format!(
-        "{REPORTS}/{}_run-{}",
-        clock::for_file_name(view.history.began),
-        view.state.number()
-    );
-    drop(follower);
+    let report = read(store)?;
+    let stem =
+        format!("{REPORTS}/{}_run-{}", clock::for_file_name(report.header.span[0].0), report.run);
     let folder = ProjectFolder(&project.root);
     folder.replace(&format!("{stem}.md"), markdown(&report).as_bytes(), Access::Private)?;
     let json = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
@@ -46,7 +81,7 @@ mod tests {
     use super::*;
 
     fn report(run: &Fixture) -> Report {
-        Report::of(&run.view(), &run.plan())
+        Report::of(&run.view(), &run.plan(), &run.view().history.tasks)
     }
 
     #[test]
@@ -91,7 +126,10 @@ mod tests {
         use pulldown_cmark::{Event, Options, Parser, Tag};
         let hostile =
             "<img src=x onerror=a> ![a](https://example.invalid/b) | **c** `d` &lt; ``` \u{1b}[2J";
-        let report = report(&Fixture::with_text(hostile));
+        let mut report = report(&Fixture::with_text(hostile));
+        report.tasks[0].patch = format!("+{hostile}");
+        report.tasks[0].files = vec![hostile.to_owned()];
+        report.tasks[0].for_review = vec![hostile.to_owned()];
         let (page, text) = (html(&report), markdown(&report));
         assert!(!page.contains("<img") && page.contains("&lt;img"));
         assert!(!page.contains('\u{1b}') && !text.contains('\u{1b}'));

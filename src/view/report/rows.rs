@@ -1,12 +1,8 @@
 //! The rows of the report's tables. Each field is also a key of the report's JSON.
 
-use std::time::Duration;
-
 use serde::Serialize;
 
-use crate::engine::{
-    Commit, DeclaredChange, GateResult, PassedStories, Proof, Question, WaitReason,
-};
+use crate::engine::{DeclaredChange, GateResult, PassedStories, Question, WaitReason};
 use crate::host::clock;
 use crate::model::plan::TaskRef;
 use crate::model::text;
@@ -14,61 +10,6 @@ use crate::model::units::{Timestamp, Usd};
 use crate::view::advice;
 use crate::view::history::{PastCall, RunView};
 use crate::view::status::OpenQuestion;
-
-#[derive(Debug, Default, Serialize)]
-pub struct TaskRow {
-    pub title: String,
-    /// "done", "deleted", "reopened", "open", "parked", "optional", "dropped", "done before", or
-    /// "no task" for work that closed none.
-    pub state: &'static str,
-    pub loops: Vec<u32>,
-    pub commits: Vec<Commit>,
-    pub gates: Option<&'static str>,
-    /// The tests that fail without the task's code, and pass with it.
-    pub proof: Vec<String>,
-    pub proof_is_weak: bool,
-    pub seconds: u64,
-    pub cost_usd: f64,
-}
-
-impl TaskRow {
-    pub fn with_proof(self, proof: Option<&Proof>) -> Self {
-        let Proof { tests, is_weak, .. } = proof.cloned().unwrap_or_default();
-        Self { proof: tests, proof_is_weak: is_weak, ..self }
-    }
-
-    /// Whether this run closed the task, and no test proves it.
-    pub fn lacks_proof(&self) -> bool {
-        matches!(self.state, "done" | "deleted") && self.proof.is_empty()
-    }
-
-    /// Adds up `calls`. Their time and cost are split equally among `shared_by` tasks.
-    pub fn of(title: &str, state: &'static str, calls: &[PastCall], shared_by: usize) -> Self {
-        let mut loops: Vec<_> = calls.iter().map(|call| call.loop_number).collect();
-        loops.dedup();
-        let cost = calls.iter().filter_map(|call| Some(call.cost?.0)).fold(0, u64::saturating_add);
-        Self {
-            title: title.to_owned(),
-            state,
-            loops,
-            commits: calls.iter().flat_map(|call| call.result.commits.clone()).collect(),
-            gates: calls.iter().rfind(|call| call.gates.is_some()).map(PastCall::gate_colour),
-            seconds: calls.iter().map(|call| call.took).sum::<Duration>().as_secs()
-                / shared_by as u64,
-            cost_usd: Usd(cost / shared_by as u64).dollars(),
-            ..Self::default()
-        }
-    }
-
-    /// Adds later work on the same task.
-    pub fn merge(&mut self, later: Self) {
-        self.loops.extend(later.loops);
-        self.commits.extend(later.commits);
-        self.gates = later.gates.or(self.gates);
-        self.seconds += later.seconds;
-        self.cost_usd += later.cost_usd;
-    }
-}
 
 #[derive(Debug, Serialize)]
 pub struct RedGate {
@@ -155,6 +96,8 @@ pub struct WaitRow {
 
 #[derive(Debug, Serialize)]
 pub struct CallRow {
+    /// The call's number, as `ralph log` takes it.
+    pub call: usize,
     #[serde(rename = "loop")]
     pub loop_number: u32,
     /// False for a call that was cut short, which does not count as a loop.
@@ -181,6 +124,7 @@ impl CallRow {
     pub fn of(call: &PastCall) -> Self {
         let work = &call.result.work;
         Self {
+            call: call.number,
             loop_number: call.loop_number,
             is_loop: call.is_loop(),
             began: clock::rfc3339(call.began),

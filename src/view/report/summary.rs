@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::rows::{self, BrowserCheck, CallRow, DenialRow, Learning, LostTestsRow};
-use super::rows::{QuestionRow, RedGate, SuspectTask, TaskRow, WaitRow};
-use super::tasks;
+use super::rows::{QuestionRow, RedGate, SuspectTask, WaitRow};
+use super::tasks::{self, TaskRow};
 use crate::engine::{DeclaredChange, Parked};
 use crate::host::clock;
 use crate::model::plan::{Plan, Tally};
@@ -12,6 +12,7 @@ use crate::model::units::Timestamp;
 use crate::view::advice::{self, NextStep};
 use crate::view::history::RunView;
 use crate::view::render::Tone;
+use crate::view::task_history::TaskHistory;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -64,7 +65,7 @@ pub struct Header {
 }
 
 impl Report {
-    pub fn of(view: &RunView, plan: &Plan) -> Self {
+    pub fn of(view: &RunView, plan: &Plan, history: &TaskHistory) -> Self {
         let (state, status, calls) = (view.state, view.status(), &view.history.calls);
         let (tone, outcome) = view.headline();
         let waits = rows::waits(view);
@@ -102,7 +103,7 @@ impl Report {
             billing: state.start().billing.clone(),
             task_counts: state.plan().tally,
             progress_text: view.progress_text(),
-            tasks: tasks::rows(view, plan),
+            tasks: tasks::rows(state, plan, history),
             parked: state.backlog().parked_in(plan).cloned().collect(),
             questions: state.questions().open().map(QuestionRow::of).collect(),
             changed_checks: view.history.declared.clone(),

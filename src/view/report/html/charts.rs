@@ -3,7 +3,7 @@
 use super::escape;
 use crate::model::units::Timestamp;
 use crate::view::report::Report;
-use crate::view::report::document::{money, time};
+use crate::view::report::block::{money, time};
 use crate::view::report::rows::CallRow;
 
 const LEGEND: &str = "<p class=\"legend\"><span class=\"good\">progress</span><span \
