@@ -5,6 +5,7 @@ mod compare;
 mod ids;
 mod markdown;
 mod mention;
+pub mod merge;
 pub mod stories;
 mod vocabulary;
 
@@ -68,6 +69,18 @@ impl Plan {
         match PlanFiles::unpack(bytes) {
             Some(files) => files.read().unwrap_or_default(),
             None => parse(&text::decode(bytes), optional_headings),
+        }
+    }
+
+    /// Parses the files of a checklist or of a plan of stories.
+    pub fn from_files(
+        files: &PlanFiles,
+        optional_headings: &[String],
+    ) -> Result<Self, stories::PlanError> {
+        if is_stories(files.name()) {
+            files.read()
+        } else {
+            Ok(parse(&text::decode(files.first()), optional_headings))
         }
     }
 

@@ -65,6 +65,13 @@ pub fn encode_like(file: &[u8], text: &str) -> Vec<u8> {
     encode(text, encoding_to_write(file))
 }
 
+/// Encodes `text` as a whole file that is saved as `file` is: its mark, encoding and line endings.
+pub fn save_like(file: &[u8], text: &str) -> Vec<u8> {
+    let mark = Encoding::for_bom(file).map_or(0, |(_, length)| length);
+    let ending = if decode_exactly(file).contains("\r\n") { "\r\n" } else { "\n" };
+    [&file[..mark], &encode_like(file, &text.replace('\n', ending))].concat()
+}
+
 fn encoding_to_write(file: &[u8]) -> &'static Encoding {
     Encoding::for_bom(file).map_or_else(|| guess_encoding(file), |(marked, _)| marked)
 }

@@ -10,7 +10,7 @@ mod secrets;
 pub mod templates;
 mod words;
 
-pub use decode::{decode, decode_exactly, decode_file, encode_like, reject_nul, splice};
+pub use decode::{decode, decode_exactly, decode_file, encode_like, reject_nul, save_like, splice};
 pub use excerpt::{HeadAndTail, as_typed, cut, cut_middle, one_line, printable};
 pub use json::{parse_json, unquoted};
 pub use lines::Lines;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::flags::{Edit, Flags};
 use super::json::Source;
 use super::{PlanError, QUEUE, TaskRef, graph, modules, read};
-use crate::model::plan::Plan;
+use crate::model::plan::{Plan, is_stories};
 use crate::model::text;
 
 /// The header of a stored copy of a plan of stories. No checklist starts with these bytes.
@@ -16,8 +16,28 @@ const PACKED: &[u8] = b"stories\0v1\0";
 pub struct PlanFiles(pub Vec<(String, Vec<u8>)>);
 
 impl PlanFiles {
+    /// A plan with this file name, of either kind, that has no task.
+    pub fn empty(name: &str) -> Self {
+        let contents = if is_stories(name) { "[]" } else { "" };
+        Self(vec![(name.to_owned(), contents.into())])
+    }
+
+    /// Collects the plan's file, and those of its modules. `None` if one of them is missing.
+    pub fn gather(name: &str, contents: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Self> {
+        let bytes = contents(name)?;
+        let is_queue = name.to_lowercase().ends_with(QUEUE);
+        let names = if is_queue { modules::files_in_queue(name, &bytes).ok()? } else { Vec::new() };
+        let modules = names.into_iter().map(|name| contents(&name).map(|bytes| (name, bytes)));
+        [Some((name.to_owned(), bytes))].into_iter().chain(modules).collect::<Option<_>>().map(Self)
+    }
+
     pub fn name(&self) -> &str {
         self.0.first().map_or("", |(name, _)| name)
+    }
+
+    /// The contents of the plan's own file.
+    pub fn first(&self) -> &[u8] {
+        self.0.first().map_or(&[], |(_, bytes)| bytes)
     }
 
     pub fn read(&self) -> Result<Plan, PlanError> {
@@ -82,7 +102,7 @@ impl PlanFiles {
         Ok(self.edited(&edits))
     }
 
-    pub(super) fn edited(&self, edits: &[(&str, Edit)]) -> Self {
+    pub(in crate::model::plan) fn edited(&self, edits: &[(&str, Edit)]) -> Self {
         let mut by_file = HashMap::<&str, Vec<Edit>>::new();
         for (file, edit) in edits {
             by_file.entry(file).or_default().push(edit.clone());

@@ -59,6 +59,9 @@ pub struct Story {
     has_generated_id: bool,
     #[serde(skip)]
     flags: flags::Flags,
+    /// Where the story's object is in the text of its file.
+    #[serde(skip)]
+    pub(super) range: std::ops::Range<usize>,
 }
 
 /// What a plan of stories says beyond its tasks.

@@ -77,6 +77,7 @@ fn task(source: &Source, number: usize, item: &Value) -> Result<Task, PlanError>
         file: source.name.to_owned(),
         has_generated_id: id.is_none(),
         flags: Flags::of(object, source.text),
+        range: item.start()..item.end(),
     };
     Ok(Task {
         id: id.map_or(number.to_string(), |id| text::one_line(&id, 80)),
