@@ -1,13 +1,14 @@
 //! `--background`: starts the run without a terminal, and stays until it is under way.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::terminal::{self, Console};
 use super::{Exit, Location};
 use crate::engine::Event;
-use crate::host::files::Context;
+use crate::host::files::{self, Context};
 use crate::host::platform;
 use crate::host::store::journal::Journal;
 use crate::model::problem::Problem;
@@ -56,9 +57,13 @@ pub fn start(location: &Location, args: &[OsString]) -> Exit {
         if under_way || started.is_some_and(|at| at.elapsed() > FIRST_CALL_TIMEOUT) {
             let message = format!("Running in the background, as process {}.", child.id());
             terminal::print_toned(Tone::Strong, &message);
-            terminal::print(
-                "Follow it with `ralph status` or in logs/ralph.log; end it with `ralph stop`.",
-            );
+            let log = Path::new(journal.state.records_folder()).join("logs").join("ralph.log");
+            let log = log
+                .strip_prefix(&location.project.root)
+                .map_or(log.display().to_string(), files::with_slashes);
+            terminal::print(&format!(
+                "Follow it with `ralph status` or in {log}; end it with `ralph stop`."
+            ));
             return Ok(0);
         }
         std::thread::sleep(Duration::from_millis(20));

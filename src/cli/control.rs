@@ -97,7 +97,8 @@ pub fn resume(location: &Location) -> Exit {
 fn plan(location: &Location) -> Result<(RunState, Plan), Problem> {
     let state = Journal::read(&location.store)?.state;
     let settings = inspect::last_run_settings(location, &state)?;
-    Ok((state, inspect::present_plan(location, &settings)?.1))
+    let (_, plan) = inspect::present_plan(location, &settings, &state)?;
+    Ok((state, plan))
 }
 
 /// Delivers a request to the run, or records it if there is none. Returns whether there was a run.

@@ -8,6 +8,7 @@ use super::{Exit, Location, terminal};
 use crate::engine::RunState;
 use crate::host::project::stack::Found;
 use crate::host::project::{Config, Overrides, check_files};
+use crate::host::run_worktree::RunWorktree;
 use crate::host::store::journal::Journal;
 use crate::host::store::task_ids::TaskIdFile;
 use crate::model::plan::{Plan, Task};
@@ -37,13 +38,20 @@ pub fn last_run_settings(location: &Location, state: &RunState) -> Result<Settin
 pub fn present_plan(
     location: &Location,
     settings: &Settings,
+    state: &RunState,
 ) -> Result<(Option<String>, Plan), Problem> {
-    let (file, mut plan) = location.project.plan(settings)?;
+    let (file, mut plan) = location.workspace(state)?.plan(settings)?;
     let name = file.map(|file| file.document.name);
+    plan = with_users_edits(location, settings, state).unwrap_or(plan);
     if let Some(name) = &name {
         TaskIdFile::of(&location.store, name).apply(&mut plan)?;
     }
     Ok((name, plan))
+}
+
+/// For a run in a worktree: its plan with the edits that the checkout's has had since the last merge.
+fn with_users_edits(location: &Location, settings: &Settings, state: &RunState) -> Option<Plan> {
+    run::plan_with_edits(&RunWorktree::of_last_start(&location.store, state)?, settings, state)
 }
 
 /// Returns the overrides for a command whose only setting, `key`, is given by `flag`.
@@ -71,8 +79,18 @@ pub fn circuit(location: &Location) -> Exit {
 pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> Exit {
     let overrides = flag_override("--plan", "plan_file", plan_file.as_deref())?;
     let state = Journal::read(&location.store)?.state;
-    let settings = resolve(location, &state, &overrides)?.settings();
-    let (file, mut plan) = location.project.plan(&settings)?;
+    let mut settings = resolve(location, &state, &overrides)?.settings();
+    let mut project = location.project.clone();
+    let is_the_runs =
+        plan_file.is_none() && RunWorktree::of_last_start(&location.store, &state).is_some();
+    if is_the_runs {
+        settings = last_run_settings(location, &state)?;
+        project = location.workspace(&state)?;
+    }
+    let (file, mut plan) = project.plan(&settings)?;
+    if is_the_runs {
+        plan = with_users_edits(location, &settings, &state).unwrap_or(plan);
+    }
     if let Some(file) = &file {
         let ids = TaskIdFile::of(&location.store, &file.document.name);
         // An id that has been shown must last. A live run saves the ids itself, and a state

@@ -25,7 +25,7 @@ pub fn log(location: &Location, number: Option<usize>, is_raw: bool) -> Exit {
             format!("This run has made {}, counted from 1", text::count(calls.len(), "call"));
         return Err(Problem::setup(format!("there is no call {number}"), hint));
     };
-    let path = Path::new(state.project()).join(&call.log);
+    let path = Path::new(state.records_folder()).join(&call.log);
     let Some(output) = files::read_up_to(&path, MAX_LOG_MB)? else {
         let cause = format!("the log of call {number}, {}, is gone", path.display());
         return Err(Problem::setup(cause, "Ralph deletes the oldest logs beyond max_log_mb"));

@@ -31,9 +31,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use self::args::Command;
+use crate::engine::RunState;
 use crate::host::agent::DEMO;
 use crate::host::process;
 use crate::host::project::{PLANS, PROMPTS, Project, STORIES};
+use crate::host::run_worktree::RunWorktree;
+use crate::host::store::journal::Journal;
 use crate::host::store::{Home, Store};
 use crate::model::problem::Problem;
 use crate::run::hats::{AS_RALPH, is_named_ralph};
@@ -148,7 +151,7 @@ impl Location {
     /// Returns `folder` if it has a prompt or a plan. Otherwise, returns the nearest enclosing
     /// project that has had a run, if there is one.
     fn at(folder: &Path) -> Result<Self, Problem> {
-        let location = Self::exactly(folder)?;
+        let location = Self::exactly(folder)?.outside_worktrees()?;
         // `scripts/ralph` and `.ralph` hold a project's files, and are not the project.
         let is_inner =
             ["scripts/ralph", ".ralph"].iter().any(|inner| location.project.root.ends_with(inner));
@@ -159,6 +162,27 @@ impl Location {
         let has_runs = |root: &&Path| location.store.home.project(root).path("runs").exists();
         let enclosing = location.project.root.ancestors().find(has_runs).map(Path::to_owned);
         enclosing.map_or(Ok(location), |root| Self::exactly(&root))
+    }
+
+    /// In a run's own worktree, returns the checkout that it belongs to.
+    fn outside_worktrees(self) -> Result<Self, Problem> {
+        let is_inside = |store: &Store| {
+            dunce::canonicalize(store.path("worktrees"))
+                .is_ok_and(|it| self.project.root.starts_with(it))
+        };
+        if !self.project.root.iter().any(|part| part == "worktrees") {
+            return Ok(self);
+        }
+        match self.store.home.projects().into_iter().find(is_inside) {
+            Some(store) => Self::exactly(Path::new(Journal::read(&store)?.state.project())),
+            None => Ok(self),
+        }
+    }
+
+    /// Where the last start's files are: in its worktree if that is still there, or else here.
+    fn workspace(&self, state: &RunState) -> Result<Project, Problem> {
+        RunWorktree::of_last_start(&self.store, state)
+            .map_or(Ok(self.project.clone()), |it| it.project())
     }
 
     fn exactly(folder: &Path) -> Result<Self, Problem> {

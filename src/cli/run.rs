@@ -36,7 +36,7 @@ pub fn run(args: &RunArgs) -> Exit {
 }
 
 fn run_here(args: &RunArgs) -> Exit {
-    let location = Location::in_cwd()?;
+    let location = Location::in_cwd()?.outside_worktrees()?;
     let options = Options {
         folder: location.project.root.clone(),
         home: location.store.home.clone(),
@@ -99,7 +99,8 @@ fn reset_circuit(location: &Location) -> Exit {
         let line = format!("Breaker {}", render::transition(&reset));
         journal.record(Event::Circuit(reset))?;
         let usage = Ledger::of(&location.store, &journal.state.start().account).usage()?;
-        let mut files = StateFiles::new(&location.project.root);
+        let records = journal.state.start().worktree.as_ref().map(|it| it.records.as_ref());
+        let mut files = StateFiles::new(records.unwrap_or(&location.project.root));
         files.log(Log::Breaker, clock::now(), &line)?;
         files.refresh(&journal.state, &usage, false)?;
     }

@@ -54,6 +54,12 @@ pub struct RunArgs {
     /// Commit after each loop whose gates pass
     #[arg(long, help_heading = "The work")]
     commit: bool,
+    /// Work in a git worktree and commit to a branch there; your checkout stays as it is
+    #[arg(long, help_heading = "The work")]
+    worktree: bool,
+    /// The worktree's branch; implies --worktree [default: the plan's, or ralph/ and the date]
+    #[arg(long, value_name = "NAME", help_heading = "The work")]
+    branch: Option<String>,
     /// Push the branch after each commit
     #[arg(long, help_heading = "The work")]
     push: bool,
@@ -168,6 +174,8 @@ impl RunArgs {
                 switch(self.allow_known_failures, true),
             ),
             ("--commit", "commit", switch(self.commit, true)),
+            ("--worktree", "worktree", switch(self.worktree, true)),
+            ("--branch", "worktree_branch", text(&self.branch)),
             ("--goal", "goal", text(&self.goal)),
             ("--hats", "hats", built_in_hats),
             ("--agent", "agent", text(&self.agent)),

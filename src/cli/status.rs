@@ -9,6 +9,7 @@ use crate::host::store::ledger::Ledger;
 use crate::host::store::{Home, Store};
 use crate::model::problem::Problem;
 use crate::view::project_status::{self, ProjectStatus};
+use crate::view::run_branch::RunBranch;
 
 const MAX_LEARNINGS: usize = 10;
 
@@ -55,8 +56,9 @@ fn load(location: &Location) -> Result<ProjectStatus, Problem> {
         Some(settings) if state.start().pid == 0 => Limits::of(settings),
         _ => state.start().limits.clone(),
     };
-    let (file, mut plan) =
-        settings.and_then(|settings| inspect::present_plan(location, &settings).ok()).unzip();
+    let (file, mut plan) = settings
+        .and_then(|settings| inspect::present_plan(location, &settings, &state).ok())
+        .unzip();
     if state.start().stories && state.checkout().active_call().is_some() {
         // During a call, a story that the file marks as passing is only the agent's claim.
         plan = Some(location.store.stored_plan(state.plan().copy.as_ref(), &[]));
@@ -65,8 +67,9 @@ fn load(location: &Location) -> Result<ProjectStatus, Problem> {
     let remembered = state.memory().learnings();
     let mut learnings = remembered[remembered.len().saturating_sub(MAX_LEARNINGS)..].to_vec();
     if has_stories && let Some(file) = file.flatten() {
-        learnings = location.project.story_files(&file).latest_learnings(MAX_LEARNINGS);
+        learnings = location.workspace(&state)?.story_files(&file).latest_learnings(MAX_LEARNINGS);
     }
     let project = location.project.root.display().to_string();
-    Ok(ProjectStatus { project, state, held, calls, limits, plan, learnings })
+    let branch = RunBranch::of(&location.store, &state);
+    Ok(ProjectStatus { project, branch, state, held, calls, limits, plan, learnings })
 }

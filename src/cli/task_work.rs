@@ -19,8 +19,8 @@ impl TaskWork {
     pub fn read(location: &Location) -> Result<Self, Problem> {
         let (history, state) = TaskHistory::read(&location.store)?;
         let settings = inspect::last_run_settings(location, &state)?;
-        let (_, plan) = inspect::present_plan(location, &settings)?;
-        let roles = FileRoles::of_last_run(&location.project, &settings, &plan);
+        let (_, plan) = inspect::present_plan(location, &settings, &state)?;
+        let roles = FileRoles::of_last_run(&location.workspace(&state)?, &settings, &plan);
         Ok(Self { history, state, plan, roles })
     }
 

@@ -24,7 +24,7 @@ use crate::model::plan::{Plan, Tally, TaskRef};
 use crate::model::settings::{Gate, Held, Settings};
 use crate::model::units::{ContentId, Timestamp, Usd};
 
-/// Lane 0 is the user's checkout. Each other lane is a worker with a git worktree of its own.
+/// Lane 0 is the user's checkout, or with `--worktree` the run's own. Each other lane is a worker with a git worktree of its own.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -199,6 +199,27 @@ pub struct CarryOver {
     pub memory: Memory,
 }
 
+impl CarryOver {
+    /// Leaves out all that describes the files of the last run's checkout or worktree.
+    pub fn for_other_files(self) -> Self {
+        Self {
+            stories: CarriedStories {
+                assignment: None,
+                users_edits: Default::default(),
+                ..self.stories
+            },
+            dropped: Vec::new(),
+            plan: None,
+            unfinished_rollback: None,
+            hats: HatState::default(),
+            edits: Edits::default(),
+            history: GitHistory::default(),
+            checks: CheckState::default(),
+            ..self
+        }
+    }
+}
+
 /// The files as they were before a rollback.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Save {
@@ -243,6 +264,21 @@ pub struct Start {
     pub commits: Option<bool>,
     /// The settings from the command line and the environment that later commands need too.
     pub given: BTreeMap<String, serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeInUse>,
+}
+
+/// The run's own worktree, in which lane 0 works in place of the user's checkout.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorktreeInUse {
+    pub branch: String,
+    /// The folder of the logs, the reports and the state files.
+    pub records: String,
+    /// Tells this worktree from an earlier one of the same branch.
+    pub made_at: Timestamp,
+    /// The first run that worked in it.
+    pub first_run: u32,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

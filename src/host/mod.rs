@@ -8,6 +8,7 @@ pub mod git;
 pub mod platform;
 pub mod process;
 pub mod project;
+pub mod run_worktree;
 pub mod signals;
 pub mod snapshot;
 pub mod store;

@@ -65,15 +65,16 @@ pub fn stranded_worktrees(repository: &Repository, store: &Store) -> Vec<String>
     let mut notices = Vec::new();
     for folder in repository.worktrees().iter().filter(|folder| folder.exists()) {
         let mut projects = store.home.projects().into_iter();
-        if let Some(owner) = projects.find(|other| folder.starts_with(other.path("workers")))
-            && owner.id != store.id
+        if let Some(owner) = projects.find(|other| {
+            ["workers", "worktrees"].iter().any(|it| folder.starts_with(other.path(it)))
+        }) && owner.id != store.id
             && let Ok(Journal { state, .. }) = Journal::read(&owner)
             && !std::path::Path::new(state.project()).exists()
         {
             // If this fails, the files can still be copied out.
             let _ = repository.repair_worktrees();
             notices.push(format!(
-                "this project was {} before, and a worker's unfinished work from then is in {}. \
+                "this project was {} before, and the run's unfinished work from then is in {}. \
                  Move the project back to carry that on, or take what you need and run `git \
                  worktree remove --force` on it",
                 state.project(),

@@ -6,11 +6,12 @@ use super::executor::prompt::PromptSources;
 use super::executor::{gates, task_gates};
 use super::job::CallSpec;
 use super::preflight::RunSetup;
-use super::{Options, find_agents, requests};
+use super::{Options, find_agents, requests, worktree};
 use crate::engine::{Assignment, Event, PlanView, Record, RunState, Scheduler, Start};
 use crate::host::agent::{self, Agent, Purpose};
 use crate::host::clock;
 use crate::host::project::Project;
+use crate::host::run_worktree::RunWorktree;
 
 use crate::host::store::journal::Journal;
 use crate::model::problem::Problem;
@@ -30,8 +31,17 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     let apply = |state: &mut RunState, event| {
         state.apply(&Record::new(clock::now(), Duration::ZERO, event))
     };
-    let RunSetup { is_new, carried, resolved, mut settings, inputs, .. } =
-        RunSetup::of(options, &project, &state)?;
+    let worktree = worktree::choose(options, &project, &store, &state)?;
+    let existing = worktree.clone().filter(RunWorktree::exists);
+    let RunSetup { is_new, carried, resolved, mut settings, mut inputs, .. } =
+        RunSetup::of(options, &project, &state, existing.clone())?;
+    if let Some(existing) = &existing {
+        // The checkout's edits would be merged in first.
+        let plan = worktree::plan_with_edits(existing, &settings, &state);
+        inputs.prompt = project.inputs(&settings).ok().and_then(|it| it.prompt).or(inputs.prompt);
+        inputs.plan = plan.unwrap_or(inputs.plan);
+    }
+    settings.commit |= worktree.is_some();
     if is_new {
         let carried = carried.into();
         apply(&mut state, Event::RunBegan { number: 0, project: String::new(), carried });
@@ -53,6 +63,9 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     }
     let found = gates::in_force(&project, &settings, &inputs.plan, state.held_gates());
     let mut notices = [resolved.warnings().to_vec(), found.notices(), inputs.remarks()].concat();
+    notices.extend(
+        worktree.map(|it| format!("the run would work in a worktree, on the branch {}", it.branch)),
+    );
     notices.extend(resolved.may_run().err().map(|error| error.to_string()));
     notices.extend(find_agents(&settings, &project.root).err().map(|error| error.to_string()));
 

@@ -105,7 +105,8 @@ pub enum JobSpec {
         needed: Vec<ContentId>,
         wanted: Vec<ContentId>,
     },
-    Unprotect,
+    /// The last job of a start.
+    Close,
     /// Take tasks back, between starts. Gives [`JobOutput::Revert`].
     Revert(Box<RevertSpec>),
 }

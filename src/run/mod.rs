@@ -17,6 +17,7 @@ pub mod requests;
 pub mod revert;
 pub mod rollback;
 mod start;
+mod worktree;
 
 use std::path::PathBuf;
 
@@ -27,6 +28,7 @@ pub use executor::gates::in_force as gates_in_force;
 pub use executor::hats;
 pub use lock::lock_project;
 pub use start::run;
+pub use worktree::plan_with_edits;
 
 use crate::host::project::Overrides;
 use crate::host::store::Home;

@@ -5,10 +5,11 @@ use super::executor::ignored::IgnoredFiles;
 use super::executor::{call_guard, gates};
 use super::{Continuity, Options, branch, last_start};
 use crate::engine::edits::Edit;
-use crate::engine::{CarryOver, Limits, RunState, Start};
+use crate::engine::{CarryOver, Limits, RunState, Start, WorktreeInUse};
 use crate::host::agent;
 use crate::host::git::Repository;
 use crate::host::project::{Config, Inputs, Project};
+use crate::host::run_worktree::RunWorktree;
 use crate::host::snapshot::Snapshots;
 use crate::host::store::Store;
 use crate::model::plan::Task;
@@ -23,7 +24,8 @@ const MAX_WORKERS: usize = 8;
 const OLDEST_GIT_FOR_WORKERS: (u32, u32) = (2, 27);
 
 pub struct RunSetup {
-    project: Project,
+    pub project: Project,
+    pub worktree: Option<RunWorktree>,
     /// The start begins a new run, and does not carry on the last one.
     pub is_new: bool,
     /// The user gave `--new`.
@@ -36,13 +38,34 @@ pub struct RunSetup {
 }
 
 impl RunSetup {
-    /// This only reads, so a dry run can do it too.
-    pub fn of(options: &Options, project: &Project, last: &RunState) -> Result<Self, Problem> {
+    /// This only reads, so a dry run can do it too. `worktree` must exist.
+    pub fn of(
+        options: &Options,
+        checkout: &Project,
+        last: &RunState,
+        worktree: Option<RunWorktree>,
+    ) -> Result<Self, Problem> {
         let afresh = options.continuity == Continuity::New;
-        let (carried, last_start) = (last.carry_over(afresh), last.start());
-        let config = Config::load(project, &options.overrides)?;
+        let (mut carried, last_start) = (last.carry_over(afresh), last.start());
+        let record = worktree.as_ref().map(RunWorktree::record).transpose()?;
+        let has_moved = record.as_ref().map(|it| it.made_at)
+            != last_start.worktree.as_ref().map(|it| it.made_at);
+        if has_moved {
+            carried = carried.for_other_files();
+        }
+        let mut config = Config::load(checkout, &options.overrides)?;
         let resolved = config.resolve(&carried.held_settings)?;
         let mut settings = resolved.settings();
+        let project = worktree.as_ref().map_or(Ok(checkout.clone()), RunWorktree::project)?;
+        if let Some(record) = record {
+            // A name such as `../goal.md` would mean another file in the worktree.
+            let resolve = |name: &String| checkout.find(name).unwrap_or(name.clone());
+            config.overrides.files = config.overrides.files.iter().map(resolve).collect();
+            config = Config::load(checkout, &config.overrides)?;
+            settings.prompt_file = settings.prompt_file.as_ref().map(resolve);
+            settings.plan_file = record.plan_file.or(settings.plan_file);
+            settings.commit = true;
+        }
         settings.check_hats()?;
         if let Some(topic) = carried.hats.unfinished()
             && settings.hats.is_empty()
@@ -54,7 +77,7 @@ impl RunSetup {
         }
         let has_new_goal = settings.goal.is_some() && settings.goal != last_start.goal;
         let is_over = options.continuity == Continuity::Usual && (last.is_over() || has_new_goal);
-        let mut is_new = afresh || last_start.pid == 0 || is_over;
+        let mut is_new = afresh || last_start.pid == 0 || is_over || has_moved;
         if settings.goal.is_none() && !is_new {
             settings.goal.clone_from(&last_start.goal);
         }
@@ -74,8 +97,7 @@ impl RunSetup {
                 settings.model = Some(STORY_MODEL.to_owned());
             }
         }
-        let project = project.clone();
-        Ok(Self { project, is_new, afresh, carried, config, resolved, settings, inputs })
+        Ok(Self { project, worktree, is_new, afresh, carried, config, resolved, settings, inputs })
     }
 
     /// The names of the prompt, the plan and the settings files.
@@ -106,7 +128,7 @@ impl RunSetup {
         };
         if let Some(reason) = reason_to_commit {
             let repository = branch::require_committable(repository, reason)?;
-            if self.is_new {
+            if self.is_new && self.worktree.is_none() {
                 self.require_clean_tree(store, repository, last, reason)?;
             }
             self.settings.commit = true;
@@ -114,6 +136,7 @@ impl RunSetup {
         let mut notices = Vec::new();
         if let Some((repository, wanted)) = repository.zip(self.inputs.branch().cloned())
             && has_open_stories
+            && self.worktree.is_none()
             && repository.branch().as_ref() != Some(&wanted)
         {
             self.switch_to(repository, &wanted)?;
@@ -250,11 +273,36 @@ impl RunSetup {
             hats: settings.hats.iter().map(|hat| hat.name.clone()).collect(),
             tasks: inputs.plan.tally(),
             limits: Limits::of(settings),
-            command: options.command.clone(),
+            command: self.restart_command(options),
             commits: Some(settings.commit),
             given: last_start::given(&self.resolved, &options.overrides),
             ..Start::default()
         }
+    }
+
+    /// A start that only went on in a worktree must stay there if `--new` is added to its command.
+    fn restart_command(&self, options: &Options) -> String {
+        let is_asked_for = self.settings.worktree || self.settings.worktree_branch.is_some();
+        let flag = if self.worktree.is_some() && !is_asked_for { " --worktree" } else { "" };
+        format!("{}{flag}", options.command)
+    }
+
+    /// `last` is the previous start's worktree, and `run` the number of this run.
+    pub fn describe_worktree(
+        &self,
+        last: Option<WorktreeInUse>,
+        run: u32,
+    ) -> Result<Option<WorktreeInUse>, Problem> {
+        let Some(worktree) = &self.worktree else { return Ok(None) };
+        let made_at = worktree.record()?.made_at;
+        Ok(Some(WorktreeInUse {
+            branch: worktree.branch.clone(),
+            records: worktree.folder.to_string_lossy().into_owned(),
+            first_run: last
+                .filter(|last| last.made_at == made_at)
+                .map_or(run, |last| last.first_run),
+            made_at,
+        }))
     }
 
     /// What the user should know before the first call.

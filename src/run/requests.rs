@@ -101,7 +101,7 @@ pub fn record(
 ) -> Result<(), Problem> {
     let (_lock, mut journal, _) = lock_project(store)?;
     if journal.state.number() == 0 {
-        journal.begin_run(project.root.display().to_string(), false)?;
+        journal.begin_run(project.root.display().to_string(), journal.state.carry_over(false))?;
     }
     events(&journal.state, plan, request).into_iter().try_for_each(|event| journal.record(event))
 }

@@ -12,6 +12,7 @@ use crate::engine::{Commit, GateResult, LaneId, RunState};
 use crate::host::git::Repository;
 use crate::host::process::{self, ProcessScope};
 use crate::host::project::Project;
+use crate::host::run_worktree::RunWorktree;
 use crate::host::signals;
 use crate::host::store::Store;
 use crate::host::store::journal::Journal;
@@ -30,9 +31,9 @@ pub struct Reverted {
     pub has_gates: bool,
 }
 
-/// `project` is where the run worked: in the user's checkout, or in the run's worktree.
+/// Works in the run's worktree if there is one, and otherwise in the user's `checkout`.
 pub fn revert(
-    project: &Project,
+    checkout: &Project,
     store: &Store,
     ids: &[String],
     reporter: &mut dyn Reporter,
@@ -40,8 +41,8 @@ pub fn revert(
     let (_lock, mut journal, notices) = lock_project(store)?;
     notices.iter().for_each(|notice| reporter.line(&Line::note(notice)));
     require_finished_loop(&journal.state)?;
-    let setup = executor_setup(project, store, &journal.state)?;
-    let (file, mut plan) = project.plan(&setup.settings)?;
+    let setup = executor_setup(checkout, store, &journal.state)?;
+    let (file, mut plan) = setup.project.plan(&setup.settings)?;
     if let Some(file) = file {
         TaskIdFile::of(store, &file.document.name).apply(&mut plan)?;
     }
@@ -77,22 +78,30 @@ fn require_finished_loop(state: &RunState) -> Result<(), Problem> {
 }
 
 fn executor_setup(
-    project: &Project,
+    checkout: &Project,
     store: &Store,
     state: &RunState,
 ) -> Result<ExecutorSetup, Problem> {
-    let config = last_start::config(project, state.start())?;
+    let config = last_start::config(checkout, state.start())?;
     config.resolve(state.held_settings())?.may_run()?;
     let settings = last_start::settings(&config, state)?;
     process::own_all_children();
     let scope = ProcessScope::new(Some(store.await_guardians()?));
-    let mut repository = Repository::open(&project.root)?;
+    let mut repository = Repository::open(&checkout.root)?;
     if let Some(repository) = &mut repository {
         repository.git.supervision.scope = scope.clone();
         repository.git.supervision.limit = settings.gate_timeout;
     }
+    let run_worktree = RunWorktree::of_last_start(store, state);
+    let mut project = checkout.clone();
+    if let (Some(worktree), Some(main)) = (&run_worktree, &mut repository) {
+        *main = worktree.repository(main)?;
+        project = worktree.project()?;
+    }
+
     Ok(ExecutorSetup {
-        project: project.clone(),
+        run_worktree,
+        project,
         store: store.clone(),
         own_files: settings.plan_file.iter().cloned().collect(),
         agents: Vec::new(),

@@ -5,6 +5,7 @@ use crate::engine::{Event, PlanView, Rollback, RunState};
 use crate::host::git::Repository;
 use crate::host::process::ProcessScope;
 use crate::host::project::{CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project};
+use crate::host::run_worktree::RunWorktree;
 use crate::host::snapshot::Snapshots;
 use crate::host::store::Store;
 use crate::host::store::journal::Journal;
@@ -24,8 +25,24 @@ pub enum Target {
 }
 
 /// Returns the files that changed.
-pub fn rollback(project: &Project, store: &Store, target: Target) -> Result<Vec<Change>, Problem> {
+pub fn rollback(checkout: &Project, store: &Store, target: Target) -> Result<Vec<Change>, Problem> {
     let (_lock, mut journal, _) = lock_project(store)?;
+    let project =
+        &match (&journal.state.start().worktree, RunWorktree::of_last_start(store, &journal.state))
+        {
+            (_, Some(worktree)) => worktree.project()?,
+            (Some(gone), None) => {
+                let cause = format!(
+                    "the last run worked in a worktree on {}, which has been removed",
+                    gone.branch
+                );
+                return Err(Problem::setup(
+                    cause,
+                    "To take a merged task back, use `ralph revert`",
+                ));
+            }
+            (None, None) => checkout.clone(),
+        };
     let (tree, to) = match target {
         Target::Loop(number) => {
             (after_loop(&Journal::last_with_calls(store)?, number)?.clone(), Rollback::Loop(number))

@@ -10,11 +10,12 @@ use super::coordinator::agents::{AgentPool, find_agents};
 use super::coordinator::recorder::Recorder;
 use super::executor::{ExecutorSetup, call_guard, ignored, protection};
 use super::preflight::RunSetup;
-use super::{Options, branch, lock_project, reporter_thread};
+use super::{Options, branch, lock_project, reporter_thread, worktree};
 use crate::engine::{Event, Outcome, Phase, Start};
 use crate::host::git::{Repository, Supervision};
 use crate::host::process::{self, ProcessScope};
-use crate::host::project::{CONFIG, Project, own_files};
+use crate::host::project::{CONFIG, Config, Project, own_files};
+use crate::host::run_worktree::RunWorktree;
 use crate::host::store::Store;
 use crate::host::store::inbox::Request;
 use crate::host::store::journal::Journal;
@@ -63,21 +64,28 @@ async fn begin<'a>(
     mut notices: Vec<String>,
     reporter: &'a mut dyn Reporter,
 ) -> Result<Coordinator<'a>, Problem> {
-    let mut setup = RunSetup::of(options, &project, &journal.state)?;
-    setup.resolved.may_run()?;
-    let agents = find_agents(&setup.settings, &project.root)?;
-    let scope = ProcessScope::new(Some(store.await_guardians()?));
+    let worktree = worktree::choose(options, &project, &store, &journal.state)?;
     let interrupted = signals::interrupted()?;
     let cancel = interrupted.child_token();
+    let scope = ProcessScope::new(Some(store.await_guardians()?));
+    let supervise = |repository: &mut Repository, limit, time_left| {
+        let should_cancel = give_up_on_git(cancel.clone(), store.clone(), time_left);
+        repository.git.supervision = Supervision { should_cancel, scope: scope.clone(), limit };
+    };
     let mut repository = Repository::open(&project.root)?;
+    if let (Some(worktree), Some(main)) = (&worktree, &mut repository) {
+        let limit = Config::load(&project, &options.overrides)?.in_files().settings().gate_timeout;
+        supervise(main, limit, None);
+        notices.extend(worktree::open(worktree, options, main, &store, &mut journal)?);
+        *main = worktree.repository(main)?;
+    }
+    let mut setup = RunSetup::of(options, &project, &journal.state, worktree)?;
+    setup.resolved.may_run()?;
+    let agents = find_agents(&setup.settings, &project.root)?;
     if let Some(repository) = &mut repository {
         let ran = if setup.is_new { Duration::ZERO } else { journal.state.ran() };
         let time_left = setup.settings.max_runtime.map(|limit| limit.saturating_sub(ran));
-        repository.git.supervision = Supervision {
-            should_cancel: give_up_on_git(cancel.clone(), store.clone(), time_left),
-            scope: scope.clone(),
-            limit: setup.settings.gate_timeout,
-        };
+        supervise(repository, setup.settings.gate_timeout, time_left);
         notices.extend(branch::stranded_worktrees(repository, &store));
         if let Err(error) = repository.hide(&own_files::PATTERNS) {
             notices.push(format!("{error}. Git will see Ralph's logs"));
@@ -94,28 +102,39 @@ async fn begin<'a>(
     ignored::IgnoredFiles::load(&setup.settings, &store)?;
     let usage = pool.main().ledger.usage()?;
     if let Some(first) = setup.config.initial_file()
+        && setup.worktree.is_none()
         && let Err(error) = files::create(&project.root.join(CONFIG), first.as_bytes())
     {
         notices.push(error.to_string());
     }
+    let last_worktree = journal.state.start().worktree.clone();
     // `ralph skip` may have begun a run that has had no start.
     if setup.is_new
         && (setup.afresh || journal.state.number() == 0 || journal.state.start().pid != 0)
     {
-        journal.begin_run(project.root.display().to_string(), setup.afresh)?;
+        journal.begin_run(project.root.display().to_string(), setup.carried.clone())?;
     }
 
-    let plan_folder = setup.inputs.story_files(&project).map(|story_files| story_files.name(""));
-    let state_files = StateFiles::new(&project.root).with_plan_folder(plan_folder);
+    let worktree = setup.describe_worktree(last_worktree, journal.state.number())?;
+    let state_files = match &setup.worktree {
+        Some(worktree) => StateFiles::new(&worktree.folder),
+        None => StateFiles::new(&project.root)
+            .with_plan_folder(setup.inputs.story_files(&project).map(|files| files.name(""))),
+    };
     let mut recorder = Recorder::new(journal, state_files, reporter, usage);
-    let start =
-        Start { marker: scope.marker.clone(), workers, ..setup.describe(options, pool.main()) };
+    let start = Start {
+        marker: scope.marker.clone(),
+        workers,
+        worktree,
+        ..setup.describe(options, pool.main())
+    };
     recorder.record(Event::Started(Box::new(start)))?;
     notices.extend(setup.remarks(repository.is_some(), &pool));
     notices.into_iter().try_for_each(|notice| recorder.notice_once(notice))?;
     let own_files = setup.own_files();
-    let RunSetup { config, settings, .. } = setup;
+    let RunSetup { project, worktree: run_worktree, config, settings, .. } = setup;
     let setup = ExecutorSetup {
+        run_worktree,
         project,
         store,
         config,
@@ -153,6 +172,19 @@ fn undo_agents_edits(
     journal: &mut Journal,
 ) -> Result<Vec<String>, Problem> {
     let (lane, mut notices) = (journal.state.checkout().clone(), Vec::new());
+    let (mut project, mut overrides) = (project.clone(), options.overrides.clone());
+    if journal.state.start().worktree.is_some() {
+        let Some(worktree) = RunWorktree::of_last_start(store, &journal.state) else {
+            return Ok(notices);
+        };
+        project = worktree.project()?;
+        overrides.files = overrides
+            .files
+            .iter()
+            .filter_map(|name| project.find(&worktree.checkout.find(name)?))
+            .collect();
+    }
+    let project = &project;
     if let Some(protected) = lane.workspace().protected() {
         notices = protection::restore_files(project, store, store, protected)?;
         journal.record(Event::Unprotected)?;
@@ -160,9 +192,7 @@ fn undo_agents_edits(
     let Phase::Calling(active) = lane.phase() else { return Ok(notices) };
     notices.extend(call_guard::restore_deleted(project, store, &active.call)?);
     let held_gates = journal.state.held_gates();
-    for event in
-        call_guard::hold_loosened(project, store, &options.overrides, held_gates, &active.call)?
-    {
+    for event in call_guard::hold_loosened(project, store, &overrides, held_gates, &active.call)? {
         match event {
             Event::Notice(notice) => notices.push(notice),
             event => journal.record(event)?,

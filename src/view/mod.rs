@@ -9,6 +9,7 @@ pub mod notification;
 pub mod project_status;
 pub mod render;
 pub mod report;
+pub mod run_branch;
 pub mod state_files;
 pub mod status;
 pub mod task_history;

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::advice;
 use super::render::{self, Line};
+use super::run_branch::RunBranch;
 use super::status::{RunPhase, Status};
 use crate::engine::limiter::Calls;
 use crate::engine::{Limits, Parked, RunState};
@@ -22,6 +23,7 @@ pub struct ProjectStatus {
     pub limits: Limits,
     pub plan: Option<Plan>,
     pub learnings: Vec<String>,
+    pub branch: Option<RunBranch>,
 }
 
 #[derive(Serialize)]
@@ -34,6 +36,7 @@ pub struct Json<'a> {
     incomplete: Vec<TaskRef>,
     parked: Vec<&'a Parked>,
     learnings: &'a [String],
+    worktree: Option<&'a RunBranch>,
 }
 
 impl ProjectStatus {
@@ -49,6 +52,7 @@ impl ProjectStatus {
             incomplete: tasks().filter(|task| !task.done).map(Task::reference).collect(),
             parked: parked.collect(),
             learnings: &self.learnings,
+            worktree: self.branch.as_ref(),
         }
     }
 
@@ -77,6 +81,9 @@ impl ProjectStatus {
                 "Run",
                 format!("{}: {}{process}", state.number(), render::totals(state, state.ran())),
             );
+        }
+        if let Some(branch) = &self.branch {
+            row("Worktree", format!("on {}, in {}", branch.branch, branch.folder));
         }
         let (done, total, open) = (tally.done, tally.total, tally.open);
         row("Tasks", format!("{done} of {total} done, {open} required and open"));
@@ -108,6 +115,9 @@ impl ProjectStatus {
         row("Learned", self.learnings.last().map(|last| text::cut(last, 200)).unwrap_or_default());
         let next = advice::next_step(state, status.phase, state.session().ending().as_ref());
         lines.push(Line::plain(format!("Next: {}\n  {}", next.advice, next.command)));
+        if !status.phase.is_live() {
+            lines.extend(self.branch.iter().flat_map(RunBranch::lines));
+        }
         lines
     }
 

@@ -21,7 +21,7 @@ use crate::host::store::journal::Journal;
 use crate::model::plan::{Plan, Task, TaskRef};
 use crate::model::problem::Problem;
 use crate::model::text;
-use crate::model::units::{ContentId, Usd};
+use crate::model::units::{ContentId, Timestamp, Usd};
 
 /// Where a step's changes are now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +78,8 @@ pub struct TaskHistory {
     runtime_at_call: HashMap<LaneId, Duration>,
     /// The commands of the gates that Ralph has run and seen pass.
     passed_gates: HashSet<String>,
+    /// When the worktree of the latest start was made, if that start had one.
+    worktree: Option<Timestamp>,
 }
 
 /// The steps of a history, sorted by task.
@@ -115,8 +117,17 @@ pub fn effective<'a>(steps: &[&'a Step]) -> Vec<&'a Step> {
 impl TaskHistory {
     /// Reads all the runs that are kept. Also returns the state of the latest.
     pub fn read(store: &Store) -> Result<(Self, RunState), Problem> {
+        Self::read_from(store, 0)
+    }
+
+    /// As [`Self::read`], but leaves out the runs before `first_run`.
+    pub fn read_from(store: &Store, first_run: u32) -> Result<(Self, RunState), Problem> {
         let mut history = Self::default();
-        let state = Journal::replay_all(store, |state, record| history.add(state, record))?;
+        let state = Journal::replay_all(store, |state, record| {
+            if state.number() >= first_run {
+                history.add(state, record);
+            }
+        })?;
         Ok((history, state))
     }
 
@@ -132,6 +143,12 @@ impl TaskHistory {
     pub fn add(&mut self, state: &RunState, record: &Record) {
         let lane = state.lane(record.lane);
         match &record.event {
+            Event::Started(start) => {
+                let worktree = start.worktree.as_ref().map(|worktree| worktree.made_at);
+                if std::mem::replace(&mut self.worktree, worktree) != worktree {
+                    self.leave_unfinished_work();
+                }
+            }
             Event::CallBegan(_) => {
                 self.runtime_at_call.insert(record.lane, record.ran());
                 if record.lane.is_checkout() {
@@ -324,6 +341,16 @@ impl TaskHistory {
                 self.unaccepted_from.remove(&lane.id());
             }
         }
+    }
+
+    /// Work that closed no task stays behind when a start moves to or from a worktree.
+    fn leave_unfinished_work(&mut self) {
+        let unfinished = self.steps.iter_mut().rev().take_while(|step| !step.closes);
+        unfinished
+            .filter(|step| step.fate == Fate::InTree)
+            .for_each(|step| step.fate = Fate::SetAside);
+        self.broken_gates.clear();
+        self.unaccepted_from.remove(&LaneId::CHECKOUT);
     }
 
     fn revert(&mut self, revert: &Revert) {

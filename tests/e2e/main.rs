@@ -55,3 +55,5 @@ mod update;
 mod watching;
 #[cfg(windows)]
 mod windows;
+#[cfg(all(unix, feature = "git-tests"))]
+mod worktree;

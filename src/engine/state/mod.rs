@@ -76,6 +76,11 @@ impl RunState {
         self.session.start()
     }
 
+    /// The folder of the run's logs, reports and state files.
+    pub fn records_folder(&self) -> &str {
+        self.start().worktree.as_ref().map_or(&self.project, |worktree| &worktree.records)
+    }
+
     pub fn plan(&self) -> &PlanView {
         self.checkout.workspace().plan()
     }

@@ -46,6 +46,23 @@ impl Repository {
         self.git.run(&["switch", "--quiet", how, branch]).map(drop)
     }
 
+    pub fn is_valid_branch_name(&self, name: &str) -> bool {
+        // With `--branch`, git also expands `@{-1}` and the like.
+        self.git.run(&["check-ref-format", "--branch", name]).is_ok_and(|read| read == name)
+    }
+
+    /// The last commit of the local branch.
+    pub fn tip_of(&self, branch: &str) -> Option<String> {
+        self.git.run(&["rev-parse", "--verify", "--quiet", &format!("refs/heads/{branch}")]).ok()
+    }
+
+    /// The last commit of the branch with this name on a remote, if exactly one remote has it.
+    pub fn remote_tip_of(&self, branch: &str) -> Option<String> {
+        let pattern = format!("refs/remotes/*/{branch}");
+        let tips = self.git.run(&["for-each-ref", "--format=%(objectname)", &pattern]).ok()?;
+        (tips.lines().count() == 1).then_some(tips)
+    }
+
     pub fn has_ref(&self, name: &str) -> bool {
         self.git.run(&["rev-parse", "--verify", "--quiet", name]).is_ok()
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::supervision::temp_file;
-use super::{Git, GitError, NO_HOOKS, NO_MAINTENANCE, Repository, names};
+use super::{Git, GitError, NO_HOOKS, NO_MAINTENANCE, Repository};
 use crate::host::process::CommandSpec;
 use crate::model::problem::FailureKind;
 
@@ -60,9 +60,7 @@ impl PreparedCommit {
         let apart = Repository { git: repository.git.with_index(&index), ..repository.clone() };
         let base = repository.commit_or_empty(repository.head().as_deref())?;
         apart.top().run(&["read-tree", "--reset", &base])?;
-        let removed = files.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path);
-        let remove = ["update-index", "--force-remove", "-z", "--stdin"];
-        apart.git.feed(&remove, &names::nul_terminated(removed))?;
+        apart.untrack(files.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| path))?;
         for (path, file) in files {
             if let Some((mode, contents)) = file {
                 apart.stage_contents(path, *mode, contents)?;

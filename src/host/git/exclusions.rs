@@ -20,6 +20,8 @@ const MAX_SEARCHED: usize = 300;
 pub enum Exclusion {
     Secret,
     IgnoredAtStart,
+    /// In the run's worktree: a copy of a file that the user has not committed.
+    Copy,
 }
 
 /// All paths are from the project's root.
@@ -28,6 +30,7 @@ pub struct Exclusions {
     /// A folder's name ends with a slash.
     ignored: BTreeSet<String>,
     allowed: Gitignore,
+    pub copies: BTreeSet<String>,
 }
 
 impl Exclusions {
@@ -37,7 +40,7 @@ impl Exclusions {
         for pattern in allowed {
             builder.add_line(None, pattern)?;
         }
-        Ok(Self { ignored: BTreeSet::new(), allowed: builder.build()? })
+        Ok(Self { ignored: BTreeSet::new(), allowed: builder.build()?, copies: BTreeSet::new() })
     }
 
     /// Adds what git ignores now to the list in the file `saved`, which outlasts a restart.
@@ -50,15 +53,16 @@ impl Exclusions {
     /// Returns why a file that the last commit lacks must not be committed, if there is a reason.
     pub fn of_new_file(&self, path: &str) -> Option<Exclusion> {
         let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
-        let exclusion = if is_named_as_secret(path) {
-            Exclusion::Secret
-        } else if self.ignored.contains(path) || folders.any(|folder| self.ignored.contains(folder))
-        {
-            Exclusion::IgnoredAtStart
+        let is_ignored = self.ignored.contains(path) || folders.any(|it| self.ignored.contains(it));
+        if is_named_as_secret(path) && !self.allows(path) {
+            Some(Exclusion::Secret)
+        } else if is_ignored && !self.allows(path) {
+            Some(Exclusion::IgnoredAtStart)
+        } else if self.copies.contains(path) {
+            Some(Exclusion::Copy)
         } else {
-            return None;
-        };
-        (!self.allows(path)).then_some(exclusion)
+            None
+        }
     }
 
     pub fn allows(&self, path: &str) -> bool {

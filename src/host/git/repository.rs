@@ -118,6 +118,14 @@ impl Repository {
         listing.lines().filter_map(|line| line.strip_prefix("worktree ")).map(Into::into).collect()
     }
 
+    /// The folder of the checkout or worktree that has this branch checked out.
+    pub fn worktree_on(&self, branch: &str) -> Option<PathBuf> {
+        let listing = self.git.run(&["worktree", "list", "--porcelain"]).ok()?;
+        let wanted = format!("branch refs/heads/{branch}");
+        let entry = listing.split("\n\n").find(|entry| entry.lines().any(|line| line == wanted))?;
+        Some(entry.lines().next()?.strip_prefix("worktree ")?.into())
+    }
+
     /// Links the worktrees to the repository again after it was moved. Git before 2.29 cannot.
     pub fn repair_worktrees(&self) -> Result<(), GitError> {
         self.git.run(&["worktree", "repair"]).map(drop)
@@ -149,6 +157,21 @@ impl Repository {
         let entry = format!("{mode:o} {}\t{}{path}", names::from_bytes(&id).trim(), self.prefix);
         let entry = names::nul_terminated([entry]);
         self.git.feed(&["update-index", "-z", "--index-info"], &entry).map(drop)
+    }
+
+    /// Takes these files out of the index, and leaves them on disk.
+    pub fn untrack<'a>(&self, paths: impl IntoIterator<Item = &'a String>) -> Result<(), GitError> {
+        let paths = names::nul_terminated(paths);
+        if !paths.is_empty() {
+            self.git.feed(&["update-index", "--force-remove", "-z", "--stdin"], &paths)?;
+        }
+        Ok(())
+    }
+
+    /// A file of the project as git would check it out from the commit. `None` if that lacks it.
+    pub fn file_in(&self, commit: &str, path: &str) -> Option<Vec<u8>> {
+        let object = format!("{commit}:{}{path}", self.prefix);
+        self.git.feed(&["cat-file", "--filters", &object], b"").ok()
     }
 
     pub fn unstage(&self, paths: &[String]) -> Result<(), GitError> {

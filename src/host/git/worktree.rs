@@ -1,4 +1,4 @@
-//! A worker's own checkout of the repository. It is on no branch, and Ralph alone works in it.
+//! A further checkout of the repository: a worker's, which is on no branch, or the run's own.
 
 use std::fs;
 use std::path::{Path, PathBuf};

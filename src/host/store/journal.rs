@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::lines::{Cursor, Format};
 use super::{Store, summary};
-use crate::engine::{Call, Event, LaneId, Record, RunState};
+use crate::engine::{Call, CarryOver, Event, LaneId, Record, RunState};
 use crate::host::clock;
 use crate::host::files;
 use crate::model::problem::Problem;
@@ -99,10 +99,9 @@ impl Journal {
         })
     }
 
-    pub fn begin_run(&mut self, project: String, afresh: bool) -> Result<(), Problem> {
+    pub fn begin_run(&mut self, project: String, carried: CarryOver) -> Result<(), Problem> {
         let number = self.state.number() + 1;
-        let event =
-            Event::RunBegan { number, project, carried: self.state.carry_over(afresh).into() };
+        let event = Event::RunBegan { number, project, carried: carried.into() };
         let record = Record::new(clock::now(), Duration::ZERO, event);
         self.cursor = FORMAT.write(&self.folder.join(format!("{number:06}.jsonl")), &[&record])?;
         self.state.apply(&record);

@@ -10,6 +10,7 @@
 //!     task-ids/                  the id of each task of a checklist
 //!     inbox/                     requests to a running Ralph
 //!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
+//!     worktrees/<branch>/tree/   the git worktree of a `--worktree` run, beside its logs and reports
 //!     run.lock, children.lock
 //! ```
 

@@ -126,6 +126,8 @@ pub static KEYS: &[Key] = {
         entry("commit_allowed_files", Arguments, "[]", AnyChange),
         entry("push", Switch, "false", Upward),
         entry("parallel", Count, "null", Never),
+        entry("worktree", Switch, "false", Downward),
+        entry("worktree_branch", Text, "null", AnyChange),
         entry("worktree_setup", Text, "null", AnyChange),
         entry("executor_command", Text, "null", AnyChange),
         entry("required_mcp_servers", Phrases, "[]", AnyChange),

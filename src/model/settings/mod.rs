@@ -99,6 +99,9 @@ pub struct Settings {
     pub push: bool,
     /// Unset: one worker, or one for each module of a layer.
     pub parallel: Option<u32>,
+    pub worktree: bool,
+    /// Implies `worktree`.
+    pub worktree_branch: Option<String>,
     pub worktree_setup: Option<String>,
     pub executor_command: Option<String>,
     pub required_mcp_servers: Vec<String>,

@@ -285,7 +285,7 @@ impl Coordinator<'_> {
             return Ok(());
         }
         self.last_pruned = Some(Instant::now());
-        prune_logs(&self.setup.project.root, u64::from(self.setup.settings.max_log_mb) << 20);
+        prune_logs(self.setup.records_folder(), u64::from(self.setup.settings.max_log_mb) << 20);
         let (checkpoints, known) = (state.checkpoints(), state.checkout().workspace());
         let current =
             [checkpoints.first_tree(), known.tree(), known.loop_base(), &known.edits().tree];

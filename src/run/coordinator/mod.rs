@@ -28,6 +28,7 @@ use crate::model::problem::{FailureKind, Problem};
 use crate::model::units::ContentId;
 use crate::view::render::{Line, Tone};
 use crate::view::report;
+use crate::view::run_branch::RunBranch;
 
 pub struct Coordinator<'a> {
     setup: ExecutorSetup,
@@ -175,7 +176,7 @@ impl<'a> Coordinator<'a> {
             let result = self.handle_next_input(None).await;
             self.recorder.log_if_failed(result);
         }
-        let result = self.run_in_checkout(JobSpec::Unprotect).await;
+        let result = self.run_in_checkout(JobSpec::Close).await;
         self.recorder.log_if_failed(result);
         self.last_pruned = None;
         let result = self.prune().await;
@@ -188,11 +189,14 @@ impl<'a> Coordinator<'a> {
         self.recorder.reporter.status(None);
         let outcome = ending.cause.outcome();
         self.recorder.record_regardless(Event::Ended(ending));
-        let report = report::write(&self.setup.project, &self.setup.store);
+        let report = report::write(self.setup.records_folder(), &self.setup.store);
         self.recorder.reporter.line(&match &report {
             Ok(path) => Line::new(Tone::Plain, format!("Report: {path}")),
             Err(error) => Line::note(format!("there is no report: {error}")),
         });
+        if let Some(branch) = RunBranch::of(&self.setup.store, self.state()) {
+            branch.lines().iter().for_each(|line| self.recorder.reporter.line(line));
+        }
         let notification = crate::view::notification::ending(self.recorder.state(), report.ok());
         self.notifier.send(&self.recorder, notification);
         outcome

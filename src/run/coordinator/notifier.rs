@@ -36,7 +36,7 @@ pub struct Notifier {
 impl Notifier {
     pub fn new(setup: &ExecutorSetup) -> Self {
         Self {
-            root: setup.project.root.clone(),
+            root: setup.users_folder().to_owned(),
             hook: setup.settings.hook.clone(),
             to_desktop: setup.settings.notify,
             // The next start need not wait for a notification.

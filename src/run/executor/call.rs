@@ -105,7 +105,8 @@ fn find_agent(ws: &Workspace, is_wanted: impl Fn(&AgentSpec, &Agent) -> bool) ->
     let agents = &ws.setup.agents;
     let (_, agent) =
         agents.iter().find(|(spec, agent)| is_wanted(spec, agent)).unwrap_or(&agents[0]);
-    if ws.worktree.is_some() { agent.clone().working_in(&ws.project.root) } else { agent.clone() }
+    let is_in_the_checkout = ws.project.root == ws.setup.users_folder();
+    if is_in_the_checkout { agent.clone() } else { agent.clone().working_in(&ws.project.root) }
 }
 
 /// Saves the prompt, the plan and the settings as they are, so that the agent's edits can be detected.
@@ -138,7 +139,7 @@ fn describe_call(
         budget_is_a_share: spec.budget.is_a_share,
         notes_sent: ws.lane.notes().len(),
         head: ws.repository.as_ref().and_then(Repository::head),
-        log: own_files::loop_log_name(&ws.setup.project.root, spec.budget.loop_number),
+        log: own_files::loop_log_name(ws.setup.records_folder(), spec.budget.loop_number),
         ..Call::default()
     };
     let input_files = inputs.files().into_iter().map(|(name, bytes)| (name, Some(bytes)));
@@ -175,7 +176,7 @@ async fn run_agent(
             return Ok(CallReport { outcome, ..CallReport::default() });
         }
     };
-    let mut log = LoopLog::create(&ws.setup.project.root.join(&call.log));
+    let mut log = LoopLog::create(&ws.setup.records_folder().join(&call.log));
     let (mut missing_servers, mut is_stopped) = (None, false);
     loop {
         let events = tokio::select! {

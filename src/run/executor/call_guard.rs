@@ -59,9 +59,20 @@ pub fn hold_loosened(
             None => now.clone(),
         }
     });
-    let settings = settings::loosened(&before.in_files(), &config.in_files());
-    let remaining = gates_in_files(project, &config, &call.gates);
-    let mut gates = call.gates.clone();
+    Ok(hold_changes(project, &before, &config, &call.gates, held_gates))
+}
+
+/// As [`hold_loosened`], for any two versions of the settings. `gates` are those of the earlier files.
+pub fn hold_changes(
+    project: &Project,
+    before: &Config,
+    now: &Config,
+    gates: &[Gate],
+    held_gates: &[Gate],
+) -> Vec<Event> {
+    let settings = settings::loosened(&before.in_files(), &now.in_files());
+    let remaining = gates_in_files(project, now, gates);
+    let mut gates = gates.to_vec();
     gates.retain(|gate| !remaining.contains(gate) && !held_gates.contains(gate));
     let notices = settings.iter().map(|held| setting_notice(&held.key, &held.was));
     let mut events: Vec<_> =
@@ -69,7 +80,7 @@ pub fn hold_loosened(
     if !events.is_empty() {
         events.insert(0, Event::Held { settings, gates });
     }
-    Ok(events)
+    events
 }
 
 /// Returns those of `gates` that come from a file. A gate from a flag is out of the agent's reach.

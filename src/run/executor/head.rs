@@ -299,6 +299,7 @@ fn withheld_since(
         ignored += usize::from(exclusion == Some(Exclusion::IgnoredAtStart));
         let is_withheld = match exclusion {
             Some(Exclusion::Secret) => true,
+            Some(Exclusion::Copy) => false,
             Some(Exclusion::IgnoredAtStart) => ignored <= MAX_IGNORED_WITHHELD,
             None => {
                 ws.known().edits().files.get(&file.path).is_some_and(Edit::is_users_and_uncommitted)

@@ -10,6 +10,7 @@ mod check;
 mod closing;
 mod commit;
 mod commit_message;
+pub mod copies;
 mod disputes;
 pub mod file_roles;
 pub mod gates;
@@ -109,7 +110,10 @@ pub async fn run_job(
             return parking::park(ws, &lane, &why).map(JobOutput::ParkedOn);
         }
         JobSpec::Revert(spec) => return revert::revert(ws, *spec).await.map(JobOutput::Revert),
-        JobSpec::Recover { was_killed_in_checks } => observe::recover(ws, was_killed_in_checks),
+        JobSpec::Recover { was_killed_in_checks } => {
+            copies::set_up(ws).await?;
+            observe::recover(ws, was_killed_in_checks)
+        }
         JobSpec::Prepare => worker::prepare(ws).await,
         JobSpec::Call(spec) => call::call(ws, &spec).await,
         JobSpec::AfterLoop { scratchpad_entry, push } => {
@@ -137,7 +141,7 @@ pub async fn run_job(
             ws.store.test_results().keep_only(&lists.collect());
             Ok(())
         }
-        JobSpec::Unprotect => protection::unprotect(ws),
+        JobSpec::Close => observe::close(ws),
     }?;
     Ok(JobOutput::Nothing)
 }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::ownership::{self, Period};
 use super::workspace::Workspace;
-use super::{head, measure, protection, task_gates};
+use super::{copies, head, measure, protection, task_gates};
 use crate::engine::{Event, Phase, PlanView};
 use crate::host::project::{Input, Inputs};
 use crate::host::store::task_ids::TaskIdFile;
+use crate::model::plan::merge::Editor;
 use crate::model::plan::{self, Plan};
 use crate::model::problem::Problem;
 use crate::model::units::ContentId;
@@ -41,11 +42,12 @@ pub async fn observe(ws: &mut Workspace, after: Option<IdlePeriod>) -> Result<Co
         survey_ignored(ws)?;
     }
     head::keep_to_the_branch(ws)?;
-    let mut inputs = read_inputs(ws);
+    let editor = if after == Some(IdlePeriod::Pause) { Editor::User } else { Editor::Anyone };
+    let mut inputs = read_inputs(ws, editor);
     if inputs.is_err() {
         // An editor may be half-way through saving.
         tokio::time::sleep(Duration::from_millis(500)).await;
-        inputs = read_inputs(ws);
+        inputs = read_inputs(ws, editor);
     }
     let mut inputs = inputs?;
     if let (Some(file), None) = (&inputs.plan_file, &ws.worktree) {
@@ -61,6 +63,13 @@ pub async fn observe(ws: &mut Workspace, after: Option<IdlePeriod>) -> Result<Co
     record_plan(ws, inputs.plan_file.as_ref(), &inputs.plan)?;
     ws.cache.inputs = Some(inputs);
     Ok(prompt)
+}
+
+/// Ends the protection of the plan and the settings. It also looks at the user's checkout once
+/// more, so that what is changed there afterwards is known to be the user's.
+pub fn close(ws: &mut Workspace) -> Result<(), Problem> {
+    protection::unprotect(ws)?;
+    if ws.lane.active_call().is_none() { copies::merge_in(ws, Editor::Anyone) } else { Ok(()) }
 }
 
 /// For a job between starts: takes all that has changed since Ralph last looked as the user's.
@@ -104,11 +113,12 @@ fn survey_ignored(ws: &mut Workspace) -> Result<(), Problem> {
 }
 
 /// Reads the prompt and the plan, once any change that workers made to the plan is taken back.
-fn read_inputs(ws: &mut Workspace) -> Result<Inputs, Problem> {
+fn read_inputs(ws: &mut Workspace, editor: Editor) -> Result<Inputs, Problem> {
     if !ws.context.workers_are_busy {
         protection::unprotect(ws)?;
     }
     protection::restore(ws)?;
+    copies::merge_in(ws, editor)?;
     for _ in 0..20 {
         let inputs = ws.project.inputs(&ws.settings);
         if !protection::restore(ws)? {

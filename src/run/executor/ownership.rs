@@ -165,10 +165,11 @@ fn edits_for(
     let (edits, is_before_the_run) = (ws.known().edits(), ws.known().tree().is_none());
     for file @ ChangedFile { path, .. } in changed {
         // Ralph commits the plan and its records whoever changed them. The prompt and the settings
-        // that a run begins with go into its first commit.
+        // that a run begins with go into its first commit, and in its own worktree later edits do too.
         let is_record = plan_files.contains(path)
             || story_files.as_ref().is_some_and(|files| files.is_record(path));
-        if is_record || (is_before_the_run && !roles.is_work(path)) {
+        let is_merged_in = is_before_the_run || ws.setup.run_worktree.is_some();
+        if is_record || (is_merged_in && !roles.is_work(path)) {
             continue;
         }
         let edit = match period {

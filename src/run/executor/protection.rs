@@ -110,7 +110,7 @@ pub fn read_plan(ws: &Workspace) -> Result<PlanFiles, Problem> {
     }
 }
 
-/// Writes Ralph's own change to a plan of stories, which the protection must not take back.
+/// Writes Ralph's own change to the plan or the settings, which the protection must not take back.
 pub fn write_plan(ws: &mut Workspace, plan: &PlanFiles) -> Result<(), Problem> {
     if let Some(mut protected) = ws.known().protected().clone() {
         for (name, bytes) in &plan.0 {

@@ -35,7 +35,8 @@ pub fn prepare_commit(
     }
     let (mut whole, mut parts, mut excluded) = (Vec::new(), Vec::new(), Vec::new());
     let (mut users, mut unknown, mut inseparable) = (Vec::new(), Vec::new(), Vec::new());
-    for file in repository.uncommitted()? {
+    let copies = &ws.ignored.exclusions.copies;
+    for file in repository.uncommitted()?.into_iter().filter(|file| !copies.contains(&file.path)) {
         match choose(ws, repository, &file)? {
             Choice::Whole => whole.push(file),
             Choice::AgentsPart(mode, contents) => parts.push((file.path, mode, contents)),
@@ -57,6 +58,9 @@ pub fn prepare_commit(
     repository.stage(&whole)?;
     repository.unstage(&excluded)?;
     let mut chosen: HashSet<_> = whole.into_iter().map(|file| file.path).collect();
+    // If the agent has committed one of the copies, this commit takes it off the branch again.
+    repository.untrack(copies)?;
+    chosen.extend(copies.iter().cloned());
     for (path, mode, contents) in parts {
         repository.stage_contents(&path, mode, &contents)?;
         chosen.insert(path.clone());
@@ -72,7 +76,7 @@ pub fn prepare_commit(
         }
     }
     let prepared = PreparedCommit::new(repository, Some(&chosen), message)?;
-    Ok((prepared, [excluded, users, unknown].concat().into_iter().collect()))
+    Ok((prepared, [excluded, users, unknown].concat().into_iter().chain(copies.clone()).collect()))
 }
 
 /// Stages a worker's work, and returns the files that are left out: what gates created, and the
@@ -151,7 +155,10 @@ fn agents_part(
 fn mention_excluded(ws: &Workspace, paths: &[String]) {
     let is_secret =
         |path: &&String| ws.ignored.exclusions.of_new_file(path) == Some(Exclusion::Secret);
-    let (secret, ignored): (Vec<_>, Vec<_>) = paths.iter().partition(is_secret);
+    let (secret, ignored): (Vec<_>, Vec<_>) = paths
+        .iter()
+        .filter(|path| !ws.ignored.exclusions.copies.contains(*path))
+        .partition(is_secret);
     for (paths, why) in [(secret, "the name is a secret's"), (ignored, "git ignored it at a start")]
     {
         if !paths.is_empty() {

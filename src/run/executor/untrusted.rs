@@ -16,6 +16,8 @@ use crate::run::job::Message;
 /// Of a command's output, this much is kept from each end.
 const OUTPUT_BYTES: usize = 1 << 20;
 const EXCERPT_BYTES: usize = 8000;
+/// A set-up command often needs the network.
+const MAX_SETUP_TRIES: u32 = 3;
 
 /// Does `work`, which runs untrusted code, and then repairs the plan, the settings, HEAD and the branch.
 pub async fn guarded<T>(
@@ -117,6 +119,26 @@ pub async fn run_and_read(
 pub fn setup_command(ws: &Workspace, folder: &std::path::Path) -> Option<(Gate, CommandSpec)> {
     let run = ws.settings.worktree_setup.clone()?;
     let mut command = CommandSpec::shell(&run, folder);
-    command.set("RALPH_PROJECT", &ws.setup.project.root);
+    command.set("RALPH_PROJECT", ws.setup.users_folder());
     Some((Gate::new("worktree set-up", run), command))
+}
+
+/// Runs the user's `worktree_setup`, if there is one. Returns false if it was cut short.
+pub async fn set_up_worktree(ws: &Workspace) -> Result<bool, Problem> {
+    let Some((gate, command)) = setup_command(ws, &ws.project.root) else { return Ok(true) };
+    for tries in 1.. {
+        let Some(Finished { result, output }) = run_command(ws, gate.clone(), &command).await?
+        else {
+            return Ok(false);
+        };
+        let Some(how) = result.failure else { break };
+        let last_line = text::one_line(result.output.lines().last().unwrap_or(&output), 300);
+        if tries == MAX_SETUP_TRIES {
+            let cause = format!("worktree_setup failed {tries} times ({how}): {last_line}");
+            return Err(Problem::setup(cause, "Correct that command"));
+        }
+        ws.notice(format!("worktree_setup failed ({how}), and is tried again: {last_line}"));
+        ws.sleep(ws.settings.retry_delay * (tries - 1)).await;
+    }
+    Ok(true)
 }

@@ -4,20 +4,17 @@ use super::closing::Closing;
 use super::commit_message::CommitMessage;
 use super::file_roles::marked_file_names;
 use super::gates::{Checks, Occasion};
-use super::ignored::IgnoredFiles;
+
 use super::ownership::{self, Period};
-use super::untrusted::{self, Finished};
+use super::untrusted;
 use super::workspace::Workspace;
 use super::{protection, staging, stories};
 use crate::engine::{Event, Phase, Stage};
 use crate::host::files;
 use crate::host::project::Saved;
 use crate::model::problem::Problem;
-use crate::model::text;
-use crate::run::job::CheckoutView;
 
-/// A set-up command often needs the network.
-const MAX_SETUP_TRIES: u32 = 3;
+use crate::run::job::CheckoutView;
 
 /// In the checkout: protects the plan and the settings, and returns what a worker needs.
 pub fn share_checkout(ws: &mut Workspace) -> Result<CheckoutView, Problem> {
@@ -53,7 +50,7 @@ pub fn begin_job(ws: &mut Workspace) -> Result<(), Problem> {
     ws.worktree.iter().for_each(|worktree| worktree.remove_stale_locks());
     ws.cache.plan = ws.setup.store.stored_plan(ws.context.checkout.plan.as_ref(), &[]);
     ws.cache.snapshot_is_current = false;
-    ws.ignored = IgnoredFiles::load(&ws.settings, &ws.setup.store)?;
+    ws.ignored = ws.setup.ignored_files()?;
     ws.ignored.secrets.clone_from(&ws.context.checkout.secret_files);
     if ws.lane.active_call().is_some() {
         ws.snapshots.prepare(&ws.copied_files())?;
@@ -83,24 +80,10 @@ fn write_copies(ws: &Workspace, names: &[String]) -> Result<(), Problem> {
 /// Runs the user's `worktree_setup`, if there is one.
 pub async fn prepare(ws: &mut Workspace) -> Result<(), Problem> {
     write_copies(ws, &ws.copied_files())?;
-    if let Some(((gate, command), worktree)) =
-        untrusted::setup_command(ws, &ws.project.root).zip(ws.worktree.clone())
-    {
-        for tries in 1.. {
-            let Some(Finished { result, output }) =
-                untrusted::run_command(ws, gate.clone(), &command).await?
-            else {
-                return Ok(());
-            };
-            let Some(how) = result.failure else { break };
-            let last_line = text::one_line(result.output.lines().last().unwrap_or(&output), 300);
-            if tries == MAX_SETUP_TRIES {
-                let cause = format!("worktree_setup failed {tries} times ({how}): {last_line}");
-                return Err(Problem::setup(cause, "Correct that command"));
-            }
-            ws.notice(format!("worktree_setup failed ({how}), and is tried again: {last_line}"));
-            ws.sleep(ws.settings.retry_delay * (tries - 1)).await;
-        }
+    if !untrusted::set_up_worktree(ws).await? {
+        return Ok(());
+    }
+    if let (Some(worktree), Some(_)) = (&ws.worktree, &ws.settings.worktree_setup) {
         worktree.note_set_up(&ws.copied_files())?;
     }
     ws.record(Event::StageChanged(Stage::Working))

@@ -1,6 +1,7 @@
 //! The place where a lane's jobs run: the user's checkout, or a worker's worktree.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::rc::Rc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ use crate::host::clock;
 use crate::host::git::{Repository, Worktree};
 use crate::host::process::ProcessScope;
 use crate::host::project::{Config, Inputs, Project, StoryFiles};
+use crate::host::run_worktree::RunWorktree;
 use crate::host::snapshot::Snapshots;
 use crate::host::store::Store;
 use crate::model::plan::{Plan, Task};
@@ -22,9 +24,11 @@ use crate::model::settings::{AgentSpec, Settings};
 use crate::model::units::ContentId;
 use crate::run::job::{JobContext, Link, Message};
 
-/// What holds for every lane of a start. The project, store and repository are the user's checkout's.
+/// What holds for every lane of a start. The project, store and repository are lane 0's.
 #[derive(Clone)]
 pub struct ExecutorSetup {
+    /// With `--worktree`, lane 0 works there and treats it as it would the user's checkout.
+    pub run_worktree: Option<RunWorktree>,
     pub project: Project,
     pub store: Store,
     pub repository: Option<Repository>,
@@ -39,6 +43,24 @@ pub struct ExecutorSetup {
 }
 
 impl ExecutorSetup {
+    /// The project's folder in the user's own checkout.
+    pub fn users_folder(&self) -> &Path {
+        self.run_worktree.as_ref().map_or(&self.project.root, |worktree| &worktree.checkout.root)
+    }
+
+    /// The folder of the logs, the reports and the state files.
+    pub fn records_folder(&self) -> &Path {
+        self.run_worktree.as_ref().map_or(&self.project.root, |worktree| &worktree.folder)
+    }
+
+    pub fn ignored_files(&self) -> Result<IgnoredFiles, Problem> {
+        let mut ignored = IgnoredFiles::load(&self.settings, &self.store)?;
+        if let Some(worktree) = &self.run_worktree {
+            ignored.exclusions.copies = worktree.record()?.untracked_files();
+        }
+        Ok(ignored)
+    }
+
     pub fn store_of(&self, lane: LaneId) -> Store {
         lane.worker().map_or(self.store.clone(), |number| self.store.of_worker(number))
     }
@@ -122,7 +144,7 @@ impl Workspace {
         };
         Ok(Self {
             snapshots: Snapshots::open(&project.root, repository.as_ref(), &setup.store)?,
-            ignored: IgnoredFiles::load(&settings, &setup.store)?,
+            ignored: setup.ignored_files()?,
             cache: Cache::default(),
             lane: lane.clone(),
             context: JobContext::default(),

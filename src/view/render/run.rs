@@ -27,7 +27,7 @@ pub fn banner(state: &RunState, start: &Start) -> Vec<Line> {
         }
         (Some(name), tasks) => {
             let mut plan = format!("{name}, {} of {} done", tasks.done, count(tasks.total, "task"));
-            if let Some(branch) = &start.branch {
+            if let (Some(branch), None) = (&start.branch, &start.worktree) {
                 plan += &format!(", on {branch}");
             }
             if start.workers > 1 {
@@ -55,6 +55,14 @@ pub fn banner(state: &RunState, start: &Start) -> Vec<Line> {
         ("Agent", agent_and_model(start)),
         ("Billed", start.billing.clone()),
         ("Plan", plan),
+        (
+            "Branch",
+            start
+                .worktree
+                .as_ref()
+                .map(|it| format!("{}, in a worktree under {}", it.branch, it.records))
+                .unwrap_or_default(),
+        ),
         ("Hats", start.hats.join(", ")),
         ("Gates", gates),
         ("Limits", bounds.join("; ")),

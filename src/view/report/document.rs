@@ -115,6 +115,7 @@ fn browser_checks(report: &Report) -> Vec<Block> {
     if !report.browser_checks.is_empty() {
         blocks.push(Heading("Checks in a browser"));
     }
+    let root = report.worktree.as_ref().map_or(&report.project, |worktree| &worktree.folder);
     for check in &report.browser_checks {
         let verdict = if check.checked_by_ralph {
             "your browser gate passed"
@@ -124,7 +125,7 @@ fn browser_checks(report: &Report) -> Vec<Block> {
         let (story, pictures) = (&check.story, count(check.pictures.len(), "picture"));
         blocks.push(Paragraph(format!("Story {story}: {verdict}. The agent saved {pictures}.")));
         if !check.pictures.is_empty() {
-            let link = |name: &String| (name.clone(), file_url(&report.project, name));
+            let link = |name: &String| (name.clone(), file_url(root, name));
             blocks.push(Block::Links(check.pictures.iter().map(link).collect()));
         }
     }
@@ -147,6 +148,7 @@ fn tables(report: &Report) -> Vec<Vec<Block>> {
         suspect_tasks("Deleted as finished", &report.deleted_as_finished),
         lost_tests(report),
         task_sections::overview(report),
+        merging(report),
         task_sections::details(report),
         learnings(report),
         denials(report),
@@ -154,6 +156,13 @@ fn tables(report: &Report) -> Vec<Vec<Block>> {
         if report.calls.is_empty() { Vec::new() } else { vec![Block::Charts] },
         loops(report),
     ]
+}
+
+fn merging(report: &Report) -> Vec<Block> {
+    let Some(branch) = &report.worktree else { return Vec::new() };
+    let steps = branch.steps().into_iter();
+    let steps = steps.flat_map(|(advice, commands)| [Paragraph(advice), Code(commands.join("\n"))]);
+    [Heading("The branch")].into_iter().chain(steps).collect()
 }
 
 fn loops(report: &Report) -> Vec<Block> {

@@ -14,6 +14,8 @@ mod summary;
 mod task_sections;
 mod tasks;
 
+use std::path::Path;
+
 pub use self::html::html;
 pub use self::markdown::markdown;
 pub use self::summary::Report;
@@ -25,6 +27,8 @@ use crate::model::analysis::secret_files::is_named_as_secret;
 use crate::model::problem::Problem;
 use crate::view::diff::Diff;
 use crate::view::history::Follower;
+use crate::view::run_branch::RunBranch;
+use crate::view::task_history::TaskHistory;
 
 /// A page with more of the patches than this would be slow to open.
 const MAX_PATCH_BYTES: usize = 200 << 10;
@@ -38,7 +42,15 @@ pub fn read(store: &Store) -> Result<Report, Problem> {
         let cause = "this project has had no run to report on";
         return Err(Problem::setup(cause, "Start one with `ralph-loop`"));
     }
-    Ok(Report::of(&view, &follower.plan()?, &view.history.tasks))
+    // What is to be merged from a worktree may be the work of several runs.
+    let first_run = view.state.start().worktree.as_ref().map(|worktree| worktree.first_run);
+    let earlier_too = first_run
+        .filter(|first| *first < view.state.number())
+        .map(|first| TaskHistory::read_from(store, first));
+    let earlier_too = earlier_too.transpose()?.map(|(history, _)| history);
+    let history = earlier_too.as_ref().unwrap_or(&view.history.tasks);
+    let report = Report::of(&view, &follower.plan()?, history);
+    Ok(Report { worktree: RunBranch::of(store, view.state), ..report })
 }
 
 /// Gives each task its patch of the files that `is_work` picks, without secrets.
@@ -63,16 +75,21 @@ pub fn add_patches(
     }
 }
 
-/// Writes the Markdown and the JSON into the project, and returns the Markdown's path.
-pub fn write(project: &Project, store: &Store) -> Result<String, Problem> {
+/// Writes the Markdown and the JSON into `folder`, and returns the Markdown's path as seen from the project.
+pub fn write(folder: &Path, store: &Store) -> Result<String, Problem> {
     let report = read(store)?;
     let stem =
         format!("{REPORTS}/{}_run-{}", clock::for_file_name(report.header.span[0].0), report.run);
-    let folder = ProjectFolder(&project.root);
+    let path = if folder == Path::new(&report.project) {
+        format!("{stem}.md")
+    } else {
+        folder.join(format!("{stem}.md")).display().to_string()
+    };
+    let folder = ProjectFolder(folder);
     folder.replace(&format!("{stem}.md"), markdown(&report).as_bytes(), Access::Private)?;
     let json = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
     folder.replace(&format!("{stem}.json"), json.as_bytes(), Access::Private)?;
-    Ok(format!("{stem}.md"))
+    Ok(path)
 }
 
 #[cfg(test)]

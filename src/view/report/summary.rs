@@ -12,7 +12,8 @@ use crate::model::units::Timestamp;
 use crate::view::advice::{self, NextStep};
 use crate::view::history::RunView;
 use crate::view::render::Tone;
-use crate::view::task_history::TaskHistory;
+use crate::view::run_branch::RunBranch;
+use crate::view::task_history::{Fate, TaskHistory};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -20,6 +21,7 @@ pub struct Report {
     pub reason: String,
     pub next: NextStep,
     pub project: String,
+    pub worktree: Option<RunBranch>,
     pub run: u32,
     pub began: String,
     pub runtime_seconds: u64,
@@ -93,6 +95,7 @@ impl Report {
                 .without_secrets(),
             reason: status.reason,
             project: state.project().clone(),
+            worktree: None,
             run: state.number(),
             began: clock::rfc3339(view.history.began),
             runtime_seconds: view.ran().as_secs(),
@@ -106,7 +109,7 @@ impl Report {
             tasks: tasks::rows(state, plan, history),
             parked: state.backlog().parked_in(plan).cloned().collect(),
             questions: state.questions().open().map(QuestionRow::of).collect(),
-            changed_checks: view.history.declared.clone(),
+            changed_checks: changed_checks(view, history),
             known_failures: last_results.flat_map(|it| it.tests.known_failures.clone()).collect(),
             flaky_tests: view.history.flaky_tests.clone(),
             learnings: view.history.passed.iter().flat_map(Learning::all_of).collect(),
@@ -136,4 +139,19 @@ impl Report {
             },
         }
     }
+}
+
+/// The declared changes to the checks that are in the result, also those of the worktree's earlier runs.
+fn changed_checks(view: &RunView, history: &TaskHistory) -> Vec<DeclaredChange> {
+    let (mut changes, mut declared) = (Vec::new(), view.history.declared.clone());
+    for step in history.steps() {
+        match step.fate {
+            Fate::InTree if step.id.run < view.state.number() => {
+                changes.extend(step.changed_checks.clone())
+            }
+            Fate::Reverted => declared.retain(|change| !step.changed_checks.contains(change)),
+            _ => {}
+        }
+    }
+    [changes, declared].concat()
 }

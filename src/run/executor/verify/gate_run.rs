@@ -66,7 +66,7 @@ async fn run_once(
     let (root, scratch) = (&usual.cwd, ws.store.path(SCRATCH));
     let mut command = CommandSpec::shell(&instrumented.command, root);
     command.env.extend(usual.env.iter().cloned());
-    if *root != ws.setup.project.root {
+    if root != ws.setup.users_folder() {
         prefer_own_python_packages(&mut command);
     }
     for (name, addition) in &instrumented.variables {
