@@ -59,7 +59,7 @@ impl Project {
         self.with_env(&["CLAUDE_CODE_USE_POWERSHELL_TOOL=1", "POWERSHELL_TELEMETRY_OPTOUT=1"])
     }
 
-    fn outside(&self, name: &str) -> PathBuf {
+    pub fn outside(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
