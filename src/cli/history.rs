@@ -11,6 +11,7 @@ use crate::run::revert::{self, Reverted};
 use crate::run::rollback::{self, Target};
 use crate::view::diff::{self, Diff, Span};
 use crate::view::listings;
+use crate::view::run_branch::RunBranch;
 use crate::view::task_history::{self, Fate};
 
 pub fn diff(location: &Location, span: Span, as_stat: bool) -> Exit {
@@ -97,7 +98,7 @@ fn print_patch(patch: &mut dyn BufRead) -> io::Result<()> {
 
 pub fn revert(location: &Location, ids: &[String]) -> Exit {
     let console = &mut terminal::Console::new(false);
-    let Reverted { tasks, files, commit, has_gates } =
+    let Reverted { tasks, files, commit, has_gates, dependents, pushes } =
         revert::revert(&location.project, &location.store, ids, console)?;
     for task in tasks {
         terminal::print(&format!(
@@ -113,6 +114,19 @@ pub fn revert(location: &Location, ids: &[String]) -> Exit {
         Some(commit) => format!("{gates}. Committed as {} {}", commit.id, commit.subject),
         None => format!("{gates}. Only the files have changed, and nothing is committed."),
     });
+    if !dependents.is_empty() {
+        terminal::print(&format!(
+            "These depend on it, and stay done: {}",
+            text::list(dependents, 20)
+        ));
+    }
+    if pushes {
+        terminal::print("Nothing is pushed until you push, or the next start does.");
+    }
+    let state = Journal::read(&location.store)?.state;
+    RunBranch::of(&location.store, &state)
+        .iter()
+        .for_each(|branch| terminal::print_lines(&branch.lines()));
     Ok(0)
 }
 
@@ -135,6 +149,11 @@ pub fn rollback(location: &Location, target: Target) -> Exit {
     let way_back = if matches!(target, Target::Loop(_)) { "--undo" } else { "--list" };
     let unchanged = "Commits, branches and the index are untouched";
     terminal::print(&format!("{unchanged}. What was here is saved: ralph rollback {way_back}"));
+    if Journal::read(&location.store)?.state.start().worktree.is_some() {
+        terminal::print(
+            "That is in the run's worktree. To take a task off its branch, use `ralph revert`.",
+        );
+    }
     Ok(0)
 }
 

@@ -26,6 +26,6 @@ impl TaskWork {
 
     /// Whether a change to this file can be part of a task's work.
     pub fn is_work(&self, path: &str) -> bool {
-        self.roles.is_work(path) && !self.state.checkout().workspace().gate_outputs().contains(path)
+        self.roles.is_work(path)
     }
 }

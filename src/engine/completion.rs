@@ -68,7 +68,7 @@ fn vetoes(state: &RunState) -> Vec<String> {
         }
     }
     for question in state.questions().all() {
-        vetoes.push(format!("question {} is not settled", question.id));
+        vetoes.push(unsettled(&question.id));
     }
     vetoes.extend(
         state.checkout().gates().failures().map(|red| format!("gate red: {}", red.gate.name)),
@@ -98,4 +98,9 @@ pub(super) fn reason(state: &RunState) -> String {
         0 => format!("{done}. Nothing was tested: there are no gates"),
         gates => format!("{done}, and {} passed{exception}", text::count(gates, "gate")),
     }
+}
+
+/// The veto for an open question.
+pub fn unsettled(question: &str) -> String {
+    format!("question {question} is not settled")
 }

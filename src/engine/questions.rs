@@ -110,7 +110,9 @@ impl Questions {
     }
 
     pub fn about(&self, task: &Task) -> Option<&Question> {
-        self.all.iter().find(|question| question.tasks().iter().any(|waiting| task.is(waiting)))
+        self.all
+            .iter()
+            .find(|question| question.tasks().iter().any(|waiting| task.is_or_was(waiting)))
     }
 
     pub fn holds_up(&self, task: &Task) -> bool {
@@ -163,6 +165,7 @@ impl Questions {
             }
             Event::Replied(reply) => {
                 self.close(&reply.id);
+                self.replies.retain(|earlier| earlier.id != reply.id);
                 self.replies.push(reply.clone());
                 self.replies.drain(..self.replies.len().saturating_sub(MAX_REPLIES));
             }

@@ -135,6 +135,17 @@ impl RunWorktree {
         })
     }
 
+    /// Whether the checkout's last commit has all of the branch's work, by a merge or a squash.
+    pub fn is_merged(&self, checkout: &Repository) -> bool {
+        let Some(tip) = checkout.tip_of(&self.branch) else { return false };
+        let is_squashed = || {
+            let own = checkout.changed(&checkout.merge_base("HEAD", &tip)?, &tip).ok()?;
+            let differing = checkout.changed(&tip, "HEAD").ok()?;
+            Some(!own.is_empty() && own.iter().all(|path| !differing.contains(path)))
+        };
+        checkout.contains(&tip) || is_squashed() == Some(true)
+    }
+
     pub fn project(&self) -> Result<Project, Problem> {
         Ok(Project::at(&self.top().join(self.record()?.project))?)
     }

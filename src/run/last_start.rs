@@ -9,8 +9,9 @@ use crate::host::project::{Config, Overrides, Project};
 use crate::model::problem::Problem;
 use crate::model::settings::{Resolved, Settings, Source};
 
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 8] = [
     "gates",
+    "push",
     "allow_known_failures",
     "gate_timeout_seconds",
     "commit_message",

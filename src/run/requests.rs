@@ -83,6 +83,11 @@ pub fn ruling(state: &RunState, id: &str, is_accepted: bool) -> Result<Answer, P
 }
 
 pub fn reply(state: &RunState, id: &str, text: &str) -> Result<Reply, Problem> {
+    if let Some(earlier) =
+        state.questions().replies().iter().find(|it| it.id.eq_ignore_ascii_case(id))
+    {
+        return Ok(Reply { text: text.to_owned(), ..earlier.clone() });
+    }
     let Question { id, subject, kept_on, .. } = question(state, id)?.clone();
     let Subject::Asked(asked) = subject else {
         let hint =

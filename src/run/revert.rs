@@ -2,12 +2,13 @@
 
 use tokio::sync::mpsc;
 
+use super::executor::copies::Copies;
 use super::executor::{ExecutorSetup, ThreadExecutor};
 use super::job::{
     Executor, Job, JobContext, JobOutput, JobSpec, Link, Message, RevertOutcome, RevertSpec,
 };
-use super::last_start;
 use super::lock::lock_project;
+use super::{last_start, worktree};
 use crate::engine::{Commit, GateResult, LaneId, RunState};
 use crate::host::git::Repository;
 use crate::host::process::{self, ProcessScope};
@@ -29,6 +30,9 @@ pub struct Reverted {
     pub files: Vec<String>,
     pub commit: Option<Commit>,
     pub has_gates: bool,
+    /// The ids of the finished stories that depend on those tasks.
+    pub dependents: Vec<String>,
+    pub pushes: bool,
 }
 
 /// Works in the run's worktree if there is one, and otherwise in the user's `checkout`.
@@ -38,6 +42,12 @@ pub fn revert(
     ids: &[String],
     reporter: &mut dyn Reporter,
 ) -> Result<Reverted, Problem> {
+    if store.is_locked() {
+        return Err(Problem::setup(
+            "a task can be taken back only between starts",
+            "End the run with `ralph stop` first",
+        ));
+    }
     let (_lock, mut journal, notices) = lock_project(store)?;
     notices.iter().for_each(|notice| reporter.line(&Line::note(notice)));
     require_finished_loop(&journal.state)?;
@@ -48,11 +58,19 @@ pub fn revert(
     }
     let (history, state) = TaskHistory::read(store)?;
     let selection = Selection::of(&plan, history.by_task(&plan, &state), ids)?;
+    let pushes = setup.settings.push;
     let spec = JobSpec::Revert(Box::new(selection.spec(&history)));
     match run_job(setup, &mut journal, spec, reporter)? {
         JobOutput::Revert(RevertOutcome::Done { changes, commit, has_gates }) => {
             let tasks = selection.tasks.iter().map(|task| task.reference()).collect();
-            Ok(Reverted { tasks, files: changes, commit, has_gates })
+            Ok(Reverted {
+                tasks,
+                files: changes,
+                commit,
+                has_gates,
+                dependents: selection.dependents(),
+                pushes,
+            })
         }
         JobOutput::Revert(RevertOutcome::Conflict(paths)) => Err(selection.conflict(&paths)),
         JobOutput::Revert(RevertOutcome::Red(results)) => {
@@ -97,6 +115,10 @@ fn executor_setup(
     if let (Some(worktree), Some(main)) = (&run_worktree, &mut repository) {
         *main = worktree.repository(main)?;
         project = worktree.project()?;
+        // Ticks that a merge has brought to the checkout must not later pass for the user's.
+        let mut copies = Copies::of(worktree)?;
+        copies.merge(main, &settings, worktree::editor_since(state), &|_| None)?;
+        copies.save()?;
     }
 
     Ok(ExecutorSetup {
@@ -132,6 +154,7 @@ fn run_job(
         ..JobContext::default()
     };
     executor.start(Job { spec, lane: state.checkout().clone(), context })?;
+    let mut given_notices = std::collections::HashSet::new();
     while let Some((_, message)) = messages.blocking_recv() {
         match message {
             Message::Event(event, written) => {
@@ -139,6 +162,7 @@ fn run_job(
                 // If the executor has left, its last message says why.
                 let _ = written.send(());
             }
+            Message::NoticeOnce(notice) if !given_notices.insert(notice.clone()) => {}
             Message::Notice(notice) | Message::NoticeOnce(notice) => {
                 reporter.line(&Line::note(notice))
             }
@@ -225,6 +249,15 @@ impl<'a> Selection<'a> {
         })
     }
 
+    fn dependents(&self) -> Vec<String> {
+        let needs_one = |task: &&Task| {
+            let mut needed = task.story.iter().flat_map(|story| &story.dependencies);
+            needed.any(|id| self.tasks.iter().any(|reverted| reverted.id == *id))
+        };
+        let staying = self.plan.tasks.iter().filter(|task| task.done && !self.tasks.contains(task));
+        staying.filter(needs_one).map(|task| task.id.clone()).collect()
+    }
+
     fn later(&self) -> Vec<&'a Task> {
         self.later_with(|_| true)
     }
@@ -302,11 +335,8 @@ fn nothing_to_take_back(task: &Task, fate: Option<Fate>) -> Problem {
         Some(_) => "has only work that is parked or not merged",
         None => "has no work in the runs that Ralph keeps",
     };
-    let hint = if task.done {
-        "To have it done again, open it in the plan"
-    } else {
-        "It is open, so the next start works on it"
-    };
+    let hint =
+        if task.done { "To have it done again, open it in the plan" } else { "It is open already" };
     Problem::setup(format!("{} {why}", names(&[task])), hint)
 }
 

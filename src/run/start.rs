@@ -65,6 +65,7 @@ async fn begin<'a>(
     reporter: &'a mut dyn Reporter,
 ) -> Result<Coordinator<'a>, Problem> {
     let worktree = worktree::choose(options, &project, &store, &journal.state)?;
+    notices.extend(worktree::left_behind(worktree.as_ref(), &store, &journal.state));
     let interrupted = signals::interrupted()?;
     let cancel = interrupted.child_token();
     let scope = ProcessScope::new(Some(store.await_guardians()?));

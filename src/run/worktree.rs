@@ -15,6 +15,7 @@ use crate::model::plan::Plan;
 use crate::model::plan::merge::Editor;
 use crate::model::problem::Problem;
 use crate::model::settings::Settings;
+use crate::model::text;
 
 /// Ignored folders without which the gates are likely to fail.
 const DEPENDENCIES: [&str; 3] = ["node_modules", ".venv", "venv"];
@@ -42,7 +43,7 @@ pub fn choose(
     let is_complete =
         last.session().ending().as_ref().is_some_and(|it| it.cause == Cause::Finished);
     let is_done_with = |earlier: &RunWorktree| {
-        is_complete && options.continuity == Continuity::Usual && is_merged(earlier, repository)
+        is_complete && options.continuity == Continuity::Usual && earlier.is_merged(repository)
     };
     let earlier = earlier.filter(|it| !is_another_plan && (is_asked_for || !is_done_with(it)));
     let at = |branch: &str| RunWorktree::at(store, checkout, branch);
@@ -70,10 +71,6 @@ pub fn choose(
         require_usable_branch(&worktree, repository)?;
     }
     Ok(Some(worktree))
-}
-
-fn is_merged(worktree: &RunWorktree, checkout: &Repository) -> bool {
-    checkout.tip_of(&worktree.branch).is_some_and(|tip| checkout.contains(&tip))
 }
 
 /// Returns the other folder in which the worktree's branch is checked out, if there is one.
@@ -149,6 +146,13 @@ pub fn open(
         setup.resolved.may_run()?;
         find_agents(&setup.settings, &checkout.root)?;
         notices.extend(missing_set_up(checkout, &setup.settings));
+        if main.tip_of(&worktree.branch).is_none() && main.remote_tip_of(&worktree.branch).is_some()
+        {
+            notices.push(format!(
+                "a remote has a branch {}, so the run goes on from there",
+                worktree.branch
+            ));
+        }
         make(worktree, main, store, &journal.state)?;
     }
     let repository = worktree.repository(main)?;
@@ -178,6 +182,11 @@ pub fn open(
     }
     if is_fresh {
         copies.record.stage = Stage::Copied;
+        let mut left_out: Vec<_> = main.uncommitted()?.into_iter().map(|file| file.path).collect();
+        left_out.retain(|path| !copies.record.files.contains_key(path));
+        if !left_out.is_empty() {
+            notices.push(format!("the run does not see your uncommitted changes to {}. If it needs them, commit them first", text::list(left_out, 8)));
+        }
     }
     copies.save()?;
     notices.append(&mut copies.notices);
@@ -190,8 +199,22 @@ pub fn open(
     Ok(notices)
 }
 
+/// Returns a notice if this start leaves the last one's worktree behind with work that is not merged.
+pub fn left_behind(chosen: Option<&RunWorktree>, store: &Store, last: &RunState) -> Option<String> {
+    let earlier = RunWorktree::of_last_start(store, last)
+        .filter(|it| chosen.is_none_or(|chosen| chosen.branch != it.branch))?;
+    let is_merged = earlier.is_merged(&Repository::find(&earlier.checkout.root)?);
+    let (branch, top) = (&earlier.branch, earlier.top());
+    (!is_merged).then(|| {
+        format!(
+            "the last run's work is not merged, and stays on the branch {branch}, in {}",
+            top.display()
+        )
+    })
+}
+
 /// Who can have changed the checkout since the last start last looked at it.
-fn editor_since(state: &RunState) -> Editor {
+pub fn editor_since(state: &RunState) -> Editor {
     let was_idle = state.session().ending().is_some() || state.session().is_paused();
     if was_idle && state.active_calls().next().is_none() { Editor::User } else { Editor::Anyone }
 }
@@ -267,8 +290,10 @@ fn catch_up(
     if repository.branch().as_ref() != Some(&worktree.branch) {
         head::switch(repository, &worktree.branch)?;
     }
-    let is_behind =
-        |head: &String| repository.head().as_ref() != Some(head) && is_merged(worktree, main);
+    let is_behind = |head: &String| {
+        repository.head().as_ref() != Some(head)
+            && repository.head().is_some_and(|tip| main.contains(&tip))
+    };
     let has_own_commits = repository.head().as_ref() != Some(&record.base);
     let Some(head) = main.head().filter(|head| has_own_commits && is_behind(head)) else {
         return Ok(None);

@@ -1,13 +1,16 @@
 //! The branch of a `--worktree` run, and the commands that merge it and discard it.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::render::{Line, Tone};
-use crate::engine::RunState;
+use crate::engine::{Cause, RunState};
 use crate::host::git::Repository;
 use crate::host::run_worktree::{Record, Role, RunWorktree};
 use crate::host::store::Store;
-use crate::model::text::quote_argument;
+use crate::model::text::{self, quote_argument};
 use crate::model::units::ContentId;
 
 /// The commands are to be typed in the project's folder of the user's checkout.
@@ -42,9 +45,18 @@ impl RunBranch {
             remarks: Vec::new(),
         };
         let tip = checkout.tip_of(&worktree.branch)?;
-        if !checkout.contains(&tip) {
-            branch.stash_edits(&checkout, &record, &tip);
+        if !worktree.is_merged(&checkout) {
+            branch.make_way(&worktree, &checkout, &record, &tip);
             branch.merge.push(format!("git merge {name}"));
+        }
+        let is_complete =
+            state.session().ending().as_ref().is_some_and(|it| it.cause == Cause::Finished);
+        if state.session().is_rolled_back() {
+            branch.remarks.push("Your rollback changed only the worktree's files, and took no commit off the branch.".to_owned());
+        } else if !is_complete {
+            branch.remarks.push(
+                "The run is not complete: the branch may hold a half-done task, and the worktree may hold work that is not committed, which goes with it.".to_owned(),
+            );
         }
         if tip != record.base {
             branch.copy_ticks(&worktree, &record);
@@ -52,25 +64,60 @@ impl RunBranch {
         Some(branch)
     }
 
-    /// Git refuses a merge that would change a file with uncommitted edits.
-    fn stash_edits(&mut self, checkout: &Repository, record: &Record, tip: &str) {
+    /// Adds the commands that keep the user's edits to the prompt and the plan out of the merge's way.
+    fn make_way(
+        &mut self,
+        worktree: &RunWorktree,
+        checkout: &Repository,
+        record: &Record,
+        tip: &str,
+    ) {
         let Some(fork) = checkout.merge_base("HEAD", tip) else { return };
         let mut arriving = checkout.changed(&fork, tip).unwrap_or_default();
         arriving.retain(|path| record.files.contains_key(path));
         if arriving.is_empty() {
             return;
         }
-        let edited = checkout.uncommitted().unwrap_or_default();
-        let edited: Vec<_> = edited.iter().filter(|file| arriving.contains(&file.path)).collect();
+        let mut edited = checkout.uncommitted().unwrap_or_default();
+        edited.retain(|file| arriving.contains(&file.path));
+        // The run's ticks are on the lines beside the user's edits, which git takes for a conflict.
+        let conflicts = |name: &&String| {
+            let [base, ours, theirs] = [&*fork, "HEAD", tip]
+                .map(|commit| checkout.file_in(commit, name).unwrap_or_default());
+            ours != base
+                && checkout
+                    .merge_contents(&base, &ours, &theirs)
+                    .is_ok_and(|merged| merged.is_none())
+        };
+        let conflicting: Vec<_> = arriving.iter().filter(conflicts).collect();
+        let quoted = |names: Vec<&String>| {
+            names.iter().map(|name| quote_argument(name)).collect::<Vec<_>>().join(" ")
+        };
         if !edited.is_empty() {
-            let names: Vec<_> = edited.iter().map(|file| quote_argument(&file.path)).collect();
             let untracked =
                 if edited.iter().any(|file| file.is_new) { " --include-untracked" } else { "" };
-            self.merge.push(format!("git stash push{untracked} -- {}", names.join(" ")));
-            self.remarks.push(
-                "The stash keeps your own version. The branch has the edits that the run took in."
-                    .to_owned(),
-            );
+            let names = quoted(edited.iter().map(|file| &file.path).collect());
+            self.merge.push(format!("git stash push{untracked} -- {names}"));
+        }
+        if !conflicting.is_empty() {
+            let (branch, names) = (quote_argument(&self.branch), quoted(conflicting.clone()));
+            self.merge.push(format!("git checkout {branch} -- {names}"));
+            self.merge.push(format!("git commit -m \"chore: Take in the run's ticks\" -- {names}"));
+        }
+        let is_on_the_branch = |name: &String| {
+            let in_checkout = std::fs::read(worktree.checkout.root.join(name)).ok();
+            in_checkout.map(|bytes| ContentId::of(&bytes)) == record.files[name].seen
+                && std::fs::read(Path::new(&self.folder).join(name)).ok()
+                    == checkout.file_in(tip, name)
+        };
+        let set_aside: BTreeSet<_> =
+            edited.iter().map(|file| &file.path).chain(conflicting).collect();
+        let late = text::list(set_aside.into_iter().filter(|name| !is_on_the_branch(name)), 5);
+        if !late.is_empty() {
+            let place = if edited.is_empty() { "`git log -p`" } else { "`git stash show -p`" };
+            self.remarks.push(format!("It lacks your latest edits to {late}, so make them again after the merge; {place} shows them."));
+        } else if !edited.is_empty() {
+            self.remarks.push("It has the edits of yours that the run has taken in, so the stash is only a backup.".to_owned());
         }
     }
 
@@ -78,7 +125,7 @@ impl RunBranch {
     fn copy_ticks(&mut self, worktree: &RunWorktree, record: &Record) {
         let untracked = record.untracked_files();
         for (name, file) in record.files.iter().filter(|(name, _)| untracked.contains(*name)) {
-            let copy = std::path::Path::new(&self.folder).join(name);
+            let copy = Path::new(&self.folder).join(name);
             let [ours, theirs] =
                 [&copy, &worktree.checkout.root.join(name)].map(|path| std::fs::read(path).ok());
             if !matches!(file.role, Role::Plan | Role::Notes) || ours.is_none() || ours == theirs {
@@ -98,18 +145,19 @@ impl RunBranch {
 
     /// Each piece of advice, with its commands.
     pub fn steps(&self) -> Vec<(String, &[String])> {
-        let branch = &self.branch;
+        let (branch, remarks) =
+            (&self.branch, self.remarks.iter().map(|it| format!(" {it}")).collect::<String>());
         if self.merge.is_empty() {
             let advice = format!(
-                "The branch {branch} has no commit that you lack. To remove it and its worktree:"
+                "The branch {branch} has no commit that you lack.{remarks} To remove the branch and its worktree:"
             );
             return vec![(advice, &self.discard)];
         }
-        let advice = [format!("The work is on the branch {branch}.")]
-            .into_iter()
-            .chain(self.remarks.clone());
         vec![
-            (advice.collect::<Vec<_>>().join(" ") + " To merge it:", &self.merge),
+            (
+                format!("The work is on the branch {branch}.{remarks} To merge the branch:"),
+                &self.merge,
+            ),
             ("To discard it, or to tidy up after the merge:".to_owned(), &self.discard),
         ]
     }

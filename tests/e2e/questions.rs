@@ -71,7 +71,7 @@ fn an_answer_reaches_a_live_run() {
     let project = Project::new(2, &[json!([work(), ask("1")]), second, task()]);
     let run = project.start("ralph-loop");
     eventually("the second call", || project.calls() == 2);
-    assert_has(&project.call(2), &["Open tasks (2):\n- Part 2\n\nThese wait for the user"]);
+    assert_has(&project.call(2), &["Open tasks (1):\n- Part 2\n\nThese wait for the user"]);
     project.run("ralph answer Q1 ISO").exits(0);
     write_file(&project.outside("go"), "");
     run.finish().exits(0);
@@ -113,4 +113,29 @@ fn a_hat_can_ask_about_a_goal_with_no_plan() {
     project.run("ralph answer Q1 ISO").exits(0);
     project.run("ralph-loop -H builtin:code-assist -m 2").exits(4);
     assert_has(&project.call(3), &["answered: ISO"]);
+}
+
+#[test]
+fn a_reworded_story_keeps_its_question_and_an_answer_can_be_corrected() {
+    let project = Mode::Story.project(1, json!({}), &["", ""]).asking(1, "S1");
+    project.run_loop("").exits(3);
+    project.write("prd.json", &project.read("prd.json").replace("Part 1", "Part 1 of all"));
+    project.run_loop("").exits(3);
+    project.run("ralph answer Q1 Wrong").exits(0);
+    project.run("ralph answer Q1 ISO").exits(0);
+    project.run("ralph status").omits("not settled");
+    project.run_loop("").exits(0);
+    assert_has(&project.call(2), &["answered: ISO"]);
+    assert_lacks(&project.call(2), "Wrong");
+}
+
+#[test]
+fn an_agent_that_keeps_working_on_the_waiting_task_is_stopped() {
+    let block = "---RALPH_STATUS---\nSTATUS: IN_PROGRESS\nTASK: Part 1\n---END_RALPH_STATUS---";
+    let project = Project::new(
+        2,
+        &[json!([ask("Nothing such")]), json!([work(), result(json!({"result": block}))])],
+    );
+    project.run("ralph-loop").exits(3).prints("takes the question to be about \"Part 1\"");
+    assert_eq!((project.calls(), project.has("src")), (3, false));
 }

@@ -163,3 +163,19 @@ fn the_report_has_each_tasks_evidence_claims_and_diff() {
         assert_eq!(column(&project.report()["tasks"], "state"), json!(["reverted", "done"]));
     });
 }
+
+#[test]
+fn a_file_that_a_gate_has_corrected_is_still_the_tasks_and_its_report_is_not() {
+    let gate = "sed s/recieve/receive/ long.txt >t; mv t long.txt; echo $$ >coverage";
+    let calls = [
+        "echo feature | cat - long.txt >t; mv t long.txt; echo 1 >coverage",
+        "echo recieve >>long.txt",
+    ];
+    let project = Mode::Checklist.project(2, json!({"gates": [gate]}), &calls);
+    project.write("long.txt", "a\nb\nc\n");
+    project.commit();
+    project.run_loop("").exits(0);
+    project.run("ralph diff --task 1").prints("+feature");
+    project.run("ralph revert 1").exits(0).prints("coverage too");
+    assert_eq!(project.committed("long.txt"), "a\nb\nc\nreceive\n");
+}

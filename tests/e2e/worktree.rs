@@ -279,3 +279,31 @@ fn a_start_that_cannot_have_a_worktree_says_why_and_leaves_none() {
     assert_eq!(project.git("branch") + &project.git("status -s --ignored"), "* main\n");
     Project::no_git(1, &[]).run("ralph-loop --worktree").exits(1).prints("needs git");
 }
+
+#[test]
+fn a_task_that_is_reverted_after_the_merge_is_done_again() {
+    in_each_mode(|mode| {
+        let project = mode.project(2, json!({}), &[""]);
+        project.run_loop(NIGHT).exits(0);
+        follow(&project, "merge");
+        project.run("ralph revert 2").exits(0).prints("git merge night");
+        project.run_loop("").exits(0);
+        assert_eq!(project.calls(), 3);
+    });
+}
+
+#[test]
+fn the_merge_commands_work_after_a_committed_edit_and_warn_of_what_the_branch_lacks() {
+    let project = Mode::Checklist.project(2, json!({}), &[WAIT_FOR_GO, ""]);
+    project.write("check.sh", "");
+    let commit_a_task = || {
+        edit(&project, PLAN, "Part 2\n", "Part 2\n- [ ] Part 3\n");
+        project.git("commit -qam More");
+    };
+    let output = project.run_with_pause(&format!("{NIGHT} -m 2"), commit_a_task).exits(4);
+    output.prints("uncommitted changes to check.sh").prints("not complete").omits("latest edits");
+    edit(&project, PLAN, "Part 3\n", "Part 3\n- [ ] Part 4\n");
+    project.run("ralph status").prints("lacks your latest edits to @fix_plan.md");
+    follow(&project, "merge");
+    assert_eq!(project.read(PLAN), "- [x] Part 1\n- [x] Part 2\n- [ ] Part 3\n");
+}

@@ -28,7 +28,8 @@ pub(super) fn restore_accepted_work(run: &Scheduler) -> Option<Action> {
 pub(super) fn close_needless(run: &Scheduler) -> Option<Action> {
     let is_needless = |question: &&Question| match question.tasks() {
         [task] if question.dispute().is_none() => {
-            !run.plan.is_open(task) && !run.state.plan().dropped.contains(&task.title)
+            !run.plan.tasks.iter().any(|it| !it.done && it.is_or_was(task))
+                && !run.state.plan().dropped.contains(&task.title)
         }
         _ => false,
     };

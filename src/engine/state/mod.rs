@@ -85,6 +85,14 @@ impl RunState {
         self.checkout.workspace().plan()
     }
 
+    /// The title of the plan's next task, unless that waits for the user.
+    pub fn next_task(&self) -> Option<&String> {
+        self.plan()
+            .next
+            .as_ref()
+            .filter(|next| self.questions.waiting_tasks().all(|it| it.title != **next))
+    }
+
     pub fn loops(&self) -> u32 {
         self.checkpoints.loops()
     }

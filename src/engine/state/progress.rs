@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoints::Checkpoints;
 use super::session::Session;
-use crate::engine::completion::Confidence;
+use crate::engine::completion::{self, Confidence};
 use crate::engine::{CarryOver, Event, LaneState, Outcome, Phase, Rollback};
 use crate::model::plan::Tally;
 use crate::model::units::ContentId;
@@ -82,6 +82,9 @@ impl Progress {
                 self.had_tasks |= plan.tally.open > 0;
             }
             (Event::Assessed(confidence), _) => self.confidence = confidence.clone(),
+            (Event::Replied(reply), _) => {
+                self.confidence.vetoes.retain(|veto| *veto != completion::unsettled(&reply.id));
+            }
             (Event::RevertPassed(revert), _) => {
                 self.confidence = Confidence::default();
                 self.times_closed.retain(|title, _| !revert.titles.contains(title));

@@ -131,7 +131,7 @@ impl Plan {
         if self.metadata.is_some() { self.ready().first().copied() } else { self.open().next() }
     }
 
-    pub fn open(&self) -> impl Iterator<Item = &Task> {
+    pub fn open(&self) -> impl Iterator<Item = &Task> + Clone {
         self.tasks.iter().filter(|task| task.blocks_completion())
     }
 

@@ -183,7 +183,7 @@ impl Briefing<'_> {
             paragraphs.push(format!(
                 "{ask}. Never delete an open task or \
                  make it optional. Open tasks ({}):\n{}",
-                tally.open,
+                free.clone().count(),
                 bullets(free.map(|task| &task.title), OPEN_TASKS_SHOWN)
             ));
             if !self.waiting.is_empty() {

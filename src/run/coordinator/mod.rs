@@ -108,8 +108,9 @@ impl<'a> Coordinator<'a> {
                 Action::Assign(lane, tasks) => self.assign(lane, tasks)?,
                 Action::Release(lane, why) => self.release(lane, why).await?,
                 Action::CloseQuestion(id) => {
-                    let notice =
-                        format!("question {id} needs no answer, as its task is no longer open");
+                    let notice = format!(
+                        "question {id} needs no answer, as the plan no longer has its task open"
+                    );
                     self.recorder.record(Event::QuestionClosed { id, declarations: Vec::new() })?;
                     self.recorder.record(Event::Notice(notice))?;
                 }

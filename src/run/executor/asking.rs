@@ -8,6 +8,7 @@ use crate::host::store::task_ids::TaskIdFile;
 use crate::model::analysis::progress::Change;
 use crate::model::plan::{self, Plan, Task};
 use crate::model::problem::Problem;
+use crate::model::text;
 
 /// What a call means for the tasks that wait, or are now to wait, for the user.
 #[derive(Default)]
@@ -21,8 +22,8 @@ pub struct Asking {
 }
 
 impl Asking {
-    /// Reads the call's question, and unticks any task that must wait. To tick only such a task is
-    /// to ask its question again. The two plans are from before and after the call.
+    /// Reads the call's question, and unticks any task that must wait. To tick or work on only such a
+    /// task is to ask its question again. The two plans are from before and after the call.
     pub fn of(
         ws: &mut Workspace,
         end: &CallEnd,
@@ -49,8 +50,22 @@ impl Asking {
         let must_wait = |task: &Task| Some(task) == asked_about || earlier_question(task).is_some();
         let closes_another = !ticked.iter().all(|task| must_wait(task));
 
+        if let (Some(mention), Some(task)) = (&claim.task, asked_about)
+            && plan::mentioned(mention, &[task]).is_none()
+        {
+            ws.notice(format!(
+                "the agent asks about \"{}\", which is no task that it could work on. Ralph takes the question to be about \"{}\"",
+                text::one_line(mention, 80), task.title
+            ));
+        }
+        let open: Vec<_> = after.tasks.iter().filter(|task| !task.done).collect();
+        let named = claim.task.as_ref().and_then(|mention| plan::mentioned(mention, &open));
+        let worked_on = ticked
+            .first()
+            .copied()
+            .or(named.filter(|task| task.story.is_none() && ws.lane.checks().closing().is_empty()));
         let text = claim.question_for_user.clone();
-        let question = match (text, ticked.first().and_then(|task| earlier_question(task))) {
+        let question = match (text, worked_on.and_then(earlier_question)) {
             (Some(text), _) => {
                 let earlier =
                     asked_about.and_then(earlier_question).and_then(|it| it.tasks().first());

@@ -109,7 +109,9 @@ impl PromptSources<'_> {
     fn answers(&self) -> Vec<UsersAnswer<'_>> {
         let is_wanted = |reply: &&Reply| match (&reply.task, self.lane.assignment()) {
             (None, _) => true,
-            (Some(task), Some(assignment)) => assignment.tasks.contains(task),
+            (Some(task), Some(assignment)) => {
+                self.inputs.plan.find_all(&assignment.tasks).iter().any(|it| it.is_or_was(task))
+            }
             // A ticked task may yet have to be mended, or reviewed.
             (Some(task), None) => self.inputs.plan.find(task).is_some_and(|task| {
                 !task.done || self.lane.gates().are_red() || self.lane.hats().unfinished().is_some()

@@ -21,6 +21,7 @@ use crate::model::analysis::progress::Change;
 use crate::model::checks::RunStyle;
 use crate::model::plan::{self, PlanFiles};
 use crate::model::problem::{FailureKind, Problem};
+use crate::model::text;
 use crate::model::units::ContentId;
 use crate::run::job::{RevertOutcome, RevertSpec};
 use crate::view::diff::checkpoint_gone;
@@ -122,14 +123,27 @@ fn reversal(
     tree: &ContentId,
     is_wanted: impl Fn(&str) -> bool,
 ) -> OrConflicts<Vec<Change>> {
-    let (roles, outputs) = (FileRoles::of(ws), ws.known().gate_outputs().clone());
-    let is_work = |path: &str| roles.is_work(path) && !outputs.contains(path) && is_wanted(path);
-    let steps = spec.steps.iter().map(|(_, trees)| ws.snapshots.step_changes(trees, &is_work));
-    let steps: Vec<_> = steps.collect::<Option<_>>().ok_or_else(checkpoint_gone)?;
-    Ok(match ws.snapshots.take_back(tree, &steps)? {
-        Ok(without) => Ok(ws.snapshots.changes(tree, &without).ok_or_else(checkpoint_gone)?),
-        Err(conflicts) => Err(conflicts),
-    })
+    let (roles, mut passed_over) = (FileRoles::of(ws), Vec::new());
+    loop {
+        let is_work = |path: &str| {
+            roles.is_work(path) && is_wanted(path) && !passed_over.iter().any(|it| it == path)
+        };
+        let steps = spec.steps.iter().map(|(_, trees)| ws.snapshots.step_changes(trees, &is_work));
+        let steps: Vec<_> = steps.collect::<Option<_>>().ok_or_else(checkpoint_gone)?;
+        match ws.snapshots.take_back(tree, &steps)? {
+            Ok(without) => {
+                if !passed_over.is_empty() {
+                    let paths = text::list(&passed_over, 8);
+                    ws.notice_once(format!("the task changed {paths} too. The gates have written over that since, so it stays as it is"));
+                }
+                return Ok(Ok(ws.snapshots.changes(tree, &without).ok_or_else(checkpoint_gone)?));
+            }
+            Err(paths) if paths.iter().all(|path| ws.known().gate_outputs().contains(path)) => {
+                passed_over.extend(paths)
+            }
+            Err(conflicts) => return Ok(Err(conflicts)),
+        }
+    }
 }
 
 fn files_on_disk(ws: &mut Workspace, spec: &RevertSpec) -> OrConflicts<Replacements> {

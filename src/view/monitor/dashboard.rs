@@ -113,7 +113,7 @@ fn tasks(view: &RunView, width: usize) -> Line<'static> {
         line.push_span(format!(", {parked} parked").red());
     }
     if !view.state.start().stories
-        && let Some(next) = &plan.next
+        && let Some(next) = view.state.next_task()
     {
         let room = width.saturating_sub(line.width() + 2);
         line.push_span(format!("  {}", fit(&format!("next: {next}"), room)));

@@ -108,7 +108,7 @@ fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
     match &record.event {
         Event::Started(start) => run::banner(state, start),
         Event::CallBegan(call) => {
-            let task = match (lane.assignment(), &state.plan().next) {
+            let task = match (lane.assignment(), state.next_task()) {
                 (Some(assignment), _) => format!(": {}", stories::labels(&assignment.tasks)),
                 (None, Some(next)) => format!(", next task: {}", text::cut(next, 80)),
                 (None, None) => String::new(),

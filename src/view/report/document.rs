@@ -95,9 +95,14 @@ fn checks(report: &Report) -> Vec<Block> {
             .push(Paragraph(sentence(&format!("the agent changed {tests}. Its reason: {reason}"))));
         blocks.extend(diff(change));
     }
-    let unproved = report.tasks.iter().filter(|task| task.lacks_proof());
+    let unproved: Vec<_> = report
+        .tasks
+        .iter()
+        .filter(|task| task.lacks_proof())
+        .map(task_sections::numbered)
+        .collect();
     for (heading, label, items) in [
-        ("Tasks that no test proves", "Task", unproved.map(|task| &task.title).collect()),
+        ("Tasks that no test proves", "Task", Vec::from_iter(&unproved)),
         (
             "Tests that are still red, as at the start",
             "Test",

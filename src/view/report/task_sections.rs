@@ -87,7 +87,7 @@ fn claims(task: &TaskRow) -> Vec<String> {
 }
 
 /// The title after the id. A story's title has its id already.
-fn numbered(task: &TaskRow) -> String {
+pub fn numbered(task: &TaskRow) -> String {
     match &task.id {
         Some(id) if !task.title.starts_with(&format!("{id} ")) => format!("{id} {}", task.title),
         _ => task.title.clone(),

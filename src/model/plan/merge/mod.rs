@@ -15,7 +15,8 @@ use super::stories::PlanError;
 use super::{Plan, PlanFiles, Task, is_stories, parse, successors};
 use crate::model::text;
 
-/// The share of the shorter title's words that a finished task keeps, if it is to stay finished.
+/// The share of the shorter title's words that a finished task keeps, if a rewording during a run
+/// is to leave it finished. In a pause or between starts it must keep them all.
 const MIN_SIMILARITY: f32 = 0.6;
 
 /// Who can have made the edits.
@@ -163,8 +164,7 @@ impl<'a> Merge<'a> {
             // The user may have written the next night's task in the place of a finished one.
             if let (Some(finished), Some(new)) = (ours.task(in_ours), theirs.task(in_theirs))
                 && finished.done
-                && editor == Editor::User
-                && !is_alike(&base.plan.tasks[index], new)
+                && !is_rewording(&base.plan.tasks[index], new, editor)
             {
                 in_theirs = None;
             }
@@ -217,8 +217,8 @@ impl<'a> Merge<'a> {
     fn harm(&self, task: Match) -> Option<String> {
         let (ours, title) = (task.ours?, &self.ours.task(task.ours)?.title);
         let how = match (task.base, task.theirs) {
+            _ if self.ours.plan.tasks[ours].done => return None,
             (Some(_), None) => "was removed",
-            (_, Some(_)) if self.ours.plan.tasks[ours].done => return None,
             (Some(base), Some(theirs)) => {
                 self.theirs.weakening(theirs, &self.base, base).or_else(|| {
                     // An earlier weakening that did not count must not come in with this edit.
@@ -241,7 +241,8 @@ impl<'a> Merge<'a> {
         let (base, theirs) = (self.base.task(task.base), self.theirs.task(task.theirs));
         let Some(ours) = self.ours.task(task.ours) else { return theirs.is_some_and(|it| it.done) };
         let (Some(base), Some(theirs)) = (base, theirs) else {
-            return ours.done && theirs.is_none_or(|theirs| is_alike(ours, theirs));
+            return ours.done
+                && theirs.is_none_or(|theirs| is_rewording(ours, theirs, Editor::User));
         };
         match (base.done, theirs.done) {
             (false, true) if !ours.done && editor == Editor::Anyone => {
@@ -298,11 +299,15 @@ fn links(before: &Plan, after: &Plan) -> Vec<Option<usize>> {
     before.tasks.iter().zip(by_title).map(link).collect()
 }
 
-fn is_alike(was: &Task, now: &Task) -> bool {
+/// Whether `now` is the same task in other words. In doubt it is a new one, which costs a call and
+/// loses no work.
+fn is_rewording(was: &Task, now: &Task, editor: Editor) -> bool {
     let (old, new) = (word_set(&was.title), word_set(&now.title));
-    let shared = old.intersection(&new).count() as f32;
-    shared >= MIN_SIMILARITY * old.len().min(new.len()) as f32
+    let (shared, shorter) = (old.intersection(&new).count(), old.len().min(new.len()));
+    let is_alike = own_id(was).is_some() || shared as f32 >= MIN_SIMILARITY * shorter as f32;
+    shared == shorter
         || stories::has_same_details(was, now)
+        || (is_alike && editor == Editor::Anyone)
 }
 
 fn word_set(text: &str) -> HashSet<String> {

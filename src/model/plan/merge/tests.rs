@@ -124,7 +124,9 @@ fn random_edits_by_anyone_lose_no_task_and_change_no_tick() {
             tasks.map(|task| (task.title, task.done, task.required || task.done)).collect()
         };
         let new = tasks(&theirs).into_iter().filter(|task| task.0.starts_with('n') && task.2);
-        let wanted = tasks(&ours).into_iter().chain(new).collect();
+        let is_cleared =
+            |task: &(String, bool, bool)| task.1 && !tasks(&theirs).iter().any(|it| it.0 == task.0);
+        let wanted = tasks(&ours).into_iter().filter(|task| !is_cleared(task)).chain(new).collect();
         assert!(tasks(&text).is_superset(&wanted), "{ours}\n{theirs}\n{text}");
         assert_eq!(tasks(&text).len(), parse(&text, &[]).tasks.len(), "{ours}\n{theirs}\n{text}");
     }
@@ -132,8 +134,10 @@ fn random_edits_by_anyone_lose_no_task_and_change_no_tick() {
 
 #[test]
 fn another_task_in_the_place_of_a_finished_one_is_open() {
-    let theirs = BASE.replace("Parse the log", "Parse options from a command line");
-    assert_eq!(merged("plan.md", [BASE, &ours(), &theirs], User).0, theirs);
+    for (title, editor) in [("Parse the options", User), ("Parse command lines", Anyone)] {
+        let theirs = BASE.replace("Parse the log", title);
+        assert_eq!(merged("plan.md", [BASE, &ours(), &theirs], editor), (theirs, String::new()));
+    }
 }
 
 #[test]

@@ -21,6 +21,7 @@ pub use self::modules::{QUEUE, files_in_queue};
 use super::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
+use crate::model::text;
 
 #[derive(Debug, Clone, thiserror::Error, PartialEq, Eq)]
 pub enum PlanError {
@@ -109,6 +110,16 @@ impl Task {
         let has_own_id = self.story.is_some() && !self.has_generated_id();
         (self.title == wanted.title && (self.id == wanted.id || !has_own_id))
             || self.former_keys.contains(&wanted.title)
+    }
+
+    /// As [`Self::is`], and also true of a story that has the same id and half of the title's words.
+    pub fn is_or_was(&self, wanted: &TaskRef) -> bool {
+        let is_reworded = || {
+            let (old, new) = (text::words(&wanted.title), text::words(&self.title));
+            2 * old.iter().filter(|word| new.contains(word)).count() >= old.len().min(new.len())
+        };
+        let has_own_id = self.story.is_some() && !self.has_generated_id();
+        self.is(wanted) || (has_own_id && self.id == wanted.id && is_reworded())
     }
 
     pub fn reference(&self) -> TaskRef {
