@@ -18,6 +18,8 @@ fn a_report_is_written_when_a_run_ends_and_lists_what_needs_review() {
         2,
         &[first, json!([tick(), result(json!({"result": "It was there already."}))])],
     );
+    // Otherwise pytest would be a gate, on a machine that has it.
+    project.configure(json!({"gates": []}));
     project.write("tests/test_a.py", "def test_a(): pass\ndef test_z(): pass\n");
     project.write("tests/test_b.py", "def test_b(): pass\n");
     project.write("tests/test_c.py", "def test_c(): pass\n");
