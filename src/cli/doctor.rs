@@ -9,7 +9,7 @@ use crate::host::agent::{Account, Agent};
 use crate::host::files;
 use crate::host::git::{Git, Repository};
 use crate::host::process::{self, ProcessScope};
-use crate::host::project::{CONFIG, Overrides, stack};
+use crate::host::project::{CONFIG, Config, Overrides, stack};
 use crate::host::store::journal::Journal;
 use crate::host::store::ledger::Ledger;
 use crate::model::analysis::error::Signature;
@@ -58,14 +58,22 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
     report("state", vec![state_finding]);
     report("git", vec![git(location, &settings)]);
     report("plan", plan(location, &settings));
-    process::runtime().map_err(|error| Problem::system("start", error))?.block_on(async {
-        let scope = ProcessScope::new(None);
+    let (scope, finding) = sandbox(location, &settings);
+    report("sandbox", vec![finding]);
+    let runtime = process::runtime().map_err(|error| Problem::system("start", error))?;
+    runtime.block_on(async {
+        // Nothing of the project's runs outside a sandbox that was asked for.
+        let Some(scope) = scope else { return };
         match run::find_agents(&settings, &location.project.root) {
             Ok(agents) => {
                 let mut seen = std::collections::HashSet::new();
                 for (_, agent) in agents.iter().filter(|(_, agent)| seen.insert(agent.describe())) {
                     report("agent", vec![version(agent, &scope).await]);
-                    let caution = agent.capabilities().caution.into_iter();
+                    let caution = agent
+                        .capabilities()
+                        .caution
+                        .into_iter()
+                        .filter(|_| scope.sandbox.is_none());
                     report("agent", caution.map(|text| Warning(text.to_owned())).collect());
                     report("billing", vec![billing(&agent.account(&scope).await)]);
                 }
@@ -90,12 +98,13 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
         }
         for gate in &found.gates {
             let finding = if run_gates && !location.store.is_locked() {
-                try_gate(location, gate, &settings).await
+                try_gate(location, gate, &settings, &scope).await
             } else {
                 Passed(format!("`{}` (not run)", gate.run))
             };
             report("gates", vec![finding]);
         }
+        report("sandbox", run::sandbox::notices(&scope).into_iter().map(Warning).collect());
     });
     if problems > 0 {
         let message = format!("{} to mend before a run.", text::count(problems, "problem"));
@@ -104,6 +113,29 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
     }
     terminal::print_toned(Tone::Good, "Ready: ralph-loop");
     Ok(0)
+}
+
+/// Returns the scope that the settings ask for.
+pub fn scope(location: &Location, settings: &Settings) -> Result<ProcessScope, Problem> {
+    let config = Config::load(&location.project, &Overrides::default())?;
+    run::sandbox::scope(&location.project, &location.store, &config, settings, None)
+}
+
+/// Really starts a sandbox, whether or not one is asked for. There is no scope if a wanted one fails.
+fn sandbox(location: &Location, settings: &Settings) -> (Option<ProcessScope>, Finding) {
+    let mut with_sandbox = settings.clone();
+    with_sandbox.sandbox.enabled = true;
+    let plain = Some(ProcessScope::new(None));
+    match (scope(location, &with_sandbox), settings.sandbox.enabled) {
+        (Ok(scope), true) => {
+            let engine = scope.sandbox.as_ref().map_or("", |sandbox| sandbox.describe());
+            let finding = Passed(format!("on, with {engine}"));
+            (Some(scope), finding)
+        }
+        (Err(problem), true) => (None, Fault(problem.to_string())),
+        (Ok(_), false) => (plain, Warning("off, so the agent runs as you. It works on this machine: turn it on with --sandbox".to_owned())),
+        (Err(problem), false) => (plain, Warning(format!("off, so the agent runs as you. It would not work here: {problem}"))),
+    }
 }
 
 fn state(location: &Location) -> (RunState, Finding) {
@@ -202,13 +234,17 @@ fn billing(account: &Account) -> Finding {
     }
 }
 
-pub async fn try_gate(location: &Location, gate: &Gate, settings: &Settings) -> Finding {
+pub async fn try_gate(
+    location: &Location,
+    gate: &Gate,
+    settings: &Settings,
+    scope: &ProcessScope,
+) -> Finding {
     // What sh and cmd exit with when there is no such command.
     const NOT_FOUND: [i32; 3] = [126, 127, 9009];
     let run = &gate.run;
     let command = stack::gate_program(gate, &location.project.root, settings);
-    let scope = ProcessScope::new(None);
-    let output = match process::capture(&command, &scope, settings.gate_timeout).await {
+    let output = match process::capture(&command, scope, settings.gate_timeout).await {
         Ok(output) => output,
         Err(error) => return Fault(format!("`{run}` cannot be started: {error}")),
     };

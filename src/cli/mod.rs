@@ -33,7 +33,7 @@ use std::process::ExitCode;
 use self::args::Command;
 use crate::engine::RunState;
 use crate::host::agent::DEMO;
-use crate::host::process;
+use crate::host::process::{self, sandbox};
 use crate::host::project::{PLANS, PROMPTS, Project, STORIES};
 use crate::host::run_worktree::RunWorktree;
 use crate::host::store::journal::Journal;
@@ -55,6 +55,7 @@ pub fn main(program: &'static str) -> ExitCode {
     let given: Vec<OsString> = given.collect();
     ExitCode::from(match given.split_first() {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),
+        Some((first, rest)) if first == sandbox::INSIDE => sandbox::run_inside(rest),
         Some((first, rest)) if first == DEMO => crate::setup::scaffold::demo::main(rest),
         Some((first, rest)) if first == pdf::EXTRACT => pdf::extract(rest),
         Some((first, [share])) if first == manuals::WRITE => code(manuals::write(Path::new(share))),

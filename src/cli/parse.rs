@@ -131,7 +131,7 @@ mod tests {
             assert_eq!(resolved.warnings().len(), 1);
         }
         let layer = run_args("ralph", "--sandbox docker").unwrap().layer().unwrap();
-        assert!(Resolved::of([&layer]).may_run().is_err());
+        assert!(Resolved::of([&layer]).settings().sandbox.enabled);
     }
 
     #[test]

@@ -85,7 +85,10 @@ pub struct RunArgs {
     /// Also allow these tools: "Bash(docker *),WebFetch"
     #[arg(long, value_name = "LIST", help_heading = "The agent")]
     allowed_tools: Vec<String>,
-    /// Let the agent do anything, unchecked. Only for a sandbox
+    /// Run the agent, the gates and the git hooks in a sandbox; "off" turns that off
+    #[arg(long, value_name = "on|off", num_args = 0..=1, default_missing_value = "on", help_heading = "The agent")]
+    sandbox: Option<String>,
+    /// Let the agent do anything, unchecked. Only for a container or the like
     #[arg(long, alias = "dangerously-skip-permissions", help_heading = "The agent")]
     skip_permissions: bool,
 
@@ -136,9 +139,7 @@ pub struct RunArgs {
     /// This is the process that `--background` started.
     #[arg(long, hide = true)]
     pub detached: bool,
-    /// Accepted only so that it can be refused with the reason.
-    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "on")]
-    sandbox: Option<String>,
+
     /// Another tool's flags, which are not acted on.
     #[arg(skip)]
     pub ignored: Vec<String>,

@@ -43,13 +43,21 @@ pub fn init(location: &Location, run_gates: bool) -> Exit {
         let none = format!("none was found, so nothing will be tested. Set \"gates\" in {CONFIG}");
         Finding::Warning(none).show("gates");
     }
-    // A project that asks for a sandbox does not want its commands run here.
-    if run_gates && let Err(refusal) = resolved.may_run() {
-        terminal::warn(&refusal.to_string());
-    } else if run_gates {
+    if run_gates {
         let runtime = process::runtime().map_err(|error| Problem::system("start", error))?;
-        for gate in &gates {
-            runtime.block_on(doctor::try_gate(location, gate, &settings)).show("gates");
+        match resolved
+            .may_run()
+            .map_err(Problem::from)
+            .and_then(|()| doctor::scope(location, &settings))
+        {
+            Ok(scope) => {
+                for gate in &gates {
+                    runtime
+                        .block_on(doctor::try_gate(location, gate, &settings, &scope))
+                        .show("gates");
+                }
+            }
+            Err(refusal) => terminal::warn(&refusal.to_string()),
         }
     }
     let is_new = |name: &str| proposal.made.created.iter().any(|created| created == name);

@@ -126,6 +126,8 @@ pub enum Event {
     NoteKept(String),
     NoteRemoved(String),
     Notice(String),
+    /// The sandbox has refused this `name:port`, for the first time in this start.
+    HostRefused(String),
     RolledBack {
         to: Rollback,
         saved: ContentId,
@@ -262,6 +264,9 @@ pub struct Start {
     pub command: String,
     /// Whether Ralph commits. `None` in formats 1 and 2.
     pub commits: Option<bool>,
+    /// What the sandbox is made with, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<String>,
     /// The settings from the command line and the environment that later commands need too.
     pub given: BTreeMap<String, serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]

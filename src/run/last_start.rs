@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::sandbox;
 use crate::engine::{RunState, Start};
+use crate::host::git::Repository;
 use crate::host::project::{Config, Overrides, Project};
+use crate::host::store::Store;
 use crate::model::problem::Problem;
-use crate::model::settings::{Resolved, Settings, Source};
+use crate::model::settings::{self, Resolved, Settings, Source};
 
 const KEYS: [&str; 8] = [
     "gates",
@@ -27,7 +30,9 @@ pub fn given(resolved: &Resolved, overrides: &Overrides) -> BTreeMap<String, Val
         Source::File { name, .. } => overrides.files.contains(name),
         Source::Default | Source::Held => false,
     };
-    let keys = KEYS.into_iter().filter(is_given);
+    let of_sandbox =
+        settings::KEYS.iter().map(|key| key.name).filter(|name| name.starts_with("sandbox."));
+    let keys = KEYS.into_iter().chain(of_sandbox).filter(is_given);
     keys.map(|key| (key.to_owned(), resolved.value(key).clone())).collect()
 }
 
@@ -50,6 +55,30 @@ pub fn settings(config: &Config, state: &RunState) -> Result<Settings, Problem> 
     settings.commit =
         start.commits.unwrap_or(settings.commit || start.stories || has_flag(start, "--commit"));
     Ok(settings)
+}
+
+/// Opens the repository of `workspace`, with git's time limit and in the sandbox if the last start had one.
+pub fn repository(
+    workspace: &Project,
+    store: &Store,
+    state: &RunState,
+) -> Result<Option<Repository>, Problem> {
+    let Some(mut repository) = Repository::open(&workspace.root)? else { return Ok(None) };
+    let (checkout, lock) =
+        (Project { root: state.project().into() }, Some(store.await_guardians()?));
+    let read =
+        config(&checkout, state.start()).and_then(|config| Ok((settings(&config, state)?, config)));
+    let supervision = &mut repository.git.supervision;
+    match read {
+        Ok((settings, config)) => {
+            supervision.scope = sandbox::scope(&checkout, store, &config, &settings, lock)?;
+            supervision.limit = settings.gate_timeout;
+        }
+        Err(problem) if state.start().sandbox.is_some() => return Err(problem),
+        // Settings that cannot be read are no reason to refuse a rollback, which may be their cure.
+        Err(_) => supervision.scope.lock = lock,
+    }
+    Ok(Some(repository))
 }
 
 /// Journals of formats 1 and 2 have only the command line to go by.

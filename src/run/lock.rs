@@ -1,6 +1,7 @@
 //! Takes a project for a command that writes to its journal.
 
 use super::executor::{protection, revert};
+use super::last_start;
 use crate::engine::Event;
 use crate::host::project::Project;
 use crate::host::store::Store;
@@ -28,7 +29,8 @@ pub fn lock_project(store: &Store) -> Result<(Lock, Journal, Vec<String>), Probl
     store.await_guardians()?;
     let was_killed = has_not_ended && !start.marker.is_empty();
     let orphans = if was_killed { process::end_orphans(&start.marker) } else { 0 };
-    let mut notices = swap::undo_after_kill(store)?;
+    let mut notices = process::sandbox::tidy_after_kill(&store.folder);
+    notices.extend(swap::undo_after_kill(store)?);
     if orphans > 0 {
         notices
             .push(format!("ended {orphans} of the last start's processes, which had outlived it"));
@@ -54,7 +56,12 @@ fn conclude_revert(store: &Store, journal: &mut Journal) -> Result<Vec<String>, 
         cut_off.has_passed = true;
         journal.record(Event::RevertPassed(Box::new(cut_off.clone())))?;
     }
-    notices.extend(revert::conclude(store, &cut_off, plan_file.as_deref())?);
+    let repository = if cut_off.has_passed && project.root.is_dir() {
+        last_start::repository(&project, store, &journal.state)?
+    } else {
+        None
+    };
+    notices.extend(revert::conclude(store, &cut_off, repository.as_ref(), plan_file.as_deref())?);
     journal.record(Event::RevertEnded)?;
     let (tasks, how) =
         (text::list(&cut_off.titles, 5), if cut_off.has_passed { "finished" } else { "undone" });

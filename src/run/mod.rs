@@ -16,6 +16,7 @@ mod reporter_thread;
 pub mod requests;
 pub mod revert;
 pub mod rollback;
+pub mod sandbox;
 mod start;
 mod worktree;
 

@@ -319,7 +319,7 @@ impl RunSetup {
                     .to_owned(),
             );
         }
-        if self.settings.skip_permissions {
+        if self.settings.skip_permissions && !self.settings.sandbox.enabled {
             remarks.push("skip_permissions is on: the agent may run any command as you".to_owned());
         }
         if !self.settings.recheck {

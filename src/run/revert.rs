@@ -8,10 +8,10 @@ use super::job::{
     Executor, Job, JobContext, JobOutput, JobSpec, Link, Message, RevertOutcome, RevertSpec,
 };
 use super::lock::lock_project;
-use super::{last_start, worktree};
-use crate::engine::{Commit, GateResult, LaneId, RunState};
+use super::{last_start, sandbox, worktree};
+use crate::engine::{Commit, Event, GateResult, LaneId, RunState};
 use crate::host::git::Repository;
-use crate::host::process::{self, ProcessScope};
+use crate::host::process;
 use crate::host::project::Project;
 use crate::host::run_worktree::RunWorktree;
 use crate::host::signals;
@@ -22,6 +22,7 @@ use crate::model::plan::{Plan, Task, TaskRef};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 use crate::model::text;
+use crate::view::advice;
 use crate::view::render::{Line, Reporter, Tone};
 use crate::view::task_history::{Fate, Step, StepsByTask, TaskHistory};
 
@@ -104,7 +105,8 @@ fn executor_setup(
     config.resolve(state.held_settings())?.may_run()?;
     let settings = last_start::settings(&config, state)?;
     process::own_all_children();
-    let scope = ProcessScope::new(Some(store.await_guardians()?));
+    let scope =
+        sandbox::scope(checkout, store, &config, &settings, Some(store.await_guardians()?))?;
     let mut repository = Repository::open(&checkout.root)?;
     if let Some(repository) = &mut repository {
         repository.git.supervision.scope = scope.clone();
@@ -158,6 +160,9 @@ fn run_job(
     while let Some((_, message)) = messages.blocking_recv() {
         match message {
             Message::Event(event, written) => {
+                if let Event::HostRefused(host) = &*event {
+                    reporter.line(&Line::note(advice::refused_host(host)));
+                }
                 journal.record(*event)?;
                 // If the executor has left, its last message says why.
                 let _ = written.send(());

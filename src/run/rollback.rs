@@ -1,10 +1,10 @@
 //! `ralph rollback`: puts the files back as a checkpoint has them.
 
+use super::last_start;
 use super::lock::lock_project;
 use crate::engine::{Event, PlanView, Rollback, RunState};
-use crate::host::git::Repository;
-use crate::host::process::ProcessScope;
-use crate::host::project::{CONFIG, Config, NOTES, Overrides, PLANS, PROMPTS, Project};
+
+use crate::host::project::{CONFIG, NOTES, PLANS, PROMPTS, Project};
 use crate::host::run_worktree::RunWorktree;
 use crate::host::snapshot::Snapshots;
 use crate::host::store::Store;
@@ -52,12 +52,8 @@ pub fn rollback(checkout: &Project, store: &Store, target: Target) -> Result<Vec
     let needs_git = || {
         Problem::setup("rollback needs git and a repository", "Run `git init` before the next run")
     };
-    let mut repository = Repository::open(&project.root)?.ok_or_else(needs_git)?;
-    repository.git.supervision.scope = ProcessScope::new(Some(store.await_guardians()?));
-    // Settings that cannot be read are no reason to refuse a rollback, which may be their cure.
-    if let Ok(config) = Config::load(project, &Overrides::default()) {
-        repository.git.supervision.limit = config.in_files().settings().gate_timeout;
-    }
+    let repository =
+        last_start::repository(project, store, &journal.state)?.ok_or_else(needs_git)?;
     let mut snapshots = Snapshots::open(&project.root, Some(&repository), store)?;
     if !snapshots.has(&tree) {
         return Err(checkpoint_gone());

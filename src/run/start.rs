@@ -10,10 +10,10 @@ use super::coordinator::agents::{AgentPool, find_agents};
 use super::coordinator::recorder::Recorder;
 use super::executor::{ExecutorSetup, call_guard, ignored, protection};
 use super::preflight::RunSetup;
-use super::{Options, branch, lock_project, reporter_thread, worktree};
+use super::{Continuity, Options, branch, lock_project, reporter_thread, sandbox, worktree};
 use crate::engine::{Event, Outcome, Phase, Start};
 use crate::host::git::{Repository, Supervision};
-use crate::host::process::{self, ProcessScope};
+use crate::host::process;
 use crate::host::project::{CONFIG, Config, Project, own_files};
 use crate::host::run_worktree::RunWorktree;
 use crate::host::store::Store;
@@ -68,15 +68,23 @@ async fn begin<'a>(
     notices.extend(worktree::left_behind(worktree.as_ref(), &store, &journal.state));
     let interrupted = signals::interrupted()?;
     let cancel = interrupted.child_token();
-    let scope = ProcessScope::new(Some(store.await_guardians()?));
+    let config = Config::load(&project, &options.overrides)?;
+    let held = journal.state.carry_over(options.continuity == Continuity::New).held_settings;
+    let settings = config.resolve(&held)?.settings();
+    let scope =
+        sandbox::scope(&project, &store, &config, &settings, Some(store.await_guardians()?))?;
+    if journal.state.start().sandbox.is_some() && scope.sandbox.is_none() {
+        notices.push(
+            "the last start had a sandbox, and this one has none. --sandbox turns it on".to_owned(),
+        );
+    }
     let supervise = |repository: &mut Repository, limit, time_left| {
         let should_cancel = give_up_on_git(cancel.clone(), store.clone(), time_left);
         repository.git.supervision = Supervision { should_cancel, scope: scope.clone(), limit };
     };
     let mut repository = Repository::open(&project.root)?;
     if let (Some(worktree), Some(main)) = (&worktree, &mut repository) {
-        let limit = Config::load(&project, &options.overrides)?.in_files().settings().gate_timeout;
-        supervise(main, limit, None);
+        supervise(main, settings.gate_timeout, None);
         notices.extend(worktree::open(worktree, options, main, &store, &mut journal)?);
         *main = worktree.repository(main)?;
     }
@@ -119,6 +127,8 @@ async fn begin<'a>(
     let worktree = setup.describe_worktree(last_worktree, journal.state.number())?;
     let state_files = match &setup.worktree {
         Some(worktree) => StateFiles::new(&worktree.folder),
+        // Ralph must not write through a link that the agent has made of the plan's `logs`.
+        None if scope.sandbox.is_some() => StateFiles::new(&project.root),
         None => StateFiles::new(&project.root)
             .with_plan_folder(setup.inputs.story_files(&project).map(|files| files.name(""))),
     };
@@ -127,6 +137,7 @@ async fn begin<'a>(
         marker: scope.marker.clone(),
         workers,
         worktree,
+        sandbox: scope.sandbox.as_ref().map(|it| it.describe().to_owned()),
         ..setup.describe(options, pool.main())
     };
     recorder.record(Event::Started(Box::new(start)))?;

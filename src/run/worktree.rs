@@ -320,7 +320,8 @@ pub fn plan_with_edits(
     settings: &Settings,
     state: &RunState,
 ) -> Option<Plan> {
-    let repository = worktree.repository(&Repository::find(&worktree.checkout.root)?).ok()?;
+    // Git is not run in the worktree, since there is no sandbox around it here.
+    let repository = Repository::find(&worktree.checkout.root)?;
     let mut copies =
         Copies::of(worktree).ok().filter(|it| it.record.plan_file == settings.plan_file)?;
     copies.merge(&repository, settings, editor_since(state), &|_| None).ok()?;

@@ -90,6 +90,23 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
     }
 }
 
+/// The line of settings that would allow a refused `name:port`.
+pub fn setting_to_allow(host: &str) -> String {
+    let name = host.strip_suffix(":443").or(host.strip_suffix(":80"));
+    // A name with no port allows every port, which is too much for an address.
+    let is_address = |name: &&str| {
+        *name == "localhost" || !name.contains(char::is_alphabetic) || name.starts_with('[')
+    };
+    format!(
+        r#""sandbox": {{"hosts": ["{}"]}}"#,
+        name.filter(|name| !is_address(name)).unwrap_or(host)
+    )
+}
+
+pub fn refused_host(host: &str) -> String {
+    format!("the sandbox refused {host}. To allow it, set {}", setting_to_allow(host))
+}
+
 pub fn answer_command(question: &Question) -> String {
     let answer = if question.dispute().is_some() { "--accept" } else { "\"your answer\"" };
     format!("ralph answer {} {answer}", question.id)

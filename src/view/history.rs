@@ -1,6 +1,6 @@
 //! The calls and waits of a run, read from the journal for the monitor and the report.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use crate::engine::limiter::Usage;
@@ -119,6 +119,7 @@ pub struct CallHistory {
     /// The declared changes to the checks, in the order in which their work was accepted.
     pub declared: Vec<DeclaredChange>,
     pub flaky_tests: Vec<String>,
+    pub refused_hosts: BTreeSet<String>,
     /// For each lane, its latest call's number, and how long the run had taken when that began.
     latest_calls: HashMap<LaneId, (usize, Duration)>,
 }
@@ -160,6 +161,7 @@ impl CallHistory {
             Event::RunBegan { .. } => *self = Self { began: record.at, ..Self::default() },
             Event::Waiting(wait) => begin_wait(Some(wait.reason)),
             Event::Paused => begin_wait(None),
+            Event::HostRefused(host) => _ = self.refused_hosts.insert(host.clone()),
             Event::Notice(notice) => {
                 self.fresh_notice = Some(notice.clone());
                 if !self.notices.contains(notice) {

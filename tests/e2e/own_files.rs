@@ -169,7 +169,7 @@ fn a_ralph_claude_code_project_runs_as_it_is() {
     )
     .unwrap();
     project.script(&[json!([work(), {"tick": ".ralph/fix_plan.md"}, answer(true)])]);
-    project.run("ralph").exits(1).prints(".ralphrc, line 5: this asks for a sandbox");
+    project.run("ralph config").prints(".ralphrc, line 5: this asks for another tool's sandbox");
     project.write(".ralphrc", ralphrc);
     let output = project.run("ralph --monitor --calls 50 --timeout 30").exits(0);
     let limits = &project.events("started")[0]["limits"];

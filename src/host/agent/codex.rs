@@ -1,14 +1,16 @@
 //! Codex, run as `codex exec --json`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::failure::Failure;
 use super::json::Items;
+use super::provider::{folder, paths_in};
 use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
 use super::transcript::Entry;
 use super::{AgentEvent, Capabilities, Cli, OutputParser, Purpose, Request, Transcriber};
 use crate::host::files;
 use crate::host::process::CommandSpec;
+use crate::host::process::sandbox::Provider;
 use crate::model::text::{self, pattern};
 
 pub struct Codex;
@@ -34,18 +36,41 @@ impl Cli for Codex {
             // A login shell may set PATH anew, and so lose `ralph emit`.
             program.add(["-c", "allow_login_shell=false"]);
         }
+        if request.settings.sandbox.enabled {
+            // Otherwise it asks for hosts that are refused, at each start.
+            program.add(["-c", "features.plugins=false"]);
+        }
         match request.purpose {
             Purpose::Question { .. } => program.add(["--sandbox", "read-only"]),
+            // Inside Ralph's sandbox, its own cannot commit, and does not start for root.
+            _ if request.settings.sandbox.enabled => {
+                program.add(["--sandbox", "danger-full-access"])
+            }
             _ if request.settings.skip_permissions => {
                 program.add(["--dangerously-bypass-approvals-and-sandbox"])
             }
             Purpose::Work { .. } => {
                 program.add(["--sandbox", "workspace-write"]);
                 if cfg!(windows) {
-                    choose_windows_sandbox(program, codex_home().as_deref());
+                    choose_windows_sandbox(program, Some(&folder("CODEX_HOME", ".codex")));
                 }
             }
         }
+    }
+
+    fn provider(&self, _: Option<&str>) -> Provider {
+        let own = folder("CODEX_HOME", ".codex");
+        let (settings, logins) =
+            (paths_in(&own, "config.toml AGENTS.md prompts rules"), paths_in(&own, "auth.json"));
+        let mut provider =
+            Provider { settings, logins, folders: vec![own.clone()], ..Provider::default() };
+        provider.add(
+            "api.openai.com auth.openai.com chatgpt.com",
+            "CODEX_API_KEY OPENAI_API_KEY",
+            "OPENAI_BASE_URL",
+        );
+        provider.add_from_file(&own.join("config.toml"));
+        provider
     }
 
     fn transcriber(&self) -> Option<Transcriber> {
@@ -54,13 +79,6 @@ impl Cli for Codex {
 
     fn parser(&self, _: &Path, _: &str) -> Box<dyn OutputParser> {
         Dialect { read, conclude: |_, _, _| {} }.parser()
-    }
-}
-
-fn codex_home() -> Option<PathBuf> {
-    match std::env::var_os("CODEX_HOME") {
-        Some(folder) if !folder.is_empty() => Some(folder.into()),
-        _ => Some(std::env::home_dir()?.join(".codex")),
     }
 }
 

@@ -6,6 +6,7 @@ use super::failure;
 use super::stream_state::MESSAGE_BYTES;
 use super::{AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Request, Transcriber};
 use crate::host::process::CommandSpec;
+use crate::host::process::sandbox::Provider;
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::claim::Claim;
 use crate::model::text::{self, HeadAndTail};
@@ -26,6 +27,11 @@ impl Cli for Custom {
     }
 
     fn prepare(&self, _: &Request, _: &mut CommandSpec) {}
+
+    /// The user's settings give it what it needs.
+    fn provider(&self, _: Option<&str>) -> Provider {
+        Provider::default()
+    }
 
     fn transcriber(&self) -> Option<Transcriber> {
         None

@@ -5,12 +5,14 @@ use std::path::Path;
 
 use super::failure::Failure;
 use super::json::Items;
+use super::provider::{folder, paths_in};
 use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
 use super::transcript::Entry;
 use super::{
     AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request, Transcriber,
 };
 use crate::host::process::CommandSpec;
+use crate::host::process::sandbox::Provider;
 use crate::model::analysis::limit_message::{self, StatedReset, WallClock};
 use crate::model::text::pattern;
 
@@ -43,6 +45,21 @@ impl Cli for Gemini {
         if matches!(request.purpose, Purpose::Work { .. }) {
             program.add(["--approval-mode", "yolo"]);
         }
+    }
+
+    fn provider(&self, _: Option<&str>) -> Provider {
+        let own = folder("GEMINI_CLI_HOME", "").join(".gemini");
+        let settings =
+            paths_in(&own, "settings.json .env GEMINI.md google_accounts.json commands extensions");
+        let logins = paths_in(&own, "oauth_creds.json");
+        let mut provider = Provider { settings, logins, folders: vec![own], ..Provider::default() };
+        provider.add(
+            "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com \
+             aiplatform.googleapis.com *-aiplatform.googleapis.com",
+            "GEMINI_API_KEY GOOGLE_API_KEY",
+            "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL",
+        );
+        provider
     }
 
     fn transcriber(&self) -> Option<Transcriber> {

@@ -9,6 +9,7 @@ mod gemini;
 mod json;
 mod npm_shim;
 mod opencode;
+mod provider;
 mod reader;
 mod stream_state;
 #[cfg(test)]
@@ -24,6 +25,7 @@ pub use reader::OutputReader;
 use reader::{OutputParser, ProcessExit};
 
 use crate::host::files;
+use crate::host::process::sandbox::{Provider, Role};
 use crate::host::process::{CommandSpec, ProcessScope};
 use crate::model::analysis::call::Allowance;
 use crate::model::problem::Problem;
@@ -85,6 +87,9 @@ trait Cli: Sync {
     fn capabilities(&self) -> &'static Capabilities;
     fn prepare(&self, request: &Request, program: &mut CommandSpec);
     fn parser(&self, root: &Path, prompt: &str) -> Box<dyn OutputParser>;
+
+    /// What the program needs in a sandbox to reach this model.
+    fn provider(&self, model: Option<&str>) -> Provider;
 
     /// `None` for a program whose output is plain text.
     fn transcriber(&self) -> Option<Transcriber>;
@@ -187,7 +192,7 @@ impl Agent {
 
     /// The folder on this path, if any, in which the agent will refuse to edit files.
     pub fn protected_folder(&self, path: &str, settings: &Settings) -> Option<&'static str> {
-        if !self.is_claude() || settings.skip_permissions {
+        if !self.is_claude() || (settings.skip_permissions && !settings.sandbox.enabled) {
             return None;
         }
         claude::protected_folder(path)
@@ -295,6 +300,7 @@ impl Agent {
             None => CommandSpec::new(&self.program, [""; 0], &self.root),
         };
         program.add(&self.leading_args);
+        program.needs.role = Role::Agent(self.cli.provider(self.model()));
         program.add(args.into_iter().map(Into::<String>::into));
         program
     }

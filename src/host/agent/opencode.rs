@@ -5,17 +5,29 @@ use std::time::Duration;
 
 use super::failure::Failure;
 use super::json::Items;
+use super::provider::{folder, paths_in};
 use super::stream_state::{Dialect, StreamState, add_tokens};
 use super::transcript::Entry;
 use super::{
     AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request, Transcriber,
 };
 use crate::host::process::CommandSpec;
+use crate::host::process::sandbox::Provider;
 use crate::model::analysis::limit_message::StatedReset;
 use crate::model::units::{Timestamp, Usd};
 
 /// A provider that asks for a longer wait than this has a usage limit, and is not just busy.
 const LONG_WAIT: Duration = Duration::from_secs(300);
+
+/// The providers that can stand before the `/` of a model's name, with their hosts and their keys.
+const PROVIDERS: [(&str, &str, &str); 6] = [
+    ("anthropic", "api.anthropic.com console.anthropic.com", "ANTHROPIC_API_KEY"),
+    ("openai", "api.openai.com auth.openai.com chatgpt.com", "OPENAI_API_KEY"),
+    ("google", "generativelanguage.googleapis.com", "GOOGLE_GENERATIVE_AI_API_KEY GEMINI_API_KEY"),
+    ("openrouter", "openrouter.ai", "OPENROUTER_API_KEY"),
+    ("github-copilot", "api.githubcopilot.com", ""),
+    ("opencode", "opencode.ai", "OPENCODE_API_KEY"),
+];
 
 pub struct OpenCode;
 
@@ -39,13 +51,43 @@ impl Cli for OpenCode {
         program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
         if matches!(request.purpose, Purpose::Question { .. }) {
             program.add(["--agent", "plan"]);
-        } else if request.settings.skip_permissions {
+        } else if request.settings.skip_permissions || request.settings.sandbox.enabled {
             // Otherwise OpenCode rejects whatever it would ask about, such as a path outside the
             // project, and ends the call.
             program.add(["--auto"]);
         }
         // OpenCode takes its folder from this variable, which would still name Ralph's folder.
         program.set("PWD", program.cwd.clone());
+    }
+
+    fn provider(&self, model: Option<&str>) -> Provider {
+        let usual = [
+            ("XDG_CONFIG_HOME", ".config"),
+            ("XDG_DATA_HOME", ".local/share"),
+            ("XDG_STATE_HOME", ".local/state"),
+        ];
+        let [own, data, state] =
+            usual.map(|(variable, usual)| folder(variable, usual).join("opencode"));
+        let files = paths_in(&own, "opencode.json opencode.jsonc config.json");
+        let others =
+            paths_in(&own, "AGENTS.md agent agents command commands plugin plugins skill skills");
+        let (settings, logins) = (
+            [files.clone(), others, paths_in(&state, "model.json")].concat(),
+            paths_in(&data, "auth.json"),
+        );
+        let mut provider =
+            Provider { settings, logins, folders: vec![own, data, state], ..Provider::default() };
+        // It reads its list of models and installs its providers' packages from these.
+        provider.add("models.dev registry.npmjs.org", "", "");
+        let chosen = model.and_then(|model| model.split_once('/')).map(|(provider, _)| provider);
+        for (_, hosts, keys) in
+            PROVIDERS.iter().filter(|(name, ..)| chosen.is_none_or(|chosen| chosen == *name))
+        {
+            provider.add(hosts, keys, "");
+        }
+        files.iter().for_each(|file| provider.add_from_file(file));
+        provider.add_from_settings(&std::env::var("OPENCODE_CONFIG_CONTENT").unwrap_or_default());
+        provider
     }
 
     fn transcriber(&self) -> Option<Transcriber> {

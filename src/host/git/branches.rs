@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use std::io::{Read, Seek, SeekFrom};
 
 use super::supervision::temp_file;
-use super::{GitError, NO_HOOKS, NO_MAINTENANCE, Repository, metadata};
+use super::{GitError, NO_FILE_MONITOR, NO_HOOKS, NO_MAINTENANCE, Repository, metadata, names};
 use crate::engine::Head;
 use crate::host::files;
 use crate::host::process::CommandSpec;
+use crate::model::text::pattern;
 
 /// Each command that can be left unfinished, after the file that git keeps while it is.
 const OPERATIONS: [(&str, &str); 6] = [
@@ -19,6 +20,13 @@ const OPERATIONS: [(&str, &str); 6] = [
     ("CHERRY_PICK_HEAD", "cherry-pick"),
     ("REVERT_HEAD", "revert"),
 ];
+
+pub struct Push {
+    /// It needs the user's keys, and so runs outside any sandbox.
+    pub command: CommandSpec,
+    /// With a sandbox: the pre-push hook and its input, to be run inside it first.
+    pub hook: Option<(CommandSpec, String)>,
+}
 
 /// A file that a commit added or changed.
 pub struct CommittedFile {
@@ -43,7 +51,23 @@ impl Repository {
         let known = self.git.run(&["for-each-ref", "--format=%(refname)", &local, &remote])?;
         let exists = known.lines().any(|name| name.ends_with(&format!("/{branch}")));
         let how = if exists { "--guess" } else { "--create" };
-        self.git.run(&["switch", "--quiet", how, branch]).map(drop)
+        let before = self.head().unwrap_or_default();
+        // In a sandbox, git's settings cannot be changed, and so no upstream can be set.
+        match self
+            .remote_tip_of(branch)
+            .filter(|_| self.git.is_sandboxed() && self.tip_of(branch).is_none())
+        {
+            Some(tip) => self.git.run(&["switch", "--quiet", "--create", branch, &tip])?,
+            None if self.git.is_sandboxed() && !exists => {
+                self.git.run(&["switch", "--quiet", "--no-track", how, branch])?
+            }
+            None => self.git.run(&["switch", "--quiet", how, branch])?,
+        };
+        super::confinement::run_hook_after_checkout(
+            self,
+            "post-checkout",
+            &[&before, &self.head().unwrap_or_default(), "1"],
+        )
     }
 
     pub fn is_valid_branch_name(&self, name: &str) -> bool {
@@ -94,21 +118,37 @@ impl Repository {
             // The merge's error is the one to report.
             let _ = self.unstage(keep);
         }
-        merged
+        merged?;
+        super::confinement::run_hook_after_checkout(self, "post-merge", &["0"])
     }
 
     /// The command that pushes the branch under its own name, never by force. `None` with no remote.
-    pub fn push(&self, branch: &str) -> Option<CommandSpec> {
+    pub fn push(&self, branch: &str) -> Option<Push> {
         let chosen = self.git.run(&["config", "--get", &format!("branch.{branch}.remote")]).ok();
         let remotes = self.git.run(&["remote"]).ok()?;
         let named = |wanted: &str| remotes.lines().find(|name| *name == wanted);
         let remote =
             chosen.as_deref().and_then(named).or(named("origin")).or(remotes.lines().next())?;
         let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
-        let args = ["push", "--quiet", "--set-upstream", "--", remote, &refspec];
-        let mut program = self.git.command(&args);
-        program.set("GIT_TERMINAL_PROMPT", "0");
-        Some(program)
+        let mut args = vec!["push", "--quiet", "--set-upstream", "--", remote, &refspec];
+        let (mut git, mut hook) = (self.git.clone(), None);
+        if git.is_sandboxed() {
+            git = git.with_settings(&[NO_HOOKS, NO_FILE_MONITOR]);
+            args.splice(1..1, ["--no-verify", "--no-recurse-submodules"]);
+            let url = self.git.run(&["remote", "get-url", "--push", "--", remote]).ok()?;
+            let url = pattern!(r"(https?://)[^/@]+@").replace(&url, "$1");
+            let (tip, tracking) = (self.tip_of(branch)?, format!("refs/remotes/{remote}/{branch}"));
+            let earlier = self
+                .git
+                .run(&["rev-parse", "--verify", "--quiet", &tracking])
+                .unwrap_or("0".repeat(tip.len()));
+            let update = format!("refs/heads/{branch} {tip} refs/heads/{branch} {earlier}\n");
+            hook = super::confinement::hook(self, "pre-push", &[remote, &url])
+                .map(|command| (command, update));
+        }
+        let mut command = git.command(&args);
+        command.set("GIT_TERMINAL_PROMPT", "0");
+        Some(Push { command, hook })
     }
 
     /// Makes the branch point at `commit` again, and leaves the index and the files as they are.
@@ -199,8 +239,14 @@ impl Repository {
             let version =
                 |commit| git.feed(&["cat-file", "--filters", &format!("{commit}:{path}")], b"");
             let file = git.path_of(path);
-            if let (Ok(base), Ok(present), Ok(lost)) =
-                (version(&*fork), std::fs::read(&file), version(lost))
+            // The agent may have put a link to any other file in its place.
+            let is_own = dunce::canonicalize(&file).is_ok_and(|real| {
+                dunce::canonicalize(&git.folder)
+                    .is_ok_and(|top| real == top.join(names::to_path(path)))
+            });
+            if is_own
+                && let (Ok(base), Ok(present), Ok(lost)) =
+                    (version(&*fork), std::fs::read(&file), version(lost))
                 && let Some(merged) = self.merge_contents(&base, &present, &lost)?
             {
                 files::update(&file, &merged)?;

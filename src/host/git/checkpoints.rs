@@ -255,7 +255,8 @@ impl Checkpoints {
     ) -> Result<(), GitError> {
         let args = ["diff-tree", "-p", "-M", "--relative", &from.0, &to.0];
         let failed = |error: io::Error| GitError::from_stderr(&args, &error.to_string());
-        let mut command = supervision::direct_command(&self.git.command(&args));
+        let mut command =
+            supervision::direct_command(&super::confinement::confine(&self.git, &args, false).0);
         let mut git = command.stderr(std::process::Stdio::null()).spawn().map_err(failed)?;
         let shown = git.stdout.take().map_or(Ok(()), |patch| show(&mut BufReader::new(patch)));
         let status = git.wait().map_err(failed)?;

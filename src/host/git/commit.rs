@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::supervision::temp_file;
+use super::supervision::temp_file_in;
 use super::{Git, GitError, NO_HOOKS, NO_MAINTENANCE, Repository};
 use crate::host::process::CommandSpec;
 use crate::model::problem::FailureKind;
@@ -42,7 +42,7 @@ impl PreparedCommit {
         }
         let mut own_index = None;
         if !others.is_empty() {
-            let index = own_index.insert(repository.copy_of_index(&std::env::temp_dir())?);
+            let index = own_index.insert(repository.copy_of_index(&repository.git.scratch())?);
             git = git.with_index(index);
             git.reset(&base, &others)?;
         }
@@ -56,7 +56,7 @@ impl PreparedCommit {
         files: &StoredFiles,
         message: &str,
     ) -> Result<Self, GitError> {
-        let index = repository.copy_of_index(&std::env::temp_dir())?;
+        let index = repository.copy_of_index(&repository.git.scratch())?;
         let apart = Repository { git: repository.git.with_index(&index), ..repository.clone() };
         let base = repository.commit_or_empty(repository.head().as_deref())?;
         apart.top().run(&["read-tree", "--reset", &base])?;
@@ -81,8 +81,8 @@ impl PreparedCommit {
             git,
             parent: repository.head(),
             own_index,
-            message: temp_file(message.replace('\0', "").as_bytes())?,
-            trace: temp_file(b"")?,
+            message: temp_file_in(&repository.git.scratch(), message.replace('\0', "").as_bytes())?,
+            trace: temp_file_in(&repository.git.scratch(), b"")?,
         })
     }
 
@@ -97,6 +97,7 @@ impl PreparedCommit {
         let mut program = git.command(&["commit", "--quiet", "--allow-empty", "--file"]);
         program.add([self.message.as_os_str()]);
         program.set("GIT_TRACE2_EVENT", self.trace.as_os_str());
+        program.needs.writes.push(self.git.scratch());
         program
     }
 

@@ -3,6 +3,7 @@
 mod branches;
 mod checkpoints;
 mod commit;
+pub mod confinement;
 mod error;
 mod exclusions;
 mod hook_config;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+pub use branches::Push;
 pub use checkpoints::Checkpoints;
 pub use commit::{PreparedCommit, StoredFiles};
 pub use error::GitError;
@@ -31,6 +33,7 @@ pub use worktree::Worktree;
 use self::hook_config::HookConfig;
 use self::supervision::Finished;
 use crate::host::process::CommandSpec;
+use crate::host::process::sandbox::Role;
 use crate::model::problem::FailureKind;
 
 /// How long Ralph waits for a lock that another program holds.
@@ -38,7 +41,10 @@ pub const LOCK_WAIT: Duration = Duration::from_secs(60);
 const LOCK_POLL: Duration = Duration::from_millis(200);
 /// Keeps git from starting a repack while workers use the repository.
 const NO_MAINTENANCE: &str = "maintenance.auto=false";
-const NO_HOOKS: &str = "core.hooksPath=.git/no-hooks";
+/// Names a folder that nobody can make.
+const NO_HOOKS: &str =
+    if cfg!(unix) { "core.hooksPath=/dev/null" } else { "core.hooksPath=.git/no-hooks" };
+const NO_FILE_MONITOR: &str = "core.fsmonitor=false";
 /// Lets `git add` take a new file that lies outside a sparse checkout.
 const NOT_SPARSE: &str = "core.sparseCheckout=false";
 /// Overrides the user's settings that would change what Ralph's commands do.
@@ -70,7 +76,7 @@ pub struct Git {
 impl Git {
     /// `None` if git is not installed.
     pub fn at(folder: &Path) -> Option<Self> {
-        Some(Self::new(&which::which("git").ok()?, folder, Supervision::default()))
+        Some(Self::new(&confinement::find_git(folder)?, folder, Supervision::default()))
     }
 
     fn new(program: &Path, folder: &Path, supervision: Supervision) -> Self {
@@ -189,6 +195,7 @@ impl Git {
         for (name, value) in &self.env {
             program.set(name, value);
         }
+        program.needs.writes = self.own_files();
         program
     }
 
@@ -220,18 +227,20 @@ impl Git {
     }
 
     fn run_once(&self, args: &[&str], input: &[u8]) -> Result<Finished, GitError> {
-        let mut program = self.command(args);
+        let is_guarded = !hook_config::is_inert(args)
+            && self.with_hook_config(|config| config.can_be_started_by(args));
+        let (mut program, supervision) = confinement::confine(self, args, is_guarded);
         // Some messages are parsed, and even `git status` must not rewrite the user's index.
         program.set("LC_ALL", "C");
         program.set("GIT_OPTIONAL_LOCKS", "0");
         program.set("GIT_LITERAL_PATHSPECS", "1");
         program.raw_stdout = true;
-        let is_guarded = !hook_config::is_inert(args)
-            && self.with_hook_config(|config| config.can_be_started_by(args));
-        let finished = if is_guarded {
-            self.supervision.run_guarded(program, input)
+        let is_inside =
+            supervision.scope.sandbox.is_some() && !matches!(program.needs.role, Role::Snapshot);
+        let finished = if is_guarded || is_inside {
+            supervision.run_guarded(program, input)
         } else {
-            self.supervision.run_directly(&program, input)
+            supervision.run_directly(&program, input)
         };
         let finished = finished.map_err(|error| GitError::from_stderr(args, &error.to_string()))?;
         if finished.was_killed
@@ -260,6 +269,28 @@ impl Git {
             let hooks = git.path_of(&answer(&["rev-parse", "--git-path", "hooks"]));
             HookConfig::read(&top, &answer(&["config", "--list", "--show-origin", "-z"]), hooks)
         }))
+    }
+
+    fn is_sandboxed(&self) -> bool {
+        self.supervision.scope.sandbox.is_some()
+    }
+
+    /// The folders of the index and the objects that this git has in place of the repository's.
+    fn own_files(&self) -> Vec<PathBuf> {
+        let folder = |(name, path): &(&str, PathBuf)| match *name {
+            "GIT_INDEX_FILE" => path.parent().map(Path::to_owned),
+            _ => Some(path.clone()),
+        };
+        self.env.iter().filter_map(folder).collect()
+    }
+
+    /// Where to put a temporary file that git is to read or write.
+    fn scratch(&self) -> PathBuf {
+        self.supervision
+            .scope
+            .sandbox
+            .as_ref()
+            .map_or_else(std::env::temp_dir, |sandbox| sandbox.scratch())
     }
 }
 

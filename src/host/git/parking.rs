@@ -24,7 +24,7 @@ pub struct Parking<'a> {
 impl Parking<'_> {
     pub fn carry_out(&self, repository: &Repository) -> Result<(), GitError> {
         let git = repository.git.with_settings(&[NO_HOOKS]);
-        let scratch = repository.copy_of_index(&std::env::temp_dir())?;
+        let scratch = repository.copy_of_index(&repository.git.scratch())?;
         let work = Work { repository, git: &git, scratch: git.with_index(&scratch), parking: self };
         let source = work.source()?;
         // The user's ignore rules are restored first. Under the agent's rules, a file of the user's
@@ -50,7 +50,7 @@ pub fn keep_on_ref(
     message: &str,
 ) -> Result<(), GitError> {
     let (git, head) = (repository.git.with_settings(&[NO_HOOKS]), repository.head());
-    let index = repository.copy_of_index(&std::env::temp_dir())?;
+    let index = repository.copy_of_index(&repository.git.scratch())?;
     let scratch = git.with_index(&index);
     scratch.run(&["read-tree", &repository.commit_or_empty(head.as_deref())?])?;
     scratch.add_exactly(paths)?;

@@ -59,7 +59,10 @@ impl Repository {
         };
         let listing = ["ls-files", "--cached", "--others", "--exclude-standard", "--directory"];
         if !prefix.is_empty()
-            && git.run(&[&listing[..], &["--no-empty-directory"]].concat())?.is_empty()
+            && git
+                .with_settings(&[super::NO_FILE_MONITOR])
+                .run(&[&listing[..], &["--no-empty-directory"]].concat())?
+                .is_empty()
         {
             return Ok(None);
         }
@@ -79,6 +82,15 @@ impl Repository {
     pub(super) fn top(&self) -> Git {
         let up = "../".repeat(self.prefix.matches('/').count());
         Git { folder: self.git.folder.join(up), ..self.git.clone() }
+    }
+
+    /// The same repository, as if the project were at its top.
+    pub fn whole(&self) -> Self {
+        Self {
+            git: Git { folder: self.top_folder(), ..self.git.clone() },
+            prefix: String::new(),
+            ..self.clone()
+        }
     }
 
     /// A temporary copy of the index, made in `folder`.
@@ -225,6 +237,16 @@ impl Repository {
             Some(Commit { id: id.to_owned(), subject: text::one_line(subject, 200) })
         };
         log.lines().filter_map(commit).collect()
+    }
+
+    /// The top of the working tree.
+    pub fn top_folder(&self) -> PathBuf {
+        self.git
+            .folder
+            .ancestors()
+            .nth(self.prefix.matches('/').count())
+            .unwrap_or(&self.git.folder)
+            .to_owned()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Starts one git command and waits for it: directly, or under a guardian with a time limit.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -53,6 +54,9 @@ impl Finished {
 
 impl Supervision {
     pub fn run_directly(&self, program: &CommandSpec, input: &[u8]) -> io::Result<Finished> {
+        let enclosure =
+            self.scope.sandbox.as_ref().map(|sandbox| sandbox.enclose(program)).transpose()?;
+        let program = enclosure.as_ref().map_or(program, |enclosure| enclosure.command());
         let mut command = direct_command(program);
         let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let stdin = child.stdin.take();
@@ -140,8 +144,11 @@ pub fn direct_command(program: &CommandSpec) -> Command {
 }
 
 pub fn temp_file(bytes: &[u8]) -> Result<tempfile::TempPath, FileError> {
-    let folder = std::env::temp_dir();
-    let mut file = tempfile::NamedTempFile::new_in(&folder).to("write in", &folder)?;
-    file.write_all(bytes).to("write in", &folder)?;
+    temp_file_in(&std::env::temp_dir(), bytes)
+}
+
+pub fn temp_file_in(folder: &Path, bytes: &[u8]) -> Result<tempfile::TempPath, FileError> {
+    let mut file = tempfile::NamedTempFile::new_in(folder).to("write in", folder)?;
+    file.write_all(bytes).to("write in", folder)?;
     Ok(file.into_temp_path())
 }

@@ -65,7 +65,19 @@ impl Worktree {
 
     pub fn create(&self, commit: &str) -> Result<(), GitError> {
         self.clear()?;
-        self.change_record(&["add", "--quiet", "--detach"], Some(commit))?;
+        if self.git.is_sandboxed() {
+            self.change_record(&["add", "--quiet", "--detach", "--no-checkout"], Some(commit))?;
+            self.git.run(&["reset", "--quiet", "--hard"])?;
+            if let (Some(repository), Ok(head)) = (self.repository(), self.head()) {
+                super::confinement::run_hook_after_checkout(
+                    &repository,
+                    "post-checkout",
+                    &[&"0".repeat(head.len()), &head, "1"],
+                )?;
+            }
+        } else {
+            self.change_record(&["add", "--quiet", "--detach"], Some(commit))?;
+        }
         Ok(fs::create_dir_all(self.project()).to("create", &self.project())?)
     }
 

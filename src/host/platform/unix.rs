@@ -142,6 +142,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Options with which a new file can be read by its owner only.
+/// Has opening fail if the file is a link, and not wait if it is a pipe.
+pub fn refuse_links(options: &mut OpenOptions) {
+    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+}
+
 pub fn private_file_options() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600);

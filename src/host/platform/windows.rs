@@ -146,3 +146,6 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 pub fn sync_folder(_: &Path) {}
+
+/// Does nothing, since only a sandbox needs it.
+pub fn refuse_links(_: &mut OpenOptions) {}

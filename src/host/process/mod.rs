@@ -6,6 +6,7 @@
 mod daemons;
 mod family;
 mod masking;
+pub mod sandbox;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod tree;
@@ -14,6 +15,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -24,6 +26,7 @@ pub use masking::mask_secrets;
 pub use tree::{end_orphans, guard, own_all_children};
 
 use self::masking::OutputMask;
+use self::sandbox::{Enclosure, Needs, Sandbox};
 use crate::model::text::{self, HeadAndTail};
 
 /// The hidden first argument that makes any of our binaries a guardian.
@@ -53,6 +56,8 @@ pub struct CommandSpec {
     /// When the program ends, leaves running the daemons that git shares between its commands,
     /// such as `gpg-agent`. On Windows they still end with Ralph.
     pub spares_git_daemons: bool,
+    /// What the program needs if its scope has a sandbox.
+    pub needs: Needs,
 }
 
 impl CommandSpec {
@@ -101,11 +106,26 @@ pub struct ProcessScope {
     /// Each guardian holds this file, shared, for as long as it lives.
     #[cfg_attr(windows, expect(dead_code, reason = "a job object needs no guardian"))]
     pub lock: Option<PathBuf>,
+    /// Every program of the scope runs inside it.
+    pub sandbox: Option<Arc<Sandbox>>,
 }
 
 impl ProcessScope {
     pub fn new(lock: Option<PathBuf>) -> Self {
-        Self { marker: format!("{}_{}", std::process::id(), crate::host::clock::now().0), lock }
+        Self {
+            marker: format!("{}_{}", std::process::id(), crate::host::clock::now().0),
+            lock,
+            sandbox: None,
+        }
+    }
+
+    /// Moves a program out of the sandbox, and returns the scope to run it in. That is only for
+    /// what needs the user's keys or desktop, and runs nothing that the agent could have written.
+    pub fn take_outside(&self, program: &mut CommandSpec) -> Self {
+        if let Some(sandbox) = &self.sandbox {
+            program.set("PATH", sandbox.trusted_path());
+        }
+        Self { sandbox: None, ..self.clone() }
     }
 }
 
@@ -118,6 +138,8 @@ pub enum Output<'a> {
 
 pub struct Child {
     tree: tree::Tree,
+    /// Dropped once the program has ended, which undoes what the sandbox could not prevent.
+    enclosure: Option<Enclosure>,
     stdout: Pipe<ChildStdout>,
     stderr: Pipe<ChildStderr>,
     exited: Option<(i32, Instant)>,
@@ -134,6 +156,9 @@ impl Child {
         scope: &ProcessScope,
         timeout: Duration,
     ) -> io::Result<Self> {
+        let enclosure =
+            scope.sandbox.as_ref().map(|sandbox| sandbox.enclose(program)).transpose()?;
+        let program = enclosure.as_ref().map_or(program, Enclosure::command);
         let (tree, stdout, stderr) = tree::Tree::spawn(program, scope, timeout)?;
         let stdout_mask = if program.raw_stdout {
             None
@@ -148,6 +173,7 @@ impl Child {
             deadline: Instant::now() + timeout,
             early_deadline: None,
             timed_out: false,
+            enclosure,
         })
     }
 
@@ -178,7 +204,10 @@ impl Child {
             }
             let any_open = self.stdout.source.is_some() || self.stderr.source.is_some();
             let drained_by = match self.exited {
-                Some((code, _)) if !any_open => return Output::Exited(code),
+                Some((code, _)) if !any_open => {
+                    self.enclosure = None;
+                    return Output::Exited(code);
+                }
                 Some((_, by)) => by,
                 None => Instant::now(),
             };

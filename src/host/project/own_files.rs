@@ -97,7 +97,10 @@ impl ProjectFolder<'_> {
 }
 
 fn open_private_log(path: &Path) -> io::Result<File> {
-    platform::private_file_options().create(true).append(true).open(path)
+    let mut options = platform::private_file_options();
+    // The agent can write in the folder of the logs, and a link there could lead to any file.
+    platform::refuse_links(&mut options);
+    options.create(true).append(true).open(path)
 }
 
 /// Takes other users' access to a file away. A link is not followed, since its target is not ours.

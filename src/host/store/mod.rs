@@ -11,6 +11,7 @@
 //!     inbox/                     requests to a running Ralph
 //!     workers/<n>/tree/          a worker's git worktree, beside its own kept/
 //!     worktrees/<branch>/tree/   the git worktree of a `--worktree` run, beside its logs and reports
+//!     sandbox/                   its package caches, and the files that it is watching
 //!     run.lock, children.lock
 //! ```
 

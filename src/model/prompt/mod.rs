@@ -67,6 +67,8 @@ pub struct Briefing<'a> {
     /// What the agent learned in earlier loops. Stories have `progress.txt` instead.
     pub learnings: &'a [String],
     pub ralph_commits: bool,
+    /// In a sandbox: the hosts that the user has listed.
+    pub sandbox_hosts: Option<&'a [String]>,
     pub promise: Option<&'a str>,
 }
 
@@ -157,7 +159,20 @@ impl Briefing<'_> {
                  each hand-over itself."
             )
         });
-        [rule].into_iter().chain(memory).chain(self.guardrails.iter().cloned()).collect()
+        let sandbox = self.sandbox_hosts.map(|hosts| {
+            let listed: String = hosts.iter().map(|host| format!(", {host}")).collect();
+            format!(
+                "You run in a sandbox, as the gates do. You can write only in this project and in /tmp, which \
+                 is emptied after each loop. Git's settings and hooks and the agents' settings are read-only, and secret files read as empty. \
+                 You can reach only your own servers, public package hosts{listed}. Do not try to get around that: if a task needs more, ask."
+            )
+        });
+        [rule]
+            .into_iter()
+            .chain(sandbox)
+            .chain(memory)
+            .chain(self.guardrails.iter().cloned())
+            .collect()
     }
 
     fn learned(&self) -> Vec<String> {
@@ -316,6 +331,7 @@ mod tests {
         let claim = Claim::read(&["Which format?".to_owned()], None);
         let last_loop = CallReport { claim, ..CallReport::default() };
         let prompt = Briefing {
+            sandbox_hosts: None,
             loop_number: 3,
             executor: None,
             goal: None,

@@ -61,7 +61,9 @@ impl File<'_> {
             let source = Source::file(self.name, line);
             let refuse = |problem| Err(SettingsError::new(&source, problem));
             let section = format!("{key}.");
-            let is_section = KEYS.iter().any(|known| known.name.starts_with(&section));
+            // `sandbox` can also be a switch, so its layer reads it whole.
+            let is_section =
+                key != "sandbox" && KEYS.iter().any(|known| known.name.starts_with(&section));
             match property.value {
                 Value::Object(inner) if is_section => self.read(&section, inner)?,
                 _ if is_section => {

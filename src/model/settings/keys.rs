@@ -19,6 +19,8 @@ pub enum Kind {
     Command,
     Arguments,
     Sentences,
+    /// Each is `name` or `name:port`.
+    Hosts,
     /// As in `.gitignore`.
     Patterns,
     /// One of these words.
@@ -121,6 +123,13 @@ pub static KEYS: &[Key] = {
         entry("allowed_tools", Tools, "[]", AnyChange),
         entry("default_tools", Switch, "true", Upward),
         entry("skip_permissions", Switch, "false", Upward),
+        entry("sandbox.enabled", Switch, "false", Downward),
+        entry("sandbox.hosts", Hosts, "[]", AnyChange),
+        entry("sandbox.read", Sentences, "[]", AnyChange),
+        entry("sandbox.write", Sentences, "[]", AnyChange),
+        entry("sandbox.hide", Sentences, "[]", AnyChange),
+        entry("sandbox.variables", Phrases, "[]", AnyChange),
+        entry("sandbox.agent_variables", Phrases, "[]", AnyChange),
         entry("commit", Switch, "false", Upward),
         entry("commit_message", Text, "null", AnyChange),
         entry("commit_allowed_files", Arguments, "[]", AnyChange),

@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::keys::{KEYS, Key, key};
-use super::{Settings, SettingsError};
+use super::{Settings, SettingsError, sandbox};
 use crate::model::text;
 
 /// These mean something only to the agent that they were written for.
@@ -54,27 +54,20 @@ pub struct Layer {
 
 impl Layer {
     pub fn set(&mut self, name: &str, given: &Value, source: Source) -> Result<(), SettingsError> {
+        if name == "sandbox" {
+            return self.set_sandbox(given, &source);
+        }
         let Some(key) = key(name) else {
-            let is_off = matches!(given, Value::Null | Value::Bool(false))
-                || matches!(given.as_str(), Some("" | "none"))
-                || given["enabled"] == false;
-            if name.to_lowercase().contains("sandbox") && !is_off {
-                self.refuse_sandbox(&source);
-            } else {
-                self.warnings.push(format!("{source}: {}", unknown_key_warning(name)));
+            if name.to_lowercase().contains("sandbox") && !sandbox::is_off(given) {
+                return self.take_for_own_sandbox(&source);
             }
+            self.warnings.push(format!("{source}: {}", unknown_key_warning(name)));
             return Ok(());
         };
         let refuse = |problem| SettingsError::new(&source, format!("{name} {problem}"));
         let value = key.check(given).map_err(refuse)?;
         self.values.insert(key.name, (value, source));
         Ok(())
-    }
-
-    pub fn refuse_sandbox(&mut self, source: &Source) {
-        let problem = "this asks for a sandbox. Ralph has none, and will not run the agent on \
-                       this machine instead. Remove it, or run Ralph itself in a container";
-        self.refusal = Some(SettingsError::new(source, problem));
     }
 
     /// Adds one warning for all that `file` sets and Ralph ignores, naming at most `max` items.
@@ -115,6 +108,39 @@ impl Layer {
         self.values.retain(|name, _| !other.values.contains_key(name));
         self
     }
+
+    fn set_sandbox(&mut self, given: &Value, source: &Source) -> Result<(), SettingsError> {
+        let from_text = given.as_str().and_then(|text| serde_json::from_str(text).ok());
+        let given = from_text.as_ref().unwrap_or(given);
+        let Some(fields) = given.as_object() else {
+            if sandbox::is_off(given) || sandbox::is_on(given) {
+                return self.set(
+                    "sandbox.enabled",
+                    &(!sandbox::is_off(given)).into(),
+                    source.clone(),
+                );
+            }
+            return self.take_for_own_sandbox(source);
+        };
+        self.set("sandbox.enabled", &true.into(), source.clone())?;
+        for (field, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+            let name = format!("sandbox.{field}");
+            if key(&name).is_some() {
+                self.set(&name, value, source.clone())?;
+            } else {
+                let field = text::one_line(field, 80);
+                self.warnings.push(format!("{source}: Ralph's own sandbox has no \"{field}\", so that is ignored. `ralph config` lists its settings"));
+            }
+        }
+        Ok(())
+    }
+
+    /// For a source that asks for another tool's sandbox.
+    pub(super) fn take_for_own_sandbox(&mut self, source: &Source) -> Result<(), SettingsError> {
+        self.warnings
+            .push(format!("{source}: this asks for another tool's sandbox, and gets Ralph's own"));
+        self.set("sandbox.enabled", &true.into(), source.clone())
+    }
 }
 
 fn unknown_key_warning(name: &str) -> String {
@@ -138,11 +164,13 @@ pub fn from_environment(
     let known: Vec<_> = KEYS.iter().map(Key::variable).collect();
     let suffixes: Vec<_> = known.iter().map(|name| name.trim_start_matches("RALPH_")).collect();
     for (name, value) in variables.filter(|(_, value)| !value.is_empty()) {
-        if name == "SANDBOX_PROVIDER" && value != "none" {
-            layer.refuse_sandbox(&Source::Variable(name.clone()));
+        if name == "SANDBOX_PROVIDER" && !sandbox::is_off(&value.as_str().into()) {
+            layer.take_for_own_sandbox(&Source::Variable(name.clone()))?;
         }
         let Some(suffix) = name.strip_prefix("RALPH_") else { continue };
-        if let Some(index) = known.iter().position(|variable| *variable == name) {
+        if suffix == "SANDBOX" {
+            layer.set("sandbox", &value.into(), Source::Variable(name))?;
+        } else if let Some(index) = known.iter().position(|variable| *variable == name) {
             layer.set(KEYS[index].name, &value.into(), Source::Variable(name))?;
         } else if let Some(suggestion) = text::suggest(suffix, &suffixes) {
             // Other tools own RALPH_ variables too, so only a near miss is worth a warning.

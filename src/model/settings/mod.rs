@@ -7,6 +7,7 @@ mod json;
 mod keys;
 mod layers;
 mod ralphrc;
+mod sandbox;
 mod value;
 mod yaml;
 
@@ -21,6 +22,7 @@ pub use json::{initial_file, parse_json};
 pub use keys::{KEYS, key};
 pub use layers::{Layer, Resolved, Source, from_environment};
 pub use ralphrc::parse_ralphrc;
+pub use sandbox::{SandboxSettings, is_host};
 pub use yaml::parse_yaml;
 
 use crate::model::units::Usd;
@@ -91,6 +93,7 @@ pub struct Settings {
     pub allowed_tools: Vec<String>,
     pub default_tools: bool,
     pub skip_permissions: bool,
+    pub sandbox: SandboxSettings,
     pub commit: bool,
     /// The first line of Ralph's commits, with `{id}` and `{title}` to be filled in.
     pub commit_message: Option<String>,

@@ -36,7 +36,7 @@ pub fn parse_ralphrc(
         let warning = format!("{name} is JSON, so it belongs to another tool, and is not used");
         layer.warnings.push(warning);
         if pattern!(r#"(?i-u)"\w*sandbox\w*"\s*:\s*(?:true|\{|"(?:[a-mo-z]))"#).is_match(source) {
-            layer.refuse_sandbox(&Source::file(name, 1));
+            layer.take_for_own_sandbox(&Source::file(name, 1))?;
         }
         return Ok(layer);
     }
@@ -58,7 +58,7 @@ pub fn parse_ralphrc(
                     in_shell_block = in_shell_block.saturating_sub(1);
                 }
                 if line.contains("SANDBOX_PROVIDER") {
-                    layer.refuse_sandbox(&place);
+                    layer.take_for_own_sandbox(&place)?;
                 }
                 unused.push(format!("the shell on line {number}"));
             }
@@ -102,7 +102,7 @@ pub fn parse_ralphrc(
             None if !is_off
                 && pattern!("SANDBOX(?:_PROVIDER|_ENABLED|_MODE)?$").is_match(&upper) =>
             {
-                layer.refuse_sandbox(&place)
+                layer.take_for_own_sandbox(&place)?
             }
             None if !is_off && upper == "DRY_RUN" => {
                 let problem = "DRY_RUN is set, so no call may be made. Remove it, or use --dry-run";
@@ -244,7 +244,10 @@ CLAUDE_CODE_CMD="npx claude""#;
 
     #[test]
     fn a_sandbox_is_never_ignored() {
-        let may_run = |source: &str| read(source).unwrap().may_run().is_ok();
+        let may_run = |source: &str| {
+            let resolved = read(source).unwrap();
+            resolved.may_run().is_ok() && !resolved.settings().sandbox.enabled
+        };
         for source in [
             "USE_SANDBOX=true",
             "SANDBOX_PROVIDER=docker",

@@ -59,6 +59,10 @@ impl Key {
             Kind::Sentences => {
                 (strings(given, |line| vec![line.to_owned()]), "a list of lines of text")
             }
+            Kind::Hosts => (
+                hosts(given),
+                "a list of hosts, each as name or name:port ([\"docs.example\", \"localhost:5432\"])",
+            ),
             Kind::Patterns => (
                 patterns(given),
                 "a list of patterns as in .gitignore ([\"golden/\", \"!tests/app/\"])",
@@ -157,6 +161,11 @@ fn items(given: &Value, separator: fn(char) -> bool) -> Option<Value> {
         all.extend(text::split_list(element.as_str()?, separator));
     }
     Some(all.into())
+}
+
+fn hosts(given: &Value) -> Option<Value> {
+    let is_host = |host: &Value| host.as_str().is_some_and(super::sandbox::is_host);
+    items(given, |c| c == ',').filter(|all| elements(all).iter().all(is_host))
 }
 
 fn command(given: &Value) -> Option<Value> {

@@ -84,7 +84,7 @@ impl File<'_> {
             let name = renamed.map_or(unprefixed, |(_, ours)| ours);
             let source = Source::file(self.name, line + 1);
             match value {
-                Value::Object(inner) if is_section => {
+                Value::Object(inner) if is_section && unprefixed != "sandbox" => {
                     self.read(&format!("{path}."), inner, line)?
                 }
                 _ if SECTIONS.contains(&&*path) => {

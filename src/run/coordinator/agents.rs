@@ -177,8 +177,11 @@ impl AgentPool {
                 .push(format!("{name} may be called too, billed to {}", other.account.billing()));
         }
         let agents = || self.handles.iter().map(|handle| &handle.agent);
-        remarks
-            .extend(agents().filter_map(|agent| agent.capabilities().caution).map(str::to_owned));
+        if !settings.sandbox.enabled {
+            remarks.extend(
+                agents().filter_map(|agent| agent.capabilities().caution).map(str::to_owned),
+            );
+        }
         for hat in &settings.hats {
             let mut unused = hat.unused.clone();
             let is_claude = self.handle(&settings.agent_of(Some(hat))).agent.is_claude();

@@ -25,7 +25,10 @@ pub struct Notifier {
     root: PathBuf,
     hook: Option<String>,
     to_desktop: bool,
+    /// The user's own hook runs outside any sandbox.
     scope: ProcessScope,
+    /// With a sandbox: `PATH` without the folders that the agent can write to.
+    trusted_path: Option<std::ffi::OsString>,
     /// Each delivery returns a notice if it failed.
     deliveries: JoinSet<Option<String>>,
     /// Closes when the latest delivery is over.
@@ -40,7 +43,8 @@ impl Notifier {
             hook: setup.settings.hook.clone(),
             to_desktop: setup.settings.notify,
             // The next start need not wait for a notification.
-            scope: ProcessScope { lock: None, ..setup.scope.clone() },
+            scope: ProcessScope { lock: None, sandbox: None, ..setup.scope.clone() },
+            trusted_path: setup.scope.sandbox.as_ref().map(|sandbox| sandbox.trusted_path()),
             deliveries: JoinSet::new(),
             latest: None,
             failures: Vec::new(),
@@ -70,6 +74,9 @@ impl Notifier {
     fn deliver(&mut self, what: &'static str, mut command: CommandSpec, input: String) {
         let ((is_over, latest), scope) = (oneshot::channel(), self.scope.clone());
         let earlier = self.latest.replace(latest);
+        if let Some(path) = &self.trusted_path {
+            command.set("PATH", path);
+        }
         self.deliveries.spawn(async move {
             let _closed_on_return = is_over;
             if let Some(earlier) = earlier {

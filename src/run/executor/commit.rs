@@ -110,6 +110,15 @@ pub async fn try_commit(
     if !unwanted.is_empty() {
         prepared.take_out(&unwanted)?;
     }
+    if let Err(error) = crate::host::git::confinement::sign_last_commit(repository) {
+        repository.move_branch_to(prepared.parent.as_deref())?;
+        return Err(cannot_commit(
+            None,
+            message,
+            "outside the sandbox",
+            &format!("signing failed: {error}"),
+        ));
+    }
     prepared.finish(&staged.into_iter().map(|(path, _)| path).collect::<Vec<_>>())?;
     Ok(attempt)
 }

@@ -77,6 +77,7 @@ pub(super) fn enable_emit(
         // PowerShell would pass a `.cmd` file only the first line of a payload.
         copy_program(Path::new(&this_program), &folder.join("ralph.exe"))?;
     }
+    command.needs.reads.push(folder.clone());
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders: Vec<PathBuf> = [folder].into_iter().chain(std::env::split_paths(&path)).collect();
     command.set("PATH", std::env::join_paths(folders).unwrap_or(path));

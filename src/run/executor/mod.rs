@@ -96,10 +96,16 @@ pub async fn run_job(
         None => open.insert(Workspace::open(setup, link, &job.lane)?),
     };
     ws.begin_job(job.lane, job.context);
+    let output = do_job(ws, job.spec).await;
+    ws.record_sandbox_findings()?;
+    output
+}
+
+async fn do_job(ws: &mut Workspace, spec: JobSpec) -> Result<JobOutput, Problem> {
     if ws.worktree.is_some() {
         worker::begin_job(ws)?;
     }
-    match job.spec {
+    match spec {
         JobSpec::Observe { after } => {
             return observe::observe(ws, after).await.map(JobOutput::Prompt);
         }

@@ -109,7 +109,12 @@ pub fn rescan(ws: &mut Workspace) -> Result<(), Problem> {
 }
 
 fn survey_ignored(ws: &mut Workspace) -> Result<(), Problem> {
-    ws.checkout().map_or(Ok(()), |repository| ws.ignored.survey(&repository, &ws.store))
+    let Some(repository) = ws.checkout() else { return Ok(()) };
+    ws.ignored.survey(&repository, &ws.store)?;
+    if let Some(sandbox) = &ws.setup.scope.sandbox {
+        sandbox.hide_secrets(ws.ignored.secrets.iter().map(|name| ws.project.root.join(name)));
+    }
+    Ok(())
 }
 
 /// Reads the prompt and the plan, once any change that workers made to the plan is taken back.

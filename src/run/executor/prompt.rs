@@ -87,6 +87,7 @@ impl PromptSources<'_> {
             kept_notes: spec.memory.notes(),
             learnings: spec.memory.learnings(),
             ralph_commits: settings.commit,
+            sandbox_hosts: settings.sandbox.enabled.then_some(&settings.sandbox.hosts),
             promise: settings.completion_promise.as_deref(),
         }
         .compose()

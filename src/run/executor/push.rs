@@ -6,7 +6,8 @@ use super::verify::{gate_run, ordinary};
 use super::workspace::Workspace;
 use super::{gates, head};
 use crate::engine::{GateResult, GateState, Withheld};
-use crate::host::git::{Repository, Worktree};
+use crate::host::files;
+use crate::host::git::{Push, Repository, Worktree};
 use crate::host::project::stack;
 use crate::model::checks::RunStyle;
 use crate::model::problem::Problem;
@@ -36,11 +37,9 @@ pub async fn push(ws: &mut Workspace, gated: Option<&str>) -> Result<(), Problem
         (None, None) => ws.notice_once(format!("{failed}: the repository has no remote")),
         // A gate or a hook may have committed meanwhile, and no gate has seen that.
         _ if repository.head().as_ref() != Some(&commit) => {}
-        (None, Some(command)) => {
-            let gate = Gate::new("push", "git push");
+        (None, Some(push)) => {
             let attempt =
-                untrusted::guarded(ws, async |ws| untrusted::run_command(ws, gate, &command).await)
-                    .await?;
+                untrusted::guarded(ws, async |ws| run_push(ws, push, &commit).await).await?;
             head::record_agents_move(ws)?;
             ws.cache.snapshot_is_current = false;
             match attempt {
@@ -53,6 +52,26 @@ pub async fn push(ws: &mut Workspace, gated: Option<&str>) -> Result<(), Problem
         }
     }
     Ok(())
+}
+
+async fn run_push(
+    ws: &Workspace,
+    Push { command, hook }: Push,
+    commit: &str,
+) -> Result<Option<Finished>, Problem> {
+    if let Some((mut hook, input)) = hook {
+        files::write_atomic(hook.input.insert(ws.store.path("pre-push-input")), input.as_bytes())?;
+        let finished =
+            untrusted::run_command(ws, Gate::new("pre-push hook", "pre-push"), &hook).await?;
+        if finished.as_ref().is_none_or(|finished| finished.result.failure.is_some()) {
+            return Ok(finished);
+        }
+        // No gate has seen what the hook may have committed.
+        if ws.checkout().and_then(|repository| repository.head()).as_deref() != Some(commit) {
+            return Ok(None);
+        }
+    }
+    untrusted::run_outside(ws, Gate::new("push", "git push"), command).await
 }
 
 /// Returns why the run's branch must not be pushed, if it must not.

@@ -61,7 +61,9 @@ pub async fn revert(ws: &mut Workspace, spec: RevertSpec) -> Result<RevertOutcom
         ws.record(Event::RevertPassed(Box::new(revert.clone())))?;
     }
     let plan_file = ws.context.start.plan_file.as_deref();
-    conclude(&ws.store, &revert, plan_file)?.into_iter().for_each(|notice| ws.notice(notice));
+    conclude(&ws.store, &revert, ws.repository.as_ref(), plan_file)?
+        .into_iter()
+        .for_each(|notice| ws.notice(notice));
     ws.record(Event::RevertEnded)?;
     let mut results = results?;
     if !revert.has_passed {
@@ -81,6 +83,7 @@ pub async fn revert(ws: &mut Workspace, spec: RevertSpec) -> Result<RevertOutcom
 pub fn conclude(
     store: &Store,
     revert: &Revert,
+    repository: Option<&Repository>,
     plan_file: Option<&str>,
 ) -> Result<Vec<String>, Problem> {
     if !revert.has_passed {
@@ -88,7 +91,7 @@ pub fn conclude(
     }
     swap::keep(&store.of_revert())?;
     let project = Project { root: revert.folder.clone().into() };
-    if let Some(repository) = Repository::find(&project.root) {
+    if let Some(repository) = repository {
         // The commit was made from an index of its own.
         repository.unstage(&revert.committed_files)?;
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::workspace::Workspace;
 use super::{head, protection};
 use crate::engine::GateResult;
-use crate::host::process::{Child, CommandSpec, Output};
+use crate::host::process::{Child, CommandSpec, Output, ProcessScope};
 use crate::host::project::stack;
 use crate::model::analysis::error::failure_excerpt;
 use crate::model::problem::Problem;
@@ -71,6 +71,25 @@ pub async fn run_and_read(
     ws: &Workspace,
     gate: Gate,
     command: &CommandSpec,
+    read: impl FnMut(bool, &[u8]),
+) -> Result<Option<Finished>, Problem> {
+    run_in(&ws.setup.scope, ws, gate, command, read).await
+}
+
+/// As [`run_command`], but outside any sandbox, for a command that needs the user's keys.
+pub async fn run_outside(
+    ws: &Workspace,
+    gate: Gate,
+    mut command: CommandSpec,
+) -> Result<Option<Finished>, Problem> {
+    run_in(&ws.setup.scope.take_outside(&mut command), ws, gate, &command, |_, _| {}).await
+}
+
+async fn run_in(
+    scope: &ProcessScope,
+    ws: &Workspace,
+    gate: Gate,
+    command: &CommandSpec,
     mut read: impl FnMut(bool, &[u8]),
 ) -> Result<Option<Finished>, Problem> {
     let (limit, cancel) = (ws.settings.gate_timeout, &ws.setup.cancel);
@@ -79,7 +98,7 @@ pub async fn run_and_read(
         return Ok(None);
     }
     ws.link.send(Message::Activity(format!("gate: {}", gate.name)));
-    let mut child = Child::spawn(command, &ws.setup.scope, allowed)
+    let mut child = Child::spawn(command, scope, allowed)
         .map_err(|error| Problem::system("start a gate", error))?;
     let (began, mut output, mut is_stopped) =
         (Instant::now(), HeadAndTail::new(OUTPUT_BYTES), false);

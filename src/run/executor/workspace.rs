@@ -14,6 +14,7 @@ use crate::host::agent::Agent;
 use crate::host::clock;
 use crate::host::git::{Repository, Worktree};
 use crate::host::process::ProcessScope;
+use crate::host::process::sandbox::Finding;
 use crate::host::project::{Config, Inputs, Project, StoryFiles};
 use crate::host::run_worktree::RunWorktree;
 use crate::host::snapshot::Snapshots;
@@ -189,6 +190,17 @@ impl Workspace {
     /// Brings this job's copy of the lane up to an event that is in the journal.
     pub fn apply(&mut self, event: Event) {
         self.lane.apply(&Record::new(clock::now(), Duration::ZERO, event));
+    }
+
+    /// Passes on what the sandbox has refused or taken back, in this lane or in any other.
+    pub fn record_sandbox_findings(&mut self) -> Result<(), Problem> {
+        for finding in self.setup.scope.sandbox.clone().iter().flat_map(|it| it.take_findings()) {
+            match finding {
+                Finding::RefusedHost(host) => self.record(Event::HostRefused(host))?,
+                Finding::Notice(notice) => self.notice(notice),
+            }
+        }
+        Ok(())
     }
 
     pub fn notice(&self, notice: impl Into<String>) {

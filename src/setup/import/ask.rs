@@ -11,6 +11,7 @@ use crate::host::agent::{Agent, AgentEvent, AgentProcess, KillReason, Purpose, R
 use crate::host::clock;
 use crate::host::files::Context;
 use crate::host::process::{self, CommandSpec, ProcessScope};
+use crate::host::project::{Config, Overrides, Project};
 use crate::host::store::Store;
 use crate::host::store::ledger::Ledger;
 use crate::model::analysis::call::CallOutcome;
@@ -18,6 +19,7 @@ use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::{Resolved, Settings, Source};
 use crate::model::text;
 use crate::model::units::Usd;
+use crate::run::sandbox;
 use crate::view::render::{Line, Reporter, Tone};
 
 const MAX_TITLE_CHARS: usize = 200;
@@ -60,7 +62,9 @@ pub fn draft(
         if use_plan_model { Some(&*settings.plan_model) } else { settings.model.as_deref() };
     store.create()?;
     process::runtime().map_err(|error| Problem::system("start", error))?.block_on(async {
-        let scope = ProcessScope::new(None);
+        let folder = Project::at(scratch.path())?;
+        let config = Config::load(&folder, &Overrides::default())?;
+        let scope = sandbox::scope(&folder, store, &config, &settings, None)?;
         let account = agent.account(&scope).await;
         let asked = format!("{} ({})", agent.describe(), model.unwrap_or("its own model"));
         let notice = format!("Asking {asked} for a plan. Billed to {}.", account.billing());

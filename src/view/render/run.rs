@@ -65,6 +65,7 @@ pub fn banner(state: &RunState, start: &Start) -> Vec<Line> {
         ),
         ("Hats", start.hats.join(", ")),
         ("Gates", gates),
+        ("Sandbox", start.sandbox.clone().unwrap_or_default()),
         ("Limits", bounds.join("; ")),
     ];
     let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());

@@ -157,6 +157,7 @@ fn tables(report: &Report) -> Vec<Vec<Block>> {
         task_sections::details(report),
         learnings(report),
         denials(report),
+        refused_hosts(report),
         waits(report),
         if report.calls.is_empty() { Vec::new() } else { vec![Block::Charts] },
         loops(report),
@@ -249,6 +250,20 @@ fn denials(report: &Report) -> Vec<Block> {
         ("To allow it, add to allowed_tools", &|denial| denial.rule.clone()),
     ];
     table("Denied", &report.denied, columns)
+}
+
+fn refused_hosts(report: &Report) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for refused in &report.refused_hosts {
+        blocks.extend([
+            Paragraph(format!("To allow {}, set:", refused.host)),
+            Code(refused.setting.clone()),
+        ]);
+    }
+    if !blocks.is_empty() {
+        blocks.insert(0, Heading("Hosts that the sandbox refused"));
+    }
+    blocks
 }
 
 /// One row for each reason to wait.

@@ -86,6 +86,20 @@ pub struct DenialRow {
 }
 
 #[derive(Debug, Serialize)]
+pub struct RefusedHost {
+    /// As `name:port`.
+    pub host: String,
+    /// The line of settings that would allow it.
+    pub setting: String,
+}
+
+impl RefusedHost {
+    pub fn of(host: &str) -> Self {
+        Self { host: host.to_owned(), setting: advice::setting_to_allow(host) }
+    }
+}
+
+#[derive(Debug, Serialize)]
 pub struct WaitRow {
     pub reason: &'static str,
     pub began: String,

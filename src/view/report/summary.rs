@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::rows::{self, BrowserCheck, CallRow, DenialRow, Learning, LostTestsRow};
-use super::rows::{QuestionRow, RedGate, SuspectTask, WaitRow};
+use super::rows::{QuestionRow, RedGate, RefusedHost, SuspectTask, WaitRow};
 use super::tasks::{self, TaskRow};
 use crate::engine::{DeclaredChange, Parked};
 use crate::host::clock;
@@ -48,6 +48,7 @@ pub struct Report {
     pub deleted_as_finished: Vec<SuspectTask>,
     pub lost_tests: Vec<LostTestsRow>,
     pub denied: Vec<DenialRow>,
+    pub refused_hosts: Vec<RefusedHost>,
     pub waiting_seconds: u64,
     pub waits: Vec<WaitRow>,
     pub calls: Vec<CallRow>,
@@ -127,6 +128,12 @@ impl Report {
             deleted_as_finished: deleted,
             lost_tests: calls.iter().flat_map(rows::lost_tests).collect(),
             denied: rows::denials(calls),
+            refused_hosts: view
+                .history
+                .refused_hosts
+                .iter()
+                .map(|host| RefusedHost::of(host))
+                .collect(),
             waiting_seconds: waits.iter().map(|wait| wait.seconds).sum(),
             waits,
             calls: calls.iter().map(CallRow::of).collect(),

@@ -37,6 +37,24 @@ pub fn allowed(settings: &Settings, gates: &[Gate]) -> Vec<String> {
     for_both_shells(rules)
 }
 
+pub fn allowed_in_sandbox(settings: &Settings) -> Vec<String> {
+    let tools = FILE_TOOLS.into_iter().chain([
+        "Bash",
+        "NotebookEdit",
+        "WebFetch",
+        "WebSearch",
+        "Agent",
+        "Skill",
+    ]);
+    let rules = tools.map(str::to_owned).chain(rules_for_required_servers(settings));
+    for_both_shells(rules.chain(settings.allowed_tools.iter().cloned()).collect())
+}
+
+/// The sandbox does not keep the agent from losing work with these.
+pub fn denied_in_sandbox() -> Vec<String> {
+    for_both_shells(["push", "reset", "clean"].map(|verb| format!("Bash(git {verb} *)")).to_vec())
+}
+
 /// The rules that hold even when permissions are skipped.
 pub fn denied(hat: Option<&Hat>, secret_files: &[String]) -> Vec<String> {
     // None of these needs permission. The first two would move the work to `.claude/worktrees`,

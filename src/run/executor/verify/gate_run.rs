@@ -79,6 +79,9 @@ async fn run_once(
     };
     let reports = TestReports::prepare(root, &scratch, &instrumented.reports, ignored_among)?;
 
+    if !instrumented.reports.is_empty() {
+        command.needs.writes.push(scratch.clone());
+    }
     let runners = instrumented.printing.clone().unwrap_or_default();
     let mut console = ConsoleReader::new(runners, &root.to_string_lossy());
     let mut streams = [Lines::default(), Lines::default()];
