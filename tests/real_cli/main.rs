@@ -8,6 +8,7 @@
 mod other_agents;
 mod permissions;
 mod project;
+mod sandbox;
 mod worktree;
 
 use project::{Project, bash, eventually, finish, is_alive, write};

@@ -17,7 +17,7 @@ fn finishes_two_tasks(flags: &[&str], shell: fn(&str) -> Value) -> (Project, Str
     (project, output)
 }
 
-fn in_codex(command: &str) -> Value {
+pub fn in_codex(command: &str) -> Value {
     json!({"tool": "exec", "input": format!("text(await tools.exec_command({}))", json!({"cmd": command}))})
 }
 
