@@ -10,6 +10,7 @@ Summary: %{one_line}
 License: MIT
 AutoReqProv: no
 Requires: glibc >= %{glibc}
+Recommends: bubblewrap
 
 %description
 %{about}
