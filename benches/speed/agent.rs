@@ -25,7 +25,7 @@ pub fn act(action: &str, outside: &Path) {
         "slow" => std::thread::sleep(Duration::from_secs(3)),
         _ => {}
     }
-    let (peak_kb, before) = (ralphs_peak_kb(), now());
+    let (peak_kb, before) = (ralphs_peak_kb().unwrap_or("0".to_owned()), now());
     // `git status` is timed here, on the same tree and under the same load as the next pause.
     if action == "tick" {
         assert!(Command::new("git").arg("status").output().unwrap().status.success());
@@ -38,12 +38,13 @@ pub fn act(action: &str, outside: &Path) {
 }
 
 /// Returns Ralph's peak memory. Ralph is this process's grandparent, with the guardian in between.
-pub fn ralphs_peak_kb() -> String {
+/// In the sandbox it cannot be seen.
+pub fn ralphs_peak_kb() -> Option<String> {
     let field = |pid: &str, name: &str| {
-        let text = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-        text.split(name).nth(1).unwrap().split_whitespace().next().unwrap().to_owned()
+        let text = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        Some(text.split(name).nth(1)?.split_whitespace().next()?.to_owned())
     };
-    field(&field(&field("self", "PPid:"), "PPid:"), "VmHWM:")
+    field(&field(&field("self", "PPid:")?, "PPid:")?, "VmHWM:")
 }
 
 /// Repeats a recording of the real CLI up to `bytes`, with a source file as each tool's output.

@@ -1,6 +1,6 @@
 //! Measures Ralph's own overhead, as `docs/performance.md` describes. `cargo bench`; Linux only.
 //!
-//! Arguments choose among: pause, large, gates, long, plan, reading, waiting, parallel. It prints figures
+//! Arguments choose among: pause, large, gates, sandbox, long, plan, reading, waiting, parallel. It prints figures
 //! beside their targets, and fails only if a run does.
 
 #![allow(clippy::unwrap_used)]
@@ -15,10 +15,11 @@ use serde_json::json;
 
 type Measure = fn();
 
-const MEASURES: [(&str, Measure); 8] = [
+const MEASURES: [(&str, Measure); 9] = [
     ("pause", || pause(100, 8.0)),
     ("large", || pause(50_000, 2.0)),
     ("gates", gates),
+    ("sandbox", sandbox),
     ("long", long_run),
     ("plan", large_plan),
     ("reading", reading),
@@ -29,7 +30,7 @@ const MEASURES: [(&str, Measure); 8] = [
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).collect();
     match args.first().map(String::as_str) {
-        Some("peak") => std::fs::write("../peak", agent::ralphs_peak_kb()).unwrap(),
+        Some("peak") => std::fs::write("../peak", agent::ralphs_peak_kb().unwrap()).unwrap(),
         Some("agent") => agent::act(&args[1], args[2].as_ref()),
         _ if !cfg!(target_os = "linux") => println!("Skipped: the benchmark reads Linux's /proc."),
         _ => {
@@ -95,6 +96,22 @@ fn gates() {
     let details = format!("the pause, with that gate: {}", ms(calls.pause(5..LOOPS - 1)));
     let runs = after_the_baseline as f64 / LOOPS as f64;
     report("gate runs in a loop that changes no check file", runs, AtMost(1.0), &details);
+}
+
+fn sandbox() {
+    let [inside, outside] = [true, false].map(|enabled| {
+        let project = Project::new(100, &[("@fix_plan.md", &checklist(100))]);
+        std::fs::write(project.outside("calls"), "").unwrap();
+        let setting = json!({"enabled": enabled, "write": [project.outside("calls")]});
+        project.run("tick", &["--max-loops=60", &format!("--sandbox={setting}")], 4).pause(10..59)
+    });
+    let cost = inside.saturating_sub(outside).as_secs_f64() * 1000.0;
+    report(
+        "what the sandbox adds to the pause, ms",
+        cost,
+        AtMost(30.0),
+        &format!("{} - {}", ms(inside), ms(outside)),
+    );
 }
 
 fn long_run() {
