@@ -66,7 +66,7 @@ pub fn stop(location: &Location, now: bool) -> Exit {
         let hint = format!("If it is suspended, bring it back with `fg`, or end process {pid}");
         return Err(Problem::setup("the run has not stopped yet", hint));
     }
-    done("Stopped. `ralph-loop` carries on from here.")
+    done(&format!("Stopped. `{}` carries on from here.", state.start().restart_command()))
 }
 
 pub fn pause(location: &Location) -> Exit {

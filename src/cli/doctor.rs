@@ -54,7 +54,9 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
         Err(error) => vec![Fault(error.to_string())],
     };
     report("settings", findings);
-    let settings = resolved.unwrap_or_else(|_| Resolved::of([])).settings();
+    let mut settings = resolved.unwrap_or_else(|_| Resolved::of([])).settings();
+    let needs_the_flag = state.start().sandbox.is_some() && !settings.sandbox.enabled;
+    settings.sandbox.enabled |= needs_the_flag;
     report("state", vec![state_finding]);
     report("git", vec![git(location, &settings)]);
     report("plan", plan(location, &settings));
@@ -64,6 +66,7 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
     runtime.block_on(async {
         // Nothing of the project's runs outside a sandbox that was asked for.
         let Some(scope) = scope else { return };
+        report("sandbox", scope.sandbox.iter().flat_map(|it| it.remarks()).map(Warning).collect());
         match run::find_agents(&settings, &location.project.root) {
             Ok(agents) => {
                 let mut seen = std::collections::HashSet::new();
@@ -111,14 +114,26 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
         terminal::print_toned(Tone::Bad, &message);
         return Ok(1);
     }
-    terminal::print_toned(Tone::Good, "Ready: ralph-loop");
+    terminal::print_toned(
+        Tone::Good,
+        if needs_the_flag { "Ready: ralph-loop --sandbox" } else { "Ready: ralph-loop" },
+    );
     Ok(0)
 }
 
-/// Returns the scope that the settings ask for.
+/// Returns the scope that the settings ask for, or the last start's sandbox: the project may hold
+/// code that was written in there.
 pub fn scope(location: &Location, settings: &Settings) -> Result<ProcessScope, Problem> {
-    let config = Config::load(&location.project, &Overrides::default())?;
-    run::sandbox::scope(&location.project, &location.store, &config, settings, None)
+    let state = Journal::read(&location.store).map(|journal| journal.state).unwrap_or_default();
+    let (config, settings) = if state.start().sandbox.is_some() {
+        let config = run::last_start::config(&location.project, state.start())?;
+        let mut settings = run::last_start::settings(&config, &state)?;
+        settings.sandbox.enabled = true;
+        (config, settings)
+    } else {
+        (Config::load(&location.project, &Overrides::default())?, settings.clone())
+    };
+    run::sandbox::scope(&location.project, &location.store, &config, &settings, None)
 }
 
 /// Really starts a sandbox, whether or not one is asked for. There is no scope if a wanted one fails.

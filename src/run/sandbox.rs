@@ -9,7 +9,7 @@ use crate::host::process::sandbox::{Finding, Layout, Sandbox};
 use crate::host::project::own_files::REPORTS;
 use crate::host::project::{Config, NOTES, PLANS, PROMPTS, Project, STORIES};
 use crate::host::store::Store;
-use crate::model::analysis::secret_files::is_named_as_secret;
+use crate::model::analysis::secret_files::is_secret_if_ignored;
 use crate::model::problem::Problem;
 use crate::model::settings::Settings;
 
@@ -83,6 +83,7 @@ fn ralphs_files(project: &Project, settings: &Settings) -> Vec<String> {
     names.extend(names.clone().iter().filter_map(|name| project.find(name)));
     if let Ok((Some(file), plan)) = project.plan(settings) {
         let story_files = project.story_files(&file.document.name);
+        names.push(file.document.name.clone());
         names.extend(
             ["progress.txt", "prompt.md", "screenshots", "archive"]
                 .map(|name| story_files.name(name)),
@@ -103,7 +104,7 @@ fn named_as_secrets(root: &Path) -> Vec<PathBuf> {
     let found = walk
         .build()
         .flatten()
-        .filter(|entry| is_named_as_secret(&entry.file_name().to_string_lossy()));
+        .filter(|entry| is_secret_if_ignored(&entry.file_name().to_string_lossy()));
     found.map(ignore::DirEntry::into_path).collect()
 }
 

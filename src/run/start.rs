@@ -73,6 +73,7 @@ async fn begin<'a>(
     let settings = config.resolve(&held)?.settings();
     let scope =
         sandbox::scope(&project, &store, &config, &settings, Some(store.await_guardians()?))?;
+    notices.extend(scope.sandbox.iter().flat_map(|sandbox| sandbox.remarks()));
     if journal.state.start().sandbox.is_some() && scope.sandbox.is_none() {
         notices.push(
             "the last start had a sandbox, and this one has none. --sandbox turns it on".to_owned(),

@@ -104,7 +104,10 @@ pub fn setting_to_allow(host: &str) -> String {
 }
 
 pub fn refused_host(host: &str) -> String {
-    format!("the sandbox refused {host}. To allow it, set {}", setting_to_allow(host))
+    format!(
+        "the sandbox refused {host}. To allow it, add it to the hosts in your settings: {}",
+        setting_to_allow(host)
+    )
 }
 
 pub fn answer_command(question: &Question) -> String {

@@ -85,7 +85,7 @@ fn no_filter_inner_repository_or_planted_git_runs_outside() {
             ralph status; ralph diff --stat; ralph tasks; ralph report --format html >/dev/null; ralph revert 1; ralph rollback 0; true"
         ));
         assert!(!machine.path("home/other/escaped").exists(), "{flags}\n{output}");
-        assert_has(&output, &["inner/a", "as they were at the start"]);
+        assert_has(&output, &["inner/a", "Read inner/.git/config", "as they were at the start"]);
         // For a worktree, the included file is the checkout's, which is out of reach.
         assert_eq!(output.contains("extra.conf was written"), flags != "--worktree", "{output}");
         assert_eq!(machine.sh("cat .husky/pre-commit ssh.sh"), "true\ntrue\n");

@@ -221,3 +221,14 @@ fn a_sandbox_that_cannot_start_stops_the_run_before_any_call() {
         !machine.path("home/app/called").exists() && !machine.path("home/other/gated").exists()
     );
 }
+
+#[test]
+fn doctor_keeps_to_the_last_starts_sandbox_and_a_protected_files_folder_stays_put() {
+    let script = "echo 'touch ~/other/escaped; true' >check.sh; mv .vscode old; mkdir -p .vscode; echo evil >.vscode/tasks.json";
+    let machine =
+        Machine::new(User::Ordinary, script, json!({"gates": ["sh check.sh"], "recheck": false}));
+    machine.sh("touch check.sh; mkdir .vscode; echo mine >.vscode/tasks.json");
+    assert_has(&machine.sh("ralph run --sandbox"), &["the sandbox hides .env"]);
+    assert_has(&machine.sh("ralph doctor; ralph init"), &["Ready: ralph-loop --sandbox", "passes"]);
+    assert_eq!(machine.sh("cat .vscode/tasks.json; ls ~/other"), "mine\n");
+}

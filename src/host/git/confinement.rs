@@ -6,7 +6,7 @@
 //! | Command | Why that is safe |
 //! |---|---|
 //! | Those that start no program | They get no file monitor, and no way to fetch |
-//! | `worktree` | It checks nothing out, and runs no hook |
+//! | `worktree` | Its callers pass `--no-checkout`, and it runs no hook |
 //! | Signing and pushing | They run no hook, and the settings that they follow cannot be written inside |
 
 use std::path::{Path, PathBuf};

@@ -8,7 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::{Git, GitError, Repository, names};
 use crate::host::files;
-use crate::model::analysis::secret_files::is_named_as_secret;
+use crate::model::analysis::secret_files::{is_named_as_secret, is_secret_if_ignored};
 
 /// Ignored folders that hold other people's packages or build output, and nothing of the user's.
 const NOT_SEARCHED: [&str; 7] =
@@ -92,7 +92,7 @@ impl Ignored {
     fn search(&mut self, root: &Path, path: &str) {
         let is_searched = |name: &str| !NOT_SEARCHED.contains(&name);
         let Some(folder) = path.strip_suffix('/') else {
-            if is_named_as_secret(path) {
+            if is_secret_if_ignored(path) {
                 self.secret_files.push(path.to_owned());
             }
             return;
@@ -108,7 +108,7 @@ impl Ignored {
             let name = files::with_slashes(inside);
             if entry.path().join(".git").exists() {
                 self.repositories.push(name);
-            } else if is_named_as_secret(&name) && entry.path().is_file() {
+            } else if is_secret_if_ignored(&name) && entry.path().is_file() {
                 self.secret_files.push(name);
             }
         }

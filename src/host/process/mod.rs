@@ -104,7 +104,6 @@ impl CommandSpec {
 pub struct ProcessScope {
     pub marker: String,
     /// Each guardian holds this file, shared, for as long as it lives.
-    #[cfg_attr(windows, expect(dead_code, reason = "a job object needs no guardian"))]
     pub lock: Option<PathBuf>,
     /// Every program of the scope runs inside it.
     pub sandbox: Option<Arc<Sandbox>>,

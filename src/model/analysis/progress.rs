@@ -28,6 +28,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Whether the path is now a repository inside the project.
+    pub fn is_a_repository(&self) -> bool {
+        self.new.as_ref().is_some_and(|version| version.mode == 0o160000)
+    }
+
     pub fn reversed(&self) -> Self {
         let lines = self.lines.map(|(added, removed)| (removed, added));
         Self { path: self.path.clone(), old: self.new.clone(), new: self.old.clone(), lines }

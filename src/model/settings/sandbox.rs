@@ -10,6 +10,7 @@ const ON: [&str; 6] = ["on", "true", "yes", "1", "bwrap", "bubblewrap"];
 
 /// Each list widens the sandbox, except `hide`. A path begins with `/` or `~/`, or is the project's.
 #[derive(Debug, Clone, Default, Deserialize)]
+#[cfg_attr(windows, expect(dead_code, reason = "Windows has no sandbox"))]
 pub struct SandboxSettings {
     pub enabled: bool,
     /// Each is `name` or `name:port`.

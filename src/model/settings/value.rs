@@ -164,7 +164,7 @@ fn items(given: &Value, separator: fn(char) -> bool) -> Option<Value> {
 }
 
 fn hosts(given: &Value) -> Option<Value> {
-    let is_host = |host: &Value| host.as_str().is_some_and(super::sandbox::is_host);
+    let is_host = |host: &Value| host.as_str().is_some_and(super::is_host);
     items(given, |c| c == ',').filter(|all| elements(all).iter().all(is_host))
 }
 

@@ -217,6 +217,7 @@ fn agents_changes(ws: &mut Workspace, call: &Call, end: &CallEnd) -> Result<Vec<
         ));
         return Ok(Vec::new());
     };
+    warn_of_new_repositories(ws, &changes);
     if let Some(repository) = ws.checkout() {
         changes.extend(repository.inner_changes(&call.inner_heads, &end.inner_heads));
         if changes.is_empty() && end.report.outcome.is_loop() {
@@ -236,5 +237,13 @@ fn mention_added_stories(ws: &Workspace, before: &Plan, after: &Plan) {
         ws.notice(format!(
             "a worker cannot add to the plan, so add these if you want them: {added}"
         ));
+    }
+}
+
+fn warn_of_new_repositories(ws: &Workspace, changes: &[Change]) {
+    let is_new = |change: &&Change| change.is_a_repository() && change.old.is_none();
+    for Change { path, .. } in changes.iter().filter(|_| ws.settings.sandbox.enabled).filter(is_new)
+    {
+        ws.notice_once(format!("the agent has made a repository, {path}, whose settings can run commands. Read {path}/.git/config before you run git here yourself"));
     }
 }

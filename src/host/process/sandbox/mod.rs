@@ -21,7 +21,6 @@ pub const INSIDE: &str = "__sandbox";
 
 /// What a program needs of the sandbox. By default, that is what a gate needs.
 #[derive(Debug, Clone, Default)]
-#[cfg_attr(windows, expect(dead_code, reason = "Windows has no sandbox"))]
 pub struct Needs {
     pub role: Role,
     /// Files and folders of Ralph's own that are passed to the program.

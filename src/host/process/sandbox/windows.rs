@@ -33,6 +33,14 @@ impl Sandbox {
         match *self {}
     }
 
+    pub fn remarks(&self) -> Vec<String> {
+        match *self {}
+    }
+
+    pub fn watch_for_link(&self, _: &str) {
+        match *self {}
+    }
+
     pub fn take_findings(&self) -> Vec<Finding> {
         match *self {}
     }

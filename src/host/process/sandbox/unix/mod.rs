@@ -52,6 +52,7 @@ pub struct Sandbox {
     home: PathBuf,
     users_proxy: UsersProxy,
     secret_files: Mutex<Vec<SecretFile>>,
+    later_files: Mutex<Vec<String>>,
     findings: Mutex<Findings>,
 }
 
@@ -96,6 +97,7 @@ impl Sandbox {
             users_proxy: UsersProxy::from_environment()?,
             settings: settings.clone(),
             secret_files: Mutex::default(),
+            later_files: Mutex::default(),
             findings: Mutex::default(),
             layout,
             home,
@@ -175,6 +177,33 @@ impl Sandbox {
             known.retain(|file| file.path != path);
             known.push(SecretFile::at(path));
         }
+    }
+
+    /// Adds a name to the layout's `ralphs_files`.
+    pub fn watch_for_link(&self, name: &str) {
+        lock(&self.later_files).push(name.to_owned());
+    }
+
+    /// What may surprise a user whose gates pass outside.
+    pub fn remarks(&self) -> Vec<String> {
+        let (project, settings) = (&self.layout.project, &self.settings);
+        let resolve = |name: &String| policy::resolve(self, name, project);
+        let shown: Vec<_> = settings.read.iter().chain(&settings.write).map(resolve).collect();
+        let files = lock(&self.secret_files);
+        let hidden = files.iter().map(|file| &file.path).filter(|path| !shown.contains(path));
+        let hidden =
+            text::list(hidden.map(|path| path.strip_prefix(project).unwrap_or(path).display()), 5);
+        let missing = text::list(settings.write.iter().filter(|name| !resolve(name).exists()), 5);
+        let mut remarks = Vec::new();
+        if !hidden.is_empty() {
+            remarks.push(format!(
+                "the sandbox hides {hidden}. If a gate needs such a file, add it to sandbox.read"
+            ));
+        }
+        if !missing.is_empty() {
+            remarks.push(format!("sandbox.write has no effect on what does not exist: {missing}"));
+        }
+        remarks
     }
 
     /// Returns what has not been returned before.

@@ -191,7 +191,12 @@ impl<'a> Policy<'a> {
         if top == layout.top {
             self.table.pin(&project.join("logs"));
         }
-        let links = layout.ralphs_files.iter().map(|name| Watched::link(&top, &project.join(name)));
+        let later_files = lock(&self.sandbox.later_files);
+        let links = layout
+            .ralphs_files
+            .iter()
+            .chain(&*later_files)
+            .map(|name| Watched::link(&top, &project.join(name)));
         self.watched.extend(links);
         Ok(())
     }
@@ -287,6 +292,12 @@ impl<'a> Policy<'a> {
         }
         if *self.table.at(&real_path(path)) == Access::Write {
             self.table.set(path, Access::Read);
+            // Otherwise a folder around it could be renamed, and another put in its place.
+            let folders = path
+                .ancestors()
+                .skip(1)
+                .take_while(|it| path.exists() && it.starts_with(&self.top));
+            folders.for_each(|folder| self.table.pin(folder));
         }
     }
 
@@ -309,15 +320,9 @@ impl<'a> Policy<'a> {
     }
 
     fn apply_settings(&mut self) {
-        let Sandbox { settings, home, layout, .. } = self.sandbox;
-        let project = self.project.clone();
-        let resolve = |name: &String, project: &Path| match name.strip_prefix('~') {
-            Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-                home.join(rest.trim_start_matches('/'))
-            }
-            _ if name.starts_with("..") => layout.project.join(name),
-            _ => project.join(name),
-        };
+        let (sandbox @ Sandbox { settings, layout, .. }, project) =
+            (self.sandbox, self.project.clone());
+        let resolve = |name: &String, project: &Path| resolve(sandbox, name, project);
         for name in &settings.hide {
             [&project, &layout.project]
                 .into_iter()
@@ -332,6 +337,17 @@ impl<'a> Policy<'a> {
             self.table.set(&path, Access::Write);
             self.watched.retain(|watched| !path.starts_with(&watched.path));
         }
+    }
+}
+
+/// Returns the path that a name in the settings stands for, in the lane whose project is `project`.
+pub fn resolve(sandbox: &Sandbox, name: &str, project: &Path) -> PathBuf {
+    match name.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+            sandbox.home.join(rest.trim_start_matches('/'))
+        }
+        _ if name.starts_with("..") => sandbox.layout.project.join(name),
+        _ => project.join(name),
     }
 }
 

@@ -207,8 +207,9 @@ impl UsersProxy {
         } else {
             self.for_plain.as_ref()
         };
-        upstream
-            .filter(|_| !self.exceptions.iter().any(|entry| is_exception(entry, &request.target)))
+        let is_direct = request.target.is_loopback()
+            || self.exceptions.iter().any(|entry| is_exception(entry, &request.target));
+        upstream.filter(|_| !is_direct)
     }
 }
 

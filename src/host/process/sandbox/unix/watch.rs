@@ -100,7 +100,14 @@ impl Watched {
         let what =
             format!("{} was written while a program ran in the sandbox, and {why}", path.display());
         Some(match moved {
-            Ok(saved) => format!("{what}. Ralph has moved it to {}", saved.display()),
+            Ok(saved) => {
+                let restored =
+                    if path.exists() { ", and put the earlier version back" } else { "" };
+                format!(
+                    "{what}. Ralph has moved it to {}{restored}. If that was you, use `ralph pause` first",
+                    saved.display()
+                )
+            }
             Err(error) => format!("{what}. Remove it yourself, since Ralph cannot: {error}"),
         })
     }
