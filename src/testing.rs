@@ -14,7 +14,7 @@ pub fn plan(source: &str) -> Plan {
 }
 
 pub fn stories(json: &str) -> Plan {
-    plan::PlanFiles(vec![("prd.json".to_owned(), json.into())]).read().unwrap()
+    plan::PlanFiles::of(vec![("prd.json".to_owned(), json.into())]).read().unwrap()
 }
 
 pub fn seeded() -> Config {

@@ -81,9 +81,9 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
                     report("billing", vec![billing(&agent.account(&scope).await)]);
                 }
                 if let Ok(inputs) = location.project.inputs(&settings)
-                    && let Some(warning) = agents
-                        .iter()
-                        .find_map(|(_, agent)| run::plan_warning(agent, &settings, &inputs))
+                    && let Some(warning) = agents.iter().find_map(|(_, agent)| {
+                        run::plan_warning(agent, &settings, &location.project, &inputs)
+                    })
                 {
                     report("plan", vec![Warning(warning)]);
                 }
@@ -203,7 +203,8 @@ fn plan(location: &Location, settings: &Settings) -> Vec<Finding> {
         Ok(inputs) => inputs,
         Err(error) => return vec![Fault(error.to_string())],
     };
-    let (tally, remarks) = (inputs.plan.tally(), inputs.remarks());
+    let (tally, remarks) =
+        (inputs.plan.tally(), run::plan_remarks(&location.project, settings, &inputs));
     let plan = match inputs.plan_file.map(|file| file.document.name) {
         None => Warning(
             "no plan file: only the agent's word and the gates will say when it is done".to_owned(),

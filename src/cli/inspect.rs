@@ -11,6 +11,7 @@ use crate::host::project::{Config, Overrides, check_files};
 use crate::host::run_worktree::RunWorktree;
 use crate::host::store::journal::Journal;
 use crate::host::store::task_ids::TaskIdFile;
+use crate::model::plan::stories::LeftOut;
 use crate::model::plan::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::settings::{KEYS, Resolved, Settings, Source};
@@ -86,6 +87,9 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
     if is_the_runs {
         settings = last_run_settings(location, &state)?;
         project = location.workspace(&state)?;
+    } else {
+        let is_unfinished_or_moved = !state.is_over() || state.start().plan_moved_from.is_some();
+        last_start::keep_to_plan(&mut settings, &project, state.start(), is_unfinished_or_moved);
     }
     let (file, mut plan) = project.plan(&settings)?;
     if is_the_runs {
@@ -99,8 +103,8 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
             ids.apply(&mut plan)?;
         }
     }
-    if let Some(choice) = file.as_ref().and_then(|file| file.choice()) {
-        terminal::warn(&choice);
+    if !as_json {
+        file.iter().flat_map(|file| file.remarks(&plan)).for_each(|remark| terminal::warn(&remark));
     }
     let name = file.map(|file| file.document.name);
     if as_json {
@@ -119,7 +123,13 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
         plan.waiting().into_iter().map(|(task, on)| (&task.id, on)).collect();
     for task in &plan.tasks {
         let remark = match waiting.get(&task.id) {
-            _ if !task.required => " (optional)".to_owned(),
+            _ if !task.required => match task.story.as_ref().and_then(|story| story.left_out) {
+                Some(LeftOut::Cancelled) => " (cancelled)",
+                Some(LeftOut::Deferred) => " (deferred)",
+                Some(LeftOut::Parent) => " (its child issues are the work)",
+                None => " (optional)",
+            }
+            .to_owned(),
             _ if !task.done && state.questions().holds_up(task) => {
                 " (waits for your answer)".to_owned()
             }

@@ -94,9 +94,18 @@ pub(super) fn reason(state: &RunState) -> String {
         known if known.is_empty() => known,
         known => format!(", apart from what was red at the start: {known}"),
     };
+    let passed_over = match state.plan().passed_over {
+        0 => String::new(),
+        lines => format!(
+            ". {} of the plan with an open box did not count as work (see `ralph tasks`)",
+            text::count(lines, "line")
+        ),
+    };
     match results.filter(|result| !result.is_commit()).count() {
-        0 => format!("{done}. Nothing was tested: there are no gates"),
-        gates => format!("{done}, and {} passed{exception}", text::count(gates, "gate")),
+        0 => format!("{done}. Nothing was tested: there are no gates{passed_over}"),
+        gates => {
+            format!("{done}, and {} passed{exception}{passed_over}", text::count(gates, "gate"))
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::error::Signature;
 use crate::model::analysis::progress::Work;
 use crate::model::analysis::test_files::{LostTests, is_about_tests};
-use crate::model::plan::{self, Plan};
+use crate::model::plan::{self, Plan, TaskKind};
 use crate::model::settings::Settings;
 use crate::model::units::ContentId;
 
@@ -70,6 +70,12 @@ pub fn evaluate(
     let is_red = lane.gates().fresh().map(GateRun::is_red);
     let (hats, is_green) = (lane.hats(), is_red == Some(false));
     let decide = |turn| hats.decide(settings, turn, evidence.changed_files, is_green, open_tasks);
+    let is_a_checkpoint = |title: &String| {
+        plan_before
+            .tasks
+            .iter()
+            .any(|task| task.title == *title && task.item.kind == TaskKind::Checkpoint)
+    };
     let built_earlier = has_story && lane.hats().made_progress();
     let mut result = LoopResult {
         tree: evidence.tree,
@@ -77,7 +83,7 @@ pub fn evaluate(
         tasks: task_keys(lane, &evidence.review, &closed, plan_before, plan_after),
         named_task: evidence.named_task,
         files: evidence.files,
-        closed_without_change: !closed.is_empty() && !worked && !built_earlier,
+        closed_without_change: !worked && !built_earlier && !closed.iter().all(is_a_checkpoint),
         closed,
         deleted: deleted_as_finished.to_vec(),
         newly_dropped,
@@ -134,7 +140,7 @@ fn count_loop(
     let (work, closed, turn) = (&result.work, &result.closed, result.turn.as_ref());
     let story =
         lane.assignment().and_then(|assignment| plan_before.find(assignment.tasks.first()?));
-    let next_task = story.or_else(|| plan_before.open().next());
+    let next_task = story.or_else(|| plan_before.open().find(|task| task.is_work()));
     // Tasks that share a title share its count.
     let times_closed_before = |title: &String| {
         let namesakes = || plan_before.tasks.iter().filter(|task| task.title == *title).count();

@@ -20,7 +20,9 @@ use super::{Assignment, Ending, GitHistory, HatState, Merge, PassedStories, Rele
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::analysis::progress::{Fingerprint, Work};
 use crate::model::analysis::test_files::LostTests;
+use crate::model::plan::ReadOptions;
 use crate::model::plan::{Plan, Tally, TaskRef};
+use crate::model::settings::PinnedPlan;
 use crate::model::settings::{Gate, Held, Settings};
 use crate::model::units::{ContentId, Timestamp, Usd};
 
@@ -128,6 +130,8 @@ pub enum Event {
     Notice(String),
     /// The sandbox has refused this `name:port`, for the first time in this start.
     HostRefused(String),
+    /// The agent has moved the checklist to this path.
+    PlanMoved(String),
     RolledBack {
         to: Rollback,
         saved: ContentId,
@@ -251,6 +255,12 @@ pub struct Start {
     pub billing: String,
     pub gates: Vec<Gate>,
     pub plan_file: Option<String>,
+    /// Task Master's active tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan_tag: Option<String>,
+    /// Where the plan was before the agent filed it away.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan_moved_from: Option<String>,
     pub optional_headings: Vec<String>,
     pub goal: Option<String>,
     /// The plan is one of stories.
@@ -301,6 +311,27 @@ pub struct Limits {
 }
 
 impl Start {
+    pub fn plan_reading(&self) -> ReadOptions {
+        ReadOptions {
+            optional_headings: self.optional_headings.clone(),
+            tag: self.plan_tag.clone(),
+        }
+    }
+
+    /// Has the settings name and read the plan as this start does.
+    pub fn pin_plan(&self, settings: &mut Settings) {
+        if self.plan_file.is_some() {
+            settings.plan_file.clone_from(&self.plan_file);
+            let (tag, moved_from) = (self.plan_tag.clone(), self.plan_moved_from.clone());
+            settings.pinned_plan = PinnedPlan { has_stories: Some(self.stories), tag, moved_from };
+        }
+    }
+
+    pub fn move_plan(&mut self, to: &str) {
+        let from = self.plan_file.replace(to.to_owned());
+        self.plan_moved_from = self.plan_moved_from.take().or(from);
+    }
+
     pub fn restart_command(&self) -> &str {
         if self.command.is_empty() { "ralph-loop" } else { &self.command }
     }
@@ -330,12 +361,20 @@ pub struct PlanView {
     pub tally: Tally,
     pub next: Option<String>,
     pub dropped: Vec<String>,
+    /// How many open boxes are not read as tasks.
+    pub passed_over: usize,
 }
 
 impl PlanView {
     pub fn of(plan: &Plan, copy: Option<ContentId>, dropped: Vec<String>) -> Self {
         let next = plan.next().map(|task| task.title.clone());
-        Self { copy, tally: plan.tally(), next, dropped }
+        Self {
+            copy,
+            tally: plan.tally(),
+            next,
+            dropped,
+            passed_over: plan.extras.passed_over.len(),
+        }
     }
 }
 

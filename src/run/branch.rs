@@ -36,7 +36,7 @@ pub fn archive(
     last: &RunState,
 ) -> Result<Option<String>, Problem> {
     let (start, plan) = (last.start(), store.stored_stories(last.plan().copy.as_ref()));
-    let (Some(PlanFiles(mut contents)), Some(name), Some(branch)) =
+    let (Some(PlanFiles(mut contents, _)), Some(name), Some(branch)) =
         (plan, &start.plan_file, &start.branch)
     else {
         return Ok(None);

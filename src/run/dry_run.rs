@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::executor::prompt::PromptSources;
 use super::executor::{gates, task_gates};
 use super::job::CallSpec;
-use super::preflight::RunSetup;
+use super::preflight::{RunSetup, plan_remarks};
 use super::{Options, find_agents, requests, worktree};
 use crate::engine::{Assignment, Event, PlanView, Record, RunState, Scheduler, Start};
 use crate::host::agent::{self, Agent, Purpose};
@@ -62,7 +62,9 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
         }
     }
     let found = gates::in_force(&project, &settings, &inputs.plan, state.held_gates());
-    let mut notices = [resolved.warnings().to_vec(), found.notices(), inputs.remarks()].concat();
+    let mut notices =
+        [resolved.warnings().to_vec(), found.notices(), plan_remarks(&project, &settings, &inputs)]
+            .concat();
     notices.extend(
         worktree.map(|it| format!("the run would work in a worktree, on the branch {}", it.branch)),
     );
@@ -78,6 +80,7 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     }
     let agent = Agent::find(&spec.agent, &project.root)
         .or_else(|_| Agent::as_named(&spec.agent, &project.root))?;
+    notices.extend(super::plan_warning(&agent, &settings, &project, &inputs));
     let command = agent.command(&agent::Request {
         settings: &settings,
         model: agent.model(),

@@ -51,10 +51,28 @@ pub fn config(project: &Project, start: &Start) -> Result<Config, Problem> {
 /// Returns the settings, with the last start's plan, and `commit` as that start had it.
 pub fn settings(config: &Config, state: &RunState) -> Result<Settings, Problem> {
     let (mut settings, start) = (config.resolve(state.held_settings())?.settings(), state.start());
-    settings.plan_file = start.plan_file.clone().or(settings.plan_file);
+    start.pin_plan(&mut settings);
     settings.commit =
         start.commits.unwrap_or(settings.commit || start.stories || has_flag(start, "--commit"));
     Ok(settings)
+}
+
+/// Has the settings name the last start's plan where the agent has moved that, and where its run
+/// goes on in a project that has no plan of Ralph's.
+pub fn keep_to_plan(settings: &mut Settings, project: &Project, start: &Start, goes_on: bool) {
+    let Some(last) = start.plan_file.as_ref().filter(|name| project.find(name).is_some()) else {
+        return;
+    };
+    let is_the_same = |(chosen, from): (&String, &String)| {
+        project.find(chosen).is_none()
+            && project.root.join(chosen).components().eq(project.root.join(from).components())
+    };
+    let was_moved =
+        settings.plan_file.as_ref().zip(start.plan_moved_from.as_ref()).is_some_and(is_the_same);
+    if was_moved || (goes_on && settings.plan_file.is_none() && !project.has_own_plan()) {
+        settings.plan_file = Some(last.clone());
+        settings.pinned_plan.moved_from.clone_from(&start.plan_moved_from);
+    }
 }
 
 /// Opens the repository of `workspace`, with git's time limit and in the sandbox if the last start had one.

@@ -61,7 +61,7 @@ fn conclude_revert(store: &Store, journal: &mut Journal) -> Result<Vec<String>, 
     } else {
         None
     };
-    notices.extend(revert::conclude(store, &cut_off, repository.as_ref(), plan_file.as_deref())?);
+    notices.extend(revert::conclude(store, &cut_off, repository.as_ref(), journal.state.start())?);
     journal.record(Event::RevertEnded)?;
     let (tasks, how) =
         (text::list(&cut_off.titles, 5), if cut_off.has_passed { "finished" } else { "undone" });

@@ -12,6 +12,7 @@ mod job;
 pub mod last_start;
 mod lock;
 mod preflight;
+pub use preflight::plan_remarks;
 mod reporter_thread;
 pub mod requests;
 pub mod revert;

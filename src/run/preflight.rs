@@ -81,21 +81,27 @@ impl RunSetup {
         if settings.goal.is_none() && !is_new {
             settings.goal.clone_from(&last_start.goal);
         }
+        last_start::keep_to_plan(&mut settings, &project, last_start, !is_new);
+        // Task Master's state is often in no commit, and so in no worktree.
+        settings.pinned_plan.tag = checkout.active_tag(settings.plan_file.as_deref());
         let inputs = project.inputs_at_start(&settings)?;
+        let tag = inputs.plan.metadata.as_ref().and_then(|it| it.tag.clone());
+        if tag != last_start.plan_tag && last_start.plan_tag.is_some() {
+            is_new = true;
+        }
         let has_stories = inputs.plan.metadata.is_some();
         is_new |=
             has_stories != last_start.stories || inputs.branch() != last_start.branch.as_ref();
         // The kind of plan holds for the whole start, whatever files the agent makes.
-        settings.checklist_only = !has_stories;
-        if let Some(file) = &inputs.plan_file
-            && has_stories
+        (settings.pinned_plan.has_stories, settings.pinned_plan.tag) = (Some(has_stories), tag);
+        if let Some(file) = inputs.plan_file.as_ref().filter(|file| has_stories || file.is_found())
         {
             settings.plan_file = Some(file.document.name.clone());
-            let is_claude =
-                agent::capabilities(&settings.agent).is_ok_and(|agent| agent.name == "claude");
-            if is_claude && settings.model.is_none() {
-                settings.model = Some(STORY_MODEL.to_owned());
-            }
+        }
+        let is_claude =
+            agent::capabilities(&settings.agent).is_ok_and(|agent| agent.name == "claude");
+        if has_stories && is_claude && settings.model.is_none() {
+            settings.model = Some(STORY_MODEL.to_owned());
         }
         Ok(Self { project, worktree, is_new, afresh, carried, config, resolved, settings, inputs })
     }
@@ -233,9 +239,7 @@ impl RunSetup {
             self.inputs.plan_file.iter().any(|file| !self.project.contains(&file.document.name));
         let (need, fix) = match repository {
             _ if count <= 1 => return Ok(1),
-            _ if plan.metadata.is_none() => {
-                ("a plan of stories (prd.json)", "`ralph-import --stories` makes one")
-            }
+            _ if plan.metadata.is_none() => ("a plan", "`ralph-import --stories` makes one"),
             _ if is_outside => ("the plan to be inside the project", "Move it here"),
             Some(repository) if repository.head().is_some() => match repository.git.version() {
                 Some(version) if version < OLDEST_GIT_FOR_WORKERS => {
@@ -266,6 +270,8 @@ impl RunSetup {
             gates: gates::in_force(&self.project, settings, &inputs.plan, &self.carried.held_gates)
                 .gates,
             plan_file: inputs.plan_file.as_ref().map(|file| file.document.name.clone()),
+            plan_tag: settings.pinned_plan.tag.clone(),
+            plan_moved_from: settings.pinned_plan.moved_from.clone(),
             optional_headings: settings.optional_headings.clone(),
             goal: settings.goal.clone(),
             stories: inputs.plan.metadata.is_some(),
@@ -325,9 +331,19 @@ impl RunSetup {
         if !self.settings.recheck {
             remarks.push("recheck is off: a test that the agent weakens goes unnoticed".to_owned());
         }
-        remarks.extend(self.inputs.remarks());
-        remarks.extend(agents.remarks(&self.settings, &self.inputs));
+        remarks.extend(plan_remarks(&self.project, &self.settings, &self.inputs));
+        remarks.extend(agents.remarks(&self.settings, &self.project, &self.inputs));
         remarks.extend(self.carried.held_gates.iter().map(call_guard::gate_notice));
         remarks
     }
+}
+
+/// What the user should know of the prompt, the plan and the hats. A dry run and the doctor say it too.
+pub fn plan_remarks(project: &Project, settings: &Settings, inputs: &Inputs) -> Vec<String> {
+    let mut remarks = inputs.remarks();
+    if inputs.plan_file.is_none() && inputs.goal.is_none() {
+        remarks.extend(project.unused_plans(settings));
+    }
+    remarks.extend(settings.hat_remarks());
+    remarks
 }

@@ -107,7 +107,9 @@ fn saved_tree(state: &RunState, target: Target) -> Result<ContentId, Problem> {
 fn record_plan(project: &Project, store: &Store, journal: &mut Journal) -> Result<(), Problem> {
     let (start, known) = (journal.state.start(), journal.state.plan());
     let bytes = match &start.plan_file {
-        Some(name) if start.stories => project.plan_files(name).map(|files| files.pack()).ok(),
+        Some(name) if start.stories => {
+            project.plan_files(name, &start.plan_reading()).map(|files| files.pack()).ok()
+        }
         Some(name) => std::fs::read(project.root.join(name)).ok(),
         None => None,
     };

@@ -91,6 +91,9 @@ async fn begin<'a>(
     }
     let mut setup = RunSetup::of(options, &project, &journal.state, worktree)?;
     setup.resolved.may_run()?;
+    if let (Some(sandbox), Some(plan)) = (&scope.sandbox, &setup.settings.plan_file) {
+        sandbox.watch_for_link(plan);
+    }
     let agents = find_agents(&setup.settings, &project.root)?;
     if let Some(repository) = &mut repository {
         let ran = if setup.is_new { Duration::ZERO } else { journal.state.ran() };

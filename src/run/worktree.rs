@@ -325,5 +325,6 @@ pub fn plan_with_edits(
     let mut copies =
         Copies::of(worktree).ok().filter(|it| it.record.plan_file == settings.plan_file)?;
     copies.merge(&repository, settings, editor_since(state), &|_| None).ok()?;
-    Plan::from_files(&copies.plan()?, &settings.optional_headings).ok()
+    let as_stories = settings.pinned_plan.has_stories == Some(true);
+    Plan::from_files(&copies.plan(&crate::model::plan::ReadOptions::of(settings))?, as_stories).ok()
 }

@@ -385,8 +385,10 @@ impl TaskHistory {
         let labels = stories.map(|task| (task.reference().label(), task));
         let by_key: HashMap<_, _> = former.chain(labels).chain(plan.keyed()).collect();
 
-        let next =
-            plan.open().find(|task| task.story.is_none() && !state.questions().holds_up(task));
+        let next = plan
+            .open_in_order()
+            .into_iter()
+            .find(|task| task.story.is_none() && !state.questions().holds_up(task));
         let last_closing = self.steps.iter().rposition(|step| step.closes);
         let mut sorted = StepsByTask::default();
         for (index, step) in self.steps.iter().enumerate() {

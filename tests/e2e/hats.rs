@@ -144,7 +144,10 @@ fn the_users_hats_are_checked_and_an_event_that_triggers_no_hat_goes_to_a_plain_
         json!([work(), answer(true)]),
     ]);
     project.write("hats.yml", &format!("{hats}  other:\n    triggers: [never]\n"));
-    project.run("ralph run -H hats.yml").exits(1).prints("other is unreachable");
+    project
+        .run("ralph run -H hats.yml --dry-run")
+        .exits(0)
+        .prints("only a plain loop can start other");
     project.run("ralph run -H builtin:nope").exits(2).prints("builtin:code-assist");
     project.write("hats.yml", hats);
     project.run("ralph run -H hats.yml").exits(0);

@@ -24,6 +24,8 @@ mod guarding;
 mod hats;
 #[cfg(all(unix, feature = "git-tests"))]
 mod modes;
+#[cfg(all(unix, feature = "git-tests"))]
+mod other_tools;
 mod output;
 mod own_files;
 #[cfg(all(unix, feature = "git-tests"))]

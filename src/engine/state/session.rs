@@ -55,6 +55,7 @@ impl Session {
                 *self = Self { start: (**start).clone(), began: record.at, ..Self::default() };
             }
             (Event::Waiting(wait), _) => self.wait = Some(wait.clone()),
+            (Event::PlanMoved(to), _) => self.start.move_plan(to),
             (Event::WaitOver, _) => self.wait = None,
             (Event::Paused | Event::Resumed, _) => {
                 self.is_paused = record.event == Event::Paused;

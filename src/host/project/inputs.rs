@@ -1,5 +1,6 @@
 //! The user's prompt, plan and notes, as they were read.
 
+use super::other_tools::FoundPlan;
 use super::{Project, StoryFiles};
 use crate::model::plan::{self, Plan, PlanFiles};
 use crate::model::prompt::Document;
@@ -15,6 +16,8 @@ pub struct Input {
     pub(super) stories: Option<PlanFiles>,
     /// Other files that could have been chosen in its place.
     pub(super) alternatives: Vec<String>,
+    /// Set if this is another tool's plan, which Ralph has found by itself.
+    pub(super) found: Option<FoundPlan>,
 }
 
 impl Input {
@@ -23,8 +26,35 @@ impl Input {
         self.stories.as_ref().map_or_else(|| self.bytes.clone(), PlanFiles::pack)
     }
 
-    /// Returns a notice that names the chosen file, if there were several to choose from.
+    pub fn is_found(&self) -> bool {
+        self.found.is_some()
+    }
+
+    /// What a user should know of how this file has been read as `plan`.
+    pub fn remarks(&self, plan: &Plan) -> Vec<String> {
+        let (name, mut remarks) = (&self.document.name, Vec::from_iter(self.choice()));
+        remarks.extend(other_tags(plan));
+        if !plan.extras.passed_over.is_empty() {
+            let lines = text::list(&plan.extras.passed_over, 10);
+            remarks.push(format!("an open box in a code fence, a comment, a legend or a sentence is no task. {name} has such a box on line {lines}"));
+        }
+        if plan.extras.has_unquoted_gate {
+            remarks.push(format!(
+                "a validation command in {name} is not run, because it is not in backticks"
+            ));
+        }
+        remarks
+    }
+
+    /// Returns a notice that names the chosen file, if Ralph had to choose.
     pub fn choice(&self) -> Option<String> {
+        if let Some(FoundPlan { tool, name, passed_over }) = &self.found {
+            let others = match text::list(passed_over, 5) {
+                others if others.is_empty() => others,
+                others => format!(", and not {others} (--plan chooses)"),
+            };
+            return Some(text::printable(&format!("using the {tool} plan {name}{others}")));
+        }
         if self.alternatives.is_empty() {
             return None;
         }
@@ -33,8 +63,17 @@ impl Input {
     }
 }
 
+fn other_tags(plan: &Plan) -> Option<String> {
+    let metadata = plan.metadata.as_ref().filter(|it| !it.other_open_tags.is_empty())?;
+    let (tag, others) =
+        (text::one_line(metadata.tag.as_ref()?, 80), text::list(&metadata.other_open_tags, 10));
+    Some(format!(
+        "only the tag {tag} is run, and there are open tasks under {others}. `task-master use-tag NAME` changes the tag"
+    ))
+}
+
 pub struct Inputs {
-    /// `None` if a goal takes its place, or for stories, which need no prompt.
+    /// `None` if a goal takes its place. Stories and other tools' plans need no prompt.
     pub prompt: Option<Input>,
     pub goal: Option<String>,
     /// The `prompt.md` in the folder of a plan of stories.
@@ -42,6 +81,8 @@ pub struct Inputs {
     pub plan_file: Option<Input>,
     pub notes: Option<Input>,
     pub plan: Plan,
+    /// The names of the documents that the plan's tasks come from.
+    pub companions: Vec<String>,
 }
 
 impl Inputs {
@@ -55,8 +96,8 @@ impl Inputs {
 
     /// What a user should know about these files before a run.
     pub fn remarks(&self) -> Vec<String> {
-        let files = self.prompt.iter().chain(&self.plan_file);
-        let mut remarks: Vec<_> = files.filter_map(Input::choice).collect();
+        let mut remarks: Vec<_> = self.prompt.iter().filter_map(Input::choice).collect();
+        remarks.extend(self.plan_file.iter().flat_map(|file| file.remarks(&self.plan)));
         let tally = self.plan.tally();
         if let Some(Input { document: Document { name, text }, stories: None, .. }) =
             &self.plan_file
@@ -79,13 +120,24 @@ impl Inputs {
                 ));
             }
         }
-        if tally.total > tally.required {
-            let optional = text::count(tally.total - tally.required, "task");
+        let not_required =
+            self.plan.tasks.iter().filter(|task| !task.required && !task.done).count();
+        if not_required > 0 {
+            let why = if self.plan.metadata.as_ref().is_some_and(|it| !it.is_markdown) {
+                "that the plan leaves out"
+            } else {
+                "under an optional heading or with a star"
+            };
             remarks.push(format!(
-                "a run does not wait for {optional} under an optional heading (see `ralph tasks`)"
+                "a run does not wait for {} {why} (see `ralph tasks`)",
+                text::count(not_required, "task")
             ));
         }
         remarks
+    }
+
+    pub(super) fn other_tags(&self) -> Option<String> {
+        other_tags(&self.plan).as_deref().map(text::capitalised)
     }
 
     /// Identifies the prompt's text. Saving it with other line endings does not change the id.

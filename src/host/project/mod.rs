@@ -3,6 +3,7 @@
 pub mod check_files;
 mod config;
 mod inputs;
+mod other_tools;
 pub mod own_files;
 mod packages;
 pub mod stack;
@@ -13,12 +14,13 @@ use std::path::{Path, PathBuf};
 
 pub use config::{CONFIG, Config, Overrides, Saved, YAML, user_folder};
 pub use inputs::{Input, Inputs};
+pub use other_tools::companions;
 pub use story_files::{StoryFiles, learning};
 
 use crate::host::files::{self, Context, FileError};
 use crate::host::process;
 use crate::model::plan::stories::{self, PlanError};
-use crate::model::plan::{Plan, PlanFiles};
+use crate::model::plan::{Plan, PlanFiles, ReadOptions};
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::prompt::Document;
 use crate::model::settings::Settings;
@@ -48,6 +50,10 @@ impl From<PlanError> for Problem {
     fn from(error: PlanError) -> Self {
         Self::new(FailureKind::Setup, error)
     }
+}
+
+fn has_usual_name(plan: &str) -> bool {
+    PLANS.iter().any(|usual| usual.eq_ignore_ascii_case(plan))
 }
 
 fn no_plan(name: &str) -> Problem {
@@ -110,7 +116,11 @@ impl Project {
             // The agent writes these notes, and every prompt quotes them.
             notes.document.text = process::mask_secrets(&notes.document.text);
         }
-        let mut inputs = Inputs { prompt, goal, guide: None, plan_file, plan, notes };
+        let companions = plan_file
+            .iter()
+            .flat_map(|file| companions(self, &file.document.name, &plan))
+            .collect();
+        let mut inputs = Inputs { prompt, goal, guide: None, plan_file, plan, notes, companions };
         self.check_inputs(&inputs, wanted)?;
         if let Some(story_files) = inputs.story_files(self) {
             let guide = self.read_first(Some(&story_files.name("prompt.md")), &[], PROMPT_MB)?;
@@ -125,6 +135,7 @@ impl Project {
         let plan = inputs.plan_file.as_ref().map_or(PLANS[0], |file| &file.document.name);
         let (has_stories, is_empty) =
             (inputs.plan.metadata.is_some(), inputs.plan.tasks.is_empty());
+        let needs_no_prompt = has_stories || (!is_empty && !has_usual_name(plan));
         match inputs.prompt.as_ref().map(|file| &file.document) {
             Some(Document { name, text })
                 if text.trim().is_empty() && (is_empty || !has_stories) =>
@@ -137,11 +148,13 @@ impl Project {
             }
             _ if inputs.goal.is_none() && has_stories && is_empty => Err(Problem::setup(
                 format!("{plan} lists no story"),
-                "Add one, or make them with `ralph-import --stories`",
+                inputs
+                    .other_tags()
+                    .unwrap_or("Add one, or make them with `ralph-import --stories`".to_owned()),
             )),
             // ralph.yml names the usual prompt file whether or not there is one.
             None if inputs.goal.is_none()
-                && (!has_stories || wanted.is_some_and(|name| name != PROMPTS[0])) =>
+                && (!needs_no_prompt || wanted.is_some_and(|name| name != PROMPTS[0])) =>
             {
                 Err(self.no_prompt(wanted.unwrap_or(PROMPTS[0])))
             }
@@ -181,23 +194,70 @@ impl Project {
     }
 
     pub fn plan_file(&self, settings: &Settings) -> Result<Option<Input>, Problem> {
+        let pinned = &settings.pinned_plan;
         let mut names = self.present(settings.plan_file.as_deref(), &PLANS);
-        if settings.plan_file.is_none() && !settings.checklist_only {
+        if settings.plan_file.is_none() && pinned.has_stories != Some(false) {
             names.extend(STORIES.iter().filter_map(|name| self.find(name)));
         }
-        let Some(mut file) = self.read(names, PLAN_MB)? else { return Ok(None) };
-        if crate::model::plan::is_stories(&file.document.name) {
-            file.stories = Some(self.with_modules(&file.document.name, file.bytes.clone())?);
+        let mut found = None;
+        if settings.plan_file.is_none()
+            && pinned.has_stories.is_none()
+            && !self.has_own_inputs(settings)
+        {
+            found = other_tools::choose(self, settings)?;
+            names.extend(found.iter().map(|found| found.name.clone()));
         }
+        let Some(mut file) = self.read(names, PLAN_MB)? else { return Ok(None) };
+        let name = &file.document.name;
+        let mut reading = ReadOptions::of(settings);
+        if pinned.has_stories.is_none() {
+            reading.tag = reading.tag.or_else(|| other_tools::active_tag(self, name));
+        }
+        let files = self.with_modules(name, file.bytes.clone(), &reading)?;
+        let is_parallel = || settings.parallel.is_some_and(|workers| workers > 1);
+        if files.is_json() || pinned.has_stories.unwrap_or_else(is_parallel) {
+            file.stories = Some(files);
+        }
+        file.found = found;
         Ok(Some(file))
     }
 
-    pub fn plan_files(&self, name: &str) -> Result<PlanFiles, Problem> {
-        let bytes = files::read_up_to(&self.root.join(name), PLAN_MB)?;
-        self.with_modules(name, bytes.ok_or_else(|| no_plan(name))?)
+    /// Whether there is a goal, a prompt or a plan of Ralph's own.
+    fn has_own_inputs(&self, settings: &Settings) -> bool {
+        let mut prompts = settings.prompt_file.as_deref().into_iter().chain(PROMPTS);
+        settings.goal.is_some()
+            || prompts.any(|name| self.find(name).is_some())
+            || self.has_own_plan()
     }
 
-    fn with_modules(&self, name: &str, bytes: Vec<u8>) -> Result<PlanFiles, Problem> {
+    pub fn has_own_plan(&self) -> bool {
+        PLANS.iter().chain(&STORIES).any(|name| self.find(name).is_some())
+    }
+
+    /// For a run that has no plan: says so if another tool's plan has open tasks.
+    pub fn unused_plans(&self, settings: &Settings) -> Option<String> {
+        let names = text::list(other_tools::open_plans(self, settings), 3);
+        (!names.is_empty()).then(|| {
+            format!("this run does not follow {names}. To have it do so, name the plan with --plan")
+        })
+    }
+
+    /// Task Master's active tag, for the plan of this name or else for the usual one.
+    pub fn active_tag(&self, plan: Option<&str>) -> Option<String> {
+        other_tools::active_tag(self, plan.unwrap_or_default())
+    }
+
+    pub fn plan_files(&self, name: &str, reading: &ReadOptions) -> Result<PlanFiles, Problem> {
+        let bytes = files::read_up_to(&self.root.join(name), PLAN_MB)?;
+        self.with_modules(name, bytes.ok_or_else(|| no_plan(name))?, reading)
+    }
+
+    fn with_modules(
+        &self,
+        name: &str,
+        bytes: Vec<u8>,
+        reading: &ReadOptions,
+    ) -> Result<PlanFiles, Problem> {
         let is_queue = name.to_lowercase().ends_with(stories::QUEUE);
         let modules = if is_queue { stories::files_in_queue(name, &bytes)? } else { Vec::new() };
         let mut all = vec![(name.to_owned(), bytes)];
@@ -208,7 +268,7 @@ impl Project {
             };
             all.push((name, bytes));
         }
-        Ok(PlanFiles(all))
+        Ok(PlanFiles(all, reading.clone()))
     }
 
     fn read_first(
@@ -229,7 +289,13 @@ impl Project {
         };
         let text = text::decode_file(&name, &bytes)?;
         let alternatives = names.collect();
-        Ok(Some(Input { document: Document { name, text }, bytes, stories: None, alternatives }))
+        Ok(Some(Input {
+            document: Document { name, text },
+            bytes,
+            stories: None,
+            alternatives,
+            found: None,
+        }))
     }
 
     /// Returns the chosen file, or else the usual names that exist. Names in the same folder as

@@ -43,6 +43,11 @@ impl TaskIdFile {
         Ok(files::write_durably(&self.path, &json)?)
     }
 
+    pub fn copy_to(&self, other: &Self) -> Result<(), Problem> {
+        let json = files::read_up_to(&self.path, MAX_FILE_MB)?;
+        Ok(json.map_or(Ok(()), |json| files::write_durably(&other.path, &json))?)
+    }
+
     fn read(&self) -> Result<TaskIds, Problem> {
         let Some(json) = files::read_up_to(&self.path, MAX_FILE_MB)? else {
             return Ok(TaskIds::default());

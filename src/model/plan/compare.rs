@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::vocabulary::{Vocabulary, Word};
-use super::{Plan, Task};
+use super::{Plan, Task, TaskKind};
 use crate::model::text;
 
 /// The share of the shorter title's words that a rewording keeps.
@@ -24,10 +24,22 @@ pub struct PlanChange {
 }
 
 pub fn compare(before: &Plan, after: &Plan) -> PlanChange {
+    compare_tasks(&before.tasks, &after.tasks)
+}
+
+fn compare_tasks(before: &[Task], after: &[Task]) -> PlanChange {
     let mut change = PlanChange::default();
-    for (task, successor) in before.tasks.iter().zip(successors(&before.tasks, &after.tasks)) {
-        let titles = match successor.map(|index| &after.tasks[index]) {
-            _ if task.done => continue,
+    for (task, successor) in before.iter().zip(successors(before, after)) {
+        let now = successor.map(|index| &after[index]);
+        if let Some(now) = now.filter(|now| !now.item.steps.is_empty()) {
+            let of_steps = compare_tasks(&task.item.steps, &now.item.steps);
+            change.deleted.extend(of_steps.deleted);
+            change
+                .made_optional
+                .extend(of_steps.made_optional.into_iter().filter(|_| now.required));
+        }
+        let titles = match now {
+            _ if task.done || task.item.kind == TaskKind::Parent => continue,
             Some(now) if now.done => &mut change.ticked,
             Some(now) if task.required && !now.required => &mut change.made_optional,
             None if task.required => &mut change.deleted,
@@ -36,6 +48,13 @@ pub fn compare(before: &Plan, after: &Plan) -> PlanChange {
         titles.push(task.title.clone());
     }
     change
+}
+
+fn required_tasks_and_steps(plan: &Plan) -> impl Iterator<Item = &Task> {
+    plan.tasks
+        .iter()
+        .flat_map(|task| [task].into_iter().chain(&task.item.steps))
+        .filter(|task| task.required)
 }
 
 /// Returns the keys that the tasks with the `closed` titles had in the earlier plan.
@@ -64,11 +83,11 @@ pub fn still_missing(dropped: &[String], plan: &Plan, known: &Plan) -> Vec<Strin
     }
     // A task that was there all along is not the dropped one, however alike they read.
     let mut known_counts: HashMap<_, usize> = HashMap::new();
-    for task in known.tasks.iter().filter(|task| task.required) {
+    for task in required_tasks_and_steps(known) {
         *known_counts.entry(text::words(&task.title)).or_default() += 1;
     }
     let (mut new_titles, mut vocabulary) = (NewTitles::default(), Vocabulary::default());
-    for task in plan.tasks.iter().filter(|task| task.required) {
+    for task in required_tasks_and_steps(plan) {
         match known_counts.get_mut(&text::words(&task.title)) {
             Some(left) if *left > 0 => *left -= 1,
             _ => new_titles.add(vocabulary.words_of(&task.title)),

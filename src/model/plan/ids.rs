@@ -3,7 +3,7 @@
 //! A task is numbered by its position when its plan is first seen. A later task gets the next
 //! number that has never been used.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ struct KnownTask {
 impl TaskIds {
     /// Gives a checklist's tasks their ids and former keys, and remembers them as they are now.
     pub fn assign(&mut self, plan: &mut Plan) {
-        if plan.metadata.is_some() || plan.tasks.is_empty() {
+        if plan.metadata.as_ref().is_some_and(|it| !it.is_markdown) || plan.tasks.is_empty() {
             return;
         }
         let mut known = self.take_matches(&plan.tasks);
@@ -45,6 +45,9 @@ impl TaskIds {
             *self = Self::default();
         }
         let keys: Vec<_> = plan.keyed().map(|(key, _)| key).collect();
+        let with_own_id = plan.tasks.iter().filter(|task| task.item.has_own_id);
+        let own_ids: HashSet<_> = with_own_id.map(|task| task.id.clone()).collect();
+        let mut new_ids = HashMap::new();
         for ((task, known), key) in plan.tasks.iter_mut().zip(&mut known).zip(keys) {
             let KnownTask { number, mut keys, .. } = known.take().unwrap_or_else(|| {
                 self.last_number += 1;
@@ -54,11 +57,17 @@ impl TaskIds {
             keys.drain(..keys.len().saturating_sub(MAX_FORMER_KEYS));
             task.former_keys.clone_from(&keys);
             keys.push(key);
-            if task.id.parse::<usize>().is_ok() {
-                task.id = number.to_string();
+            if !task.item.has_own_id {
+                let id = number.to_string();
+                let id = if own_ids.contains(&id) { format!("#{id}") } else { id };
+                new_ids.insert(std::mem::replace(&mut task.id, id.clone()), id);
             }
             let (title, section) = (task.title.clone(), task.section.clone());
             self.tasks.push(KnownTask { number, title, section, done: task.done, keys });
+        }
+        let stories = plan.tasks.iter_mut().filter_map(|task| task.story.as_mut());
+        for id in stories.flat_map(|story| &mut story.dependencies) {
+            new_ids.get(id).into_iter().for_each(|new| id.clone_from(new));
         }
         self.retired.drain(..self.retired.len().saturating_sub(MAX_RETIRED));
     }

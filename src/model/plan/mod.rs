@@ -1,6 +1,5 @@
 //! The plan as a list of tasks, whatever file it came from.
 
-mod boxes;
 mod compare;
 mod ids;
 mod markdown;
@@ -17,9 +16,10 @@ pub use compare::{compare, keys_of_closed, still_missing, successors};
 pub use ids::TaskIds;
 pub use markdown::{parse, set_done};
 pub use mention::mentioned;
-pub use stories::{PlanFiles, TaskRef};
+pub use stories::{PlanFiles, ReadOptions, TaskRef};
 
 use crate::model::problem::Problem;
+use crate::model::settings::Gate;
 use crate::model::text;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -39,11 +39,58 @@ pub struct Task {
     pub former_keys: Vec<String>,
     #[serde(flatten)]
     pub story: Option<Box<stories::Story>>,
+    #[serde(skip)]
+    pub item: ChecklistItem,
+}
+
+/// What a task of a Markdown plan has beyond its box.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ChecklistItem {
+    pub kind: TaskKind,
+    /// Its own box is ticked. Whether a parent or a heading is done goes by the boxes under it.
+    pub is_ticked: bool,
+    /// The plan gives it its id.
+    pub has_own_id: bool,
+    /// For a task that is a heading: the boxes under it.
+    pub steps: Vec<Task>,
+    /// Tasks are taken by stage, and those of one stage may run side by side.
+    pub stage: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum TaskKind {
+    #[default]
+    Work,
+    /// It is done when its required children are, and is no work itself.
+    Parent,
+    /// It only checks the work so far, and so needs no change and no proof.
+    Checkpoint,
+}
+
+/// What a Markdown plan says beyond its tasks.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ChecklistExtras {
+    /// Its validation commands.
+    pub gates: Vec<Gate>,
+    /// One of those is not in backticks, and so is not among them.
+    pub has_unquoted_gate: bool,
+    /// The lines with an open box that is not read as a task.
+    pub passed_over: Vec<usize>,
 }
 
 impl Task {
     pub fn blocks_completion(&self) -> bool {
         self.required && !self.done
+    }
+
+    pub fn is_work(&self) -> bool {
+        self.item.kind != TaskKind::Parent
+    }
+
+    /// Several commands must all pass.
+    fn add_gate(&mut self, command: &str) {
+        self.gate =
+            Some(self.gate.take().map_or(command.into(), |it| format!("{it} && {command}")));
     }
 }
 
@@ -52,6 +99,7 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     /// `None` for a checklist.
     pub metadata: Option<stories::PlanMetadata>,
+    pub extras: ChecklistExtras,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -72,16 +120,9 @@ impl Plan {
         }
     }
 
-    /// Parses the files of a checklist or of a plan of stories.
-    pub fn from_files(
-        files: &PlanFiles,
-        optional_headings: &[String],
-    ) -> Result<Self, stories::PlanError> {
-        if is_stories(files.name()) {
-            files.read()
-        } else {
-            Ok(parse(&text::decode(files.first()), optional_headings))
-        }
+    /// Parses the files of a plan. Markdown is a checklist, unless it is wanted `as_stories`.
+    pub fn from_files(files: &PlanFiles, as_stories: bool) -> Result<Self, stories::PlanError> {
+        if as_stories || files.is_json() { files.read() } else { Ok(files.checklist()) }
     }
 
     /// Returns each task with a name that is unique in the plan, and that other edits to the plan
@@ -128,7 +169,18 @@ impl Plan {
     }
 
     pub fn next(&self) -> Option<&Task> {
-        if self.metadata.is_some() { self.ready().first().copied() } else { self.open().next() }
+        if self.metadata.is_some() {
+            self.ready().first().copied()
+        } else {
+            self.open().filter(|task| task.is_work()).min_by_key(|task| task.item.stage)
+        }
+    }
+
+    /// The open tasks of a Markdown plan that are work, in the order in which the plan wants them.
+    pub fn open_in_order(&self) -> Vec<&Task> {
+        let mut open: Vec<_> = self.open().filter(|task| task.is_work()).collect();
+        open.sort_by_key(|task| task.item.stage);
+        open
     }
 
     pub fn open(&self) -> impl Iterator<Item = &Task> + Clone {
@@ -143,22 +195,4 @@ impl Plan {
             open: self.open().count(),
         }
     }
-}
-
-/// Opens the tasks with these keys again, in the files of a checklist or of a plan of stories.
-pub fn reopened(files: &PlanFiles, keys: &[String]) -> Result<PlanFiles, stories::PlanError> {
-    if is_stories(files.name()) {
-        return files.reopened(keys);
-    }
-    let untick = |(name, bytes): &(String, Vec<u8>)| {
-        let plan = parse(&text::decode(bytes), &[]);
-        let tasks = plan.keyed().filter(|(key, _)| keys.contains(key)).map(|(_, task)| task);
-        (name.clone(), set_done(bytes, &tasks.collect::<Vec<_>>(), false))
-    };
-    Ok(PlanFiles(files.0.iter().map(untick).collect()))
-}
-
-/// Whether a plan with this file name holds stories, and not a checklist.
-pub fn is_stories(name: &str) -> bool {
-    name.to_lowercase().ends_with(".json")
 }

@@ -13,7 +13,7 @@ pub use self::questions::UsersAnswer;
 pub use self::stories::Stories;
 
 use crate::model::analysis::call::{CallOutcome, CallReport};
-use crate::model::plan::{Plan, Task};
+use crate::model::plan::{Plan, Task, TaskKind};
 use crate::model::settings::Gate;
 use crate::model::text;
 
@@ -50,6 +50,8 @@ pub struct Briefing<'a> {
     pub plan_file: Option<&'a Document>,
     pub build_notes: Option<&'a Document>,
     pub plan: &'a Plan,
+    /// The names of the documents that the plan's tasks come from.
+    pub companions: &'a [String],
     pub dropped: &'a [String],
     pub needs_extending: bool,
     pub gates: &'a [Gate],
@@ -113,6 +115,7 @@ impl Briefing<'_> {
         let paragraphs = [
             self.rules(),
             self.learned(),
+            self.companions(),
             self.tasks(),
             self.answers.iter().map(UsersAnswer::paragraph).collect(),
             self.gates(),
@@ -182,6 +185,37 @@ impl Briefing<'_> {
         vec![format!("What earlier loops learned:\n{}", bullets(self.learnings.iter(), usize::MAX))]
     }
 
+    fn companions(&self) -> Vec<String> {
+        if self.companions.is_empty() {
+            return Vec::new();
+        }
+        vec![format!(
+            "The plan's tasks come from these documents. Read them before you build:\n{}",
+            bullets(self.companions.iter(), usize::MAX)
+        )]
+    }
+
+    /// What the plan's format asks of the agent, beyond a box for each task.
+    fn format_rules(&self) -> String {
+        let has = |is_it: fn(&Task) -> bool| self.plan.open().any(is_it);
+        let rules = [
+            (
+                has(|task| task.item.has_own_id),
+                " Take them in the order below, which keeps to the plan's phases and dependencies.",
+            ),
+            (
+                has(|task| !task.item.steps.is_empty()),
+                " A task is a heading with all the boxes under it: tick each.",
+            ),
+            (has(|task| !task.is_work()), " Tick a parent's box once its children are done."),
+            (
+                has(|task| task.item.kind == TaskKind::Checkpoint),
+                " A checkpoint need change no file.",
+            ),
+        ];
+        rules.into_iter().filter(|(applies, _)| *applies).map(|(_, rule)| rule).collect()
+    }
+
     fn tasks(&self) -> Vec<String> {
         if let Some(stories) = &self.stories {
             return stories.paragraphs();
@@ -194,10 +228,12 @@ impl Briefing<'_> {
             } else {
                 format!("Finish one task from {name}, then tick its box")
             };
-            let free = self.plan.open().filter(|task| !self.waiting.contains(task));
+            let free =
+                self.plan.open_in_order().into_iter().filter(|task| !self.waiting.contains(task));
             paragraphs.push(format!(
-                "{ask}. Never delete an open task or \
+                "{ask}.{} Never delete an open task or \
                  make it optional. Open tasks ({}):\n{}",
+                self.format_rules(),
                 free.clone().count(),
                 bullets(free.map(|task| &task.title), OPEN_TASKS_SHOWN)
             ));
@@ -331,6 +367,7 @@ mod tests {
         let claim = Claim::read(&["Which format?".to_owned()], None);
         let last_loop = CallReport { claim, ..CallReport::default() };
         let prompt = Briefing {
+            companions: &[],
             sandbox_hosts: None,
             loop_number: 3,
             executor: None,

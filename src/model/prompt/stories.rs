@@ -87,6 +87,20 @@ impl Stories<'_> {
         if !story.description.is_empty() && story.description != task.title {
             let _ = writeln!(brief, "{}", story.description);
         }
+        for (label, text) in [("Details", &story.details), ("How to test it", &story.test_strategy)]
+        {
+            if !text.is_empty() {
+                let _ = writeln!(brief, "{label}: {text}");
+            }
+        }
+        for subtask in &story.subtasks {
+            let state = if subtask.done { " (done already)" } else { "" };
+            let _ = writeln!(
+                brief,
+                "{}",
+                format!("Subtask{state}: {}\n{}", subtask.title, subtask.text).trim_end()
+            );
+        }
         if !story.criteria.is_empty() {
             let _ = write!(brief, "Criteria:\n{}", bullets(story.criteria.iter(), usize::MAX));
         }
@@ -100,7 +114,7 @@ impl Stories<'_> {
                 "Check the result in a browser, and save a screenshot of it in {folder}/."
             );
         }
-        let _ = write!(brief, "It is in {}.\n</story>", story.file);
-        brief
+        // The text may be a stranger's, as an issue's is, and must not seem to end before it does.
+        format!("{}It is in {}.\n</story>", brief.replace("</story", "&lt;/story"), story.file)
     }
 }

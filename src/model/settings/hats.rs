@@ -223,6 +223,47 @@ impl Settings {
         !belongs_to_a_hat && !self.approvals().any(|approval| approval == topic)
     }
 
+    fn hats_reached_from(&self, topics: &[String]) -> Vec<&Hat> {
+        let (mut topics, mut reached) = (Vec::from_iter(topics), Vec::<&Hat>::new());
+        while let Some(topic) = topics.pop() {
+            for hat in &self.hats {
+                let takes = if topic.contains('*') {
+                    hat.takes(topic)
+                } else {
+                    self.hat_taking(topic) == Some(hat)
+                };
+                if takes && !reached.contains(&hat) {
+                    reached.push(hat);
+                    topics.extend(&hat.publishes);
+                }
+            }
+        }
+        reached
+    }
+
+    /// The hats that the first topic leads to, from hat to hat.
+    fn hats_led_to(&self) -> Vec<&Hat> {
+        self.hats_reached_from(&[self.first_topic()])
+    }
+
+    /// Names each hat whose trigger no hat publishes, since that may be a slip.
+    pub fn hat_remarks(&self) -> Vec<String> {
+        let reached = self.hats_led_to();
+        let is_published = |hat: &Hat| {
+            self.hats.iter().flat_map(|other| &other.publishes).any(|topic| hat.takes(topic))
+        };
+        let waiting = self.hats.iter().filter(|hat| !reached.contains(hat) && !is_published(hat));
+        waiting
+            .map(|hat| {
+                format!(
+                    "no hat publishes {}, so only a plain loop can start {}",
+                    hat.triggers.join(" or "),
+                    hat.name
+                )
+            })
+            .collect()
+    }
+
     /// Refuses hats that are ambiguous or that nothing leads to.
     pub fn check_hats(&self) -> Result<(), SettingsError> {
         let refuse = |problem| Err(SettingsError::new("hats", problem));
@@ -242,21 +283,20 @@ impl Settings {
                 }
             }
         }
-        let (first, mut reached) = (self.first_topic(), Vec::<&Hat>::new());
-        let mut topics = vec![&first];
-        while let Some(topic) = topics.pop() {
-            for hat in &self.hats {
-                let takes = if topic.contains('*') {
-                    hat.takes(topic)
-                } else {
-                    self.hat_taking(topic) == Some(hat)
-                };
-                if takes && !reached.contains(&hat) {
-                    reached.push(hat);
-                    topics.extend(&hat.publishes);
-                }
-            }
-        }
+        let (first, reached) = (self.first_topic(), self.hats_led_to());
+        let is_for_a_plain_loop = |topic: &String| {
+            topic != COMPLETION && (topic.contains('*') || self.hat_taking(topic).is_none())
+        };
+        let has_plain_loops = self.hat_taking(&first).is_none()
+            || reached.iter().any(|hat| {
+                hat.publishes.is_empty() || hat.publishes.iter().any(is_for_a_plain_loop)
+            });
+        let mut topics = vec![first.clone()];
+        let triggers = self.hats.iter().flat_map(|hat| hat.triggers.clone());
+        topics.extend(
+            triggers.filter(|topic| has_plain_loops && self.may_publish_without_hat(topic)),
+        );
+        let reached = self.hats_reached_from(&topics);
         if let Some(unreachable) = self.hats.iter().find(|hat| !reached.contains(hat)) {
             return refuse(format!(
                 "{} is unreachable: from {first}, no hat publishes {}. Correct a topic, or set starting_event",
@@ -294,12 +334,13 @@ mod tests {
         for (a, b, problem) in [
             ("'x.a'", "'x.a'", Some("A and B both take x.a")),
             ("'x.*'", "'*.done'", Some("A and B both take x.*")),
-            ("'go'", "'work.dnoe'", Some("B is unreachable")),
+            ("'work.done'", "'work.dnoe'", Some("B is unreachable")),
+            ("'go'", "'asked.for.by.a.plain.loop'", None),
             ("'go'", "'work.*'", None),
             ("'*'", "'work.done'", None),
         ] {
             let hats = format!(
-                "{{hats: {{A: {{triggers: [{a}], publishes: ['work.done']}}, B: {{triggers: [{b}]}}}}}}"
+                "{{hats: {{A: {{triggers: [{a}, 'task.start'], publishes: ['work.done']}}, B: {{triggers: [{b}]}}}}}}"
             );
             let found = settings(&hats).check_hats().err().map(|error| error.problem);
             assert_eq!(found.is_some(), problem.is_some(), "{hats}: {found:?}");

@@ -108,14 +108,24 @@ pub struct Settings {
     pub worktree_setup: Option<String>,
     pub executor_command: Option<String>,
     pub required_mcp_servers: Vec<String>,
-    /// Not a setting: this start began without stories, and ignores any that appear later.
     #[serde(skip)]
-    pub checklist_only: bool,
+    pub pinned_plan: PinnedPlan,
     pub keep_awake: bool,
     pub notify: bool,
     pub hook: Option<String>,
     pub max_checkpoint_mb: u32,
     pub max_log_mb: u32,
+}
+
+/// Not settings: what a start has found out about its plan, and keeps to whatever files appear later.
+#[derive(Debug, Clone, Default)]
+pub struct PinnedPlan {
+    /// `None` until a start has read the plan.
+    pub has_stories: Option<bool>,
+    /// Task Master's active tag.
+    pub tag: Option<String>,
+    /// Where the plan was before the agent filed it away.
+    pub moved_from: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

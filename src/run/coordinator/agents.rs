@@ -12,7 +12,7 @@ use crate::engine::{Event, LaneId};
 use crate::host::agent::{Account, Agent};
 use crate::host::clock;
 use crate::host::process::ProcessScope;
-use crate::host::project::Inputs;
+use crate::host::project::{Inputs, Project};
 use crate::host::store::Store;
 use crate::host::store::ledger::Ledger;
 use crate::model::analysis::call::CallOutcome;
@@ -40,18 +40,43 @@ pub fn find_agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, A
     Ok(agents)
 }
 
-/// Returns a warning if the plan is a checklist in a folder where the agent cannot tick its boxes.
-pub fn plan_warning(agent: &Agent, settings: &Settings, inputs: &Inputs) -> Option<String> {
+/// Returns a warning if the plan is a checklist whose boxes the agent cannot tick where it lies.
+pub fn plan_warning(
+    agent: &Agent,
+    settings: &Settings,
+    project: &Project,
+    inputs: &Inputs,
+) -> Option<String> {
     // Ralph marks stories itself.
     if inputs.plan.metadata.is_some() {
         return None;
     }
     let plan = &inputs.plan_file.as_ref()?.document.name;
-    let folder = agent.protected_folder(plan, settings)?;
-    Some(format!(
-        "Claude Code edits nothing under {folder}/ when it runs unattended, so it cannot tick the \
-         tasks in {plan}. Move the plan out of that folder"
-    ))
+    let sandbox = &settings.sandbox;
+    let keeps_to_the_project = !settings.skip_permissions && agent.capabilities().name != "custom";
+    let in_agents_folder =
+        text::pattern!(r"^\.(claude|codex|gemini|opencode|cursor)/").is_match(plan);
+    let (why, fix) = if let Some(folder) = agent.protected_folder(plan, settings) {
+        (
+            format!("Claude Code edits nothing under {folder}/ when it runs unattended"),
+            "Move the plan out of that folder",
+        )
+    } else if sandbox.enabled
+        && sandbox.write.is_empty()
+        && (in_agents_folder || !project.contains(plan))
+    {
+        (
+            "the sandbox lets the agent write nothing there".to_owned(),
+            "Move the plan, or add its folder to sandbox.write",
+        )
+    } else if keeps_to_the_project && !project.contains(plan) {
+        ("the agent may edit files only inside the project".to_owned(), "Move the plan here")
+    } else if project.root.join(plan).metadata().is_ok_and(|it| it.permissions().readonly()) {
+        ("the agent finds the plan read-only".to_owned(), "Make it writable")
+    } else {
+        return None;
+    };
+    Some(format!("{why}, so it cannot tick the tasks in {plan}. {fix}"))
 }
 
 pub struct AgentHandle {
@@ -169,7 +194,7 @@ impl AgentPool {
     }
 
     /// What the user should know about these agents before a run.
-    pub fn remarks(&self, settings: &Settings, inputs: &Inputs) -> Vec<String> {
+    pub fn remarks(&self, settings: &Settings, project: &Project, inputs: &Inputs) -> Vec<String> {
         let mut remarks = Vec::new();
         for other in self.handles.iter().filter(|handle| handle.account != self.main().account) {
             let name = other.agent.capabilities().name;
@@ -193,7 +218,7 @@ impl AgentPool {
                 remarks.push(format!("in the hat {}, Ralph does not act on {keys}", hat.name));
             }
         }
-        remarks.extend(agents().find_map(|agent| plan_warning(agent, settings, inputs)));
+        remarks.extend(agents().find_map(|agent| plan_warning(agent, settings, project, inputs)));
         remarks
     }
 }

@@ -83,7 +83,9 @@ impl Coordinator<'_> {
                 return requests::events(self.state(), &Plan::default(), request);
             }
             Request::Skip(_) | Request::Retry(_) | Request::Accept(_) | Request::Reject(_) => {
-                let on_disk = self.setup.project.plan(&self.setup.settings);
+                let mut settings = self.setup.settings.clone();
+                self.state().start().pin_plan(&mut settings);
+                let on_disk = self.setup.project.plan(&settings);
                 let plan = on_disk.map_or_else(|_| self.current_plan(), |(_, plan)| plan.into());
                 return requests::events(self.state(), &plan, request);
             }

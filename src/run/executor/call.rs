@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::prompt::PromptSources;
 use super::workspace::Workspace;
-use super::{call_guard, gates, hats, head, observe, ownership, stories, worker};
+use super::{call_guard, checklist, gates, hats, head, observe, ownership, stories, worker};
 use crate::engine::{Call, CallEnd, Event, InnerHeads, Phase};
 use crate::host::agent::{self, Agent, AgentEvent, AgentProcess, KillReason, Purpose, Request};
 use crate::host::files;
@@ -78,6 +78,7 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
             .await?;
     // Hand-overs in the final message come after those of `ralph emit`.
     report.claim.handovers.splice(..0, hats::take_emitted(ws));
+    checklist::follow_move(ws, &call)?;
     undo_agents_edits(ws, &call)?;
     end_call(ws, report)
 }
@@ -246,6 +247,12 @@ fn record_cost(ws: &mut Workspace, so_far: Usd) -> Result<(), Problem> {
 }
 
 fn undo_agents_edits(ws: &mut Workspace, call: &Call) -> Result<(), Problem> {
+    let mut call = call.clone();
+    if let (Some(from), Some(to)) = (&ws.settings.pinned_plan.moved_from, &ws.settings.plan_file) {
+        // A plan that has just been moved is not missing.
+        call.saved_files.retain(|(name, _)| name != from || from == to);
+    }
+    let call = &call;
     call_guard::restore_deleted(&ws.project, &ws.store, call)?
         .into_iter()
         .for_each(|notice| ws.notice(notice));
@@ -266,6 +273,7 @@ fn end_call(ws: &mut Workspace, report: CallReport) -> Result<(), Problem> {
     head::repair(ws)?;
     let flagged = stories::audit(ws, ws.known().plan().copy.as_ref())?;
     let plan = stories::save_plan(ws)?;
+    checklist::hold_removed_gates(ws, plan.as_ref())?;
     if let Some(estimate) =
         ws.lane.active_call().and_then(|active| active.estimate_for(&report.outcome))
     {

@@ -114,7 +114,7 @@ pub fn audit_stories(
     let Some(before) = store.stored_stories(copy) else { return Ok(AuditResult::default()) };
     let (name, mut notices) = (before.name(), Vec::new());
     let Audit { files, flagged, rejected } =
-        stories::audit(&before, project.plan_files(name).ok().as_ref());
+        stories::audit(&before, project.plan_files(name, &before.1).ok().as_ref());
     if let Some(why) = &rejected {
         let mut notice = format!(
             "{name} was changed during the loop ({why}), and has been restored. If that was you, \

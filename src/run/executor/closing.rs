@@ -8,7 +8,7 @@ use super::untrusted::Finished;
 use super::workspace::Workspace;
 use crate::engine::{Acceptance, Baseline, Dispute, Proof, Review};
 use crate::host::files;
-use crate::model::plan::{self, Plan, Task, TaskRef};
+use crate::model::plan::{self, Plan, Task, TaskKind, TaskRef};
 use crate::model::problem::Problem;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -91,7 +91,7 @@ impl Closing {
                 }
                 moved.extend(gate.map(|gate| (new_key.clone(), gate)));
             }
-            if is_closed && !task.done {
+            if is_closed && !task.done && task.is_work() {
                 keys.push(new_key);
             }
         }
@@ -141,7 +141,10 @@ impl Closing {
                 task.proof.tests.extend(new);
                 task.proof.is_weak |= proof.is_weak;
             }
-            task.must_stay_open = ws.settings.require_proof && task.proof.tests.is_empty();
+            let in_plan = task.reference.as_ref().and_then(|it| ws.cache.plan.find(it));
+            let needs_proof = ws.settings.require_proof
+                && in_plan.is_none_or(|it| it.item.kind == TaskKind::Work);
+            task.must_stay_open = needs_proof && task.proof.tests.is_empty();
         }
         let unproved = self.tasks.iter().filter(|task| task.must_stay_open);
         let unproved = text::list(unproved.map(|task| &task.proof.task), 10);

@@ -8,10 +8,10 @@ use super::{call_guard, protection, untrusted};
 use crate::engine::Event;
 use crate::host::files;
 use crate::host::git::Repository;
-use crate::host::project::{Config, NOTES, Overrides, PROMPTS, Project};
+use crate::host::project::{Config, NOTES, Overrides, PROMPTS, Project, companions};
 use crate::host::run_worktree::{CopiedFile, Record, Role, RunWorktree, Stage};
 use crate::model::plan::merge::{self, Editor, Merged};
-use crate::model::plan::{self, PlanFiles};
+use crate::model::plan::{PlanFiles, ReadOptions};
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::{Gate, Settings};
 use crate::model::text;
@@ -48,7 +48,7 @@ pub fn merge_in(ws: &mut Workspace, editor: Editor) -> Result<(), Problem> {
     copies.merge(&repository, &ws.settings, editor, &protected)?;
     copies.notices.drain(..).for_each(|notice| ws.notice_once(notice));
     if !copies.merged.is_empty() {
-        protection::write_plan(ws, &PlanFiles(copies.merged.clone().into_iter().collect()))?;
+        protection::write_plan(ws, &PlanFiles::of(copies.merged.clone().into_iter().collect()))?;
         ws.cache.snapshot_is_current = false;
     }
     ws.ignored.exclusions.copies = copies.record.untracked_files();
@@ -93,11 +93,15 @@ impl<'a> Copies<'a> {
         );
         wanted.extend(first(None, &NOTES).map(|name| (name, Role::Notes)));
         // A plan that cannot be read now is reported when it is merged.
-        if let Ok((Some(plan), _)) = checkout.plan(settings)
+        if let Ok((Some(file), plan)) = checkout.plan(settings)
             && !self.is_on_an_older_branch()
         {
-            let name = plan.document.name;
-            if plan::is_stories(&name) {
+            self.notices.extend(file.choice().filter(|_| file.is_found()));
+            let name = file.document.name;
+            wanted.extend(
+                companions(checkout, &name, &plan).into_iter().map(|it| (it, Role::Prompt)),
+            );
+            if plan.metadata.is_some() {
                 let story_files = checkout.story_files(&name);
                 wanted.extend(
                     checkout.find(&story_files.name("prompt.md")).map(|it| (it, Role::Prompt)),
@@ -197,7 +201,12 @@ impl<'a> Copies<'a> {
         let not_merged = |why: String| {
             format!("your checkout's {name} is not merged into the run's copy: {why}")
         };
-        let theirs = match self.worktree.checkout.plan_files(&name) {
+        if settings.pinned_plan.moved_from.is_some() {
+            self.notices.push(not_merged("the agent has filed that copy away".to_owned()));
+            return Ok(());
+        }
+        let reading = &ReadOptions::of(settings);
+        let theirs = match self.worktree.checkout.plan_files(&name, reading) {
             Ok(theirs) => theirs,
             Err(problem) => {
                 self.notices.push(not_merged(problem.cause));
@@ -205,8 +214,10 @@ impl<'a> Copies<'a> {
             }
         };
         theirs.0.iter().for_each(|(module, _)| self.include(repository, module, Role::Plan));
-        let (base, own) =
-            (PlanFiles::gather(&name, |name| self.seen(name)), PlanFiles::gather(&name, ours));
+        let (base, own) = (
+            PlanFiles::gather(&name, reading, |name| self.seen(name)),
+            PlanFiles::gather(&name, reading, ours),
+        );
         if base.as_ref() == Some(&theirs) && own.is_some() {
             return Ok(());
         }
@@ -216,11 +227,11 @@ impl<'a> Copies<'a> {
             && !self.record.untracked_files().contains(&name);
         if let Some(own) = own.filter(|_| !is_just_checked_out) {
             let edit = merge::Edit {
-                base: &base.unwrap_or_else(|| PlanFiles::empty(&name)),
+                base: &base.unwrap_or_else(|| theirs.emptied()),
                 ours: &own,
                 theirs: &theirs,
                 editor,
-                optional_headings: &settings.optional_headings,
+
                 refused_ticks: &self.record.refused_ticks,
             };
             match merge::merge(&edit) {
@@ -306,10 +317,10 @@ impl<'a> Copies<'a> {
     }
 
     /// The run's plan with the changes that have been worked out.
-    pub fn plan(&self) -> Option<PlanFiles> {
+    pub fn plan(&self, reading: &ReadOptions) -> Option<PlanFiles> {
         let contents =
             |name: &str| self.merged.get(name).cloned().or_else(|| read(&self.project, name));
-        PlanFiles::gather(self.record.plan_file.as_ref()?, contents)
+        PlanFiles::gather(self.record.plan_file.as_ref()?, reading, contents)
     }
 
     fn seen(&self, name: &str) -> Option<Vec<u8>> {

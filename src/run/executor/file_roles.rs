@@ -55,6 +55,7 @@ impl FileRoles {
             .chain(settings_files)
             .chain([&settings.scratchpad_file]);
         let mut inputs: Vec<_> = chosen.filter_map(|name| project.find(name)).collect();
+        inputs.extend(settings.pinned_plan.moved_from.clone());
         inputs.extend(plan.modules().iter().map(|module| module.file.clone()));
         inputs.extend(PROMPTS.into_iter().chain(PLANS).chain(NOTES).map(str::to_owned));
         Self { inputs, story_files }

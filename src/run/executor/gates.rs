@@ -27,7 +27,8 @@ const MAX_ROUNDS: u32 = 3;
 /// any, those of the project's stack take their place.
 pub fn in_force(project: &Project, settings: &Settings, plan: &Plan, held: &[Gate]) -> Found {
     let in_plan = plan.metadata.as_ref().map(|about| stack::in_plan(&project.root, about));
-    let mut found = in_plan.unwrap_or_default();
+    let mut found =
+        in_plan.unwrap_or_else(|| Found { gates: plan.extras.gates.clone(), skipped: Vec::new() });
     if settings.gates.is_none() && found.gates.is_empty() {
         let Found { gates, skipped } = stack::find(&project.root);
         found.gates = gates;

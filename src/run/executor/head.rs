@@ -117,7 +117,8 @@ fn accept_committed_plan(ws: &mut Workspace, repository: &Repository) -> Result<
         return Ok(());
     }
     let protected = protection::read_plan(ws)?;
-    let (Ok(on_disk), Ok(plan)) = (ws.project.plan_files(protected.name()), protected.read())
+    let (Ok(on_disk), Ok(plan)) =
+        (ws.project.plan_files(protected.name(), &protected.1), protected.read())
     else {
         return Ok(());
     };

@@ -7,6 +7,7 @@ mod asking;
 mod call;
 pub mod call_guard;
 mod check;
+mod checklist;
 mod closing;
 mod commit;
 mod commit_message;

@@ -62,6 +62,7 @@ impl PromptSources<'_> {
             plan_file: if inputs.plan.metadata.is_some() { None } else { plan_file },
             build_notes: inputs.notes.as_ref().map(|file| &file.document),
             plan: &inputs.plan,
+            companions: &inputs.companions,
             dropped: &lane.workspace().plan().dropped,
             needs_extending: spec.plan_needs_extending,
             gates,

@@ -103,10 +103,13 @@ pub fn contents(ws: &Workspace, name: &str) -> Option<Vec<u8>> {
 
 /// Returns a plan of stories: its protected version if it has one, or else the one on disk.
 pub fn read_plan(ws: &Workspace) -> Result<PlanFiles, Problem> {
+    let start = &ws.context.start;
     let protected = |name: String| contents(ws, &name).map(|bytes| (name, bytes));
     match plan_file_names(ws).into_iter().map(protected).collect() {
-        Some(files) => Ok(PlanFiles(files)),
-        None => ws.project.plan_files(ws.context.start.plan_file.as_deref().unwrap_or_default()),
+        Some(files) => Ok(PlanFiles(files, start.plan_reading())),
+        None => ws
+            .project
+            .plan_files(start.plan_file.as_deref().unwrap_or_default(), &start.plan_reading()),
     }
 }
 

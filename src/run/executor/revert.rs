@@ -11,7 +11,7 @@ use super::untrusted::{self, Finished};
 use super::verify::ordinary;
 use super::workspace::Workspace;
 use super::{commit, gates, head, observe, protection};
-use crate::engine::{Event, GateResult, GateRun, Revert};
+use crate::engine::{Event, GateResult, GateRun, Revert, Start};
 use crate::host::contents::{self, Replacements};
 use crate::host::git::{PreparedCommit, Repository, StoredFiles};
 use crate::host::project::Project;
@@ -19,7 +19,7 @@ use crate::host::store::Store;
 use crate::host::swap;
 use crate::model::analysis::progress::Change;
 use crate::model::checks::RunStyle;
-use crate::model::plan::{self, PlanFiles};
+use crate::model::plan::PlanFiles;
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::text;
 use crate::model::units::ContentId;
@@ -60,8 +60,7 @@ pub async fn revert(ws: &mut Workspace, spec: RevertSpec) -> Result<RevertOutcom
     if revert.has_passed {
         ws.record(Event::RevertPassed(Box::new(revert.clone())))?;
     }
-    let plan_file = ws.context.start.plan_file.as_deref();
-    conclude(&ws.store, &revert, ws.repository.as_ref(), plan_file)?
+    conclude(&ws.store, &revert, ws.repository.as_ref(), &ws.context.start)?
         .into_iter()
         .for_each(|notice| ws.notice(notice));
     ws.record(Event::RevertEnded)?;
@@ -84,7 +83,7 @@ pub fn conclude(
     store: &Store,
     revert: &Revert,
     repository: Option<&Repository>,
-    plan_file: Option<&str>,
+    start: &Start,
 ) -> Result<Vec<String>, Problem> {
     if !revert.has_passed {
         return swap::undo(&store.of_revert(), store);
@@ -95,8 +94,10 @@ pub fn conclude(
         // The commit was made from an index of its own.
         repository.unstage(&revert.committed_files)?;
     }
-    if let Some(name) = plan_file.filter(|name| project.root.join(name).exists()) {
-        project.write_plan(&plan::reopened(&project.plan_files(name)?, &revert.keys)?)?;
+    if let Some(name) = start.plan_file.as_ref().filter(|name| project.root.join(name).exists()) {
+        project.write_plan(
+            &project.plan_files(name, &start.plan_reading())?.reopened(&revert.keys)?,
+        )?;
     }
     Ok(Vec::new())
 }
@@ -188,7 +189,8 @@ fn files_to_commit(ws: &mut Workspace, spec: &RevertSpec) -> OrConflicts<StoredF
         let file = new.as_ref().map(|new| read(&new.id).map(|bytes| (new.mode, bytes)));
         files.insert(path.clone(), file.transpose()?);
     }
-    let (mut committed_plan, mut modes) = (PlanFiles(Vec::new()), Vec::new());
+    let (mut committed_plan, mut modes) =
+        (PlanFiles(Vec::new(), ws.context.start.plan_reading()), Vec::new());
     for name in plan_file_names(ws).into_iter().filter(|name| ws.project.contains(name)) {
         let Some(version) = git.version_in(&head, &name)? else { return Ok(Ok(files)) };
         let bytes = git.contents(&version.id, u64::MAX).ok_or_else(checkpoint_gone)?;
@@ -196,7 +198,7 @@ fn files_to_commit(ws: &mut Workspace, spec: &RevertSpec) -> OrConflicts<StoredF
         modes.push(version.mode);
     }
     // The committed plan may be a link, or older than the one on disk.
-    let reopened = plan::reopened(&committed_plan, &spec.keys).map_or(Vec::new(), |plan| plan.0);
+    let reopened = committed_plan.reopened(&spec.keys).map_or(Vec::new(), |plan| plan.0);
     for (((name, bytes), before), mode) in reopened.into_iter().zip(&committed_plan.0).zip(modes) {
         if bytes != before.1 {
             files.insert(name, Some((mode, bytes)));

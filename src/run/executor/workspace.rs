@@ -167,6 +167,9 @@ impl Workspace {
     pub fn begin_job(&mut self, lane: LaneState, context: JobContext) {
         self.lane = lane;
         self.context = context;
+        if self.context.start.plan_moved_from.is_some() {
+            self.context.start.pin_plan(&mut self.settings);
+        }
         self.job_began = Instant::now();
     }
 
@@ -240,7 +243,11 @@ impl Workspace {
 
     /// The first open task that waits for no answer, in the plan as it was last read.
     pub fn first_free_task(&self) -> Option<&Task> {
-        self.cache.plan.open().find(|task| !self.context.questions.holds_up(task))
+        self.cache
+            .plan
+            .open_in_order()
+            .into_iter()
+            .find(|task| !self.context.questions.holds_up(task))
     }
 
     pub fn saved_plan(&self, copy: Option<&ContentId>) -> Plan {

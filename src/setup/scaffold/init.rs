@@ -29,15 +29,19 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
     allowed_tools.dedup();
 
     let (mut wanted, mut present) = (Vec::new(), Vec::new());
-    // A checklist would take the place of the stories.
-    let stories = project.plan(&settings).ok().and_then(|(file, plan)| plan.metadata.and(file));
+    // A checklist would take the place of the stories, or of another tool's plan.
+    let stories = project
+        .plan(&settings)
+        .ok()
+        .and_then(|(file, plan)| file.filter(|it| plan.metadata.is_some() || it.is_found()));
+    let has_other_plan =
+        stories.is_some() || (!project.has_own_plan() && project.unused_plans(&settings).is_some());
     present.extend(stories.as_ref().map(|file| file.document.name.clone()));
     let kinds =
         [(&PROMPTS[..], &settings.prompt_file), (&PLANS, &settings.plan_file), (&NOTES, &None)];
     let checks: String = found.gates.iter().map(|gate| format!("\n    {}", gate.run)).collect();
     let templates = templates(&crate::host::files::name_of(&project.root))?.into_iter().zip(kinds);
-    for ((name, mut text), (usual, chosen)) in templates.skip(if stories.is_some() { 2 } else { 0 })
-    {
+    for ((name, mut text), (usual, chosen)) in templates.skip(if has_other_plan { 2 } else { 0 }) {
         if !checks.is_empty() {
             text = text.replace("## Test\n", &format!("## Test\n{checks}\n"));
         }

@@ -165,6 +165,10 @@ fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
             one(Tone::Plain, format!("You removed the note: {}", text::one_line(note, 100)))
         }
         Event::Notice(notice) => vec![Line::note(notice)],
+        Event::PlanMoved(to) => vec![Line::note(text::one_line(
+            &format!("the agent has moved the plan, and Ralph now reads {to}"),
+            300,
+        ))],
         Event::HostRefused(host) => vec![Line::note(super::advice::refused_host(host))],
         Event::Ended(ending) => run::ended(state, ending, record),
         event => stories::lines(state, lane, event),

@@ -16,6 +16,8 @@ use crate::view::task_history::{Fate, Step, TaskHistory, effective};
 pub struct TaskRow {
     /// `None` for a task that the plan no longer has.
     pub id: Option<String>,
+    #[serde(skip)]
+    pub is_a_checkpoint: bool,
     pub title: String,
     /// "done", "deleted", "reopened", "reverted", "open", "waiting", "parked", "optional",
     /// "dropped", "done before", or "no task" for work that belongs to none.
@@ -48,7 +50,7 @@ impl TaskRow {
 
     /// Whether Ralph closed the task, and no test proves it.
     pub fn lacks_proof(&self) -> bool {
-        matches!(self.state, "done" | "deleted") && self.proof.is_empty()
+        matches!(self.state, "done" | "deleted") && self.proof.is_empty() && !self.is_a_checkpoint
     }
 
     /// Whether its changes are among the files that the user is to merge.
@@ -66,12 +68,17 @@ pub fn rows(state: &RunState, plan: &Plan, history: &TaskHistory) -> Vec<TaskRow
     let rows = Rows { state, history, sharers };
     let (mut closed, mut rest) = (Vec::new(), Vec::new());
     let dropped = &state.plan().dropped;
-    for (key, task) in plan.keyed() {
+    // A parent is only a heading for its children.
+    for (key, task) in plan.keyed().filter(|(_, task)| task.is_work()) {
         let steps = by_task.of(task);
         let title =
             if task.story.is_some() { task.reference().label() } else { task.title.clone() };
         let row = rows.of(&title, rows.state_of(task, steps), steps);
-        let row = TaskRow { id: Some(task.id.clone()), ..row };
+        let row = TaskRow {
+            id: Some(task.id.clone()),
+            is_a_checkpoint: task.item.kind == crate::model::plan::TaskKind::Checkpoint,
+            ..row
+        };
         let row = if task.done { rows.with_proof(row, &key) } else { row };
         // The agent picks its own order in a checklist, and the report follows that.
         match steps.iter().find(|step| step.closes && task.story.is_none()) {

@@ -55,7 +55,7 @@ pub fn write(merge: &Merge, only_tasks: bool) -> PlanFiles {
         Some(side) => side.files.clone(),
         None => {
             let bytes = text::save_like(merge.theirs.files.first(), &merged);
-            PlanFiles(vec![(merge.ours.files.name().to_owned(), bytes)])
+            merge.ours.files.with_first(bytes)
         }
     }
 }
@@ -136,15 +136,24 @@ fn blocks<'a>(source: &'a str, plan: &Plan) -> Vec<Vec<&'a str>> {
 
 /// Returns each task's title with the lines under it.
 pub fn texts(source: &str, plan: &Plan) -> Vec<String> {
-    let text =
-        |(task, block): (&Task, Vec<&str>)| format!("{}\n{}", task.title, block[1..].join("\n"));
+    let text = |(task, block): (&Task, Vec<&str>)| {
+        let steps = task.item.steps.iter().map(|step| &*step.title);
+        [&*task.title]
+            .into_iter()
+            .chain(block[1..].iter().copied())
+            .chain(steps)
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     plan.tasks.iter().zip(blocks(source, plan)).map(text).collect()
 }
 
 impl<'a> Unticked<'a> {
     fn of(version: &'a Version) -> Self {
         let source = text::decode(version.files.first());
-        let unticked = set_done(source.as_bytes(), &Vec::from_iter(&version.plan.tasks), false);
+        // The ticks of an unfinished task's steps are kept, as any other edit of a line is.
+        let done = version.plan.tasks.iter().filter(|task| task.done);
+        let unticked = set_done(source.as_bytes(), &Vec::from_iter(done), false);
         Self { text: String::from_utf8_lossy(&unticked).into_owned(), plan: &version.plan }
     }
 

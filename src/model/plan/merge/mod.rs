@@ -12,7 +12,7 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use super::stories::PlanError;
-use super::{Plan, PlanFiles, Task, is_stories, parse, successors};
+use super::{Plan, PlanFiles, Task, successors};
 use crate::model::text;
 
 /// The share of the shorter title's words that a finished task keeps, if a rewording during a run
@@ -33,7 +33,7 @@ pub struct Edit<'a> {
     pub ours: &'a PlanFiles,
     pub theirs: &'a PlanFiles,
     pub editor: Editor,
-    pub optional_headings: &'a [String],
+
     /// The titles of the tasks that are ticked in `base`, and whose tick did not count.
     pub refused_ticks: &'a BTreeSet<String>,
 }
@@ -77,7 +77,7 @@ struct Merge<'a> {
 
 /// Fails if one of the versions, or the result, is not a plan that can be read.
 pub fn merge(edit: &Edit) -> Result<Merged, PlanError> {
-    let read = |files| Version::read(files, edit.optional_headings);
+    let read = Version::read;
     let mut merge = Merge::of(read(edit.base)?, read(edit.ours)?, read(edit.theirs)?, edit.editor);
     let mut merged = merge.decide(edit);
     let loosens_rules = stories::loosens_rules(&merge.ours.plan, &merge.theirs.plan);
@@ -89,13 +89,13 @@ pub fn merge(edit: &Edit) -> Result<Merged, PlanError> {
     // does the harm, as a new heading does.
     let only_tasks = merge.matches.iter().any(|task| task.is_refused)
         || (loosens_rules && (edit.editor == Editor::Anyone || !has_changed_rules));
-    let files = if is_stories(edit.ours.name()) {
+    let files = if edit.ours.is_json() {
         stories::write(&merge, only_tasks)
     } else {
         Ok(checklist::write(&merge, only_tasks))
     };
     let result = files.and_then(|files| {
-        let is_weaker = Version::read(&files, edit.optional_headings)?.is_weaker_than(&merge.ours);
+        let is_weaker = Version::read(&files)?.is_weaker_than(&merge.ours);
         Ok((files, is_weaker))
     });
     match (result, edit.editor) {
@@ -109,16 +109,20 @@ pub fn merge(edit: &Edit) -> Result<Merged, PlanError> {
 }
 
 impl<'a> Version<'a> {
-    fn read(files: &'a PlanFiles, optional_headings: &[String]) -> Result<Self, PlanError> {
-        if is_stories(files.name()) {
+    fn read(files: &'a PlanFiles) -> Result<Self, PlanError> {
+        if files.is_json() {
             let plan = files.read()?;
             let text = |task: &Task| {
-                format!("{} {}", task.title, task.story.as_ref().map_or("", |it| &it.description))
+                format!(
+                    "{} {}",
+                    task.title,
+                    task.story.as_ref().map(|it| it.whole_text()).unwrap_or_default()
+                )
             };
             return Ok(Self { texts: plan.tasks.iter().map(text).collect(), files, plan });
         }
         let source = text::decode_file(files.name(), files.first()).map_err(PlanError::NotText)?;
-        let plan = parse(&source, optional_headings);
+        let plan = files.checklist();
         Ok(Self { texts: checklist::texts(&source, &plan), files, plan })
     }
 
@@ -257,7 +261,9 @@ impl<'a> Merge<'a> {
                 if ours.done && !theirs.done && base.title != theirs.title {
                     merged.finished_and_reworded.push(theirs.title.clone());
                 }
+                // A new step opens a finished task again.
                 ours.done
+                    && theirs.item.steps.len() <= base.item.steps.len().max(ours.item.steps.len())
             }
         }
     }

@@ -87,7 +87,9 @@ fn story(task: &Task) -> Option<&Story> {
 
 /// Whether `now` lacks a gate of the plan `was`, or names another branch.
 pub fn loosens_rules(was: &Plan, now: &Plan) -> bool {
-    let (Some(was), Some(now)) = (&was.metadata, &now.metadata) else { return false };
+    let (Some(was), Some(now)) = (&was.metadata, &now.metadata) else {
+        return was.extras.gates.iter().any(|gate| !now.extras.gates.contains(gate));
+    };
     was.branch != now.branch
         || was.gates.iter().any(|gate| !now.gates.contains(gate))
         || was.possible_gates.iter().any(|gate| !now.possible_gates.contains(gate))

@@ -1,19 +1,21 @@
 use super::Editor::{Anyone, User};
 use super::*;
+use crate::model::plan::{ReadOptions, parse};
 
 fn files(name: &str, bytes: &[u8]) -> PlanFiles {
-    PlanFiles(vec![(name.to_owned(), bytes.to_vec())])
+    let reading = ReadOptions { optional_headings: vec!["optional".to_owned()], tag: None };
+    PlanFiles(vec![(name.to_owned(), bytes.to_vec())], reading)
 }
 
 fn merge_bytes(name: &str, [base, ours, theirs]: [&[u8]; 3], editor: Editor) -> Merged {
     let [base, ours, theirs] = &[base, ours, theirs].map(|bytes| files(name, bytes));
-    let (optional_headings, refused_ticks) = (&["optional".to_owned()], &BTreeSet::new());
-    let edit = Edit { base, ours, theirs, editor, optional_headings, refused_ticks };
+    let refused_ticks = &BTreeSet::new();
+    let edit = Edit { base, ours, theirs, editor, refused_ticks };
     let merged = merge(&edit).unwrap();
     // A kill can come between writing the result and noting that it is written.
     let again = merge(&Edit { ours: &merged.files, ..edit }).unwrap();
     let tasks = |merged: &Merged| -> BTreeSet<_> {
-        let plan = Plan::from_files(&merged.files, optional_headings).unwrap();
+        let plan = Plan::from_files(&merged.files, false).unwrap();
         plan.keyed().map(|(key, task)| (key, task.done)).collect()
     };
     assert_eq!(tasks(&again), tasks(&merged));
@@ -88,8 +90,7 @@ fn an_edit_that_did_not_count_does_not_come_in_with_a_later_one_and_can_be_undon
     let [base, ours, theirs] =
         &[&*dropped, &finished, BASE].map(|it| files("plan.md", it.as_bytes()));
     let refused_ticks = &BTreeSet::from(["Store each entry".to_owned()]);
-    let undone =
-        merge(&Edit { base, ours, theirs, editor: Anyone, optional_headings: &[], refused_ticks });
+    let undone = merge(&Edit { base, ours, theirs, editor: Anyone, refused_ticks });
     let Merged { files, refused_ticks, .. } = undone.unwrap();
     assert_eq!((&files, refused_ticks.len()), (ours, 0));
 }

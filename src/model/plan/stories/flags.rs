@@ -29,6 +29,8 @@ struct Flag {
     written: String,
     range: Range<usize>,
     done: bool,
+    /// Task Master knows no other words than "done" and "pending" for these two states.
+    is_task_masters: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -56,6 +58,7 @@ impl Flags {
                 written: source[span(value)].to_owned(),
                 range: span(value),
                 done: DONE_WORDS.contains(&&*normalize(&word)),
+                is_task_masters: false,
             })
         });
         let last = object.properties.last();
@@ -63,6 +66,11 @@ impl Flags {
         let space = &before[before.trim_end().len()..];
         let indent = if space.is_empty() { " " } else { space }.to_owned();
         Self { present: present.collect(), end: last.map_or(0, Ranged::end), indent }
+    }
+
+    pub fn in_task_masters_words(mut self) -> Self {
+        self.present.iter_mut().for_each(|flag| flag.is_task_masters = flag.key == "status");
+        self
     }
 
     pub fn exist(&self) -> bool {
@@ -95,7 +103,9 @@ impl Flags {
             let example = others().find(|other| {
                 other.done && other.key == flag.key && other.is_quoted() == flag.is_quoted()
             });
-            example.map_or_else(|| flag.usual_word(true), |example| example.written.clone())
+            example
+                .filter(|_| !flag.is_task_masters)
+                .map_or_else(|| flag.usual_word(true), |example| example.written.clone())
         };
         if self.exist() {
             let open = self.present.iter().filter(|flag| !flag.done);
@@ -131,6 +141,8 @@ impl Flag {
         let now = self.written.trim_matches(['"', '\'']);
         let is_state = STATE_KEYS.contains(&&*self.key);
         let (yes, no) = match &*normalize(now) {
+            _ if self.is_task_masters => ("done", "pending"),
+            "open" | "closed" if self.key == "state" => ("closed", "open"),
             "0" | "1" => ("1", "0"),
             "yes" | "no" => ("yes", "no"),
             "true" | "false" => ("true", "false"),

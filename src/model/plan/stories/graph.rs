@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Module, PlanError, PlanMetadata, Story, error_at, error_in};
+use super::{LeftOut, Module, PlanError, PlanMetadata, Story, error_at, error_in};
 use crate::model::plan::{Plan, Task};
 
 /// Refuses a dependency that is unknown, ambiguous or circular. Also makes duplicate ids unique,
@@ -53,7 +53,8 @@ fn edges(plan: &Plan, file: &str) -> Result<Vec<Vec<usize>>, PlanError> {
     }
     let between_modules = needs.clone();
     for (index, (task, story)) in plan.stories().enumerate() {
-        for id in &story.dependencies {
+        // What a story that is not built would need does not matter.
+        for id in story.dependencies.iter().filter(|_| task.required) {
             let problem = match by_id.get(&**id).map(Vec::as_slice) {
                 Some(&[node]) => {
                     needs[index].push(node);
@@ -123,8 +124,10 @@ impl Plan {
     }
 
     fn open_stories(&self) -> Vec<(&Task, &Story, Vec<&str>)> {
-        let open = || self.stories().filter(|(task, _)| !task.done);
-        let open_ids: HashSet<_> = open().map(|(task, _)| &task.id).collect();
+        let open = || self.stories().filter(|(task, _)| task.blocks_completion() && task.is_work());
+        let deferred =
+            self.stories().filter(|(_, story)| story.left_out == Some(LeftOut::Deferred));
+        let open_ids: HashSet<_> = open().chain(deferred).map(|(task, _)| &task.id).collect();
         let mut unfinished: HashSet<_> = open().filter_map(|(_, s)| s.module.as_ref()).collect();
         let mut blockers = HashMap::new();
         for Module { name, needs, .. } in self.modules() {

@@ -1,13 +1,16 @@
-//! Plans in JSON: stories and task graphs, in one file or in modules. Ralph picks from these, and
-//! only Ralph marks them done.
+//! Plans that Ralph picks from, and that only Ralph marks done: stories and task graphs in JSON, in
+//! one file or in modules, and a Markdown plan that is run in parallel.
 
 mod audit;
 mod files;
 mod flags;
 mod graph;
+mod issues;
 mod json;
+mod markdown;
 mod modules;
 mod read;
+mod task_master;
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +19,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::audit::{Audit, audit};
-pub use self::files::PlanFiles;
+pub use self::files::{PlanFiles, ReadOptions};
 pub use self::modules::{QUEUE, files_in_queue};
 use super::{Plan, Task};
 use crate::model::problem::Problem;
@@ -55,6 +58,14 @@ pub struct Story {
     pub browser_check: bool,
     pub notes: String,
     pub file: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub details: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub test_strategy: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subtasks: Vec<Subtask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<LeftOut>,
     /// The file gives the story no id, so its position serves as the id.
     #[serde(skip)]
     has_generated_id: bool,
@@ -63,6 +74,40 @@ pub struct Story {
     /// Where the story's object is in the text of its file.
     #[serde(skip)]
     pub(super) range: std::ops::Range<usize>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Subtask {
+    pub title: String,
+    pub text: String,
+    pub done: bool,
+    #[serde(skip)]
+    dependencies: Vec<String>,
+    #[serde(skip)]
+    flags: flags::Flags,
+}
+
+/// Why a story is not to be built.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LeftOut {
+    Cancelled,
+    /// The stories that depend on it must wait too.
+    Deferred,
+    /// It is an issue whose children are the work.
+    Parent,
+}
+
+impl Story {
+    /// All that it asks for in prose.
+    pub fn whole_text(&self) -> String {
+        let subtasks = self.subtasks.iter().map(|subtask| &*subtask.title);
+        [&*self.description, &self.details, &self.test_strategy]
+            .into_iter()
+            .chain(subtasks)
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
 }
 
 /// What a plan of stories says beyond its tasks.
@@ -75,6 +120,10 @@ pub struct PlanMetadata {
     pub possible_gates: Vec<Gate>,
     /// Sorted so that each module comes after the modules that it needs.
     pub modules: Vec<Module>,
+    /// For a file with a list for each tag: the tag that was read.
+    pub tag: Option<String>,
+    pub other_open_tags: Vec<String>,
+    pub is_markdown: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

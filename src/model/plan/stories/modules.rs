@@ -76,7 +76,7 @@ pub fn read(sources: &[Source]) -> Result<(Vec<Task>, PlanMetadata), PlanError> 
     let mut tasks = Vec::new();
     let is_module = |name: &str| entries.iter().any(|entry| entry.module.name == name);
     for (entry, source) in entries.iter().zip(&sources[1..]) {
-        let (file, mut module) = (read::read(source)?, entry.module.clone());
+        let (file, mut module) = (read::read(source, None)?, entry.module.clone());
         let comes_first = |other: &&Entry| {
             (other.is_foundation && !entry.is_foundation)
                 || other.rank.zip(entry.rank).is_some_and(|(theirs, ours)| theirs < ours)

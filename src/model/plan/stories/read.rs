@@ -5,7 +5,7 @@ use jsonc_parser::common::Ranged;
 
 use super::flags::Flags;
 use super::json::{Fields, Source, normalize, scalar, scalar_or};
-use super::{PlanError, PlanMetadata, Story, error_at};
+use super::{PlanError, PlanMetadata, Story, error_at, issues, task_master};
 use crate::model::plan::Task;
 use crate::model::settings::Gate;
 use crate::model::text;
@@ -13,7 +13,7 @@ use crate::model::text;
 const LISTS: [&str; 6] = ["userstories", "stories", "tasks", "features", "items", "units"];
 const ID: [&str; 4] = ["id", "storyid", "taskid", "key"];
 const TITLE: [&str; 3] = ["title", "name", "summary"];
-const DESCRIPTION: [&str; 5] = ["description", "story", "task", "text", "details"];
+const DESCRIPTION: [&str; 6] = ["description", "story", "task", "text", "details", "body"];
 const CRITERIA: [&str; 4] = ["acceptancecriteria", "acceptance", "criteria", "steps"];
 pub const DEPENDENCIES: [&str; 4] = ["dependencies", "dependson", "deps", "blockedby"];
 const STACK_GATES: [&str; 4] = ["build", "typecheck", "lint", "test"];
@@ -26,17 +26,33 @@ pub struct File {
     pub needs: Vec<String>,
 }
 
-pub fn read(source: &Source) -> Result<File, PlanError> {
+/// `tag` chooses the list, in a file that has one for each tag.
+pub fn read(source: &Source, tag: Option<&str>) -> Result<File, PlanError> {
     let root = source.parse()?;
     let top = root.as_object().map(Fields::of);
-    let list = root.as_array().or_else(|| list_in(top.as_ref()?));
+    let mut metadata = top.as_ref().map(metadata).unwrap_or_default();
+    let mut list = root.as_array().or_else(|| list_in(top.as_ref()?));
+    let tags = root.as_object().map(|root| task_master::tags(root, tag)).unwrap_or_default();
+    if tags.iter().any(|(_, tagged)| list.is_some_and(|list| std::ptr::eq(list, *tagged))) {
+        let open =
+            tags[1..].iter().filter(|(_, list)| task_master::has_open_task(list, source.text));
+        metadata.other_open_tags = open.map(|(tag, _)| text::one_line(tag, 80)).collect();
+        (metadata.tag, list) = (Some(tags[0].0.to_owned()), Some(tags[0].1));
+    }
     let list = list.ok_or_else(|| PlanError::NoList(source.name.to_owned()))?;
-    let tasks = (1..).zip(&list.elements).map(|(number, item)| task(source, number, item));
-    Ok(File {
-        tasks: tasks.collect::<Result<_, _>>()?,
-        metadata: top.as_ref().map(metadata).unwrap_or_default(),
-        needs: top.as_ref().map(dependencies).unwrap_or_default(),
-    })
+    let items = || list.elements.iter().filter_map(Value::as_object).map(Fields::of);
+    let is_task_master =
+        metadata.tag.as_ref().is_some_and(|it| it == "master" || Some(&**it) == tag)
+            || items().any(|it| task_master::is_one(&it));
+    let tasks =
+        (1..).zip(&list.elements).map(|(number, item)| task(source, number, item, is_task_master));
+    let mut tasks = tasks.collect::<Result<Vec<_>, _>>()?;
+    if is_task_master {
+        task_master::resolve_subtask_ids(&mut tasks);
+    } else if items().all(|it| issues::number(&it).is_some()) {
+        issues::link(&mut tasks);
+    }
+    Ok(File { tasks, metadata, needs: top.as_ref().map(dependencies).unwrap_or_default() })
 }
 
 /// Finds the list of stories. A list of plain strings, such as `features`, does not count.
@@ -50,14 +66,21 @@ fn list_in<'a, 'b>(top: &Fields<'a, 'b>) -> Option<&'b Array<'a>> {
     lists.iter().find(has_objects).or(lists.iter().find(|list| list.elements.is_empty())).copied()
 }
 
-fn task(source: &Source, number: usize, item: &Value) -> Result<Task, PlanError> {
+fn task(
+    source: &Source,
+    number: usize,
+    item: &Value,
+    is_task_master: bool,
+) -> Result<Task, PlanError> {
     let line = source.line_at(item.start());
     let refuse = |problem: &str| error_at(source.name, line, format!("story {number} {problem}"));
     let object = item.as_object().ok_or_else(|| {
         refuse("is not an object. Write it as {\"title\": \"...\", \"passes\": false}")
     })?;
     let fields = Fields::of(object);
-    let (id, description) = (fields.text(&ID), fields.text(&DESCRIPTION));
+    let issue = issues::number(&fields);
+    let (id, description) = (issue.clone().or(fields.text(&ID)), fields.text(&DESCRIPTION));
+    let flags = Flags::of(object, source.text);
     let title = fields.text(&TITLE).or(description.clone());
     let title = title.ok_or_else(|| refuse("has no title or description. Give it one"))?;
     let criteria = fields.list(&CRITERIA).filter_map(|criterion| {
@@ -66,7 +89,14 @@ fn task(source: &Source, number: usize, item: &Value) -> Result<Task, PlanError>
         scalar_or(criterion, &["text", "description", "criterion"]).or_else(written)
     });
     let story = Story {
+        details: fields
+            .text(&["details"])
+            .filter(|it| Some(it) != description.as_ref())
+            .unwrap_or_default(),
         description: description.unwrap_or_default(),
+        test_strategy: fields.text(&["teststrategy"]).unwrap_or_default(),
+        subtasks: task_master::subtasks(&fields, source.text),
+        left_out: task_master::left_out(&fields),
         criteria: criteria.collect(),
         priority: fields.text(&["priority"]).as_deref().and_then(priority),
         dependencies: dependencies(&fields),
@@ -76,19 +106,19 @@ fn task(source: &Source, number: usize, item: &Value) -> Result<Task, PlanError>
         notes: fields.list(&["notes"]).filter_map(scalar).collect::<Vec<_>>().join("\n"),
         file: source.name.to_owned(),
         has_generated_id: id.is_none(),
-        flags: Flags::of(object, source.text),
+        flags: if is_task_master { flags.in_task_masters_words() } else { flags },
         range: item.start()..item.end(),
     };
     Ok(Task {
         id: id.map_or(number.to_string(), |id| text::one_line(&id, 80)),
         title: text::one_line(&title, MAX_TITLE_CHARS),
         done: story.flags.done(),
-        required: true,
+        required: story.left_out.is_none(),
         section: None,
         line,
-        gate: gate(&fields),
-        former_keys: Vec::new(),
+        gate: gate(&fields).filter(|_| issue.is_none()),
         story: Some(Box::new(story)),
+        ..Task::default()
     })
 }
 

@@ -4,7 +4,7 @@ use super::*;
 use crate::testing::{seeded, stories};
 
 fn files(json: &str) -> PlanFiles {
-    PlanFiles(vec![("prd.json".to_owned(), json.into())])
+    PlanFiles::of(vec![("prd.json".to_owned(), json.into())])
 }
 
 fn text(files: &PlanFiles) -> &str {
@@ -104,7 +104,7 @@ fn queue(modules: &str) -> PlanFiles {
     let name = format!(".ralph/{QUEUE}");
     let tasks = |file| (file, br#"{"tasks": [{"title": "T", "status": "pending"}]}"#.to_vec());
     let rest = files_in_queue(&name, modules.as_bytes()).unwrap().into_iter().map(tasks);
-    PlanFiles([(name.clone(), modules.into())].into_iter().chain(rest).collect())
+    PlanFiles::of([(name.clone(), modules.into())].into_iter().chain(rest).collect())
 }
 
 #[test]
@@ -186,7 +186,7 @@ proptest! {
             };
             let items: Vec<_> = items.iter().enumerate().map(item).collect();
             let json = format!(r#"{{"{key}": {open}, "tasks": [{}]}}"#, items.join(","));
-            PlanFiles(vec![("prd.json".to_owned(), saved_as(encoding, &json))])
+            PlanFiles::of(vec![("prd.json".to_owned(), saved_as(encoding, &json))])
         };
         let task = write(false).read().unwrap().tasks[chosen].reference();
         prop_assert_eq!(write(false).marked(&[task]).unwrap(), write(true));
@@ -201,7 +201,7 @@ fn every_story_of_a_large_plan_can_be_flagged_taken_back_and_marked() {
     let files = |passes: bool| {
         let story = |n| serde_json::json!({"id": n, "title": "Part", "passes": passes});
         let stories: serde_json::Value = (0..STORIES).map(story).collect();
-        PlanFiles(vec![("prd.json".to_owned(), stories.to_string().into_bytes())])
+        PlanFiles::of(vec![("prd.json".to_owned(), stories.to_string().into_bytes())])
     };
     let (open, done) = (files(false), files(true));
     let audited = audit(&open, Some(&done));

@@ -9,9 +9,20 @@ const STATES: &str = "done,complete,completed,todo,to do,open,pending,not starte
                       done,blocked,skip,skipped,deferred,failed,cancelled,未开始,进行中,已完成";
 
 pub struct Checkbox<'a> {
-    mark: &'a str,
+    pub mark: &'a str,
     pub title: String,
-    in_table: bool,
+    pub place: Place,
+    /// It is in backticks.
+    pub is_quoted: bool,
+    /// A star follows it, which makes its task optional.
+    pub is_starred: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    List,
+    FirstCell,
+    LaterCell,
 }
 
 impl Checkbox<'_> {
@@ -19,28 +30,53 @@ impl Checkbox<'_> {
         is_done(self.mark)
     }
 
-    /// Whether the line only explains a mark, as "- [ ] Not started" does under "Legend".
-    pub fn is_legend_entry(&self, section: &str) -> bool {
-        let in_legend = section.to_lowercase().contains("legend") || section.contains("图例");
-        let title = self.title.trim_start_matches(['=', '-', ':', ' ']);
-        let names_a_state = || title.split(['(', ':', ',', '/', '-']).next().is_some_and(is_state);
-        let is_odd_mark = !self.mark.trim().is_empty()
-            && !self.is_done()
-            && self.title.split_whitespace().count() <= 4;
-        ((in_legend || self.in_table) && names_a_state()) || (in_legend && is_odd_mark)
+    pub fn has_letter_mark(&self) -> bool {
+        is_letter(self.mark)
     }
 }
 
 pub fn on_line(line: &str) -> Option<Checkbox<'_>> {
-    let (before, rest) = line.split_once('[')?;
+    let (before, rest) = line.split_once('[').filter(|_| !is_a_key(line))?;
     let in_list_item =
         rest.split_once(']').and_then(|(mark, after)| in_list_item(before, mark, after));
     in_list_item.or_else(|| in_row(line))
 }
 
-pub fn is_legend_header(row: &str) -> bool {
-    row.split('|')
-        .any(|cell| ["meaning", "legend"].iter().any(|name| cell.trim().eq_ignore_ascii_case(name)))
+/// Whether a reader would take the line's empty box for work.
+pub fn looks_like_a_task(line: &str) -> bool {
+    line.contains(char::is_alphabetic)
+        && pattern!(r"^[ \t>]*(?:[-*+•#]+|[0-9.]+[.)])? *`?\[ \]|\[ \]`? *(?:\||$)").is_match(line)
+}
+
+/// Whether the line explains marks, as "- [P]: parallel" and "[ ] open, [x] done" do.
+fn is_a_key(line: &str) -> bool {
+    let mut marks = line
+        .split('[')
+        .skip(1)
+        .filter_map(|rest| rest.split_once(']'))
+        .filter(|(mark, _)| is_mark(mark));
+    let Some((first, after)) = marks.next().filter(|_| !line.trim_start().starts_with('|')) else {
+        return false;
+    };
+    let after = after.trim_start_matches(['*', '`', ' ']);
+    let is_defined = after.starts_with('=') || (is_letter(first) && after.starts_with([':', '：']));
+    let lists_another = |(second, words): (&str, &str)| {
+        second != first
+            && !second.is_empty()
+            && !is_letter(second)
+            && [after, words].iter().all(|it| it.contains(char::is_alphabetic))
+            && after.split_whitespace().count() <= 4
+            && (after.ends_with("  ")
+                || after
+                    .trim_end_matches(['*', '`', ' '])
+                    .ends_with([',', ';', '|', '/', '·', '，', '、', '；']))
+    };
+    is_defined || marks.next().is_some_and(lists_another)
+}
+
+/// Whether the mark is one letter, other than the usual tick.
+fn is_letter(mark: &str) -> bool {
+    mark.len() == 1 && mark.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_done(mark)
 }
 
 /// A box that begins a list item, a heading or a line, or that follows only a short label.
@@ -64,14 +100,19 @@ fn in_list_item<'a>(before: &str, mark: &'a str, after: &str) -> Option<Checkbox
         (false, false) => {
             is_mark(mark)
                 && !mark.is_empty()
+                && !is_letter(mark)
                 && before.ends_with(' ')
                 && (markers.contains('#') || (is_label && label.split(' ').count() <= 3))
         }
     };
+    let after_star =
+        ["* ", "\\* ", " * ", " \\* "].iter().find_map(|star| after.strip_prefix(star));
+    let after_star = after_star.or(after.strip_prefix('*').filter(|rest| !rest.contains('*')));
+    let (after, is_starred) = (after_star.unwrap_or(after), after_star.is_some());
     let title = format!("{label} {}", after.replace("**", "").trim()).trim().to_owned();
     let is_link = after.starts_with('(') && mark != " ";
     let is_task = is_checkbox && !is_link && !title.is_empty();
-    is_task.then_some(Checkbox { mark, title, in_table: false })
+    is_task.then_some(Checkbox { mark, title, place: Place::List, is_quoted: false, is_starred })
 }
 
 /// A table row with a box in a cell. It is done only when all of its boxes are.
@@ -80,13 +121,20 @@ fn in_row(line: &str) -> Option<Checkbox<'_>> {
         return None;
     }
     let (mut marks, mut parts) = (Vec::new(), Vec::new());
+    let (mut place, mut is_quoted) = (Place::LaterCell, false);
     for cell in line.split('|').map(str::trim) {
         if let Some(inside) = cell.trim_start_matches(['-', ' ', '*', '`']).strip_prefix('[')
             && let Some((mark, rest)) = inside.split_once(']')
             && is_mark(mark)
             && !mark.is_empty()
             && !rest.starts_with('(')
+// A mark that is quoted among other words is only talked about.
+&& !(rest.starts_with('`') && rest.contains(char::is_alphanumeric))
         {
+            if parts.iter().all(|part: &&str| part.is_empty()) {
+                place = Place::FirstCell;
+            }
+            is_quoted |= rest.starts_with('`');
             marks.push(mark);
             parts.push(rest.trim_matches([' ', '*', '`']));
         } else {
@@ -96,7 +144,7 @@ fn in_row(line: &str) -> Option<Checkbox<'_>> {
     parts.retain(|part| !part.is_empty());
     let mark = marks.iter().find(|mark| !is_done(mark)).or(marks.first())?;
     let title = parts.join(" ").replace("**", "");
-    (!parts.is_empty()).then_some(Checkbox { mark, title, in_table: true })
+    (!parts.is_empty()).then_some(Checkbox { mark, title, place, is_quoted, is_starred: false })
 }
 
 /// A mark is one symbol or letter, or a state. A digit is a footnote, and any other word a label.
@@ -109,7 +157,7 @@ pub fn is_mark(mark: &str) -> bool {
     }
 }
 
-fn is_state(words: &str) -> bool {
+pub fn is_state(words: &str) -> bool {
     let words = text::words(&words.replace('_', " "));
     words.len() <= 3 && STATES.split(',').any(|state| text::words(state) == words)
 }
