@@ -38,9 +38,11 @@ fn make_project(
     let model = planner.plan_model.as_deref();
     let overrides = inspect::flag_override("--plan-model", "plan_model", model)?;
     let request = Request { material, folder, stories, offline: planner.offline, overrides };
-    let (made, tally) = import::import(&request, &mut Console::new(false))?;
+    let import::Imported { made, tally, account } =
+        import::import(&request, &mut Console::new(false))?;
     setup::print_created(&request.folder, &made);
     let (total, open) = (text::count(tally.total, "task"), tally.open);
     terminal::print(&format!("The plan has {total}, of which {open} required and open."));
+    account.iter().for_each(|line| terminal::print(line));
     Ok(())
 }

@@ -2,7 +2,12 @@
 
 use serde::Deserialize;
 
+use super::tree::Section;
 use crate::model::text;
+
+/// The prompt goes into every call, so it quotes this much of each section, and of all together.
+const MAX_SECTION_CHARS: usize = 1200;
+const MAX_CONTEXT_BYTES: usize = 10_000;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Draft {
@@ -10,9 +15,21 @@ pub struct Draft {
     pub tasks: Vec<DraftTask>,
     #[serde(default)]
     pub out_of_scope: Vec<String>,
-    /// The document's sections that gave no task.
+    /// The document's sections that gave no required task.
     #[serde(skip)]
-    pub unused_sections: Vec<String>,
+    pub left_out: Vec<(Reason, String)>,
+    /// The title and the lines of each section that goes into the prompt.
+    #[serde(skip)]
+    pub context: Vec<(String, Vec<String>)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    OutOfScope,
+    PutOff,
+    SaidByStories,
+    Background,
+    NoWork,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -30,6 +47,60 @@ pub struct DraftTask {
 }
 
 impl Draft {
+    pub fn leave_out(&mut self, title: &str, reason: Reason) {
+        if !title.is_empty() {
+            self.left_out.push((reason, text::one_line(title, 60)));
+        }
+    }
+
+    /// `sections` are one section, and perhaps those inside it.
+    pub fn keep_as_context(&mut self, sections: Vec<&Section>, listed_as: &str, reason: Reason) {
+        let lines: Vec<_> = sections.iter().flat_map(|it| it.lines()).cloned().collect();
+        if let Some(first) = sections.first().filter(|_| !lines.is_empty()) {
+            self.leave_out(listed_as, reason);
+            self.context.push((first.title.clone(), lines));
+        }
+    }
+
+    /// Says which sections gave no required task, with a line for each reason.
+    pub fn account(&self) -> Vec<String> {
+        let mut left_out = self.left_out.clone();
+        left_out.sort_by_key(|(reason, _)| *reason);
+        left_out.dedup();
+        let line = |group: &[(Reason, String)]| {
+            let why = match group[0].0 {
+                Reason::OutOfScope => "Left out as out of scope",
+                Reason::PutOff => "Not required, as deferred or optional",
+                Reason::SaidByStories => "Left out as the stories cover them, and kept as context",
+                Reason::Background => "Left out as background, and kept as context",
+                Reason::NoWork => "Left out as they do not read as requirements",
+            };
+            format!("{why}: {}", text::list(group.iter().map(|(_, title)| title), 20))
+        };
+        left_out.chunk_by(|a, b| a.0 == b.0).map(line).collect()
+    }
+
+    fn context_for_prompt(&self) -> String {
+        let mut context = String::new();
+        for (title, lines) in &self.context {
+            let entry = format!(
+                "\n- {}: {}",
+                escape(title, 100),
+                escape(&lines.join(" / "), MAX_SECTION_CHARS)
+            );
+            if context.len() + entry.len() <= MAX_CONTEXT_BYTES {
+                context += &entry;
+            }
+        }
+        if context.is_empty() {
+            context
+        } else {
+            format!(
+                "\n\nContext from the requirements, which is not itself a list of tasks:\n{context}"
+            )
+        }
+    }
+
     pub fn plan(&self) -> String {
         let mut plan = "# Plan\n".to_owned();
         for optional in [false, true] {
@@ -38,7 +109,7 @@ impl Draft {
                 let section = escape(&task.section, 100);
                 // A section's name must not make its tasks optional, or be read as a legend.
                 let is_safe = !section.is_empty()
-                    && !text::pattern!(r"(?i)optional|future|nice.to.have|legend|status key|图例")
+                    && !text::pattern!(r"(?i)optional|future|nice.to.have|legend|status key|图例|^(task|iteration) [0-9]")
                         .is_match(&section);
                 let section = if is_safe { &section } else { "Tasks" };
                 let wanted = if optional { "Optional" } else { section };
@@ -70,6 +141,7 @@ impl Draft {
                 goal += &format!("\n- {}", text::one_line(item, 500));
             }
         }
+        goal += &self.context_for_prompt();
         match text::pattern!(r"(## Goal\s*)<!--[^>]*-->").captures(template) {
             Some(found) => template.replacen(&found[0], &format!("{}{goal}", &found[1]), 1),
             None => format!("{}\n\n## Goal\n\n{goal}\n", template.trim_end()),
@@ -79,6 +151,7 @@ impl Draft {
 
 /// Returns one line that cannot open a comment or a fence, or be read as another checkbox.
 fn escape(line: &str, max: usize) -> String {
+    let line = line.trim_start_matches(['*', '\\', '=', ':', ' ']);
     let line = text::one_line(line, max)
         .replace("<!--", "&lt;!--")
         .replace("```", "'''")

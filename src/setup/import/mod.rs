@@ -10,6 +10,7 @@ pub mod pdf;
 mod sections;
 mod source;
 mod stories;
+mod tree;
 
 use std::path::{Path, PathBuf};
 
@@ -22,9 +23,8 @@ use crate::host::project::{
 use crate::host::store::Home;
 use crate::model::plan::{PlanFiles, Tally};
 use crate::model::problem::Problem;
-use crate::model::text;
 use crate::setup::scaffold::{self, Made};
-use crate::view::render::{Line, Reporter, Tone};
+use crate::view::render::Reporter;
 
 const REQUIREMENTS: &str = "specs/requirements.md";
 const MAX_TEXT_MB: usize = 4;
@@ -43,8 +43,15 @@ pub struct Request<'a> {
     pub overrides: Overrides,
 }
 
+pub struct Imported {
+    pub made: Made,
+    pub tally: Tally,
+    /// Which sections gave no required task and why, and where the whole document is.
+    pub account: Vec<String>,
+}
+
 /// Drafts the plan, and only then writes the project's files: all of them, or none.
-pub fn import(request: &Request, reporter: &mut dyn Reporter) -> Result<(Made, Tally), Problem> {
+pub fn import(request: &Request, reporter: &mut dyn Reporter) -> Result<Imported, Problem> {
     let source = match request.material {
         Material::File(file) => source::read(file)?,
         Material::Description(description) => source::from_description(description)?,
@@ -67,20 +74,23 @@ pub fn import(request: &Request, reporter: &mut dyn Reporter) -> Result<(Made, T
         resolved.may_run()?;
         ask::draft(&source.text, &resolved, &Home::locate()?.project(&project.root), reporter)?
     };
-    if !draft.unused_sections.is_empty() {
-        let sections = text::list(&draft.unused_sections, 30);
-        let note = format!("Note: no task came from these sections: {sections}");
-        reporter.line(&Line::new(Tone::Warning, note));
-    }
     // Check again, since the call may have taken minutes.
     new_project(&project.root, request.stories)?;
-    if request.stories {
-        return write_stories(&project, &draft, &source.text);
-    }
-    let plan = draft.plan();
-    check_size("plan", &plan, PLAN_MB)?;
-    let tally = crate::model::plan::parse(&plan, &resolved.settings().optional_headings).tally();
-    Ok((write(&project, &draft, plan, source.text)?, tally))
+    let ((made, tally), document) = if request.stories {
+        (
+            write_stories(&project, &draft, &source.text)?,
+            stories::requirements_name(&files::name_of(&project.root)),
+        )
+    } else {
+        let plan = draft.plan();
+        check_size("plan", &plan, PLAN_MB)?;
+        let tally =
+            crate::model::plan::parse(&plan, &resolved.settings().optional_headings).tally();
+        ((write(&project, &draft, plan, source.text)?, tally), REQUIREMENTS.to_owned())
+    };
+    let mut account = draft.account();
+    account.push(format!("The whole document is in {document}."));
+    Ok(Imported { made, tally, account })
 }
 
 /// Refuses a file that a run would refuse to read.
@@ -99,7 +109,7 @@ fn write_stories(project: &Project, draft: &Draft, source: &str) -> Result<(Made
     let files = stories::files(project, &files::name_of(&project.root), draft, source);
     let plan = files.iter().find(|(name, _)| name == STORY_PLAN).map_or("", |(_, text)| text);
     check_size("plan", plan, PLAN_MB)?;
-    let plan = PlanFiles(vec![(STORY_PLAN.to_owned(), plan.into())]);
+    let plan = PlanFiles::of(vec![(STORY_PLAN.to_owned(), plan.into())]);
     let tally = plan.read()?.tally();
     Ok((scaffold::with_stories(&project.root, files)?, tally))
 }

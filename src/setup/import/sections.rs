@@ -1,58 +1,91 @@
-//! What a requirements document's headings say about the lists under them.
+//! What a requirements document's headings, labels and tags say about the text that they stand for.
 
 use crate::model::text::{self, pattern};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     OutOfScope,
-    Criteria,
+    /// Deferred, future or optional.
     Optional,
+    Criteria,
+    Stories,
+    /// Qualities of the whole, such as speed or security.
+    Qualities,
     Requirements,
+    /// A summary or a schedule of the work. It gives tasks only if the requirements give few.
+    Scope,
     /// Tasks only in a document that has no others.
     Goals,
     /// Background to the work.
     Context,
 }
 
-const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in scope,non goal,non goals,nongoals,not \
-     goals,non requirements,anti goals,won t have,won t do,wont have,we will not,we won t,not \
-     included,not doing,not building,not planned,not going to,not in this,not in v1,not in \
-     mvp,非目标,范围外,范围之外,不在范围,不做,不包含,不包括,hors périmètre,non objectifs";
+const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in scope,non goal,non goals,nongoals,\
+    not goals,non requirements,non features,anti goals,won t have,won t do,wont have,we will not,we won t,not included,\
+    not doing,not building,not planned,not going to,not in this,not in v1,not in mvp,非目标,范围外,范围之外,超出范围,不在范围,\
+    不在本,不做,不包含,不包括,不开发,不实现,不支持,不考虑,hors périmètre,non objectifs";
+
+/// These put work off, wherever they stand in a heading.
+const PUT_OFF: &str = "post mvp,post launch,post v1,after mvp,after launch,beyond mvp,nice to have,nice to haves,could have,\
+    could haves,stretch goal,stretch goals,deferred to,deferred until,for later,wishlist,wish list,\
+    后续,後續,未来,未來,将来,远期,二期,三期,暂缓,暂不,延后,延期,推迟,下一版本,下个版本,加分项";
 
 /// The phrases of each kind, separated by commas. A heading has the first kind that matches.
-const KINDS: [(Kind, &str); 6] = [
-    (Kind::OutOfScope, "out,exclusions,excluded,deferred"),
-    (Kind::Criteria, "acceptance,criteria,definition of done,done when,验收,critères"),
+const KINDS: [(Kind, &str); 9] = [
+    (Kind::OutOfScope, "out,exclusions,excluded"),
     (
         Kind::Optional,
-        "optional,future,nice to have,nice to haves,could have,stretch,post mvp,可选,未来",
+        "optional,future,stretch,deferred,postponed,later,backlog,someday,bonus,could,v2,v3,next version,next release,可选,可選,待定",
+    ),
+    (
+        Kind::Context,
+        "current,existing,present,today,as is,success,metrics,kpis,risks,risk,questions,clarifications,assumptions,entities,\
+         edge cases,现状,现有,当前,已有,指标,风险,假设,待确认",
+    ),
+    (Kind::Stories, "stories,story,epics,use cases,user scenarios,用户故事,用例"),
+    (Kind::Criteria, "acceptance,criteria,definition of done,done when,验收,驗收,critères"),
+    (
+        Kind::Qualities,
+        "non functional,nonfunctional,nfr,nfrs,quality attributes,非功能,non fonctionnelles",
     ),
     (
         Kind::Requirements,
-        "requirements,features,functionality,stories,tasks,deliverables,in scope,must have,should \
-         have,需求,功能,任务,exigences,fonctionnalités",
+        "requirements,requirement,features,feature,functionality,functionalities,capabilities,functions,tasks,must have,\
+         must haves,should have,should haves,must,should,需求,功能,任务,exigences,fonctionnalités",
     ),
-    (Kind::Goals, "goal,goals,objectives,目标,objectifs"),
     (
-        Kind::Context,
-        "overview,introduction,background,summary,context,problem,purpose,glossary,definitions,\
-         references,footnotes,appendix,contents,risks,questions,assumptions,constraints,\
-         dependencies,tech \
-         stack,technology,technologies,stack,stakeholders,personas,audience,target \
-         users,team,authors,metrics,timeline,milestones,revision \
-         history,changelog,notes,considerations,competitive,competitors,market,document \
-         information,概述,背景,简介,约束,技术栈,术语,参考,风险,目录,目标用户,contexte,contraintes",
+        Kind::Scope,
+        "in scope,scope,mvp,deliverables,roadmap,phases,implementation plan,development plan,project plan,release plan,范围,开发计划,项目计划",
     ),
+    (Kind::Goals, "goal,goals,objectives,objective,目标,目的,objectifs"),
 ];
+
+/// Outside the requirements, one of these anywhere in a heading makes it background.
+const BACKGROUND: &str = "overview,introduction,background,summary,context,problem,problems,pain points,purpose,vision,mission,\
+    motivation,rationale,why,value,glossary,definitions,terminology,references,footnotes,appendix,contents,constraints,dependencies,\
+    stack,technology,technologies,architecture,stakeholders,persona,personas,audience,users,target user,journey,journeys,team,authors,\
+    timeline,milestones,history,changelog,notes,considerations,competitive,competitors,market,marketing,budget,pricing,\
+    business model,monetization,approval,approvals,conclusion,next steps,decisions,alternatives,principles,limitations,\
+    known issues,root cause,reproduce,faq,document,project structure,file structure,directory structure,folder structure,troubleshooting,installation,flow,flows,classification,mitigation,resources,\
+    概述,背景,简介,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,场景,安装,修订,\
+    contexte,contraintes";
+
+/// Before "requirements", these words name qualities of the whole, or else background.
+const QUALITIES: &str = "performance,security,accessibility,usability,reliability,compliance,quality,design,ui,ux,interface,data,\
+    testing,性能,安全,界面,数据,兼容";
+const SURROUNDINGS: &str =
+    "technical,hardware,software,environment,infrastructure,deployment,resource,技术,环境,部署";
 
 /// Words that do not change a heading's kind. Any other word makes the heading the name of a
 /// feature, as in "Search criteria" or "Export notes".
-const QUALIFIERS: &str = "and of the for table technical project product executive business key \
-                          design known main primary target document additional functional non \
-                          core system user open success statement mitigations mitigation analysis \
-                          enhancements improvements work ideas scope items phase priority low \
-                          later v1 v2 mvp p0 p1 p2 p3 d acceptation 技 术 项 目 标 准 性 非 核 心 \
-                          列 表 规 划 主 要";
+const QUALIFIERS: &str = "and of the for to a in table technical project product executive business key design known main primary \
+    secondary target document additional functional core essential advanced basic detailed specific system user open \
+    resolved answered statement mitigations mitigation strategy strategies analysis assessment enhancements \
+    enhancement improvements extensions expansion work ideas scope items item phase release releases version versions \
+    priority high medium low behavior behaviour state situation implementation status problems issues workflow scenarios testing \
+    tests list set specification specifications specs breakdown overview description details considerations plans minimum viable \
+    mandatory required proposed new planned v1 p0 p1 p2 p3 d acceptation 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
+    描 说 明 清 单 产 品 系 统 基 础 本 与 和 及 分 析 评 估 应 对 成 条 件 行 为 问 题 概 览 要 求 一 二 三 四 五 六 七 八 九 十";
 
 fn significant_words(heading: &str) -> Vec<String> {
     let mut words = text::words(heading);
@@ -60,43 +93,173 @@ fn significant_words(heading: &str) -> Vec<String> {
     words
 }
 
-fn find_phrase(phrase: &str, words: &[String]) -> Option<std::ops::Range<usize>> {
-    let phrase = text::words(phrase);
-    let start = words.windows(phrase.len()).position(|window| window == phrase)?;
-    Some(start..start + phrase.len())
+fn find_any(phrases: &str, words: &[String]) -> Option<std::ops::Range<usize>> {
+    let first_letters: Vec<_> = words.iter().filter_map(|word| word.chars().next()).collect();
+    phrases.split(',').filter(|phrase| phrase.starts_with(&*first_letters)).find_map(|phrase| {
+        let phrase = text::words(phrase);
+        let start = words.windows(phrase.len()).position(|window| window == phrase)?;
+        Some(start..start + phrase.len())
+    })
 }
 
-pub fn kind_of(heading: &str) -> Option<Kind> {
-    let words = significant_words(heading);
-    if let Some(range) = OUT_OF_SCOPE.split(',').find_map(|phrase| find_phrase(phrase, &words)) {
-        // "Goals and non-goals" has no kind: its subsections decide.
-        let covers_both =
-            words[..range.start].iter().any(|word| matches!(&**word, "goals" | "scope"))
-                && pattern!(r"(?i-u)/|&|\b(?:and|vs)\b").is_match(heading);
-        return (!covers_both).then_some(Kind::OutOfScope);
-    }
-    let mut rest = words.clone();
-    let mut found = None;
+/// The kind of a phrase that has no word but a kind's own and qualifiers.
+fn plain_kind(phrase: &str) -> Option<Kind> {
+    let (mut rest, mut found) = (significant_words(phrase), None);
     for (kind, phrases) in KINDS {
-        while let Some(range) = phrases.split(',').find_map(|phrase| find_phrase(phrase, &rest)) {
+        while let Some(range) = find_any(phrases, &rest) {
             rest.drain(range);
             found = found.or(Some(kind));
         }
     }
-    let is_tagged_optional =
-        pattern!(r"(?i-u)\((?:optional|future|nice[ -]to[ -]have|post[ -]mvp|stretch)")
-            .is_match(heading);
-    let is_plain = rest.iter().all(|word| QUALIFIERS.split(' ').any(|qualifier| qualifier == word));
-    if is_tagged_optional {
-        return Some(Kind::Optional);
+    while let Some(range) = find_any(BACKGROUND, &rest) {
+        rest.drain(range);
+        found = found.or(Some(Kind::Context));
     }
-    if is_plain { found } else { None }
+    found.filter(|_| {
+        rest.iter().all(|word| QUALIFIERS.split(' ').any(|qualifier| qualifier == word))
+    })
 }
 
-/// Whether a label, such as the start of "Out of scope: sync", says that and nothing more.
-pub fn is_exactly_out_of_scope(label: &str) -> bool {
-    let words = significant_words(label);
-    OUT_OF_SCOPE.split(',').any(|phrase| text::words(phrase) == words)
+/// The parts of a heading between brackets, colons and dashes.
+fn parts(heading: &str) -> impl Iterator<Item = &str> {
+    pattern!(r"[()\[\]（）【】:：,，—–|]| - ")
+        .split(heading)
+        .filter(|part| part.contains(char::is_alphabetic))
+}
+
+/// What a heading says of itself for certain. The name of a feature has no kind.
+pub fn kind_of(heading: &str) -> Option<Kind> {
+    let heading = &text::cut(heading, 200);
+    let words = significant_words(heading);
+    if let Some(range) = find_any(OUT_OF_SCOPE, &words) {
+        // "Goals and non-goals" has no kind: its subsections decide.
+        let covers_both =
+            words[..range.start].iter().any(|word| matches!(&**word, "goals" | "scope" | "标"))
+                && pattern!(r"(?i-u:/|&|\b(?:and|vs)\b)|[与和]").is_match(heading);
+        return (!covers_both).then_some(Kind::OutOfScope);
+    }
+    let looks_ahead = words.first().is_some_and(|first| first == "future")
+        && !words.get(1).is_some_and(|it| it.starts_with("proof"));
+    let is_put_off =
+        find_any(PUT_OFF, &words).is_some() && !words.iter().any(|word| word == "added");
+    if looks_ahead
+        || is_put_off
+        || names_a_later_version(heading)
+        || parts(heading).any(|part| plain_kind(part) == Some(Kind::Optional))
+    {
+        return Some(Kind::Optional);
+    }
+    let name = parts(heading).next()?;
+    // "Feature 2: Export" is one feature, and not a list of them.
+    let names_one = parts(heading).nth(1).is_some()
+        && pattern!(
+            r"(?i-u:feature|requirement|story|phase)[ 0-9.]*$|功能 ?[0-9一二三四五六七八九十]"
+        )
+        .is_match(name);
+    let own = significant_words(name);
+    match plain_kind(name).filter(|_| !names_one && !is_one_story(heading)) {
+        Some(Kind::Requirements) | None if is_about(SURROUNDINGS, &own) => Some(Kind::Context),
+        Some(Kind::Requirements) | None if is_about(QUALITIES, &own) => Some(Kind::Qualities),
+        kind => kind,
+    }
+}
+
+pub fn names_a_later_version(heading: &str) -> bool {
+    pattern!(r"(?i-u)(?:^|\()v(?:ersion )?(?:1\.[1-9]|[2-9])\b").is_match(heading)
+}
+
+/// Whether the words are "requirements" with one of these before it.
+fn is_about(subjects: &str, words: &[String]) -> bool {
+    find_any("requirements,需求,要求", words)
+        .is_some_and(|range| find_any(subjects, &words[..range.start]).is_some())
+}
+
+/// The kind of a heading that stands outside the requirements, where one telling word is enough.
+pub fn likely_kind_of(heading: &str) -> Option<Kind> {
+    let words = significant_words(&text::cut(heading, 200));
+    let has = |kind| {
+        KINDS.iter().any(|(own, phrases)| *own == kind && find_any(phrases, &words).is_some())
+    };
+    // "Search features" lists features, and "Feature flags" is one.
+    let name = significant_words(parts(heading).next().unwrap_or_default());
+    let is_head = |phrases| {
+        find_any(phrases, &name).is_some_and(|it| {
+            name.get(it.end)
+                .is_none_or(|next| ["for", "of", "by", "and", "与", "和", "及"].contains(&&**next))
+        })
+    };
+    let is_work = |kind: &Kind| {
+        KINDS.iter().any(|(own, phrases)| own == kind && is_head(phrases))
+            && find_any("document,文档,prd", &words).is_none()
+    };
+    kind_of(heading)
+        .or_else(|| has(Kind::Context).then_some(Kind::Context))
+        .or_else(|| {
+            [Kind::Stories, Kind::Qualities, Kind::Requirements]
+                .into_iter()
+                .find(is_work)
+                .filter(|_| !is_one_story(heading))
+        })
+        .or_else(|| {
+            find_any(BACKGROUND, &words)
+                .filter(|_| find_any("management,管理,page,tab,screen", &words).is_none())
+                .map(|_| Kind::Context)
+        })
+        .or_else(|| has(Kind::Goals).then_some(Kind::Goals))
+}
+
+/// Whether this is the heading of one story, such as "User Story 1 - Tag a note" or "US-3".
+pub fn is_one_story(heading: &str) -> bool {
+    pattern!(r"^[^A-Za-z\u{4e00}-\u{9fff}]*(?:(?i-u:(?:user )?story|requirement|exigence|use case|US|UC)|用户故事|需求|用例)[ #-]*[A-Z]?[0-9]|^(?i-u:(?:user )?story):").is_match(heading)
+}
+
+/// What a short label or tag, and nothing more, says of an item: "Future", or "Out of scope".
+pub fn standing_of(tag: &str) -> Option<Kind> {
+    if tag.len() > 60 {
+        return None;
+    }
+    let words = significant_words(tag);
+    let is_nearly_all = |phrases| {
+        find_any(phrases, &words).is_some_and(|range| {
+            let is_chinese = !tag.is_ascii();
+            words.len() - range.len()
+                <= if is_chinese { 3 } else { usize::from(range.start == 0) * 2 }
+        })
+    };
+    if words == ["won", "t"] || is_nearly_all(OUT_OF_SCOPE) {
+        Some(Kind::OutOfScope)
+    } else {
+        (is_nearly_all(PUT_OFF) || plain_kind(tag) == Some(Kind::Optional))
+            .then_some(Kind::Optional)
+    }
+}
+
+/// What the label before an item, or a tag after its name or at its end, says of it.
+pub fn standing_in(item: &str) -> Option<Kind> {
+    if item.starts_with("~~") {
+        return Some(Kind::OutOfScope);
+    }
+    let label = item.split_once([':', '：']).map(|(label, _)| label);
+    let tag = pattern!(
+        r"^[(\[（【]([^)\]）】]+)|(?:[(\[（【]([^(\[（【]+)[)\]）】]| [-–—] ([^-–—]+))[*_.。 ]*$"
+    );
+    // After a list of fields, "(optional)" is about the last of them.
+    let ends_a_list =
+        item.contains([',', '，', '、']) && pattern!(r"(?i-u:optional)|可选").is_match(item);
+    let tags = label
+        .into_iter()
+        .chain((!ends_a_list).then_some(item))
+        .filter_map(|text| tag.captures(text)?.iter().skip(1).flatten().next());
+    label.into_iter().chain(tags.flat_map(|tag| parts(tag.as_str()))).find_map(standing_of)
+}
+
+/// Whether a cell or a tag says that the work is done.
+pub fn says_done(tag: &str) -> bool {
+    pattern!(
+        r"^[✅✔✓☑\u{fe0f} ]*(?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现|已上线)?$"
+    )
+    .is_match(tag)
+        && !tag.trim().is_empty()
 }
 
 pub fn is_known(title: &str) -> bool {

@@ -1,0 +1,221 @@
+use super::*;
+
+fn tasks(source: &str) -> Vec<String> {
+    let show = |task: DraftTask| {
+        let open = if task.optional { "? " } else { "" };
+        let criteria: String = task.criteria.iter().map(|text| format!(" <{text}>")).collect();
+        format!("{}{}{criteria}", if task.done { "x " } else { open }, task.title)
+    };
+    draft(source).map_or(Vec::new(), |draft| draft.tasks.into_iter().map(show).collect())
+}
+
+#[test]
+fn markdown_gives_its_requirements_and_nothing_else() {
+    let source = "# Future Notes\n## 1. Overview\n- Small\n## Requirements\n- **Add** a \
+                  note\n  that wraps\n  - in a second\n- [x] List\n- Out of scope: sync\n  - \
+                  phones\n```\n- code\n```\n### Export notes\nAs CSV.\n### US-2 \
+                  Search\n**Acceptance criteria:**\n- [ ] finds tags\n## Non-Goals\n### \
+                  Features\n- Sharing\n## Nice to have\n1. Colours\n## Technical \
+                  constraints\n- Rust\n";
+    assert_eq!(
+        tasks(source),
+        [
+            "Add a note that wraps <in a second>",
+            "x List",
+            "Export notes <As CSV.>",
+            "US-2 Search <finds tags>",
+            "? Colours"
+        ]
+    );
+    let out_of_scope = draft(source).unwrap().out_of_scope;
+    assert_eq!(out_of_scope, ["Out of scope: sync", "phones", "Sharing"]);
+}
+
+#[test]
+fn plain_text_has_headings_too() {
+    for source in [
+        "Notes\n\nREQUIREMENTS\n1. Add a note\n2. Export the tasks\n\nOUT OF SCOPE\n1. Sync\n",
+        "1. Background\n\nWe lose notes.\n\n2. Features\n\n• Add a\n\nnote\n\n• Export the \
+         tasks\n\n3. Out of scope\n\n• Sync\n",
+        "Features\n\nAdd a\nnote\nExport the tasks\n\nOut of scope\n\nSync\n",
+        "It needs to:\n* Add a note\n* Export the tasks\nNon-goals:\n* Sync\n",
+        "Requirements\n------------\n- Add a note\n- Export the tasks\n\nWhat we will not \
+         do\n-------------------\n- Sync\n",
+    ] {
+        assert_eq!(tasks(source), ["Add a note", "Export the tasks"], "{source}");
+    }
+    assert_eq!(
+        tasks("一、功能需求\n1、用户注册\n2、用户登录\n二、非目标\n1、支付\n"),
+        ["用户注册", "用户登录"]
+    );
+}
+
+#[test]
+fn a_keyword_inside_a_requirement_does_not_exclude_it() {
+    let source = "# App\n## In Scope / Out of Scope\n### In scope\n- It will not store \
+                  passwords: hash them\n- Exclusions page\n### Out\n- Sync\n## Stories\n### \
+                  US-3: Filter tasks\n**Acceptance Criteria:**\n- A dropdown\n### Search \
+                  criteria\n- By tag\n### Optional fields\n- Phone\n## Security\nKeys must be \
+                  hashed.\n## Risks & Mitigations\n- Lock-in\n";
+    let expected = [
+        "It will not store passwords: hash them",
+        "Exclusions page",
+        "US-3: Filter tasks <A dropdown>",
+        "Search criteria <By tag>",
+        "Optional fields <Phone>",
+        "Keys must be hashed.",
+    ];
+    assert_eq!(tasks(source), expected);
+    assert!(
+        draft(source).unwrap().account().contains(
+            &"Left out as background, and kept as context: Risks & Mitigations".to_owned()
+        )
+    );
+    assert_eq!(
+        tasks("Requirements\n1. Add\n2. Dependencies\n3. Export\n"),
+        ["Add", "Dependencies", "Export"]
+    );
+}
+
+#[test]
+fn other_ways_of_saying_out_of_scope_give_no_task() {
+    for rest in [
+        "## Not in this release\n- Sync",
+        "## What we are NOT going to build\n- Sync",
+        "**Out of scope:** these are for later.\n- Sync",
+        "The following is out of scope for now.\n\n- Sync",
+        "Out of Scope\n\n- Sync",
+        "| In scope | Out of scope |\n|-|-|\n| | Sync |",
+    ] {
+        let draft = draft(&format!("## Features\n- Add\n\n{rest}\n")).unwrap();
+        assert!(draft.tasks.len() == 1 && draft.out_of_scope.concat().contains("Sync"), "{rest}");
+    }
+}
+
+#[test]
+fn tables_sentences_and_goals_serve_where_there_is_no_list() {
+    assert_eq!(
+        tasks(
+            "## Requirements\n| Id | What | When |\n|--|--|--|\n| R1 | Add | Must |\n| R2 | \
+             Sync | Won't |\n"
+        ),
+        ["R1 - Add - Must"]
+    );
+    assert_eq!(
+        tasks("We lose notes. The app must save them. It shall be fast."),
+        ["The app must save them.", "It shall be fast."]
+    );
+    assert_eq!(tasks("## Goals\n- Save notes\n## Risks\n- Time\n"), ["Save notes"]);
+    assert_eq!(tasks("## Out of scope\n- Sync\nIt must not sync.\n"), [""; 0]);
+}
+
+#[test]
+fn json_of_any_shape_is_read_as_an_outline() {
+    let source = r#"{"name": "Notes", "outOfScope": ["Sync"], "techStack": {"tools": ["Rust"]}, // mine
+        "userStories": [{"id": "US-1", "title": "Add", "acceptanceCriteria": ["saved"], "passes": true}, "List",]}"#;
+    assert_eq!(
+        tasks(&crate::setup::import::json::outline(source).unwrap()),
+        ["x US-1 Add <saved>", "List"]
+    );
+}
+
+proptest::proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
+    #[test]
+    fn the_plan_reads_back_as_drafted_and_never_holds_what_is_out_of_scope(
+        noise in r"(\n|\n\n|- |  |## |\[ \] |\[x\]|word|读|:|\||1\. |\*\*|Future|<!--|```|Criteria|\()*",
+    ) {
+        let source = format!("## Requirements\n- First\n## Out of scope\n- Forbidden\n## More\n{noise}");
+        let draft = draft(&source).unwrap();
+        let plan = crate::testing::plan(&draft.plan());
+        proptest::prop_assert_eq!(plan.tasks.len(), draft.tasks.len());
+        proptest::prop_assert_eq!(plan.tally().required, draft.tasks.iter().filter(|task| !task.optional).count());
+        proptest::prop_assert!(!draft.plan().contains("Forbidden"));
+    }
+}
+
+#[test]
+fn what_is_put_off_is_optional_whether_a_heading_a_label_a_tag_or_a_column_says_so() {
+    for rest in [
+        "## Future Considerations\n- Sync",
+        "## Phase 2 (Post-MVP)\n- Sync",
+        "## 后续规划\n- Sync",
+        "**Deferred to Post-MVP:**\n\n- Sync",
+        "**暂不实现**：\n- Sync",
+        "- Sync (nice to have)",
+        "- Later: Sync",
+        "| Name | Phase |\n|-|-|\n| Sync | Future |",
+        "| 功能 | 阶段 |\n|-|-|\n| Sync | 二期 |",
+        "| Feature | MVP | Future |\n|-|-|-|\n| Sync | | ✅ |",
+        "| Feature | In MVP |\n|-|-|\n| Sync | No |",
+        "| Now | Later |\n|-|-|\n| | Sync |",
+    ] {
+        let draft =
+            draft(&format!("## Features\n- Add a name, a phone (optional)\n\n{rest}\n")).unwrap();
+        let required: Vec<_> =
+            draft.tasks.iter().filter(|it| !it.optional).map(|it| &it.title).collect();
+        assert_eq!(required, ["Add a name, a phone (optional)"], "{rest}");
+        assert!(draft.plan().contains("Sync") || draft.prompt("").contains("Sync"), "{rest}");
+    }
+}
+
+#[test]
+fn background_goes_into_the_prompt_and_a_check_mark_means_done() {
+    let source = "# Notes\n## Current Behavior\n- Saving loses a line\n## 目标用户\n- 学生\n## Features\n- ✅ Search\n- Export\n\n\
+        | Name | Status |\n|-|-|\n| Tags | Done |\n### Version history\n- Ten deep\n## Success metrics\n- Many users\n";
+    assert_eq!(tasks(source), ["x Search", "Export", "x Tags", "Version history <Ten deep>"]);
+    let draft = draft(source).unwrap();
+    assert!(
+        ["Saving loses a line", "学生", "Many users"]
+            .iter()
+            .all(|it| draft.prompt("").contains(it))
+    );
+    assert_eq!(
+        draft.account(),
+        [
+            "Left out as background, and kept as context: Current Behavior, 目标用户, Success metrics"
+        ]
+    );
+}
+
+#[test]
+fn a_story_is_one_task_and_covers_the_requirements_beside_it() {
+    let source = "# Tags\n## Clarifications\n- Q: Ordered? A: No\n## User Scenarios & Testing\n### User Story 1 - Tag (Priority: P1)\n\
+        I tag.\n\n**Acceptance Scenarios**:\n\n1. It shows\n2. It goes\n### Edge Cases\n- No tag?\n\
+        ### Requirement 2\n**User Story:** As a user, I sort\n#### Acceptance Criteria\n1. By name\n\
+        ## Requirements\n- **FR-001**: It MUST tag\n";
+    assert_eq!(
+        tasks(source),
+        [
+            "User Story 1 - Tag (Priority: P1) <It shows> <It goes>",
+            "Requirement 2: As a user, I sort <By name>"
+        ]
+    );
+    assert!(draft(source).unwrap().prompt("").contains("FR-001"));
+}
+
+#[test]
+fn numbers_nest_headings_and_enough_requirements_stand_alone() {
+    let source = "## 1. Features\n## 1.1 Add\n- a\n- b\n- c\n## 1.2 List\n- d\n- e\n- f\n## 2. Colours\n- Blue\n\
+        ## 3. Non-functional requirements\n- Quick\n";
+    assert_eq!(
+        tasks(source),
+        [
+            "Add <a> <b> <c>",
+            "List <d> <e> <f>",
+            "Meet what \"Non-functional requirements\" asks for <Quick>"
+        ]
+    );
+    assert_eq!(
+        draft(source).unwrap().account(),
+        ["Left out as they do not read as requirements: Colours"]
+    );
+    assert_eq!(tasks("# Shop\n## V2 Features\n- Sync\n"), ["Sync"]);
+}
+
+#[test]
+fn a_check_mark_as_an_ornament_finishes_nothing() {
+    let source = "## Features\n### ✅ Must\n- Add\n### Export\n**Acceptance criteria:**\n- ✅ As CSV\n### Search ✅\n- By tag\n";
+    assert_eq!(tasks(source), ["Add", "Export <As CSV>", "x Search <By tag>"]);
+}

@@ -1,0 +1,124 @@
+//! A document as sections inside sections.
+
+use super::outline::{self, Block, LABEL, ListItem};
+use super::sections::{self, Kind};
+use crate::model::text::pattern;
+
+#[derive(Debug, Default)]
+pub struct Section {
+    level: usize,
+    number: Option<String>,
+    /// Without its number or a check mark.
+    pub title: String,
+    pub kind: Option<Kind>,
+    pub done: bool,
+    /// What stands before its first subsection.
+    pub blocks: Vec<Block>,
+    pub children: Vec<Section>,
+}
+
+impl Section {
+    /// The whole document, as a section with no title.
+    pub fn of_document(source: &str) -> Self {
+        let blocks = outline::blocks(source);
+        let top_headings =
+            blocks.iter().filter(|block| matches!(block, Block::Heading { level: 1, .. })).count();
+        let (mut open, mut has_heading) = (vec![Self::default()], false);
+        for block in blocks {
+            let Block::Heading { level, title } = block else {
+                open.last_mut().into_iter().for_each(|section| section.blocks.push(block.clone()));
+                continue;
+            };
+            // The document's title says nothing about what stands under it.
+            if !std::mem::replace(&mut has_heading, true) && level == 1 && top_headings == 1 {
+                continue;
+            }
+            let numbered = pattern!(
+                r"^(?:([0-9]+(?:\.[0-9]+)*)(?:[.)、．]? +|[、．])|[一二三四五六七八九十]+、)"
+            )
+            .captures(&title);
+            let number =
+                numbered.as_ref().and_then(|it| it.get(1)).map(|it| it.as_str().to_owned());
+            let title = &title[numbered.map_or(0, |it| it[0].len())..];
+            // In front of a heading, a check mark is as often an ornament.
+            let (title, done) = outline::without_check_mark(
+                title.trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' ']),
+            );
+            close_while(&mut open, |outer| {
+                outer.level >= level && !outer.holds_by_number(number.as_deref(), level)
+            });
+            open.push(Self {
+                level,
+                number,
+                kind: sections::kind_of(&title),
+                title,
+                done,
+                ..Self::default()
+            });
+        }
+        close_while(&mut open, |section| section.level > 0);
+        open.pop().unwrap_or_default()
+    }
+
+    /// Whether a heading of the same level belongs under it, as "4.1" does under "4", and as "1" does
+    /// under a bare "Features".
+    fn holds_by_number(&self, number: Option<&str>, level: usize) -> bool {
+        const MAX_DEPTH: usize = 8;
+        let Some(number) =
+            number.filter(|it| level == self.level && it.split('.').count() <= MAX_DEPTH)
+        else {
+            return false;
+        };
+        match &self.number {
+            Some(own) => number.strip_prefix(own).is_some_and(|rest| rest.starts_with('.')),
+            None => {
+                self.kind == Some(Kind::Requirements)
+                    && self.items().next().is_none()
+                    && (number == "1"
+                        || !self.children.is_empty() && self.children[0].number.is_some())
+            }
+        }
+    }
+
+    /// Whether its heading is only a line that introduces a list.
+    pub fn is_a_label(&self) -> bool {
+        self.level >= LABEL
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &ListItem> + Clone {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Item(item) if item.text.contains(char::is_alphanumeric) => Some(item),
+            _ => None,
+        })
+    }
+
+    pub fn paragraphs(&self) -> impl Iterator<Item = &String> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Prose(text) | Block::NamedProse(text) => Some(text),
+            _ => None,
+        })
+    }
+
+    /// Its own paragraphs and items, in order.
+    pub fn lines(&self) -> impl Iterator<Item = &String> + Clone {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Prose(text) | Block::NamedProse(text) | Block::Item(ListItem { text, .. }) => {
+                Some(text).filter(|it| it.contains(char::is_alphanumeric))
+            }
+            Block::Heading { .. } => None,
+        })
+    }
+
+    /// Itself, and every section inside it.
+    pub fn all(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.children.iter().flat_map(Self::all)).collect()
+    }
+}
+
+fn close_while(open: &mut Vec<Section>, is_over: impl Fn(&Section) -> bool) {
+    while let Some(section) = open.pop_if(|section| is_over(section)) {
+        if let Some(parent) = open.last_mut() {
+            parent.children.push(section);
+        }
+    }
+}
