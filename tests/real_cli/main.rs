@@ -7,6 +7,7 @@
 
 mod other_agents;
 mod permissions;
+mod planning_tools;
 mod project;
 mod sandbox;
 mod worktree;

@@ -71,11 +71,15 @@ impl Project {
 
     pub fn start(&self, line: &[&str]) -> Child {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let installed = ["claude", "codex", "gemini", "opencode"].map(|name| {
-            let folder = root.join(".tools").join(name).join("node_modules/.bin");
-            assert!(folder.join(name).exists(), "{name} is not installed: use tests/real_cli/run");
-            folder.display().to_string()
-        });
+        let installed =
+            ["claude", "codex", "gemini", "opencode", "task-master", "openspec"].map(|name| {
+                let folder = root.join(".tools").join(name).join("node_modules/.bin");
+                assert!(
+                    folder.join(name).exists(),
+                    "{name} is not installed: use tests/real_cli/run"
+                );
+                folder.display().to_string()
+            });
         let pytest = root.join(".tools/pytest/bin");
         let path = format!("{}:{}:{}", installed.join(":"), pytest.display(), self.inherited_path);
         // Ralph's commands are not on PATH, so the agent finds `ralph` only if Ralph adds it.
