@@ -7,7 +7,7 @@ use crate::model::text;
 
 /// The prompt goes into every call, so it quotes this much of each section, and of all together.
 const MAX_SECTION_CHARS: usize = 1200;
-const MAX_CONTEXT_BYTES: usize = 10_000;
+const MAX_CONTEXT_BYTES: usize = 16_000;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Draft {
@@ -29,6 +29,7 @@ pub enum Reason {
     PutOff,
     SaidByStories,
     Background,
+    Schedule,
     NoWork,
 }
 
@@ -73,7 +74,10 @@ impl Draft {
                 Reason::PutOff => "Not required, as deferred or optional",
                 Reason::SaidByStories => "Left out as the stories cover them, and kept as context",
                 Reason::Background => "Left out as background, and kept as context",
-                Reason::NoWork => "Left out as they do not read as requirements",
+                Reason::Schedule => "Left out as a schedule of the same work",
+                Reason::NoWork => {
+                    "Left out as they are not among the requirements, and kept as context"
+                }
             };
             format!("{why}: {}", text::list(group.iter().map(|(_, title)| title), 20))
         };
@@ -151,6 +155,7 @@ impl Draft {
 
 /// Returns one line that cannot open a comment or a fence, or be read as another checkbox.
 fn escape(line: &str, max: usize) -> String {
+    let line = text::pattern!(r"^\*([^*]+)\*").replace(line, "$1");
     let line = line.trim_start_matches(['*', '\\', '=', ':', ' ']);
     let line = text::one_line(line, max)
         .replace("<!--", "&lt;!--")

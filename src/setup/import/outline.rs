@@ -174,7 +174,7 @@ fn heading(
                 && number_depth(next).is_none_or(|next| next > depth);
             let is_known =
                 sections::is_known(&numbered[2]) && numbered[2].split_whitespace().count() <= 3;
-            let heads_prose = follows_gap
+            let heads_prose = (follows_gap || !directly_below.is_empty())
                 && has_body
                 && item(next).is_none()
                 && !next.starts_with(char::is_lowercase)

@@ -67,12 +67,14 @@ const BACKGROUND: &str = "overview,introduction,background,summary,context,probl
     timeline,milestones,history,changelog,notes,considerations,competitive,competitors,market,marketing,budget,pricing,\
     business model,monetization,approval,approvals,conclusion,next steps,decisions,alternatives,principles,limitations,\
     known issues,root cause,reproduce,faq,document,project structure,file structure,directory structure,folder structure,troubleshooting,installation,flow,flows,classification,mitigation,resources,\
-    概述,背景,简介,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,场景,安装,修订,\
+    概述,背景,简介,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,版本记录,更新日志,更新记录,变更记录,场景,安装,修订,\
     contexte,contraintes";
 
 /// Before "requirements", these words name qualities of the whole, or else background.
 const QUALITIES: &str = "performance,security,accessibility,usability,reliability,compliance,quality,design,ui,ux,interface,data,\
     testing,性能,安全,界面,数据,兼容";
+/// A section of the document that begins with one of these asks something of the whole product.
+const OF_THE_WHOLE: &str = "security,privacy,error handling,error states,edge case handling,accessibility,performance,testing,安全,隐私,错误处理,异常处理,性能";
 const SURROUNDINGS: &str =
     "technical,hardware,software,environment,infrastructure,deployment,resource,技术,环境,部署";
 
@@ -164,6 +166,15 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
     }
 }
 
+/// Whether the heading is that of the first release's part of a roadmap.
+pub fn names_the_first_release(heading: &str) -> bool {
+    pattern!(r"(?i-u:\bmvp\b|minimum viable|in scope)").is_match(heading)
+        && !matches!(
+            likely_kind_of(heading),
+            Some(Kind::Optional | Kind::OutOfScope | Kind::Context | Kind::Criteria | Kind::Goals)
+        )
+}
+
 pub fn names_a_later_version(heading: &str) -> bool {
     pattern!(r"(?i-u)(?:^|\()v(?:ersion )?(?:1\.[1-9]|[2-9])\b").is_match(heading)
 }
@@ -193,6 +204,15 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
             && find_any("document,文档,prd", &words).is_none()
     };
     kind_of(heading)
+        .or_else(|| {
+            find_any(OF_THE_WHOLE, &name)
+                .filter(|it| {
+                    it.start == 0
+                        && !has(Kind::Goals)
+                        && find_any("metrics,risks,指标", &words).is_none()
+                })
+                .map(|_| Kind::Qualities)
+        })
         .or_else(|| has(Kind::Context).then_some(Kind::Context))
         .or_else(|| {
             [Kind::Stories, Kind::Qualities, Kind::Requirements]
@@ -206,6 +226,13 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
                 .map(|_| Kind::Context)
         })
         .or_else(|| has(Kind::Goals).then_some(Kind::Goals))
+        .or_else(|| {
+            find_any(
+                "roadmap,implementation plan,build plan,development plan,路线图,计划,排期",
+                &words,
+            )
+            .map(|_| Kind::Scope)
+        })
 }
 
 /// Whether this is the heading of one story, such as "User Story 1 - Tag a note" or "US-3".
@@ -226,10 +253,12 @@ pub fn standing_of(tag: &str) -> Option<Kind> {
                 <= if is_chinese { 3 } else { usize::from(range.start == 0) * 2 }
         })
     };
+    let is_optional_for_now =
+        matches!(&words[..], [first, second, ..] if first == "optional" && second == "for");
     if words == ["won", "t"] || is_nearly_all(OUT_OF_SCOPE) {
         Some(Kind::OutOfScope)
     } else {
-        (is_nearly_all(PUT_OFF) || plain_kind(tag) == Some(Kind::Optional))
+        (is_optional_for_now || is_nearly_all(PUT_OFF) || plain_kind(tag) == Some(Kind::Optional))
             .then_some(Kind::Optional)
     }
 }
@@ -245,7 +274,8 @@ pub fn standing_in(item: &str) -> Option<Kind> {
     );
     // After a list of fields, "(optional)" is about the last of them.
     let ends_a_list =
-        item.contains([',', '，', '、']) && pattern!(r"(?i-u:optional)|可选").is_match(item);
+        item.split(['(', '（']).next().is_some_and(|it| it.contains([',', '，', '、']))
+            && pattern!(r"(?i-u:optional)|可选").is_match(item);
     let tags = label
         .into_iter()
         .chain((!ends_a_list).then_some(item))

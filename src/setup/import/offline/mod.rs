@@ -7,6 +7,8 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use super::draft::{Draft, DraftTask, Reason};
 use super::sections::{self, Kind};
 use super::tree::Section;
@@ -14,6 +16,7 @@ use crate::model::text;
 
 /// The requirements stand alone once they give this many tasks, or twice as many tasks and criteria.
 const ENOUGH_TASKS: usize = 4;
+const MAX_LINES_OF_A_LIST: usize = 20;
 
 /// How sure it is that a section holds the work. The surest come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +24,8 @@ enum Source {
     Stories,
     Requirements,
     Other,
+    /// A roadmap, which mostly says the work again.
+    Schedule,
     /// Sentences with "must" or "shall", in the background.
     Prose,
     Goals,
@@ -41,12 +46,19 @@ struct Reader<'a> {
     parts: Vec<Part<'a>>,
     /// Sections about the whole, each of which becomes one task at the end.
     closing: Vec<&'a Section>,
+    /// The first release's part of a roadmap, and the parts that follow it.
+    releases: Option<(&'a Section, &'a [Section])>,
+    /// The document is so long that a section with a name of its own is one feature, and no list of them.
+    is_long: bool,
 }
 
 /// Returns `None` if the document has nothing that reads as a requirement.
 pub fn draft(source: &str) -> Option<Draft> {
     let document = Section::of_document(source);
-    let mut reader = Reader::default();
+    let named = document.children.iter().filter(|it| sections::likely_kind_of(&it.title).is_none());
+    let is_long = named.flat_map(Section::all).map(|it| it.lines().count()).sum::<usize>()
+        > MAX_LINES_OF_A_LIST;
+    let mut reader = Reader { is_long, ..Reader::default() };
     reader.draft.goal = goal(&document);
     reader.read_unknown(&document);
     reader.finish()
@@ -86,10 +98,34 @@ fn goal(document: &Section) -> String {
         .unwrap_or_default()
 }
 
+/// Whether a later phase's heading or one of its lines has all the words of the feature's name, and
+/// the first release has at most half of them.
+fn is_only_in(later: &[Section], first: &Section, task: &DraftTask) -> bool {
+    let stems = |line: &str| -> HashSet<String> {
+        text::words(line).iter().map(|word| word.chars().take(5).collect()).collect()
+    };
+    let lines = |section: &Section| -> Vec<_> {
+        section
+            .all()
+            .iter()
+            .flat_map(|it| it.lines().chain([&it.title]))
+            .map(|line| stems(line))
+            .collect()
+    };
+    let name = stems(task.title.split([':', '：', '(']).next().unwrap_or_default());
+    if name.is_empty() || name.len() > 6 {
+        return false;
+    }
+    let in_first: HashSet<_> = lines(first).into_iter().flatten().collect();
+    2 * name.intersection(&in_first).count() <= name.len()
+        && later.iter().flat_map(lines).any(|line| name.is_subset(&line))
+}
+
 /// Whether the section only lists requirements, and does not describe each under a heading of its own.
 fn is_a_list_of_requirements(section: &Section) -> bool {
     let describes_one = |it: &Section| {
-        tasks::has_criteria(it) || text::pattern!("^[A-Z]+-?[0-9]").is_match(&it.title)
+        tasks::has_criteria(it)
+            || !it.is_a_label() && text::pattern!("^[A-Z]+-?[0-9]").is_match(&it.title)
     };
     text::pattern!("(?i-u:requirements)|需求").is_match(&section.title)
         && !section.all().into_iter().any(describes_one)
@@ -120,6 +156,24 @@ impl<'a> Reader<'a> {
                 self.draft.tasks.extend(tasks);
             }
             Some(Kind::Stories) => self.add_group(section, Source::Stories),
+            // "README requirements" are one piece of work.
+            Some(Kind::Requirements)
+                if section.kind.is_none()
+                    && self.is_long
+                    && !tasks::has_subsections(section)
+                    && !tasks::is_a_group(section)
+                    && section.title.to_lowercase().contains("requirements") =>
+            {
+                self.closing.push(section)
+            }
+            Some(Kind::Context)
+                if !in_background
+                    && section.title.to_lowercase().contains("edge case")
+                    && section.all().iter().any(|it| it.items().any(|item| item.has_box)) =>
+            {
+                self.closing.push(section)
+            }
+            Some(Kind::Scope) if !in_background => self.read_scope(section),
             Some(Kind::Requirements) => self.add_group(section, as_work(Source::Requirements)),
             Some(Kind::Qualities | Kind::Criteria) if !in_background => self.closing.push(section),
             Some(Kind::Goals) => self.read_background(section, Source::Goals),
@@ -146,6 +200,36 @@ impl<'a> Reader<'a> {
         self.parts.push(Part { section, listed_as: &section.title, source, tasks });
     }
 
+    /// What a scope or a roadmap lists for the first release is required, and its later phases are not.
+    fn read_scope(&mut self, section: &'a Section) {
+        let Some(first) =
+            section.children.iter().position(|it| sections::names_the_first_release(&it.title))
+        else {
+            let is_a_scope =
+                text::pattern!(r"(?i-u:scope|mvp|deliverables)|范围").is_match(&section.title);
+            return if is_a_scope {
+                self.read_unknown(section)
+            } else {
+                self.add_group(section, Source::Schedule)
+            };
+        };
+        let (release, later) = section.children.split_at(first + 1);
+        release.iter().for_each(|part| self.add_group(part, Source::Requirements));
+        for part in later {
+            match part.kind {
+                None | Some(Kind::Requirements | Kind::Scope)
+                    if !sections::names_the_first_release(&part.title) =>
+                {
+                    let tasks = tasks::put_off(part, &mut self.draft);
+                    self.draft.tasks.extend(tasks);
+                }
+                None => self.add_group(part, Source::Requirements),
+                _ => self.read(part, false),
+            }
+        }
+        self.releases = Some((&release[first], later));
+    }
+
     fn read_unknown(&mut self, section: &'a Section) {
         let holds_work = |it: &&Section| {
             sections::is_one_story(&it.title)
@@ -160,10 +244,23 @@ impl<'a> Reader<'a> {
         let is_a_document = section.title.is_empty()
             || background.count() > 1
             || section.all()[1..].iter().any(holds_work);
-        // A schedule repeats the requirements, whatever it calls its parts.
-        let is_a_schedule =
-            section.kind == Some(Kind::Scope) && !section.title.to_lowercase().contains("scope");
-        if !is_a_document || is_a_schedule {
+        if !is_a_document
+            && self.is_long
+            && section.kind.is_none()
+            && !tasks::is_a_group(section)
+            && !tasks::has_subsections(section)
+            && !tasks::lists_work(section)
+        {
+            let mut tasks = tasks::of_feature(section, "", &mut self.draft);
+            tasks.retain(|task| task.optional || !task.criteria.is_empty());
+            return self.parts.push(Part {
+                section,
+                listed_as: &section.title,
+                source: Source::Other,
+                tasks,
+            });
+        }
+        if !is_a_document {
             return self.add_group(section, Source::Other);
         }
         let tasks = tasks::of_own_text(section, &mut self.draft);
@@ -188,7 +285,7 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(self) -> Option<Draft> {
-        let Self { mut draft, parts, closing } = self;
+        let Self { mut draft, parts, mut closing, releases, .. } = self;
         let wanted = |up_to: Source| {
             let tasks =
                 parts.iter().filter(move |part| part.source <= up_to).flat_map(|part| &part.tasks);
@@ -206,13 +303,13 @@ impl<'a> Reader<'a> {
                 });
         let is_enough = wanted(Source::Requirements).count() >= ENOUGH_TASKS
             || with_criteria(Source::Requirements) >= 2 * ENOUGH_TASKS;
-        let last = match [Source::Other, Source::Prose, Source::Goals]
+        let last = match [Source::Other, Source::Schedule, Source::Prose, Source::Goals]
             .into_iter()
             .find(|it| wanted(*it).next().is_some())
         {
             _ if is_enough => Source::Requirements,
             Some(Source::Other) => Source::Other,
-            Some(found) if closing.is_empty() => found,
+            Some(found) if closing.is_empty() || found == Source::Schedule => found,
             _ => Source::Other,
         };
         let (mut planned, mut stories) = (Vec::new(), Vec::new());
@@ -220,6 +317,16 @@ impl<'a> Reader<'a> {
             let is_said_by_stories = has_full_stories
                 && source == Source::Requirements
                 && is_a_list_of_requirements(section);
+            // A long list will have something that no story has.
+            if is_said_by_stories
+                && section.all().iter().map(|it| it.items().count()).sum::<usize>() > ENOUGH_TASKS
+            {
+                closing.retain(|other| {
+                    !section.all().iter().any(|inner| std::ptr::eq(*inner, *other))
+                });
+                closing.insert(0, section);
+                continue;
+            }
             if source <= last && !tasks.is_empty() && !is_said_by_stories {
                 // Stories with no criteria try out what the requirements build.
                 if source == Source::Stories && is_enough && !has_full_stories {
@@ -230,9 +337,9 @@ impl<'a> Reader<'a> {
                 .extend(tasks);
                 continue;
             }
-            draft
-                .tasks
-                .extend(tasks.into_iter().filter(|task| task.optional && source <= Source::Other));
+            draft.tasks.extend(
+                tasks.into_iter().filter(|task| task.optional && source <= Source::Schedule),
+            );
             match source {
                 _ if is_said_by_stories => {
                     draft.keep_as_context(section.all(), listed_as, Reason::SaidByStories)
@@ -241,10 +348,15 @@ impl<'a> Reader<'a> {
                     draft.keep_as_context(vec![section], listed_as, Reason::Background)
                 }
                 _ if section.all().iter().all(|it| it.lines().next().is_none()) => {}
-                _ => draft.leave_out(listed_as, Reason::NoWork),
+                Source::Schedule => draft.leave_out(listed_as, Reason::Schedule),
+                _ if listed_as.is_empty() => {}
+                _ => draft.keep_as_context(section.all(), listed_as, Reason::NoWork),
             }
         }
         planned.append(&mut stories);
+        if let Some((first, later)) = releases {
+            planned.iter_mut().for_each(|task| task.optional |= is_only_in(later, first, task));
+        }
         for section in closing {
             let tasks = match planned.is_empty() {
                 true => tasks::of_group(section, &mut draft),
@@ -261,6 +373,8 @@ impl<'a> Reader<'a> {
                 .for_each(|task| task.optional = false);
         }
         draft.tasks.splice(..0, planned);
+        let mut seen = HashSet::new();
+        draft.tasks.retain(|task| !task.optional || seen.insert(task.title.clone()));
         draft.tasks.iter().any(|task| !task.optional).then_some(draft)
     }
 }

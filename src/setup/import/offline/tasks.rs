@@ -6,6 +6,8 @@ use crate::setup::import::outline::Block;
 use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::tree::Section;
 
+const ITEMS_IN_A_CRITERION: usize = 6;
+
 pub fn rule_out(section: &Section, draft: &mut Draft) {
     for part in section.all() {
         let is_bare =
@@ -26,6 +28,15 @@ pub fn has_criteria(section: &Section) -> bool {
     section.children.iter().any(|child| child.kind == Some(Kind::Criteria))
 }
 
+pub fn has_subsections(section: &Section) -> bool {
+    section.children.iter().any(|child| !child.is_a_label())
+}
+
+/// Whether the heading names a release or a batch of work, as "First release" does.
+pub fn lists_work(section: &Section) -> bool {
+    pattern!(r"(?i-u:\b(?:release|version|mvp|v1|to ?do|work|changes)\b)").is_match(&section.title)
+}
+
 /// For a section that lists features, as items or as subsections.
 pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     let mut tasks = of_own_text(section, draft);
@@ -39,6 +50,11 @@ pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
             Some(Kind::OutOfScope) => rule_out(child, draft),
             Some(Kind::Optional) if !names_a_feature(child) => tasks.extend(put_off(child, draft)),
             Some(Kind::Qualities) => {}
+            // The deliverables of a phase are its features again.
+            Some(Kind::Scope)
+                if child.is_a_label()
+                    && !tasks.is_empty()
+                    && child.title.contains("eliverables") => {}
             Some(Kind::Criteria) if !tasks.is_empty() => {
                 let criteria = child.all().into_iter().flat_map(Section::lines).cloned();
                 tasks
@@ -85,7 +101,7 @@ fn may_be_a_feature(section: &Section) -> bool {
 }
 
 /// Whether a section that has no kind holds several tasks, and is not one itself.
-fn is_a_group(section: &Section) -> bool {
+pub fn is_a_group(section: &Section) -> bool {
     if sections::is_one_story(&section.title) || has_criteria(section) {
         return false;
     }
@@ -176,6 +192,7 @@ pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draf
             _ => {
                 let prose = part.paragraphs().filter(|it| sections::standing_in(it).is_none());
                 feature.criteria.extend(prose.take(3).cloned());
+                let first_item = feature.criteria.len();
                 for item in part.items() {
                     match item.standing {
                         Some(Kind::OutOfScope) => draft.out_of_scope.push(item.text.clone()),
@@ -190,6 +207,16 @@ pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draf
                             feature.criteria.extend((!is_done).then(|| item.text.clone()));
                         }
                     }
+                }
+                // The items under "Ignore files such as:" mean nothing without those words.
+                let has_lead_in = part.kind.is_none() && !std::ptr::eq(part, section);
+                if has_lead_in && feature.criteria.len() > first_item {
+                    let items = feature.criteria.split_off(first_item);
+                    feature.criteria.extend(
+                        items
+                            .chunks(ITEMS_IN_A_CRITERION)
+                            .map(|some| format!("{}: {}", part.title, some.join("; "))),
+                    );
                 }
                 if !std::ptr::eq(part, section) {
                     unread.extend(part.children.iter().rev());

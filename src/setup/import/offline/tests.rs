@@ -63,7 +63,7 @@ fn a_keyword_inside_a_requirement_does_not_exclude_it() {
         "US-3: Filter tasks <A dropdown>",
         "Search criteria <By tag>",
         "Optional fields <Phone>",
-        "Keys must be hashed.",
+        "Meet what \"Security\" asks for <Keys must be hashed.>",
     ];
     assert_eq!(tasks(source), expected);
     assert!(
@@ -209,7 +209,7 @@ fn numbers_nest_headings_and_enough_requirements_stand_alone() {
     );
     assert_eq!(
         draft(source).unwrap().account(),
-        ["Left out as they do not read as requirements: Colours"]
+        ["Left out as they are not among the requirements, and kept as context: Colours"]
     );
     assert_eq!(tasks("# Shop\n## V2 Features\n- Sync\n"), ["Sync"]);
 }
@@ -218,4 +218,20 @@ fn numbers_nest_headings_and_enough_requirements_stand_alone() {
 fn a_check_mark_as_an_ornament_finishes_nothing() {
     let source = "## Features\n### ✅ Must\n- Add\n### Export\n**Acceptance criteria:**\n- ✅ As CSV\n### Search ✅\n- By tag\n";
     assert_eq!(tasks(source), ["Add", "Export <As CSV>", "x Search <By tag>"]);
+}
+
+#[test]
+fn a_roadmaps_first_release_is_required_and_what_only_later_phases_have_is_not() {
+    let source = "# Overview\nA wall planner.\n# Core Features\n- Frame list\n- AR view\n- History (Optional for MVP, wanted later)\n\
+        # Development Roadmap\n## Phase 1: MVP\n- Log in\n- List each frame\n## Phase 2: More\n- An AR view of the wall\n# Security\n- Hash passwords\n";
+    let wanted = [
+        "Frame list",
+        "? AR view",
+        "? History (Optional for MVP, wanted later)",
+        "Log in",
+        "List each frame",
+        "Meet what \"Security\" asks for <Hash passwords>",
+        "? An AR view of the wall",
+    ];
+    assert_eq!(tasks(source), wanted);
 }
