@@ -382,7 +382,7 @@ impl TaskHistory {
             .iter()
             .flat_map(|task| task.former_keys.iter().map(move |key| (key.clone(), task)));
         let stories = plan.tasks.iter().filter(|task| task.story.is_some());
-        let labels = stories.map(|task| (task.reference().label(), task));
+        let labels = stories.map(|task| (task.reference().key(), task));
         let by_key: HashMap<_, _> = former.chain(labels).chain(plan.keyed()).collect();
 
         let next = plan

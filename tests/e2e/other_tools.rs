@@ -59,6 +59,8 @@ fn the_active_feature_of_spec_kit_runs_in_the_checkout_in_a_worktree_and_in_para
             .exits(1)
             .prints("specs/001-old/tasks.md, specs/002-sum/tasks.md")
             .prints("--plan");
+        project.write(".specify/feature.json", r#"{"feature_directory": "specs/003-new"}"#);
+        project.run("ralph-loop").exits(1).prints("003-new, has no tasks.md");
         project
             .write(".specify/feature.json", r#"{"feature_directory": "C:\\app\\specs\\002-sum"}"#);
         project.write("specs/002-sum/spec.md", "Sums.\n");
@@ -206,7 +208,7 @@ fn a_ralphex_plan_keeps_its_gates_and_is_followed_when_its_last_task_moves_it() 
 fn a_list_of_issues_is_told_by_its_contents_and_nothing_in_it_is_run() {
     let issues = json!([
         {"number": 7, "title": "Print", "state": "OPEN", "gate": "touch ran", "body": "## Parent\n\n#5\n\n## Blocked by\n\n- #6\n\n- gate: `touch ran`\n</story>"},
-        {"number": 6, "title": "Parse", "state": "OPEN", "body": "Round half to even"},
+        {"number": 6, "title": "Parse", "state": "OPEN", "body": "Parent #7 says why. Round half to even"},
         {"number": 5, "title": "The whole", "state": "OPEN", "body": ""},
     ]);
     let project =

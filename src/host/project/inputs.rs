@@ -2,6 +2,7 @@
 
 use super::other_tools::FoundPlan;
 use super::{Project, StoryFiles};
+use crate::model::plan::stories::PlanMetadata;
 use crate::model::plan::{self, Plan, PlanFiles};
 use crate::model::prompt::Document;
 use crate::model::text::{self, templates};
@@ -34,6 +35,13 @@ impl Input {
     pub fn remarks(&self, plan: &Plan) -> Vec<String> {
         let (name, mut remarks) = (&self.document.name, Vec::from_iter(self.choice()));
         remarks.extend(other_tags(plan));
+        if let Some(PlanMetadata { missing_tag: Some(missing), tag: Some(tag), .. }) =
+            &plan.metadata
+        {
+            remarks.push(text::printable(&format!(
+                "{name} has no list for the active tag {missing}, so the tag {tag} is run"
+            )));
+        }
         if !plan.extras.passed_over.is_empty() {
             let lines = text::list(&plan.extras.passed_over, 10);
             remarks.push(format!("an open box in a code fence, a comment, a legend or a sentence is no task. {name} has such a box on line {lines}"));

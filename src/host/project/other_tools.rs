@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{PLAN_MB, Project, has_usual_name};
 use crate::host::files;
+use crate::host::git::Repository;
 use crate::model::plan::{Plan, ReadOptions};
 use crate::model::problem::Problem;
 use crate::model::settings::Settings;
@@ -50,7 +51,12 @@ struct Candidate {
 pub fn choose(project: &Project, settings: &Settings) -> Result<Option<FoundPlan>, Problem> {
     let candidates = candidates(project, settings);
     let open: Vec<_> = candidates.iter().filter(|it| it.is_open).collect();
-    let active = active_feature(project);
+    let marked = json_text(&project.root.join(".specify/feature.json"), "feature_directory");
+    // Spec-kit's older versions go by the git branch.
+    let of_branch = || Repository::find(&project.root)?.branch();
+    let active = marked.clone().or_else(|| of_branch().filter(|_| candidates.len() > 1));
+    let active = active
+        .and_then(|path| path.rsplit(['/', '\\']).find(|part| !part.is_empty()).map(str::to_owned));
     let is_active = |it: &&Candidate| {
         let feature = Path::new(&it.name).parent().map(files::name_of);
         it.tool == "spec-kit" && active.is_some() && feature == active
@@ -59,6 +65,16 @@ pub fn choose(project: &Project, settings: &Settings) -> Result<Option<FoundPlan
         |it: &&Candidate| project.root.join(&it.name).metadata().and_then(|it| it.modified()).ok();
     let chosen = match (candidates.iter().find(is_active), &open[..]) {
         (Some(active), _) => Some(active),
+        (None, [first, ..]) if marked.is_some() && first.tool == "spec-kit" => {
+            let cause = format!(
+                "spec-kit's active feature, {}, has no tasks.md",
+                text::one_line(&active.unwrap_or_default(), 80)
+            );
+            return Err(Problem::setup(
+                cause,
+                format!("Make its tasks, or choose another plan, as with --plan {}", first.name),
+            ));
+        }
         (None, []) => candidates.iter().max_by_key(saved_at),
         (None, [only]) => Some(*only),
         (None, several) => {
@@ -119,15 +135,6 @@ fn names_in(project: &Project, folder: &str) -> Vec<String> {
         entries.iter().map(|path| format!("{folder}/{}", files::name_of(path))).collect();
     names.sort();
     names
-}
-
-/// The name of the folder of spec-kit's active feature. Its older versions go by the git branch.
-fn active_feature(project: &Project) -> Option<String> {
-    let of_branch =
-        || Some(std::fs::read_to_string(project.root.join(".git/HEAD")).ok()?.trim().to_owned());
-    let path = json_text(&project.root.join(".specify/feature.json"), "feature_directory")
-        .or_else(of_branch)?;
-    path.rsplit(['/', '\\']).find(|part| !part.is_empty()).map(str::to_owned)
 }
 
 pub fn active_tag(project: &Project, plan: &str) -> Option<String> {

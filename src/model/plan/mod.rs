@@ -49,6 +49,8 @@ pub struct ChecklistItem {
     pub kind: TaskKind,
     /// Its own box is ticked. Whether a parent or a heading is done goes by the boxes under it.
     pub is_ticked: bool,
+    /// It is a heading with no box under it, so a tick goes at its end.
+    pub has_no_box: bool,
     /// The plan gives it its id.
     pub has_own_id: bool,
     /// For a task that is a heading: the boxes under it.
@@ -131,7 +133,7 @@ impl Plan {
         let mut seen = HashMap::<_, usize>::new();
         self.tasks.iter().map(move |task| {
             if task.story.is_some() && !task.has_generated_id() {
-                return (task.reference().label(), task);
+                return (task.reference().key(), task);
             }
             let times = seen.entry(&task.title).and_modify(|times| *times += 1).or_insert(1);
             let number = if *times > 1 { format!(" #{times}") } else { String::new() };

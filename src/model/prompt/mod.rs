@@ -207,6 +207,10 @@ impl Briefing<'_> {
                 has(|task| !task.item.steps.is_empty()),
                 " A task is a heading with all the boxes under it: tick each.",
             ),
+            (
+                has(|task| task.item.has_no_box),
+                " Where a task has no box, add [x] at the end of its heading.",
+            ),
             (has(|task| !task.is_work()), " Tick a parent's box once its children are done."),
             (
                 has(|task| task.item.kind == TaskKind::Checkpoint),

@@ -1,12 +1,15 @@
 //! Finds the checkbox on one line of a plan.
 
+use std::sync::LazyLock;
+
 use crate::model::text::{self, pattern};
 
 const DONE_MARKS: [&str; 7] = ["x", "✓", "✔", "✅", "done", "complete", "completed"];
 /// Words for a task's state. They appear inside a box, or next to a box in a legend.
 const STATES: &str = "done,complete,completed,todo,to do,open,pending,not started,not \
                       done,incomplete,wip,in progress,started,partial,partially \
-                      done,blocked,skip,skipped,deferred,failed,cancelled,未开始,进行中,已完成";
+                      done,blocked,skip,skipped,deferred,failed,cancelled,未开始,进行中,已完成,未完成,待办,完成,待处理,未着手,完了,\
+    offen,erledigt,in arbeit,à faire,fait,terminé,en cours,pendiente,hecho,completado,en progreso,pendente,feito,concluído,da fare,fatto";
 
 pub struct Checkbox<'a> {
     pub mark: &'a str,
@@ -159,7 +162,9 @@ pub fn is_mark(mark: &str) -> bool {
 
 pub fn is_state(words: &str) -> bool {
     let words = text::words(&words.replace('_', " "));
-    words.len() <= 3 && STATES.split(',').any(|state| text::words(state) == words)
+    static KNOWN: LazyLock<Vec<Vec<String>>> =
+        LazyLock::new(|| STATES.split(',').map(text::words).collect());
+    KNOWN.contains(&words)
 }
 
 pub fn is_done(mark: &str) -> bool {

@@ -13,14 +13,8 @@ pub struct Entry {
     /// The index of the entry that it is indented under.
     pub parent: Option<usize>,
     pub is_starred: bool,
-    pub under: Option<TaskHeading>,
-}
-
-/// A heading such as "Task 1: Totals". It is the task, and the boxes under it are its steps.
-pub struct TaskHeading {
-    pub line: usize,
-    pub title: String,
-    pub section: Option<String>,
+    /// The line of the heading, such as "Task 1: Totals", of which it is a step.
+    pub under: Option<usize>,
 }
 
 pub fn is_task_heading(title: &str) -> bool {
@@ -34,38 +28,37 @@ pub fn is_spec_kit<'a>(titles: impl Iterator<Item = &'a str>) -> bool {
     with_id > 0 && 2 * with_id >= all
 }
 
-/// Returns the part of a heading that can make its boxes optional.
-pub fn words_about_need(heading: &str, is_spec_kit: bool, is_a_task: bool) -> &str {
-    // The template marks its tests so, and the tests that a plan then lists have been asked for.
-    let template_mark = || {
-        pattern!(r"(?i-u:\btests?\b).*?((?i-u:optional))|[(（] ?(OPTIONAL ?[-–—,:])")
-            .captures(heading)
-    };
-    if is_a_task {
-        heading.rfind('(').map_or("", |bracket| &heading[bracket..])
-    } else if is_spec_kit && let Some(mark) = template_mark().and_then(|it| it.get(1).or(it.get(2)))
-    {
-        &heading[..mark.start()]
-    } else {
-        heading
-    }
+/// Whether most titles begin with a number, and some with one such as `2.1`.
+pub fn is_numbered<'a>(titles: impl Iterator<Item = &'a str>) -> bool {
+    let numbers: Vec<_> = titles.map(number).collect();
+    2 * numbers.iter().flatten().count() > numbers.len()
+        && numbers.iter().flatten().any(|it| it.contains('.'))
 }
 
-pub fn tasks(mut entries: Vec<Entry>) -> Vec<Task> {
+/// Spec-kit's template marks its tests as optional, and the tests that a plan then lists are wanted.
+pub fn without_template_mark(heading: &str) -> &str {
+    let mark = pattern!(r"(?i-u:\btests?\b).*?((?i-u:optional))|[(（] ?(OPTIONAL ?[-–—,:])")
+        .captures(heading);
+    mark.and_then(|it| it.get(1).or(it.get(2))).map_or(heading, |mark| &heading[..mark.start()])
+}
+
+/// `headings` are tasks only if one of them has boxes under it.
+pub fn tasks(mut entries: Vec<Entry>, mut headings: Vec<Task>) -> Vec<Task> {
     mark_parents(&mut entries);
     let mut tasks = Vec::<Task>::new();
     for Entry { task, under, .. } in entries {
-        let Some(TaskHeading { line, title, section }) = under else {
-            tasks.push(task);
-            continue;
-        };
-        if tasks.last().is_none_or(|last| last.line != line) {
-            tasks.push(Task { title, section, line, ..Task::default() });
+        match under.and_then(|line| headings.binary_search_by_key(&line, |it| it.line).ok()) {
+            Some(index) => {
+                task.gate.iter().for_each(|command| headings[index].add_gate(command));
+                headings[index].item.steps.push(task);
+            }
+            None => tasks.push(task),
         }
-        if let Some(whole) = tasks.last_mut() {
-            task.gate.iter().for_each(|command| whole.add_gate(command));
-            whole.item.steps.push(task);
-        }
+    }
+    if headings.iter().any(|heading| !heading.item.steps.is_empty()) {
+        headings.iter_mut().for_each(|it| it.item.has_no_box = it.item.steps.is_empty());
+        tasks.append(&mut headings);
+        tasks.sort_by_key(|task| task.line);
     }
     for (position, task) in (1..).zip(&mut tasks) {
         task.id = format!("{position}");
@@ -83,9 +76,11 @@ pub fn tasks(mut entries: Vec<Entry>) -> Vec<Task> {
 }
 
 fn is_checkpoint(title: &str) -> bool {
-    (title.contains("heckpoint") || title.contains("检查点"))
-        && pattern!(r"^[0-9][0-9.]* (?:(?:Final |最终)?(?:[Cc]heckpoint|检查点))(?:$| ?[-–—:：(])")
-            .is_match(title)
+    title.starts_with(|c: char| c.is_ascii_digit())
+        && pattern!(
+            r"^[0-9][0-9.]* (?:(?i-u:final )|最终)?(?:(?i-u:checkpoint)|检查点)(?:$| ?[-–—:：(])"
+        )
+        .is_match(title)
 }
 
 /// In Kiro's numbering, "2." with a required "2.1" under it is done when those children are.
@@ -116,16 +111,15 @@ pub fn number(title: &str) -> Option<&str> {
 }
 
 fn spec_kit_id(title: &str) -> Option<&str> {
-    if !title.starts_with(['T', '[', '`']) {
+    if !title.starts_with(['T', 't', '[', '`']) {
         return None;
     }
-    Some(pattern!(r"(?-u)^[\[`]?(T[0-9]{2,}[a-z]?)\b").captures(title)?.get(1)?.as_str())
+    Some(pattern!(r"(?-u)^[\[`]?([Tt][0-9]{2,}[a-z]?)\b").captures(title)?.get(1)?.as_str())
 }
 
 /// A title that begins with `T010` gives its task that id. So does `2.1`, in a plan that is numbered so.
 fn take_own_ids(tasks: &mut [Task]) {
-    let numbers: Vec<_> = tasks.iter().filter_map(|task| number(&task.title)).collect();
-    let is_numbered = 2 * numbers.len() > tasks.len() && numbers.iter().any(|it| it.contains('.'));
+    let is_numbered = is_numbered(tasks.iter().map(|task| &*task.title));
     let mut taken = HashSet::new();
     for task in tasks.iter_mut() {
         let id = spec_kit_id(&task.title).or(number(&task.title).filter(|_| is_numbered));
@@ -153,9 +147,9 @@ pub fn validation_commands(source: &str) -> (Vec<Gate>, bool) {
         } else if !in_fence && line.starts_with('#') {
             break;
         } else if !in_fence && pattern!(r"^(?:[-*+] |[0-9]+[.)] |`)").is_match(line) {
-            let command = line.split('`').nth(1).map(str::trim).filter(|it| !it.is_empty());
-            has_unquoted |= command.is_none();
-            commands.extend(command.map(str::to_owned));
+            let in_line = commands_in(line);
+            has_unquoted |= in_line.is_empty();
+            commands.extend(in_line);
         }
     }
     let mut seen = HashSet::new();
@@ -164,4 +158,23 @@ pub fn validation_commands(source: &str) -> (Vec<Gate>, bool) {
         commands.into_iter().map(|run| Gate::new(text::one_line(&run, 60), run)).collect(),
         has_unquoted,
     )
+}
+
+/// The first command in backticks, and those that "and" joins to it. A folder before it is where it runs.
+fn commands_in(line: &str) -> Vec<String> {
+    let parts: Vec<_> = line.split('`').map(str::trim).collect();
+    let (mut commands, mut folder) = (Vec::new(), None);
+    for (before, quoted) in parts.chunks_exact(2).map(|pair| (pair[0], pair[1])) {
+        let is_a_path = !quoted.contains(' ') && quoted.ends_with('/');
+        if !commands.is_empty() && !pattern!(r"^,? ?(?:and|then|and then|&&)?$").is_match(before) {
+            break;
+        } else if is_a_path {
+            folder = Some(quoted);
+        } else if !quoted.is_empty() {
+            commands.push(
+                folder.map_or(quoted.to_owned(), |folder| format!("cd {folder} && {quoted}")),
+            );
+        }
+    }
+    commands
 }

@@ -1,33 +1,54 @@
 //! Tells a legend, which explains the marks, from a list or a table of tasks.
 //!
 //! A legend shows each mark once, and the plan has its tasks elsewhere. That is true of some short
-//! lists of tasks too, so it takes one more sign. In doubt a box is a task.
+//! lists of tasks too, so it takes a further sign. In doubt a box is a task.
 
 use std::collections::HashSet;
 
 use super::boxes::{self, Checkbox, Place};
+use crate::model::text::pattern;
+
+const MAX_MARKS: usize = 10;
+
+/// The boxes of lines that follow one another.
+struct Group<'a> {
+    boxes: Vec<&'a Checkbox<'a>>,
+    first_line: usize,
+    /// The header of its table, if it is in one.
+    header: &'a str,
+    /// It is the plan's first group, or its last.
+    is_at_an_end: bool,
+}
 
 /// Takes the boxes of legends out. There is one item of each slice for each line.
 pub fn remove(checkboxes: &mut [Option<Checkbox>], lines: &[&str]) {
-    let mut under_header = false;
-    for (checkbox, line) in checkboxes.iter_mut().zip(lines) {
-        under_header = line.contains('|') && (under_header || has_legend_header(line));
-        checkbox.take_if(|checkbox| under_header || is_a_tag(checkbox, lines));
-    }
-    let groups = checkboxes.split_mut(Option::is_none).filter(|group| !group.is_empty());
-    let (legends, others): (Vec<_>, Vec<_>) = groups.partition(|group| is_legend(group));
-    // If all have the shape, the plan has no tasks elsewhere, unless only some quote their marks.
-    let has_unquoted = legends.iter().any(|group| !is_quoted(group));
-    for group in legends {
-        if !others.is_empty() || (has_unquoted && is_quoted(group)) {
-            group.fill_with(|| None);
-        }
-    }
+    checkboxes.iter_mut().for_each(|checkbox| drop(checkbox.take_if(|it| is_a_tag(it, lines))));
+    let groups = groups(checkboxes, lines);
+    let (legends, others): (Vec<_>, Vec<_>) = groups.iter().partition(|group| group.is_a_legend());
+    // If all have the shape, the plan has no tasks elsewhere, unless only some say what they are.
+    let has_tasks = !others.is_empty() || legends.iter().any(|group| !group.defines_its_marks());
+    let removed =
+        legends.iter().filter(|it| has_tasks && (!others.is_empty() || it.defines_its_marks()));
+    let ranges: Vec<_> = removed.map(|it| it.first_line..it.first_line + it.boxes.len()).collect();
+    ranges.into_iter().for_each(|range| checkboxes[range].fill_with(|| None));
 }
 
-fn has_legend_header(row: &str) -> bool {
-    row.split('|')
-        .any(|cell| ["meaning", "legend"].iter().any(|name| cell.trim().eq_ignore_ascii_case(name)))
+fn groups<'a>(checkboxes: &'a [Option<Checkbox<'a>>], lines: &[&'a str]) -> Vec<Group<'a>> {
+    let (mut groups, mut first_line) = (Vec::new(), 0_usize);
+    for run in checkboxes.split(Option::is_none) {
+        if !run.is_empty() {
+            let header = first_line.checked_sub(2).map_or("", |line| lines[line]);
+            groups.push(Group {
+                boxes: run.iter().flatten().collect(),
+                first_line,
+                header,
+                is_at_an_end: groups.is_empty(),
+            });
+        }
+        first_line += run.len() + 1;
+    }
+    groups.last_mut().into_iter().for_each(|last| last.is_at_an_end = true);
+    groups
 }
 
 /// Whether the mark is a letter that stands after the boxes of other lines, as spec-kit's `[P]` does.
@@ -39,38 +60,53 @@ fn is_a_tag(checkbox: &Checkbox, lines: &[&str]) -> bool {
     checkbox.has_letter_mark() && lines.iter().take(MAX_LINES_SEARCHED).any(follows_a_box)
 }
 
-fn is_quoted(group: &[Option<Checkbox>]) -> bool {
-    group.iter().flatten().all(|checkbox| checkbox.is_quoted)
-}
+impl Group<'_> {
+    fn all(&self, has: impl Fn(&Checkbox) -> bool) -> bool {
+        self.boxes.iter().all(|checkbox| has(checkbox))
+    }
 
-fn is_legend(group: &[Option<Checkbox>]) -> bool {
-    const MAX_MARKS: usize = 10;
-    if !(2..=MAX_MARKS).contains(&group.len()) {
-        return false;
+    fn is_a_legend(&self) -> bool {
+        let count = self.boxes.len();
+        let marks = || self.boxes.iter().map(|it| it.mark.trim().to_lowercase());
+        if count > MAX_MARKS || marks().collect::<HashSet<_>>().len() < count {
+            return false;
+        }
+        let has_at_most = |words| {
+            self.all(|it| {
+                it.title.split_whitespace().count() <= words && it.title.len() <= 15 * words
+            })
+        };
+        // Work is mostly done from the top, whereas a legend begins with the empty box.
+        let is_open_first = marks()
+            .position(|mark| mark.is_empty())
+            .zip(marks().position(|mark| boxes::is_done(&mark)))
+            .is_some_and(|(open, done)| open < done);
+        let quotes_marks_first = self.all(|it| it.is_quoted && it.place == Place::FirstCell);
+        let has_ids = self.all(|it| it.title.contains(|c: char| c.is_ascii_digit()));
+        match count {
+            _ if self.defines_its_marks() => true,
+            _ if has_ids => false,
+            // Any two tasks show each mark once when one of them is done.
+            0..=2 => quotes_marks_first && is_open_first && has_at_most(5),
+            _ => {
+                quotes_marks_first
+                    || (self.is_at_an_end && has_at_most(if is_open_first { 3 } else { 2 }))
+            }
+        }
     }
-    let all = |has: fn(&Checkbox) -> bool| group.iter().flatten().all(has);
-    let marks: Vec<_> = group.iter().flatten().map(|it| it.mark.trim().to_lowercase()).collect();
-    if marks.iter().collect::<HashSet<_>>().len() < marks.len() {
-        return false;
-    }
-    // Work is done from the top, whereas a legend begins with the empty box.
-    let open = marks.iter().position(String::is_empty);
-    let runs_backwards = open
-        .zip(marks.iter().position(|mark| boxes::is_done(mark)))
-        .is_some_and(|(open, done)| open < done);
-    let is_short =
-        all(|it| it.title.split_whitespace().count() <= 4 && it.title.chars().count() <= 30);
-    if all(|it| it.place == Place::List) {
-        all(|it| it.title.starts_with(['=', ':', '：', '-', '–', '—', '→']))
-            || all(|it| boxes::is_state(&it.title))
-            || (marks.len() > 2 && runs_backwards && is_short)
-    } else {
-        let has_ids = all(|it| it.title.contains(|c: char| c.is_ascii_digit()));
-        let signs = [
-            all(|it| it.place == Place::FirstCell) || is_quoted(group),
-            runs_backwards || marks.len() > 2,
-        ];
-        !has_ids && signs == [true; 2]
+
+    /// Whether each title is a definition or only a state, or the table calls itself a legend.
+    fn defines_its_marks(&self) -> bool {
+        let defines = pattern!(
+            r"^(?:[=:：→]|[-–—] |(?:means|indicates|bedeutet|signifie|significa) |表示|代表)"
+        );
+        let names_itself = self.header.split('|').any(|cell| {
+            ["meaning", "legend"].iter().any(|name| cell.trim().eq_ignore_ascii_case(name))
+        });
+        let is_two_columns = || self.header.trim().trim_matches('|').split('|').count() == 2;
+        (names_itself && self.header.contains('|') && is_two_columns())
+            || (self.boxes.len() > 1
+                && self.all(|it| defines.is_match(&it.title) || boxes::is_state(&it.title)))
     }
 }
 

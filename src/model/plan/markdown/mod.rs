@@ -16,7 +16,7 @@ use std::collections::HashSet;
 
 use pulldown_cmark::HeadingLevel;
 
-use self::formats::{Entry, TaskHeading};
+use self::formats::Entry;
 use self::outline::{Heading, is_optional};
 use super::{ChecklistExtras, ChecklistItem, Plan, Task};
 use crate::model::text::{self, pattern};
@@ -34,31 +34,22 @@ struct Section {
 pub fn parse(source: &str, optional_headings: &[String]) -> Plan {
     let source = &text::as_typed(source);
     let plan = read(source, optional_headings);
-    let has_no_task_outside = |inner: &Plan| {
-        // Fences inside the outer one turn a part of it into text.
-        plan.tasks.is_empty()
-            || (inner.extras.passed_over.is_empty() && source.trim_start().starts_with(['`', '~']))
-    };
-    let is_all_read = !plan.tasks.is_empty()
-        && plan.extras.passed_over.is_empty()
-        && !source.trim_start().starts_with(['`', '~']);
-    let unfenced = if is_all_read { None } else { outline::without_outer_fence(source) };
-    let inner = unfenced.map(|inner| read(&inner, optional_headings));
-    inner
-        .filter(|inner| inner.tasks.len() > plan.tasks.len() && has_no_task_outside(inner))
-        .unwrap_or(plan)
+    let unfenced =
+        outline::without_outer_fence(source).map(|inner| read(&inner, optional_headings));
+    unfenced.filter(|inner| inner.tasks.len() > plan.tasks.len()).unwrap_or(plan)
 }
 
 fn read(source: &str, optional_headings: &[String]) -> Plan {
     let (headings, hidden) = outline::outline(source);
-    let entries = entries(&outline::blank_out(source, &hidden), headings, optional_headings);
+    let (entries, task_headings) =
+        entries(&outline::blank_out(source, &hidden), headings, optional_headings);
     let read_lines: HashSet<_> = entries.iter().map(|entry| entry.task.line).collect();
     let is_passed_over = |(number, line): &(usize, &str)| {
         line.contains("[ ]") && !read_lines.contains(number) && boxes::looks_like_a_task(line)
     };
     let passed_over =
         (1..).zip(source.lines()).filter(is_passed_over).map(|(number, _)| number).collect();
-    let mut tasks = formats::tasks(entries);
+    let mut tasks = formats::tasks(entries, task_headings);
     order::set_stages(&mut tasks, hidden.iter().map(|range| &source[range.clone()]));
     let mut extras = ChecklistExtras { passed_over, ..ChecklistExtras::default() };
     if tasks.iter().any(|task| !task.item.steps.is_empty()) {
@@ -67,8 +58,12 @@ fn read(source: &str, optional_headings: &[String]) -> Plan {
     Plan { tasks, metadata: None, extras }
 }
 
-/// Returns every box that is not a legend's, with where it stands.
-fn entries(visible: &str, headings: Vec<Heading>, optional_headings: &[String]) -> Vec<Entry> {
+/// Returns every box that is not a legend's, with where it stands, and the headings that name a task.
+fn entries(
+    visible: &str,
+    headings: Vec<Heading>,
+    optional_headings: &[String],
+) -> (Vec<Entry>, Vec<Task>) {
     let optional_phrases: Vec<_> = optional_headings.iter().map(|h| text::words(h)).collect();
     let has_one_h1 =
         headings.iter().filter(|heading| heading.level == HeadingLevel::H1).count() == 1;
@@ -77,7 +72,10 @@ fn entries(visible: &str, headings: Vec<Heading>, optional_headings: &[String]) 
     let lines: Vec<_> = visible.split_inclusive('\n').collect();
     let mut checkboxes: Vec<_> = lines.iter().map(|line| boxes::on_line(line)).collect();
     legends::remove(&mut checkboxes, &lines);
-    let is_spec_kit = formats::is_spec_kit(checkboxes.iter().flatten().map(|it| &*it.title));
+    let titles = || checkboxes.iter().flatten().map(|it| &*it.title);
+    let is_spec_kit = formats::is_spec_kit(titles());
+    let is_other_tools = is_spec_kit || formats::is_numbered(titles());
+    let mut task_headings = Vec::new();
 
     let (mut headings, mut enclosing) = (headings.into_iter().peekable(), Vec::<Section>::new());
     let (mut entries, mut line_end) = (Vec::<Entry>::new(), 0);
@@ -98,10 +96,30 @@ fn entries(visible: &str, headings: Vec<Heading>, optional_headings: &[String]) 
             enclosing.retain(|outer| outer.heading.level < heading.level);
             // Neither "### [ ] Add an optional flag" nor "# Future Bank" says anything about a section.
             let names_a_section = checkbox.is_none() && Some(heading.start) != title_at;
-            let is_a_task =
-                names_a_section && !is_spec_kit && formats::is_task_heading(&heading.title);
-            let about_need = formats::words_about_need(&heading.title, is_spec_kit, is_a_task);
-            let is_optional = names_a_section && is_optional(about_need, &optional_phrases);
+            let is_a_task = names_a_section
+                && !is_spec_kit
+                && formats::is_task_heading(&heading.title)
+                && !enclosing.iter().any(|outer| outer.is_a_task);
+            let title = if is_spec_kit {
+                formats::without_template_mark(&heading.title)
+            } else {
+                &heading.title
+            };
+            let says_so =
+                if is_other_tools || is_a_task { outline::is_tagged_optional } else { is_optional };
+            let is_optional = names_a_section && says_so(title, &optional_phrases);
+            if is_a_task {
+                let section =
+                    enclosing.last().map(|outer| text::one_line(&outer.heading.title, 200));
+                let required = !is_optional && !enclosing.iter().any(|outer| outer.is_optional);
+                task_headings.push(Task {
+                    title: text::one_line(&heading.title, MAX_TITLE_CHARS),
+                    section,
+                    line: number,
+                    required,
+                    ..Task::default()
+                });
+            }
             enclosing.push(Section { heading, line: number, is_optional, is_a_task });
         }
         let Some(checkbox) = checkbox else { continue };
@@ -116,12 +134,7 @@ fn entries(visible: &str, headings: Vec<Heading>, optional_headings: &[String]) 
         let parent = parents.last().map(|(_, index)| *index);
         let is_starred =
             checkbox.is_starred || parent.is_some_and(|index| entries[index].is_starred);
-        let under =
-            enclosing.iter().position(|section| section.is_a_task).map(|depth| TaskHeading {
-                line: enclosing[depth].line,
-                title: name(&enclosing[depth]),
-                section: enclosing[..depth].last().map(name),
-            });
+        let under = enclosing.iter().find(|section| section.is_a_task).map(|section| section.line);
         let task = Task {
             title: text::one_line(&checkbox.title, MAX_TITLE_CHARS),
             done: checkbox.is_done(),
@@ -134,7 +147,7 @@ fn entries(visible: &str, headings: Vec<Heading>, optional_headings: &[String]) 
         parents.push((indent, entries.len()));
         entries.push(Entry { task, parent, is_starred, under });
     }
-    entries
+    (entries, task_headings)
 }
 
 /// Returns the command of a line such as ``- gate: `make test` ``.
@@ -153,6 +166,10 @@ pub fn set_done(bytes: &[u8], tasks: &[&Task], done: bool) -> Vec<u8> {
     let lines: Vec<_> = pattern!(r"[^\r\n]*(?:\r\n|\r|\n|$)").find_iter(&source).collect();
     let edit = |task: &&Task| {
         let line = lines.get(task.line - 1)?;
+        if task.item.has_no_box {
+            let end = line.start() + line.as_str().trim_end().len();
+            return Some((end..end, " [x]".to_owned()));
+        }
         let mut marks = pattern!(r"\[([^\[\]]{0,20})\]").captures_iter(line.as_str());
         let is_wanted = |mark: &str| {
             if done { boxes::is_mark(mark) && !boxes::is_done(mark) } else { boxes::is_done(mark) }

@@ -53,7 +53,8 @@ fn is_parallel(task: &Task) -> bool {
     let is_a_wave = |section: &String| {
         section.starts_with(['W', 'w']) && pattern!(r"(?i-u)^wave [0-9]").is_match(section)
     };
-    task.title.contains("[P]") || task.section.as_ref().is_some_and(is_a_wave)
+    (task.title.contains("[P]") || task.title.contains("[p]"))
+        || task.section.as_ref().is_some_and(is_a_wave)
 }
 
 /// Reads Kiro's `{"waves": [{"tasks": ["1.1"]}]}` as each task's wave.
@@ -75,9 +76,9 @@ fn dependencies(tasks: &[Task]) -> Vec<Vec<usize>> {
     let index_of: HashMap<_, _> = with_ids.map(|(index, task)| (&*task.id, index)).collect();
     let named = |task: &Task| {
         let clauses = pattern!(
-            r"(?:(?i-u:depends? on|depends:|after|requires|blocked by)|依[赖賴]于?)[:： ]*((?:T[0-9]+[a-z]?|[-–,，、&+/ ]|and|to)+)"
+            r"(?:(?i-u:depends? on|depends:|after|requires|blocked by)|依[赖賴]于?)[:： ]*((?:[Tt][0-9]+[a-z]?|[-–,，、&+/ ]|and|to)+)"
         );
-        let ranges = pattern!(r"(T[0-9]+[a-z]?)(?: ?(?:[-–]|to) ?(T[0-9]+[a-z]?))?");
+        let ranges = pattern!(r"([Tt][0-9]+[a-z]?)(?: ?(?:[-–]|to) ?([Tt][0-9]+[a-z]?))?");
         let mut needed = Vec::new();
         for clause in clauses.find_iter(&task.title) {
             for range in ranges.captures_iter(clause.as_str()) {

@@ -88,9 +88,38 @@ pub fn without_outer_fence(source: &str) -> Option<String> {
     let (first, opening) = filled().take(MAX_LINES_OUTSIDE + 1).find(is_fence)?;
     let (last, _) = filled().rev().take(MAX_LINES_OUTSIDE + 1).find(is_fence)?;
     let language = opening.trim_start_matches(['`', '~', ' ']).to_lowercase();
-    if first == last || !["", "md", "markdown", "text", "txt", "plaintext"].contains(&&*language) {
+    let is_a_box_outside = |(index, line): (usize, &str)| {
+        (index < first || index > last) && pattern!(r"\[[ xX]\]").is_match(line)
+    };
+    if first == last
+        || filled().any(is_a_box_outside)
+        || !["", "md", "markdown", "text", "txt", "plaintext"].contains(&&*language)
+    {
         return None;
     }
     (lines[first], lines[last]) = ("", "");
     Some(lines.join("\n"))
+}
+
+/// Whether a whole part of the heading is such a phrase, as in "Sync (optional)" or "Future work".
+/// Other tools name a heading for its feature, and "Optional due dates" is wanted.
+pub fn is_tagged_optional(heading: &str, phrases: &[Vec<String>]) -> bool {
+    const FILLERS: [&str; 9] = [
+        "work",
+        "enhancements",
+        "improvements",
+        "tasks",
+        "features",
+        "extras",
+        "ideas",
+        "steps",
+        "phase",
+    ];
+    pattern!(r"[()\[\]（）:：,/–—]| - ").split(heading).any(|part| {
+        let mut words = text::words(part);
+        words.retain(|word| {
+            !FILLERS.contains(&&**word) && !word.starts_with(|c: char| c.is_ascii_digit())
+        });
+        !words.is_empty() && phrases.contains(&words)
+    })
 }

@@ -129,6 +129,9 @@ fn a_key_is_told_by_its_shape_in_any_language() {
         "| Sens | Signe |\n|-|-|\n| Fait | `[x]` |\n| En cours | `[~]` |\n| À faire | `[ ]` |",
         "| Rule | Write |\n|-|-|\n| New work | `[ ]` before its title |",
         "### Phase 3 [P]",
+        "- [ ] offen\n- [x] erledigt",
+        "- [x] Готово\n- [~] В работе\n- [ ] Ждёт",
+        "- [ ] means that nobody has begun\n- [x] means that it is over",
     ] {
         assert_eq!(
             read(&format!("- [ ] [P] Parse\n\n## Notes\n\n{key}\n")),
@@ -144,6 +147,10 @@ fn short_lists_and_tables_of_tasks_are_no_legends() {
         "| Task | Done |\n|-|-|\n| Read | `[x]` |\n| Print | `[ ]` |",
         "| Done | Task |\n|-|-|\n| `[x]` | Read |\n| `[ ]` | Print |",
         "- [ ] Print\n- [x] Read",
+        "| Status | Task |\n|-|-|\n| [ ] | Print |\n| [x] | Read |",
+        "| Task | Done |\n|-|-|\n| Read | `[ ]` |\n| Print | `[x]` |",
+        "| Flag | Meaning | Done |\n|-|-|-|\n| -v | Say more | [x] |\n| -q | Say less | [ ] |",
+        "- [x] --verbose prints more\n- [ ] --quiet prints less",
         "- [x] Read\n- [ ] Render [x] as a tick",
     ] {
         assert_eq!(read(&format!("- [x] Parse\n\n{tasks}\n")).len(), 3, "{tasks}");
@@ -156,7 +163,7 @@ fn a_plan_in_one_fence_is_read_and_other_hidden_boxes_are_counted() {
     for fenced in [
         "```markdown\n# Plan\n- [x] a\n- [ ] b\n```\n",
         "# Title\n\nHere it is:\n\n~~~\n- [x] a\n- [ ] b\n~~~\n\nGood luck!\n",
-        "```md\n- [x] a\n```sh\nmake\n```\n- [ ] b\n```\n",
+        "Here it is:\n```md\n- [x] a\n```sh\nmake\n```\n- [ ] b\n```\n",
     ] {
         assert_eq!(read(fenced), ["x a", "! b"], "{fenced}");
     }
@@ -211,4 +218,33 @@ fn in_ralphex_a_heading_is_the_task_and_the_validation_commands_are_gates() {
     );
     let change = crate::model::plan::compare(&before, &plan(&source.replace("- [ ] b\n", "")));
     assert_eq!(change.deleted, ["b"]);
+}
+
+#[test]
+fn in_another_tools_plan_a_features_name_makes_nothing_optional() {
+    for (heading, task) in [
+        ("Phase 3: User Story 1 - Schedule future payments", "T001 a"),
+        ("User Story 2 - Optional due dates", "t001 a"),
+        ("2. Make the email field optional", "2.1 a"),
+        ("Task 3: Export (optional columns)", "a"),
+    ] {
+        assert_eq!(
+            plan(&format!("## Setup\n## {heading}\n- [ ] {task}\n")).tally().open,
+            1,
+            "{heading}"
+        );
+    }
+}
+
+#[test]
+fn a_task_heading_with_no_box_is_open_until_it_gets_one() {
+    let source = "## Validation Commands\n- From `web/`: `npm test` and `npm run lint`, as `ci` does\n### Task 1: A\n- [x] a\n### Task 2: B\n- b\n";
+    let before = plan(source);
+    assert_eq!(
+        Vec::from_iter(before.extras.gates.iter().map(|it| &it.run)),
+        ["cd web/ && npm test", "cd web/ && npm run lint"]
+    );
+    assert_eq!(read(source), ["x Task 1: A", "! Task 2: B"]);
+    let ticked = set_done(source.as_bytes(), &[&before.tasks[1]], true);
+    assert_eq!(read(&text::decode(&ticked)), ["x Task 1: A", "x Task 2: B"]);
 }

@@ -123,7 +123,9 @@ impl PlanFiles {
     /// Marks these stories done, and any module that they finish. No other byte changes.
     pub fn marked(&self, done: &[TaskRef]) -> Result<Self, PlanError> {
         if !self.is_json() {
-            return Ok(self.with_ticks(true, |plan| plan.find_all(done)));
+            return Ok(self
+                .with_ticks(true, |plan| plan.find_all(done))
+                .with_ticks(true, finished_parents));
         }
         let plan = self.read()?;
         let done: HashSet<_> = plan.find_all(done).into_iter().map(|task| &task.id).collect();
@@ -159,9 +161,14 @@ impl PlanFiles {
     /// Marks the tasks with these keys as not done, and their modules too. No other byte changes.
     pub fn reopened(&self, keys: &[String]) -> Result<Self, PlanError> {
         if !self.is_json() {
-            return Ok(self.with_ticks(false, |plan| {
-                plan.keyed().filter(|(key, _)| keys.contains(key)).map(|(_, task)| task).collect()
-            }));
+            return Ok(self
+                .with_ticks(false, |plan| {
+                    plan.keyed()
+                        .filter(|(key, _)| keys.contains(key))
+                        .map(|(_, task)| task)
+                        .collect()
+                })
+                .with_ticks(false, |plan| plan.open().filter(|task| !task.is_work()).collect()));
         }
         let (plan, mut edits, mut modules) = (self.read()?, Vec::new(), HashSet::new());
         for (_, task) in plan.keyed().filter(|(key, _)| keys.contains(key)) {
@@ -215,4 +222,18 @@ impl PlanFiles {
         let reading = reading.and_then(|(_, json)| serde_json::from_slice(&json).ok());
         Some(Self(files, reading.unwrap_or_default()))
     }
+}
+
+/// As Kiro does, this leaves a parent's box open while a starred child is.
+fn finished_parents(plan: &Plan) -> Vec<&Task> {
+    let has_open_child = |parent: &Task| {
+        let prefix = format!("{}.", parent.id);
+        plan.tasks.iter().any(|task| !task.done && task.id.starts_with(&prefix))
+    };
+    plan.tasks
+        .iter()
+        .filter(|task| {
+            !task.is_work() && task.done && !task.item.is_ticked && !has_open_child(task)
+        })
+        .collect()
 }

@@ -1,6 +1,6 @@
 //! What `gh issue list --json` prints. An issue's text may be anyone's, so nothing in it is run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::LeftOut;
 use super::json::Fields;
@@ -14,27 +14,36 @@ pub fn number(fields: &Fields) -> Option<String> {
     fields.text(&["number"]).filter(|_| !has_other_id && fields.text(&["title"]).is_some())
 }
 
-/// Reads "Blocked by #3" and "Parent #1", where those issues are in the list.
+/// Reads "Blocked by #3" and "Parent: #1", where those issues are in the list.
 pub fn link(tasks: &mut [Task]) {
-    let (listed, mut parents) =
-        (HashSet::<_>::from_iter(tasks.iter().map(|task| task.id.clone())), HashSet::new());
+    let listed: HashSet<_> = tasks.iter().map(|task| task.id.clone()).collect();
+    let mut children = HashMap::<String, Vec<String>>::new();
     for Task { id, story, .. } in tasks.iter_mut() {
         let Some(story) = story else { continue };
-        let links = pattern!(
-            r"(?im)^[-#*_ ]*(blocked by|depends on|parent(?: issue| prd)?)[:*_ ]*((?:[-*,\s]|and|blocked by|#[0-9]+(?: [^#\n]*)?)+)"
+        let is_listed = |other: &String| other != id && listed.contains(other);
+        let blockers = pattern!(
+            r"(?im)^[-#*_ ]*(?:blocked by|depends on)[:*_ ]*((?:[-*,\s]|and|blocked by|#[0-9]+(?: [^#\n]*)?)+)"
         );
-        for found in links.captures_iter(&story.description) {
-            let named = pattern!("#([0-9]+)").captures_iter(&found[2]).map(|it| it[1].to_owned());
-            let named = named.filter(|other| other != id && listed.contains(other));
-            if found[1].starts_with(['p', 'P']) {
-                parents.extend(named.take(1))
-            } else {
-                story.dependencies.extend(named)
-            }
+        for found in blockers.captures_iter(&story.description) {
+            let named = pattern!("#([0-9]+)").captures_iter(&found[1]).map(|it| it[1].to_owned());
+            story.dependencies.extend(named.filter(is_listed));
+        }
+        // Only a field counts, and no sentence that begins with the word.
+        let parent =
+            pattern!(r"(?im)^[-#*_ ]*parent(?: issue| prd)?[-:*_\s]*#([0-9]+) *(?:$|[-–—(:])")
+                .captures(&story.description);
+        if let Some(parent) = parent.map(|found| found[1].to_owned()).filter(is_listed) {
+            children.entry(parent).or_default().push(id.clone());
         }
     }
-    for task in tasks.iter_mut().filter(|task| parents.contains(&task.id)) {
-        task.required = false;
-        task.story.iter_mut().for_each(|story| story.left_out = Some(LeftOut::Parent));
+    for Task { id, story, required, .. } in tasks.iter_mut() {
+        let Some(story) = story else { continue };
+        if children.contains_key(id) {
+            (*required, story.left_out) = (false, Some(LeftOut::Parent));
+        }
+        // What waits for a parent waits for its children, unless it is one of them.
+        let of_parents = story.dependencies.iter().filter_map(|needed| children.get(needed));
+        let more: Vec<_> = of_parents.filter(|all| !all.contains(id)).flatten().cloned().collect();
+        story.dependencies.extend(more);
     }
 }

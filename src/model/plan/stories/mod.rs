@@ -123,6 +123,8 @@ pub struct PlanMetadata {
     /// For a file with a list for each tag: the tag that was read.
     pub tag: Option<String>,
     pub other_open_tags: Vec<String>,
+    /// The tag that should be the active one, if the file has no list for it.
+    pub missing_tag: Option<String>,
     pub is_markdown: bool,
 }
 
@@ -144,8 +146,18 @@ pub struct TaskRef {
 }
 
 impl TaskRef {
-    pub fn label(&self) -> String {
+    /// What names a story in the journal.
+    pub fn key(&self) -> String {
         format!("{} {}", self.id, self.title)
+    }
+
+    /// The id and the title, which may begin with the id already.
+    pub fn label(&self) -> String {
+        let has_id = self
+            .title
+            .strip_prefix(&self.id)
+            .is_some_and(|rest| rest.starts_with(' ') || rest.starts_with(". "));
+        if has_id { self.title.clone() } else { self.key() }
     }
 }
 

@@ -37,6 +37,9 @@ pub fn read(source: &Source, tag: Option<&str>) -> Result<File, PlanError> {
         let open =
             tags[1..].iter().filter(|(_, list)| task_master::has_open_task(list, source.text));
         metadata.other_open_tags = open.map(|(tag, _)| text::one_line(tag, 80)).collect();
+        let wanted = tag.or((tags.len() > 1).then_some(task_master::DEFAULT_TAG));
+        metadata.missing_tag =
+            wanted.filter(|wanted| *wanted != tags[0].0).map(|it| text::one_line(it, 80));
         (metadata.tag, list) = (Some(tags[0].0.to_owned()), Some(tags[0].1));
     }
     let list = list.ok_or_else(|| PlanError::NoList(source.name.to_owned()))?;

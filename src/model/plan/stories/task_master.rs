@@ -10,7 +10,7 @@ use super::{LeftOut, Subtask};
 use crate::model::plan::Task;
 use crate::model::text;
 
-const DEFAULT_TAG: &str = "master";
+pub const DEFAULT_TAG: &str = "master";
 
 /// Returns each tag with its list. The active one is the first: `wanted`, or else the default.
 pub fn tags<'a, 'b>(root: &'b Object<'a>, wanted: Option<&str>) -> Vec<(&'b str, &'b Array<'a>)> {
