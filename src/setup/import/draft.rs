@@ -33,7 +33,7 @@ pub enum Reason {
     NoWork,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 pub struct DraftTask {
     pub title: String,
     pub criteria: Vec<String>,
@@ -74,7 +74,7 @@ impl Draft {
                 Reason::PutOff => "Not required, as deferred or optional",
                 Reason::SaidByStories => "Left out as the stories cover them, and kept as context",
                 Reason::Background => "Left out as background, and kept as context",
-                Reason::Schedule => "Left out as a schedule of the same work",
+                Reason::Schedule => "Left out as a schedule, but for work that only it names",
                 Reason::NoWork => {
                     "Left out as they are not among the requirements, and kept as context"
                 }

@@ -238,7 +238,7 @@ fn item(line: &str) -> Option<Block> {
 /// Takes off a check mark or a "(done)" at either end of the text, or after its name.
 pub fn without_check_mark(text: &str) -> (String, bool) {
     let mark = pattern!(
-        r"^([^:：]*?) *(?:[✅✔✓☑]\u{fe0f}?|[(（\[](?:(?i-u:done|completed|implemented|shipped)|已完成|已实现)[)）\]]) *(.*)|^(.*?) *[✅✔✓☑]\u{fe0f}?$"
+        r"^([^:：]*?) *(?:[✅✔✓☑]\u{fe0f}?|[(（\[](?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现)[)）\]]) *(.*)|^(.*?) *[✅✔✓☑]\u{fe0f}?$"
     );
     let Some(found) = mark.captures(text) else { return (text.to_owned(), false) };
     let rest: Vec<_> = found.iter().skip(1).flatten().map(|part| part.as_str()).collect();

@@ -144,6 +144,14 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
         && !words.get(1).is_some_and(|it| it.starts_with("proof"));
     let is_put_off =
         find_any(PUT_OFF, &words).is_some() && !words.iter().any(|word| word == "added");
+    // An input that a user may leave blank must still be built.
+    if pattern!(
+        r"(?:(?i-u:inputs?|fields?|parameters?)|输入|字段|参数) ?[(（](?:(?i-u:optional)|可选)"
+    )
+    .is_match(heading)
+    {
+        return None;
+    }
     if looks_ahead
         || is_put_off
         || names_a_later_version(heading)
@@ -249,8 +257,15 @@ pub fn standing_of(tag: &str) -> Option<Kind> {
     let is_nearly_all = |phrases| {
         find_any(phrases, &words).is_some_and(|range| {
             let is_chinese = !tag.is_ascii();
-            words.len() - range.len()
-                <= if is_chinese { 3 } else { usize::from(range.start == 0) * 2 }
+            let mut others = words[..range.start].iter().chain(&words[range.end..]);
+            if is_chinese {
+                others.all(|word| {
+                    "本次期版再做迭代考虑实现支持规划阶段扩展功能开发纳入计内求需可"
+                        .contains(&**word)
+                })
+            } else {
+                words.len() - range.len() <= usize::from(range.start == 0) * 2
+            }
         })
     };
     let is_optional_for_now =

@@ -3,6 +3,7 @@
 //! A document that has sections of requirements or stories has said what its work is, and its other
 //! sections describe that work again. So those give tasks only where the requirements give few.
 
+mod releases;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -86,7 +87,11 @@ pub fn from_description(description: &str) -> Draft {
 
 /// The first paragraph of some length, from the introduction if there is one.
 fn goal(document: &Section) -> String {
-    let is_long = |paragraph: &&String| text::words(paragraph).len() >= 6;
+    let is_long = |paragraph: &&String| {
+        text::words(paragraph).len() >= 6
+            && !text::pattern!(r"^(?i-u:version|author|date|status|owner|created|last updated)\b")
+                .is_match(paragraph)
+    };
     let all = document.all();
     let introduces = |it: &&&Section| {
         matches!(sections::likely_kind_of(&it.title), Some(Kind::Context | Kind::Goals))
@@ -96,29 +101,6 @@ fn goal(document: &Section) -> String {
     first
         .map(|paragraph| text::one_line(paragraph.trim_start_matches('>'), 1000))
         .unwrap_or_default()
-}
-
-/// Whether a later phase's heading or one of its lines has all the words of the feature's name, and
-/// the first release has at most half of them.
-fn is_only_in(later: &[Section], first: &Section, task: &DraftTask) -> bool {
-    let stems = |line: &str| -> HashSet<String> {
-        text::words(line).iter().map(|word| word.chars().take(5).collect()).collect()
-    };
-    let lines = |section: &Section| -> Vec<_> {
-        section
-            .all()
-            .iter()
-            .flat_map(|it| it.lines().chain([&it.title]))
-            .map(|line| stems(line))
-            .collect()
-    };
-    let name = stems(task.title.split([':', '：', '(']).next().unwrap_or_default());
-    if name.is_empty() || name.len() > 6 {
-        return false;
-    }
-    let in_first: HashSet<_> = lines(first).into_iter().flatten().collect();
-    2 * name.intersection(&in_first).count() <= name.len()
-        && later.iter().flat_map(lines).any(|line| name.is_subset(&line))
 }
 
 /// Whether the section only lists requirements, and does not describe each under a heading of its own.
@@ -174,6 +156,10 @@ impl<'a> Reader<'a> {
                 self.closing.push(section)
             }
             Some(Kind::Scope) if !in_background => self.read_scope(section),
+            // "Team features" is one section among others, and not the document's list of requirements.
+            Some(Kind::Requirements) if section.kind.is_none() => {
+                self.add_group(section, Source::Other)
+            }
             Some(Kind::Requirements) => self.add_group(section, as_work(Source::Requirements)),
             Some(Kind::Qualities | Kind::Criteria) if !in_background => self.closing.push(section),
             Some(Kind::Goals) => self.read_background(section, Source::Goals),
@@ -217,6 +203,12 @@ impl<'a> Reader<'a> {
         release.iter().for_each(|part| self.add_group(part, Source::Requirements));
         for part in later {
             match part.kind {
+                // Once the first release is finished, what follows it is the work.
+                None | Some(Kind::Requirements | Kind::Scope)
+                    if releases::is_finished(&release[first]) =>
+                {
+                    self.add_group(part, Source::Requirements)
+                }
                 None | Some(Kind::Requirements | Kind::Scope)
                     if !sections::names_the_first_release(&part.title) =>
                 {
@@ -312,8 +304,16 @@ impl<'a> Reader<'a> {
             Some(found) if closing.is_empty() || found == Source::Schedule => found,
             _ => Source::Other,
         };
-        let (mut planned, mut stories) = (Vec::new(), Vec::new());
+        let (mut planned, mut stories, mut unplanned) = (Vec::new(), Vec::new(), Vec::new());
         for Part { section, source, tasks, listed_as } in parts {
+            if source == Source::Schedule && source > last {
+                unplanned.extend(tasks.iter().filter(|task| !task.optional).cloned());
+            }
+            // A box says that the author means work, wherever it stands.
+            let has_boxes = matches!(source, Source::Other | Source::Schedule)
+                && !listed_as.is_empty()
+                && section.all().iter().any(|it| it.items().any(|item| item.has_box));
+            let last = if has_boxes { source } else { last };
             let is_said_by_stories = has_full_stories
                 && source == Source::Requirements
                 && is_a_list_of_requirements(section);
@@ -348,15 +348,19 @@ impl<'a> Reader<'a> {
                     draft.keep_as_context(vec![section], listed_as, Reason::Background)
                 }
                 _ if section.all().iter().all(|it| it.lines().next().is_none()) => {}
-                Source::Schedule => draft.leave_out(listed_as, Reason::Schedule),
+                Source::Schedule => {
+                    draft.keep_as_context(section.all(), listed_as, Reason::Schedule)
+                }
                 _ if listed_as.is_empty() => {}
                 _ => draft.keep_as_context(section.all(), listed_as, Reason::NoWork),
             }
         }
         planned.append(&mut stories);
         if let Some((first, later)) = releases {
-            planned.iter_mut().for_each(|task| task.optional |= is_only_in(later, first, task));
+            planned.iter_mut().for_each(|task| releases::place(task, first, later));
         }
+        let only_scheduled = releases::not_among(unplanned, &planned);
+        planned.extend(only_scheduled);
         for section in closing {
             let tasks = match planned.is_empty() {
                 true => tasks::of_group(section, &mut draft),

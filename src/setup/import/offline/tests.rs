@@ -235,3 +235,15 @@ fn a_roadmaps_first_release_is_required_and_what_only_later_phases_have_is_not()
     ];
     assert_eq!(tasks(source), wanted);
 }
+
+#[test]
+fn no_open_box_and_no_work_that_only_the_roadmap_names_is_lost() {
+    let features = "## Features\n- Add notes\n- List notes\n- Find notes\n- Tag notes\n";
+    let rest = "## Frontend\n- [ ] Request form\n## Roadmap\n- Tag and find notes\n- Spreadsheet export\n- Launch event\n";
+    assert_eq!(tasks(&format!("{features}{rest}"))[4..], ["Request form", "Spreadsheet export"]);
+    let finished = "## Roadmap\n### Phase 1: MVP (COMPLETED)\n- [x] Add notes\n### Phase 2: Sync\n- [ ] Phones\n";
+    assert_eq!(
+        tasks(&format!("## Features\n- Add notes\n{finished}")),
+        ["x Add notes", "x Add notes", "Phones"]
+    );
+}
