@@ -31,6 +31,9 @@ pub enum Command {
         /// Propose the gates without running them
         #[arg(long)]
         no_gates: bool,
+        /// Write only a skill that teaches Claude Code to plan and start a run
+        #[arg(long, conflicts_with = "backend")]
+        skill: bool,
         /// Write only a ralph.yml, for this agent: claude, codex, gemini, opencode or custom
         #[arg(long, alias = "agent", value_name = "AGENT")]
         backend: Option<String>,
@@ -50,6 +53,11 @@ pub enum Command {
     },
     /// Show the live dashboard (also: ralph-monitor)
     Monitor(MonitorArgs),
+    /// Have another agent read the last run's changes; changes nothing
+    Review {
+        /// Such as codex or claude:opus [default: the setting `review`]
+        agent: Option<String>,
+    },
     /// Print what the run got done, and what it cost
     Report {
         /// Markdown, JSON, or one page of HTML

@@ -32,7 +32,7 @@ use std::process::ExitCode;
 
 use self::args::Command;
 use crate::engine::RunState;
-use crate::host::agent::DEMO;
+use crate::host::agent::{DEMO, acp};
 use crate::host::process::{self, sandbox};
 use crate::host::project::{PLANS, PROMPTS, Project, STORIES};
 use crate::host::run_worktree::RunWorktree;
@@ -56,6 +56,7 @@ pub fn main(program: &'static str) -> ExitCode {
     ExitCode::from(match given.split_first() {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),
         Some((first, rest)) if first == sandbox::INSIDE => sandbox::run_inside(rest),
+        Some((first, rest)) if first == acp::BRIDGE => acp::bridge(rest),
         Some((first, rest)) if first == DEMO => crate::setup::scaffold::demo::main(rest),
         Some((first, rest)) if first == pdf::EXTRACT => pdf::extract(rest),
         Some((first, [share])) if first == manuals::WRITE => code(manuals::write(Path::new(share))),
@@ -83,6 +84,7 @@ fn dispatch(command: Command) -> Exit {
         Command::Init { backend: Some(agent), .. } => {
             setup::init_yaml(&Location::in_cwd()?, &agent)
         }
+        Command::Init { skill: true, .. } => setup::init_skill(&Location::in_cwd()?),
         Command::Emit { topic, payload, .. } => emit::emit(&topic, &payload.join(" ")),
         Command::Init { no_gates, .. } => setup::init(&Location::in_cwd()?, !no_gates),
         Command::Import(args) => import::import(&args),
@@ -91,6 +93,7 @@ fn dispatch(command: Command) -> Exit {
             monitor::monitor(&Location::at(&args.folder)?, args.refresh_interval)
         }
         Command::Report { format, folder } => report::report(&Location::at(&folder)?, format),
+        Command::Review { agent } => report::review(&Location::find()?, agent),
         Command::Status { json, all: true, .. } => status::all(json),
         Command::Status { json, folder, .. } => status::status(&Location::at(&folder)?, json),
         Command::Tasks { json, plan: None } => inspect::tasks(&Location::find()?, None, json),

@@ -1,4 +1,4 @@
-//! `ralph report`.
+//! `ralph report` and `ralph review`.
 
 use super::args::Format;
 use super::task_work::TaskWork;
@@ -19,4 +19,24 @@ pub fn report(location: &Location, format: Format) -> Exit {
         Format::Json => terminal::print_json(&report),
     }
     Ok(0)
+}
+
+/// `ralph review`. Findings are advice, so only a review that fails gives an exit code other than 0.
+pub fn review(location: &Location, agent: Option<String>) -> Exit {
+    let state = crate::host::store::journal::Journal::read(&location.store)?.state;
+    if state.number() == 0 {
+        return Err(crate::model::problem::Problem::setup(
+            "this project has had no run to review",
+            "Start one with `ralph-loop`",
+        ));
+    }
+    let opinion = crate::run::review::of_last_run(
+        &location.workspace(&state)?,
+        &location.store,
+        &state,
+        agent,
+    )?;
+    terminal::print_lines(&crate::view::render::opinion_lines(&opinion));
+    opinion.cost.iter().for_each(|cost| terminal::print(&format!("The review cost {cost}.")));
+    Ok(u8::from(opinion.failure.is_some()))
 }

@@ -36,7 +36,18 @@ pub fn run(args: &RunArgs) -> Exit {
 }
 
 fn run_here(args: &RunArgs) -> Exit {
-    let location = Location::in_cwd()?.outside_worktrees()?;
+    let here = Location::in_cwd()?;
+    let taken = std::env::var_os(crate::host::agent::RUNNING_IN).unwrap_or_default();
+    if !args.dry_run
+        && std::env::split_paths(&taken).any(|folder| {
+            folder.is_absolute()
+                && here.project.root.starts_with(dunce::canonicalize(&folder).unwrap_or(folder))
+        })
+    {
+        let cause = "you are the agent of a run in this project, and may not start another";
+        return Err(Problem::setup(cause, "Do your task, and end with the status block"));
+    }
+    let location = here.outside_worktrees()?;
     let options = Options {
         folder: location.project.root.clone(),
         home: location.store.home.clone(),

@@ -23,6 +23,12 @@ pub struct RunArgs {
     /// Stop when the run has cost this many dollars
     #[arg(long, value_name = "USD", help_heading = "Limits")]
     max_cost: Option<String>,
+    /// Stop when the run has used this many tokens: 500k, 2M
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_tokens: Option<String>,
+    /// Wait once this project has used this many tokens in 60 minutes
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_tokens_per_hour: Option<String>,
     /// Stop when the run has taken this long: 3600, 90m, 8h
     #[arg(long, value_name = "TIME", help_heading = "Limits")]
     max_runtime: Option<String>,
@@ -51,6 +57,9 @@ pub struct RunArgs {
     /// Let the tests that are red at the start stay red
     #[arg(long, help_heading = "The work")]
     allow_known_failures: bool,
+    /// Have another agent read the changes before the run completes: codex, claude:opus
+    #[arg(long, value_name = "AGENT", help_heading = "The work")]
+    review: Option<String>,
     /// Commit after each loop whose gates pass
     #[arg(long, help_heading = "The work")]
     commit: bool,
@@ -163,6 +172,9 @@ impl RunArgs {
             ("--max-calls-per-hour", "max_calls_per_hour", text(&self.max_calls_per_hour)),
             ("--loop-timeout", "loop_timeout_seconds", text(&self.loop_timeout)),
             ("--max-cost", "max_cost_usd", text(&self.max_cost)),
+            ("--max-tokens", "max_tokens", text(&self.max_tokens)),
+            ("--max-tokens-per-hour", "max_tokens_per_hour", text(&self.max_tokens_per_hour)),
+            ("--review", "review", text(&self.review)),
             ("--max-runtime", "max_runtime_seconds", text(&self.max_runtime)),
             ("--max-usage", "max_usage_percent", text(&self.max_usage)),
             ("--prompt-file", "prompt_file", text(&self.prompt_file)),

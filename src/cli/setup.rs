@@ -100,3 +100,9 @@ pub fn print_next(folder: &Path, first: &str) {
     }
     terminal::print("  ralph-loop --max-loops 5");
 }
+
+pub fn init_skill(location: &Location) -> Exit {
+    print_created(&location.project.root, &scaffold::init::skill(&location.project)?);
+    terminal::print("In Claude Code, type /ralph, or ask it to hand the work to Ralph.");
+    Ok(0)
+}

@@ -32,6 +32,7 @@ pub enum Cause {
     Question,
     MaxLoops,
     MaxCost,
+    MaxTokens,
     MaxRuntime,
     Stopped,
     LoggedOut,
@@ -60,7 +61,7 @@ impl Cause {
             | Self::DeadEnd
             | Self::Question
             | Self::ProviderDown => Outcome::Halted,
-            Self::MaxLoops | Self::MaxCost | Self::MaxRuntime => Outcome::Limit,
+            Self::MaxLoops | Self::MaxCost | Self::MaxTokens | Self::MaxRuntime => Outcome::Limit,
             Self::Stopped => Outcome::Interrupted,
             Self::LoggedOut | Self::NoCredit | Self::CannotRun | Self::Bug => Outcome::Error,
         }

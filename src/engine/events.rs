@@ -132,6 +132,9 @@ pub enum Event {
     HostRefused(String),
     /// The agent has moved the checklist to this path.
     PlanMoved(String),
+    /// A reviewing agent is about to be called.
+    ReviewBegan(super::ReviewCall),
+    ReviewEnded(Box<super::Opinion>),
     RolledBack {
         to: Rollback,
         saved: ContentId,
@@ -306,6 +309,10 @@ pub struct Limits {
     pub cost: Option<Usd>,
     pub runtime_seconds: Option<u64>,
     pub usage_percent: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens_per_hour: Option<u64>,
     /// `None` when the breaker is off.
     pub breaker: Option<super::breaker::Counts>,
 }
@@ -348,6 +355,8 @@ impl Limits {
             cost: settings.max_cost,
             runtime_seconds: settings.max_runtime.map(|time| time.as_secs()),
             usage_percent: settings.max_usage_percent,
+            tokens: settings.max_tokens,
+            tokens_per_hour: settings.max_tokens_per_hour,
             breaker: breaker.enabled.then(|| super::breaker::Counts::thresholds(breaker)),
         }
     }

@@ -31,6 +31,8 @@ pub struct Calls {
 pub struct Usage {
     pub launches: Vec<Launch>,
     pub limited_until: Option<Timestamp>,
+    /// When this project's calls ended, oldest first, and how many tokens each used.
+    pub tokens: Vec<(Timestamp, u64)>,
     pub allowances: Vec<Allowance>,
 }
 
@@ -54,8 +56,22 @@ impl Usage {
             window(self.in_hour(now).collect(), HOUR, settings.max_calls_per_hour, "hourly");
         let launches = self.in_five_hours(now).collect();
         let five_hourly = window(launches, FIVE_HOURS, settings.max_calls_per_five_hours, "5-hour");
-        let waits = [hourly, five_hourly, self.provider_wait(settings, now)].into_iter().flatten();
+        let waits =
+            [hourly, five_hourly, self.token_wait(settings), self.provider_wait(settings, now)]
+                .into_iter()
+                .flatten();
         waits.filter(|wait| wait.until > now).max_by_key(|wait| wait.until)
+    }
+
+    /// Lasts until so many calls have left the hour that the rest are under the limit.
+    fn token_wait(&self, settings: &Settings) -> Option<Wait> {
+        let (limit, mut sum) = (settings.max_tokens_per_hour?, 0_u64);
+        let (at, _) = self.tokens.iter().rfind(|(_, tokens)| {
+            sum = sum.saturating_add(*tokens);
+            sum >= limit
+        })?;
+        let detail = format!("the hourly limit of {limit} tokens is reached");
+        Some(Wait { reason: WaitReason::CallLimit, until: *at + HOUR + MARGIN, detail })
     }
 
     /// The longest wait that the provider's own limits ask for.

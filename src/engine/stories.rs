@@ -101,6 +101,11 @@ pub enum Release {
     Disputed,
     /// The agent has asked the user a question.
     Asked,
+    /// The round that was to fix a reviewer's findings, and that began on this tree and commit, ended red.
+    RedAfterReview {
+        tree: crate::model::units::ContentId,
+        head: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -105,6 +105,8 @@ pub enum JobSpec {
         needed: Vec<ContentId>,
         wanted: Vec<ContentId>,
     },
+    /// Have another agent read the changes. Gives [`JobOutput::Opinion`].
+    Review(Box<ReviewSpec>),
     /// The last job of a start.
     Close,
     /// Take tasks back, between starts. Gives [`JobOutput::Revert`].
@@ -147,6 +149,8 @@ pub struct CallSpec {
     pub plan_needs_extending: bool,
     pub earlier_tries: Vec<Parked>,
     pub memory: Memory,
+    /// A reviewer's serious findings, which this call is to fix.
+    pub findings: Vec<crate::model::analysis::findings::Finding>,
 }
 
 impl CallSpec {
@@ -157,6 +161,7 @@ impl CallSpec {
             plan_needs_extending: run.plan_needs_extending(),
             earlier_tries: run.state.backlog().tried().clone(),
             memory: run.state.memory().clone(),
+            findings: run.state.reviews().to_fix(),
         }
     }
 }
@@ -171,6 +176,14 @@ pub enum JobOutput {
     Landed(Option<Box<Merge>>),
     ParkedOn(Option<String>),
     Revert(RevertOutcome),
+    Opinion(Box<crate::engine::Opinion>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ReviewSpec {
+    pub agent: AgentSpec,
+    pub prompt: String,
+    pub max_cost: Option<crate::model::units::Usd>,
 }
 
 pub enum Message {

@@ -12,7 +12,8 @@ use crate::host::store::Store;
 use crate::model::problem::Problem;
 use crate::model::settings::{self, Resolved, Settings, Source};
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 9] = [
+    "review",
     "gates",
     "push",
     "allow_known_failures",

@@ -16,6 +16,8 @@ pub use preflight::plan_remarks;
 mod reporter_thread;
 pub mod requests;
 pub mod revert;
+pub mod review;
+mod reviewer;
 pub mod rollback;
 pub mod sandbox;
 mod start;

@@ -159,7 +159,7 @@ impl RunSetup {
             |spec: &AgentSpec| agent::capabilities(&spec.name).is_ok_and(|agent| !agent.can_commit);
         *self.resolved.source("commit") == Source::Default
             && !self.settings.skip_permissions
-            && self.settings.agents().iter().any(cannot)
+            && self.settings.working_agents().iter().any(cannot)
     }
 
     /// A new run must not commit the user's own work as the agent's.

@@ -72,6 +72,14 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
             let command = resume_with(again, "--max-cost", (dollars * 100.0).ceil() / 100.0);
             NextStep::new("carry on with a larger budget", command)
         }
+        Cause::MaxTokens => {
+            let tokens = start
+                .limits
+                .tokens
+                .unwrap_or_default()
+                .saturating_add(state.spend().tokens().counted());
+            NextStep::new("carry on with more tokens", resume_with(again, "--max-tokens", tokens))
+        }
         Cause::MaxRuntime => {
             let seconds =
                 start.limits.runtime_seconds.unwrap_or_default() + state.ran().as_secs() + 1;

@@ -115,6 +115,7 @@ pub struct Status<'a> {
     pub calls_of_unknown_cost: u32,
     /// What those calls count for against the budget. It is not part of `cost_usd`.
     pub estimated_cost_usd: f64,
+    pub tokens: crate::model::analysis::call::Tokens,
     pub runtime_seconds: u64,
     pub confidence: i32,
     pub exit: ExitStatus<'a>,
@@ -238,6 +239,7 @@ impl<'a> Status<'a> {
             cost_usd: state.spend().cost().dollars(),
             calls_of_unknown_cost: state.spend().unpriced_calls(),
             estimated_cost_usd: state.spend().estimated().dollars(),
+            tokens: state.spend().tokens(),
             runtime_seconds: state.ran().as_secs(),
             confidence: confidence.score,
             exit: ExitStatus {

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[cfg(unix)]
+mod acp;
 mod agents;
 mod bad_input;
 mod budgets;
@@ -42,6 +44,8 @@ mod recheck;
 #[cfg(all(unix, feature = "git-tests"))]
 mod revert;
 mod scratch;
+#[cfg(all(unix, feature = "git-tests"))]
+mod second_opinion;
 mod secrets;
 mod setup;
 mod stored;
@@ -49,6 +53,7 @@ mod stored;
 mod stories;
 #[cfg(unix)]
 mod terminal;
+mod tokens;
 #[cfg(feature = "git-tests")]
 mod undo;
 #[cfg(all(unix, feature = "git-tests"))]

@@ -5,11 +5,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod acp;
 mod other_agents;
 mod permissions;
 mod planning_tools;
 mod project;
 mod sandbox;
+mod second_opinion;
 mod worktree;
 
 use project::{Project, bash, eventually, finish, is_alive, write};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::breaker::{Circuit, Transition};
 use super::completion::{self, THRESHOLD};
 use super::evaluate::error_of;
-use super::{Cause, Ending, LaneId, LaneState, Release, RunState, Wait, WaitReason};
+use super::{Cause, Ending, FixRound, LaneId, LaneState, Release, RunState, Wait, WaitReason};
 use crate::model::analysis::call::CallOutcome;
 use crate::model::plan::{Plan, TaskRef};
 use crate::model::settings::Settings;
@@ -50,6 +50,8 @@ pub enum JobKind {
     Baseline,
     /// Run all the gates before the run completes.
     Gates,
+    /// Have another agent read the changes.
+    Review(CallBudget),
     /// Bring back the disputed work that the user has accepted.
     Restore,
     Merge,
@@ -166,7 +168,10 @@ impl<'a> Scheduler<'a> {
         let checkout = self.state.checkout();
         let ending =
             || self.test_only(checkout).or_else(|| self.dead_end()).or_else(|| self.limit());
-        let action = (self.finish_started_work())
+        let take_back =
+            self.state.reviews().to_take_back().map(|why| Action::Release(LaneId::CHECKOUT, why));
+        let action = take_back
+            .or_else(|| self.finish_started_work())
             .or_else(|| questions::restore_accepted_work(self))
             .or_else(|| questions::close_needless(self))
             .or_else(|| self.completion())
@@ -211,8 +216,11 @@ impl<'a> Scheduler<'a> {
             || !state.plan().dropped.is_empty()
             || !state.questions().all().is_empty()
             || !lane.hats().vetoes(self.settings).is_empty();
-        if !stops_anyway
-            && (tasks_left || confidence.score < THRESHOLD || self.plan_needs_extending())
+        // What the agent signals after a review is about the findings, and the run was complete before.
+        let is_confident = confidence.score >= THRESHOLD || !state.reviews().rounds().is_empty();
+        let has_findings_to_fix = state.reviews().fix() == FixRound::Due && self.limit().is_none();
+        if has_findings_to_fix
+            || (!stops_anyway && (tasks_left || !is_confident || self.plan_needs_extending()))
         {
             return None;
         }
@@ -244,6 +252,19 @@ impl<'a> Scheduler<'a> {
         if lane.breaker().circuit() != Circuit::Closed {
             let reset = lane.breaker().reset("the run is complete", self.now);
             return Some(Action::SetBreaker(lane.id(), reset));
+        }
+        if self.settings.review.is_some()
+            && progress.any_made()
+            && state.reviews().is_one_due(self.settings.review_rounds)
+        {
+            let wait = self
+                .refusal
+                .filter(|wait| wait.until > self.now && self.spent_budget().is_none())
+                .cloned();
+            return Some(wait.map_or(
+                Action::Start(lane.id(), JobKind::Review(self.call_budget())),
+                Action::Wait,
+            ));
         }
         let (reason, prompt) = (completion::reason(state), Some(self.prompt.clone()));
         Some(Action::Finish(Ending { cause: Cause::Finished, reason, prompt }))
@@ -323,6 +344,15 @@ impl<'a> Scheduler<'a> {
     }
 
     fn limit(&self) -> Option<Ending> {
+        let reason =
+            || format!("the limit of {} is reached", text::count(self.settings.max_loops, "loop"));
+        let has_no_loop_left = self.state.session().loops() >= self.settings.max_loops;
+        self.spent_budget()
+            .or_else(|| has_no_loop_left.then(|| Ending::new(Cause::MaxLoops, reason())))
+    }
+
+    /// The limit on cost, tokens or time that keeps any call from starting.
+    pub fn spent_budget(&self) -> Option<Ending> {
         let (session, spend, settings) = (self.state.session(), self.state.spend(), self.settings);
         let cut_by_budget = *session.last_outcome() == Some(CallOutcome::OutOfBudget);
         if let Some(budget) = settings.max_cost
@@ -334,15 +364,26 @@ impl<'a> Scheduler<'a> {
             }
             return Some(Ending::new(Cause::MaxCost, reason));
         }
+        match settings.max_tokens {
+            Some(limit) if spend.tokens().counted() >= limit => {
+                return Some(Ending::new(
+                    Cause::MaxTokens,
+                    format!("the limit of {limit} tokens is reached"),
+                ));
+            }
+            Some(_) if spend.lacks_tokens() => {
+                let reason = "the agent does not say how many tokens it uses, so Ralph cannot hold it to --max-tokens. Take that limit out";
+                return Some(Ending::new(Cause::CannotRun, reason));
+            }
+            _ => {}
+        }
         if let Some(limit) = settings.max_runtime
             && self.out_of_time()
         {
             let reason = format!("the time limit of {} is reached", text::duration(limit));
             return Some(Ending::new(Cause::MaxRuntime, reason));
         }
-        let reason =
-            || format!("the limit of {} is reached", text::count(settings.max_loops, "loop"));
-        (session.loops() >= settings.max_loops).then(|| Ending::new(Cause::MaxLoops, reason()))
+        None
     }
 }
 

@@ -75,7 +75,13 @@ impl Backlog {
                 let reason = "it waits for your answer to a question".to_owned();
                 self.parked.push(Parked { task, reason, kept_on });
             }
-            (Release::Skipped | Release::Withdrawn | Release::Asked, None) => {}
+            (
+                Release::Skipped
+                | Release::Withdrawn
+                | Release::Asked
+                | Release::RedAfterReview { .. },
+                None,
+            ) => {}
         }
     }
 }

@@ -58,6 +58,9 @@ pub struct RunState {
     questions: Questions,
     #[getset(get = "pub")]
     memory: Memory,
+    #[serde(default)]
+    #[getset(get = "pub")]
+    reviews: super::Reviews,
     /// Settings that were loosened during a call. Their earlier values stay in force.
     #[getset(get = "pub")]
     held_settings: Vec<Held>,
@@ -237,6 +240,7 @@ impl RunState {
         self.provider.apply(record);
         self.checkpoints.apply(record, lane);
         self.backlog.apply(&record.event, lane);
+        self.reviews.apply(&record.event, lane);
         self.memory.apply(&record.event, self.session.start().stories);
         if let Some(acceptance) = record.event.acceptance(lane.id()) {
             self.proofs.add(&acceptance.proofs);

@@ -4,6 +4,7 @@ use getset::CopyGetters;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Event, LaneState};
+use crate::model::analysis::call::{CallOutcome, Tokens};
 use crate::model::units::Usd;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, CopyGetters)]
@@ -17,6 +18,11 @@ pub struct Spend {
     estimated: Usd,
     estimated_calls: u32,
     costliest_call: Usd,
+    #[serde(default)]
+    tokens: Tokens,
+    /// The last call answered, and did not say how many tokens it used.
+    #[serde(default)]
+    lacks_tokens: bool,
 }
 
 impl Spend {
@@ -35,6 +41,18 @@ impl Spend {
     }
 
     pub(super) fn apply(&mut self, event: &Event, lane: &LaneState) {
+        match event {
+            Event::Started(_) => self.lacks_tokens = false,
+            Event::ReviewBegan(review) => self.estimated += review.estimate.unwrap_or_default(),
+            Event::ReviewEnded(opinion) => {
+                self.tokens = self.tokens.plus(opinion.tokens.unwrap_or_default());
+                self.cost += opinion.cost.unwrap_or_default();
+                self.estimated =
+                    self.estimated.minus(opinion.replaces_estimate.unwrap_or_default());
+                self.unpriced_calls += u32::from(opinion.was_called && opinion.cost.is_none());
+            }
+            _ => {}
+        }
         let Some(active) = lane.active_call() else { return };
         match event {
             Event::Spent(so_far) => {
@@ -43,6 +61,9 @@ impl Spend {
             }
             Event::CallEnded(end) => {
                 self.unpriced_calls += u32::from(active.cost.is_none());
+                self.tokens = self.tokens.plus(end.report.tokens.unwrap_or_default());
+                self.lacks_tokens =
+                    end.report.tokens.is_none() && end.report.outcome == CallOutcome::Answered;
                 if let Some(estimate) = active.estimate_for(&end.report.outcome) {
                     self.add_estimate(estimate);
                 }

@@ -5,7 +5,9 @@ use std::path::Path;
 use super::failure::Failure;
 use super::json::Items;
 use super::provider::{folder, paths_in};
-use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
+use super::stream_state::{
+    Dialect, StreamState, TOKEN_FIELDS, add_tokens, count_tokens, read_tokens, without_cached,
+};
 use super::transcript::Entry;
 use super::{AgentEvent, Capabilities, Cli, OutputParser, Purpose, Request, Transcriber};
 use crate::host::files;
@@ -41,6 +43,10 @@ impl Cli for Codex {
             program.add(["-c", "features.plugins=false"]);
         }
         match request.purpose {
+            // Inside Ralph's sandbox, a reviewer can write only to its own copy.
+            Purpose::Review if !request.settings.sandbox.enabled => {
+                program.add(["--sandbox", "read-only"])
+            }
             Purpose::Question { .. } => program.add(["--sandbox", "read-only"]),
             // Inside Ralph's sandbox, its own cannot commit, and does not start for root.
             _ if request.settings.sandbox.enabled => {
@@ -49,7 +55,7 @@ impl Cli for Codex {
             _ if request.settings.skip_permissions => {
                 program.add(["--dangerously-bypass-approvals-and-sandbox"])
             }
-            Purpose::Work { .. } => {
+            Purpose::Work { .. } | Purpose::Review => {
                 program.add(["--sandbox", "workspace-write"]);
                 if cfg!(windows) {
                     choose_windows_sandbox(program, Some(&folder("CODEX_HOME", ".codex")));
@@ -137,6 +143,16 @@ fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
         }
         ("turn.completed", _) => {
             add_tokens(&mut state.report, event.get("usage"), TOKEN_FIELDS);
+            let names = [
+                "input_tokens",
+                "output_tokens",
+                "cache_write_input_tokens",
+                "cached_input_tokens",
+            ];
+            count_tokens(
+                &mut state.report,
+                read_tokens(event.get("usage"), names).map(without_cached),
+            );
             state.result = Some(Ok(()));
         }
         ("turn.failed", _) => {

@@ -24,6 +24,8 @@ pub struct Failure {
     pub lacks_credit: bool,
     /// A request to the model failed, as opposed to the agent itself.
     pub is_api_error: bool,
+    /// The agent will not run as it is set up.
+    pub cannot_run: bool,
 }
 
 impl Failure {
@@ -71,6 +73,9 @@ impl Failure {
     /// `did_work` is whether the agent had used a tool before it failed.
     pub fn outcome(&self, did_work: bool, now: Timestamp) -> CallOutcome {
         let message = self.message.clone();
+        if self.cannot_run {
+            return CallOutcome::CannotRun(message);
+        }
         if let Some(reset) = &self.limit {
             return CallOutcome::UsageLimit { message, resets_at: clock::resolve(reset, now) };
         }

@@ -6,7 +6,9 @@ use std::path::Path;
 use super::failure::Failure;
 use super::json::Items;
 use super::provider::{folder, paths_in};
-use super::stream_state::{Dialect, StreamState, TOKEN_FIELDS, add_tokens};
+use super::stream_state::{
+    Dialect, StreamState, TOKEN_FIELDS, add_tokens, count_tokens, read_tokens, without_cached,
+};
 use super::transcript::Entry;
 use super::{
     AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request, Transcriber,
@@ -101,6 +103,9 @@ fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
         }
         "result" => {
             add_tokens(&mut state.report, event.get("stats"), TOKEN_FIELDS);
+            let tokens =
+                read_tokens(event.get("stats"), ["input_tokens", "output_tokens", "", "cached"]);
+            count_tokens(&mut state.report, tokens.map(without_cached));
             if event.get("status").is("success") {
                 state.result = Some(Ok(()));
             } else {

@@ -1,5 +1,6 @@
 //! The coding agents: how to start each, and its output turned into our own types.
 
+pub mod acp;
 mod agent_process;
 mod claude;
 mod codex;
@@ -77,6 +78,8 @@ pub enum Purpose<'a> {
     },
     /// The agent is to change nothing, and to answer with JSON of this schema.
     Question { schema: &'a str },
+    /// The agent is to read files, and change none.
+    Review,
 }
 
 /// Adds what one event of the output tells to a transcript.
@@ -90,6 +93,9 @@ trait Cli: Sync {
 
     /// What the program needs in a sandbox to reach this model.
     fn provider(&self, model: Option<&str>) -> Provider;
+
+    /// Puts another program in front of the finished command.
+    fn wrap(&self, _: &Request, _: &mut CommandSpec) {}
 
     /// `None` for a program whose output is plain text.
     fn transcriber(&self) -> Option<Transcriber>;
@@ -115,8 +121,14 @@ pub struct Capabilities {
     pub caution: Option<&'static str>,
 }
 
-const CLIS: [&dyn Cli; 5] =
-    [&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode, &custom::Custom];
+const CLIS: [&dyn Cli; 6] = [
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &opencode::OpenCode,
+    &acp::Acp,
+    &custom::Custom,
+];
 
 fn cli(name: &str) -> Result<&'static dyn Cli, Problem> {
     let wanted = name.to_lowercase();
@@ -125,9 +137,13 @@ fn cli(name: &str) -> Result<&'static dyn Cli, Problem> {
         other => other,
     };
     let found = CLIS.into_iter().find(|cli| cli.capabilities().name == wanted);
-    let hint = "Choose claude, codex, gemini or opencode, or choose custom and set agent_command";
+    let hint =
+        "Choose claude, codex, gemini or opencode, or choose acp or custom and set agent_command";
     found.ok_or_else(|| Problem::setup(format!("`{name}` is no agent that Ralph knows"), hint))
 }
+
+/// Tells the agent's own commands which folders the run that started it works in.
+pub const RUNNING_IN: &str = "RALPH_AGENT_OF";
 
 /// The hidden first argument that makes any of our binaries the demo's agent or its gate.
 pub const DEMO: &str = "__demo";
@@ -175,7 +191,10 @@ impl Agent {
             None if !cli.capabilities().package.is_empty() => cli.capabilities().name.to_owned(),
             None => {
                 let hint = "Set agent_command (in ralph.yml, cli.command)";
-                return Err(Problem::setup("the custom agent has no program", hint));
+                return Err(Problem::setup(
+                    format!("the {} agent has no program", cli.capabilities().name),
+                    hint,
+                ));
             }
         };
         let (program, leading_args) = (program.into(), command.collect());
@@ -215,6 +234,7 @@ impl Agent {
         let mut program = self.program([""; 0]);
         self.cli.prepare(request, &mut program);
         program.args.extend(self.spec.args.iter().map(Into::into));
+        self.cli.wrap(request, &mut program);
         program
     }
 
@@ -226,8 +246,9 @@ impl Agent {
         file: PathBuf,
     ) -> Result<(), Problem> {
         let prompt = self.cli.adapt_prompt(prompt);
-        program.args.extend(self.spec.prompt_flag.iter().map(Into::into));
-        if !self.spec.prompt_as_argument {
+        let has_choice = self.capabilities().name != "acp";
+        program.args.extend(self.spec.prompt_flag.iter().filter(|_| has_choice).map(Into::into));
+        if !self.spec.prompt_as_argument || !has_choice {
             return Ok(files::write_atomic(program.input.insert(file), prompt.as_bytes())?);
         }
         if prompt.len() > MAX_ARGUMENT_BYTES {
@@ -290,6 +311,19 @@ impl Agent {
         (!self.capabilities().package.is_empty()).then(|| self.program(["--version"]))
     }
 
+    /// For an ACP agent: the agent that its command names, if Ralph knows that one's provider.
+    fn cli_behind(&self) -> &'static dyn Cli {
+        let words = self
+            .spec
+            .command
+            .iter()
+            .flat_map(|word| crate::model::text::words(&files::name_of(word.as_ref())));
+        let mut known = words.filter_map(|word| {
+            CLIS[..4].iter().find(|cli| cli.capabilities().name == word).copied()
+        });
+        if self.capabilities().name == "acp" { known.next().unwrap_or(self.cli) } else { self.cli }
+    }
+
     fn is_scripted(&self) -> bool {
         self.leading_args.first().is_some_and(|first| first == DEMO)
     }
@@ -300,7 +334,7 @@ impl Agent {
             None => CommandSpec::new(&self.program, [""; 0], &self.root),
         };
         program.add(&self.leading_args);
-        program.needs.role = Role::Agent(self.cli.provider(self.model()));
+        program.needs.role = Role::Agent(self.cli_behind().provider(self.model()));
         program.add(args.into_iter().map(Into::<String>::into));
         program
     }

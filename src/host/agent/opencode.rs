@@ -4,15 +4,16 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::failure::Failure;
-use super::json::Items;
+use super::json::{Items, Json};
 use super::provider::{folder, paths_in};
-use super::stream_state::{Dialect, StreamState, add_tokens};
+use super::stream_state::{Dialect, StreamState, add_tokens, count_tokens, read_tokens};
 use super::transcript::Entry;
 use super::{
     AgentEvent, Capabilities, Cli, OutputParser, ProcessExit, Purpose, Request, Transcriber,
 };
 use crate::host::process::CommandSpec;
 use crate::host::process::sandbox::Provider;
+use crate::model::analysis::call::Tokens;
 use crate::model::analysis::limit_message::StatedReset;
 use crate::model::units::{Timestamp, Usd};
 
@@ -49,7 +50,7 @@ impl Cli for OpenCode {
     fn prepare(&self, request: &Request, program: &mut CommandSpec) {
         program.add(["run", "--format", "json"]);
         program.add(request.model.into_iter().flat_map(|model| ["--model", model]));
-        if matches!(request.purpose, Purpose::Question { .. }) {
+        if !matches!(request.purpose, Purpose::Work { .. }) {
             program.add(["--agent", "plan"]);
         } else if request.settings.skip_permissions || request.settings.sandbox.enabled {
             // Otherwise OpenCode rejects whatever it would ask about, such as a path outside the
@@ -121,6 +122,18 @@ fn read(state: &mut StreamState, event: &Items, events: &mut Vec<AgentEvent>) {
         }
         "step_finish" => {
             add_tokens(&mut state.report, part.get("tokens"), ["input", "output"]);
+            let usage = part.get("tokens");
+            let number = |field: Json| field.number().unwrap_or(0.0) as u64;
+            let more = Tokens {
+                output: number(usage.get("reasoning")),
+                cache_writes: number(usage.get("cache").get("write")),
+                cache_reads: number(usage.get("cache").get("read")),
+                input: 0,
+            };
+            count_tokens(
+                &mut state.report,
+                read_tokens(usage, ["input", "output", "", ""]).map(|it| it.plus(more)),
+            );
             // OpenCode reports zero for a model whose price it does not know.
             if let Some(dollars) = part.get("cost").number().filter(|&dollars| dollars > 0.0) {
                 state.cost += Usd::from_dollars(dollars);

@@ -4,7 +4,7 @@ use super::failure::{Failure, without_result};
 use super::json::{self, Items, Json};
 use super::reader::OutputParser;
 use super::{AgentEvent, KillReason, ProcessExit};
-use crate::model::analysis::call::{CallOutcome, CallReport, Denial};
+use crate::model::analysis::call::{CallOutcome, CallReport, Denial, Tokens};
 use crate::model::analysis::error::failure_excerpt;
 use crate::model::text::{self, HeadAndTail};
 use crate::model::units::Usd;
@@ -148,5 +148,25 @@ impl OutputParser for StreamParser {
         let messages =
             if outcome == CallOutcome::Answered { vec![state.message] } else { Vec::new() };
         (CallReport { outcome, ..state.report }, messages)
+    }
+}
+
+/// Reads the counts of these names. `None` if there is neither input nor output.
+pub fn read_tokens(usage: Json, names: [&str; 4]) -> Option<Tokens> {
+    let counts = names.map(|name| usage.get(name).number());
+    let [input, output, cache_writes, cache_reads] =
+        counts.map(|count| count.unwrap_or(0.0) as u64);
+    counts[0].or(counts[1]).map(|_| Tokens { input, output, cache_writes, cache_reads })
+}
+
+pub fn count_tokens(report: &mut CallReport, tokens: Option<Tokens>) {
+    report.tokens = report.tokens.into_iter().chain(tokens).reduce(Tokens::plus);
+}
+
+/// For an agent whose input includes the cached tokens.
+pub fn without_cached(tokens: Tokens) -> Tokens {
+    Tokens {
+        input: tokens.input.saturating_sub(tokens.cache_reads).saturating_sub(tokens.cache_writes),
+        ..tokens
     }
 }

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use super::Store;
 use super::lines::{Cursor, Format};
 use crate::engine::Wait;
-use crate::engine::limiter::{FIVE_HOURS, HOUR, Launch, Usage};
+use crate::engine::limiter::{FIVE_HOURS, HOUR, Launch, MARGIN, Usage};
 use crate::host::clock;
-use crate::host::files::Context;
+use crate::host::files::{self, Context};
 use crate::host::platform::{self, Uptime};
-use crate::model::analysis::call::Allowance;
+use crate::model::analysis::call::{Allowance, Tokens};
 use crate::model::problem::Problem;
 use crate::model::settings::Settings;
 use crate::model::units::Timestamp;
@@ -119,6 +119,8 @@ fn default_agent() -> String {
 #[derive(Clone)]
 pub struct Ledger {
     path: PathBuf,
+    /// The tokens of this project's last hour, which are kept only under an hourly limit.
+    tokens_path: PathBuf,
     project: String,
     account: String,
     agent: String,
@@ -128,6 +130,7 @@ impl Ledger {
     pub fn of(store: &Store, account: &str) -> Self {
         Self {
             path: store.home.0.join("accounts/ledger.jsonl"),
+            tokens_path: store.path("tokens.v1.json"),
             project: store.id.clone(),
             account: account.to_owned(),
             agent: account.split_whitespace().next().map_or_else(default_agent, str::to_owned),
@@ -144,6 +147,9 @@ impl Ledger {
         let (now, uptime) = (clock::now(), platform::uptime());
         let (entries, mut cursor) = self.read_to_write(now, uptime.as_ref())?;
         let mut usage = self.usage_in(&entries, now, uptime.as_ref());
+        if settings.max_tokens_per_hour.is_some() {
+            usage.tokens = self.recent_tokens(now)?;
+        }
         if let Some(wait) = usage.wait(settings, now) {
             return Ok(Err(wait));
         }
@@ -151,6 +157,28 @@ impl Ledger {
         cursor.append(&Entry::Launch { at: now, uptime, project, agent }, true)?;
         usage.launches.push(Launch { at: now, in_this_project: true });
         Ok(Ok(usage))
+    }
+
+    /// Counts the tokens of a call that has just ended against the hourly limit, if there is one.
+    pub fn add_tokens(&self, tokens: Option<Tokens>, settings: &Settings) -> Result<(), Problem> {
+        let Some(tokens) = tokens.filter(|_| settings.max_tokens_per_hour.is_some()) else {
+            return Ok(());
+        };
+        let (_lock, now) = (self.lock()?, clock::now());
+        let mut recent = self.recent_tokens(now)?;
+        recent.push((now, tokens.counted()));
+        Ok(files::write_durably(
+            &self.tokens_path,
+            &serde_json::to_vec(&recent).unwrap_or_default(),
+        )?)
+    }
+
+    /// A call that is dated in the future, as after the clock was set back, is forgotten.
+    fn recent_tokens(&self, now: Timestamp) -> Result<Vec<(Timestamp, u64)>, Problem> {
+        let saved = files::read_up_to(&self.tokens_path, 16)?.unwrap_or_default();
+        let mut recent: Vec<(Timestamp, u64)> = serde_json::from_slice(&saved).unwrap_or_default();
+        recent.retain(|(at, _)| *at + HOUR + MARGIN > now && *at <= now + MARGIN);
+        Ok(recent)
     }
 
     pub fn set_limit(&self, until: Timestamp) -> Result<(), Problem> {

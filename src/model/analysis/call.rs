@@ -59,6 +59,9 @@ pub struct CallReport {
     pub final_message: String,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
+    /// For the limits on tokens. `None` if the agent did not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<Tokens>,
     pub denials: Vec<Denial>,
     /// The output of the last tool call, if that failed.
     pub failed_tool: Option<String>,
@@ -98,4 +101,34 @@ pub struct Allowance {
     pub name: String,
     pub percent: f64,
     pub resets_at: Timestamp,
+}
+
+/// What calls have used of a model. Input leaves out what was written to a cache or read from one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+    pub cache_writes: u64,
+    pub cache_reads: u64,
+}
+
+impl Tokens {
+    /// What counts against a limit, which is all but the cache reads.
+    pub fn counted(self) -> u64 {
+        self.input.saturating_add(self.output).saturating_add(self.cache_writes)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+            cache_writes: self.cache_writes.saturating_add(other.cache_writes),
+            cache_reads: self.cache_reads.saturating_add(other.cache_reads),
+        }
+    }
+
+    pub fn describe(self) -> String {
+        format!("{} tokens, and {} more read from a cache", self.counted(), self.cache_reads)
+    }
 }

@@ -3,6 +3,7 @@
 pub mod call;
 pub mod claim;
 pub mod error;
+pub mod findings;
 pub mod limit_message;
 pub mod progress;
 pub mod secret_files;

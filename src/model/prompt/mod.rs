@@ -3,6 +3,7 @@
 mod checks;
 mod hats;
 mod questions;
+pub mod review;
 mod stories;
 
 use std::fmt::Write;
@@ -52,6 +53,8 @@ pub struct Briefing<'a> {
     pub plan: &'a Plan,
     /// The names of the documents that the plan's tasks come from.
     pub companions: &'a [String],
+    /// A reviewer's serious findings, which this loop is to fix.
+    pub findings: &'a [crate::model::analysis::findings::Finding],
     pub dropped: &'a [String],
     pub needs_extending: bool,
     pub gates: &'a [Gate],
@@ -117,6 +120,7 @@ impl Briefing<'_> {
             self.learned(),
             self.companions(),
             self.tasks(),
+            review::to_fix(self.findings),
             self.answers.iter().map(UsersAnswer::paragraph).collect(),
             self.gates(),
             self.last_loop(),
@@ -372,6 +376,7 @@ mod tests {
         let last_loop = CallReport { claim, ..CallReport::default() };
         let prompt = Briefing {
             companions: &[],
+            findings: &[],
             sandbox_hosts: None,
             loop_number: 3,
             executor: None,

@@ -35,6 +35,22 @@ impl Settings {
 
     /// Returns every agent that a run may call, the main agent first.
     pub fn agents(&self) -> Vec<AgentSpec> {
+        let mut all = self.working_agents();
+        let reviewer = self.reviewer().filter(|reviewer| !all.contains(reviewer));
+        all.extend(reviewer);
+        all
+    }
+
+    pub fn reviewer(&self) -> Option<AgentSpec> {
+        let mut spec = self.agent_written(self.review.as_ref()?);
+        if !self.review_command.is_empty() {
+            (spec.command, spec.args) = (self.review_command.clone(), Vec::new());
+        }
+        Some(spec)
+    }
+
+    /// As [`Self::agents`], without the reviewer.
+    pub fn working_agents(&self) -> Vec<AgentSpec> {
         let of_hats = self.hats.iter().map(|hat| self.agent_of(Some(hat)));
         let mut all = vec![self.main_agent()];
         for spec in self.fallback_agents().into_iter().chain(of_hats) {
@@ -45,15 +61,15 @@ impl Settings {
         all
     }
 
-    /// Parses `fallback`, whose entries are written `codex` or `codex:MODEL`.
     pub fn fallback_agents(&self) -> Vec<AgentSpec> {
-        let spec = |entry: &String| match entry.split_once(':') {
-            Some((name, model)) => {
-                AgentSpec { model: Some(model.into()), ..self.agent_named(name) }
-            }
-            None => AgentSpec { model: None, ..self.agent_named(entry) },
-        };
-        self.fallback.iter().map(spec).collect()
+        self.fallback.iter().map(|entry| self.agent_written(entry)).collect()
+    }
+
+    /// Parses `codex` or `codex:MODEL`.
+    fn agent_written(&self, entry: &str) -> AgentSpec {
+        let (name, model) =
+            entry.split_once(':').map_or((entry, None), |(name, model)| (name, Some(model.into())));
+        AgentSpec { model, ..self.agent_named(name) }
     }
 
     pub fn agent_of(&self, hat: Option<&Hat>) -> AgentSpec {

@@ -5,11 +5,14 @@ use serde_json::Value;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Count,
+    /// A count that may be zero.
+    Rounds,
     /// A time above zero.
     Timeout,
     /// A time that may be zero.
     Delay,
     Dollars,
+    Tokens,
     Fraction,
     Percent,
     Switch,
@@ -80,6 +83,8 @@ pub static KEYS: &[Key] = {
         entry("max_loops", Count, "50", Upward),
         entry("max_calls_per_five_hours", Count, "500", Upward),
         entry("max_cost_usd", Dollars, "null", Upward),
+        entry("max_tokens", Tokens, "null", Upward),
+        entry("max_tokens_per_hour", Tokens, "null", Upward),
         entry("max_runtime_seconds", Timeout, "null", Upward),
         entry("max_usage_percent", Percent, "null", Upward),
         entry("loop_delay_seconds", Delay, "5", Never),
@@ -112,6 +117,9 @@ pub static KEYS: &[Key] = {
         entry("prompt_mode", Choice(&["stdin", "arg"]), r#""stdin""#, Never),
         entry("prompt_flag", Text, "null", AnyChange),
         entry("fallback", Phrases, "[]", AnyChange),
+        entry("review", Text, "null", AnyChange),
+        entry("review_command", Arguments, "[]", AnyChange),
+        entry("review_rounds", Rounds, "1", Never),
         entry("hats", Hats, "[]", AnyChange),
         entry("starting_event", Text, "null", AnyChange),
         entry("required_events", Phrases, "[]", AnyChange),

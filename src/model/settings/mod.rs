@@ -52,6 +52,8 @@ pub struct Settings {
     #[serde(rename = "max_runtime_seconds", deserialize_with = "optional_seconds")]
     pub max_runtime: Option<Duration>,
     pub max_usage_percent: Option<f64>,
+    pub max_tokens: Option<u64>,
+    pub max_tokens_per_hour: Option<u64>,
     #[serde(rename = "loop_timeout_seconds", deserialize_with = "seconds")]
     pub loop_timeout: Duration,
     #[serde(rename = "loop_delay_seconds", deserialize_with = "seconds")]
@@ -82,6 +84,10 @@ pub struct Settings {
     pub prompt_mode: String,
     pub prompt_flag: Option<String>,
     pub fallback: Vec<String>,
+    /// The agent that gives a second opinion, as `codex` or `claude:opus`.
+    pub review: Option<String>,
+    pub review_command: Vec<String>,
+    pub review_rounds: u32,
     pub hats: Vec<Hat>,
     pub starting_event: Option<String>,
     pub required_events: Vec<String>,

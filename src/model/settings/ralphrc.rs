@@ -5,7 +5,8 @@ use super::layers::{Layer, Source};
 use crate::model::text::pattern;
 
 /// Each name in `.ralphrc`, the Ralph setting that it maps to, and the unit of a bare number.
-const KNOWN_KEYS: [(&str, &str, &str); 17] = [
+const KNOWN_KEYS: [(&str, &str, &str); 18] = [
+    ("MAX_TOKENS_PER_HOUR", "max_tokens_per_hour", ""),
     ("MAX_CALLS_PER_HOUR", "max_calls_per_hour", ""),
     ("MAX_ITERATIONS", "max_loops", ""),
     ("CLAUDE_TIMEOUT_MINUTES", "loop_timeout_seconds", "m"),
@@ -86,7 +87,7 @@ pub fn parse_ralphrc(
                      plain value"
                 )));
             }
-            Some(_) if value.is_empty() => {}
+            Some(_) if value.is_empty() || (upper == "MAX_TOKENS_PER_HOUR" && value == "0") => {}
             // In ralph-claude-code 0 means no limit, but Ralph always has a limit.
             Some(_) if upper == "MAX_ITERATIONS" && value == "0" => unused.push(format!("{key}=0")),
             Some((_, ours, unit)) => {

@@ -39,6 +39,14 @@ impl Key {
                 within(parse_number(given, "$"), 1e-6, 1e9),
                 "an amount in dollars above zero (20, 2.50)",
             ),
+            Kind::Rounds => (
+                within(parse_number(given, "").filter(|n| n.fract() == 0.0), 0.0, 20.0),
+                "a whole number from 0 to 20",
+            ),
+            Kind::Tokens => (
+                within(tokens(given), 1.0, 1e15),
+                "a number of tokens above zero (8000, \"500k\", \"2M\")",
+            ),
             Kind::Fraction => {
                 (within(fraction(given), 0.001, 1.0), "a share above zero, up to all (0.7 or 70)")
             }
@@ -104,6 +112,15 @@ fn parse_number(given: &Value, symbol: &str) -> Option<f64> {
         }
         other => other.as_f64(),
     }
+}
+
+fn tokens(given: &Value) -> Option<f64> {
+    let written = text::unquoted(given).to_lowercase().replace(['_', ' '], "");
+    let units = [('k', 1e3), ('m', 1e6), ('b', 1e9)];
+    let with_unit =
+        units.iter().find_map(|(unit, size)| Some((written.strip_suffix(*unit)?, *size)));
+    let (number, size) = with_unit.unwrap_or((&written, 1.0));
+    Some((number.parse::<f64>().ok()? * size).round())
 }
 
 fn has_percent_sign(given: &Value) -> bool {
@@ -233,6 +250,8 @@ mod tests {
             ("max_loops", json!(" 5"), json!(5)),
             ("max_runtime_seconds", json!("1h 30m"), json!(5400)),
             ("max_cost_usd", json!("$2.50"), json!(2.5)),
+            ("max_tokens", json!("1.5M"), json!(1_500_000)),
+            ("max_tokens", json!("500k"), json!(500_000)),
             ("max_usage_percent", json!(0.8), json!(80)),
             ("circuit_breaker.output_decline_threshold", json!(70), json!(0.7)),
             ("gates", json!(["a\u{a0}b"]), json!([{"name": "a b", "run": "a b"}])),

@@ -35,6 +35,13 @@ pub fn find_agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, A
             let hint = "Take that limit out, and use --max-loops or --max-runtime";
             return Err(Problem::setup(cause, hint));
         }
+        if settings.max_tokens.is_some() && name == "custom" {
+            let cause = "the custom agent does not say how many tokens it uses, so Ralph cannot hold it to --max-tokens";
+            return Err(Problem::setup(
+                cause,
+                "Take that limit out, and use --max-loops or --max-runtime",
+            ));
+        }
         agents.push((spec, agent));
     }
     Ok(agents)
@@ -131,7 +138,7 @@ impl AgentPool {
         self.chosen.get(&lane).map_or(self.main(), |spec| self.handle(spec))
     }
 
-    fn handle(&self, spec: &AgentSpec) -> &AgentHandle {
+    pub fn handle(&self, spec: &AgentSpec) -> &AgentHandle {
         self.handles.iter().find(|handle| handle.spec == *spec).unwrap_or(self.main())
     }
 
@@ -206,6 +213,13 @@ impl AgentPool {
             remarks.extend(
                 agents().filter_map(|agent| agent.capabilities().caution).map(str::to_owned),
             );
+        }
+        let has = |name| agents().any(|agent| agent.capabilities().name == name);
+        if has("custom") && settings.max_tokens_per_hour.is_some() {
+            remarks.push("the custom agent does not say how many tokens it uses, so the hourly limit on tokens does not hold for it".to_owned());
+        }
+        if has("acp") && settings.max_tokens.or(settings.max_tokens_per_hour).is_some() {
+            remarks.push("not every ACP agent says how many tokens it uses. If this one does not, the hourly limit on tokens does not hold, and --max-tokens stops the run after one call".to_owned());
         }
         for hat in &settings.hats {
             let mut unused = hat.unused.clone();

@@ -32,6 +32,7 @@ impl Coordinator<'_> {
                 None => return Err(Problem::bug("there is no accepted work to bring back")),
             },
             JobKind::Merge => JobSpec::Merge,
+            JobKind::Review(_) => return Err(Problem::bug("a review is no ordinary job")),
             JobKind::Gates => JobSpec::Gates {
                 last_loop: self.state().progress().any_made().then_some(self.state().loops()),
             },
@@ -104,6 +105,10 @@ impl Coordinator<'_> {
         match message {
             Message::Event(event, written) => {
                 if let Event::CallEnded(end) = &*event {
+                    self.agents
+                        .in_use(lane)
+                        .ledger
+                        .add_tokens(end.report.tokens, &self.setup.settings)?;
                     let outcome = &end.report.outcome;
                     self.agents.note_usage_limit(lane, outcome, &self.setup.settings)?;
                 }

@@ -6,6 +6,7 @@ mod jobs;
 mod lanes;
 mod notifier;
 pub mod recorder;
+mod review;
 mod waiting;
 
 use std::rc::Rc;
@@ -113,6 +114,9 @@ impl<'a> Coordinator<'a> {
                     );
                     self.recorder.record(Event::QuestionClosed { id, declarations: Vec::new() })?;
                     self.recorder.record(Event::Notice(notice))?;
+                }
+                Action::Start(_, crate::engine::JobKind::Review(budget)) => {
+                    review::review(self, budget).await?
                 }
                 Action::Start(lane, kind) => self.start_job(lane, kind).await?,
                 Action::Land(lane) => self.land(lane).await?,

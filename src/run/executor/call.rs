@@ -56,6 +56,8 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
     let mut command = agent.command(&Request { settings, model: agent.model(), budget, purpose });
     agent.attach_prompt(&mut command, &prompt, ws.store.path("prompt.txt"))?;
     hats::enable_emit(ws, &mut command, hat.as_ref())?;
+    let folders = std::env::join_paths([ws.setup.users_folder(), &ws.setup.store.folder]);
+    command.set(agent::RUNNING_IN, folders.unwrap_or_default());
     // Usually there is none from an earlier call.
     let _ = std::fs::remove_file(command.output_tail.insert(ws.store.path(OUTPUT_TAIL)));
 

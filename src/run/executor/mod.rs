@@ -28,6 +28,7 @@ pub mod prompt;
 pub mod protection;
 mod push;
 pub mod revert;
+mod review;
 mod staging;
 pub mod stories;
 pub mod task_gates;
@@ -117,6 +118,9 @@ async fn do_job(ws: &mut Workspace, spec: JobSpec) -> Result<JobOutput, Problem>
             return parking::park(ws, &lane, &why).map(JobOutput::ParkedOn);
         }
         JobSpec::Revert(spec) => return revert::revert(ws, *spec).await.map(JobOutput::Revert),
+        JobSpec::Review(spec) => {
+            return Ok(JobOutput::Opinion(Box::new(review::review(ws, &spec).await?)));
+        }
         JobSpec::Recover { was_killed_in_checks } => {
             copies::set_up(ws).await?;
             observe::recover(ws, was_killed_in_checks)

@@ -10,6 +10,7 @@ use crate::host::git::{Parking, Repository, keep_on_ref, names};
 use crate::model::analysis::progress::Version;
 use crate::model::problem::Problem;
 use crate::model::text;
+use crate::model::units::ContentId;
 
 /// Where a story's unfinished work goes.
 struct Destination {
@@ -26,6 +27,9 @@ pub fn park(
     lane: &LaneState,
     why: &Release,
 ) -> Result<Option<String>, Problem> {
+    if let Release::RedAfterReview { tree, head } = why {
+        return take_back_fixes(ws, tree, head);
+    }
     let assignment = lane.assignment().cloned().unwrap_or_default();
     let (ids, checks) = (assignment.ids(), lane.checks());
     // The work that waits for an answer, and whether it is all the unaccepted work that there is.
@@ -54,6 +58,36 @@ pub fn park(
         (Some(repository), _) => park_in_checkout(ws, &repository, &to)?,
         (None, _) => {
             ws.notice_once("without git, the changes of a parked story stay among the files")
+        }
+    }
+    let is_kept = ws.repository.as_ref().is_some_and(|repository| repository.has_ref(&to.ref_name));
+    Ok(is_kept.then_some(to.ref_name))
+}
+
+/// Sets aside what was done since the round after a review began, on this tree and commit.
+fn take_back_fixes(
+    ws: &mut Workspace,
+    before: &ContentId,
+    head: &Option<String>,
+) -> Result<Option<String>, Problem> {
+    let to = Destination {
+        ref_name: format!("refs/ralph/parked/review-{:.12}", ws.latest_snapshot().0),
+        message: "chore: Take back the fixes after a review".to_owned(),
+        base: head.clone(),
+    };
+    match ws.committing_checkout() {
+        Some(repository) => park_in_checkout(ws, &repository, &to)?,
+        None => {
+            let after = ws.latest_snapshot();
+            let changes = measure::work_changes(ws, before, &after).unwrap_or_default();
+            let mut files: Vec<_> = changes.into_iter().map(|change| change.path).collect();
+            files.retain(|path| {
+                !matches!(ws.known().edits().files.get(path), Some(Edit::Alone { .. }))
+            });
+            park_files(ws, &UnacceptedWork { before: before.clone(), after, files }, &to)?;
+            if ws.repository.as_ref().is_some_and(|repository| repository.head() != *head) {
+                ws.notice("the agent had committed those fixes. They are out of the files, and that change is yours to commit");
+            }
         }
     }
     let is_kept = ws.repository.as_ref().is_some_and(|repository| repository.has_ref(&to.ref_name));

@@ -63,6 +63,7 @@ impl PromptSources<'_> {
             build_notes: inputs.notes.as_ref().map(|file| &file.document),
             plan: &inputs.plan,
             companions: &inputs.companions,
+            findings: &spec.findings,
             dropped: &lane.workspace().plan().dropped,
             needs_extending: spec.plan_needs_extending,
             gates,

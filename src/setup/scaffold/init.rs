@@ -65,3 +65,8 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
     made.existing.extend(present);
     Ok(Proposal { made, found, allowed_tools, is_applied })
 }
+
+pub fn skill(project: &Project) -> Result<Made, Problem> {
+    let skill = include_str!("../../../templates/skill.md");
+    add_missing(project, vec![(".claude/skills/ralph/SKILL.md".to_owned(), skill.to_owned())])
+}

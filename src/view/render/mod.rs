@@ -122,6 +122,10 @@ fn lines(state: &RunState, lane: &LaneState, record: &Record) -> Vec<Line> {
             let tone = if run.is_red() { Tone::Warning } else { Tone::Plain };
             [one(tone, format!("Checked: {}", gates(run))), gate_details(run)].concat()
         }
+        Event::ReviewBegan(review) => {
+            one(Tone::Plain, format!("{} is reviewing the changes", review.agent))
+        }
+        Event::ReviewEnded(opinion) => opinion_lines(opinion),
         Event::Accepted(acceptance) => checks::accepted(acceptance),
         Event::Answered(answer) => checks::answered(answer),
         Event::Replied(reply) => one(
@@ -209,4 +213,20 @@ pub fn confidence_parts(parts: &[Part]) -> String {
 /// Describes the event with which one hat hands over to the next.
 pub fn handover(topic: &str, payload: &str) -> String {
     format!("{topic} {}", text::one_line(payload, 100)).trim_end().to_owned()
+}
+
+pub fn opinion_lines(opinion: &crate::engine::Opinion) -> Vec<Line> {
+    if let Some(why) = &opinion.failure {
+        return vec![Line::note(format!("there was no review by {}: {why}", opinion.agent))];
+    }
+    let title =
+        format!("Review by {}: {}", opinion.agent, text::count(opinion.findings.len(), "finding"));
+    let findings = opinion.findings.iter().map(|it| {
+        let task = if it.task.is_empty() { String::new() } else { format!("Task {}. ", it.task) };
+        Line::new(
+            if it.serious { Tone::Warning } else { Tone::Plain },
+            format!("  {task}{}", it.describe()),
+        )
+    });
+    [Line::plain(title)].into_iter().chain(findings).collect()
 }

@@ -46,6 +46,8 @@ pub fn banner(state: &RunState, start: &Start) -> Vec<Line> {
         format!("{} an hour, {} in 5 hours", count(limits.per_hour, "call"), limits.per_five_hours),
         limits.cost.map_or("no cost limit".to_owned(), |max| format!("{max} in all")),
     ];
+    bounds.extend(limits.tokens.map(|max| format!("{max} tokens in all")));
+    bounds.extend(limits.tokens_per_hour.map(|max| format!("{max} tokens an hour")));
     bounds.extend(limits.runtime_seconds.map(|max| format!("{} in all", time(max))));
     bounds.extend(limits.usage_percent.map(|max| format!("{max}% of the account's allowance")));
     if limits.breaker.is_none() {
@@ -127,5 +129,11 @@ pub fn totals(state: &RunState, ran: Duration) -> String {
         Usd(0) => String::new(),
         total => format!(" (an estimated {total})"),
     };
-    format!("{}, {}, {cost}{estimate}", count(state.loops(), "loop"), duration(ran))
+    let limits = &state.start().limits;
+    let tokens = limits
+        .tokens
+        .or(limits.tokens_per_hour)
+        .map(|_| format!(", {}", state.spend().tokens().describe()))
+        .unwrap_or_default();
+    format!("{}, {}, {cost}{estimate}{tokens}", count(state.loops(), "loop"), duration(ran))
 }

@@ -44,6 +44,9 @@ pub fn lines(state: &RunState, lane: &LaneState, event: &Event) -> Vec<Line> {
                     let question = state.questions().raised_by(lane, why);
                     question.as_ref().map(waits_for_answer).unwrap_or_default()
                 }
+                Release::RedAfterReview { .. } => {
+                    "The fixes after the review did not end green, and are taken back".to_owned()
+                }
                 Release::Skipped => format!("Set aside {assigned}"),
                 Release::Withdrawn => format!("No longer open in the plan: {assigned}"),
             };

@@ -32,6 +32,7 @@ pub fn blocks(report: &Report) -> Vec<Block> {
         ),
         format!("{cost}, billed to {}", report.billing),
     ]);
+    totals.extend((report.tokens != Default::default()).then(|| report.tokens.describe()));
     let mut blocks = vec![
         Block::Title(format!("{}: {}, run {}", header.outcome, header.name, report.run)),
         Paragraph(sentence(&report.reason)),
@@ -46,6 +47,7 @@ pub fn blocks(report: &Report) -> Vec<Block> {
             Code(text::cut_middle(&red.output, 2000)),
         ]);
     }
+    blocks.extend(task_sections::second_opinion(report));
     blocks.extend(task_sections::for_review(report));
     blocks.extend(checks(report));
     blocks.extend(tables(report).into_iter().flatten());

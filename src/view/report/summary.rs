@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::reviews::{self, ReviewRow};
 use super::rows::{self, BrowserCheck, CallRow, DenialRow, Learning, LostTestsRow};
 use super::rows::{QuestionRow, RedGate, RefusedHost, SuspectTask, WaitRow};
 use super::tasks::{self, TaskRow};
@@ -30,6 +31,9 @@ pub struct Report {
     pub calls_of_unknown_cost: u32,
     /// What those calls count for against the budget. It is not part of `cost_usd`.
     pub estimated_cost_usd: f64,
+    pub tokens: crate::model::analysis::call::Tokens,
+    /// Empty unless a second opinion was asked for.
+    pub reviews: Vec<ReviewRow>,
     pub billing: String,
     pub task_counts: Tally,
     #[serde(skip)]
@@ -104,6 +108,8 @@ impl Report {
             cost_usd: status.cost_usd,
             calls_of_unknown_cost: view.unpriced_calls(),
             estimated_cost_usd: status.estimated_cost_usd,
+            tokens: status.tokens,
+            reviews: reviews::rows(state),
             billing: state.start().billing.clone(),
             task_counts: state.plan().tally,
             progress_text: view.progress_text(),

@@ -3,6 +3,7 @@
 use super::block::{Block, Column, money, ranges, table, time};
 use super::summary::Report;
 use super::tasks::TaskRow;
+use crate::model::prompt::review::ReviewedTask;
 use crate::model::text;
 
 const MAX_FILES_NAMED: usize = 30;
@@ -48,6 +49,13 @@ pub fn details(report: &Report) -> Vec<Block> {
         if !claims.is_empty() {
             let label = "The agent's words, which Ralph has not checked:".to_owned();
             blocks.extend([Block::Paragraph(label), Block::Claims(claims)]);
+        }
+        let findings = findings_of(report, |id| Some(id) == task.id.as_deref());
+        if !findings.is_empty() {
+            blocks.extend([
+                Block::Paragraph("The reviewer's findings, which are advice:".to_owned()),
+                Block::Claims(findings),
+            ]);
         }
         if !task.patch.is_empty() {
             blocks.push(Block::Patch(task.patch.clone()));
@@ -111,4 +119,52 @@ fn proof(task: &TaskRow, max_tests: usize) -> String {
 fn cost(report: &Report, task: &TaskRow) -> String {
     let is_unknown = task.cost_usd == 0.0 && report.calls_of_unknown_cost > 0;
     if is_unknown { "unknown".to_owned() } else { money(task.cost_usd) }
+}
+
+/// Says who has reviewed the run, and lists the findings that belong to no task's section.
+pub fn second_opinion(report: &Report) -> Vec<Block> {
+    let mut blocks =
+        Vec::from_iter((!report.reviews.is_empty()).then_some(Block::Heading("A second opinion")));
+    for review in &report.reviews {
+        let (agent, serious) =
+            (&review.agent, review.findings.iter().filter(|row| row.finding.serious).count());
+        blocks.push(Block::Paragraph(match &review.failure {
+            Some(why) => format!("There was no review by {agent}: {why}."),
+            None => format!(
+                "The review by {agent} has {}, {serious} of them serious. Each is under its task.",
+                text::count(review.findings.len(), "finding")
+            ),
+        }));
+    }
+    let has_section = |id: &str| {
+        report.tasks.iter().any(|task| !task.trees.is_empty() && task.id.as_deref() == Some(id))
+    };
+    let others = findings_of(report, |id| !has_section(id));
+    blocks.extend((!others.is_empty()).then_some(Block::Claims(others)));
+    blocks
+}
+
+fn findings_of(report: &Report, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let all = report.reviews.iter().flat_map(|review| &review.findings);
+    all.filter(|row| is_wanted(&row.finding.task))
+        .map(|row| format!("{} It was {}.", row.finding.describe(), row.outcome))
+        .collect()
+}
+
+/// Each task that is in the result, with its proof, the checks that it changed, and its patch.
+pub fn for_a_reviewer(report: &Report) -> Vec<ReviewedTask> {
+    let worked_on =
+        report.tasks.iter().filter(|task| !task.trees.is_empty() && task.is_in_the_result());
+    let describe = |task: &TaskRow| ReviewedTask {
+        id: task.id.clone().unwrap_or_default(),
+        title: task.title.clone(),
+        proof: proof(task, 20),
+        changed_checks: task
+            .changed_checks
+            .iter()
+            .map(|it| format!("{}: {}", text::list(&it.tests, 20), it.reason))
+            .collect(),
+        patch: task.patch.clone(),
+    };
+    worked_on.map(describe).collect()
 }

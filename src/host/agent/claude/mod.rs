@@ -2,7 +2,7 @@
 
 mod account;
 mod failure;
-mod permissions;
+pub mod permissions;
 mod reader;
 pub mod servers;
 #[cfg(test)]
@@ -61,6 +61,12 @@ impl Cli for Claude {
                 program.add(["--disallowedTools", &denied.join(",")]);
                 add_permissions(program, request.settings, gates);
             }
+            Purpose::Review => program.add([
+                "--tools",
+                "Read,Grep,Glob",
+                "--strict-mcp-config",
+                "--no-session-persistence",
+            ]),
             Purpose::Question { schema } => program.add([
                 "--tools",
                 "",

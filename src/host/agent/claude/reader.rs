@@ -9,10 +9,11 @@ use super::failure::{self, Failure};
 use super::{permissions, transcript};
 use crate::host::agent::json::{self, Items, Json};
 use crate::host::agent::stream_state::{
-    MAX_DENIALS, MESSAGE_BYTES, TOKEN_FIELDS, add_denial, add_tokens, tool_error,
+    MAX_DENIALS, MESSAGE_BYTES, TOKEN_FIELDS, add_denial, add_tokens, count_tokens, read_tokens,
+    tool_error,
 };
 use crate::host::agent::{AgentEvent, KillReason, OutputParser, ProcessExit};
-use crate::model::analysis::call::{Allowance, CallOutcome, CallReport, Denial};
+use crate::model::analysis::call::{Allowance, CallOutcome, CallReport, Denial, Tokens};
 use crate::model::text::{self, HeadAndTail, pattern};
 use crate::model::units::{Timestamp, Usd};
 
@@ -206,6 +207,28 @@ impl StreamParser {
             events.push(AgentEvent::Spent(Usd::from_dollars(dollars)));
         }
         add_tokens(&mut self.report, event.get("usage"), TOKEN_FIELDS);
+        // Unlike `usage`, this includes the subagents, and is the total so far.
+        let of_model = |(_, usage)| {
+            read_tokens(
+                usage,
+                ["inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"],
+            )
+        };
+        match event.get("modelUsage").items().named().filter_map(of_model).reduce(Tokens::plus) {
+            Some(total) => self.report.tokens = Some(total),
+            None => count_tokens(
+                &mut self.report,
+                read_tokens(
+                    event.get("usage"),
+                    [
+                        "input_tokens",
+                        "output_tokens",
+                        "cache_creation_input_tokens",
+                        "cache_read_input_tokens",
+                    ],
+                ),
+            ),
+        }
         for denial in event.get("permission_denials").objects() {
             let tool = text::one_line(&denial.string("tool_name"), 80);
             let input = denial.get("tool_input").items();
