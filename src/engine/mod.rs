@@ -42,7 +42,7 @@ pub use lane::{ActiveCall, GateState, LaneState, Phase, WorkspaceState};
 pub use memory::Memory;
 pub use questions::{Question, Questions, Reply, Subject};
 pub use revert::{Revert, StepId};
-pub use reviews::{FixRound, Opinion, ReviewCall, ReviewRound, Reviews};
+pub use reviews::{FixRound, Fixing, Opinion, ReviewCall, ReviewRound, Reviews};
 pub use scheduler::{Action, CallBudget, Control, JobKind, Scheduler, Stop};
 pub use state::RunState;
 pub use stories::{Assignment, BrowserCheck, Merge, Parked, PassedStories, Release, Stage};

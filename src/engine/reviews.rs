@@ -1,10 +1,12 @@
 //! A run's second opinions, and the rounds in which the working agent fixes their findings.
 
+use std::collections::BTreeSet;
+
 use getset::Getters;
 use serde::{Deserialize, Serialize};
 
 use super::{Event, LaneState, Release};
-use crate::model::analysis::call::Tokens;
+use crate::model::analysis::call::{CallOutcome, Tokens};
 use crate::model::analysis::findings::Finding;
 use crate::model::units::{ContentId, Usd};
 
@@ -52,15 +54,32 @@ pub struct ReviewRound {
     pub tree: ContentId,
     pub head: Option<String>,
     pub files: Vec<String>,
+    /// The call failed, was cut short or asked a question, so its work is not kept.
+    pub is_unfinished: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, Getters)]
 #[getset(get = "pub")]
 pub struct Reviews {
     rounds: Vec<ReviewRound>,
+    /// The command of each gate that has been green in this run.
+    passed_gates: BTreeSet<String>,
+}
+
+/// What the checks after a round of fixes need to know.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fixing {
+    /// A task's gate that is not among these may be the agent's own.
+    pub passed_gates: BTreeSet<String>,
 }
 
 impl Reviews {
+    /// `Some` from the round's call until its gates have run in full.
+    pub fn fixing(&self) -> Option<Fixing> {
+        (self.fix() == FixRound::Working)
+            .then(|| Fixing { passed_gates: self.passed_gates.clone() })
+    }
+
     pub fn fix(&self) -> FixRound {
         self.rounds.last().map_or(FixRound::None, |round| round.fix)
     }
@@ -89,6 +108,10 @@ impl Reviews {
     }
 
     pub(super) fn apply(&mut self, event: &Event, lane: &LaneState) {
+        if let Event::GatesRan(run) = event {
+            let green = run.results.iter().filter(|result| result.failure.is_none());
+            self.passed_gates.extend(green.map(|result| result.gate.run.clone()));
+        }
         if let Event::ReviewEnded(opinion) = event {
             let fix = if opinion.goes_back { FixRound::Due } else { FixRound::None };
             return self.rounds.push(ReviewRound {
@@ -105,7 +128,13 @@ impl Reviews {
                 (round.fix, round.loop_number) = (FixRound::Working, call.loop_number);
                 (round.tree, round.head) = (call.tree.clone(), call.head.clone());
             }
-            (Event::GatesRan(run), FixRound::Working) if run.is_red() => round.fix = FixRound::Red,
+            (Event::CallEnded(end), FixRound::Working) => {
+                round.is_unfinished = end.report.outcome != CallOutcome::Answered
+                    || end.report.claim.question_for_user.is_some();
+            }
+            (Event::GatesRan(run), FixRound::Working) if run.is_red() || round.is_unfinished => {
+                round.fix = FixRound::Red
+            }
             (Event::GatesRan(run), FixRound::Working) if !run.is_partial => {
                 round.fix = FixRound::Kept
             }
@@ -115,6 +144,11 @@ impl Reviews {
                     .is_some_and(|it| it.call.loop_number == round.loop_number) =>
             {
                 round.files.extend(result.files.iter().cloned());
+                round.fix = match round.fix {
+                    FixRound::Working if round.is_unfinished => FixRound::Red,
+                    FixRound::Working if round.files.is_empty() => FixRound::Kept,
+                    fix => fix,
+                };
             }
             (
                 Event::Released { .. } | Event::RolledBack { .. },

@@ -44,6 +44,8 @@ pub struct JobContext {
     pub has_workers: bool,
     pub workers_are_busy: bool,
     pub questions: Questions,
+    /// The agent's last call was to fix a reviewer's findings.
+    pub fixing: Option<crate::engine::Fixing>,
     /// Only for a worker's job.
     pub checkout: CheckoutView,
 }

@@ -2,7 +2,7 @@
 
 use super::executor::file_roles::FileRoles;
 use super::job::ReviewSpec;
-use super::reviewer::Reviewer;
+use super::reviewer::{self, Reviewer};
 use super::{last_start, sandbox};
 use crate::engine::{Opinion, RunState};
 use crate::host::agent::Agent;
@@ -76,10 +76,15 @@ pub fn of_last_run(
             ));
         }
         let (project, timeout) = (&workspace.root, settings.loop_timeout);
-        let opinion =
+        let before = reviewer::stamps(project);
+        let mut opinion =
             Reviewer { agent, project, store, settings: &settings, scope: &scope, timeout, cancel }
                 .ask(&spec)
                 .await;
+        let after = reviewer::stamps(project);
+        let changed =
+            before.symmetric_difference(&after).map(|(name, ..)| name.display().to_string());
+        reviewer::void_if_changed(&mut opinion, changed.collect());
         ledger.add_tokens(opinion.tokens, &settings)?;
         Ok(Opinion { agent: settings.review.clone().unwrap_or_default(), ..opinion })
     })

@@ -1,7 +1,8 @@
 //! One call of a reviewing agent. It works in a copy of the project's files, and so cannot change them.
 
-use std::path::Path;
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
@@ -107,24 +108,39 @@ impl Reviewer<'_> {
     }
 }
 
-/// Copies the ordinary files that git would not ignore, without secrets and Ralph's own files.
+/// The reviewer had only a copy, so files that changed meanwhile may be the user's, and are left alone.
+pub fn void_if_changed(opinion: &mut Opinion, changed: BTreeSet<String>) {
+    if !changed.is_empty() {
+        let paths = text::list(changed, 5);
+        opinion.findings.clear();
+        opinion.failure = Some(format!(
+            "{paths} changed during the review. If that was not you, look at it before you merge"
+        ));
+    }
+}
+
+/// The ordinary files that git would not ignore, without Ralph's own, each with its size and time of change.
+pub fn stamps(root: &Path) -> BTreeSet<(PathBuf, u64, Option<SystemTime>)> {
+    let ralphs = crate::host::snapshot::ralphs_files("".as_ref(), &own_files::PATTERNS);
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
+    let stamp = |entry: ignore::DirEntry| {
+        let (name, about) = (entry.path().strip_prefix(root).ok()?, entry.metadata().ok()?);
+        (about.is_file() && !ralphs.matched_path_or_any_parents(name, false).is_ignore())
+            .then(|| (name.to_owned(), about.len(), about.modified().ok()))
+    };
+    walk.build().flatten().filter_map(stamp).collect()
+}
+
+/// Leaves out secrets and large files.
 fn copy_files(from: &Path, to: &Path) -> Result<(), Problem> {
     std::fs::create_dir_all(to).to("create", to)?;
-    let ralphs = crate::host::snapshot::ralphs_files("".as_ref(), &own_files::PATTERNS);
-    let mut walk = ignore::WalkBuilder::new(from);
-    walk.hidden(false).require_git(false).filter_entry(|entry| entry.file_name() != ".git");
-    for entry in walk.build().flatten() {
-        let Ok(name) = entry.path().strip_prefix(from) else { continue };
-        let is_ordinary =
-            entry.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
-        if is_ordinary
-            && !is_named_as_secret(&entry.file_name().to_string_lossy())
-            && !ralphs.matched_path_or_any_parents(name, false).is_ignore()
-        {
-            let target = to.join(name);
+    for (name, size, _) in stamps(from) {
+        if size <= MAX_FILE_BYTES && !is_named_as_secret(&crate::host::files::name_of(&name)) {
+            let target = to.join(&name);
             std::fs::create_dir_all(target.parent().unwrap_or(to)).to("create", &target)?;
             // A file that cannot be read is in no patch either.
-            let _ = std::fs::copy(entry.path(), target);
+            let _ = std::fs::copy(from.join(name), target);
         }
     }
     Ok(())

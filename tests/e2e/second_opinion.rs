@@ -62,6 +62,45 @@ fn a_round_that_ends_red_is_taken_back_and_the_run_completes() {
 }
 
 #[test]
+fn a_round_that_breaks_a_tasks_gate_crashes_or_asks_is_taken_back() {
+    let half = json!({"write": ["src/part_1.txt", "half\n"]});
+    let question = "---RALPH_STATUS---\nSTATUS: BLOCKED\nTASK: 1\nQUESTION: Which way?\n---END_RALPH_STATUS---";
+    for fix in [
+        json!([{"run": ["rm", "src/part_1.txt"]}, answer(true)]),
+        json!([half, {"exit": 9}]),
+        json!([half, result(json!({"result": question}))]),
+    ] {
+        let project = reviewed(&[json!([work(), tick(), answer(true)]), fix.clone()], "");
+        project.write("@fix_plan.md", "- [ ] Part 1\n  - gate: `test -f src/part_1.txt`\n");
+        project.commit();
+        project.run("ralph-loop --commit").exits(0).prints("taken back");
+        assert_eq!(
+            (project.calls(), project.git("show HEAD:src/part_1.txt")),
+            (2, "part 1\n".to_owned()),
+            "{fix}"
+        );
+    }
+}
+
+#[test]
+fn a_round_cannot_open_the_plan_again() {
+    for flags in ["--commit", "--max-loops 9"] {
+        let fix = json!([{"write": ["@fix_plan.md", "- [ ] Part 1\n- [ ] More\n"]}, answer(false)]);
+        let project = reviewed(&[task(), fix], "");
+        project.run(&format!("ralph-loop {flags}")).exits(0).prints("has been restored");
+        assert_lacks(&project.read("@fix_plan.md"), "[ ]");
+        assert_has(&outcome(&project), &["changed nothing"]);
+    }
+}
+
+#[test]
+fn ralph_review_checks_that_the_workspace_is_unchanged() {
+    let project = reviewed(&[task()], "echo more >>\"$RALPH_AGENT_OF/reached\"");
+    project.run("ralph-loop").exits(0);
+    project.run("ralph review").exits(1).prints("reached changed during the review");
+}
+
+#[test]
 fn a_reviewer_that_fails_or_reaches_the_workspace_fails_no_run() {
     for (script, why) in [
         ("exit 3", "exited with code 3"),

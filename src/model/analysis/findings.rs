@@ -44,7 +44,8 @@ pub fn read(answer: &str) -> Option<Vec<Finding>> {
                 .map(|it| text::one_line(&text::unquoted(it), max))
                 .unwrap_or_default()
         };
-        let serious = field("severity", 20).eq_ignore_ascii_case("serious");
+        let severity = field("severity", 20).to_lowercase();
+        let serious = ["serious", "critical", "blocker", "high", "major"].contains(&&*severity);
         Some(Finding {
             task: field("task", 80),
             file: field("file", 300),
@@ -79,6 +80,9 @@ mod tests {
         assert_eq!(
             ["{\"findings\": []}", "Looks fine", "{\"findings\": [1]}"].map(read),
             [Some(Vec::new()), None, None]
+        );
+        assert!(
+            read(r#"{"findings": [{"severity": "Critical", "finding": "x"}]}"#).unwrap()[0].serious
         );
     }
 }

@@ -30,7 +30,8 @@ pub fn find_agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, A
         let agent = Agent::find(&spec, root)?;
         let name = agent.capabilities().name;
         if settings.max_cost.is_some() && !agent.capabilities().reports_cost {
-            let cause = format!("the {name} agent does not say what a call costs");
+            let role = if settings.working_agents().contains(&spec) { "agent" } else { "reviewer" };
+            let cause = format!("the {name} {role} does not say what a call costs");
             let cause = format!("{cause}, so Ralph cannot hold it to --max-cost");
             let hint = "Take that limit out, and use --max-loops or --max-runtime";
             return Err(Problem::setup(cause, hint));
@@ -219,7 +220,7 @@ impl AgentPool {
             remarks.push("the custom agent does not say how many tokens it uses, so the hourly limit on tokens does not hold for it".to_owned());
         }
         if has("acp") && settings.max_tokens.or(settings.max_tokens_per_hour).is_some() {
-            remarks.push("not every ACP agent says how many tokens it uses. If this one does not, the hourly limit on tokens does not hold, and --max-tokens stops the run after one call".to_owned());
+            remarks.push("not every ACP agent says how many tokens it uses. If this one does not, the hourly limit on tokens does not hold, and --max-tokens stops the run after its first answer".to_owned());
         }
         for hat in &settings.hats {
             let mut unused = hat.unused.clone();

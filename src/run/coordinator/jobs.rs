@@ -88,6 +88,7 @@ impl Coordinator<'_> {
             has_workers: !state.workers().is_empty() || self.inputs.has_landed,
             workers_are_busy: !self.lanes.busy_workers().is_empty(),
             questions: state.questions().clone(),
+            fixing: state.reviews().fixing(),
             ..JobContext::default()
         };
         if !lane.is_checkout() {

@@ -32,6 +32,7 @@ impl Asking {
     ) -> Result<Self, Problem> {
         let (claim, questions) = (&end.report.claim, &ws.context.questions);
         if !end.report.outcome.is_loop()
+            || ws.context.fixing.is_some()
             || (claim.question_for_user.is_none() && questions.all().is_empty())
         {
             return Ok(Self::default());

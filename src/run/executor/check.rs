@@ -29,7 +29,7 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
     let (mut plan, mut tree) = (end.plan.clone(), end.tree.clone());
     let mut plan_after = ws.saved_plan(plan.as_ref());
     let asking = Asking::of(ws, &end, &plan_before, &plan_after)?;
-    if asking.has_reopened {
+    if asking.has_reopened || (plan_before != plan_after && super::review::restore_plan(ws)?) {
         (plan, tree) = (stories::save_plan(ws)?, ws.latest_snapshot());
         plan_after = ws.saved_plan(plan.as_ref());
     }

@@ -59,6 +59,17 @@ pub fn current(ws: &Workspace, stories: &[TaskRef]) -> Vec<Gate> {
     found.gates
 }
 
+/// Fixes after a review may touch any task's work, so every task's own gate must hold again.
+fn gates_of_finished_tasks(ws: &Workspace) -> Vec<Gate> {
+    let Some(fixing) = &ws.context.fixing else { return Vec::new() };
+    let commands =
+        ws.cache.plan.tasks.iter().filter(|task| task.done).filter_map(|task| task.gate.as_ref());
+    commands
+        .filter(|command| fixing.passed_gates.contains(*command))
+        .map(|command| Gate::new(text::one_line(command, 60), command))
+        .collect()
+}
+
 pub fn need_a_browser(ws: &Workspace, stories: &[TaskRef]) -> bool {
     let mut stories = stories.iter().filter_map(|task| ws.cache.plan.find(task)?.story.as_ref());
     stories.any(|story| story.browser_check)
@@ -164,6 +175,11 @@ impl Checks {
         let mut gates = current(ws, &self.scope.stories);
         gates.retain(|gate| !self.scope.task_gates.contains(gate));
         gates.extend(self.scope.task_gates.iter().cloned());
+        for gate in gates_of_finished_tasks(ws) {
+            if gates.iter().all(|other| other.run != gate.run) {
+                gates.push(gate);
+            }
+        }
         if gates.is_empty() {
             return Ok(false);
         }

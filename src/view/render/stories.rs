@@ -45,7 +45,8 @@ pub fn lines(state: &RunState, lane: &LaneState, event: &Event) -> Vec<Line> {
                     question.as_ref().map(waits_for_answer).unwrap_or_default()
                 }
                 Release::RedAfterReview { .. } => {
-                    "The fixes after the review did not end green, and are taken back".to_owned()
+                    "The fixes after the review did not finish with green gates, and are taken back"
+                        .to_owned()
                 }
                 Release::Skipped => format!("Set aside {assigned}"),
                 Release::Withdrawn => format!("No longer open in the plan: {assigned}"),

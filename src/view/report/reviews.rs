@@ -45,10 +45,12 @@ fn outcome(round: &ReviewRound, finding: &Finding) -> String {
     };
     match round.fix {
         _ if !finding.serious => "left to you, as the reviewer calls it minor".to_owned(),
-        FixRound::None | FixRound::Due => "left to you, as no round for fixes was left".to_owned(),
+        FixRound::None | FixRound::Due => {
+            "left to you, as a limit left no round for fixes".to_owned()
+        }
         FixRound::Working => format!("{sent}, which has not ended"),
         FixRound::Red | FixRound::TakenBack => {
-            format!("{sent}, which did not end green, and was taken back")
+            format!("{sent}, which did not finish with green gates, and was taken back")
         }
         FixRound::Kept if round.files.is_empty() => format!("{sent}, which changed nothing"),
         FixRound::Kept => format!("{sent}, which {changed}, and no gate was red"),

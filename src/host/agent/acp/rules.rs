@@ -13,7 +13,7 @@ use crate::model::text::{self, pattern};
 
 /// Claude Code allows these by itself, on files in the project.
 const FILE_COMMANDS: &str =
-    "cd pwd echo printf true test grep rg head tail wc sort diff touch cp mv rm sed";
+    "cd pwd echo printf true test grep rg head tail wc sort diff touch cp mv rm";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
@@ -103,23 +103,20 @@ impl Rules {
             return Ok(());
         }
         let redirects =
-            pattern!(r">+ *([^ ;|&]+)").captures_iter(&unquoted).map(|it| it[1].to_owned());
-        let writes_outside =
+            pattern!(r"[<>]+ *([^ ;|&]+)").captures_iter(&unquoted).map(|it| it[1].to_owned());
+        let reaches_outside =
             redirects.filter(|path| path != "/dev/null").any(|path| !is_ordinary_file(&path, root));
-        if writes_outside
+        // A comment could hold a quote, and so hide the lines after it.
+        let has_comment = pattern!(r"(^|[\s;|&])#").is_match(&unquoted);
+        if reaches_outside
+            || has_comment
             || parts().next().is_none()
             || pattern!(r"\$\(|`|[<>]\(").is_match(command)
         {
             return Err(String::new());
         }
-        let is_on_own_files = |part: &str| {
-            let mut words = part.split_whitespace();
-            let is_a_file_command =
-                words.next().is_some_and(|first| FILE_COMMANDS.split(' ').any(|it| it == first));
-            is_a_file_command
-                && self.allowed.iter().any(|rule| rule == "Edit")
-                && words.all(|word| is_ordinary_file(word, root))
-        };
+        let may_edit = self.allowed.iter().any(|rule| rule == "Edit");
+        let is_on_own_files = |part: &str| may_edit && is_file_command(part, root);
         match parts().find(|part| !fits(&self.allowed, part) && !is_on_own_files(part)) {
             Some(part) => Err(format!(
                 "Bash({} *)",
@@ -130,6 +127,31 @@ impl Rules {
             )),
             None => Ok(()),
         }
+    }
+}
+
+/// Whether a simple command only reads or changes ordinary files of the project.
+fn is_file_command(command: &str, root: &Path) -> bool {
+    let words: Vec<_> = command.split_whitespace().collect();
+    // The shell could expand these to a hidden file or to any path, and an option could hold one.
+    let is_plain = |word: &&str| {
+        !pattern!(r"[${]|(^|/)\.[^/]*[*?\[]|^-.*[/=~]|^--pre").is_match(word)
+            && is_ordinary_file(word, root)
+    };
+    // Other scripts can write files and run commands.
+    let is_plain_script = |script: &str| {
+        pattern!(r"^(s/([^/\\]|\\.)*/([^/\\]|\\.)*/g?|\d+(,\d+)?p)$").is_match(script)
+    };
+    match words[..] {
+        ["cd"] | ["cd", "-" | "--"] => false,
+        ["sed", "-i" | "-n", script, ref files @ ..] | ["sed", script, ref files @ ..] => {
+            is_plain_script(script)
+                && files.iter().all(|file| !file.starts_with('-') && is_plain(file))
+        }
+        [first, ref rest @ ..] => {
+            FILE_COMMANDS.split(' ').any(|it| it == first) && rest.iter().all(is_plain)
+        }
+        [] => false,
     }
 }
 

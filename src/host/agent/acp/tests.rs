@@ -66,9 +66,12 @@ fn permission_goes_by_ralphs_rules() {
     let rule = |command: &str| {
         work.judge(&json!({"kind": "execute", "title": command}), root).err().map(|it| it.rule)
     };
-    for allowed in
-        ["cargo test 2>&1 | tail -5", "git commit -m 'a; perl'", "echo a >b.txt && rm /app/c"]
-    {
+    for allowed in [
+        "cargo test 2>&1 | tail -5",
+        "git commit -m 'a; perl #1'",
+        "sed -i 's/a b/c/g' a",
+        "echo a >b.txt && rm /app/c",
+    ] {
         assert_eq!(rule(allowed), None, "{allowed}");
     }
     for (refused, wanted) in [
@@ -77,6 +80,12 @@ fn permission_goes_by_ralphs_rules() {
         ("cargo $(perl)", ""),
         ("ls >../a", ""),
         ("rm -r ~", "Bash(rm *)"),
+        ("cd; rm -r Documents", "Bash(cd *)"),
+        ("cp a --target-directory=/tmp", "Bash(cp *)"),
+        ("head </etc/passwd", ""),
+        ("rm -rf .g*", "Bash(rm *)"),
+        ("sed -n '1e id' a", "Bash(sed *)"),
+        ("git status # it's\ngit push # '", ""),
         ("cargofoo", "Bash(cargofoo *)"),
     ] {
         assert_eq!(rule(refused).as_deref(), Some(wanted), "{refused}");
