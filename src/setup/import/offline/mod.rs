@@ -299,7 +299,10 @@ impl<'a> Reader<'a> {
             .into_iter()
             .find(|it| wanted(*it).next().is_some())
         {
-            _ if is_enough => Source::Requirements,
+            // Where all the requirements are finished, the work that is left stands elsewhere.
+            _ if is_enough && wanted(Source::Requirements).any(|task| !task.done) => {
+                Source::Requirements
+            }
             Some(Source::Other) => Source::Other,
             Some(found) if closing.is_empty() || found == Source::Schedule => found,
             _ => Source::Other,

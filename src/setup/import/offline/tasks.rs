@@ -191,7 +191,7 @@ pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draf
             Some(Kind::Context) => {}
             _ => {
                 let prose = part.paragraphs().filter(|it| sections::standing_in(it).is_none());
-                feature.criteria.extend(prose.take(3).cloned());
+                feature.criteria.extend(prose.cloned());
                 let first_item = feature.criteria.len();
                 for item in part.items() {
                     match item.standing {

@@ -247,3 +247,15 @@ fn no_open_box_and_no_work_that_only_the_roadmap_names_is_lost() {
         ["x Add notes", "x Add notes", "Phones"]
     );
 }
+
+#[test]
+fn no_paragraph_of_a_requirement_is_dropped() {
+    let source = "# App\n## Requirements\n- Add notes\n## Non-Functional Requirements\nIt is fast.\n\nIt is small.\n\nIt works offline.\n\nIt encrypts all data.\n";
+    assert!(tasks(source)[1].ends_with("<It works offline.> <It encrypts all data.>"));
+}
+
+#[test]
+fn after_finished_requirements_the_other_sections_are_the_work() {
+    let source = "# App\n## Requirements\n- [x] Add\n- [x] List\n- [x] Edit\n- [x] Remove\n## Still to build\n- Export notes\n";
+    assert_eq!(tasks(source).last().unwrap(), "Export notes");
+}
