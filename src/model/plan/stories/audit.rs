@@ -88,6 +88,7 @@ fn how_weakened(
         }
         _ if !contains_all(&subtasks(old), &subtasks(new)) => "lost a subtask",
         _ if !new.description.contains(&old.description) => "was given another description",
+        _ if old.quoted_from != new.quoted_from => "was given another source",
         _ if old.browser_check && !new.browser_check => "lost its browser check",
         _ if was.gate.is_some() && now.gate != was.gate => "lost its gate",
         _ => return None,

@@ -8,31 +8,21 @@ use crate::model::plan::Task;
 use crate::model::text::pattern;
 
 /// Returns the issue's number, if the object is an issue.
-pub fn number(fields: &Fields) -> Option<String> {
+pub(super) fn number(fields: &Fields) -> Option<String> {
     let has_other_id =
         fields.text(&["id"]).is_some_and(|id| !id.starts_with("I_") && !id.starts_with("MD"));
     fields.text(&["number"]).filter(|_| !has_other_id && fields.text(&["title"]).is_some())
 }
 
 /// Reads "Blocked by #3" and "Parent: #1", where those issues are in the list.
-pub fn link(tasks: &mut [Task]) {
+pub(super) fn link(tasks: &mut [Task]) {
     let listed: HashSet<_> = tasks.iter().map(|task| task.id.clone()).collect();
     let mut children = HashMap::<String, Vec<String>>::new();
     for Task { id, story, .. } in tasks.iter_mut() {
         let Some(story) = story else { continue };
         let is_listed = |other: &String| other != id && listed.contains(other);
-        let blockers = pattern!(
-            r"(?im)^[-#*_ ]*(?:blocked by|depends on)[:*_ ]*((?:[-*,\s]|and|blocked by|#[0-9]+(?: [^#\n]*)?)+)"
-        );
-        for found in blockers.captures_iter(&story.description) {
-            let named = pattern!("#([0-9]+)").captures_iter(&found[1]).map(|it| it[1].to_owned());
-            story.dependencies.extend(named.filter(is_listed));
-        }
-        // Only a field counts, and no sentence that begins with the word.
-        let parent =
-            pattern!(r"(?im)^[-#*_ ]*parent(?: issue| prd)?[-:*_\s]*#([0-9]+) *(?:$|[-–—(:])")
-                .captures(&story.description);
-        if let Some(parent) = parent.map(|found| found[1].to_owned()).filter(is_listed) {
+        story.dependencies.extend(blockers(&story.description).into_iter().filter(is_listed));
+        if let Some(parent) = parent(&story.description).filter(is_listed) {
             children.entry(parent).or_default().push(id.clone());
         }
     }
@@ -46,4 +36,23 @@ pub fn link(tasks: &mut [Task]) {
         let more: Vec<_> = of_parents.filter(|all| !all.contains(id)).flatten().cloned().collect();
         story.dependencies.extend(more);
     }
+}
+
+/// The numbers that an issue's text gives after "Blocked by" or "Depends on".
+pub fn blockers(body: &str) -> Vec<String> {
+    let lists = pattern!(
+        r"(?im)^[-#*_ ]*(?:blocked by|depends on)[:*_ ]*((?:[-*,\s]|and|blocked by|#[0-9]+(?: [^#\n]*)?)+)"
+    );
+    let mut numbers = Vec::new();
+    for list in lists.captures_iter(body) {
+        numbers.extend(pattern!("#([0-9]+)").captures_iter(&list[1]).map(|it| it[1].to_owned()));
+    }
+    numbers
+}
+
+/// The number that an issue's text gives as its parent. Only a field counts, and no sentence that
+/// begins with the word.
+pub fn parent(body: &str) -> Option<String> {
+    let field = pattern!(r"(?imR)^[-#*_ ]*parent(?: issue| prd)?[-:*_\s]*#([0-9]+) *(?:$|[-–—(:])");
+    field.captures(body).map(|found| found[1].to_owned())
 }

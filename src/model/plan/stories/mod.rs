@@ -5,7 +5,7 @@ mod audit;
 mod files;
 mod flags;
 mod graph;
-mod issues;
+pub mod issues;
 mod json;
 mod markdown;
 mod modules;
@@ -58,6 +58,9 @@ pub struct Story {
     pub browser_check: bool,
     pub notes: String,
     pub file: String,
+    /// Where a stranger may have written the story's text, such as "issue #7".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quoted_from: Option<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub details: String,
     #[serde(skip_serializing_if = "String::is_empty")]

@@ -108,6 +108,7 @@ fn task(
         browser_check: fields.is_set(&["requiresbrowsercheck"]),
         notes: fields.list(&["notes"]).filter_map(scalar).collect::<Vec<_>>().join("\n"),
         file: source.name.to_owned(),
+        quoted_from: fields.text(&["quotedfrom"]),
         has_generated_id: id.is_none(),
         flags: if is_task_master { flags.in_task_masters_words() } else { flags },
         range: item.start()..item.end(),
