@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod checks;
+pub mod forge;
 pub mod plan;
 pub mod problem;
 pub mod prompt;

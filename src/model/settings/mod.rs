@@ -1,6 +1,7 @@
 //! Settings: what exists, how each is read, and which source wins.
 
 mod agents;
+mod forge;
 mod hats;
 mod held;
 mod json;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use agents::AgentSpec;
+pub use forge::{ForgeKind, ForgeSettings};
 pub use hats::{COMPLETION, HAT_KEYS, Hat, built_in_hats};
 pub use held::{Held, loosened};
 pub use json::{initial_file, parse_json};
@@ -106,6 +108,7 @@ pub struct Settings {
     /// Gitignore patterns for secret or ignored files that may be committed and pushed.
     pub commit_allowed_files: Vec<String>,
     pub push: bool,
+    pub forge: ForgeSettings,
     /// Unset: one worker, or one for each module of a layer.
     pub parallel: Option<u32>,
     pub worktree: bool,
