@@ -4,6 +4,7 @@ pub mod agent;
 pub mod clock;
 pub mod contents;
 pub mod files;
+pub mod forge;
 pub mod git;
 pub mod platform;
 pub mod process;

@@ -135,16 +135,7 @@ impl Repository {
         if git.is_sandboxed() {
             git = git.with_settings(&[NO_HOOKS, NO_FILE_MONITOR]);
             args.splice(1..1, ["--no-verify", "--no-recurse-submodules"]);
-            let url = self.git.run(&["remote", "get-url", "--push", "--", remote]).ok()?;
-            let url = pattern!(r"(https?://)[^/@]+@").replace(&url, "$1");
-            let (tip, tracking) = (self.tip_of(branch)?, format!("refs/remotes/{remote}/{branch}"));
-            let earlier = self
-                .git
-                .run(&["rev-parse", "--verify", "--quiet", &tracking])
-                .unwrap_or("0".repeat(tip.len()));
-            let update = format!("refs/heads/{branch} {tip} refs/heads/{branch} {earlier}\n");
-            hook = super::confinement::hook(self, "pre-push", &[remote, &url])
-                .map(|command| (command, update));
+            hook = pre_push_hook(self, remote, branch, &self.tip_of(branch)?);
         }
         let mut command = git.command(&args);
         command.set("GIT_TERMINAL_PROMPT", "0");
@@ -295,4 +286,23 @@ impl Repository {
         }
         Ok(files)
     }
+}
+
+/// The user's pre-push hook and its input, for a push that git makes without hooks.
+pub(super) fn pre_push_hook(
+    repository: &Repository,
+    remote: &str,
+    branch: &str,
+    commit: &str,
+) -> Option<(CommandSpec, String)> {
+    let url = repository.git.run(&["remote", "get-url", "--push", "--", remote]).ok()?;
+    let url = pattern!(r"(https?://)[^/@]+@").replace(&url, "$1");
+    let tracking = format!("refs/remotes/{remote}/{branch}");
+    let earlier = repository
+        .git
+        .run(&["rev-parse", "--verify", "--quiet", &tracking])
+        .unwrap_or("0".repeat(commit.len()));
+    let update = format!("refs/heads/{branch} {commit} refs/heads/{branch} {earlier}\n");
+    super::confinement::hook(repository, "pre-push", &[remote, &url])
+        .map(|command| (command, update))
 }

@@ -23,13 +23,13 @@ const CHECKOUTS: [&str; 5] = ["checkout", "merge", "reset", "restore", "switch"]
 /// On an index of Ralph's own, these write nothing in the workspace.
 const SNAPSHOTS: [&str; 4] = ["add", "ls-files", "update-index", "write-tree"];
 
-/// Finds git, but not in the project, where the agent could have put a program of that name.
-pub fn find_git(folder: &Path) -> Option<PathBuf> {
+/// Finds a program, but not in the project, where the agent could have put one of that name.
+pub fn find_program(name: &str, folder: &Path) -> Option<PathBuf> {
     let home = std::env::home_dir().unwrap_or_default();
     let mut around = folder.ancestors().take_while(|it| !home.starts_with(it));
     let top = around.clone().find(|it| it.join(".git").exists()).or(around.next());
     let is_in_project = |program: &PathBuf| top.is_some_and(|top| program.starts_with(top));
-    which::which_all("git").ok()?.find(|program| program.is_absolute() && !is_in_project(program))
+    which::which_all(name).ok()?.find(|program| program.is_absolute() && !is_in_project(program))
 }
 
 /// Returns the command, and the supervision that puts it inside or outside the sandbox.
@@ -105,6 +105,14 @@ pub fn files_named_by_settings(repository: &Repository) -> Vec<PathBuf> {
 /// Returns the command of one of the user's hooks, if they have it.
 pub fn hook(repository: &Repository, name: &str, args: &[&str]) -> Option<CommandSpec> {
     let program = repository.git.with_hook_config(|config| config.hooks.join(name));
+    if cfg!(windows) {
+        // Only git knows where its shell is, and it runs an alias with that.
+        let alias = r#"alias.ralph-hook=!run() { "$@"; }; run"#;
+        let mut command = repository.top().with_settings(&[alias]).command(&["ralph-hook"]);
+        command.add([crate::host::files::with_slashes(&program)]);
+        command.add(args);
+        return program.is_file().then_some(command);
+    }
     which::which(&program).ok()?;
     // As git does, this has the shell run a script that names no interpreter.
     let mut command =

@@ -11,6 +11,7 @@ mod index;
 mod inner;
 mod metadata;
 pub mod names;
+mod origin;
 mod parking;
 mod repository;
 mod supervision;
@@ -25,6 +26,7 @@ pub use checkpoints::Checkpoints;
 pub use commit::{PreparedCommit, StoredFiles};
 pub use error::GitError;
 pub use exclusions::{Exclusion, Exclusions, Ignored};
+pub use origin::{Origin, commits_with_trailers};
 pub use parking::{Parking, keep_on_ref};
 pub use repository::{Repository, Uncommitted};
 pub use supervision::Supervision;
@@ -76,7 +78,7 @@ pub struct Git {
 impl Git {
     /// `None` if git is not installed.
     pub fn at(folder: &Path) -> Option<Self> {
-        Some(Self::new(&confinement::find_git(folder)?, folder, Supervision::default()))
+        Some(Self::new(&confinement::find_program("git", folder)?, folder, Supervision::default()))
     }
 
     fn new(program: &Path, folder: &Path, supervision: Supervision) -> Self {

@@ -223,6 +223,13 @@ impl Repository {
         Some((name, commit))
     }
 
+    /// The message of the last commit.
+    pub fn last_message(&self) -> String {
+        self.git
+            .run(&["log", "-1", "--no-show-signature", "--format=%B", "HEAD", "--"])
+            .unwrap_or_default()
+    }
+
     /// The last 50 commits after `earlier`, oldest first.
     pub fn commits_since(&self, earlier: Option<&str>) -> Vec<Commit> {
         if earlier == self.head().as_deref() {

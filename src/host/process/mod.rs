@@ -5,6 +5,7 @@
 
 mod daemons;
 mod family;
+pub mod forge_tokens;
 mod masking;
 pub mod sandbox;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -90,6 +91,9 @@ impl CommandSpec {
 
     fn set_up(&self, command: &mut tokio::process::Command) {
         command.current_dir(&self.cwd).stdout(Stdio::piped()).stderr(Stdio::piped());
+        for name in forge_tokens::withheld() {
+            command.env_remove(name);
+        }
         for (name, value) in &self.env {
             match value {
                 Some(value) => command.env(name, value),

@@ -9,7 +9,7 @@ use crate::host::{clock, platform};
 use crate::model::text::HeadAndTail;
 
 /// As gitignore patterns. Only our own names: `logs/` may hold the user's files too.
-pub const PATTERNS: [&str; 18] = [
+pub const PATTERNS: [&str; 19] = [
     ".ralph_status.json",
     ".exit_signals.json",
     ".circuit_breaker_state",
@@ -27,6 +27,7 @@ pub const PATTERNS: [&str; 18] = [
     "**/logs/circuit_breaker.log",
     "**/logs/*.ralph-old.log",
     "**/.ralph/reports/",
+    "**/.ralph/forge/",
     // Git tries the last pattern first, and there is one of these files for every call.
     "**/logs/loop_[0-9]*_*.log",
 ];
