@@ -82,6 +82,21 @@ pub struct RunArgs {
     #[arg(long, help_heading = "The work")]
     exit_on_done: bool,
 
+    /// Work through the open issues with this label, on GitHub or Gitea; implies --worktree
+    #[arg(
+        long,
+        value_name = "LABEL",
+        help_heading = "Issues and pull requests",
+        conflicts_with = "plan"
+    )]
+    issues: Option<String>,
+    /// Push a branch of Ralph's, and open or update one pull request; implies --worktree
+    #[arg(long, help_heading = "Issues and pull requests")]
+    pr: bool,
+    /// Wait for the pull request's checks, and mend those that fail
+    #[arg(long, help_heading = "Issues and pull requests")]
+    wait_for_checks: bool,
+
     /// claude, codex, gemini, opencode or custom [default: claude]
     #[arg(long, alias = "backend", value_name = "AGENT", help_heading = "The agent")]
     agent: Option<String>,
@@ -194,6 +209,9 @@ impl RunArgs {
             ("--agent", "agent", text(&self.agent)),
             ("--fallback", "fallback", list(&self.fallback)),
             ("--push", "push", switch(self.push, true)),
+            ("--issues", "forge.issues", text(&self.issues)),
+            ("--pr", "forge.pull_request", switch(self.pr, true)),
+            ("--wait-for-checks", "forge.wait_for_checks", switch(self.wait_for_checks, true)),
             ("--parallel", "parallel", text(&self.parallel)),
             ("the description", "goal", description),
             ("--completion-promise", "completion_promise", text(&self.completion_promise)),

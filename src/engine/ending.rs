@@ -30,6 +30,10 @@ pub enum Cause {
     ProviderDown,
     DeadEnd,
     Question,
+    /// The pull request has a failed check or a review comment that calls for work.
+    Feedback,
+    /// The work could not be handed to the forge, or its checks did not end in time.
+    ForgeUnfinished,
     MaxLoops,
     MaxCost,
     MaxTokens,
@@ -60,6 +64,8 @@ impl Cause {
             | Self::TestOnlyLoops
             | Self::DeadEnd
             | Self::Question
+            | Self::Feedback
+            | Self::ForgeUnfinished
             | Self::ProviderDown => Outcome::Halted,
             Self::MaxLoops | Self::MaxCost | Self::MaxTokens | Self::MaxRuntime => Outcome::Limit,
             Self::Stopped => Outcome::Interrupted,

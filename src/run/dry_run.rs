@@ -10,7 +10,7 @@ use super::{Options, find_agents, requests, worktree};
 use crate::engine::{Assignment, Event, PlanView, Record, RunState, Scheduler, Start};
 use crate::host::agent::{self, Agent, Purpose};
 use crate::host::clock;
-use crate::host::project::Project;
+use crate::host::project::{Config, Project};
 use crate::host::run_worktree::RunWorktree;
 
 use crate::host::store::journal::Journal;
@@ -31,6 +31,19 @@ pub fn dry_run(options: &Options) -> Result<DryRun, Problem> {
     let apply = |state: &mut RunState, event| {
         state.apply(&Record::new(clock::now(), Duration::ZERO, event))
     };
+    if Config::load(&project, &options.overrides)?
+        .resolve(state.held_settings())?
+        .settings()
+        .forge
+        .is_on()
+    {
+        let cause =
+            "a dry run does not ask the forge, and so knows neither the branch nor the issues";
+        return Err(Problem::setup(
+            cause,
+            "Leave out --issues and --pr, or try one loop with --max-loops 1",
+        ));
+    }
     let worktree = worktree::choose(options, &project, &store, &state)?;
     let existing = worktree.clone().filter(RunWorktree::exists);
     let RunSetup { is_new, carried, resolved, mut settings, mut inputs, .. } =

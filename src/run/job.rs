@@ -102,6 +102,10 @@ pub enum JobSpec {
     Push {
         gated: Option<String>,
     },
+    /// Push the newest green commit to the pull request's branch. Gives [`JobOutput::PushFailure`].
+    PushForReview,
+    /// Give a story of the forge's plan this status, so that it is not begun.
+    LeaveOut(TaskRef, String),
     /// Delete snapshots over the size limit: never the `needed`, and the oldest `wanted` first.
     Prune {
         needed: Vec<ContentId>,
@@ -177,6 +181,7 @@ pub enum JobOutput {
     /// `None` if the user has committed meanwhile, so that the worker must merge again.
     Landed(Option<Box<Merge>>),
     ParkedOn(Option<String>),
+    PushFailure(Option<String>),
     Revert(RevertOutcome),
     Opinion(Box<crate::engine::Opinion>),
 }

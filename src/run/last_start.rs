@@ -12,7 +12,9 @@ use crate::host::store::Store;
 use crate::model::problem::Problem;
 use crate::model::settings::{self, Resolved, Settings, Source};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 11] = [
+    "forge.issues",
+    "forge.pull_request",
     "review",
     "gates",
     "push",

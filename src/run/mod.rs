@@ -8,6 +8,7 @@ mod branch;
 mod coordinator;
 mod dry_run;
 mod executor;
+mod forge;
 mod job;
 pub mod last_start;
 mod lock;

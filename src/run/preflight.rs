@@ -5,13 +5,14 @@ use super::executor::ignored::IgnoredFiles;
 use super::executor::{call_guard, gates};
 use super::{Continuity, Options, branch, last_start};
 use crate::engine::edits::Edit;
-use crate::engine::{CarryOver, Limits, RunState, Start, WorktreeInUse};
+use crate::engine::{CarryOver, Cause, Limits, RunState, Start, WorktreeInUse};
 use crate::host::agent;
 use crate::host::git::Repository;
 use crate::host::project::{Config, Inputs, Project};
 use crate::host::run_worktree::RunWorktree;
 use crate::host::snapshot::Snapshots;
 use crate::host::store::Store;
+use crate::model::forge;
 use crate::model::plan::Task;
 use crate::model::problem::Problem;
 use crate::model::settings::{AgentSpec, KEYS, Resolved, Settings, Source};
@@ -63,7 +64,9 @@ impl RunSetup {
             config.overrides.files = config.overrides.files.iter().map(resolve).collect();
             config = Config::load(checkout, &config.overrides)?;
             settings.prompt_file = settings.prompt_file.as_ref().map(resolve);
-            settings.plan_file = record.plan_file.or(settings.plan_file);
+            if !forge::is_the_plan(&settings) {
+                settings.plan_file = record.plan_file.or(settings.plan_file);
+            }
             settings.commit = true;
         }
         settings.check_hats()?;
@@ -78,6 +81,15 @@ impl RunSetup {
         let has_new_goal = settings.goal.is_some() && settings.goal != last_start.goal;
         let is_over = options.continuity == Continuity::Usual && (last.is_over() || has_new_goal);
         let mut is_new = afresh || last_start.pid == 0 || is_over || has_moved;
+        // Stories that needed no change stay finished, and must not halt every later start.
+        let was_a_claim = last
+            .session()
+            .ending()
+            .as_ref()
+            .is_some_and(|it| it.cause == Cause::ClaimWithoutEvidence);
+        let had_forges_plan = last_start.plan_file.as_deref() == Some(forge::PLAN);
+        is_new |=
+            forge::is_the_plan(&settings) != had_forges_plan || (had_forges_plan && was_a_claim);
         if settings.goal.is_none() && !is_new {
             settings.goal.clone_from(&last_start.goal);
         }

@@ -124,6 +124,7 @@ fn executor_setup(
     }
 
     Ok(ExecutorSetup {
+        push_target: None,
         run_worktree,
         project,
         store: store.clone(),

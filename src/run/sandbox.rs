@@ -26,6 +26,9 @@ pub fn scope(
     lock: Option<PathBuf>,
 ) -> Result<ProcessScope, Problem> {
     let mut scope = ProcessScope::new(lock);
+    if settings.forge.is_on() {
+        crate::host::process::forge_tokens::withhold();
+    }
     if !settings.sandbox.enabled {
         return Ok(scope);
     }

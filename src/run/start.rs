@@ -9,6 +9,7 @@ use super::coordinator::Coordinator;
 use super::coordinator::agents::{AgentPool, find_agents};
 use super::coordinator::recorder::Recorder;
 use super::executor::{ExecutorSetup, call_guard, ignored, protection};
+use super::forge::{self, ForgeLink, NextRound, Opening};
 use super::preflight::RunSetup;
 use super::{Continuity, Options, branch, lock_project, reporter_thread, sandbox, worktree};
 use crate::engine::{Event, Outcome, Phase, Start};
@@ -24,40 +25,68 @@ use crate::model::problem::Problem;
 use crate::view::render::Reporter;
 use crate::view::state_files::StateFiles;
 
+/// How many starts one command makes at most, where feedback on a pull request calls for another.
+const MAX_ROUNDS: u32 = 4;
+const SANDBOX_IS_GONE: &str =
+    "the last start had a sandbox, and this one has none. --sandbox turns it on";
+
 /// Runs the loop until it ends. An error means that no run began, and no call was made.
 pub fn run(options: &Options, reporter: &mut dyn Reporter) -> Result<Outcome, Problem> {
     let interrupted = signals::interrupted()?;
     process::own_all_children();
     reporter_thread::with_reporter_thread(reporter, &interrupted, |reporter| {
-        let project = Project::at(&options.folder)?;
-        let store = options.home.project(&project.root);
-        let (lock, mut journal, mut notices) = lock_project(&store)?;
-        // A stop or a pause that was meant for an earlier start must not end this one.
-        for queued in
-            store.queued_requests().into_iter().filter(|queued| !queued.request.survives_restart())
-        {
-            queued.discard();
+        let mut options = options.clone();
+        for _ in 0..MAX_ROUNDS {
+            match start_once(&options, reporter)? {
+                (outcome, NextRound::None) => return Ok(outcome),
+                (_, NextRound::AtLimit) => return Ok(Outcome::Limit),
+                (_, NextRound::With(next)) => options = *next,
+            }
         }
-        let state = &journal.state;
-        let was_killed_in_checks =
-            state.checkout().workspace().protected().is_some() && state.workers().is_empty();
-        // This comes first, or the agent's edits to the settings would be read as the user's.
-        notices.extend(undo_agents_edits(options, &project, &store, &mut journal)?);
-        let runtime = process::runtime().map_err(|error| Problem::system("start", error))?;
-        runtime.block_on(async {
-            let mut coordinator =
-                begin(options, project, store, journal, notices, reporter).await?;
-            let outcome = coordinator.run(was_killed_in_checks).await;
-            drop(lock);
-            coordinator.finish_notifications().await;
-            Ok(outcome)
-        })
+        Ok(Outcome::Halted)
+    })
+}
+
+fn start_once(
+    options: &Options,
+    reporter: &mut dyn Reporter,
+) -> Result<(Outcome, NextRound), Problem> {
+    let project = Project::at(&options.folder)?;
+    let store = options.home.project(&project.root);
+    let (lock, mut journal, mut notices) = lock_project(&store)?;
+    // A stop or a pause that was meant for an earlier start must not end this one.
+    for queued in
+        store.queued_requests().into_iter().filter(|queued| !queued.request.survives_restart())
+    {
+        queued.discard();
+    }
+    let state = &journal.state;
+    let was_killed_in_checks =
+        state.checkout().workspace().protected().is_some() && state.workers().is_empty();
+    // This comes first, or the agent's edits to the settings would be read as the user's.
+    notices.extend(undo_agents_edits(options, &project, &store, &mut journal)?);
+    let runtime = process::runtime().map_err(|error| Problem::system("start", error))?;
+    runtime.block_on(async {
+        let interrupted = signals::interrupted()?;
+        let should_cancel = give_up_on_git(interrupted, store.clone(), None);
+        let (planned, link) =
+            match forge::open(options, &project, &journal.state, should_cancel, reporter).await? {
+                Opening::Start(planned, link) => (planned, link),
+                Opening::NoStart(outcome) => return Ok((outcome, NextRound::None)),
+            };
+        let mut coordinator =
+            begin(&planned, link.as_deref(), project, store, journal, notices, reporter).await?;
+        let outcome = coordinator.run(was_killed_in_checks, link.as_deref()).await;
+        drop(lock);
+        coordinator.finish_notifications().await;
+        Ok((outcome, forge::next_round(options, coordinator.settings(), coordinator.state())?))
     })
 }
 
 /// Checks the set-up, and records the start in the journal.
 async fn begin<'a>(
     options: &Options,
+    link: Option<&ForgeLink>,
     project: Project,
     store: Store,
     mut journal: Journal,
@@ -75,9 +104,7 @@ async fn begin<'a>(
         sandbox::scope(&project, &store, &config, &settings, Some(store.await_guardians()?))?;
     notices.extend(scope.sandbox.iter().flat_map(|sandbox| sandbox.remarks()));
     if journal.state.start().sandbox.is_some() && scope.sandbox.is_none() {
-        notices.push(
-            "the last start had a sandbox, and this one has none. --sandbox turns it on".to_owned(),
-        );
+        notices.push(SANDBOX_IS_GONE.to_owned());
     }
     let supervise = |repository: &mut Repository, limit, time_left| {
         let should_cancel = give_up_on_git(cancel.clone(), store.clone(), time_left);
@@ -86,8 +113,19 @@ async fn begin<'a>(
     let mut repository = Repository::open(&project.root)?;
     if let (Some(worktree), Some(main)) = (&worktree, &mut repository) {
         supervise(main, settings.gate_timeout, None);
-        notices.extend(worktree::open(worktree, options, main, &store, &mut journal)?);
+        let forges_commit = link.and_then(|link| link.starting_point(main));
+        notices.extend(worktree::open(
+            worktree,
+            options,
+            main,
+            &store,
+            &mut journal,
+            forges_commit.as_deref(),
+        )?);
         *main = worktree.repository(main)?;
+        if let Some(link) = link {
+            link.update(worktree, main, &journal.state)?;
+        }
     }
     let mut setup = RunSetup::of(options, &project, &journal.state, worktree)?;
     setup.resolved.may_run()?;
@@ -114,12 +152,7 @@ async fn begin<'a>(
     }
     ignored::IgnoredFiles::load(&setup.settings, &store)?;
     let usage = pool.main().ledger.usage()?;
-    if let Some(first) = setup.config.initial_file()
-        && setup.worktree.is_none()
-        && let Err(error) = files::create(&project.root.join(CONFIG), first.as_bytes())
-    {
-        notices.push(error.to_string());
-    }
+    notices.extend(write_first_settings(&setup).err().map(|error| error.to_string()));
     let last_worktree = journal.state.start().worktree.clone();
     // `ralph skip` may have begun a run that has had no start.
     if setup.is_new
@@ -129,14 +162,7 @@ async fn begin<'a>(
     }
 
     let worktree = setup.describe_worktree(last_worktree, journal.state.number())?;
-    let state_files = match &setup.worktree {
-        Some(worktree) => StateFiles::new(&worktree.folder),
-        // Ralph must not write through a link that the agent has made of the plan's `logs`.
-        None if scope.sandbox.is_some() => StateFiles::new(&project.root),
-        None => StateFiles::new(&project.root)
-            .with_plan_folder(setup.inputs.story_files(&project).map(|files| files.name(""))),
-    };
-    let mut recorder = Recorder::new(journal, state_files, reporter, usage);
+    let mut recorder = Recorder::new(journal, state_files(&setup, &scope), reporter, usage);
     let start = Start {
         marker: scope.marker.clone(),
         workers,
@@ -145,6 +171,10 @@ async fn begin<'a>(
         ..setup.describe(options, pool.main())
     };
     recorder.record(Event::Started(Box::new(start)))?;
+    if let Some(link) = link {
+        link.answers(recorder.state()).into_iter().try_for_each(|reply| recorder.record(reply))?;
+        notices.extend(link.standing.held_back.iter().cloned());
+    }
     notices.extend(setup.remarks(repository.is_some(), &pool));
     notices.into_iter().try_for_each(|notice| recorder.notice_once(notice))?;
     let own_files = setup.own_files();
@@ -159,9 +189,28 @@ async fn begin<'a>(
         agents,
         own_files,
         scope,
+        push_target: link.and_then(|link| link.target.clone()),
         cancel,
     };
     Ok(Coordinator::new(setup, recorder, pool, interrupted))
+}
+
+fn write_first_settings(setup: &RunSetup) -> Result<(), Problem> {
+    if let (Some(first), None) = (setup.config.initial_file(), &setup.worktree) {
+        files::create(&setup.project.root.join(CONFIG), first.as_bytes())?;
+    }
+    Ok(())
+}
+
+fn state_files(setup: &RunSetup, scope: &process::ProcessScope) -> StateFiles {
+    let project = &setup.project;
+    match &setup.worktree {
+        Some(worktree) => StateFiles::new(&worktree.folder),
+        // Ralph must not write through a link that the agent has made of the plan's `logs`.
+        None if scope.sandbox.is_some() => StateFiles::new(&project.root),
+        None => StateFiles::new(&project.root)
+            .with_plan_folder(setup.inputs.story_files(project).map(|files| files.name(""))),
+    }
 }
 
 /// Returns a closure that says whether to end a slow git command. It reads stop requests itself,

@@ -11,6 +11,7 @@ use crate::host::run_worktree::{Record, RunWorktree, Stage};
 use crate::host::store::Store;
 use crate::host::store::journal::Journal;
 use crate::host::{clock, files};
+use crate::model::forge;
 use crate::model::plan::Plan;
 use crate::model::plan::merge::Editor;
 use crate::model::problem::Problem;
@@ -125,13 +126,15 @@ fn require_usable_branch(worktree: &RunWorktree, repository: &Repository) -> Res
 }
 
 /// Makes the worktree if need be, and merges the checkout's prompt, plan and settings into it.
-/// `main` is the checkout's repository. Returns notices for the user.
+/// `main` is the checkout's repository. For a pull request, the branch begins at `forges_commit`
+/// and never takes in the user's commits. Returns notices for the user.
 pub fn open(
     worktree: &RunWorktree,
     options: &Options,
     main: &Repository,
     store: &Store,
     journal: &mut Journal,
+    forges_commit: Option<&str>,
 ) -> Result<Vec<String>, Problem> {
     let (mut notices, checkout) = (Vec::new(), &worktree.checkout);
     let config = Config::load(checkout, &options.overrides)?;
@@ -142,10 +145,14 @@ pub fn open(
     let is_fresh = !worktree.exists();
     if is_fresh {
         // A start that cannot run is to leave no worktree and no branch behind.
-        let setup = RunSetup::of(options, checkout, &journal.state, None)?;
-        setup.resolved.may_run()?;
-        find_agents(&setup.settings, &checkout.root)?;
-        notices.extend(missing_set_up(checkout, &setup.settings));
+        let mut resolved = config.resolve(journal.state.held_settings())?;
+        // The forge's plan is written into the worktree, and the checkout has none.
+        if !forge::is_the_plan(&resolved.settings()) {
+            resolved = RunSetup::of(options, checkout, &journal.state, None)?.resolved;
+        }
+        resolved.may_run()?;
+        find_agents(&resolved.settings(), &checkout.root)?;
+        notices.extend(missing_set_up(checkout, &resolved.settings()));
         if main.tip_of(&worktree.branch).is_none() && main.remote_tip_of(&worktree.branch).is_some()
         {
             notices.push(format!(
@@ -153,7 +160,7 @@ pub fn open(
                 worktree.branch
             ));
         }
-        make(worktree, main, store, &journal.state)?;
+        make(worktree, main, store, &journal.state, forges_commit)?;
     }
     let repository = worktree.repository(main)?;
     let mut copies = Copies::of(worktree)?;
@@ -175,7 +182,7 @@ pub fn open(
     copies.include_inputs(&repository, &config, &settings);
     // That call is checked first, or these changes would pass for the agent's.
     if !has_cut_off_call || is_fresh || afresh {
-        if editor == Editor::User && !is_fresh {
+        if editor == Editor::User && !is_fresh && forges_commit.is_none() {
             notices.extend(catch_up(worktree, &repository, main, &mut copies.record)?);
         }
         copies.merge(&repository, &settings, editor, &|_| None)?;
@@ -232,10 +239,15 @@ fn make(
     main: &Repository,
     store: &Store,
     last: &RunState,
+    forges_commit: Option<&str>,
 ) -> Result<(), Problem> {
     let (earlier, git) = (worktree.record()?, worktree.git(main));
     let (tip, head) = (main.tip_of(&worktree.branch), main.head().unwrap_or_default());
-    let start = tip.clone().or(main.remote_tip_of(&worktree.branch)).unwrap_or(head.clone());
+    let start = tip
+        .clone()
+        .or(forges_commit.map(str::to_owned))
+        .or(main.remote_tip_of(&worktree.branch))
+        .unwrap_or(head.clone());
     let goes_on = tip
         .as_ref()
         .is_some_and(|tip| main.merge_base(tip, &earlier.base).as_ref() == Some(&earlier.base));

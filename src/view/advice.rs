@@ -64,6 +64,10 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
         }),
         Cause::TestOnlyLoops => then_start("make the next task in the plan more concrete; then"),
         Cause::ProviderDown => then_start("check your network and the provider's status; then"),
+        Cause::Feedback => then_start("have the agent work on that"),
+        Cause::ForgeUnfinished => {
+            then_start("once the forge is ready, finish the job; no call is repeated")
+        }
         Cause::SignalRefuted | Cause::Stopped => then_start("carry on"),
         Cause::MaxLoops => NextStep::new("carry on with the same run", format!("{again} --resume")),
         Cause::MaxCost => {

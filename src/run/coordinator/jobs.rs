@@ -84,7 +84,8 @@ impl Coordinator<'_> {
         let mut context = JobContext {
             start: state.start().clone(),
             held_gates: state.held_gates().clone(),
-            time_left: self.time_left(),
+            // A run that has used up its time still hands its work back.
+            time_left: self.time_left().filter(|_| !matches!(spec, JobSpec::PushForReview)),
             has_workers: !state.workers().is_empty() || self.inputs.has_landed,
             workers_are_busy: !self.lanes.busy_workers().is_empty(),
             questions: state.questions().clone(),

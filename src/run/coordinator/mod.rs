@@ -2,6 +2,7 @@
 
 pub mod agents;
 mod control;
+mod forge;
 mod jobs;
 mod lanes;
 mod notifier;
@@ -20,6 +21,7 @@ use self::lanes::Lanes;
 use self::notifier::Notifier;
 use self::recorder::Recorder;
 use super::executor::{ExecutorSetup, stories};
+use super::forge::ForgeLink;
 use super::job::{IdlePeriod, JobSpec};
 use crate::engine::{Action, Cause, Ending, Event, Outcome, RunState, Scheduler, Wait};
 use crate::host::clock;
@@ -42,6 +44,8 @@ pub struct Coordinator<'a> {
     /// The wait that the ledger asked for when it last refused a call.
     refusal: Option<Wait>,
     last_pruned: Option<Instant>,
+    /// Printed after the report's path.
+    closing_lines: Vec<Line>,
 }
 
 /// What the coordinator last learned of the user's checkout.
@@ -70,6 +74,7 @@ impl<'a> Coordinator<'a> {
             inputs: LastInputs::default(),
             refusal: None,
             last_pruned: None,
+            closing_lines: Vec::new(),
             agents: agents.paced(setup.settings.loop_delay),
             setup,
             recorder,
@@ -78,20 +83,28 @@ impl<'a> Coordinator<'a> {
 
     /// Runs until the start ends, and records why it did. `was_killed_in_checks` says that the
     /// last start was killed while a gate or a hook ran in the checkout.
-    pub async fn run(&mut self, was_killed_in_checks: bool) -> Outcome {
-        let result = self.run_to_ending(was_killed_in_checks).await;
+    pub async fn run(&mut self, was_killed_in_checks: bool, link: Option<&ForgeLink>) -> Outcome {
+        let result = self.run_to_ending(was_killed_in_checks, link).await;
         let ending = result.unwrap_or_else(|problem| self.ending_after(problem));
         self.close(ending).await
     }
 
-    async fn run_to_ending(&mut self, was_killed_in_checks: bool) -> Result<Ending, Problem> {
+    async fn run_to_ending(
+        &mut self,
+        was_killed_in_checks: bool,
+        link: Option<&ForgeLink>,
+    ) -> Result<Ending, Problem> {
         let keep_awake = self.setup.settings.keep_awake;
         let mut awake = if keep_awake { KeepAwake::hold() } else { None };
         self.run_in_checkout(JobSpec::Recover { was_killed_in_checks }).await?;
+        let mut seen = forge::Seen::default();
         loop {
             self.poll_control()?;
             if self.state().checkout().active_call().is_none() {
                 self.reload_inputs().await?;
+                if let Some(link) = link {
+                    forge::keep_up(self, link, &mut seen).await?;
+                }
             }
             let plan = self.plan_for_scheduling()?;
             match self.scheduler(&plan).next_action() {
@@ -101,12 +114,18 @@ impl<'a> Coordinator<'a> {
                         self.recorder.forget_notices();
                         self.run_in_checkout(JobSpec::Push { gated: None }).await?;
                     }
-                    return Ok(ending);
+                    return match link {
+                        Some(link) => forge::hand_back(self, link, ending).await,
+                        None => Ok(ending),
+                    };
                 }
                 Action::SetBreaker(lane, change) => {
                     self.recorder.record_in(lane, Event::Circuit(change))?
                 }
-                Action::Assign(lane, tasks) => self.assign(lane, tasks)?,
+                Action::Assign(lane, tasks) => match link {
+                    Some(link) if forge::withdraw_if_gone(self, link, &tasks).await? => {}
+                    _ => self.assign(lane, tasks)?,
+                },
                 Action::Release(lane, why) => self.release(lane, why).await?,
                 Action::CloseQuestion(id) => {
                     let notice = format!(
@@ -136,7 +155,11 @@ impl<'a> Coordinator<'a> {
         }
     }
 
-    fn state(&self) -> &RunState {
+    pub fn settings(&self) -> &crate::model::settings::Settings {
+        &self.setup.settings
+    }
+
+    pub fn state(&self) -> &RunState {
         self.recorder.state()
     }
 
@@ -199,9 +222,13 @@ impl<'a> Coordinator<'a> {
             Ok(path) => Line::new(Tone::Plain, format!("Report: {path}")),
             Err(error) => Line::note(format!("there is no report: {error}")),
         });
-        if let Some(branch) = RunBranch::of(&self.setup.store, self.state()) {
-            branch.lines().iter().for_each(|line| self.recorder.reporter.line(line));
+        // A pull request is merged on the forge.
+        if self.setup.push_target.is_none()
+            && let Some(branch) = RunBranch::of(&self.setup.store, self.state())
+        {
+            self.closing_lines.extend(branch.lines());
         }
+        self.closing_lines.iter().for_each(|line| self.recorder.reporter.line(line));
         let notification = crate::view::notification::ending(self.recorder.state(), report.ok());
         self.notifier.send(&self.recorder, notification);
         outcome

@@ -27,12 +27,19 @@ pub async fn commit(
 ) -> Result<(), Problem> {
     let is_wanted = ws.settings.commit || ws.lane.assignment().is_some();
     let (Some(repository), true) = (ws.repository.clone(), is_wanted) else { return Ok(()) };
-    let message = message.text(ws.settings.commit_message.as_deref());
+    if checks.are_green() {
+        head::take_back_agents_commits(ws)?;
+    }
+    // Only a commit can tell a clone that a story needed no change.
+    let must_be_recorded = message
+        .trailers(&ws.settings)
+        .is_some_and(|trailers| !repository.last_message().contains(trailers.trim_end()));
+    let message = message.for_run(&ws.settings);
     let mut tries = 0;
     while checks.are_green() {
         tries += 1;
         let (prepared, left_out) = staging::prepare_commit(ws, &repository, &message)?;
-        if ws.worktree.is_none() && prepared.is_empty()? {
+        if ws.worktree.is_none() && !must_be_recorded && prepared.is_empty()? {
             return accept(ws);
         }
         let parent = prepared.parent.clone();

@@ -1,6 +1,8 @@
 //! The messages of Ralph's commits.
 
+use crate::model::forge::{self, Trailer};
 use crate::model::plan::{self, Plan, TaskRef};
+use crate::model::settings::Settings;
 use crate::model::text;
 
 const MAX_TASKS_LISTED: usize = 100;
@@ -12,13 +14,21 @@ pub struct CommitMessage {
     title: String,
     /// The tasks, where there are several.
     tasks: Vec<String>,
+    /// The lines that tell a clone what became of stories from a forge.
+    trailers: String,
 }
 
 impl CommitMessage {
     pub fn of_finished_plan(has_stories: bool, loop_number: u32) -> Self {
         let title = "Finish the plan".to_owned();
         let usual_subject = if has_stories { format!("chore: {title}") } else { title.clone() };
-        Self { usual_subject, id: loop_number.to_string(), title, tasks: Vec::new() }
+        Self {
+            usual_subject,
+            id: loop_number.to_string(),
+            title,
+            tasks: Vec::new(),
+            trailers: String::new(),
+        }
     }
 
     /// `unaccepted` are the keys of the tasks that earlier loops ticked while a gate was red.
@@ -31,7 +41,13 @@ impl CommitMessage {
             None => format!("Work in progress (loop {loop_number})"),
         };
         let tasks = if ticked == [title.clone()] { Vec::new() } else { ticked };
-        Self { usual_subject: title.clone(), id: loop_number.to_string(), title, tasks }
+        Self {
+            usual_subject: title.clone(),
+            id: loop_number.to_string(),
+            title,
+            tasks,
+            trailers: String::new(),
+        }
     }
 
     /// Uses the form that commit hooks most often ask for.
@@ -43,17 +59,47 @@ impl CommitMessage {
             title += &format!(", and {} more", stories.len() - 1);
             tasks = stories.iter().map(TaskRef::label).collect();
         }
-        Self { usual_subject: format!("feat: [{id}] {title}"), id, title, tasks }
+        Self {
+            usual_subject: format!("feat: [{id}] {title}"),
+            id,
+            title,
+            tasks,
+            trailers: Trailer::Done.lines(stories),
+        }
     }
 
     pub fn of_revert(tasks: &[TaskRef], has_stories: bool) -> Self {
+        let trailers = Trailer::Reverted.lines(tasks);
         let Self { id, title, tasks, .. } = Self::of_stories(tasks);
         let usual_subject = if has_stories {
             format!("revert: [{id}] {title}")
         } else {
             format!("Revert \"{title}\"")
         };
-        Self { usual_subject, id, title: format!("Revert {title}"), tasks }
+        Self { usual_subject, id, title: format!("Revert {title}"), tasks, trailers }
+    }
+
+    /// The message as a run with these settings writes it. A forge acts on what commits say.
+    pub fn for_run(&self, settings: &Settings) -> String {
+        if !settings.forge.is_on() {
+            return self.text(settings.commit_message.as_deref());
+        }
+        let inert = Self {
+            usual_subject: forge::inert(&self.usual_subject),
+            id: forge::inert(&self.id),
+            title: forge::inert(&self.title),
+            tasks: self.tasks.iter().map(|task| forge::inert(task)).collect(),
+            trailers: String::new(),
+        };
+        let message = inert.text(settings.commit_message.as_deref());
+        match self.trailers(settings) {
+            Some(trailers) => format!("{message}\n\n{trailers}"),
+            None => message,
+        }
+    }
+
+    pub fn trailers(&self, settings: &Settings) -> Option<&str> {
+        (forge::is_the_plan(settings) && !self.trailers.is_empty()).then_some(&self.trailers)
     }
 
     /// `template` is the user's `commit_message`.

@@ -233,6 +233,23 @@ pub fn repair(ws: &mut Workspace) -> Result<(), Problem> {
     Ok(())
 }
 
+/// With a forge, turns the agent's own commits into uncommitted work, for Ralph to commit. No gate
+/// has seen them one by one, and their messages could close issues or pass a story off as finished.
+pub fn take_back_agents_commits(ws: &mut Workspace) -> Result<(), Problem> {
+    let (Some(repository), Some(accepted)) = (ws.checkout(), ws.known().history().accepted.clone())
+    else {
+        return Ok(());
+    };
+    if !ws.settings.forge.is_on()
+        || repository.head().as_ref() == Some(&accepted)
+        || repository.operation().is_some()
+    {
+        return Ok(());
+    }
+    repository.move_branch_to(Some(&accepted))?;
+    record_own_move(ws, false)
+}
+
 /// A worker's tree is squashed onto the branch, so a reset there would delete finished work.
 fn repair_in_worktree(ws: &Workspace) -> Result<(), Problem> {
     let Some(repository) = &ws.repository else { return Ok(()) };

@@ -118,6 +118,9 @@ async fn do_job(ws: &mut Workspace, spec: JobSpec) -> Result<JobOutput, Problem>
             return parking::park(ws, &lane, &why).map(JobOutput::ParkedOn);
         }
         JobSpec::Revert(spec) => return revert::revert(ws, *spec).await.map(JobOutput::Revert),
+        JobSpec::PushForReview => {
+            return push::push_for_review(ws).await.map(JobOutput::PushFailure);
+        }
         JobSpec::Review(spec) => {
             return Ok(JobOutput::Opinion(Box::new(review::review(ws, &spec).await?)));
         }
@@ -136,6 +139,10 @@ async fn do_job(ws: &mut Workspace, spec: JobSpec) -> Result<JobOutput, Problem>
         JobSpec::Baseline => check::check_at_start(ws).await,
         JobSpec::Gates { last_loop } => check::check_before_completing(ws, last_loop).await,
         JobSpec::Restore(question) => disputes::restore(ws, &question).await,
+        JobSpec::LeaveOut(task, status) => {
+            let plan = protection::read_plan(ws)?.with_status(&task, &status)?;
+            protection::write_plan(ws, &plan)
+        }
         JobSpec::Merge => worker::merge(ws).await,
         JobSpec::Push { gated } => push::push(ws, gated.as_deref()).await,
         JobSpec::Prune { needed, wanted } => {

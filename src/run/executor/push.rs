@@ -7,7 +7,7 @@ use super::workspace::Workspace;
 use super::{gates, head};
 use crate::engine::{GateResult, GateState, Withheld};
 use crate::host::files;
-use crate::host::git::{Push, Repository, Worktree};
+use crate::host::git::{Origin, Push, Repository, Worktree};
 use crate::host::project::stack;
 use crate::model::checks::RunStyle;
 use crate::model::problem::Problem;
@@ -38,8 +38,7 @@ pub async fn push(ws: &mut Workspace, gated: Option<&str>) -> Result<(), Problem
         // A gate or a hook may have committed meanwhile, and no gate has seen that.
         _ if repository.head().as_ref() != Some(&commit) => {}
         (None, Some(push)) => {
-            let attempt =
-                untrusted::guarded(ws, async |ws| run_push(ws, push, &commit).await).await?;
+            let attempt = untrusted::guarded(ws, async |ws| run_push(ws, push).await).await?;
             head::record_agents_move(ws)?;
             ws.cache.snapshot_is_current = false;
             match attempt {
@@ -54,11 +53,57 @@ pub async fn push(ws: &mut Workspace, gated: Option<&str>) -> Result<(), Problem
     Ok(())
 }
 
+/// Pushes the newest commit whose gates were green to the pull request's branch. Returns why that
+/// failed, if it did.
+pub async fn push_for_review(ws: &mut Workspace) -> Result<Option<String>, Problem> {
+    let history = ws.known().history().clone();
+    let (Some(repository), Some(target), Some(branch)) =
+        (ws.checkout(), ws.setup.push_target.clone(), &history.branch)
+    else {
+        return Ok(None);
+    };
+    // A commit of a person's, such as a merge, goes out once the gates have passed on it.
+    let is_accepted_and_green = repository.head() == history.accepted
+        && ws.lane.gates().on_tree(*ws.known().fingerprint()) == GateState::Green;
+    let newest = if is_accepted_and_green { &history.accepted } else { &history.finished };
+    let Some(commit) = newest else { return Ok(None) };
+    let awaits_gates = Origin::tip_of(&repository, branch).is_some_and(|theirs| {
+        repository.contains(&theirs)
+            && repository.merge_base(&theirs, commit).as_ref() != Some(&theirs)
+    });
+    if awaits_gates || [branch, &target.base].iter().any(|it| Origin::has(&repository, it, commit))
+    {
+        return Ok(None);
+    }
+    let mut objection = objection(ws, &repository)?;
+    if objection.is_none() && *newest != history.finished {
+        objection = failure_without_uncommitted_files(ws, &repository, commit).await?;
+    }
+    if objection.is_some() {
+        return Ok(objection);
+    }
+    let push = target.origin.push(&repository, commit, branch);
+    let attempt = untrusted::guarded(ws, async |ws| run_push(ws, push).await).await?;
+    head::record_agents_move(ws)?;
+    ws.cache.snapshot_is_current = false;
+    Ok(match attempt {
+        Some(Finished { result: GateResult { failure: Some(how), gate, .. }, output }) => {
+            Some(format!("{} ({how}): {}", gate.run, text::one_line(&output, 300)))
+        }
+        Some(_) => {
+            Origin::note_pushed(&repository, commit, branch)?;
+            None
+        }
+        None => Some("it was cut short".to_owned()),
+    })
+}
+
 async fn run_push(
     ws: &Workspace,
     Push { command, hook }: Push,
-    commit: &str,
 ) -> Result<Option<Finished>, Problem> {
+    let head = || ws.checkout().and_then(|repository| repository.head());
+    let before = head();
     if let Some((mut hook, input)) = hook {
         files::write_atomic(hook.input.insert(ws.store.path("pre-push-input")), input.as_bytes())?;
         let finished =
@@ -67,7 +112,7 @@ async fn run_push(
             return Ok(finished);
         }
         // No gate has seen what the hook may have committed.
-        if ws.checkout().and_then(|repository| repository.head()).as_deref() != Some(commit) {
+        if head() != before {
             return Ok(None);
         }
     }

@@ -234,14 +234,19 @@ async fn try_out(
     .await?;
     let is_red = results.iter().any(|result| result.failure.is_some());
     if let Some(repository) = ws.checkout().filter(|_| !is_red && !to_commit.is_empty()) {
-        let message = CommitMessage::of_revert(&spec.tasks, ws.context.start.stories)
-            .text(ws.settings.commit_message.as_deref());
+        let message =
+            CommitMessage::of_revert(&spec.tasks, ws.context.start.stories).for_run(&ws.settings);
         let prepared = PreparedCommit::of_files(&repository, to_commit, &message)?;
+        let is_on_accepted_work = repository.head() == ws.known().history().accepted;
         let left_out = uncommitted.into_iter().flatten().map(|file| file.path).collect();
         let made = commit::try_commit(ws, &repository, prepared, &left_out, &message).await;
         let made = made
             .map_err(|problem| problem.with_hint("Nothing has changed; mend that and try again"));
         let Finished { result, .. } = made?.ok_or_else(stopped)?;
+        // The next start pushes it to the pull request, whatever becomes of that start.
+        if ws.settings.forge.pull_request && is_on_accepted_work && result.failure.is_none() {
+            head::record_own_move(ws, true)?;
+        }
         results.push(result);
     }
     Ok(results)

@@ -59,6 +59,20 @@ pub fn blocks(report: &Report) -> Vec<Block> {
     blocks
 }
 
+/// The parts that a reviewer on a forge needs first. Nothing in them is about the user's machine.
+pub fn for_a_pull_request(report: &Report) -> Vec<Block> {
+    let parts = [
+        checks(report),
+        parked(report),
+        questions(report),
+        task_sections::second_opinion(report),
+        task_sections::for_review(report),
+        suspect_tasks("Dropped from the plan", &report.dropped),
+        lost_tests(report),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
 fn diff(change: &DeclaredChange) -> Option<Block> {
     (!change.diff.is_empty()).then(|| Code(change.diff.trim_end().to_owned()))
 }

@@ -6,7 +6,11 @@ use super::document::blocks;
 use crate::model::text;
 
 pub fn markdown(report: &Report) -> String {
-    blocks(report).iter().filter_map(block).collect::<Vec<_>>().join("\n\n") + "\n"
+    of_blocks(&blocks(report)) + "\n"
+}
+
+pub(super) fn of_blocks(blocks: &[Block]) -> String {
+    blocks.iter().filter_map(block).collect::<Vec<_>>().join("\n\n")
 }
 
 fn block(block: &Block) -> Option<String> {

@@ -9,6 +9,7 @@ mod document;
 pub mod fixtures;
 mod html;
 mod markdown;
+pub mod pull_request;
 mod reviews;
 mod rows;
 mod summary;

@@ -6,6 +6,7 @@ use super::tasks::TaskRow;
 use crate::model::prompt::review::ReviewedTask;
 use crate::model::text;
 
+pub const CHANGED_CHECKS: &str = "Checks that it changed";
 const MAX_FILES_NAMED: usize = 30;
 
 pub fn for_review(report: &Report) -> Vec<Block> {
@@ -40,29 +41,35 @@ pub fn overview(report: &Report) -> Vec<Block> {
 pub fn details(report: &Report) -> Vec<Block> {
     let mut blocks = Vec::new();
     for task in report.tasks.iter().filter(|task| !task.trees.is_empty()) {
-        blocks.extend([
-            Block::Subheading(format!("{} ({})", name(task), task.state)),
-            Block::Paragraph("Ralph's evidence:".to_owned()),
-            Block::List(evidence(report, task)),
-        ]);
-        let claims = claims(task);
-        if !claims.is_empty() {
-            let label = "The agent's words, which Ralph has not checked:".to_owned();
-            blocks.extend([Block::Paragraph(label), Block::Claims(claims)]);
-        }
-        let findings = findings_of(report, |id| Some(id) == task.id.as_deref());
-        if !findings.is_empty() {
-            blocks.extend([
-                Block::Paragraph("The reviewer's findings, which are advice:".to_owned()),
-                Block::Claims(findings),
-            ]);
-        }
-        if !task.patch.is_empty() {
-            blocks.push(Block::Patch(task.patch.clone()));
-        }
+        blocks.extend(section(report, task));
     }
     if !blocks.is_empty() {
         blocks.insert(0, Block::Heading("Each task"));
+    }
+    blocks
+}
+
+pub fn section(report: &Report, task: &TaskRow) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    blocks.extend([
+        Block::Subheading(format!("{} ({})", name(task), task.state)),
+        Block::Paragraph("Ralph's evidence:".to_owned()),
+        Block::List(evidence(report, task)),
+    ]);
+    let claims = claims(task);
+    if !claims.is_empty() {
+        let label = "The agent's words, which Ralph has not checked:".to_owned();
+        blocks.extend([Block::Paragraph(label), Block::Claims(claims)]);
+    }
+    let findings = findings_of(report, |id| Some(id) == task.id.as_deref());
+    if !findings.is_empty() {
+        blocks.extend([
+            Block::Paragraph("The reviewer's findings, which are advice:".to_owned()),
+            Block::Claims(findings),
+        ]);
+    }
+    if !task.patch.is_empty() {
+        blocks.push(Block::Patch(task.patch.clone()));
     }
     blocks
 }
@@ -76,7 +83,7 @@ fn evidence(report: &Report, task: &TaskRow) -> Vec<String> {
         ("Files", text::list(&task.files, MAX_FILES_NAMED)),
         ("Gates", task.gates.unwrap_or_default().to_owned()),
         ("Proof", proof(task, 20)),
-        ("Checks that it changed", text::list(tests, 20)),
+        (CHANGED_CHECKS, text::list(tests, 20)),
         ("Cost", format!("{}, in {}", cost(report, task), time(task.seconds))),
         ("Its changes", task.id.as_ref().map(command).unwrap_or_default()),
     ];

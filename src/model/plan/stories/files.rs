@@ -183,6 +183,17 @@ impl PlanFiles {
         Ok(self.edited(&edits))
     }
 
+    /// Gives a story of a JSON plan a status that leaves it out, such as "cancelled".
+    pub fn with_status(&self, task: &TaskRef, status: &str) -> Result<Self, PlanError> {
+        let plan = self.read()?;
+        let story = plan.find(task).and_then(|task| task.story.as_ref());
+        let edit = story.map(|story| {
+            let inside = story.range.start + 1;
+            (&*story.file, (inside..inside, format!("\"status\": \"{status}\",")))
+        });
+        Ok(self.edited(edit.as_slice()))
+    }
+
     pub(in crate::model::plan) fn edited(&self, edits: &[(&str, Edit)]) -> Self {
         let mut by_file = HashMap::<&str, Vec<Edit>>::new();
         for (file, edit) in edits {
