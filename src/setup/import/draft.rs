@@ -23,7 +23,7 @@ pub struct Draft {
     pub context: Vec<(String, Vec<String>)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Reason {
     OutOfScope,
     PutOff,
@@ -67,7 +67,8 @@ impl Draft {
     pub fn account(&self) -> Vec<String> {
         let mut left_out = self.left_out.clone();
         left_out.sort_by_key(|(reason, _)| *reason);
-        left_out.dedup();
+        let mut seen = std::collections::HashSet::new();
+        left_out.retain(|entry| seen.insert(entry.clone()));
         let line = |group: &[(Reason, String)]| {
             let why = match group[0].0 {
                 Reason::OutOfScope => "Left out as out of scope",
@@ -81,7 +82,15 @@ impl Draft {
             };
             format!("{why}: {}", text::list(group.iter().map(|(_, title)| title), 20))
         };
-        left_out.chunk_by(|a, b| a.0 == b.0).map(line).collect()
+        let mut account: Vec<_> = left_out.chunk_by(|a, b| a.0 == b.0).map(line).collect();
+        if self.tasks.iter().all(|task| task.done || task.optional) {
+            account.push(
+                "The document marks all of its required work as done, so a run has nothing to \
+                 do. Open or add a task in the plan first."
+                    .to_owned(),
+            );
+        }
+        account
     }
 
     fn context_for_prompt(&self) -> String {

@@ -7,8 +7,10 @@ mod json;
 mod offline;
 mod outline;
 pub mod pdf;
+mod postponed;
 mod sections;
 mod source;
+mod stages;
 mod stories;
 mod tree;
 

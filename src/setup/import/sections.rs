@@ -1,5 +1,6 @@
 //! What a requirements document's headings, labels and tags say about the text that they stand for.
 
+use super::stages;
 use crate::model::text::{self, pattern};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,23 +28,23 @@ const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in 
 
 /// These put work off, wherever they stand in a heading.
 const PUT_OFF: &str = "post mvp,post launch,post v1,after mvp,after launch,beyond mvp,nice to have,nice to haves,could have,\
-    could haves,stretch goal,stretch goals,deferred to,deferred until,for later,wishlist,wish list,\
-    后续,後續,未来,未來,将来,远期,二期,三期,暂缓,暂不,延后,延期,推迟,下一版本,下个版本,加分项";
+    could haves,stretch goal,stretch goals,deferred to,deferred until,for later,wishlist,wish list,extra credit,good to have,if time permits,if time allows,\
+    后续,未来,将来,远期,二期,三期,暂缓,暂不,延后,延期,推迟,下一版本,下个版本,加分项";
 
 /// The phrases of each kind, separated by commas. A heading has the first kind that matches.
 const KINDS: [(Kind, &str); 9] = [
     (Kind::OutOfScope, "out,exclusions,excluded"),
     (
         Kind::Optional,
-        "optional,future,stretch,deferred,postponed,later,backlog,someday,bonus,could,v2,v3,next version,next release,可选,可選,待定",
+        "optional,future,stretch,deferred,postponed,later,backlog,someday,bonus,extra,extras,could,v2,v3,next version,next release,可选,待定",
     ),
     (
         Kind::Context,
         "current,existing,present,today,as is,success,metrics,kpis,risks,risk,questions,clarifications,assumptions,entities,\
          edge cases,现状,现有,当前,已有,指标,风险,假设,待确认",
     ),
-    (Kind::Stories, "stories,story,epics,use cases,user scenarios,用户故事,用例"),
-    (Kind::Criteria, "acceptance,criteria,definition of done,done when,验收,驗收,critères"),
+    (Kind::Stories, "stories,story,epics,use cases,user scenarios,用户故事,使用者故事,用例"),
+    (Kind::Criteria, "acceptance,criteria,definition of done,done when,验收,critères"),
     (
         Kind::Qualities,
         "non functional,nonfunctional,nfr,nfrs,quality attributes,非功能,non fonctionnelles",
@@ -55,19 +56,19 @@ const KINDS: [(Kind, &str); 9] = [
     ),
     (
         Kind::Scope,
-        "in scope,scope,mvp,deliverables,roadmap,phases,implementation plan,development plan,project plan,release plan,范围,开发计划,项目计划",
+        "in scope,scope,mvp,deliverables,roadmap,phases,implementation plan,development plan,project plan,release plan,priorities,prioritization,优先级,范围,开发计划,项目计划",
     ),
     (Kind::Goals, "goal,goals,objectives,objective,目标,目的,objectifs"),
 ];
 
 /// Outside the requirements, one of these anywhere in a heading makes it background.
 const BACKGROUND: &str = "overview,introduction,background,summary,context,problem,problems,pain points,purpose,vision,mission,\
-    motivation,rationale,why,value,glossary,definitions,terminology,references,footnotes,appendix,contents,constraints,dependencies,\
+    motivation,rationale,why,value,glossary,definitions,terminology,references,footnotes,appendix,appendices,tips,dependency chain,contents,constraints,dependencies,\
     stack,technology,technologies,architecture,stakeholders,persona,personas,audience,users,target user,journey,journeys,team,authors,\
     timeline,milestones,history,changelog,notes,considerations,competitive,competitors,market,marketing,budget,pricing,\
-    business model,monetization,approval,approvals,conclusion,next steps,decisions,alternatives,principles,limitations,\
-    known issues,root cause,reproduce,faq,document,project structure,file structure,directory structure,folder structure,troubleshooting,installation,flow,flows,classification,mitigation,resources,\
-    概述,背景,简介,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,版本记录,更新日志,更新记录,变更记录,场景,安装,修订,\
+    business model,business strategy,revenue,monetization,approval,approvals,conclusion,next steps,decisions,alternatives,principles,limitations,\
+    known issues,root cause,reproduce,faq,document,example,examples,sample data,demo,license,示例,下一步,文档信息,使用说明,project structure,file structure,directory structure,folder structure,troubleshooting,installation,flow,flows,classification,mitigation,resources,\
+    概述,背景,简介,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户分层,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,版本记录,更新日志,更新记录,变更记录,场景,安装,修订,\
     contexte,contraintes";
 
 /// Before "requirements", these words name qualities of the whole, or else background.
@@ -75,22 +76,34 @@ const QUALITIES: &str = "performance,security,accessibility,usability,reliabilit
     testing,性能,安全,界面,数据,兼容";
 /// A section of the document that begins with one of these asks something of the whole product.
 const OF_THE_WHOLE: &str = "security,privacy,error handling,error states,edge case handling,accessibility,performance,testing,安全,隐私,错误处理,异常处理,性能";
+/// A section whose name ends in one of these says how the whole product must behave.
+const RULES: &str = "rules,behavior,behaviour,permissions,criteria,规则,要求,隐私";
 const SURROUNDINGS: &str =
     "technical,hardware,software,environment,infrastructure,deployment,resource,技术,环境,部署";
 
 /// Words that do not change a heading's kind. Any other word makes the heading the name of a
 /// feature, as in "Search criteria" or "Export notes".
-const QUALIFIERS: &str = "and of the for to a in table technical project product executive business key design known main primary \
+const QUALIFIERS: &str = "and of the for to a in table logical tech technical project product executive business key design known main primary \
     secondary target document additional functional core essential advanced basic detailed specific system user open \
     resolved answered statement mitigations mitigation strategy strategies analysis assessment enhancements \
     enhancement improvements extensions expansion work ideas scope items item phase release releases version versions \
     priority high medium low behavior behaviour state situation implementation status problems issues workflow scenarios testing \
     tests list set specification specifications specs breakdown overview description details considerations plans minimum viable \
-    mandatory required proposed new planned v1 p0 p1 p2 p3 d acceptation 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
+    mandatory required proposed new planned v1 p0 p1 p2 p3 d acceptation 用 户 格 必 做 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
     描 说 明 清 单 产 品 系 统 基 础 本 与 和 及 分 析 评 估 应 对 成 条 件 行 为 问 题 概 览 要 求 一 二 三 四 五 六 七 八 九 十";
 
+/// The traditional forms of the characters in these lists, and their simplified forms in the same order.
+const TRADITIONAL: &str = "標範圍開發實現慮後續來將遠暫緩遲個項選狀當風險設確認戶驗務計劃畫簡約術棧構語參錄點價競結記變場裝訂數據隱錯誤處異環規塊詳細說單產統礎與評應對條為問題覽專優級頁則擴";
+const SIMPLIFIED: &str = "标范围开发实现虑后续来将远暂缓迟个项选状当风险设确认户验务计划画简约术栈构语参录点价竞结记变场装订数据隐错误处异环规块详细说单产统础与评应对条为问题览专优级页则扩";
+
 fn significant_words(heading: &str) -> Vec<String> {
-    let mut words = text::words(heading);
+    let simplify = |c| {
+        let index = TRADITIONAL.chars().position(|it| it == c);
+        index.and_then(|index| SIMPLIFIED.chars().nth(index)).unwrap_or(c)
+    };
+    let heading: String =
+        heading.chars().map(|c| if c.is_ascii() { c } else { simplify(c) }).collect();
+    let mut words = text::words(&heading);
     words.retain(|word| !word.starts_with(|c: char| c.is_ascii_digit()));
     words
 }
@@ -140,10 +153,6 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
                 && pattern!(r"(?i-u:/|&|\b(?:and|vs)\b)|[与和]").is_match(heading);
         return (!covers_both).then_some(Kind::OutOfScope);
     }
-    let looks_ahead = words.first().is_some_and(|first| first == "future")
-        && !words.get(1).is_some_and(|it| it.starts_with("proof"));
-    let is_put_off =
-        find_any(PUT_OFF, &words).is_some() && !words.iter().any(|word| word == "added");
     // An input that a user may leave blank must still be built.
     if pattern!(
         r"(?:(?i-u:inputs?|fields?|parameters?)|输入|字段|参数) ?[(（](?:(?i-u:optional)|可选)"
@@ -152,9 +161,11 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
     {
         return None;
     }
-    if looks_ahead
-        || is_put_off
-        || names_a_later_version(heading)
+    if stages::is_under_way(heading) {
+        return None;
+    }
+    if is_put_off_in_words(heading)
+        || stages::names_a_later_version(heading)
         || parts(heading).any(|part| plain_kind(part) == Some(Kind::Optional))
     {
         return Some(Kind::Optional);
@@ -168,6 +179,16 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
         .is_match(name);
     let own = significant_words(name);
     match plain_kind(name).filter(|_| !names_one && !is_one_story(heading)) {
+        Some(Kind::Requirements)
+            if pattern!(r"(?:(?i-u: goals?)|目标)$").is_match(name)
+                && !name.contains(['&', '与'])
+                && !name.contains(" and ") =>
+        {
+            Some(Kind::Goals)
+        }
+        Some(Kind::Scope) if find_any("architecture,stack,架构,技术栈", &own).is_some() => {
+            Some(Kind::Context)
+        }
         Some(Kind::Requirements) | None if is_about(SURROUNDINGS, &own) => Some(Kind::Context),
         Some(Kind::Requirements) | None if is_about(QUALITIES, &own) => Some(Kind::Qualities),
         kind => kind,
@@ -183,8 +204,24 @@ pub fn names_the_first_release(heading: &str) -> bool {
         )
 }
 
-pub fn names_a_later_version(heading: &str) -> bool {
-    pattern!(r"(?i-u)(?:^|\()v(?:ersion )?(?:1\.[1-9]|[2-9])\b").is_match(heading)
+/// Whether the heading names the document itself, as a title or a subtitle does.
+pub fn names_the_document(heading: &str) -> bool {
+    pattern!(
+        r"(?i-u:requirements? (?:document|specification)\b|\bprd\b)|需求(?:文[档檔件]|规格|说明书)"
+    )
+    .is_match(heading)
+}
+
+/// Whether words such as "future" or "optional" put the heading off, and not only a version's number.
+pub fn is_put_off_in_words(heading: &str) -> bool {
+    let words = significant_words(heading);
+    let looks_ahead = words.first().is_some_and(|first| first == "future")
+        && !words.get(1).is_some_and(|it| it.starts_with("proof"));
+    let is_put_off =
+        find_any(PUT_OFF, &words).is_some() && !words.iter().any(|word| word == "added");
+    let has_tag = parts(heading)
+        .any(|part| plain_kind(part) == Some(Kind::Optional) && !stages::is_a_release(part));
+    looks_ahead || is_put_off || has_tag
 }
 
 /// Whether the words are "requirements" with one of these before it.
@@ -209,8 +246,12 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
     };
     let is_work = |kind: &Kind| {
         KINDS.iter().any(|(own, phrases)| own == kind && is_head(phrases))
-            && find_any("document,文档,prd", &words).is_none()
+            && find_any("document,文档,prd,why", &words).is_none()
     };
+    // The name of a phase, as in "Phase 3: Risk tools", is that of its work.
+    if pattern!(r"^\P{L}*(?i-u:phase|epic|milestone|sprint) [0-9]").is_match(heading) {
+        return kind_of(heading);
+    }
     kind_of(heading)
         .or_else(|| {
             find_any(OF_THE_WHOLE, &name)
@@ -223,6 +264,11 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
         })
         .or_else(|| has(Kind::Context).then_some(Kind::Context))
         .or_else(|| {
+            find_any("priority,priorities,优先级", &name)
+                .filter(|_| !stages::is_a_stage(heading))
+                .map(|_| Kind::Scope)
+        })
+        .or_else(|| {
             [Kind::Stories, Kind::Qualities, Kind::Requirements]
                 .into_iter()
                 .find(is_work)
@@ -234,6 +280,8 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
                 .map(|_| Kind::Context)
         })
         .or_else(|| has(Kind::Goals).then_some(Kind::Goals))
+        .or_else(|| find_any("mvp scope,mvp 范围,mvp 功能范围", &words).map(|_| Kind::Scope))
+        .or_else(|| is_head(RULES).then_some(Kind::Qualities))
         .or_else(|| {
             find_any(
                 "roadmap,implementation plan,build plan,development plan,路线图,计划,排期",
@@ -245,7 +293,7 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
 
 /// Whether this is the heading of one story, such as "User Story 1 - Tag a note" or "US-3".
 pub fn is_one_story(heading: &str) -> bool {
-    pattern!(r"^[^A-Za-z\u{4e00}-\u{9fff}]*(?:(?i-u:(?:user )?story|requirement|exigence|use case|US|UC)|用户故事|需求|用例)[ #-]*[A-Z]?[0-9]|^(?i-u:(?:user )?story):").is_match(heading)
+    pattern!(r"^[^A-Za-z\u{4e00}-\u{9fff}]*(?:(?i-u:(?:user )?story|requirement|exigence|use case|task|US|UC)|用户故事|需求|用例|任务)[ #-]*[A-Z]?[0-9]|^(?i-u:(?:user )?story):").is_match(heading)
 }
 
 /// What a short label or tag, and nothing more, says of an item: "Future", or "Out of scope".
@@ -289,7 +337,7 @@ pub fn standing_in(item: &str) -> Option<Kind> {
     );
     // After a list of fields, "(optional)" is about the last of them.
     let ends_a_list =
-        item.split(['(', '（']).next().is_some_and(|it| it.contains([',', '，', '、']))
+        item.rsplit_once(['(', '（']).is_some_and(|(it, _)| it.contains([',', '，', '、']))
             && pattern!(r"(?i-u:optional)|可选").is_match(item);
     let tags = label
         .into_iter()

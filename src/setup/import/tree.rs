@@ -1,7 +1,8 @@
 //! A document as sections inside sections.
 
-use super::outline::{self, Block, LABEL, ListItem};
+use super::outline::{self, BOLD_LINE, Block, LABEL, ListItem};
 use super::sections::{self, Kind};
+use super::stages;
 use crate::model::text::pattern;
 
 #[derive(Debug, Default)]
@@ -23,18 +24,21 @@ impl Section {
         let blocks = outline::blocks(source);
         let top_headings =
             blocks.iter().filter(|block| matches!(block, Block::Heading { level: 1, .. })).count();
-        let (mut open, mut has_heading) = (vec![Self::default()], false);
+        let (mut open, mut headings) = (vec![Self::default()], 0);
         for block in blocks {
             let Block::Heading { level, title } = block else {
                 open.last_mut().into_iter().for_each(|section| section.blocks.push(block.clone()));
                 continue;
             };
-            // The document's title says nothing about what stands under it.
-            if !std::mem::replace(&mut has_heading, true) && level == 1 && top_headings == 1 {
+            // The document's title and subtitle say nothing about what stands under them.
+            headings += 1;
+            if (headings == 1 && level == 1 && top_headings == 1)
+                || (headings <= 2 && sections::names_the_document(&title))
+            {
                 continue;
             }
             let numbered = pattern!(
-                r"^(?:([0-9]+(?:\.[0-9]+)*)(?:[.)、．]? +|[、．])|[一二三四五六七八九十]+、)"
+                r"^[^\p{L}\p{N}]*(?:([0-9]+(?:\.[0-9]+)*)(?:[.)、．]? +|[、．])|[一二三四五六七八九十]+、|第.{1,2}(?:部分|章)[:： ]*)"
             )
             .captures(&title);
             let number =
@@ -45,7 +49,9 @@ impl Section {
                 title.trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' ']),
             );
             close_while(&mut open, |outer| {
-                outer.level >= level && !outer.holds_by_number(number.as_deref(), level)
+                // A bold line that is put off must not take the labels after it along.
+                (outer.level >= level || (outer.level == BOLD_LINE && outer.kind.is_some()))
+                    && !outer.holds_by_number(number.as_deref(), level)
             });
             open.push(Self {
                 level,
@@ -82,7 +88,52 @@ impl Section {
 
     /// Whether its heading is only a line that introduces a list.
     pub fn is_a_label(&self) -> bool {
-        self.level >= LABEL
+        self.level >= BOLD_LINE
+    }
+
+    /// Whether its heading, or else every one of its items, is marked as done.
+    pub fn is_finished(&self) -> bool {
+        let parts = self.all();
+        let mut items = parts.iter().flat_map(|it| it.items()).peekable();
+        self.done || (items.peek().is_some() && items.all(|item| item.done))
+    }
+
+    /// Turns a list of phases, each with its work indented under it, into subsections.
+    fn lift_stages(&mut self) {
+        let Some(depth) = self.items().map(|item| item.depth).min() else { return };
+        let is_set_aside =
+            |text: &str| matches!(sections::kind_of(text), Some(Kind::Optional | Kind::OutOfScope));
+        let is_a_stage = |text: &str| {
+            stages::is_a_stage(text)
+                || (text.len() < 60 && sections::names_the_first_release(text))
+                || is_set_aside(text)
+        };
+        let outer = || self.items().filter(|item| item.depth == depth);
+        if !outer().all(|item| is_a_stage(&item.text))
+            || outer().all(|item| is_set_aside(&item.text))
+            || 2 * outer().count() > self.items().count()
+        {
+            return;
+        }
+        let mut lifted: Vec<Self> = Vec::new();
+        for block in std::mem::take(&mut self.blocks) {
+            match (block, lifted.last_mut()) {
+                (Block::Item(item), _) if item.depth == depth => {
+                    let title = item.text.trim_end_matches([':', '：']).to_owned();
+                    let kind = sections::kind_of(&title);
+                    lifted.push(Self {
+                        level: LABEL,
+                        title,
+                        kind,
+                        done: item.done,
+                        ..Self::default()
+                    });
+                }
+                (block, Some(stage)) => stage.blocks.push(block),
+                (block, None) => self.blocks.push(block),
+            }
+        }
+        self.children.splice(..0, lifted);
     }
 
     pub fn items(&self) -> impl Iterator<Item = &ListItem> + Clone {
@@ -94,7 +145,7 @@ impl Section {
 
     pub fn paragraphs(&self) -> impl Iterator<Item = &String> {
         self.blocks.iter().filter_map(|block| match block {
-            Block::Prose(text) | Block::NamedProse(text) => Some(text),
+            Block::Prose(text) | Block::NamedProse(text, _) => Some(text),
             _ => None,
         })
     }
@@ -102,7 +153,9 @@ impl Section {
     /// Its own paragraphs and items, in order.
     pub fn lines(&self) -> impl Iterator<Item = &String> + Clone {
         self.blocks.iter().filter_map(|block| match block {
-            Block::Prose(text) | Block::NamedProse(text) | Block::Item(ListItem { text, .. }) => {
+            Block::Prose(text)
+            | Block::NamedProse(text, _)
+            | Block::Item(ListItem { text, .. }) => {
                 Some(text).filter(|it| it.contains(char::is_alphanumeric))
             }
             Block::Heading { .. } => None,
@@ -116,7 +169,8 @@ impl Section {
 }
 
 fn close_while(open: &mut Vec<Section>, is_over: impl Fn(&Section) -> bool) {
-    while let Some(section) = open.pop_if(|section| is_over(section)) {
+    while let Some(mut section) = open.pop_if(|section| is_over(section)) {
+        section.lift_stages();
         if let Some(parent) = open.last_mut() {
             parent.children.push(section);
         }

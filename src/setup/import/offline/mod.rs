@@ -3,66 +3,40 @@
 //! A document that has sections of requirements or stories has said what its work is, and its other
 //! sections describe that work again. So those give tasks only where the requirements give few.
 
+mod findings;
 mod releases;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod wording;
 
-use std::collections::HashSet;
-
-use super::draft::{Draft, DraftTask, Reason};
+use self::findings::{Findings, Part, Source};
+use super::draft::{Draft, DraftTask};
 use super::sections::{self, Kind};
 use super::tree::Section;
+use super::{postponed, stages};
 use crate::model::text;
 
-/// The requirements stand alone once they give this many tasks, or twice as many tasks and criteria.
-const ENOUGH_TASKS: usize = 4;
 const MAX_LINES_OF_A_LIST: usize = 20;
-
-/// How sure it is that a section holds the work. The surest come first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Source {
-    Stories,
-    Requirements,
-    Other,
-    /// A roadmap, which mostly says the work again.
-    Schedule,
-    /// Sentences with "must" or "shall", in the background.
-    Prose,
-    Goals,
-}
-
-/// A section, and what it would add to the plan.
-struct Part<'a> {
-    section: &'a Section,
-    source: Source,
-    tasks: Vec<DraftTask>,
-    /// The title under which the account lists it, if it is left out.
-    listed_as: &'a str,
-}
 
 #[derive(Default)]
 struct Reader<'a> {
-    draft: Draft,
-    parts: Vec<Part<'a>>,
-    /// Sections about the whole, each of which becomes one task at the end.
-    closing: Vec<&'a Section>,
-    /// The first release's part of a roadmap, and the parts that follow it.
-    releases: Option<(&'a Section, &'a [Section])>,
+    found: Findings<'a>,
     /// The document is so long that a section with a name of its own is one feature, and no list of them.
     is_long: bool,
 }
 
 /// Returns `None` if the document has nothing that reads as a requirement.
 pub fn draft(source: &str) -> Option<Draft> {
-    let document = Section::of_document(source);
+    let mut document = Section::of_document(source);
+    postponed::mark(&mut document);
     let named = document.children.iter().filter(|it| sections::likely_kind_of(&it.title).is_none());
     let is_long = named.flat_map(Section::all).map(|it| it.lines().count()).sum::<usize>()
         > MAX_LINES_OF_A_LIST;
     let mut reader = Reader { is_long, ..Reader::default() };
-    reader.draft.goal = goal(&document);
+    reader.found.draft.goal = goal(&document);
     reader.read_unknown(&document);
-    reader.finish()
+    reader.found.into_draft()
 }
 
 /// Drafts from a description. One with no list of requirements becomes a single story.
@@ -103,39 +77,44 @@ fn goal(document: &Section) -> String {
         .unwrap_or_default()
 }
 
-/// Whether the section only lists requirements, and does not describe each under a heading of its own.
-fn is_a_list_of_requirements(section: &Section) -> bool {
-    let describes_one = |it: &Section| {
-        tasks::has_criteria(it)
-            || !it.is_a_label() && text::pattern!("^[A-Z]+-?[0-9]").is_match(&it.title)
-    };
-    text::pattern!("(?i-u:requirements)|需求").is_match(&section.title)
-        && !section.all().into_iter().any(describes_one)
+/// Whether the section's parts are phases. A timeline counts only if it says what is due, or done.
+fn is_a_roadmap(section: &Section, kind: Option<Kind>) -> bool {
+    let stages = || section.children.iter().filter(|it| stages::is_a_stage(&it.title));
+    let tracks_progress = text::pattern!(r"(?i-u:milestones|progress|timeline)|里程碑|进度")
+        .is_match(&section.title)
+        && section.children.iter().any(Section::is_finished);
+    let has_phases = stages().count() > 1 && !tasks::is_an_epic(section);
+    tracks_progress || (has_phases && (kind.is_none() || stages().any(postponed::is_due)))
+}
+
+/// Whether the author has drawn up the plan already, as a list of open boxes.
+fn is_a_task_list(section: &Section) -> bool {
+    text::pattern!(r"(?i-u:task list|to-?do)|任务|待办").is_match(&section.title)
+        && section.all().iter().any(|it| it.items().any(|item| item.has_box && !item.done))
 }
 
 impl<'a> Reader<'a> {
     /// Reads a section that stands outside the requirements.
     fn read(&mut self, section: &'a Section, in_background: bool) {
-        let as_work = |source| if in_background { Source::Other } else { source };
         let kind = if in_background {
-            section.kind.or(Some(Kind::Context))
+            let lists_features = !section.is_a_label()
+                && sections::likely_kind_of(&section.title) == Some(Kind::Requirements);
+            section.kind.or(Some(if lists_features { Kind::Requirements } else { Kind::Context }))
         } else {
-            sections::likely_kind_of(&section.title)
+            section.kind.or_else(|| sections::likely_kind_of(&section.title))
         };
         match kind {
             _ if sections::is_one_story(&section.title) => {
-                let tasks = tasks::of_feature(section, "", &mut self.draft);
-                self.parts.push(Part {
-                    section,
-                    listed_as: &section.title,
-                    source: Source::Stories,
-                    tasks,
-                });
+                self.add_feature(section, Source::Stories)
             }
-            Some(Kind::OutOfScope) => tasks::rule_out(section, &mut self.draft),
-            Some(Kind::Optional) => {
-                let tasks = tasks::put_off(section, &mut self.draft);
-                self.draft.tasks.extend(tasks);
+            Some(Kind::OutOfScope) => tasks::rule_out(section, &mut self.found.draft),
+            Some(Kind::Optional) => self.put_off(section),
+            None | Some(Kind::Context) if !in_background && is_a_roadmap(section, kind) => {
+                self.read_scope(section)
+            }
+            None if is_a_task_list(section) => self.add_group(section, Source::Release),
+            Some(Kind::Stories | Kind::Requirements) if in_background => {
+                self.add_group(section, Source::Other)
             }
             Some(Kind::Stories) => self.add_group(section, Source::Stories),
             // "README requirements" are one piece of work.
@@ -146,80 +125,102 @@ impl<'a> Reader<'a> {
                     && !tasks::is_a_group(section)
                     && section.title.to_lowercase().contains("requirements") =>
             {
-                self.closing.push(section)
+                self.found.closing.push(section)
             }
             Some(Kind::Context)
                 if !in_background
                     && section.title.to_lowercase().contains("edge case")
                     && section.all().iter().any(|it| it.items().any(|item| item.has_box)) =>
             {
-                self.closing.push(section)
+                self.found.closing.push(section)
             }
             Some(Kind::Scope) if !in_background => self.read_scope(section),
             // "Team features" is one section among others, and not the document's list of requirements.
             Some(Kind::Requirements) if section.kind.is_none() => {
-                self.add_group(section, Source::Other)
+                self.add_group(section, Source::Features)
             }
-            Some(Kind::Requirements) => self.add_group(section, as_work(Source::Requirements)),
-            Some(Kind::Qualities | Kind::Criteria) if !in_background => self.closing.push(section),
+            Some(Kind::Requirements) => self.add_group(section, Source::Requirements),
+            Some(Kind::Qualities | Kind::Criteria) if !in_background => {
+                self.found.closing.push(section)
+            }
             Some(Kind::Goals) => self.read_background(section, Source::Goals),
             Some(Kind::Context | Kind::Qualities | Kind::Criteria) => {
                 self.read_background(section, Source::Prose)
             }
-            None if tasks::has_criteria(section) => {
-                let tasks = tasks::of_feature(section, "", &mut self.draft);
-                self.parts.push(Part {
-                    section,
-                    listed_as: &section.title,
-                    source: Source::Requirements,
-                    tasks,
-                });
-            }
+            None if tasks::has_criteria(section) => self.add_feature(section, Source::Requirements),
             Some(Kind::Scope) | None => self.read_unknown(section),
         }
     }
 
-    fn add_group(&mut self, section: &'a Section, source: Source) {
-        let tasks = tasks::of_group(section, &mut self.draft);
-        self.closing
-            .extend(section.all().into_iter().filter(|it| it.kind == Some(Kind::Qualities)));
-        self.parts.push(Part { section, listed_as: &section.title, source, tasks });
+    fn add_feature(&mut self, section: &'a Section, source: Source) {
+        let tasks = tasks::of_feature(section, "", &mut self.found.draft);
+        self.found.parts.push(Part::new(section, source, tasks));
     }
 
-    /// What a scope or a roadmap lists for the first release is required, and its later phases are not.
+    fn add_group(&mut self, section: &'a Section, source: Source) {
+        let tasks = tasks::of_group(section, &mut self.found.draft);
+        let closing_before = self.found.closing.len();
+        self.found
+            .closing
+            .extend(section.all().into_iter().filter(|it| it.kind == Some(Kind::Qualities)));
+        // A section of nothing but qualities is in the plan, so the account must not list it.
+        if !tasks.is_empty() || self.found.closing.len() == closing_before {
+            self.found.parts.push(Part::new(section, source, tasks));
+        }
+    }
+
+    /// What a scope or a roadmap lists for the release that is due is required, and its later phases are not.
     fn read_scope(&mut self, section: &'a Section) {
-        let Some(first) =
-            section.children.iter().position(|it| sections::names_the_first_release(&it.title))
-        else {
-            let is_a_scope =
-                text::pattern!(r"(?i-u:scope|mvp|deliverables)|范围").is_match(&section.title);
+        let is_a_scope =
+            text::pattern!(r"(?i-u:scope|mvp|deliverables)|范围|範圍").is_match(&section.title);
+        let is_split = section.children.iter().any(|it| postponed::is_due(it) || it.is_finished());
+        if !is_split && !postponed::is_due(section) {
             return if is_a_scope {
                 self.read_unknown(section)
             } else {
                 self.add_group(section, Source::Schedule)
             };
-        };
-        let (release, later) = section.children.split_at(first + 1);
-        release.iter().for_each(|part| self.add_group(part, Source::Requirements));
-        for part in later {
+        }
+        let tasks = tasks::of_own_text(section, &mut self.found.draft);
+        let source = if is_split { Source::Schedule } else { Source::Release };
+        if !tasks.is_empty() {
+            self.found.parts.push(Part::new(section, source, tasks));
+        }
+        if !is_split {
+            self.found.releases.due.push(section);
+        }
+        for part in &section.children {
             match part.kind {
-                // Once the first release is finished, what follows it is the work.
-                None | Some(Kind::Requirements | Kind::Scope)
-                    if releases::is_finished(&release[first]) =>
-                {
-                    self.add_group(part, Source::Requirements)
+                Some(Kind::Optional) => {
+                    self.found.releases.later.push(part);
+                    self.put_off(part);
                 }
-                None | Some(Kind::Requirements | Kind::Scope)
-                    if !sections::names_the_first_release(&part.title) =>
-                {
-                    let tasks = tasks::put_off(part, &mut self.draft);
-                    self.draft.tasks.extend(tasks);
+                None | Some(Kind::Requirements | Kind::Scope) => {
+                    if part.is_finished() {
+                        &mut self.found.releases.finished
+                    } else {
+                        &mut self.found.releases.due
+                    }
+                    .push(part);
+                    if stages::is_a_stage(&part.title)
+                        || postponed::is_due(part)
+                        || part.is_a_label()
+                        || part.kind.is_some()
+                    {
+                        self.add_group(part, Source::Release);
+                    } else {
+                        let tasks = tasks::of_member(part, &section.title, &mut self.found.draft);
+                        self.found.parts.push(Part::new(part, Source::Release, tasks));
+                    }
                 }
-                None => self.add_group(part, Source::Requirements),
                 _ => self.read(part, false),
             }
         }
-        self.releases = Some((&release[first], later));
+    }
+
+    fn put_off(&mut self, section: &'a Section) {
+        let tasks = tasks::put_off(section, &mut self.found.draft);
+        self.found.draft.tasks.extend(tasks);
     }
 
     fn read_unknown(&mut self, section: &'a Section) {
@@ -243,145 +244,42 @@ impl<'a> Reader<'a> {
             && !tasks::has_subsections(section)
             && !tasks::lists_work(section)
         {
-            let mut tasks = tasks::of_feature(section, "", &mut self.draft);
+            let mut tasks = tasks::of_feature(section, "", &mut self.found.draft);
             tasks.retain(|task| task.optional || !task.criteria.is_empty());
-            return self.parts.push(Part {
-                section,
-                listed_as: &section.title,
-                source: Source::Other,
-                tasks,
-            });
+            return self.found.parts.push(Part::new(section, Source::Other, tasks));
         }
         if !is_a_document {
             return self.add_group(section, Source::Other);
         }
-        let tasks = tasks::of_own_text(section, &mut self.draft);
+        let tasks = tasks::of_own_text(section, &mut self.found.draft);
         // Its subsections are accounted for one by one.
         let listed_as = if tasks.is_empty() { "" } else { &section.title };
-        self.parts.push(Part { section, listed_as, source: Source::Other, tasks });
-        section.children.iter().for_each(|child| self.read(child, false));
+        self.found.parts.push(Part { section, listed_as, source: Source::Other, tasks });
+        for child in &section.children {
+            // A few "Basic features" of one part of the product do not stand for its other parts.
+            let is_of_one_part = !section.title.is_empty()
+                && section.kind.is_none()
+                && child.kind == Some(Kind::Requirements)
+                && child.all().iter().flat_map(|it| it.lines()).count() < MAX_LINES_OF_A_LIST / 2;
+            if is_of_one_part {
+                self.add_group(child, Source::Features);
+            } else {
+                self.read(child, false);
+            }
+        }
     }
 
     fn read_background(&mut self, section: &'a Section, source: Source) {
         let tasks = match source {
-            Source::Goals => tasks::of_own_text(section, &mut self.draft),
+            Source::Goals => tasks::of_own_text(section, &mut self.found.draft),
             _ => tasks::of_sentences(section),
         };
-        self.parts.push(Part { section, listed_as: &section.title, source, tasks });
-        let first_inner = self.parts.len();
+        self.found.parts.push(Part::new(section, source, tasks));
+        let first_inner = self.found.parts.len();
         section.children.iter().for_each(|child| self.read(child, true));
-        self.parts[first_inner..]
+        self.found.parts[first_inner..]
             .iter_mut()
             .filter(|part| part.source >= Source::Prose)
             .for_each(|part| part.listed_as = &section.title);
-    }
-
-    fn finish(self) -> Option<Draft> {
-        let Self { mut draft, parts, mut closing, releases, .. } = self;
-        let wanted = |up_to: Source| {
-            let tasks =
-                parts.iter().filter(move |part| part.source <= up_to).flat_map(|part| &part.tasks);
-            tasks.filter(|task| !task.optional)
-        };
-        let with_criteria =
-            |up_to| wanted(up_to).map(|task| 1 + task.criteria.len()).sum::<usize>();
-        // Stories with criteria are the work, and a list of requirements beside them says it again.
-        let has_full_stories =
-            2 * wanted(Source::Stories).filter(|task| !task.criteria.is_empty()).count()
-                > wanted(Source::Stories).count()
-                && parts.iter().any(|part| {
-                    part.source == Source::Stories
-                        && part.section.all().iter().any(|it| it.kind == Some(Kind::Criteria))
-                });
-        let is_enough = wanted(Source::Requirements).count() >= ENOUGH_TASKS
-            || with_criteria(Source::Requirements) >= 2 * ENOUGH_TASKS;
-        let last = match [Source::Other, Source::Schedule, Source::Prose, Source::Goals]
-            .into_iter()
-            .find(|it| wanted(*it).next().is_some())
-        {
-            // Where all the requirements are finished, the work that is left stands elsewhere.
-            _ if is_enough && wanted(Source::Requirements).any(|task| !task.done) => {
-                Source::Requirements
-            }
-            Some(Source::Other) => Source::Other,
-            Some(found) if closing.is_empty() || found == Source::Schedule => found,
-            _ => Source::Other,
-        };
-        let (mut planned, mut stories, mut unplanned) = (Vec::new(), Vec::new(), Vec::new());
-        for Part { section, source, tasks, listed_as } in parts {
-            if source == Source::Schedule && source > last {
-                unplanned.extend(tasks.iter().filter(|task| !task.optional).cloned());
-            }
-            // A box says that the author means work, wherever it stands.
-            let has_boxes = matches!(source, Source::Other | Source::Schedule)
-                && !listed_as.is_empty()
-                && section.all().iter().any(|it| it.items().any(|item| item.has_box));
-            let last = if has_boxes { source } else { last };
-            let is_said_by_stories = has_full_stories
-                && source == Source::Requirements
-                && is_a_list_of_requirements(section);
-            // A long list will have something that no story has.
-            if is_said_by_stories
-                && section.all().iter().map(|it| it.items().count()).sum::<usize>() > ENOUGH_TASKS
-            {
-                closing.retain(|other| {
-                    !section.all().iter().any(|inner| std::ptr::eq(*inner, *other))
-                });
-                closing.insert(0, section);
-                continue;
-            }
-            if source <= last && !tasks.is_empty() && !is_said_by_stories {
-                // Stories with no criteria try out what the requirements build.
-                if source == Source::Stories && is_enough && !has_full_stories {
-                    &mut stories
-                } else {
-                    &mut planned
-                }
-                .extend(tasks);
-                continue;
-            }
-            draft.tasks.extend(
-                tasks.into_iter().filter(|task| task.optional && source <= Source::Schedule),
-            );
-            match source {
-                _ if is_said_by_stories => {
-                    draft.keep_as_context(section.all(), listed_as, Reason::SaidByStories)
-                }
-                Source::Prose | Source::Goals => {
-                    draft.keep_as_context(vec![section], listed_as, Reason::Background)
-                }
-                _ if section.all().iter().all(|it| it.lines().next().is_none()) => {}
-                Source::Schedule => {
-                    draft.keep_as_context(section.all(), listed_as, Reason::Schedule)
-                }
-                _ if listed_as.is_empty() => {}
-                _ => draft.keep_as_context(section.all(), listed_as, Reason::NoWork),
-            }
-        }
-        planned.append(&mut stories);
-        if let Some((first, later)) = releases {
-            planned.iter_mut().for_each(|task| releases::place(task, first, later));
-        }
-        let only_scheduled = releases::not_among(unplanned, &planned);
-        planned.extend(only_scheduled);
-        for section in closing {
-            let tasks = match planned.is_empty() {
-                true => tasks::of_group(section, &mut draft),
-                false => tasks::of_whole(section, &mut draft),
-            };
-            planned.extend(tasks);
-        }
-        if planned.is_empty() {
-            // The whole document is about that version.
-            draft
-                .tasks
-                .iter_mut()
-                .filter(|task| sections::names_a_later_version(&task.section))
-                .for_each(|task| task.optional = false);
-        }
-        draft.tasks.splice(..0, planned);
-        let mut seen = HashSet::new();
-        draft.tasks.retain(|task| !task.optional || seen.insert(task.title.clone()));
-        draft.tasks.iter().any(|task| !task.optional).then_some(draft)
     }
 }

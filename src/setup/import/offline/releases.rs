@@ -4,70 +4,137 @@ use std::collections::HashSet;
 
 use crate::model::text::{self, pattern};
 use crate::setup::import::draft::DraftTask;
+use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
 
 const MAX_WORDS_OF_A_NAME: usize = 6;
+/// Comparing every line of a roadmap with more tasks than this would take too long.
+const MAX_TASKS_TO_COMPARE: usize = 500;
 
-fn stems(line: &str) -> HashSet<String> {
-    text::words(line).iter().map(|word| word.chars().take(5).collect()).collect()
-}
+type Terms = HashSet<String>;
 
-fn lines(section: &Section) -> Vec<HashSet<String>> {
-    section
-        .all()
-        .iter()
-        .flat_map(|it| it.lines().chain([&it.title]))
-        .map(|line| stems(line))
-        .collect()
-}
-
-pub fn is_finished(release: &Section) -> bool {
-    let parts = release.all();
-    let mut items = parts.iter().flat_map(|it| it.items()).peekable();
-    release.done || (items.peek().is_some() && items.all(|item| item.done))
-}
-
-/// A feature that a finished first release names is done. One that only `later` phases name is optional.
-pub fn place(task: &mut DraftTask, first: &Section, later: &[Section]) {
-    let name = stems(task.title.split([':', '：']).next().unwrap_or_default());
-    if name.is_empty() || name.len() > MAX_WORDS_OF_A_NAME {
-        return;
+/// The stems of a line's words. Chinese has no spaces, so there each pair of characters is a term.
+fn terms(line: &str) -> Terms {
+    const FILLERS: &str =
+        "a an and as at basic by each for from implement in is of on or support the to via with";
+    let mut found = Terms::new();
+    for run in pattern!(r"[\u{4e00}-\u{9fff}]+|[^\u{4e00}-\u{9fff}]+").find_iter(line) {
+        let words = text::words(run.as_str());
+        if run.as_str().starts_with(|c| ('\u{4e00}'..='\u{9fff}').contains(&c)) {
+            found.extend(words.windows(2).map(<[String]>::concat));
+        } else {
+            let telling = words.iter().filter(|word| {
+                word.contains(char::is_alphabetic) && !FILLERS.split(' ').any(|it| it == *word)
+            });
+            found.extend(telling.map(|word| word.trim_end_matches('s').chars().take(5).collect()));
+        }
     }
-    let in_first: HashSet<_> = lines(first).into_iter().flatten().collect();
-    let is_in_first = 2 * name.intersection(&in_first).count() > name.len();
-    if is_finished(first) {
-        task.done |=
-            is_in_first && !later.iter().flat_map(Section::all).any(|it| it.title == task.section);
-    } else {
-        task.optional |=
-            !is_in_first && later.iter().flat_map(lines).any(|line| name.is_subset(&line));
+    found.retain(|term| !["功能", "支持", "实现", "基础"].contains(&&**term));
+    found
+}
+
+fn terms_of_task(task: &DraftTask) -> Terms {
+    task.criteria.iter().chain([&task.title]).flat_map(|line| terms(line)).collect()
+}
+
+fn lines(sections: &[&Section]) -> Vec<Terms> {
+    let all = sections.iter().flat_map(|it| it.all());
+    all.flat_map(|it| it.lines().chain([&it.title])).map(|line| terms(line)).collect()
+}
+
+/// The parts of a document's roadmaps, by when they are due.
+#[derive(Default)]
+pub struct Releases<'a> {
+    pub finished: Vec<&'a Section>,
+    pub due: Vec<&'a Section>,
+    pub later: Vec<&'a Section>,
+}
+
+impl Releases<'_> {
+    /// A feature that only a finished release names is done. One that only later releases name is optional.
+    pub fn place(&self, tasks: &mut [DraftTask]) {
+        let (finished, later) = (lines(&self.finished), lines(&self.later));
+        let due: Terms = lines(&self.due).into_iter().flatten().collect();
+        for task in tasks {
+            let name = pattern!(
+                r"^\P{L}*[A-Za-z]{1,8}[ -]?[0-9][0-9.]*[:：]? *|[(（][^)）]*[)）]|.优先级$"
+            )
+            .replace_all(&task.title, "");
+            let name = name.split([':', '：']).next().unwrap_or_default();
+            let is_short = name.split_whitespace().count() <= MAX_WORDS_OF_A_NAME;
+            let name = terms(name);
+            let is_mostly_in = |terms: &Terms| 2 * name.intersection(terms).count() > name.len();
+            if name.is_empty() || !is_short || is_mostly_in(&due) {
+                continue;
+            }
+            // A feature that the release describes in other words is still part of it.
+            let is_named_by = |line: &Terms| name.is_subset(line) && 3 * name.len() >= line.len();
+            if finished.iter().any(is_mostly_in) {
+                task.done = true;
+            } else if !due.is_empty() && later.iter().any(is_named_by) {
+                task.optional = true;
+            }
+        }
     }
+}
+
+/// Adds a release's list to the plan. An item that repeats a planned task becomes a criterion of
+/// that task, and an item that sets the project up goes first.
+pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
+    let compared = planned.iter().take(MAX_TASKS_TO_COMPARE);
+    let known: Vec<_> = compared.map(|it| (terms(&it.title), terms_of_task(it))).collect();
+    let mut first = Vec::new();
+    for item in listed {
+        let own = terms(&item.title);
+        let likeness = |(index, (title, all)): (usize, &(Terms, Terms))| {
+            let (in_title, in_all) =
+                (own.intersection(title).count(), own.intersection(all).count());
+            let is_alike =
+                (in_all > 1 && 5 * in_all >= 2 * own.len()) || 2 * in_title > title.len();
+            let task = &planned[index];
+            (is_alike && !task.optional && task.done == item.done)
+                .then_some((in_title + in_all, std::cmp::Reverse(index)))
+        };
+        let is_timed = stages::gives_a_duration(&item.section);
+        let sets_up = pattern!(r"(?i-u:\b(?:set ?up|initiali[sz]|scaffold))|初始化|搭建");
+        match known.iter().enumerate().filter_map(likeness).max().filter(|_| !item.optional) {
+            _ if !known.is_empty() && sets_up.is_match(&item.title) => first.push(item),
+            Some((_, std::cmp::Reverse(index))) => {
+                let task = &mut planned[index];
+                if !own.is_subset(&known[index].0) {
+                    task.criteria.push(item.title);
+                }
+                task.criteria.extend(item.criteria);
+            }
+            // A timed plan also has steps such as a design review, which are not the agent's.
+            None if is_timed && !known.is_empty() && is_for_people(&item.title) => {}
+            None => planned.push(item),
+        }
+    }
+    planned.splice(..0, first);
+}
+
+/// Whether the line asks for something that only people can do, such as a launch.
+fn is_for_people(line: &str) -> bool {
+    pattern!(
+        r"(?i-u:\b(?:launch|marketing|advertis|campaign|beta|feedback|interview|deploy|review|research|(?:user|internal) testing|ux design|bug fixes|partner|press|week|month|day|sprint|q[1-4]))|推广|上线|评审|部署|需求|周"
+    )
+    .is_match(line)
 }
 
 /// Returns the work of a roadmap that the `planned` tasks do not have, less what only people can do.
+/// A phase with a duration only shares out the planned work over time.
 pub fn not_among(scheduled: Vec<DraftTask>, planned: &[DraftTask]) -> Vec<DraftTask> {
-    let known: HashSet<_> = planned
-        .iter()
-        .flat_map(|it| it.criteria.iter().chain([&it.title]))
-        .flat_map(|line| stems(line))
-        .collect();
-    let is_for_people = pattern!(
-        r"(?i-u:\b(?:launch|marketing|advertis|campaign|beta|feedback|interview|deploy|review|research|user testing|partner|press|week|month|day|sprint|q[1-4]))|推广|上线|评审|部署|需求|周"
-    );
+    let known: Terms = planned.iter().flat_map(terms_of_task).collect();
     let is_new = |task: &DraftTask| {
-        let mut words = stems(&task.title);
-        words.retain(|word| word.len() > 2);
+        let words = terms(&task.title);
         words.len() > 1
-            && 2 * words.intersection(&known).count() < words.len()
-            && !is_for_people.is_match(&task.title)
+            && 2 * words.intersection(&known).count() <= words.len()
+            && !is_for_people(&task.title)
+            && !stages::is_a_stage(&task.title)
     };
-    let split = |task: DraftTask| match task.title.contains("MVP") && !task.criteria.is_empty() {
-        true => task
-            .criteria
-            .iter()
-            .map(|step| DraftTask { title: step.clone(), criteria: Vec::new(), ..task.clone() })
-            .collect(),
-        false => vec![task],
-    };
-    scheduled.into_iter().flat_map(split).filter(is_new).collect()
+    if scheduled.iter().any(|task| stages::gives_a_duration(&task.section)) {
+        return Vec::new();
+    }
+    scheduled.into_iter().filter(is_new).collect()
 }

@@ -1,12 +1,16 @@
 //! Turns one section into tasks. What the section rules out or only describes goes into the draft.
 
+use super::wording;
 use crate::model::text::{self, pattern};
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
-use crate::setup::import::outline::Block;
+use crate::setup::import::outline::{Block, ListItem};
 use crate::setup::import::sections::{self, Kind};
+use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
 
 const ITEMS_IN_A_CRITERION: usize = 6;
+const MAX_ITEMS_OF_A_CHECK: usize = 60;
+const MAX_WORDS_OF_A_LABEL: usize = 8;
 
 pub fn rule_out(section: &Section, draft: &mut Draft) {
     for part in section.all() {
@@ -34,22 +38,38 @@ pub fn has_subsections(section: &Section) -> bool {
 
 /// Whether the heading names a release or a batch of work, as "First release" does.
 pub fn lists_work(section: &Section) -> bool {
-    pattern!(r"(?i-u:\b(?:release|version|mvp|v1|to ?do|work|changes)\b)").is_match(&section.title)
+    pattern!(r"(?i-u:\b(?:release|version|mvp|v1|to ?do|work|changes|remaining|still|to build)\b)|待[开办实]").is_match(&section.title)
 }
 
 /// For a section that lists features, as items or as subsections.
 pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
-    let mut tasks = of_own_text(section, draft);
+    let own = of_own_text(section, draft);
+    with_subsections(section, own, draft)
+}
+
+/// Adds the tasks of a group's subsections to those of its own text.
+fn with_subsections(
+    section: &Section,
+    mut tasks: Vec<DraftTask>,
+    draft: &mut Draft,
+) -> Vec<DraftTask> {
     let named_labels = section
         .children
         .iter()
-        .filter(|it| it.is_a_label() && it.kind.is_none() && text::words(&it.title).len() <= 8)
+        .filter(|it| {
+            it.is_a_label()
+                && it.kind.is_none()
+                && text::words(&it.title).len() <= MAX_WORDS_OF_A_LABEL
+        })
         .count();
     for child in &section.children {
         match child.kind {
             Some(Kind::OutOfScope) => rule_out(child, draft),
             Some(Kind::Optional) if !names_a_feature(child) => tasks.extend(put_off(child, draft)),
             Some(Kind::Qualities) => {}
+            _ if describes_people(child) => {
+                draft.keep_as_context(child.all(), &child.title, Reason::Background)
+            }
             // The deliverables of a phase are its features again.
             Some(Kind::Scope)
                 if child.is_a_label()
@@ -70,22 +90,49 @@ pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
             Some(Kind::Stories | Kind::Requirements | Kind::Scope | Kind::Criteria) => {
                 tasks.extend(of_group(child, draft))
             }
-            _ if is_a_group(child)
-                || (child.is_a_label() && named_labels < 2 && child.kind.is_none()) =>
-            {
+            None if child.is_a_label() && named_labels < 2 && !has_criteria(child) => {
                 tasks.extend(of_group(child, draft))
             }
-            _ => tasks.extend(of_feature(child, &section.title, draft)),
+            _ => tasks.extend(of_member(child, &section.title, draft)),
         }
     }
-    tasks.iter_mut().for_each(|task| task.done |= section.done);
+    for task in &mut tasks {
+        task.done |= section.done;
+        // A sentence that leads into a list is no name for a section of the plan.
+        if task.section.split_whitespace().count() > MAX_WORDS_OF_A_LABEL {
+            task.section.clone_from(&section.title);
+        }
+    }
     tasks
 }
 
-/// Whether the heading has a name before its tag, as "Sync (future)" has.
+/// For one of a group's subsections, which is a feature or a group itself.
+pub fn of_member(section: &Section, group: &str, draft: &mut Draft) -> Vec<DraftTask> {
+    if !is_a_group(section) {
+        return of_feature(section, group, draft);
+    }
+    let items: Vec<_> = section.items().collect();
+    let is_plain = |item: &&ListItem| !item.done && item.standing.is_none();
+    if items.is_empty() || lists_tasks(section) || !items.iter().all(is_plain) {
+        return of_group(section, draft);
+    }
+    // Its own list describes one feature, and its subsections add others.
+    let own = DraftTask { criteria: as_criteria(&items), ..task(&section.title, group) };
+    with_subsections(section, vec![own], draft)
+}
+
+/// Whether the heading has a name of its own, as "Sync (future)" has.
 fn names_a_feature(section: &Section) -> bool {
     let name = section.title.split(['(', '（', '[']).next().unwrap_or_default();
-    name != section.title && sections::kind_of(name).is_none() && !is_a_group(section)
+    sections::kind_of(name).is_none() && !is_a_group(section)
+}
+
+fn describes_people(section: &Section) -> bool {
+    pattern!(
+        r"(?i-u:personas?(?:$|:| [0-9(])|\b(?:primary|secondary|target) (?:users?|audience)$)|(?:目标用户|用户画像)$|^用户分层"
+    )
+    .is_match(&section.title)
+        && !lists_stories(section)
 }
 
 fn lists_stories(section: &Section) -> bool {
@@ -95,7 +142,7 @@ fn lists_stories(section: &Section) -> bool {
 /// Among features, "Users" and "Version history" are features too, and "Assumptions" is not.
 fn may_be_a_feature(section: &Section) -> bool {
     let is_background = pattern!(
-        r"(?i-u:\b(?:overview|introduction|background|summary|context|purpose|risks|mitigation|assumptions|questions|clarifications|entities|edge cases|constraints|dependencies|considerations|current|existing|success|personas?|stack|architecture|technical|glossary)\b)|概述|背景|现状|现有|风险|假设|约束|技术|画像"
+        r"(?i-u:\b(?:overview|introduction|background|summary|context|purpose|risks|mitigation|assumptions|questions|clarifications|entities|edge cases|constraints|dependencies|considerations|current|existing|success|personas?|stack|architecture|technical|glossary|user flows?|data models?|timeline|demo)\b)|概述|背景|现状|现有|风险|假设|约束|技术|画像"
     );
     !section.is_a_label() && !is_background.is_match(&section.title)
 }
@@ -105,45 +152,64 @@ pub fn is_a_group(section: &Section) -> bool {
     if sections::is_one_story(&section.title) || has_criteria(section) {
         return false;
     }
-    let stands_alone =
-        pattern!(r"^(?:(?i-u:as an? )|作为|[A-Z]{1,4}[-_]?(?:[A-Z]+-)?[0-9]+(?:\.[0-9]+)*[:.： ])");
-    let mut outer = section
-        .items()
-        .filter(|item| Some(item.depth) == section.items().next().map(|first| first.depth));
     let subsections = || section.children.iter().filter(|child| !child.is_a_label());
     let is_an_aspect = pattern!(
-        r"^(?:(?i-u:description|details|behaviou?r|examples?|rules|inputs?|outputs?|ui)|.{0,4}(?:描述|说明))$"
+        r"^(?:(?i-u:description|details|behaviou?r|examples?|rules|inputs?|outputs?|ui)|.{0,4}(?:描述|说明|示例)|输入|输出|逻辑|内容)$"
     );
-    let is_a_stage = pattern!(
-        r"^[^A-Za-z\u{4e00}-\u{9fff}]*(?:(?i-u:(?:phase|milestone|sprint|week|tier|priority) [0-9]|P[0-3]\b|(?:high|medium|low) priority)|第.阶段|阶段)"
-    );
-    is_a_stage.is_match(&section.title)
-        || outer.any(|item| {
-            item.has_box || (stands_alone.is_match(&item.text) && !item.text.starts_with("AC"))
-        })
+    let is_a_feature = |child: &Section| {
+        child.kind.is_none_or(|kind| kind == Kind::Optional) && !is_an_aspect.is_match(&child.title)
+    };
+    // Several labels of its own describe one feature, whose subsections are its details.
+    let has_labels = section.children.iter().filter(|child| child.is_a_label()).count() > 1;
+    lists_tasks(section)
         || subsections().any(|child| sections::is_one_story(&child.title) || has_criteria(child))
-        || (subsections().count() > 1
-            && subsections().all(|child| {
-                child.kind.is_none_or(|kind| kind == Kind::Optional)
-                    && !is_an_aspect.is_match(&child.title)
-            }))
+        || (subsections().count() > 1 && subsections().all(is_a_feature) && !has_labels)
+}
+
+/// Whether the section's own items are tasks, and not the details of one feature.
+fn lists_tasks(section: &Section) -> bool {
+    let stands_alone =
+        pattern!(r"^(?:(?i-u:as an? )|作为|[A-Z]{1,4}[-_]?(?:[A-Z]+-)*[0-9]+(?:\.[0-9]+)*[:.： ])");
+    let has_an_id = |text: &str| stands_alone.is_match(text) && !text.starts_with("AC");
+    let depth = section.items().next().map(|first| first.depth);
+    let named = section.blocks.iter().filter(|it| matches!(it, Block::NamedProse(..))).count();
+    stages::is_a_stage(&section.title)
+        || (is_an_epic(section) && named > 1)
+        || section.children.iter().filter(|it| it.is_a_label() && has_an_id(&it.title)).count() > 1
+        || section
+            .items()
+            .filter(|item| Some(item.depth) == depth)
+            .any(|item| item.has_box || has_an_id(&item.text))
+}
+
+pub fn is_an_epic(section: &Section) -> bool {
+    pattern!(r"^\P{L}*(?i-u:epic)(?-u:\b)").is_match(&section.title)
 }
 
 /// Each outer item of the section's own lists is a task. With no list, its paragraphs serve.
 pub fn of_own_text(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
-    let is_work = section.kind.is_some_and(|kind| !matches!(kind, Kind::Goals | Kind::Scope));
-    let named = section.blocks.iter().filter(|block| matches!(block, Block::NamedProse(_))).count();
-    let (mut tasks, mut outer) = (Vec::<DraftTask>::new(), None);
+    let is_work = is_an_epic(section)
+        || stages::is_a_priority(&section.title)
+        || section.kind.is_some_and(|kind| !matches!(kind, Kind::Goals | Kind::Scope));
+    let named = section.blocks.iter().filter(|it| matches!(it, Block::NamedProse(..))).count();
+    let (mut tasks, mut put_off, mut outer) = (Vec::<DraftTask>::new(), Vec::new(), None);
+    let mut remarks = Vec::new();
     for block in &section.blocks {
         let (text, depth, done, standing) = match block {
-            Block::Item(item) => (&item.text, item.depth + 1, item.done, item.standing),
-            Block::NamedProse(text) if is_work && named > 1 => {
-                (text, 0, false, sections::standing_in(text))
+            Block::Item(item) => (&item.text, item.depth + 2, item.done, item.standing),
+            Block::NamedProse(text, standing) if is_work && named > 1 => {
+                (text, 0, false, *standing)
             }
-            Block::Prose(text) | Block::NamedProse(text) => {
+            // A paragraph after a named one goes on describing it.
+            Block::Prose(text) if outer.is_some_and(|(depth, _)| depth == 0) => {
+                (text, 1, false, sections::standing_in(text))
+            }
+            Block::Prose(text) | Block::NamedProse(text, _) => {
                 outer = outer.filter(|(depth, _)| *depth == 0);
                 if sections::standing_in(text) == Some(Kind::OutOfScope) {
                     draft.out_of_scope.push(text.clone());
+                } else if !tasks.is_empty() {
+                    remarks.push(text.clone());
                 }
                 continue;
             }
@@ -151,19 +217,55 @@ pub fn of_own_text(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
         };
         let parent = outer.filter(|(outermost, _)| *outermost < depth);
         outer = parent.or(Some((depth, standing)));
+        let own = DraftTask { done, optional: standing.is_some(), ..task(text, &section.title) };
         match (parent, tasks.last_mut()) {
             _ if !text.contains(char::is_alphanumeric) => {}
             _ if standing == Some(Kind::OutOfScope) => draft.out_of_scope.push(text.clone()),
             (Some((_, Some(Kind::OutOfScope))), _) => draft.out_of_scope.push(text.clone()),
+            (Some(_), Some(task)) if own.optional && gives_a_rank(text) => task.optional = true,
+            (Some((_, None)), _) if own.optional && !is_an_optional_input(text) => {
+                put_off.push(own)
+            }
             (Some(_), Some(task)) => task.criteria.push(text.clone()),
-            _ => tasks.push(DraftTask {
-                done,
-                optional: standing.is_some(),
-                ..task(text, &section.title)
-            }),
+            _ => tasks.push(own),
         }
     }
+    tasks.extend(put_off);
+    if !remarks.is_empty() && section.kind != Some(Kind::Optional) {
+        draft.context.push((section.title.clone(), remarks));
+    }
     if tasks.is_empty() { of_sentences(section) } else { tasks }
+}
+
+fn gives_a_rank(line: &str) -> bool {
+    pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line)
+}
+
+/// Among a feature's details, "Phone (optional)" is an input that a user may leave blank.
+fn is_an_optional_input(detail: &str) -> bool {
+    pattern!(r"[(（](?:(?i-u:optional)|可选)[)）]").is_match(detail)
+}
+
+/// A list's items as criteria. What is indented under a line that ends in a colon joins that line.
+fn as_criteria(items: &[&ListItem]) -> Vec<String> {
+    let (mut criteria, mut rest) = (Vec::new(), items);
+    while let [item, after @ ..] = rest {
+        let leads_in = item.text.ends_with([':', '：']);
+        let inner = after.iter().take_while(|it| leads_in && it.depth > item.depth).count();
+        let details: Vec<_> = after[..inner].iter().map(|it| it.text.clone()).collect();
+        if details.is_empty() && wording::says_something_to_check(&item.text) {
+            criteria.push(item.text.clone());
+        }
+        criteria.extend(with_lead_in(item.text.trim_end_matches([':', '：']), &details));
+        rest = &after[inner..];
+    }
+    criteria
+}
+
+/// The items under "Ignore files such as:" mean nothing without those words.
+fn with_lead_in(lead_in: &str, items: &[String]) -> Vec<String> {
+    let chunks = items.chunks(ITEMS_IN_A_CRITERION);
+    chunks.map(|some| format!("{lead_in}: {}", some.join("; ").replace(":; ", ": "))).collect()
 }
 
 /// The section's own sentences with "must", "shall" or "should".
@@ -181,22 +283,28 @@ pub fn of_sentences(section: &Section) -> Vec<DraftTask> {
 pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<DraftTask> {
     let mut feature = task(&section.title, group);
     let (mut optional, mut all_done) = (Vec::new(), None);
-    // Where the author has listed the criteria, the rest of the section only explains them.
-    let parts = if has_criteria(section) { None } else { Some(section) };
-    let mut unread: Vec<_> = section.children.iter().rev().chain(parts).collect();
+    let can_be_checked = pattern!(r"(?i-u:criteria|edge cases|constraints)|标准|约束");
+    let mut unread = vec![section];
     while let Some(part) = unread.pop() {
-        match part.kind.filter(|_| !std::ptr::eq(part, section)) {
+        let is_inner = !std::ptr::eq(part, section);
+        match part.kind.filter(|_| is_inner) {
             Some(Kind::OutOfScope) => rule_out(part, draft),
             Some(Kind::Optional) => optional.extend(put_off(part, draft)),
-            Some(Kind::Context) => {}
+            Some(Kind::Context) if !can_be_checked.is_match(&part.title) => {}
             _ => {
-                let prose = part.paragraphs().filter(|it| sections::standing_in(it).is_none());
-                feature.criteria.extend(prose.cloned());
-                let first_item = feature.criteria.len();
+                // Where the author has listed the criteria, the opening paragraphs only explain them.
+                if is_inner || !has_criteria(section) {
+                    let prose = part.paragraphs().filter(|it| sections::standing_in(it).is_none());
+                    feature.criteria.extend(prose.cloned());
+                }
+                let mut open = Vec::new();
                 for item in part.items() {
                     match item.standing {
                         Some(Kind::OutOfScope) => draft.out_of_scope.push(item.text.clone()),
-                        Some(_) if !item.text.ends_with("(optional)") => {
+                        Some(_)
+                            if section.kind != Some(Kind::Optional)
+                                && !is_an_optional_input(&item.text) =>
+                        {
                             optional.push(DraftTask { optional: true, ..task(&item.text, group) })
                         }
                         _ => {
@@ -204,23 +312,20 @@ pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draf
                             let is_done =
                                 item.done && (item.has_box || part.kind != Some(Kind::Criteria));
                             all_done = Some(all_done.unwrap_or(true) && is_done);
-                            feature.criteria.extend((!is_done).then(|| item.text.clone()));
+                            if !is_done {
+                                open.push(item);
+                            }
                         }
                     }
                 }
-                // The items under "Ignore files such as:" mean nothing without those words.
-                let has_lead_in = part.kind.is_none() && !std::ptr::eq(part, section);
-                if has_lead_in && feature.criteria.len() > first_item {
-                    let items = feature.criteria.split_off(first_item);
-                    feature.criteria.extend(
-                        items
-                            .chunks(ITEMS_IN_A_CRITERION)
-                            .map(|some| format!("{}: {}", part.title, some.join("; "))),
-                    );
-                }
-                if !std::ptr::eq(part, section) {
-                    unread.extend(part.children.iter().rev());
-                }
+                let criteria = as_criteria(&open);
+                let has_lead_in = is_inner && part.kind.is_none();
+                feature.criteria.extend(if has_lead_in {
+                    with_lead_in(&part.title, &criteria)
+                } else {
+                    criteria
+                });
+                unread.extend(part.children.iter().rev());
             }
         }
     }
@@ -241,8 +346,15 @@ pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draf
     [feature].into_iter().chain(optional).collect()
 }
 
-/// One task that checks the whole against the section.
+/// One task that checks the whole against the section, or one for each part of a long section.
 pub fn of_whole(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
+    let is_long = section.all().iter().flat_map(|it| it.items()).count() > MAX_ITEMS_OF_A_CHECK;
+    let is_a_part = |it: &Section| {
+        !it.is_a_label() && !matches!(it.kind, Some(Kind::Optional | Kind::OutOfScope))
+    };
+    if is_long && section.items().next().is_none() && section.children.iter().all(is_a_part) {
+        return section.children.iter().flat_map(|part| of_whole(part, draft)).collect();
+    }
     let mut tasks = of_feature(section, "The whole", draft);
     tasks[0].title = format!("Meet what \"{}\" asks for", section.title);
     tasks.retain(|task| task.optional || task.done || !task.criteria.is_empty());

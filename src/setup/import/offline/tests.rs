@@ -229,7 +229,6 @@ fn a_roadmaps_first_release_is_required_and_what_only_later_phases_have_is_not()
         "? AR view",
         "? History (Optional for MVP, wanted later)",
         "Log in",
-        "List each frame",
         "Meet what \"Security\" asks for <Hash passwords>",
         "? An AR view of the wall",
     ];
@@ -242,10 +241,7 @@ fn no_open_box_and_no_work_that_only_the_roadmap_names_is_lost() {
     let rest = "## Frontend\n- [ ] Request form\n## Roadmap\n- Tag and find notes\n- Spreadsheet export\n- Launch event\n";
     assert_eq!(tasks(&format!("{features}{rest}"))[4..], ["Request form", "Spreadsheet export"]);
     let finished = "## Roadmap\n### Phase 1: MVP (COMPLETED)\n- [x] Add notes\n### Phase 2: Sync\n- [ ] Phones\n";
-    assert_eq!(
-        tasks(&format!("## Features\n- Add notes\n{finished}")),
-        ["x Add notes", "x Add notes", "Phones"]
-    );
+    assert_eq!(tasks(&format!("## Features\n- Add notes\n{finished}")), ["x Add notes", "Phones"]);
 }
 
 #[test]
@@ -258,4 +254,261 @@ fn no_paragraph_of_a_requirement_is_dropped() {
 fn after_finished_requirements_the_other_sections_are_the_work() {
     let source = "# App\n## Requirements\n- [x] Add\n- [x] List\n- [x] Edit\n- [x] Remove\n## Still to build\n- Export notes\n";
     assert_eq!(tasks(source).last().unwrap(), "Export notes");
+}
+
+/// Enough features for the requirements to stand alone.
+const FOUR: &str = "## Features\n- Add notes\n- List notes\n- Find notes\n- Tag notes\n";
+
+fn after_four(rest: &str) -> Vec<String> {
+    tasks(&format!("{FOUR}{rest}")).split_off(4)
+}
+
+#[test]
+fn a_subtitle_and_a_footer_give_no_task() {
+    let source = "# Kiln\n## Requirements Document\n### Target Users\n- Potters\n### Features\n#### Timer\n- Rings\n\n\
+        *Last updated: May*\n\n</PRD>\n### Milestones\n- June\n### Sample Data\n- Ten firings\n";
+    assert_eq!(tasks(source), ["Timer <Rings>"]);
+}
+
+#[test]
+fn phases_after_the_mvp_are_optional_wherever_they_stand() {
+    for source in [
+        "## 开发优先级\n### 第一阶段（MVP）\n- Add\n### 第二阶段\n- Sync\n",
+        "## Features\n### Phase 1 (MVP)\n- Add\n### Phase 2\n- Sync\n",
+        "## Features\n### Must have\n- Add\n### Good to have\n- Sync\n",
+        "## Phase 1: MVP\n- Add\n## Phase 2: Growth\n- Sync\n",
+        "## Milestones\n### M1: MVP\n- Add\n### M2\n- Sync\n",
+        "## Roadmap\n- **Phase 1 (MVP):**\n  - Add\n- **Phase 2:**\n  - Sync\n",
+    ] {
+        assert_eq!(tasks(source), ["Add", "? Sync"], "{source}");
+    }
+    assert_eq!(tasks("## Plan\n### Phase 1\n- Add\n### Phase 2\n- Sync\n"), ["Add", "Sync"]);
+    let tagged = "## Goal\nPhase 1 is the MVP.\n## Features\n- Add\n- Sync (Phase 2)\n";
+    assert_eq!(tasks(tagged), ["Add", "? Sync (Phase 2)"]);
+}
+
+#[test]
+fn the_version_under_way_or_next_in_line_is_required() {
+    for next in ["v1.1 (开发中)", "v1.1 (in progress)", "v1.1"] {
+        let source = format!(
+            "## 版本规划\n### v1.0 (已完成)\n- Add\n### {next}\n- Tags\n### v1.2\n- Sync\n"
+        );
+        assert_eq!(tasks(&source), ["x Add", "Tags", "? Sync"], "{next}");
+    }
+}
+
+#[test]
+fn p2_is_optional_only_where_the_ranks_begin_at_p0() {
+    let source =
+        "## Features\n### P0: Timer\n**Details:**\n- Rings\n### Log\nPriority: P2\n\n- Daily\n";
+    assert_eq!(tasks(source), ["P0: Timer <Details: Rings>", "? Log <Daily>"]);
+    assert_eq!(tasks("## Features\n- Add (P0)\n- Sync (P2)\n"), ["Add (P0)", "? Sync (P2)"]);
+    assert_eq!(tasks("## Features\n- Add (P1)\n- Sync (P2)\n"), ["Add (P1)", "Sync (P2)"]);
+}
+
+#[test]
+fn a_releases_list_adds_to_the_features_and_does_not_repeat_them() {
+    let roadmap = "## Roadmap\n### MVP (two weeks)\n- Find notes quickly\n- Set up the repository\n- Dark theme\n- Launch party\n";
+    assert_eq!(
+        tasks(&format!("{FOUR}{roadmap}")),
+        [
+            "Set up the repository",
+            "Add notes",
+            "List notes",
+            "Find notes <Find notes quickly>",
+            "Tag notes",
+            "Dark theme"
+        ]
+    );
+    assert_eq!(after_four("## Roadmap\n### Week 1\n- Write stylesheets\n"), [""; 0]);
+}
+
+#[test]
+fn a_timeline_that_tracks_progress_says_what_is_done() {
+    let progress = "## Milestones\n### Shipped ✅\n- [x] Add notes\n### Open\n- [ ] Dark theme\n";
+    let found = tasks(&format!("{FOUR}{progress}"));
+    assert_eq!([&found[0], &found[4]], ["x Add notes", "Dark theme"]);
+}
+
+#[test]
+fn a_status_at_the_end_means_done_and_a_finished_document_says_so() {
+    let source = "## Features\n- Timer: it rings *(Implemented)*\n### Phase 2: Log - COMPLETED\n- Daily\n## Statistics\n- Ten files\n";
+    let source = format!("{}{source}", FOUR.replace("- ", "- [x] "));
+    assert_eq!(tasks(&source)[4..], ["x Timer: it rings", "x Daily"]);
+    assert!(draft(&source).unwrap().account().concat().contains("a run has nothing to do"));
+    assert!(!draft(FOUR).unwrap().account().concat().contains("nothing to do"));
+}
+
+#[test]
+fn plain_text_has_epics_and_lists_with_no_bullets() {
+    let source = "Features\n\nEpic 1: Firing\nAll about the kiln.\n\nGauge: It shows the heat:\n\nBlue: cold\n\nWhite: hot\n\n\
+        It is on the front page.\n\nAlarm: It rings for:\n\nPower cuts\n\nOpen doors\n";
+    assert_eq!(
+        tasks(source),
+        [
+            "Gauge: It shows the heat <Blue: cold> <White: hot> <It is on the front page.>",
+            "Alarm: It rings for <Power cuts> <Open doors>"
+        ]
+    );
+    assert_eq!(
+        tasks("## Features\nUsers can:\nHeat kilns\nCool kilns\n"),
+        ["Heat kilns", "Cool kilns"]
+    );
+}
+
+#[test]
+fn an_exported_or_pasted_document_reads_as_it_looked() {
+    assert_eq!(tasks("## 1\\. Features\n\\- Add\n\\- List\n"), ["Add", "List"]);
+    assert_eq!(
+        tasks("## Features\n1. **Add**\n* quickly\n2. **List**\n"),
+        ["Add <quickly>", "List"]
+    );
+    assert_eq!(
+        tasks("Features\nId\tName\tText\nF1\tAdd\tA note\nwith tags\nF2\tList\tAll\n"),
+        ["F1 - Add - A note with tags", "F2 - List - All"]
+    );
+}
+
+#[test]
+fn a_long_title_stops_at_its_name() {
+    let long =
+        "it keeps every note that a potter has ever written, and shows the newest of them first";
+    for (name, joint) in [
+        ("Archive", ": "),
+        ("Archive", " — "),
+        ("FR-1: Keep notes", ". "),
+        ("R1 - Notes - Archive", " - "),
+    ] {
+        assert_eq!(
+            tasks(&format!("## Features\n- {name}{joint}{long}\n")),
+            [format!("{name} <{long}>")]
+        );
+    }
+    let story = format!("As a potter, I want an archive: {long}");
+    assert_eq!(tasks(&format!("## Stories\n- {story}\n")), [story]);
+}
+
+#[test]
+fn a_label_alone_a_rank_and_a_reason_are_no_criteria() {
+    let source = "## Features\n### Timer\n- Priority: High\n- Why: potters forget\n- Schema:\n- Sounds:\n  - bell\n  - horn\n\
+        #### Success criteria\n- It rings\n";
+    assert_eq!(tasks(source), ["Timer <Sounds: bell; horn> <It rings>"]);
+}
+
+#[test]
+fn a_bold_name_holds_the_labels_under_it() {
+    let source = "## Features\n**Timer**\n\nIt counts.\n\n**Acceptance criteria:**\n- Rings\n\n**Log**\n\n**Acceptance criteria:**\n- Daily\n";
+    assert_eq!(tasks(source), ["Timer <Rings>", "Log <Daily>"]);
+}
+
+#[test]
+fn a_tables_header_says_what_its_cells_are() {
+    for (table, wanted) in [
+        (
+            "| Must have | Should have | Could have |\n|-|-|-|\n| Add | List | Sync |",
+            &["Add", "List", "? Sync"][..],
+        ),
+        ("| Area | Requirement |\n|-|-|\n| Kiln | Heat |", &["Heat"]),
+        ("| Name | Effort |\n|-|-|\n| Add | Low |", &["Add"]),
+        ("| As a | I want |\n|-|-|\n| potter | a log |", &["As a potter - I want a log"]),
+        ("### Form\n| Field | Required |\n|-|-|\n| phone | No |", &["Form <phone - No>"]),
+    ] {
+        assert_eq!(tasks(&format!("## Features\n{table}\n")), wanted);
+    }
+}
+
+#[test]
+fn an_optional_input_is_built_and_a_detail_that_is_put_off_is_not() {
+    let source = "## Features\n- Form: date (picker), note (optional)\n  - Phone (optional)\n  - Future: voice\n";
+    assert_eq!(
+        tasks(source),
+        ["Form: date (picker), note (optional) <Phone (optional)>", "? Future: voice"]
+    );
+}
+
+#[test]
+fn more_features_and_rules_beside_enough_requirements_are_work() {
+    assert_eq!(after_four("## Admin features\n- Ban users\n"), ["Ban users"]);
+    assert_eq!(
+        after_four("## Business rules\n- No refunds\n"),
+        ["Meet what \"Business rules\" asks for <No refunds>"]
+    );
+    assert_eq!(
+        after_four(
+            "## User requirements\n### Secondary users\n- Pupils\n## Appendix\n### Stories\n- Dream\n"
+        ),
+        [""; 0]
+    );
+    assert_eq!(after_four("## MVP architecture\n- One process\n"), [""; 0]);
+    assert_eq!(after_four("## 專案背景\n- 很忙\n## 後續規劃\n- 同步\n"), ["? 同步"]);
+}
+
+#[test]
+fn the_features_of_one_part_do_not_hide_the_other_parts() {
+    let source = format!("# Kiln\n## Notebook\n#{FOUR}## Timer\n- Ring a bell\n");
+    assert_eq!(tasks(&source).last().unwrap(), "Ring a bell");
+    assert_eq!(tasks("# Kiln\n## Overview\n### Timer features\n- Ring\n"), ["Ring"]);
+}
+
+#[test]
+fn a_feature_with_subsections_keeps_its_own_list_as_criteria() {
+    let source =
+        "## Features\n### Timer\n- Counts\n- Rings\n#### Snooze\n- Waits\n#### Repeat\n- Daily\n";
+    assert_eq!(tasks(source), ["Timer <Counts> <Rings>", "Snooze <Waits>", "Repeat <Daily>"]);
+    let twice = "## Features\n- Kiln timer\n### Kiln timer\n- Rings\n\nIt is loud.\n";
+    assert_eq!(tasks(twice), ["Kiln timer <It is loud.> <Rings>"]);
+}
+
+#[test]
+fn a_paragraph_after_a_list_of_tasks_goes_into_the_prompt() {
+    assert!(
+        draft(&format!("{FOUR}\nAll of it works offline.\n"))
+            .unwrap()
+            .prompt("")
+            .contains("works offline")
+    );
+}
+
+#[test]
+fn a_bare_name_above_its_description_is_a_feature() {
+    let source =
+        "Core Features\n\nTimer\n\nWhat it does: It counts.\n\nLog\n\nWhat it does: It records.\n";
+    assert_eq!(
+        tasks(source),
+        ["Timer <What it does: It counts.>", "Log <What it does: It records.>"]
+    );
+}
+
+#[test]
+fn a_numbered_task_is_work_whatever_its_phase_is_called() {
+    let source =
+        "## Phase 1: Risk tools\n### Task 1.1: Score\n- Daily\n### Task 1.2: Warn\n- By mail\n";
+    assert_eq!(tasks(source), ["Task 1.1: Score <Daily>", "Task 1.2: Warn <By mail>"]);
+    let bold = "## Features\n### Kiln\n**FR-KILN-1: Heat**\n- Slowly\n\n**FR-KILN-2: Cool**\n- Overnight\n";
+    assert_eq!(tasks(bold), ["FR-KILN-1: Heat <Slowly>", "FR-KILN-2: Cool <Overnight>"]);
+}
+
+#[test]
+fn a_very_long_section_about_the_whole_is_checked_part_by_part() {
+    let items = "- Quick\n".repeat(40);
+    let found =
+        after_four(&format!("## Non-functional requirements\n### Speed\n{items}### Size\n{items}"));
+    assert!(found.len() == 2 && found[1].starts_with("Meet what \"Size\" asks for"));
+}
+
+#[test]
+fn numbers_or_indentation_alone_give_plain_text_its_shape() {
+    let numbered = "1. Purpose\n   It helps potters.\n\n2. Features\n   Two of them.\n\n2.1 Timer\nCounts down\n\nRings\n\n\
+        2.2 Log\nRecords firings\n\n3. Out of scope\n   Phones\n";
+    assert_eq!(tasks(numbered), ["Timer <Counts down> <Rings>", "Log <Records firings>"]);
+    let list = "1. Purpose\nIt helps.\n\n2. Features\nIt can:\n1. Heat\n2. Cool\n\nThat is all.\n";
+    assert_eq!(tasks(list), ["Heat", "Cool"]);
+    let indented = "To do:\n    Timer:\n        Count down.\n    Log:\n        Record firings.\n";
+    assert_eq!(tasks(indented), ["Timer <Count down.>", "Log <Record firings.>"]);
+}
+
+#[test]
+fn a_list_of_tasks_is_the_plan_and_the_design_beside_it_is_context() {
+    let source = "## Storage\n- One file\n## Build task list\n- [ ] Heat\n- [ ] Cool\n- [ ] Ring\n- [ ] Record\n";
+    assert_eq!(tasks(source), ["Heat", "Cool", "Ring", "Record"]);
 }

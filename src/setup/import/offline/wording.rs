@@ -1,0 +1,67 @@
+//! Gives each task a short title, and criteria that say something to check.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::model::text::pattern;
+use crate::setup::import::draft::DraftTask;
+
+const MAX_TITLE_WIDTH: usize = 90;
+const MAX_CELL_WIDTH: usize = 30;
+const MAX_NAME_WIDTH: usize = 70;
+
+pub fn tidy(task: &mut DraftTask) {
+    if task.title.width() > MAX_TITLE_WIDTH
+        && let Some((name, description)) = split(&task.title)
+    {
+        task.criteria.insert(0, description.to_owned());
+        task.title = name.to_owned();
+    }
+    task.title = task.title.trim_end_matches([':', '：', ' ']).to_owned();
+    task.criteria.retain(|line| says_something_to_check(line));
+}
+
+/// Splits a line after the name that begins it, or else after its first sentence.
+fn split(line: &str) -> Option<(&str, &str)> {
+    let is_only_an_id = pattern!(
+        r"^\P{L}*(?:[A-Z][A-Za-z-]{0,11}[ _-]?[0-9][0-9.a-z]*|(?i-u:user story)[^:]*)?\P{L}*$"
+    );
+    let is_a_boundary = |at: &regex::Match| {
+        let name = &line[..at.start()];
+        let is_enclosed = name.matches(['(', '（', '[', '“']).count()
+            > name.matches([')', '）', ']', '”']).count()
+            || name.matches('`').count() % 2 == 1
+            || name.matches('"').count() % 2 == 1;
+        let ends_a_sentence = at.as_str().starts_with(['.', '。']);
+        let is_abbreviated = pattern!(r"(?i-u:\b(?:e\.g|i\.e|vs|etc))$").is_match(name);
+        !is_enclosed
+            && !is_only_an_id.is_match(name)
+            && !is_abbreviated
+            && at.end() < line.len()
+            && (ends_a_sentence || (name.width() <= MAX_NAME_WIDTH && !is_a_story(name)))
+    };
+    let mut at =
+        pattern!(r": |：| [-–—] |——|\. |。").find_iter(line).take(8).find(is_a_boundary)?;
+    // The short cells of a table's row, such as its area and its name, stay together.
+    while let Some((cell, _)) = line[at.end()..].split_once(" - ").filter(|_| at.as_str() == " - ")
+        && cell.width() <= MAX_CELL_WIDTH
+        && let Some(next) = pattern!(" - ").find_at(line, at.end()).filter(is_a_boundary)
+    {
+        at = next;
+    }
+    Some((line[..at.start()].trim_end(), line[at.end()..].trim_start()))
+}
+
+fn is_a_story(line: &str) -> bool {
+    pattern!(r"(?i-u:\bas an? )|作为|作為").is_match(line)
+}
+
+/// A label whose text was a code block says nothing, and a rank or a reason cannot be checked.
+pub fn says_something_to_check(line: &str) -> bool {
+    let is_about_the_task = pattern!(
+        r"^[*_ ]*(?:(?i-u:priority|status|effort|estimate|complexity|story points|owner|why[a-z' ]{0,20}|rationale)|优先级|用户价值|用户痛点)[*_ ]*[:：]"
+    );
+    let is_a_status_code =
+        pattern!(r"(?i-u:^status:)").is_match(line) && pattern!(r"[0-9,/|→`]").is_match(line);
+    !pattern!(r"^[^:：]{0,40}[:：][*_ ]*$").is_match(line)
+        && (is_a_status_code || !is_about_the_task.is_match(line))
+}

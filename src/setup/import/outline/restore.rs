@@ -1,0 +1,187 @@
+//! Puts back the marks that a document loses when it is typed, pasted or exported.
+
+use super::line::{has_name, is_a_name_above, is_a_numbered_name, item};
+use crate::model::text::{self, pattern};
+use crate::setup::import::sections;
+
+/// Returns the document's lines without its code and comments, and whether it is Markdown.
+pub fn lines(source: &str) -> (Vec<String>, bool) {
+    let source = text::as_typed(source);
+    // Word processors put a backslash before punctuation when they export Markdown.
+    let source = &pattern!(r"\\([-`#*+.!_&=<>()\[\]])").replace_all(&source, "$1");
+    let source =
+        pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->|^ *```.*?^ *```|^ *~~~.*?^ *~~~")
+            .replace_all(source, "");
+    let source = with_tab_tables_marked(&source);
+    let mut lines: Vec<_> =
+        source.lines().map(|line| line.replace('\t', "    ").trim_end().to_owned()).collect();
+    lines.iter_mut().filter(|line| is_about_the_document(line)).for_each(String::clear);
+    let is_markdown = lines.iter().any(|line| line.starts_with("## "))
+        || lines.iter().filter(|line| line.starts_with("# ")).count() > 1;
+    if !is_markdown {
+        mark_numbered_headings(&mut lines);
+        mark_indented_lists(&mut lines);
+        mark_bare_lists(&mut lines);
+    }
+    mark_lists_after_colons(&mut lines, is_markdown);
+    indent_bullets_under_numbers(&mut lines);
+    (lines, is_markdown)
+}
+
+/// Rewrites a table that was pasted with tabs between its cells as a Markdown table.
+fn with_tab_tables_marked(source: &str) -> String {
+    let is_a_row = |line: &&str| line.trim().split('\t').filter(|it| !it.is_empty()).count() > 2;
+    let mark = |paragraph: &str| {
+        let lines: Vec<_> = paragraph.lines().collect();
+        let rows: Vec<_> = (0..lines.len()).filter(|index| is_a_row(&lines[*index])).collect();
+        let [first, _, .., last] = rows[..] else { return paragraph.to_owned() };
+        let mut marked = lines[..first].join("\n");
+        for (index, line) in lines.iter().enumerate().take(last + 1).skip(first) {
+            marked += if index == first + 1 { "\n|-|-|" } else { "" };
+            // A line between two rows goes on with a cell of the row above.
+            marked += if is_a_row(line) { "\n| " } else { " " };
+            marked += &line.trim().replace('\t', " | ");
+        }
+        format!("{marked}\n\n{}", lines[last + 1..].join("\n"))
+    };
+    source.split("\n\n").map(mark).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Whether the line is a wrapping tag, or part of a header or a footer such as "Last updated: May".
+fn is_about_the_document(line: &str) -> bool {
+    pattern!(
+        r"^ *</?[A-Za-z]+>$|^#+$|^[*_> ]*(?:(?i-u:document (?:version|owner|status)|last (?:updated|modified)|next review|prepared by)|文档(?:版本|状态|维护)|最后更新|创建日期|更新日期)[*_ ]*[:：]|^[*_ -]*(?i-u:end of (?:document|prd))"
+    )
+    .is_match(line)
+}
+
+/// Marks short numbered lines above unmarked text as headings, if the document has several of them.
+fn mark_numbered_headings(lines: &mut [String]) {
+    let level = |index: usize| {
+        let numbered =
+            pattern!(r"^ {0,3}([0-9]{1,2}(?:\.[0-9]{1,2})*)\.? +([^.,:;。，：；]{2,50})$");
+        let found = numbered.captures(&lines[index])?;
+        let next = lines[index + 1..].iter().take(3).find(|line| !line.is_empty())?;
+        let depth = found[1].split('.').count();
+        let has_text = item(next).is_none() && !next.trim_start().starts_with(char::is_lowercase);
+        let is_known = sections::likely_kind_of(&found[2]).is_some();
+        // The last item of a list has text after it too.
+        let above = lines[..index].iter().rev().take(3).find(|line| !line.is_empty());
+        let ends_a_list = !is_known
+            && above.is_some_and(|it| pattern!(r"^ *[0-9]+[.)] ").is_match(it))
+            && depth == 1;
+        (has_text && !ends_a_list && found[2].split_whitespace().count() <= 6)
+            .then_some((index, depth, is_known))
+    };
+    let found: Vec<_> = (0..lines.len()).filter_map(level).collect();
+    if found.iter().filter(|(_, _, is_known)| *is_known).count() > 1 {
+        for (index, depth, _) in found {
+            lines[index] = format!("{} {}", "#".repeat((depth + 1).min(6)), lines[index].trim());
+        }
+    }
+}
+
+/// Adds bullets to an outline that has only its indentation, under lines that end in a colon.
+fn mark_indented_lists(lines: &mut [String]) {
+    let mut leads: Vec<usize> = Vec::new();
+    for line in lines.iter_mut().filter(|line| !line.is_empty()) {
+        let indent = line.len() - line.trim_start_matches(' ').len();
+        leads.retain(|lead| *lead < indent);
+        let is_unmarked = item(line).is_none() && line[indent..].starts_with(char::is_uppercase);
+        if is_unmarked && !leads.is_empty() {
+            line.insert_str(indent, "- ");
+        }
+        if is_unmarked && line.ends_with(':') {
+            leads.push(indent);
+        }
+    }
+}
+
+/// Adds the bullets that a PDF draws as graphics, which leaves bare lines under a heading.
+fn mark_bare_lists(lines: &mut [String]) {
+    const FULL_LINE: usize = 65;
+    let is_full = |line: &String| unicode_width::UnicodeWidthStr::width(&**line) >= FULL_LINE;
+    let mut paragraphs = lines
+        .split_mut(|line| line.is_empty())
+        .filter(|paragraph| !paragraph.is_empty())
+        .peekable();
+    while let Some(paragraph) = paragraphs.next() {
+        if paragraph.len() != 1
+            || item(&paragraph[0]).is_some()
+            || !sections::is_list_heading(&paragraph[0])
+        {
+            continue;
+        }
+        let Some(list) = paragraphs.next() else { break };
+        let first_below = paragraphs.peek().map(|it| it[0].clone()).unwrap_or_default();
+        let is_unmarked = list.iter().all(|line| item(line).is_none() && !line.starts_with('|'));
+        let is_a_heading = is_a_numbered_name(&list[0])
+            || is_a_name_above(&list[0], list.get(1).map_or(&first_below, |it| it));
+        // In a paragraph every line but the last is full.
+        let is_list = list.iter().rev().skip(1).any(|line| !is_full(line))
+            || list.last().is_some_and(|last| !last.ends_with(['.', ':', '。', '：']));
+        if !is_unmarked || !is_list || is_a_heading {
+            continue;
+        }
+        let mut wraps = false;
+        for line in list {
+            let begins_item =
+                !wraps && !line.starts_with(char::is_lowercase) && !sections::is_known(line);
+            wraps = is_full(line) && !line.ends_with('.');
+            line.insert_str(0, if begins_item { "- " } else { "" });
+        }
+    }
+}
+
+/// Adds bullets to the short lines that follow a colon, which lose theirs when a document is pasted.
+fn mark_lists_after_colons(lines: &mut [String], is_markdown: bool) {
+    const MAX_WIDTH: usize = 100;
+    let is_an_entry = |line: &str| {
+        line.trim_start().starts_with(|c: char| c.is_alphanumeric() && !c.is_lowercase())
+            && unicode_width::UnicodeWidthStr::width(line) <= MAX_WIDTH
+            && !line.ends_with([':', '：', ','])
+            && item(line).is_none()
+            && !sections::is_known(line.split([':', '：']).next().unwrap_or_default())
+            && !is_a_numbered_name(line)
+    };
+    for lead in 0..lines.len() {
+        if !lines[lead].trim_end_matches('*').ends_with([':', '：']) || lines[lead].starts_with('#')
+        {
+            continue;
+        }
+        let mut list: Vec<usize> = Vec::new();
+        for index in (lead + 1..lines.len()).filter(|index| !lines[*index].is_empty()) {
+            let line = &lines[index];
+            // A list keeps its spacing and its form, so a change in either ends it.
+            let is_spaced_alike = !matches!(list[..], [.., a, b] if index - b > b - a);
+            let is_formed_alike =
+                list.first().is_none_or(|it| has_name(&lines[*it], false) == has_name(line, false));
+            let below = lines[index + 1..].iter().take(2).find(|it| !it.is_empty());
+            let leads_on = below.is_some_and(|it| {
+                it.starts_with(char::is_lowercase)
+                    || it.starts_with(['-', '*', '•', '=']) && !is_markdown
+            });
+            if !is_an_entry(line) || !is_spaced_alike || !is_formed_alike || leads_on {
+                break;
+            }
+            list.push(index);
+        }
+        if list.len() > 1 {
+            let bullet = if item(&lines[lead]).is_some() { "    - " } else { "- " };
+            list.into_iter().for_each(|index| lines[index].insert_str(0, bullet));
+        }
+    }
+}
+
+/// Bullets that follow a numbered item belong to it, even if their author did not indent them.
+fn indent_bullets_under_numbers(lines: &mut [String]) {
+    let mut follows_a_number = false;
+    for line in lines.iter_mut().filter(|line| !line.is_empty()) {
+        if follows_a_number && pattern!(r"^ *[-*+•] ").is_match(line) {
+            line.insert_str(0, "  ");
+        } else if !line.starts_with(' ') {
+            follows_a_number = pattern!(r"^[0-9]{1,3}[.)] ").is_match(line)
+                && (line.contains("**") || line.ends_with([':', '：']));
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Marks what a document puts off only by its order or its ranks, as "Phase 2" after "Phase 1: MVP".
+
+use super::outline::Block;
+use super::sections::{self, Kind};
+use super::stages;
+use super::tree::Section;
+use crate::model::text::pattern;
+
+pub fn mark(document: &mut Section) {
+    let all = document.all();
+    let lines = || all.iter().flat_map(|it| it.lines().chain([&it.title]));
+    let says_phase_one_is_the_mvp = |line: &String| {
+        pattern!(r"(?i-u:phase 1\b)|第一阶段").is_match(line) && line.contains("MVP")
+    };
+    let ranks = Ranks {
+        begin_at_p0: lines().any(|line| pattern!(r"(?-u:\bP0\b)").is_match(line)),
+        phase_one_is_due: lines().any(says_phase_one_is_the_mvp)
+            && !all.iter().any(|it| stages::is_a_release(&it.title) && it.is_finished()),
+    };
+    ranks.mark(document);
+    mark_later_releases(document);
+}
+
+/// Whether the section is the release to build now: the MVP, or one that is under way.
+pub fn is_due(section: &Section) -> bool {
+    stages::is_under_way(&section.title) || sections::names_the_first_release(&section.title)
+}
+
+fn mark_later_releases(section: &mut Section) {
+    section.children.iter_mut().for_each(mark_later_releases);
+    let is_shipped = |it: &Section| stages::is_a_release(&it.title) && it.is_finished();
+    let Some(due) = section.children.iter().rposition(|it| {
+        (is_due(it) && !stages::is_a_period(&it.title) && it.kind != Some(Kind::Optional))
+            || is_shipped(it)
+    }) else {
+        return;
+    };
+    let is_finished = section.children[due].is_finished();
+    // The phases after one that is only under way are still to do.
+    let title = &section.children[due].title;
+    let is_the_mvp = stages::is_a_release(title) && sections::names_the_first_release(title);
+    let begins_with_mvp = pattern!(r"^\P{L}*MVP").is_match(title);
+    let mut later = section.children[due + 1..]
+        .iter_mut()
+        .filter(|it| stages::is_a_release(&it.title) && !it.title.starts_with("MVP"));
+    if !is_finished {
+        let is_first = |it: &Section| {
+            pattern!(r"^\P{L}*(?:(?i-u:(?:phase|milestone|stage|m) ?[01]\b)|第一|阶段一)")
+                .is_match(&it.title)
+        };
+        // An "MVP" that is followed by phase 1 is built in those phases.
+        let mut later: Vec<_> = later.collect();
+        let is_built_in_phases = begins_with_mvp && later.iter().any(|it| is_first(it));
+        if is_the_mvp && !is_built_in_phases {
+            later.retain(|it| !is_first(it) && it.kind != Some(Kind::OutOfScope));
+            later.into_iter().for_each(|it| it.kind = Some(Kind::Optional));
+        }
+    } else if let Some(next) = later.next().filter(|it| !sections::is_put_off_in_words(&it.title)) {
+        next.kind = next.kind.filter(|kind| *kind != Kind::Optional);
+    }
+}
+
+/// How the document uses its ranks, which decides what a tag such as "(P2)" means.
+struct Ranks {
+    /// With P0 for "must" and P1 for "should", P2 is what would be nice to have.
+    begin_at_p0: bool,
+    phase_one_is_due: bool,
+}
+
+impl Ranks {
+    fn put_off(&self, line: &str) -> bool {
+        let is_low = pattern!(
+            r"(?:^\P{L}*|[(（\[【] ?| [-–—] |(?:(?i-u:priority)|优先级)[:：] ?)P[2-4](?: ?[)）\]】:：(（,，]| [-–—] |$)"
+        );
+        let is_later = pattern!(
+            r"(?:[(（\[【]| [-–—] )(?:(?i-u:phase [2-9]\+?)|第[二三四]阶段)(?:[)）\]】][.。]?$| - |$)"
+        );
+        (self.begin_at_p0 && is_low.is_match(line) && !pattern!(r"(?-u:\bP[01]\b)").is_match(line))
+            || (self.phase_one_is_due && is_later.is_match(line))
+    }
+
+    fn mark(&self, section: &mut Section) {
+        let gives_its_rank =
+            |line: &&String| pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line);
+        let is_put_off = self.put_off(&section.title)
+            || section.lines().filter(gives_its_rank).any(|line| self.put_off(line));
+        if is_put_off && matches!(section.kind, None | Some(Kind::Requirements | Kind::Stories)) {
+            section.kind = Some(Kind::Optional);
+        }
+        for block in &mut section.blocks {
+            match block {
+                Block::Item(item) if item.standing.is_none() && self.put_off(&item.text) => {
+                    item.standing = Some(Kind::Optional)
+                }
+                Block::NamedProse(text, standing @ None) if self.put_off(text) => {
+                    *standing = Some(Kind::Optional)
+                }
+                _ => {}
+            }
+        }
+        section.children.iter_mut().for_each(|child| self.mark(child));
+    }
+}
