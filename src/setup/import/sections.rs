@@ -186,13 +186,18 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
         {
             Some(Kind::Goals)
         }
-        Some(Kind::Scope) if find_any("architecture,stack,架构,技术栈", &own).is_some() => {
-            Some(Kind::Context)
-        }
+        // "MVP user flows" describe the MVP, and do not list its work.
+        Some(Kind::Scope) if describes_the_mvp(&own) => Some(Kind::Context),
         Some(Kind::Requirements) | None if is_about(SURROUNDINGS, &own) => Some(Kind::Context),
         Some(Kind::Requirements) | None if is_about(QUALITIES, &own) => Some(Kind::Qualities),
         kind => kind,
     }
+}
+
+fn describes_the_mvp(words: &[String]) -> bool {
+    find_any("mvp", words).is_some()
+        && find_any(BACKGROUND, words).is_some()
+        && find_any("scope,roadmap,overview,summary,milestones,范围,概述", words).is_none()
 }
 
 /// Whether the heading is that of the first release's part of a roadmap.
@@ -339,6 +344,11 @@ pub fn standing_in(item: &str) -> Option<Kind> {
     let ends_a_list =
         item.rsplit_once(['(', '（']).is_some_and(|(it, _)| it.contains([',', '，', '、']))
             && pattern!(r"(?i-u:optional)|可选").is_match(item);
+    // In "mail (first) and chat (later)", each tag is about its own half.
+    let ends_a_list = ends_a_list || pattern!(r"\) (?:and|or) [^()]*\(").is_match(item);
+    if label.is_some_and(|it| it.len() < 8 && stages::names_a_later_version(it)) {
+        return Some(Kind::Optional);
+    }
     let tags = label
         .into_iter()
         .chain((!ends_a_list).then_some(item))
@@ -351,8 +361,8 @@ pub fn says_done(tag: &str) -> bool {
     pattern!(
         r"^[✅✔✓☑\u{fe0f} ]*(?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现|已上线)?$"
     )
-    .is_match(tag)
-        && !tag.trim().is_empty()
+    .is_match(tag.trim_matches(['[', ']', '*', '.']))
+        && !tag.trim_matches(['[', ']', '*', '.']).trim().is_empty()
 }
 
 pub fn is_known(title: &str) -> bool {

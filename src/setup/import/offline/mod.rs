@@ -208,6 +208,8 @@ impl<'a> Reader<'a> {
                         || part.kind.is_some()
                     {
                         self.add_group(part, Source::Release);
+                    } else if is_split && !is_a_scope {
+                        self.add_group(part, Source::Schedule);
                     } else {
                         let tasks = tasks::of_member(part, &section.title, &mut self.found.draft);
                         self.found.parts.push(Part::new(part, Source::Release, tasks));

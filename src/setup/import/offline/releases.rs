@@ -67,11 +67,14 @@ impl Releases<'_> {
             if name.is_empty() || !is_short || is_mostly_in(&due) {
                 continue;
             }
+            let says_it_is_due = [&task.title, &task.section]
+                .iter()
+                .any(|it| pattern!(r"(?-u:\b(?:MVP|P0)\b)").is_match(it));
             // A feature that the release describes in other words is still part of it.
             let is_named_by = |line: &Terms| name.is_subset(line) && 3 * name.len() >= line.len();
             if finished.iter().any(is_mostly_in) {
                 task.done = true;
-            } else if !due.is_empty() && later.iter().any(is_named_by) {
+            } else if !due.is_empty() && !says_it_is_due && later.iter().any(is_named_by) {
                 task.optional = true;
             }
         }

@@ -67,7 +67,7 @@ fn with_subsections(
             Some(Kind::OutOfScope) => rule_out(child, draft),
             Some(Kind::Optional) if !names_a_feature(child) => tasks.extend(put_off(child, draft)),
             Some(Kind::Qualities) => {}
-            _ if describes_people(child) => {
+            _ if describes_people_or_tools(child) => {
                 draft.keep_as_context(child.all(), &child.title, Reason::Background)
             }
             // The deliverables of a phase are its features again.
@@ -127,9 +127,9 @@ fn names_a_feature(section: &Section) -> bool {
     sections::kind_of(name).is_none() && !is_a_group(section)
 }
 
-fn describes_people(section: &Section) -> bool {
+fn describes_people_or_tools(section: &Section) -> bool {
     pattern!(
-        r"(?i-u:personas?(?:$|:| [0-9(])|\b(?:primary|secondary|target) (?:users?|audience)$)|(?:目标用户|用户画像)$|^用户分层"
+        r"(?i-u:personas?(?:$|:| [0-9(])|\b(?:primary|secondary|target) (?:users?|audience)$)|(?:目标用户|用户画像)$|^用户分层|^(?:(?i-u:tech(?:nology|nical)? stack)|技术(?:栈|架构))"
     )
     .is_match(&section.title)
         && !lists_stories(section)

@@ -512,3 +512,26 @@ fn a_list_of_tasks_is_the_plan_and_the_design_beside_it_is_context() {
     let source = "## Storage\n- One file\n## Build task list\n- [ ] Heat\n- [ ] Cool\n- [ ] Ring\n- [ ] Record\n";
     assert_eq!(tasks(source), ["Heat", "Cool", "Ring", "Record"]);
 }
+
+#[test]
+fn what_the_author_calls_due_stays_required() {
+    let source = "## Features\n- Timer (MVP)\n## Roadmap\n### Phase 1: MVP\n- Log\n### Phase 2\n- Louder timer\n";
+    assert_eq!(tasks(source), ["Timer (MVP)", "Log", "? Louder timer"]);
+    let halves = "Warn by mail (first) and chat (future)";
+    assert_eq!(
+        tasks(&format!("## Features\n- {halves}\n- V1.1: Sync\n")),
+        [halves, "? V1.1: Sync"]
+    );
+}
+
+#[test]
+fn what_describes_the_mvp_or_denies_a_feature_is_no_task() {
+    for rest in [
+        "## MVP user flows\n- Open the door\n",
+        "## MVP scope\n- No cloud account\n",
+        "### Tech stack ideas\n- Rust\n",
+    ] {
+        assert_eq!(after_four(rest), [""; 0], "{rest}");
+    }
+    assert_eq!(after_four("### Timer\n- Status: [Implemented]\n"), ["x Timer"]);
+}

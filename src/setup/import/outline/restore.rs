@@ -50,7 +50,7 @@ fn with_tab_tables_marked(source: &str) -> String {
 /// Whether the line is a wrapping tag, or part of a header or a footer such as "Last updated: May".
 fn is_about_the_document(line: &str) -> bool {
     pattern!(
-        r"^ *</?[A-Za-z]+>$|^#+$|^[*_> ]*(?:(?i-u:document (?:version|owner|status)|last (?:updated|modified)|next review|prepared by)|文档(?:版本|状态|维护)|最后更新|创建日期|更新日期)[*_ ]*[:：]|^[*_ -]*(?i-u:end of (?:document|prd))"
+        r"^ *</?[A-Za-z]+>$|^#+$|^[*_> ]*(?:(?i-u:document (?:version|owner|status)|last (?:updated|modified)|next review|prepared by)|文档(?:版本|状态|维护)|最后更新|创建日期|编制日期|编制人|更新日期)[*_ ]*[:：]|^[*_ -]*(?i-u:end of (?:document|prd))"
     )
     .is_match(line)
 }
