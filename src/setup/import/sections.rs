@@ -89,7 +89,7 @@ const QUALIFIERS: &str = "and of the for to a in table logical tech technical pr
     enhancement improvements extensions expansion work ideas scope items item phase release releases version versions \
     priority high medium low behavior behaviour state situation implementation status problems issues workflow scenarios testing \
     tests list set specification specifications specs breakdown overview description details considerations plans minimum viable \
-    mandatory required proposed new planned v1 p0 p1 p2 p3 d acceptation 用 户 格 必 做 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
+    mandatory required proposed new planned v1 p0 p1 p2 p3 d acceptation 用 户 格 点 必 做 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
     描 说 明 清 单 产 品 系 统 基 础 本 与 和 及 分 析 评 估 应 对 成 条 件 行 为 问 题 概 览 要 求 一 二 三 四 五 六 七 八 九 十";
 
 /// The traditional forms of the characters in these lists, and their simplified forms in the same order.

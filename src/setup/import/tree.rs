@@ -63,7 +63,18 @@ impl Section {
             });
         }
         close_while(&mut open, |section| section.level > 0);
-        open.pop().unwrap_or_default()
+        let mut document = open.pop().unwrap_or_default();
+        // A document with no headings may be one outline, whose outer items name its sections.
+        let outer = || document.items().filter(|item| item.depth == 0);
+        let names = |kind| outer().any(|item| sections::kind_of(&item.text) == Some(kind));
+        if document.children.is_empty()
+            && names(Kind::Context)
+            && names(Kind::Requirements)
+            && 2 * outer().count() <= document.items().count()
+        {
+            document.lift_items(0);
+        }
+        document
     }
 
     /// Whether a heading of the same level belongs under it, as "4.1" does under "4", and as "1" does
@@ -115,6 +126,11 @@ impl Section {
         {
             return;
         }
+        self.lift_items(depth);
+    }
+
+    /// Makes a subsection of each item at this depth, with what stands under it.
+    fn lift_items(&mut self, depth: usize) {
         let mut lifted: Vec<Self> = Vec::new();
         for block in std::mem::take(&mut self.blocks) {
             match (block, lifted.last_mut()) {

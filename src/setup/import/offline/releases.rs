@@ -82,12 +82,14 @@ impl Releases<'_> {
 }
 
 /// Adds a release's list to the plan. An item that repeats a planned task becomes a criterion of
-/// that task, and an item that sets the project up goes first.
+/// that task, and an item of the first phase that sets the project up goes first.
 pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
     let compared = planned.iter().take(MAX_TASKS_TO_COMPARE);
     let known: Vec<_> = compared.map(|it| (terms(&it.title), terms_of_task(it))).collect();
     let mut first = Vec::new();
+    let first_phase = listed.first().map(|item| item.section.clone());
     for item in listed {
+        let is_early = first_phase.as_ref() == Some(&item.section);
         let own = terms(&item.title);
         let likeness = |(index, (title, all)): (usize, &(Terms, Terms))| {
             let (in_title, in_all) =
@@ -101,7 +103,7 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
         let is_timed = stages::gives_a_duration(&item.section);
         let sets_up = pattern!(r"(?i-u:\b(?:set ?up|initiali[sz]|scaffold))|初始化|搭建");
         match known.iter().enumerate().filter_map(likeness).max().filter(|_| !item.optional) {
-            _ if !known.is_empty() && sets_up.is_match(&item.title) => first.push(item),
+            _ if !known.is_empty() && is_early && sets_up.is_match(&item.title) => first.push(item),
             Some((_, std::cmp::Reverse(index))) => {
                 let task = &mut planned[index];
                 if !own.is_subset(&known[index].0) {

@@ -535,3 +535,10 @@ fn what_describes_the_mvp_or_denies_a_feature_is_no_task() {
     }
     assert_eq!(after_four("### Timer\n- Status: [Implemented]\n"), ["x Timer"]);
 }
+
+#[test]
+fn the_outer_items_of_an_outline_may_be_its_headings() {
+    let source =
+        "# Kiln\n- Background\n  - Pots crack\n- Features\n  - Task 1: ✅ Heat\n  - Cool\n";
+    assert_eq!(tasks(source), ["x Task 1: Heat", "Cool"]);
+}

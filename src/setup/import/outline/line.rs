@@ -25,7 +25,7 @@ pub fn item(line: &str) -> Option<Block> {
 /// Takes off a check mark or a "(done)" at either end of the text, or after its name.
 pub fn without_check_mark(text: &str) -> (String, bool) {
     let mark = pattern!(
-        r"^([^:：]*?) *(?:[✅✔✓☑]\u{fe0f}?|[(（\[](?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现)[)）\]]) *(.*)|^(.*?) *[✅✔✓☑]\u{fe0f}?$"
+        r"^([^:：]*?|[A-Za-z -]+[0-9.]+:) *(?:[✅✔✓☑]\u{fe0f}?|[(（\[](?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现)[)）\]]) *(.*)|^(.*?) *[✅✔✓☑]\u{fe0f}?$"
     );
     let status = pattern!(
         r" *(?:[*_]?[(（\[](?:[✅✔] ?)?(?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现)[)）\]][*_.]*|(?:[-–—] |✅ ?)+(?:DONE|COMPLETED?|IMPLEMENTED|FIXED|已完成))$"
