@@ -11,8 +11,12 @@ use serde_json::json;
 pub fn act(action: &str, outside: &Path) {
     let now = || UNIX_EPOCH.elapsed().unwrap().as_nanos();
     let began = now();
-    io::copy(&mut io::stdin(), &mut io::sink()).unwrap();
-    let name = if action == "slow" { format!("{began}.txt") } else { "work.txt".to_owned() };
+    let prompt = io::read_to_string(io::stdin()).unwrap();
+    let name = if matches!(action, "slow" | "clash") {
+        format!("{began}.txt")
+    } else {
+        "work.txt".to_owned()
+    };
     fs::write(name, format!("{began}\n").repeat(10)).unwrap();
     match action {
         "tick" => {
@@ -23,6 +27,10 @@ pub fn act(action: &str, outside: &Path) {
             drop(io::copy(&mut File::open(outside.join("transcript")).unwrap(), &mut io::stdout()))
         }
         "slow" => std::thread::sleep(Duration::from_secs(3)),
+        "clash" => {
+            std::thread::sleep(Duration::from_secs(3));
+            clash(&prompt, outside);
+        }
         _ => {}
     }
     let (peak_kb, before) = (ralphs_peak_kb().unwrap_or("0".to_owned()), now());
@@ -35,6 +43,17 @@ pub fn act(action: &str, outside: &Path) {
     println!("{}", json!({"type": "result", "result": block, "total_cost_usd": 0.01}));
     let mut log = File::options().append(true).create(true).open(outside.join("calls")).unwrap();
     log.write_all(format!("{began} {} {peak_kb} {status}\n", now()).as_bytes()).unwrap();
+}
+
+/// The first two calls each make one of two files, and the call that is told of a merge mends that.
+fn clash(prompt: &str, outside: &Path) {
+    if prompt.contains("Ralph has merged them into your tree") {
+        fs::remove_file("right").unwrap();
+    } else if let Some(name) =
+        ["left", "right"].into_iter().find(|it| File::create_new(outside.join(it)).is_ok())
+    {
+        fs::write(name, "").unwrap();
+    }
 }
 
 /// Returns Ralph's peak memory. Ralph is this process's grandparent, with the guardian in between.

@@ -200,11 +200,19 @@ fn waiting() {
 }
 
 fn parallel() {
-    let [one, four] = ["--parallel=1", "--parallel=4"].map(|workers| {
+    let time = |args: &[&str]| {
         let project = Project::new(100, &[("prd.json", &stories(8, false))]);
         let began = Instant::now();
-        project.run("slow", &[workers], 0);
+        project.run(if args.contains(&CLASHING_GATE) { "clash" } else { "slow" }, args, 0);
         began.elapsed()
-    });
+    };
+    let (one, four) = (time(&["--parallel=1"]), time(&["--parallel=4"]));
     ratio("eight 3-second stories, one worker / four", (one, four), AtLeast(3.4));
+    let [one, four] = ["--parallel=1", "--parallel=4"].map(|it| time(&[it, "--gate=sleep 2"]));
+    ratio("the same behind a 2-second gate", (one, four), AtLeast(2.3));
+    let broken = time(&["--parallel=4", CLASHING_GATE]);
+    ratio("the same, where one story breaks its batch", (one, broken), AtLeast(1.0));
 }
+
+/// The agent's action `clash` makes these two files in two stories, so that each passes alone.
+const CLASHING_GATE: &str = "--gate=sleep 2; test ! -e left -o ! -e right";

@@ -156,6 +156,7 @@ pub enum Event {
         base: String,
         conflicts: Vec<String>,
     },
+    BatchEnded(Box<super::BatchEnd>),
     Merged(Box<Merge>),
     Released {
         why: Release,

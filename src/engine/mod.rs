@@ -18,6 +18,7 @@ mod hats;
 mod lane;
 pub mod limiter;
 mod memory;
+mod merge_queue;
 mod proofs;
 mod questions;
 mod revert;
@@ -40,9 +41,12 @@ pub use git_history::{GitHistory, Head, Withheld};
 pub use hats::{HatState, Turn};
 pub use lane::{ActiveCall, GateState, LaneState, Phase, WorkspaceState};
 pub use memory::Memory;
+pub use merge_queue::BatchEnd;
 pub use questions::{Question, Questions, Reply, Subject};
 pub use revert::{Revert, StepId};
 pub use reviews::{FixRound, Fixing, Opinion, ReviewCall, ReviewRound, Reviews};
 pub use scheduler::{Action, CallBudget, Control, JobKind, Scheduler, Stop};
 pub use state::RunState;
-pub use stories::{Assignment, BrowserCheck, Merge, Parked, PassedStories, Release, Stage};
+pub use stories::{
+    Assignment, BatchPlace, BrowserCheck, Merge, Parked, PassedStories, Release, Stage,
+};

@@ -22,9 +22,28 @@ pub struct Assignment {
     /// Set once other workers' stories have been merged in. Lists the files that had conflicts.
     pub rebased: Option<Vec<String>>,
     pub learnings: Vec<String>,
+    /// Set while the story waits to land as a part of a batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<BatchPlace>,
+}
+
+/// The commits around a story's own, in a batch whose gates are green.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BatchPlace {
+    /// The branch is to move from `base` to `last` in one step, since only `last` was gated.
+    pub base: String,
+    pub last: String,
+    pub parent: String,
+    /// The story's work alone, in case the batch is abandoned.
+    pub saved: String,
 }
 
 impl Assignment {
+    /// For a story that is about to land: the commit before its own.
+    pub fn parent(&self) -> Option<&String> {
+        self.batch.as_ref().map(|batch| &batch.parent).or(self.base.as_ref())
+    }
+
     pub fn ids(&self) -> String {
         text::list(self.tasks.iter().map(|task| &task.id), usize::MAX)
     }

@@ -93,7 +93,12 @@ pub enum JobSpec {
         last_loop: Option<u32>,
     },
     /// Merge the run's branch into a worker's passed work, and gate and commit the result.
-    Merge,
+    Merge {
+        /// A batch that made this very tree was red, with these results.
+        known_to_fail: Option<crate::engine::GateRun>,
+    },
+    /// Commit these workers' stories one after another, and gate the last. Gives [`JobOutput::Batch`].
+    MergeTogether(Vec<LaneState>),
     /// Move the run's branch to this worker's commit. Gives [`JobOutput::Landed`].
     Land(Box<LaneState>),
     /// Keep this lane's unfinished work on a git ref. Gives [`JobOutput::ParkedOn`].
@@ -181,6 +186,8 @@ pub enum JobOutput {
     /// `None` if the user has committed meanwhile, so that the worker must merge again.
     Landed(Option<Box<Merge>>),
     ParkedOn(Option<String>),
+    /// `None` if it was cut short.
+    Batch(Option<crate::engine::BatchEnd>),
     PushFailure(Option<String>),
     Revert(RevertOutcome),
     Opinion(Box<crate::engine::Opinion>),

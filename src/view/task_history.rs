@@ -306,8 +306,10 @@ impl TaskHistory {
         let mut calls = self.unaccepted(lane.id());
         calls.iter_mut().for_each(|call| call.fate = Fate::Squashed);
         let Some(last) = calls.last() else { return };
-        let (before, after) =
-            (ContentId(assignment.base.clone().unwrap_or_default()), ContentId(commit.clone()));
+        let (before, after) = (
+            ContentId(assignment.parent().cloned().unwrap_or_default()),
+            ContentId(commit.clone()),
+        );
         let step = Step {
             id,
 

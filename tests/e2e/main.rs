@@ -25,6 +25,8 @@ mod git_processes;
 mod guarding;
 mod hats;
 #[cfg(all(unix, feature = "git-tests"))]
+#[cfg(all(unix, feature = "git-tests"))]
+mod merge_queue;
 mod modes;
 #[cfg(all(unix, feature = "git-tests"))]
 mod other_tools;

@@ -15,8 +15,8 @@ use super::breaker::{Breaker, Reading};
 use super::check_state::CheckState;
 use super::stories::CarriedWorker;
 use super::{
-    AgentQuestion, Assignment, Call, CallEnd, CarryOver, Cause, Event, HatState, LaneId,
-    LoopResult, Merge, PassedStories, Record, Release, Stage,
+    AgentQuestion, Assignment, BatchPlace, Call, CallEnd, CarryOver, Cause, Event, GateRun,
+    HatState, LaneId, LoopResult, Merge, PassedStories, Record, Release, Stage,
 };
 use crate::model::analysis::call::CallOutcome;
 use crate::model::units::{Timestamp, Usd};
@@ -156,6 +156,32 @@ impl LaneState {
         self.gates.take_over(&worker.gates);
         if let Some(acceptance) = &merge.accepted {
             self.checks.accept(acceptance);
+        }
+    }
+
+    /// Makes the story ready to land as `commit`. `place` is given the commit that holds its work alone.
+    pub(super) fn join_batch(
+        &mut self,
+        commit: &str,
+        gates: &GateRun,
+        place: impl FnOnce(String) -> BatchPlace,
+    ) {
+        let (Phase::Merging(passed, saved), Some(assignment)) =
+            (self.phase.clone(), &mut self.assignment)
+        else {
+            return;
+        };
+        assignment.batch = Some(place(saved));
+        self.phase = Phase::Landing(passed, commit.to_owned());
+        // The results are those of the whole batch, and must not be taken for the story's alone.
+        self.gates.apply(&Event::GatesRan(gates.clone()));
+        self.gates.expire();
+    }
+
+    pub(super) fn leave_batch(&mut self) {
+        let batch = self.assignment.as_mut().and_then(|assignment| assignment.batch.take());
+        if let (Phase::Landing(passed, _), Some(batch)) = (&self.phase, batch) {
+            self.phase = Phase::Merging(passed.clone(), batch.saved);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Decides what the run does next. Completion is tested first, then the breaker, then the limits.
 
+mod merges;
 mod questions;
 mod stories;
 mod workers;
@@ -31,6 +32,9 @@ pub enum Action {
     /// Drop the question with this id, whose task is no longer open.
     CloseQuestion(String),
     Start(LaneId, JobKind),
+    /// Merge these workers' stories in the last one's worktree, and gate them once.
+    MergeTogether(Vec<LaneId>),
+    AbandonBatch,
     /// Move the run's branch to this worker's commit.
     Land(LaneId),
     Wait(Wait),
@@ -54,6 +58,8 @@ pub enum JobKind {
     Review(CallBudget),
     /// Bring back the disputed work that the user has accepted.
     Restore,
+    /// Put a worker's passed work into a commit, where a kill or a moved branch has left it in none.
+    Save,
     Merge,
     /// Take a new snapshot of the checkout.
     Rescan,
@@ -151,11 +157,16 @@ impl<'a> Scheduler<'a> {
         };
         match self.action_unless_interrupted() {
             // Every worker waits for its merge, so the next one goes before the slow snapshot.
-            merge @ Action::Start(_, JobKind::Merge) if !stops_now => merge,
+            merge @ (Action::Start(_, JobKind::Merge) | Action::MergeTogether(_)) if !stops_now => {
+                merge
+            }
             _ if self.has_landed => Action::Start(LaneId::CHECKOUT, JobKind::Rescan),
             action @ (Action::Finish(_) | Action::SetBreaker(..)) => action,
             // Work that is under way is finished before a pause, or a stop after the loop.
-            action @ (Action::Start(_, JobKind::Gates) | Action::Release(..) | Action::Land(_))
+            action @ (Action::Start(_, JobKind::Gates)
+            | Action::Release(..)
+            | Action::Land(_)
+            | Action::AbandonBatch)
                 if !stops_now =>
             {
                 action
@@ -187,6 +198,7 @@ impl<'a> Scheduler<'a> {
             .unwrap_or_else(|| Action::Start(LaneId::CHECKOUT, JobKind::Call(self.call_budget())));
         match action {
             _ if self.busy.is_empty() => action,
+            Action::AwaitJobs(None) => Action::AwaitJobs(merges::waits_until(self)),
             Action::Finish(_) | Action::Start(_, JobKind::Baseline | JobKind::Gates) => {
                 Action::AwaitJobs(None)
             }

@@ -1,6 +1,6 @@
-//! What each worker does next. All workers share the run's limits, and only one merges at a time.
+//! What each worker does next. All workers share the run's limits, and one merge queue.
 
-use super::{Action, CallBudget, JobKind, Scheduler};
+use super::{Action, CallBudget, JobKind, Scheduler, merges};
 use crate::engine::breaker::Circuit;
 use crate::engine::{LaneId, LaneState, Phase, Release, Wait};
 use crate::model::units::Usd;
@@ -45,25 +45,24 @@ impl Scheduler<'_> {
     /// Parks, merges and lands stories whatever the limits say, since none of that calls the agent.
     pub(super) fn finish_started_work(&self) -> Option<Action> {
         let is_landing = |lane: &LaneState| matches!(lane.phase(), Phase::Landing(..));
-        let may_merge = !self.out_of_time()
-            && !self.busy.iter().any(|(_, job)| *job == JobKind::Merge)
-            && !self.state.lanes().any(is_landing);
+        if let Some(step) = merges::land_batch(self) {
+            return Some(step);
+        }
         let settings = &self.settings.circuit_breaker;
-        self.idle_lanes().find_map(|lane| match self.reason_to_release(lane) {
+        let step = self.idle_lanes().find_map(|lane| match self.reason_to_release(lane) {
             why if is_landing(lane) && why != Some(Release::Skipped) => {
                 Some(Action::Land(lane.id()))
             }
             Some(why) => Some(Action::Release(lane.id(), why)),
-            None if lane.phase().has_passed() => {
-                may_merge.then_some(Action::Start(lane.id(), JobKind::Merge))
-            }
+            None if lane.phase().has_passed() => None,
             // The checkout's breaker is checked later, after the test for completion.
             None if lane.id().is_checkout() || !settings.enabled => None,
             None => {
                 let (to, reason) = lane.breaker().next_transition(settings)?;
                 Some(Action::SetBreaker(lane.id(), lane.breaker().transition(to, reason, self.now)))
             }
-        })
+        });
+        step.or_else(|| merges::next(self))
     }
 
     /// Returns `None` if the work is done in the user's checkout.

@@ -19,11 +19,13 @@ use self::session::Session;
 use self::spend::Spend;
 use super::backoff::Backoff;
 use super::memory::Memory;
+use super::merge_queue::{BatchEnd, MergeQueue};
 use super::proofs::Proofs;
 use super::questions::Questions;
 use super::stories::{CarriedStories, CarriedWorker};
 use super::{
-    ActiveCall, CarryOver, Event, LaneId, LaneState, Outcome, PlanView, Record, Stage, Start,
+    ActiveCall, BatchPlace, CarryOver, Event, LaneId, LaneState, Outcome, PlanView, Record, Stage,
+    Start,
 };
 use crate::model::settings::{Gate, Held};
 
@@ -61,6 +63,9 @@ pub struct RunState {
     #[serde(default)]
     #[getset(get = "pub")]
     reviews: super::Reviews,
+    #[serde(default)]
+    #[getset(get = "pub")]
+    queue: MergeQueue,
     /// Settings that were loosened during a call. Their earlier values stay in force.
     #[getset(get = "pub")]
     held_settings: Vec<Held>,
@@ -94,6 +99,12 @@ impl RunState {
             .next
             .as_ref()
             .filter(|next| self.questions.waiting_tasks().all(|it| it.title != **next))
+    }
+
+    /// The last commit of the run's branch, as Ralph last saw it.
+    pub fn tip(&self) -> &str {
+        let head = self.checkout.workspace().history().head.as_ref();
+        head.and_then(|head| head.commit.as_deref()).unwrap_or_default()
     }
 
     pub fn loops(&self) -> u32 {
@@ -241,6 +252,7 @@ impl RunState {
         self.checkpoints.apply(record, lane);
         self.backlog.apply(&record.event, lane);
         self.reviews.apply(&record.event, lane);
+        self.queue.apply(record, lane);
         self.memory.apply(&record.event, self.session.start().stories);
         if let Some(acceptance) = record.event.acceptance(lane.id()) {
             self.proofs.add(&acceptance.proofs);
@@ -251,7 +263,31 @@ impl RunState {
         self.questions.apply(&record.event, lane);
     }
 
+    fn end_batch(&mut self, end: &BatchEnd) {
+        match end {
+            BatchEnd::Green { base, commits, gates } => {
+                let (mut parent, last) = (base, commits.last().map_or(base, |(_, commit)| commit));
+                for (id, commit) in commits {
+                    if let Some(worker) = self.workers.get_mut(id) {
+                        worker.join_batch(commit, gates, |saved| BatchPlace {
+                            base: base.clone(),
+                            last: last.clone(),
+                            parent: parent.clone(),
+                            saved,
+                        });
+                    }
+                    parent = commit;
+                }
+            }
+            BatchEnd::Abandoned => self.workers.values_mut().for_each(LaneState::leave_batch),
+            BatchEnd::Red { .. } | BatchEnd::Apart(_) => {}
+        }
+    }
+
     fn apply_to_lanes(&mut self, record: &Record) {
+        if let Event::BatchEnded(end) = &record.event {
+            return self.end_batch(end);
+        }
         let Some(worker) = self.workers.get_mut(&record.lane) else {
             let is_note = matches!(record.event, Event::Note(_));
             if is_note

@@ -128,6 +128,7 @@ impl Journal {
                 | Event::Assigned(_)
                 | Event::StageChanged(_)
                 | Event::Rebased { .. }
+                | Event::BatchEnded(_)
                 | Event::Skipped(_)
                 | Event::Retried(_)
                 | Event::Answered(_)

@@ -31,7 +31,15 @@ impl Coordinator<'_> {
                 Some(question) => JobSpec::Restore(Box::new(question.clone())),
                 None => return Err(Problem::bug("there is no accepted work to bring back")),
             },
-            JobKind::Merge => JobSpec::Merge,
+            JobKind::Save => JobSpec::AfterLoop { scratchpad_entry: None, push: false },
+            JobKind::Merge => {
+                let suspects = self.state().queue().suspects_on(self.state().tip());
+                JobSpec::Merge {
+                    known_to_fail: suspects
+                        .filter(|it| it.lanes == [lane])
+                        .map(|it| it.gates.clone()),
+                }
+            }
             JobKind::Review(_) => return Err(Problem::bug("a review is no ordinary job")),
             JobKind::Gates => JobSpec::Gates {
                 last_loop: self.state().progress().any_made().then_some(self.state().loops()),
@@ -50,11 +58,7 @@ impl Coordinator<'_> {
             }
         };
         if !lane.is_checkout() {
-            let JobOutput::Checkout(view) = self.run_in_checkout(JobSpec::ShareWithWorkers).await?
-            else {
-                return Err(wrong_output());
-            };
-            self.lanes.checkout_view = view;
+            self.share_with_workers().await?;
             self.lanes.mark_busy(lane, kind);
             return self.dispatch(lane, spec);
         }
@@ -66,6 +70,24 @@ impl Coordinator<'_> {
             self.announce_tasks(&closed).await;
             self.prune().await?;
         }
+        Ok(())
+    }
+
+    /// All of the lanes are busy until the batch has ended.
+    pub(super) async fn merge_together(&mut self, lanes: &[LaneId]) -> Result<(), Problem> {
+        let last = *lanes.last().ok_or_else(|| Problem::bug("a batch is empty"))?;
+        self.share_with_workers().await?;
+        lanes.iter().for_each(|lane| self.lanes.mark_busy(*lane, JobKind::Merge));
+        let workers = lanes.iter().map(|lane| self.state().lane(*lane).clone()).collect();
+        self.dispatch(last, JobSpec::MergeTogether(workers))
+    }
+
+    async fn share_with_workers(&mut self) -> Result<(), Problem> {
+        let JobOutput::Checkout(view) = self.run_in_checkout(JobSpec::ShareWithWorkers).await?
+        else {
+            return Err(wrong_output());
+        };
+        self.lanes.checkout_view = view;
         Ok(())
     }
 
@@ -134,6 +156,9 @@ impl Coordinator<'_> {
                         let (follow_up, _) = self.evaluate(lane, *evidence)?;
                         self.lanes.mark_busy(lane, JobKind::Check);
                         self.dispatch(lane, follow_up)?;
+                    }
+                    JobOutput::Batch(Some(end)) => {
+                        self.recorder.record(Event::BatchEnded(Box::new(end)))?
                     }
                     _ => {}
                 }
@@ -253,9 +278,13 @@ impl Coordinator<'_> {
     pub(super) async fn land(&mut self, lane: LaneId) -> Result<(), Problem> {
         let worker = self.state().lane(lane).clone();
         let Phase::Landing(passed, commit) = worker.phase().clone() else { return Ok(()) };
+        let is_in_a_batch = worker.assignment().is_some_and(|it| it.batch.is_some());
         let JobOutput::Landed(Some(merge)) =
             self.run_in_checkout(JobSpec::Land(Box::new(worker))).await?
         else {
+            if is_in_a_batch {
+                return self.abandon_batch();
+            }
             return self.recorder.record_in(lane, Event::StageChanged(Stage::Passed(passed)));
         };
         self.lanes.remove_worker(lane);
@@ -267,6 +296,10 @@ impl Coordinator<'_> {
         self.announce_tasks(&passed.tasks.into_iter().map(|task| task.title).collect::<Vec<_>>())
             .await;
         Ok(())
+    }
+
+    pub(super) fn abandon_batch(&mut self) -> Result<(), Problem> {
+        self.recorder.record(Event::BatchEnded(Box::new(engine::BatchEnd::Abandoned)))
     }
 
     async fn announce_tasks(&mut self, closed: &[String]) {

@@ -63,7 +63,10 @@ impl Lanes {
 
     pub fn mark_done(&mut self, lane: LaneId) {
         self.running.remove(&lane);
-        self.busy_workers.retain(|(busy, _)| *busy != lane);
+        // There is one merge at a time, and it may be that of several lanes.
+        let was_a_merge = self.busy_workers.contains(&(lane, JobKind::Merge));
+        self.busy_workers
+            .retain(|(busy, job)| *busy != lane && !(was_a_merge && *job == JobKind::Merge));
     }
 
     pub fn remove_worker(&mut self, lane: LaneId) {

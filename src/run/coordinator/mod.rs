@@ -138,6 +138,8 @@ impl<'a> Coordinator<'a> {
                     review::review(self, budget).await?
                 }
                 Action::Start(lane, kind) => self.start_job(lane, kind).await?,
+                Action::MergeTogether(lanes) => self.merge_together(&lanes).await?,
+                Action::AbandonBatch => self.abandon_batch()?,
                 Action::Land(lane) => self.land(lane).await?,
                 Action::Wait(wait) => self.wait(wait).await?,
                 Action::AwaitJobs(until) => self.await_workers(until).await?,

@@ -4,7 +4,7 @@ use super::file_roles::marked_file_names;
 use super::workspace::Workspace;
 use super::{head, observe, protection, stories, untrusted, worker};
 use crate::engine::edits::{self, Edit};
-use crate::engine::{Acceptance, Baseline, LaneId, LaneState, Merge, Phase, PlanView};
+use crate::engine::{Acceptance, Assignment, Baseline, LaneId, LaneState, Merge, Phase, PlanView};
 use crate::host::git::{GitError, Repository, Uncommitted, names};
 use crate::host::{clock, files};
 use crate::model::problem::Problem;
@@ -14,13 +14,20 @@ use crate::run::job::{Link, Message};
 
 /// Returns `None` if the user has committed since the worker merged. Safe to repeat.
 pub async fn land(ws: &mut Workspace, worker: &LaneState) -> Result<Option<Box<Merge>>, Problem> {
-    let base = worker.assignment().and_then(|assignment| assignment.base.as_deref());
-    let (Phase::Landing(passed, commit), Some(base)) = (worker.phase(), base) else {
+    let assignment = worker.assignment();
+    let (Phase::Landing(passed, own), Some(parent)) =
+        (worker.phase(), assignment.and_then(Assignment::parent))
+    else {
         return Err(Problem::bug("a worker has no commit to land"));
+    };
+    // The first story of a batch moves the branch for all of them.
+    let (base, commit) = match assignment.and_then(|it| it.batch.as_ref()) {
+        Some(batch) => (&batch.base, &batch.last),
+        None => (parent, own),
     };
     head::require_the_branch(ws)?;
     let repository = ws.setup.main_repository()?.clone();
-    if repository.head().as_deref() == Some(base) {
+    if repository.head().as_ref() == Some(base) {
         untrusted::guarded(ws, async |ws| advance(ws, &repository, base, commit)).await?;
         head::record_agents_move(ws)?;
     } else if !repository.contains(commit) {
@@ -51,7 +58,7 @@ pub async fn land(ws: &mut Workspace, worker: &LaneState) -> Result<Option<Box<M
     Ok(Some(Box::new(Merge {
         accepted: Some(accepted),
         passed: passed.clone(),
-        commits: repository.commits_since(Some(base)).into_iter().take(1).collect(),
+        commits: repository.commits_since(Some(parent)).into_iter().take(1).collect(),
         plan: PlanView::of(&ws.cache.plan, Some(copy), Vec::new()),
     })))
 }

@@ -4,6 +4,7 @@
 //! and nothing of any other's, unless a job brings it.
 
 mod asking;
+mod batch;
 mod call;
 pub mod call_guard;
 mod check;
@@ -114,6 +115,9 @@ async fn do_job(ws: &mut Workspace, spec: JobSpec) -> Result<JobOutput, Problem>
         JobSpec::ShareWithWorkers => return worker::share_checkout(ws).map(JobOutput::Checkout),
         JobSpec::Check => return Ok(JobOutput::Evidence(Box::new(check::check_call(ws).await?))),
         JobSpec::Land(worker) => return landing::land(ws, &worker).await.map(JobOutput::Landed),
+        JobSpec::MergeTogether(lanes) => {
+            return batch::merge(ws, &lanes).await.map(JobOutput::Batch);
+        }
         JobSpec::Park(lane, why) => {
             return parking::park(ws, &lane, &why).map(JobOutput::ParkedOn);
         }
@@ -143,7 +147,7 @@ async fn do_job(ws: &mut Workspace, spec: JobSpec) -> Result<JobOutput, Problem>
             let plan = protection::read_plan(ws)?.with_status(&task, &status)?;
             protection::write_plan(ws, &plan)
         }
-        JobSpec::Merge => worker::merge(ws).await,
+        JobSpec::Merge { known_to_fail } => worker::merge(ws, known_to_fail).await,
         JobSpec::Push { gated } => push::push(ws, gated.as_deref()).await,
         JobSpec::Prune { needed, wanted } => {
             let (needed, wanted) = (Vec::from_iter(&needed), Vec::from_iter(&wanted));

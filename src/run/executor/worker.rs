@@ -9,7 +9,7 @@ use super::ownership::{self, Period};
 use super::untrusted;
 use super::workspace::Workspace;
 use super::{protection, staging, stories};
-use crate::engine::{Event, Phase, Stage};
+use crate::engine::{Event, GateRun, Phase, Stage};
 use crate::host::files;
 use crate::host::project::Saved;
 use crate::model::problem::Problem;
@@ -65,7 +65,7 @@ pub fn refresh_copies(ws: &mut Workspace) -> Result<(), Problem> {
     Ok(ws.snapshots.prepare(&ws.copied_files())?)
 }
 
-fn write_copies(ws: &Workspace, names: &[String]) -> Result<(), Problem> {
+pub fn write_copies(ws: &Workspace, names: &[String]) -> Result<(), Problem> {
     for (name, bytes) in ws.context.checkout.files.iter().filter(|(name, _)| names.contains(name)) {
         let path = ws.project.root.join(name);
         // A committed link may lead to the user's own file, so it is removed and not written through.
@@ -101,7 +101,7 @@ pub fn save_passed_work(ws: &mut Workspace) -> Result<(), Problem> {
 
 /// Merges the run's branch into the worktree, runs the gates on the result, and commits it there.
 /// A conflict or a red gate sends the worker back to work, on the merged tree.
-pub async fn merge(ws: &mut Workspace) -> Result<(), Problem> {
+pub async fn merge(ws: &mut Workspace, known_to_fail: Option<GateRun>) -> Result<(), Problem> {
     save_passed_work(ws)?;
     let (Phase::Merging(passed, saved), Some(worktree)) =
         (ws.lane.phase().clone(), ws.worktree.clone())
@@ -124,6 +124,10 @@ pub async fn merge(ws: &mut Workspace) -> Result<(), Problem> {
     ws.snapshots.prepare(&ws.copied_files())?;
     // The merge has changed files, and that is no doing of the gates.
     ownership::attribute_changes(ws, Period::Outside)?;
+    if let Some(run) = known_to_fail {
+        ws.record(Event::GatesRan(run))?;
+        return ws.record(Event::StageChanged(Stage::Working));
+    }
     let scope = Closing::of_claimed(ws, &passed.tasks).scope(ws, Occasion::Loop);
     let mut checks = match ws.lane.gates().fresh() {
         // The branch has not moved, so this is the tree that passed.

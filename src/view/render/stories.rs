@@ -1,7 +1,9 @@
 //! The lines for events about stories: merged, parked, skipped or retried.
 
 use super::{Line, Tone};
-use crate::engine::{Event, LaneState, Phase, Question, Release, RunState, Stage};
+use crate::engine::{
+    BatchEnd, Event, LaneId, LaneState, Phase, Question, Release, RunState, Stage,
+};
 use crate::model::plan::TaskRef;
 use crate::model::text;
 use crate::view::advice;
@@ -21,6 +23,33 @@ pub fn lines(state: &RunState, lane: &LaneState, event: &Event) -> Vec<Line> {
             if lane.gates().are_red() && !matches!(lane.phase(), Phase::Preparing) =>
         {
             (Tone::Warning, "It is not green when merged, and goes back to the agent".to_owned())
+        }
+        Event::BatchEnded(end) => {
+            let ids = |lanes: Vec<LaneId>| {
+                text::list(
+                    lanes.iter().filter_map(|id| Some(state.lane(*id).assignment()?.ids())),
+                    10,
+                )
+            };
+            match &**end {
+                BatchEnd::Green { commits, gates, .. } => (
+                    Tone::Plain,
+                    format!(
+                        "Checked {} together: {}",
+                        ids(commits.iter().map(|it| it.0).collect()),
+                        super::gates(gates)
+                    ),
+                ),
+                BatchEnd::Red { lanes, gates, .. } => (
+                    Tone::Warning,
+                    format!(
+                        "Checked {} together: {}. They are tried in halves",
+                        ids(lanes.clone()),
+                        super::gates(gates)
+                    ),
+                ),
+                BatchEnd::Apart(_) | BatchEnd::Abandoned => return Vec::new(),
+            }
         }
         Event::Merged(merge) if lane.id().is_checkout() => {
             let (done, total) = (merge.plan.tally.done, merge.plan.tally.total);
