@@ -38,5 +38,9 @@ pub fn review(location: &Location, agent: Option<String>) -> Exit {
     )?;
     terminal::print_lines(&crate::view::render::opinion_lines(&opinion));
     opinion.cost.iter().for_each(|cost| terminal::print(&format!("The review cost {cost}.")));
+    opinion
+        .tokens
+        .iter()
+        .for_each(|tokens| terminal::print(&format!("It used {}.", tokens.describe())));
     Ok(u8::from(opinion.failure.is_some()))
 }

@@ -52,6 +52,7 @@ pub fn of_last_run(
     let checkout = Project { root: state.project().into() };
     let config = last_start::config(&checkout, state.start())?;
     let mut settings = last_start::settings(&config, state)?;
+    let agent = agent.filter(|name| !name.trim().is_empty());
     if agent.is_some() && agent != settings.review {
         (settings.review, settings.review_command) = (agent, Vec::new());
     }

@@ -104,6 +104,14 @@ impl Layer {
         AGENT_SPECIFIC_KEYS.into_iter().filter(is_for_old_agent).collect()
     }
 
+    /// A reviewer's command is for that reviewer, whatever its model.
+    fn replaces_reviewer(&self, lower: &Self) -> bool {
+        let reviewer = |layer: &Self| {
+            Some(layer.values.get("review")?.0.as_str()?.split(':').next()?.to_owned())
+        };
+        reviewer(self).zip(reviewer(lower)).is_some_and(|(new, old)| new != old)
+    }
+
     pub fn without(mut self, other: &Self) -> Self {
         self.values.retain(|name, _| !other.values.contains_key(name));
         self
@@ -194,6 +202,9 @@ impl Resolved {
         let agent_defaults = merged.only(&AGENT_SPECIFIC_KEYS);
         for layer in layers {
             merged.values.extend(agent_defaults.only(&layer.keys_to_reset(&merged)).values);
+            if layer.replaces_reviewer(&merged) {
+                merged.values.insert("review_command", (json!([]), Source::Default));
+            }
             merged.values.extend(layer.values.clone());
             for warning in &layer.warnings {
                 if !merged.warnings.contains(warning) {
@@ -241,6 +252,17 @@ impl Resolved {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_reviewer_does_not_inherit_the_command() {
+        let parse = |json| super::super::parse_json("c.json", json).unwrap();
+        let file = parse(r#"{"review": "acp", "review_command": ["goose", "acp"]}"#);
+        let words = |flag| Resolved::of([&file, &parse(flag)]).settings().review_command.len();
+        assert_eq!(
+            [r#"{"review": "codex"}"#, r#"{"review": "acp:large"}"#, "{}"].map(words),
+            [0, 2, 2]
+        );
+    }
     use crate::model::settings::parse_json;
 
     fn environment(name: &str, value: &str) -> Result<Layer, SettingsError> {

@@ -71,12 +71,7 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         let checks = checks.insert(Checks::run(ws, scope).await?);
         closing.prove(ws, checks).await?;
         if ws.lane.assignment().is_none() {
-            let message = CommitMessage::of_loop(
-                &plan_before,
-                &plan_after,
-                ws.lane.checks().closing(),
-                call.loop_number,
-            );
+            let message = loop_message(ws, &plan_before, &plan_after, call.loop_number);
             commit::commit(ws, checks, &message).await?;
         } else if checks.are_green() && !claimed.is_empty() {
             let stories = stories::describe_passed(ws, claimed.clone(), &learnings, &active, &end);
@@ -124,6 +119,13 @@ pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
         commits: commits_since(ws, call),
         review,
     })
+}
+
+fn loop_message(ws: &Workspace, before: &Plan, after: &Plan, loop_number: u32) -> CommitMessage {
+    if ws.context.fixing.is_some() {
+        return CommitMessage::of_fixes(loop_number);
+    }
+    CommitMessage::of_loop(before, after, ws.lane.checks().closing(), loop_number)
 }
 
 /// What a worker's agent commits is squashed when it is merged, and so is not listed.

@@ -31,6 +31,15 @@ impl CommitMessage {
         }
     }
 
+    pub fn of_fixes(loop_number: u32) -> Self {
+        let title = "Act on the review's findings".to_owned();
+        Self {
+            usual_subject: format!("fix: {title}"),
+            title,
+            ..Self::of_finished_plan(false, loop_number)
+        }
+    }
+
     /// `unaccepted` are the keys of the tasks that earlier loops ticked while a gate was red.
     pub fn of_loop(before: &Plan, after: &Plan, unaccepted: &[String], loop_number: u32) -> Self {
         let earlier = before.keyed().filter(|(key, task)| task.done && unaccepted.contains(key));

@@ -133,6 +133,7 @@ pub fn totals(state: &RunState, ran: Duration) -> String {
     let tokens = limits
         .tokens
         .or(limits.tokens_per_hour)
+        .filter(|_| !state.spend().lacks_tokens())
         .map(|_| format!(", {}", state.spend().tokens().describe()))
         .unwrap_or_default();
     format!("{}, {}, {cost}{estimate}{tokens}", count(state.loops(), "loop"), duration(ran))
