@@ -130,6 +130,8 @@ pub enum Event {
     Notice(String),
     /// The sandbox has refused this `name:port`, for the first time in this start.
     HostRefused(String),
+    /// The address of the pull request that has been opened or updated.
+    PullRequestSeen(String),
     /// The agent has moved the checklist to this path.
     PlanMoved(String),
     /// A reviewing agent is about to be called.
@@ -271,6 +273,9 @@ pub struct Start {
     pub stories: bool,
     pub branch: Option<String>,
     pub workers: u32,
+    /// The work is to be merged through a pull request.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pull_request: bool,
     pub hats: Vec<String>,
     pub tasks: Tally,
     pub limits: Limits,

@@ -109,6 +109,8 @@ pub enum JobSpec {
     },
     /// Push the newest green commit to the pull request's branch. Gives [`JobOutput::PushFailure`].
     PushForReview,
+    /// Write this text as the forge's plan.
+    ReplacePlan(String),
     /// Give a story of the forge's plan this status, so that it is not begun.
     LeaveOut(TaskRef, String),
     /// Delete snapshots over the size limit: never the `needed`, and the oldest `wanted` first.

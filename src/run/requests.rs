@@ -24,7 +24,7 @@ pub fn story<'a>(plan: &'a Plan, id: &str) -> Result<&'a Task, Problem> {
     if task.done {
         return Err(Problem::setup(
             format!("{} is done", task.id),
-            "To do it again, open it in the plan",
+            "To do it again, take it back with `ralph revert`, or open it in the plan",
         ));
     }
     Ok(task)

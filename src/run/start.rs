@@ -124,7 +124,7 @@ async fn begin<'a>(
         )?);
         *main = worktree.repository(main)?;
         if let Some(link) = link {
-            link.update(worktree, main, &journal.state)?;
+            notices.extend(link.update(worktree, main, &journal.state)?);
         }
     }
     let mut setup = RunSetup::of(options, &project, &journal.state, worktree)?;
@@ -166,6 +166,7 @@ async fn begin<'a>(
     let start = Start {
         marker: scope.marker.clone(),
         workers,
+        pull_request: link.is_some_and(|link| link.target.is_some()),
         worktree,
         sandbox: scope.sandbox.as_ref().map(|it| it.describe().to_owned()),
         ..setup.describe(options, pool.main())
@@ -173,7 +174,6 @@ async fn begin<'a>(
     recorder.record(Event::Started(Box::new(start)))?;
     if let Some(link) = link {
         link.answers(recorder.state()).into_iter().try_for_each(|reply| recorder.record(reply))?;
-        notices.extend(link.standing.held_back.iter().cloned());
     }
     notices.extend(setup.remarks(repository.is_some(), &pool));
     notices.into_iter().try_for_each(|notice| recorder.notice_once(notice))?;

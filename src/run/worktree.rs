@@ -210,7 +210,10 @@ pub fn open(
 pub fn left_behind(chosen: Option<&RunWorktree>, store: &Store, last: &RunState) -> Option<String> {
     let earlier = RunWorktree::of_last_start(store, last)
         .filter(|it| chosen.is_none_or(|chosen| chosen.branch != it.branch))?;
-    let is_merged = earlier.is_merged(&Repository::find(&earlier.checkout.root)?);
+    let was_handed_over = last.pull_request().is_some()
+        && last.session().ending().as_ref().is_some_and(|it| it.cause != Cause::ForgeUnfinished);
+    let is_merged =
+        was_handed_over || earlier.is_merged(&Repository::find(&earlier.checkout.root)?);
     let (branch, top) = (&earlier.branch, earlier.top());
     (!is_merged).then(|| {
         format!(

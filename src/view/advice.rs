@@ -38,7 +38,23 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
     };
     let login = agent::capabilities(state.session().last_agent().as_deref().unwrap_or_default())
         .map_or("", |capabilities| capabilities.login);
+    let is_from_a_forge = start.plan_file.as_deref() == Some(crate::model::forge::PLAN);
     match cause {
+        Cause::Finished if start.pull_request => {
+            then_start("review the pull request; for new issues and review comments")
+        }
+        Cause::Finished if is_from_a_forge && !state.progress().any_made() => {
+            then_start("label more issues; then")
+        }
+        Cause::ClaimWithoutEvidence if is_from_a_forge => NextStep::new(
+            "read why the agent changed nothing. `ralph revert ID` has it try a story again",
+            "ralph report",
+        ),
+        Cause::Question
+            if is_from_a_forge && state.questions().open().all(|it| it.dispute().is_none()) =>
+        {
+            then_start("answer or settle that on the forge; then")
+        }
         Cause::Finished if !state.progress().any_made() => {
             then_start("add tasks to the plan, or say more in the prompt; then")
         }
@@ -66,7 +82,7 @@ pub fn next_step(state: &RunState, phase: RunPhase, ending: Option<&Ending>) -> 
         Cause::ProviderDown => then_start("check your network and the provider's status; then"),
         Cause::Feedback => then_start("have the agent work on that"),
         Cause::ForgeUnfinished => {
-            then_start("once the forge is ready, finish the job; no call is repeated")
+            then_start("once that is put right, finish the job, which repeats no call")
         }
         Cause::SignalRefuted | Cause::Stopped => then_start("carry on"),
         Cause::MaxLoops => NextStep::new("carry on with the same run", format!("{again} --resume")),

@@ -22,6 +22,9 @@ pub struct RunBranch {
     /// Empty if the checkout has all of the branch's commits.
     pub merge: Vec<String>,
     pub discard: Vec<String>,
+    /// Set if the branch is to be merged on a forge: its pull request's address, or "" before there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
     #[serde(skip)]
     remarks: Vec<String>,
 }
@@ -43,7 +46,14 @@ impl RunBranch {
             folder: project.root.to_string_lossy().into_owned(),
             merge: Vec::new(),
             remarks: Vec::new(),
+            pull_request: state
+                .start()
+                .pull_request
+                .then(|| state.pull_request().clone().unwrap_or_default()),
         };
+        if branch.pull_request.is_some() {
+            return Some(branch);
+        }
         let tip = checkout.tip_of(&worktree.branch)?;
         if !worktree.is_merged(&checkout) {
             branch.make_way(&worktree, &checkout, &record, &tip);
@@ -147,6 +157,17 @@ impl RunBranch {
     pub fn steps(&self) -> Vec<(String, &[String])> {
         let (branch, remarks) =
             (&self.branch, self.remarks.iter().map(|it| format!(" {it}")).collect::<String>());
+        if let Some(address) = &self.pull_request {
+            let place = if address.is_empty() {
+                format!("The work is on the branch {branch}.")
+            } else {
+                format!("Pull request: {address}")
+            };
+            return vec![(
+                format!("{place}\nOnce it is merged, remove the worktree and the local branch:"),
+                &self.discard,
+            )];
+        }
         if self.merge.is_empty() {
             let advice = format!(
                 "The branch {branch} has no commit that you lack.{remarks} To remove the branch and its worktree:"

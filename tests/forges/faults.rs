@@ -15,6 +15,7 @@ on_both_forges!(
     lost_replies_and_passing_errors_make_no_duplicate,
     work_waits_on_the_local_branch_while_the_forge_is_down,
     a_rate_limit_is_obeyed,
+    a_commit_that_someone_took_off_the_branch_does_not_come_back,
     what_others_pushed_is_merged_and_never_overwritten,
 );
 
@@ -149,4 +150,20 @@ fn what_others_pushed_is_merged_and_never_overwritten(team: &Team) {
         "story-1.txt\nstory-2.txt\ntheirs.txt\n"
     );
     assert_eq!(machine.project.calls(), 2);
+}
+
+fn a_commit_that_someone_took_off_the_branch_does_not_come_back(team: &Team) {
+    team.issue("Add a cart", "");
+    team.issue("Add prices", "");
+    let machine = team.machine(&[story()]);
+    machine.run(BOTH).exits(0);
+    machine
+        .project
+        .git(&format!("push -q --force {} {BRANCH}^:refs/heads/{BRANCH}", team.git_url("owner")));
+    let rewritten = team.tip(BRANCH);
+    team.set_labels(2, &["later"]);
+    machine.run(BOTH).exits(0).prints("goes on from their version");
+    assert_eq!((team.tip(BRANCH), machine.project.calls()), (rewritten, 2));
+    assert_lacks(&team.body(), "Closes #2");
+    assert_lacks(&team.body(), "Add prices");
 }

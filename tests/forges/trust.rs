@@ -91,6 +91,10 @@ fn an_issue_that_needed_no_change_is_not_closed(team: &Team) {
     assert_has(&team.body(), &["Left open", "#1"]);
     assert_lacks(&team.body(), "Closes");
     assert_eq!(machine.project.calls(), 1);
+    machine.run("ralph revert 1").exits(0);
+    machine.project.script(&[story()]);
+    machine.run(BOTH).exits(0);
+    assert_has(&team.body(), &["Closes #1"]);
 }
 
 fn it_works_in_the_sandbox(team: &Team) {

@@ -15,6 +15,8 @@ on_both_forges!(
     a_plan_of_the_users_gets_a_pull_request_and_its_feedback,
     failed_checks_are_mended_in_the_same_run,
     a_reverted_story_is_open_again,
+    half_done_work_goes_with_its_issue_and_a_kill_hides_no_new_one,
+    a_new_story_is_begun_on_the_latest_base,
 );
 
 fn from_issues_to_a_merge(team: &Team) {
@@ -79,8 +81,9 @@ fn a_fresh_machine_goes_on_from_the_forge_alone(team: &Team) {
     team.machine(&[story(), question("Which currency?")]).run(BOTH).exits(3);
 
     let second = team.machine(&[story()]);
-    second.run(BOTH).exits(3).prints("2 waits for an answer");
+    second.run(BOTH).exits(3).prints("about story 2 has no answer");
     assert_eq!((second.project.calls(), team.comments(asked).len()), (0, 1));
+    assert_has(&team.body(), &["**No test proves:** 1 Add a cart", "Not finished"]);
 
     team.comment("owner", asked, "Use euros");
     let third = team.machine(&[story()]);
@@ -206,6 +209,41 @@ fn a_reverted_story_is_open_again(team: &Team) {
     );
 }
 
+fn half_done_work_goes_with_its_issue_and_a_kill_hides_no_new_one(team: &Team) {
+    team.issue("A", "");
+    let machine = team.machine(&[json!([{"write": ["half.txt", ""]}, hang()]), story()]);
+    let running = machine.start(BOTH);
+    let has_begun = || files_under(&machine.project.home).iter().any(|it| it.ends_with("half.txt"));
+    eventually("the call has done half its work", has_begun);
+    drop(running);
+    team.set_labels(1, &["later"]);
+    team.issue("B", "");
+    machine.run(BOTH).exits(0).prints("its changes are kept");
+    assert_eq!(
+        machine.project.git(&format!("diff --name-only main origin/{BRANCH}")),
+        "story-2.txt\n"
+    );
+    assert_eq!(machine.project.calls(), 2);
+}
+
+fn a_new_story_is_begun_on_the_latest_base(team: &Team) {
+    team.issue("A", "");
+    let copy = json!({"run": ["cp", "library.txt", "seen.txt"]});
+    let machine = team.machine(&[story(), story_after(&[copy])]);
+    let project = &machine.project;
+    machine.run(BOTH).exits(0);
+    project.write("library.txt", "");
+    project.git("add library.txt");
+    project.git("commit -qm Library");
+    project.git(&format!("push -q {} main", team.git_url("owner")));
+    team.issue("B", "");
+    machine.run(BOTH).exits(0);
+    assert_eq!(
+        project.git(&format!("diff --name-only main origin/{BRANCH}")),
+        "seen.txt\nstory-1.txt\nstory-3.txt\n"
+    );
+}
+
 #[test]
 fn a_ci_job_works_with_check_runs_and_without_drafts() {
     let team = Team::named(Kind::GitHub, "no-drafts");
@@ -216,7 +254,9 @@ fn a_ci_job_works_with_check_runs_and_without_drafts() {
     machine.run(BOTH).exits(3);
     machine.run(BOTH).exits(3);
     assert!(team.pull()["title"].as_str().unwrap().starts_with("WIP: "));
-    assert_eq!(team.comments(2).len(), 1);
+    let persons = team.machine(&[story()]);
+    persons.run(BOTH).exits(3);
+    assert_eq!((team.comments(2).len(), persons.project.calls()), (1, 0));
 
     team.comment("owner", 2, "That one");
     let note = json!({"path": "a.rs", "start_line": 3, "end_line": 3, "annotation_level": "failure", "message": "unused import"});

@@ -238,7 +238,11 @@ impl LaneState {
         }
         match event {
             Event::Activity(activity) => self.activity = Some(activity.clone()),
-            Event::Started(_) | Event::CallEnded(_) | Event::GatesRan(_) | Event::Ended(_) => {
+            Event::Started(_)
+            | Event::CallBegan(_)
+            | Event::CallEnded(_)
+            | Event::GatesRan(_)
+            | Event::Ended(_) => {
                 self.activity = None;
             }
             Event::Circuit(transition) => self.breaker.apply(transition),

@@ -66,6 +66,10 @@ pub struct RunState {
     #[serde(default)]
     #[getset(get = "pub")]
     queue: MergeQueue,
+    /// Its address, once this run has opened or updated one.
+    #[serde(default)]
+    #[getset(get = "pub")]
+    pull_request: Option<String>,
     /// Settings that were loosened during a call. Their earlier values stay in force.
     #[getset(get = "pub")]
     held_settings: Vec<Held>,
@@ -196,6 +200,7 @@ impl RunState {
                     CarriedWorker { assignment: assignment.clone(), stage: Stage::Preparing };
                 self.add_worker(record.lane, work);
             }
+            Event::PullRequestSeen(address) => self.pull_request = Some(address.clone()),
             Event::Held { settings, gates } => {
                 settings.iter().for_each(|edit| self.hold_setting(edit));
                 self.held_gates.extend(gates.iter().cloned());

@@ -55,6 +55,13 @@ impl Forge {
         // GitHub lists the permissions of a user, which say nothing of a job's token.
         let may_push =
             (login.is_none() && self.is_github()) || repository["permissions"]["push"] != false;
+        let is_limited =
+            !self.is_github() && may_push && repository["permissions"]["admin"] != true;
+        if is_limited
+            && self.http.get_if_visible(&format!("/orgs/{}", self.address.owner))?.is_some()
+        {
+            return Err(hidden_access("someone who comments"));
+        }
         Ok(Access { login, may_push, default_branch: text(&repository["default_branch"]) })
     }
 
@@ -74,10 +81,10 @@ impl Forge {
     ) -> Result<Vec<Comment>, Problem> {
         let mut trusted = Vec::new();
         for comment in comments {
-            let may_be_ralph = match &self.login {
-                Some(login) => comment.author == *login,
-                None => comment.author.ends_with("[bot]"),
-            };
+            // An earlier start may have been a CI job, whose comments are a bot's.
+            let may_be_ralph = self.login.as_ref() == Some(&comment.author)
+                || comment.author.ends_with("[bot]")
+                || (!self.is_github() && comment.author == "gitea-actions");
             if (may_be_ralph && Marker::of(&comment.body).is_some())
                 || self.can_write(&comment.author)?
             {
@@ -100,7 +107,8 @@ impl Forge {
             Some(answer) => {
                 matches!(answer["permission"].as_str(), Some("write" | "admin" | "owner"))
             }
-            None if self.is_github() => false,
+            None if self.is_github() && self.http.is_missing(&path)? => false,
+            None if self.is_github() => return Err(hidden_access(user)),
             None => self.is_gitea_writer(user)?,
         };
         self.writers.borrow_mut().insert(user.to_owned(), can_write);
@@ -116,13 +124,15 @@ impl Forge {
         if self.http.is_missing(&format!("/orgs/{}", self.address.owner))? {
             return Ok(true);
         }
-        Err(Problem::setup(
-            format!(
-                "Gitea does not tell this token whether {user}, who has commented, has write access"
-            ),
-            "Use the token of an administrator of the repository",
-        ))
+        Err(hidden_access(user))
     }
+}
+
+fn hidden_access(who: &str) -> Problem {
+    Problem::setup(
+        format!("the forge does not tell this token whether {who} has write access"),
+        "Use the token of someone who can push, and in a Gitea organisation that of an administrator of the repository",
+    )
 }
 
 /// A string, or the empty one for `null`.

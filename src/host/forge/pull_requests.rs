@@ -62,6 +62,10 @@ pub fn publish(forge: &Forge, proposal: &Proposal) -> Result<PullRequest, Proble
     forge.http.retrying(|| match from_branch(forge, proposal.branch)? {
         Some(found) if found.is_open => update(forge, found, proposal),
         Some(closed) if closed.head_commit == proposal.commit => Ok(closed),
+        Some(closed) if !closed.is_merged => Err(Problem::setup(
+            format!("someone has closed {} during the run", closed.url),
+            "Reopen it to go on; otherwise the next start begins again on a new branch",
+        )),
         _ => open(forge, proposal),
     })
 }
@@ -144,6 +148,7 @@ fn read(forge: &Forge, json: &Value) -> PullRequest {
         branch: text(&json["head"][if forge.is_github() { "ref" } else { "label" }]),
         head_commit: text(&json["head"]["sha"]),
         is_open: json["state"] == "open",
+        is_merged: json["merged_at"].is_string(),
         is_draft: json["draft"] == true || title.starts_with(DRAFT),
         title,
     }

@@ -77,29 +77,55 @@ impl Origin {
         }
     }
 
-    /// Git does not do this itself in a clone of a single branch.
+    /// Records that `origin` has taken the commit. Git does not do so in a clone of a single branch.
     pub fn note_pushed(
         repository: &Repository,
         commit: &str,
         branch: &str,
     ) -> Result<(), GitError> {
-        repository
-            .git
-            .with_settings(&[NO_HOOKS])
-            .run(&["update-ref", &tracking_ref(branch), commit])
-            .map(drop)
+        set_ref(repository, &tracking_ref(branch), commit)?;
+        set_ref(repository, &shared_ref(branch), commit)
     }
 
-    /// Brings what others have pushed to the branch into the worktree that has it checked out.
-    pub fn merge_into(repository: &Repository, branch: &str) -> Result<(), GitError> {
+    /// If someone has taken commits off `origin`'s branch that the local one still has, returns the last of them.
+    pub fn dropped_tip(repository: &Repository, branch: &str) -> Option<String> {
+        let shared =
+            repository.git.run(&["rev-parse", "--verify", "--quiet", &shared_ref(branch)]).ok()?;
+        let is_local =
+            repository.merge_base(&shared, &repository.tip_of(branch)?).as_ref() == Some(&shared);
+        let is_dropped =
+            Self::tip_of(repository, branch).is_some() && !Self::has(repository, branch, &shared);
+        (is_local && is_dropped).then_some(shared)
+    }
+
+    /// Brings the worktree that has the branch checked out up to `origin`'s. Where that was
+    /// rewritten, it takes the place of the local one.
+    pub fn follow(repository: &Repository, branch: &str) -> Result<(), GitError> {
+        let Some(tip) = Self::tip_of(repository, branch) else { return Ok(()) };
+        if Self::dropped_tip(repository, branch).is_some() {
+            repository.git.with_settings(&[NO_HOOKS]).run(&["reset", "--quiet", "--keep", &tip])?;
+        }
+        Self::merge(repository, branch)?;
+        set_ref(repository, &shared_ref(branch), &tip)
+    }
+
+    /// Merges `origin`'s branch into the one that is checked out. After a conflict nothing has changed.
+    pub fn merge(repository: &Repository, branch: &str) -> Result<(), GitError> {
         let Some(tip) = Self::tip_of(repository, branch).filter(|tip| !repository.contains(tip))
         else {
             return Ok(());
         };
         let git = repository.git.with_settings(&[NO_HOOKS, NO_MAINTENANCE]);
-        let merged = git.merge(&["--ff", "--message", "Merge what others pushed", &tip]);
+        let merged = git.merge(&["--ff", "--message", &format!("Merge origin/{branch}"), &tip]);
         if merged.is_err() && repository.operation().is_some() {
+            let conflicts = crate::model::text::list(repository.unmerged()?, 5);
             git.run(&["merge", "--abort"])?;
+            if !conflicts.is_empty() {
+                return Err(GitError::from_stderr(
+                    &["merge"],
+                    &format!("there is a conflict in {conflicts}"),
+                ));
+            }
         }
         merged
     }
@@ -153,11 +179,20 @@ impl Origin {
 const PUSH: [&str; 5] =
     ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"];
 
+/// The last commit that the local branch and `origin`'s both had. Any fetch moves the tracking ref.
+fn shared_ref(branch: &str) -> String {
+    format!("refs/ralph/shared/{branch}")
+}
+
+fn set_ref(repository: &Repository, name: &str, commit: &str) -> Result<(), GitError> {
+    repository.git.with_settings(&[NO_HOOKS]).run(&["update-ref", name, commit]).map(drop)
+}
+
 fn tracking_ref(branch: &str) -> String {
     format!("refs/remotes/origin/{branch}")
 }
 
-/// The commits with a trailer of Ralph's that `tips` have and `base` lacks, oldest first: each
+/// The reverts and the commits with a trailer of Ralph's that `tips` have and `base` lacks, oldest first: each
 /// one's id, its message, and whether it changed a file.
 pub fn commits_with_trailers(
     repository: &Repository,
@@ -173,6 +208,7 @@ pub fn commits_with_trailers(
         "--topo-order",
         "--reverse",
         "--grep=^Ralph-",
+        "--grep=^This reverts commit",
         "--basic-regexp",
         "--no-renames",
         "--raw",

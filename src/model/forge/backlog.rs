@@ -7,13 +7,15 @@ use serde_json::{Value, json};
 use super::commits::FinishedStory;
 use super::items::{Comment, Issue};
 use super::markup::Marker;
-use super::threads::{self, Feedback};
+use super::threads::{self, CHECKS, Feedback};
 use crate::model::plan::stories::issues;
 use crate::model::text::{self, pattern};
 
 /// The stories share this much text, so that the plan stays under its size limit.
 const MAX_BYTES_OF_ALL: usize = 800_000;
 const MAX_BYTES_OF_ONE: usize = 100_000;
+/// How many commits in a row may try to mend the forge's checks.
+const MAX_TRIES_AT_CHECKS: usize = 3;
 
 /// All that was read from the forge at a start.
 #[derive(Debug, Default)]
@@ -37,6 +39,22 @@ pub struct Standing {
     pub open: usize,
     /// Why each story that cannot be begun is held back.
     pub held_back: Vec<String>,
+    /// The issues that are no work, since they have child issues.
+    pub parents: Vec<u64>,
+}
+
+impl Standing {
+    /// What the user should know of the issues that are not worked on.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = self.held_back.clone();
+        if !self.parents.is_empty() {
+            remarks.push(format!(
+                "an issue with child issues is not itself work: {}",
+                text::list(&self.parents, 20)
+            ));
+        }
+        remarks
+    }
 }
 
 impl Backlog {
@@ -75,8 +93,19 @@ impl Backlog {
             standing: Standing::default(),
         };
         let children = self.children();
-        for issue in self.issues.iter().filter(|issue| !children.contains_key(&issue.number)) {
-            stories.add_issue(issue, &children);
+        let (parents, work): (Vec<_>, Vec<_>) =
+            self.issues.iter().partition(|it| children.contains_key(&it.number));
+        stories.standing.parents = parents.iter().map(|issue| issue.number).collect();
+        let is_open = |number: &u64| finished.iter().all(|story| story.id != number.to_string());
+        let open = work.iter().filter(|issue| is_open(&issue.number));
+        let mut order: BTreeMap<_, _> =
+            open.map(|it| (it.number, self.needs(it, &children))).collect();
+        for number in unreachable(&order) {
+            let why = format!("issue {number} waits for issues that block each other");
+            order.insert(number, Needs { stories: BTreeSet::new(), obstacle: Some(why) });
+        }
+        for issue in work {
+            stories.add_issue(issue, order.remove(&issue.number).unwrap_or_default());
         }
         self.feedback.iter().for_each(|feedback| stories.add_feedback(feedback));
         for story in finished {
@@ -94,9 +123,17 @@ impl Backlog {
     fn children(&self) -> BTreeMap<u64, Vec<u64>> {
         let mut children = BTreeMap::<u64, Vec<u64>>::new();
         for issue in &self.issues {
-            let boxes =
-                pattern!(r"(?m)^\s*[-*+] \[[ xX]\] +#([0-9]+)\b").captures_iter(&issue.body);
-            let listed: Vec<_> = numbers(boxes.map(|found| found[1].to_owned())).collect();
+            let child = |title: &str| {
+                let found = pattern!(r"^#([0-9]+)\b(.*)").captures(title)?;
+                // "#3 stays fixed" is a criterion, unless #3 is itself to be worked on.
+                found[1].parse().ok().filter(|it| found[2].is_empty() || self.issue(*it).is_some())
+            };
+            let boxes = crate::model::plan::parse(&text::printable(&issue.body), &[]).tasks;
+            let listed: Vec<_> = boxes
+                .iter()
+                .filter_map(|it| child(&it.title))
+                .filter(|it| *it != issue.number)
+                .collect();
             if issue.has_sub_issues || !listed.is_empty() {
                 children.entry(issue.number).or_default().extend(listed);
             }
@@ -105,6 +142,46 @@ impl Backlog {
             }
         }
         children
+    }
+
+    fn needs(&self, issue: &Issue, children: &BTreeMap<u64, Vec<u64>>) -> Needs {
+        let (number, mut needs) = (issue.number, Needs::default());
+        for blocker in numbers(issues::blockers(&issue.body)).filter(|blocker| *blocker != number) {
+            match children.get(&blocker) {
+                Some(all) if all.contains(&number) => {}
+                // What waits for a parent waits for its children.
+                Some(all) if !all.is_empty() => needs.stories.extend(all),
+                None if !self.other_blockers.contains(&blocker) => needs.stories.extend([blocker]),
+                _ => {
+                    needs.obstacle = Some(format!(
+                        "issue {number} is blocked by issue {blocker}, which is still open"
+                    ))
+                }
+            }
+        }
+        needs.stories.retain(|need| self.issue(*need).is_some() && !children.contains_key(need));
+        needs
+    }
+}
+
+/// What an issue waits for.
+#[derive(Default)]
+struct Needs {
+    stories: BTreeSet<u64>,
+    /// Why it cannot be begun, whatever else Ralph finishes.
+    obstacle: Option<String>,
+}
+
+/// The issues that are in a cycle of blockers, or wait for one that is.
+fn unreachable(order: &BTreeMap<u64, Needs>) -> BTreeSet<u64> {
+    let mut left: BTreeSet<_> = order.keys().copied().collect();
+    loop {
+        let waits = |number: &u64| !order[number].stories.is_disjoint(&left);
+        let still_left: BTreeSet<_> = left.iter().copied().filter(waits).collect();
+        if still_left.len() == left.len() {
+            return left;
+        }
+        left = still_left;
     }
 }
 
@@ -130,23 +207,24 @@ impl Stories<'_> {
         }
         let source = format!("pull request #{}", self.backlog.pull_request.unwrap_or_default());
         let story = json!({"title": feedback.title, "quotedFrom": source, "description": self.shortened(&text), "priority": 0});
-        self.add(&feedback.id, story, None);
+        self.add(&feedback.id, story, self.why_to_leave_checks(&feedback.id));
     }
 
-    fn add_issue(&mut self, issue: &Issue, children: &BTreeMap<u64, Vec<u64>>) {
+    /// A check that the agent cannot mend must not be paid for at every start.
+    fn why_to_leave_checks(&self, id: &str) -> Option<String> {
+        let commit = id.strip_prefix(CHECKS)?;
+        let last = self.finished.last().filter(|last| last.commit.starts_with(commit))?;
+        let tries =
+            self.finished.iter().rev().take_while(|story| story.id.starts_with(CHECKS)).count();
+        (tries >= MAX_TRIES_AT_CHECKS || (tries > 0 && !last.changed_files)).then(|| {
+            "the agent could not mend the pull request's checks. Mend them, or say how in a review".to_owned()
+        })
+    }
+
+    fn add_issue(&mut self, issue: &Issue, needs: Needs) {
         let Issue { number, title, body, .. } = issue;
-        let (mut needs, mut obstacle) = (BTreeSet::new(), None);
-        for blocker in numbers(issues::blockers(body)).filter(|blocker| blocker != number) {
-            match children.get(&blocker) {
-                Some(all) if all.contains(number) => {}
-                // What waits for a parent waits for its children.
-                Some(all) if !all.is_empty() => needs.extend(all),
-                Some(_) if self.backlog.issue(blocker).is_some() => obstacle = Some(blocker),
-                _ if self.backlog.other_blockers.contains(&blocker) => obstacle = Some(blocker),
-                _ => needs.extend([blocker]),
-            }
-        }
-        needs.retain(|need| self.backlog.issue(*need).is_some() && !children.contains_key(need));
+        let title =
+            if text::as_typed(title).trim().is_empty() { "An issue with no title" } else { title };
         let body = self.shortened(body);
         let boxes = crate::model::plan::parse(&body, &[]).tasks;
         let criteria: Vec<_> = boxes.iter().filter(|it| !it.done).map(|it| &it.title).collect();
@@ -156,25 +234,18 @@ impl Stories<'_> {
             "quotedFrom": format!("issue #{number}"),
             "description": self.shortened(format!("{body}\n\n{}", comments.unwrap_or_default()).trim()),
             "acceptanceCriteria": criteria,
-            "dependencies": needs.iter().map(u64::to_string).collect::<Vec<_>>(),
+            "dependencies": needs.stories.iter().map(u64::to_string).collect::<Vec<_>>(),
         });
-        self.add(&number.to_string(), story, obstacle);
+        self.add(&number.to_string(), story, needs.obstacle);
     }
 
-    /// `obstacle` is an open issue that the story needs, and that is not Ralph's to work on.
-    fn add(&mut self, id: &str, mut story: Value, obstacle: Option<u64>) {
+    /// `obstacle` says why the story cannot be begun.
+    fn add(&mut self, id: &str, mut story: Value, obstacle: Option<String>) {
         let is_finished = self.finished.iter().any(|finished| finished.id == id);
         let awaits_answer = matches!(self.backlog.question(id), Some((marker, None)) if !self.known_questions.contains(&marker));
         (story["id"], story["passes"]) = (id.into(), is_finished.into());
-        let why = match obstacle {
-            Some(blocker) => {
-                Some(format!("{id} is blocked by issue {blocker}, which is still open"))
-            }
-            None if awaits_answer => {
-                Some(format!("{id} waits for an answer to the question in its comments"))
-            }
-            None => None,
-        };
+        let question = || format!("the question about story {id} has no answer yet");
+        let why = obstacle.or(awaits_answer.then(question));
         if is_finished {
             self.standing.finished += 1;
         } else if let Some(why) = why {
@@ -230,7 +301,7 @@ mod tests {
         assert_eq!(plan.waiting()[0].1, ["3"]);
         assert_eq!(
             backlog.standing(&[], &[]).held_back,
-            ["6 is blocked by issue 70, which is still open"]
+            ["issue 6 is blocked by issue 70, which is still open"]
         );
     }
 
@@ -241,6 +312,49 @@ mod tests {
         ]));
         assert_eq!(plan.tasks[0].story.as_ref().unwrap().criteria, ["It sorts"]);
         assert_eq!((&plan.tasks[0].gate, &plan.metadata.unwrap().gates), (&None, &Vec::new()));
+    }
+
+    #[test]
+    fn no_issues_text_holds_up_the_others() {
+        let mut backlog = backlog(&[
+            "Blocked by #2",
+            "Blocked by #1",
+            "Blocked by #2",
+            "",
+            "- [ ] #9 stays fixed",
+            "```\n- [ ] #4\n```",
+        ]);
+        backlog.issues[3].title = " \u{200b}".to_owned();
+        assert_eq!(text::list(plan(&backlog).ready().iter().map(|it| &it.id), 9), "4, 5, 6");
+        assert_eq!(backlog.standing(&[], &[]).held_back.len(), 3);
+    }
+
+    #[test]
+    fn checks_that_the_agent_cannot_mend_are_left_to_a_person() {
+        let feedback = vec![Feedback {
+            id: "checks-abcdef0".to_owned(),
+            title: "Mend".to_owned(),
+            ..Feedback::default()
+        }];
+        let backlog = Backlog { feedback, ..Backlog::default() };
+        let open = |tries: usize, commit: &str, changed_files| {
+            let story = |n| FinishedStory {
+                id: format!("checks-{n}"),
+                title: "Mend".to_owned(),
+                commit: commit.to_owned(),
+                changed_files,
+            };
+            backlog.standing(&Vec::from_iter((0..tries).map(story)), &[]).open
+        };
+        assert_eq!(
+            [
+                open(2, "abcdef01", true),
+                open(3, "abcdef01", true),
+                open(1, "abcdef01", false),
+                open(3, "1234567", false)
+            ],
+            [1, 0, 0, 1]
+        );
     }
 
     #[test]

@@ -37,6 +37,9 @@ pub fn finished_stories(commits: &[(String, String, bool)]) -> Vec<FinishedStory
     for (commit, message, changed_files) in commits {
         // The first line may be an issue's title.
         for line in message.lines().skip(1) {
+            if let Some(found) = pattern!(r"^This reverts commit ([0-9a-f]{7,})").captures(line) {
+                finished.retain(|story| !story.commit.starts_with(&found[1]));
+            }
             let Some(found) = pattern!(r"^Ralph-(Done|Reverted): (\S+) ?(.*)").captures(line)
             else {
                 continue;
@@ -76,5 +79,7 @@ mod tests {
         let [only] = &finished_stories(&log)[..] else { panic!("{log:?}") };
         assert_eq!([&only.id, &only.title, &only.commit], ["2", "Fixes #9", "b"]);
         assert!(!log[0].1.contains("#9"));
+        let by_hand = ("e".to_owned(), "Revert\n\nThis reverts commit abcdef0.".to_owned(), true);
+        assert_eq!(finished_stories(&[commit("abcdef01", Trailer::Done, "1"), by_hand]), []);
     }
 }

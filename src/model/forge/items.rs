@@ -56,6 +56,7 @@ pub struct PullRequest {
     pub branch: String,
     pub head_commit: String,
     pub is_open: bool,
+    pub is_merged: bool,
     pub is_draft: bool,
 }
 

@@ -34,7 +34,7 @@ impl fmt::Display for Marker {
 pub fn inert(text: &str) -> String {
     let references = pattern!(r"(?i)(#|!|\bgh-|/(?:issues|pulls?)/)([0-9])");
     let text = references.replace_all(text, "${1}\u{200b}${2}");
-    text.replace('@', "@\u{200b}").replace("<!--", "<!\u{200b}--")
+    pattern!(r"@([^@\s])").replace_all(&text, "@\u{200b}${1}").replace("<!--", "<!\u{200b}--")
 }
 
 #[cfg(test)]

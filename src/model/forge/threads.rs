@@ -7,6 +7,9 @@ use super::items::{Check, CheckState, Comment, Review};
 use super::markup::Marker;
 use crate::model::text;
 
+/// The id of a story that mends failed checks is this, and the start of their commit's id.
+pub(super) const CHECKS: &str = "checks-";
+
 /// Something on the pull request that calls for work.
 #[derive(Debug, Clone, Default)]
 pub struct Feedback {
@@ -27,7 +30,7 @@ impl Feedback {
             checks.iter().filter(|check| check.state == CheckState::Failed).collect();
         let names = text::list(failed.iter().map(|check| &check.name), 5);
         (!failed.is_empty()).then(|| Self {
-            id: format!("checks-{commit:.7}"),
+            id: format!("{CHECKS}{commit:.7}"),
             title: format!("Mend the failed checks: {names}"),
             text: failed
                 .iter()

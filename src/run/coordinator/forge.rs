@@ -53,6 +53,20 @@ pub(super) async fn withdraw_if_gone(
     Ok(false)
 }
 
+/// A start that began with a loop that a kill had cut off gets its new plan once that is checked.
+pub(super) async fn renew_plan(
+    run: &mut Coordinator<'_>,
+    link: &ForgeLink,
+    seen: &mut Seen,
+) -> Result<(), Problem> {
+    if seen.has_old_plan && !run.state().is_in_a_loop() && forge::is_the_plan(&run.setup.settings) {
+        seen.has_old_plan = false;
+        let standing = link.standing_now(run.setup.main_repository()?, run.state())?;
+        run.run_in_checkout(JobSpec::ReplacePlan(standing.plan)).await?;
+    }
+    Ok(())
+}
+
 /// Posts new questions and pushes new commits. What fails is tried again before the start ends.
 pub(super) async fn keep_up(
     run: &mut Coordinator<'_>,
@@ -78,11 +92,18 @@ pub(super) async fn keep_up(
     Ok(())
 }
 
-/// What `keep_up` has dealt with.
+/// What this start has dealt with so far.
 #[derive(Default)]
 pub(super) struct Seen {
     questions: Vec<String>,
     finished: Option<String>,
+    has_old_plan: bool,
+}
+
+impl Seen {
+    pub fn at_start(state: &crate::engine::RunState) -> Self {
+        Self { has_old_plan: state.is_in_a_loop(), ..Self::default() }
+    }
 }
 
 /// Returns why the push failed, if it did.
@@ -155,11 +176,12 @@ async fn deliver_and_wait(
             .sleep(run.setup.settings.retry_delay.min(Duration::from_secs(5)))?;
     }
     let Some(pull_request) = publish(run, link, &ending)? else {
-        run.closing_lines
-            .push(Line::plain("There is no pull request, since the branch has nothing to merge."));
+        run.recorder.notice_once(
+            "there is no pull request, since the branch has nothing to merge".to_owned(),
+        )?;
         return Ok(ending);
     };
-    run.closing_lines.push(Line::plain(format!("Pull request: {}", pull_request.url)));
+    run.recorder.record(crate::engine::Event::PullRequestSeen(pull_request.url.clone()))?;
     if ending.cause == Cause::Finished
         && run.setup.settings.forge.wait_for_checks
         && let Some(not_green) = await_checks(run, link, &pull_request).await?
@@ -179,12 +201,8 @@ fn publish(
 ) -> Result<Option<PullRequest>, Problem> {
     run.recorder.flush()?;
     let (report, repository) = (report::read(&run.setup.store)?, run.setup.main_repository()?);
-    let title = match &run.setup.settings.forge.issues {
-        Some(label) => format!("Work on the issues labelled {label}"),
-        None => format!("Work on {}", link.branch),
-    };
     patiently(&link.forge, run.recorder.reporter, || {
-        deliver(link, repository, &report, ending, &title)
+        deliver(link, repository, &report, ending, &run.setup.settings)
     })
 }
 

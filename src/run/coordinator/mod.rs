@@ -44,8 +44,6 @@ pub struct Coordinator<'a> {
     /// The wait that the ledger asked for when it last refused a call.
     refusal: Option<Wait>,
     last_pruned: Option<Instant>,
-    /// Printed after the report's path.
-    closing_lines: Vec<Line>,
 }
 
 /// What the coordinator last learned of the user's checkout.
@@ -74,7 +72,7 @@ impl<'a> Coordinator<'a> {
             inputs: LastInputs::default(),
             refusal: None,
             last_pruned: None,
-            closing_lines: Vec::new(),
+
             agents: agents.paced(setup.settings.loop_delay),
             setup,
             recorder,
@@ -97,10 +95,13 @@ impl<'a> Coordinator<'a> {
         let keep_awake = self.setup.settings.keep_awake;
         let mut awake = if keep_awake { KeepAwake::hold() } else { None };
         self.run_in_checkout(JobSpec::Recover { was_killed_in_checks }).await?;
-        let mut seen = forge::Seen::default();
+        let mut seen = forge::Seen::at_start(self.state());
         loop {
             self.poll_control()?;
             if self.state().checkout().active_call().is_none() {
+                if let Some(link) = link {
+                    forge::renew_plan(self, link, &mut seen).await?;
+                }
                 self.reload_inputs().await?;
                 if let Some(link) = link {
                     forge::keep_up(self, link, &mut seen).await?;
@@ -224,13 +225,9 @@ impl<'a> Coordinator<'a> {
             Ok(path) => Line::new(Tone::Plain, format!("Report: {path}")),
             Err(error) => Line::note(format!("there is no report: {error}")),
         });
-        // A pull request is merged on the forge.
-        if self.setup.push_target.is_none()
-            && let Some(branch) = RunBranch::of(&self.setup.store, self.state())
-        {
-            self.closing_lines.extend(branch.lines());
+        if let Some(branch) = RunBranch::of(&self.setup.store, self.state()) {
+            branch.lines().iter().for_each(|line| self.recorder.reporter.line(line));
         }
-        self.closing_lines.iter().for_each(|line| self.recorder.reporter.line(line));
         let notification = crate::view::notification::ending(self.recorder.state(), report.ok());
         self.notifier.send(&self.recorder, notification);
         outcome

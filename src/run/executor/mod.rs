@@ -143,6 +143,10 @@ async fn do_job(ws: &mut Workspace, spec: JobSpec) -> Result<JobOutput, Problem>
         JobSpec::Baseline => check::check_at_start(ws).await,
         JobSpec::Gates { last_loop } => check::check_before_completing(ws, last_loop).await,
         JobSpec::Restore(question) => disputes::restore(ws, &question).await,
+        JobSpec::ReplacePlan(text) => {
+            let plan = protection::read_plan(ws)?.with_first(text.into_bytes());
+            protection::write_plan(ws, &plan)
+        }
         JobSpec::LeaveOut(task, status) => {
             let plan = protection::read_plan(ws)?.with_status(&task, &status)?;
             protection::write_plan(ws, &plan)

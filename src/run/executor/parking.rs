@@ -54,7 +54,9 @@ pub fn park(
         _ if !lane.id().is_checkout() => park_worker(ws, lane, &to)?,
         (_, Some((work, is_all))) if !is_all || !ws.settings.commit => park_files(ws, work, &to)?,
         // The user may have finished the story by hand, on top of the agent's work.
-        _ if *why == Release::Withdrawn => ownership::review_edits(ws, true)?,
+        _ if *why == Release::Withdrawn && !crate::model::forge::is_the_plan(&ws.settings) => {
+            ownership::review_edits(ws, true)?
+        }
         (Some(repository), _) => park_in_checkout(ws, &repository, &to)?,
         (None, _) => {
             ws.notice_once("without git, the changes of a parked story stay among the files")

@@ -233,9 +233,10 @@ async fn try_out(
     })
     .await?;
     let is_red = results.iter().any(|result| result.failure.is_some());
-    if let Some(repository) = ws.checkout().filter(|_| !is_red && !to_commit.is_empty()) {
-        let message =
-            CommitMessage::of_revert(&spec.tasks, ws.context.start.stories).for_run(&ws.settings);
+    let message = CommitMessage::of_revert(&spec.tasks, ws.context.start.stories);
+    let needs_a_commit = !to_commit.is_empty() || message.trailers(&ws.settings).is_some();
+    if let Some(repository) = ws.checkout().filter(|_| !is_red && needs_a_commit) {
+        let message = message.for_run(&ws.settings);
         let prepared = PreparedCommit::of_files(&repository, to_commit, &message)?;
         let is_on_accepted_work = repository.head() == ws.known().history().accepted;
         let left_out = uncommitted.into_iter().flatten().map(|file| file.path).collect();

@@ -6,8 +6,9 @@ use crate::engine::{Cause, Ending, RunState};
 use crate::host::forge::pull_requests::{self, Proposal};
 use crate::host::forge::{issues, reviews};
 use crate::host::git::{Origin, Repository};
-use crate::model::forge::PullRequest;
+use crate::model::forge::{self, PullRequest};
 use crate::model::problem::Problem;
+use crate::model::settings::Settings;
 use crate::view::report::{Report, pull_request as words};
 
 /// Posts each open question of the agent's on its issue. Returns a notice for each.
@@ -31,7 +32,7 @@ pub fn deliver(
     repository: &Repository,
     report: &Report,
     ending: &Ending,
-    title: &str,
+    settings: &Settings,
 ) -> Result<Option<PullRequest>, Problem> {
     let (Some(target), Some(commit)) = (&link.target, Origin::tip_of(repository, &link.branch))
     else {
@@ -41,8 +42,17 @@ pub fn deliver(
         return Ok(None);
     }
     let finished = finished_on(repository, std::slice::from_ref(&commit), Some(target))?;
-    let description =
-        words::Description { report, ending, finished: &finished, backlog: &link.backlog };
+    let description = words::Description {
+        report,
+        ending,
+        finished: &finished,
+        backlog: &link.backlog,
+        is_forges_plan: forge::is_the_plan(settings),
+    };
+    let title = &match &settings.forge.issues {
+        Some(label) => format!("Work on the issues labelled {label}"),
+        None => format!("Work on {}", link.branch),
+    };
     let proposal = Proposal {
         branch: &link.branch,
         base: &target.base,

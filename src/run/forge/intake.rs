@@ -1,5 +1,7 @@
 //! Before any call: checks the token, chooses the branch, and reads the work from the forge.
 
+use std::collections::BTreeSet;
+
 use super::link::{ForgeLink, PushTarget, finished_on, marker_of, marker_of_answered, patiently};
 use crate::engine::{Event, RunState};
 use crate::host::files;
@@ -7,7 +9,7 @@ use crate::host::forge::{Forge, Http, Patience, Token, issues, pull_requests, re
 use crate::host::git::{GitError, Origin, Repository};
 use crate::host::project::Project;
 use crate::host::run_worktree::RunWorktree;
-use crate::model::forge::{Address, Backlog, Feedback, PLAN, PullRequest, unanswered};
+use crate::model::forge::{Address, Backlog, Feedback, PLAN, PullRequest, Standing, unanswered};
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::Settings;
 use crate::model::text;
@@ -55,8 +57,8 @@ pub async fn connect(
             return Err(cannot_push(&forge, "it may only read"));
         }
         (branch, pull_request) = patiently(&forge, reporter, || choose_branch(&forge, &branch))?;
-        let base = settings.forge.base.clone().unwrap_or(access.default_branch);
-        target = Some(reach_origin(&forge, repository, &branch, base)?);
+        let base = settings.forge.base.clone().unwrap_or(access.default_branch.clone());
+        target = Some(reach_origin(&forge, repository, &branch, base, access.default_branch)?);
     }
     let pushed = Origin::tip_of(repository, &branch).filter(|_| target.is_some());
     let backlog = patiently(&forge, reporter, || {
@@ -68,23 +70,18 @@ pub async fn connect(
         )
     })?;
 
-    // With no pull request, the branch begins at the user's commit, and is merged into theirs.
-    let other_tip = if target.is_some() { pushed } else { repository.head() };
-    let tips: Vec<_> = repository.tip_of(&branch).into_iter().chain(other_tip).collect();
-    let mut finished = finished_on(repository, &tips, target.as_ref())?;
-    finished.retain(|story| target.is_some() || backlog.thread_of(&story.id).is_some());
-    let questions = state.questions();
-    let mut known: Vec<_> =
-        questions.all().iter().filter_map(|it| Some(marker_of(it)?.1)).collect();
-    known.extend(questions.replies().iter().filter_map(marker_of_answered));
-    let standing = backlog.standing(&finished, &known);
-    Ok(ForgeLink { forge, branch, target, backlog, standing })
+    let mut link = ForgeLink { forge, branch, target, backlog, standing: Standing::default() };
+    link.standing = link.standing_now(repository, state)?;
+    Ok(link)
 }
 
 /// The name has no date in it, so that another machine finds the same branch.
 fn first_branch(checkout: &Project, settings: &Settings) -> String {
     match (&settings.worktree_branch, &settings.forge.issues) {
         (Some(branch), _) => branch.clone(),
+        (None, Some(label)) if text::slug(label).is_empty() => {
+            format!("ralph/issues-{:.6}", crate::model::units::ContentId::of(label.as_bytes()).0)
+        }
         (None, Some(label)) => format!("ralph/issues-{}", text::slug(label)),
         (None, None) => {
             let of_plan = checkout.plan(settings).ok().and_then(|(_, plan)| plan.metadata?.branch);
@@ -107,12 +104,13 @@ fn choose_branch(forge: &Forge, first: &str) -> Result<(String, Option<PullReque
     })
 }
 
-/// Fetches the two branches, and makes sure that a push would be taken.
+/// Fetches the branches, and makes sure that a push would be taken.
 fn reach_origin(
     forge: &Forge,
     repository: &Repository,
     branch: &str,
     base: String,
+    default_branch: String,
 ) -> Result<PushTarget, Problem> {
     if base == branch || !repository.is_valid_branch_name(&base) {
         return Err(Problem::setup(
@@ -124,9 +122,8 @@ fn reach_origin(
         return Err(Problem::setup("--pr needs git 2.31 or later", "Update git"));
     }
     let origin = Origin::new(forge.address.git_url.as_deref(), &forge.http.token.secret);
-    forge
-        .http
-        .retrying(|| origin.fetch(repository, &[&base, branch]).map_err(transient_if_network))?;
+    let branches = Vec::from_iter(BTreeSet::from([&*base, &default_branch, branch]));
+    forge.http.retrying(|| origin.fetch(repository, &branches).map_err(transient_if_network))?;
     let Some(tip) = Origin::tip_of(repository, &base) else {
         return Err(Problem::setup(
             format!("origin has no branch {base}"),
@@ -140,7 +137,7 @@ fn reach_origin(
         Err(problem) if problem.kind == FailureKind::Setup => {
             Err(cannot_push(forge, &problem.cause))
         }
-        other => other.map(|()| PushTarget { origin, base }),
+        other => other.map(|()| PushTarget { origin, base, default_branch }),
     }
 }
 
@@ -202,35 +199,82 @@ impl ForgeLink {
         Origin::tip_of(repository, &self.branch).or(Origin::tip_of(repository, &target.base))
     }
 
-    /// Writes the plan into the worktree, and merges what others have pushed to its branch.
+    /// The plan, with the stories that the branch has finished by now.
+    pub fn standing_now(
+        &self,
+        repository: &Repository,
+        state: &RunState,
+    ) -> Result<Standing, Problem> {
+        let (branch, target) = (&self.branch, self.target.as_ref());
+        let mut tips = Vec::from_iter(repository.tip_of(branch));
+        if let Some(target) = target {
+            tips.retain(|_| Origin::dropped_tip(repository, branch).is_none());
+            tips.extend(
+                [branch, &target.base].into_iter().filter_map(|it| Origin::tip_of(repository, it)),
+            );
+        } else {
+            // With no pull request, the user merges the branch into their own.
+            tips.extend(repository.head());
+        }
+        let mut finished = finished_on(repository, &tips, target)?;
+        finished.retain(|story| target.is_some() || self.backlog.thread_of(&story.id).is_some());
+        let questions = state.questions();
+        let mut known: Vec<_> =
+            questions.all().iter().filter_map(|it| Some(marker_of(it)?.1)).collect();
+        known.extend(questions.replies().iter().filter_map(marker_of_answered));
+        let standing = self.backlog.standing(&finished, &known);
+        Ok(Standing { plan: self.forge.http.token.masked_in(&standing.plan), ..standing })
+    }
+
+    /// Writes the plan into the worktree, and takes in what others have pushed. Returns notices for the user.
     pub fn update(
         &self,
         worktree: &RunWorktree,
         repository: &Repository,
         last: &RunState,
-    ) -> Result<(), Problem> {
-        let plan = worktree.project()?.root.join(PLAN);
+    ) -> Result<Vec<String>, Problem> {
+        let (plan, mut notices) = (worktree.project()?.root.join(PLAN), self.standing.remarks());
         // A loop that was cut off is checked first, or these changes would pass for the agent's.
-        if last.is_in_a_loop() && plan.exists() {
-            return Ok(());
+        if !last.is_in_a_loop() || !plan.exists() {
+            files::write_durably(&plan, self.standing.plan.as_bytes())?;
         }
-        files::write_durably(
-            &plan,
-            self.forge.http.token.masked_in(&self.standing.plan).as_bytes(),
-        )?;
-        if self.target.is_none() || last.is_in_a_loop() {
-            return Ok(());
+        let Some(PushTarget { base, .. }) = &self.target else { return Ok(notices) };
+        let (branch, folder) = (&self.branch, worktree.top());
+        if let Some(dropped) = Origin::dropped_tip(repository, branch) {
+            if repository.head() != Some(dropped) || last.is_in_a_loop() {
+                return Err(Problem::setup(
+                    format!(
+                        "someone has rewritten origin's {branch}, and the run has work that it has not pushed"
+                    ),
+                    format!(
+                        "In {}, run `git reset --hard origin/{branch}`, and cherry-pick what you want to keep",
+                        folder.display()
+                    ),
+                ));
+            }
+            notices.push(format!(
+                "someone has rewritten origin's {branch}, and the run goes on from their version"
+            ));
         }
-        Origin::merge_into(repository, &self.branch).map_err(|error| match Problem::from(error) {
+        if last.is_in_a_loop() {
+            return Ok(notices);
+        }
+        Origin::follow(repository, branch).map_err(|error| match Problem::from(error) {
             cancelled if cancelled.kind == FailureKind::Cancelled => cancelled,
             Problem { cause, .. } => Problem::setup(
-                format!(
-                    "origin's {} has commits that cannot be merged into the run's: {cause}",
-                    self.branch
-                ),
-                format!("Run `git merge origin/{}` in {}", self.branch, worktree.top().display()),
+                format!("origin's {branch} has commits that the run cannot take in: {cause}"),
+                format!("Run `git merge origin/{branch}` in {}", folder.display()),
             ),
-        })
+        })?;
+        // A new story may need what has been merged meanwhile. A finished pull request is left as it was reviewed.
+        let is_between_stories = last.lanes().all(|lane| lane.assignment().is_none());
+        if self.standing.open > 0
+            && is_between_stories
+            && let Err(error) = Origin::merge(repository, base)
+        {
+            notices.push(format!("the run goes on without the latest {base}, since {error}. Resolve that on {branch} before you merge"));
+        }
+        Ok(notices)
     }
 
     /// The replies that people have given on the forge to the open questions.

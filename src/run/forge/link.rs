@@ -29,6 +29,8 @@ pub struct PushTarget {
     pub origin: Origin,
     /// The branch that the pull request is for.
     pub base: String,
+    /// Only a merge into this branch closes issues.
+    pub default_branch: String,
 }
 
 /// Does `work`, which must be safe to repeat, and sits out the forge's rate limits.
@@ -52,13 +54,13 @@ pub fn patiently<T>(
     work()
 }
 
-/// The stories that these commits have finished, and that the base of the pull request lacks.
+/// The stories that these commits have finished, and that the default branch lacks.
 pub(super) fn finished_on(
     repository: &Repository,
     tips: &[String],
     target: Option<&PushTarget>,
 ) -> Result<Vec<FinishedStory>, Problem> {
-    let base = target.and_then(|target| Origin::tip_of(repository, &target.base));
+    let base = target.and_then(|target| Origin::tip_of(repository, &target.default_branch));
     Ok(finished_stories(&commits_with_trailers(repository, tips, base.as_deref())?))
 }
 

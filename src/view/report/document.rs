@@ -59,21 +59,31 @@ pub fn blocks(report: &Report) -> Vec<Block> {
     blocks
 }
 
-/// The parts that a reviewer on a forge needs first. Nothing in them is about the user's machine.
+/// What a reviewer on a forge should know of the run as a whole, beside each task's own section.
 pub fn for_a_pull_request(report: &Report) -> Vec<Block> {
+    let mut asked = Vec::new();
+    for QuestionRow { tasks, text, changes, .. } in &report.questions {
+        asked.push(Paragraph(sentence(&format!(
+            "on task {}: {text}",
+            text::list(tasks.iter().map(TaskRef::label), 5)
+        ))));
+        asked.extend(changes.iter().filter_map(diff));
+    }
+    if !asked.is_empty() {
+        asked.insert(0, Heading("Questions for you"));
+    }
     let parts = [
-        checks(report),
         parked(report),
-        questions(report),
+        asked,
+        unreliable_tests(report),
         task_sections::second_opinion(report),
-        task_sections::for_review(report),
         suspect_tasks("Dropped from the plan", &report.dropped),
         lost_tests(report),
     ];
     parts.into_iter().flatten().collect()
 }
 
-fn diff(change: &DeclaredChange) -> Option<Block> {
+pub fn diff(change: &DeclaredChange) -> Option<Block> {
     (!change.diff.is_empty()).then(|| Code(change.diff.trim_end().to_owned()))
 }
 
@@ -117,18 +127,20 @@ fn checks(report: &Report) -> Vec<Block> {
         .filter(|task| task.lacks_proof())
         .map(task_sections::numbered)
         .collect();
-    for (heading, label, items) in [
-        ("Tasks that no test proves", "Task", Vec::from_iter(&unproved)),
-        (
-            "Tests that are still red, as at the start",
-            "Test",
-            Vec::from_iter(&report.known_failures),
-        ),
-        ("Flaky tests, which passed when run again", "Test", Vec::from_iter(&report.flaky_tests)),
-    ] {
-        blocks.extend(table(heading, &items, &[(label, &|item| (*item).clone())]));
-    }
+    blocks.extend(table("Tasks that no test proves", &unproved, &[("Task", &String::clone)]));
+    blocks.extend(unreliable_tests(report));
     blocks
+}
+
+fn unreliable_tests(report: &Report) -> Vec<Block> {
+    let lists = [
+        ("Tests that are still red, as at the start", &report.known_failures),
+        ("Flaky tests, which passed when run again", &report.flaky_tests),
+    ];
+    lists
+        .into_iter()
+        .flat_map(|(heading, tests)| table(heading, tests, &[("Test", &String::clone)]))
+        .collect()
 }
 
 fn browser_checks(report: &Report) -> Vec<Block> {

@@ -24,6 +24,8 @@ pub struct Description<'a> {
     /// What the pushed commits have finished.
     pub finished: &'a [FinishedStory],
     pub backlog: &'a Backlog,
+    /// The report's tasks are issues and feedback, and not the user's own.
+    pub is_forges_plan: bool,
 }
 
 impl Description<'_> {
@@ -40,7 +42,8 @@ impl Description<'_> {
         let mut body = format!("{before}{BEGIN}\n{}", self.summary(own));
         let mut left_out = 0;
         let general = self.general().into_iter().map(|block| safe(&[block]));
-        for part in general.chain(self.sections(own)) {
+        let sections = self.sections(own);
+        for part in warnings(&sections).into_iter().chain(general).chain(sections) {
             if body.len() + part.len() + after.len() + RESERVE > MAX_BYTES {
                 left_out += 1;
             } else {
@@ -106,8 +109,10 @@ impl Description<'_> {
 
     fn general(&self) -> Vec<Block> {
         let mut blocks = document::for_a_pull_request(self.report);
-        let is_open =
-            |state| matches!(state, "open" | "waiting" | "parked" | "reverted" | "reopened");
+        let is_open = |state| {
+            matches!(state, "open" | "waiting" | "parked" | "reverted" | "reopened")
+                || (state == "optional" && self.is_forges_plan)
+        };
         let open = self.report.tasks.iter().filter(|task| is_open(task.state));
         let open: Vec<_> = open
             .map(|task| format!("Task {} ({})", task_sections::numbered(task), task.state))
@@ -127,10 +132,26 @@ impl Description<'_> {
         for task in
             self.report.tasks.iter().filter(|it| !it.trees.is_empty() && it.state != "no task")
         {
-            let marker =
-                Marker::new("task", format!("{:.10}", ContentId::of(task.title.as_bytes()).0));
+            let hash = format!("{:.10}", ContentId::of(task.title.as_bytes()).0);
+            // A story from the forge keeps its id when its title changes.
+            let story = task
+                .id
+                .as_ref()
+                .filter(|id| self.finished.iter().any(|it| it.id == **id && self.is_forges_plan));
+            let marker = Marker::new("task", story.map_or(hash, |id| format!("story {id}")));
+            if self.is_forges_plan && story.is_none() {
+                continue;
+            }
             let place = sections.iter().position(|it| Marker::of(it).as_ref() == Some(&marker));
-            let section = format!("{marker}\n{}", safe(&task_sections::section(self.report, task)));
+            let mut blocks = task_sections::section(self.report, task);
+            for block in &mut blocks {
+                // That command works only on the machine that ran.
+                if let Block::List(evidence) = block {
+                    evidence.retain(|line| !line.starts_with(task_sections::ITS_CHANGES));
+                }
+            }
+            blocks.extend(task.changed_checks.iter().filter_map(document::diff));
+            let section = format!("{marker}\n{}", safe(&blocks));
             match (place, matches!(task.state, "done" | "deleted")) {
                 (Some(place), true) => sections[place] = section,
                 (None, true) => sections.push(section),
@@ -138,9 +159,30 @@ impl Description<'_> {
                 (None, false) => {}
             }
         }
+        sections.retain(|section| {
+            let key = Marker::of(section).map(|marker| marker.value).unwrap_or_default();
+            key.strip_prefix("story ").is_none_or(|id| self.finished.iter().any(|it| it.id == id))
+        });
         sections.sort_by_key(|section| !section.contains(task_sections::CHANGED_CHECKS));
         sections
     }
+}
+
+/// Names the tasks that need a close look. It reads the sections, which may be from other machines.
+fn warnings(sections: &[String]) -> Vec<String> {
+    let signs = [
+        ("The agent changed checks in", format!("\n- {}:", task_sections::CHANGED_CHECKS)),
+        ("The agent asks you to look at", "\n> For review:".to_owned()),
+        ("No test proves", "\n- Proof: none\n".to_owned()),
+    ];
+    let warning = |(words, sign): (&str, String)| {
+        let marked = sections.iter().filter(|section| section.contains(&sign));
+        let titles = marked.filter_map(|section| section.lines().nth(1)?.strip_prefix("### Task "));
+        let titles =
+            text::list(titles.map(|title| title.rsplit_once(" (").map_or(title, |it| it.0)), 30);
+        (!titles.is_empty()).then(|| format!("**{words}:** {titles}"))
+    };
+    signs.into_iter().filter_map(warning).collect()
 }
 
 /// Markdown in which no word of the agent's or of a stranger's has any effect.
@@ -199,6 +241,7 @@ mod tests {
             ending: &ending,
             finished: &[story("7"), story("8")],
             backlog: &backlog,
+            is_forges_plan: false,
         }
         .replacing(earlier)
     }

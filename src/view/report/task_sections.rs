@@ -7,6 +7,7 @@ use crate::model::prompt::review::ReviewedTask;
 use crate::model::text;
 
 pub const CHANGED_CHECKS: &str = "Checks that it changed";
+pub const ITS_CHANGES: &str = "Its changes";
 const MAX_FILES_NAMED: usize = 30;
 
 pub fn for_review(report: &Report) -> Vec<Block> {
@@ -85,7 +86,7 @@ fn evidence(report: &Report, task: &TaskRow) -> Vec<String> {
         ("Proof", proof(task, 20)),
         (CHANGED_CHECKS, text::list(tests, 20)),
         ("Cost", format!("{}, in {}", cost(report, task), time(task.seconds))),
-        ("Its changes", task.id.as_ref().map(command).unwrap_or_default()),
+        (ITS_CHANGES, task.id.as_ref().map(command).unwrap_or_default()),
     ];
     let given = rows.into_iter().filter(|(_, value)| !value.is_empty());
     given.map(|(label, value)| format!("{label}: {value}")).collect()
