@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::hats::EVENTS;
 use crate::host::git::{Ignored, Repository, confinement};
-use crate::host::process::ProcessScope;
 use crate::host::process::sandbox::{Finding, Layout, Sandbox};
+use crate::host::process::{ProcessScope, withheld};
 use crate::host::project::own_files::REPORTS;
 use crate::host::project::{Config, NOTES, PLANS, PROMPTS, Project, STORIES};
 use crate::host::store::Store;
@@ -27,7 +27,10 @@ pub fn scope(
 ) -> Result<ProcessScope, Problem> {
     let mut scope = ProcessScope::new(lock);
     if settings.forge.is_on() {
-        crate::host::process::forge_tokens::withhold();
+        withheld::add(withheld::FORGE_TOKENS);
+    }
+    if settings.temporal.address.is_some() {
+        withheld::add(&[withheld::TEMPORAL_KEY]);
     }
     if !settings.sandbox.enabled {
         return Ok(scope);

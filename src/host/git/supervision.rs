@@ -138,7 +138,7 @@ impl Supervision {
 pub fn direct_command(program: &CommandSpec) -> Command {
     let mut command = Command::new(&program.path);
     command.args(&program.args).current_dir(&program.cwd).stdout(Stdio::piped());
-    for name in process::forge_tokens::withheld() {
+    for name in process::withheld::names() {
         command.env_remove(name);
     }
     command.envs(program.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))));

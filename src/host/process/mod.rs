@@ -5,12 +5,12 @@
 
 mod daemons;
 mod family;
-pub mod forge_tokens;
 mod masking;
 pub mod sandbox;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod tree;
+pub mod withheld;
 
 use std::ffi::OsString;
 use std::io;
@@ -91,7 +91,7 @@ impl CommandSpec {
 
     fn set_up(&self, command: &mut tokio::process::Command) {
         command.current_dir(&self.cwd).stdout(Stdio::piped()).stderr(Stdio::piped());
-        for name in forge_tokens::withheld() {
+        for name in withheld::names() {
             command.env_remove(name);
         }
         for (name, value) in &self.env {

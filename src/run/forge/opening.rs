@@ -8,7 +8,7 @@ use super::intake::connect;
 use super::link::ForgeLink;
 use crate::engine::{Cause, Outcome, RunState};
 use crate::host::git::Repository;
-use crate::host::process::forge_tokens;
+use crate::host::process::withheld;
 use crate::host::project::{Config, Project};
 use crate::model::forge::PLAN;
 use crate::model::problem::{FailureKind, Problem};
@@ -39,7 +39,7 @@ pub async fn open(
     if !settings.forge.is_on() {
         return Ok(Opening::Start(Box::new(options.clone()), None));
     }
-    forge_tokens::withhold();
+    withheld::add(withheld::FORGE_TOKENS);
     let mut repository = Repository::open(&checkout.root)?;
     if let Some(repository) = &mut repository {
         repository.git.supervision.should_cancel = should_cancel;
