@@ -210,6 +210,8 @@ pub enum Command {
         #[arg(long, value_name = "NUMBER", group = "target")]
         save: Option<usize>,
     },
+    /// Make agent calls on this machine for runs elsewhere, which send them through Temporal
+    Worker(super::worker::WorkerArgs),
     /// Replace the five commands with those of a newer release
     Update {
         /// Only say whether there is one

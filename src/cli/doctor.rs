@@ -242,7 +242,9 @@ fn billing(account: &Account) -> Finding {
         Account::LoggedOut => {
             Fault("Claude Code is not logged in. Run `claude auth login`".to_owned())
         }
-        Account::Subscription | Account::Scripted | Account::Other(..) => Passed(account.billing()),
+        Account::Subscription | Account::Workers | Account::Scripted | Account::Other(..) => {
+            Passed(account.billing())
+        }
         Account::Unknown => Warning(account.billing()),
         Account::ApiKey(_) | Account::Token | Account::Cloud(_) => {
             Warning(format!("{}. --max-cost sets a budget", account.billing()))

@@ -25,6 +25,7 @@ mod status;
 mod task_work;
 mod terminal;
 mod update;
+mod worker;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -117,6 +118,7 @@ fn dispatch(command: Command) -> Exit {
             number.map(Target::Loop).or(save.map(Target::Save)).unwrap_or(Target::Undo),
         ),
         Command::Stop { now } => control::stop(&Location::find()?, now),
+        Command::Worker(args) => worker::worker(&args),
         Command::Update { check, from } => update::update(from, check),
         Command::Completions { shell } => manuals::completions(shell),
         Command::Create(args) => import::create(&args),

@@ -75,6 +75,9 @@ pub struct RunArgs {
     /// Work on this many stories at once, each in a git worktree [default: a layer's modules]
     #[arg(long, value_name = "N", help_heading = "The work")]
     parallel: Option<String>,
+    /// Have workers on other machines make the calls, through this Temporal server; see `ralph worker`
+    #[arg(long, value_name = "ADDRESS", help_heading = "The work")]
+    temporal: Option<String>,
     /// A phrase with which the agent says that all is done
     #[arg(long, value_name = "TEXT", help_heading = "The work")]
     pub completion_promise: Option<String>,
@@ -212,6 +215,7 @@ impl RunArgs {
             ("--issues", "forge.issues", text(&self.issues)),
             ("--pr", "forge.pull_request", switch(self.pr, true)),
             ("--wait-for-checks", "forge.wait_for_checks", switch(self.wait_for_checks, true)),
+            ("--temporal", "temporal.address", text(&self.temporal)),
             ("--parallel", "parallel", text(&self.parallel)),
             ("the description", "goal", description),
             ("--completion-promise", "completion_promise", text(&self.completion_promise)),

@@ -90,6 +90,11 @@ pub enum Event {
     Paused,
     Resumed,
     CallBegan(Call),
+    /// A worker on this machine has taken the running call, and makes it with this agent.
+    CallTaken {
+        machine: String,
+        agent: String,
+    },
     Activity(String),
     /// The running call's cost so far.
     Spent(Usd),
@@ -437,6 +442,30 @@ pub struct Call {
     pub estimate: Option<Usd>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub inner_heads: InnerHeads,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<RemoteCall>,
+}
+
+/// A call that a worker on another machine makes. It goes on if Ralph is killed here.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RemoteCall {
+    pub order: crate::model::remote::Order,
+    pub max_cost: Option<Usd>,
+    /// `None` until a worker has taken the call.
+    pub machine: Option<String>,
+}
+
+impl Call {
+    pub fn machine(&self) -> Option<&String> {
+        self.remote.as_ref()?.machine.as_ref()
+    }
+
+    pub fn taken_by(&mut self, machine: &str, agent: &str) {
+        if let Some(remote) = &mut self.remote {
+            (remote.machine, self.agent) = (Some(machine.to_owned()), agent.to_owned());
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,7 @@ pub mod signals;
 pub mod snapshot;
 pub mod store;
 pub mod swap;
+pub mod temporal;
 
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::settings::SettingsError;

@@ -6,6 +6,7 @@ pub mod forge;
 pub mod plan;
 pub mod problem;
 pub mod prompt;
+pub mod remote;
 pub mod settings;
 pub mod text;
 pub mod units;

@@ -12,7 +12,8 @@ use crate::host::store::Store;
 use crate::model::problem::Problem;
 use crate::model::settings::{self, Resolved, Settings, Source};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
+    "temporal.address",
     "forge.issues",
     "forge.pull_request",
     "review",

@@ -14,6 +14,7 @@ pub mod last_start;
 mod lock;
 mod preflight;
 pub use preflight::plan_remarks;
+pub mod remote;
 mod reporter_thread;
 pub mod requests;
 pub mod revert;

@@ -125,6 +125,7 @@ fn executor_setup(
 
     Ok(ExecutorSetup {
         push_target: None,
+        remote_workers: None,
         run_worktree,
         project,
         store: store.clone(),

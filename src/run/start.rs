@@ -11,6 +11,7 @@ use super::coordinator::recorder::Recorder;
 use super::executor::{ExecutorSetup, call_guard, ignored, protection};
 use super::forge::{self, ForgeLink, NextRound, Opening};
 use super::preflight::RunSetup;
+use super::remote::RemoteWorkers;
 use super::{Continuity, Options, branch, lock_project, reporter_thread, sandbox, worktree};
 use crate::engine::{Event, Outcome, Phase, Start};
 use crate::host::git::{Repository, Supervision};
@@ -143,8 +144,17 @@ async fn begin<'a>(
         }
     }
     let workers = setup.worker_count(repository.as_ref())?;
-    let pool = AgentPool::of(agents.clone(), &store, &scope).await;
-    pool.main().agent.check_servers(&setup.settings, &scope).await?;
+    let push_target = link.and_then(|link| link.target.clone());
+    let origin = push_target.as_ref().map(|target| target.origin.clone());
+    let remote_workers = RemoteWorkers::connect(
+        &setup.settings,
+        repository.as_ref(),
+        origin,
+        &store,
+        workers,
+        &journal.state,
+    )?;
+    let pool = AgentPool::of(agents.clone(), &setup.settings, &store, &scope).await?;
     notices.extend(setup.prepare_branch(&store, repository.as_ref(), &journal.state)?);
     // An unfinished story outlives `--new`, and so does what it did to the ignore rules.
     if setup.afresh && setup.carried.stories.assignment.is_none() {
@@ -189,7 +199,8 @@ async fn begin<'a>(
         agents,
         own_files,
         scope,
-        push_target: link.and_then(|link| link.target.clone()),
+        push_target,
+        remote_workers: remote_workers.map(Arc::new),
         cancel,
     };
     Ok(Coordinator::new(setup, recorder, pool, interrupted))

@@ -37,6 +37,7 @@ pub struct PastCall {
     pub tasks: Vec<TaskRef>,
     pub hat: Option<String>,
     pub agent: String,
+    pub machine: Option<String>,
 }
 
 impl PastCall {
@@ -199,6 +200,7 @@ impl CallHistory {
                     log: active.call.log.clone(),
                     hat: active.call.hat.clone(),
                     agent: active.call.agent.clone(),
+                    machine: active.call.machine().cloned(),
                     tasks: lane.assignment().map_or(Vec::new(), |work| work.tasks.clone()),
                 })
             }

@@ -128,6 +128,8 @@ pub struct Worker<'a> {
     pub tasks: &'a [TaskRef],
     pub stage: &'static str,
     pub activity: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<&'a String>,
 }
 
 impl<'a> Worker<'a> {
@@ -139,7 +141,13 @@ impl<'a> Worker<'a> {
             Stage::Passed(_) | Stage::Merging(..) | Stage::Landing(..) => "merging",
         };
         let activity = if is_live { lane.activity().as_deref() } else { None };
-        Some(Self { number: lane.id().worker(), tasks: &assignment.tasks, stage, activity })
+        Some(Self {
+            number: lane.id().worker(),
+            tasks: &assignment.tasks,
+            stage,
+            activity,
+            machine: lane.active_call().and_then(|active| active.call.machine()),
+        })
     }
 }
 

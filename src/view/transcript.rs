@@ -8,7 +8,11 @@ use crate::host::agent::transcript::Entry;
 pub fn heading(number: usize, call: &Call) -> Line {
     let hat = call.hat.as_ref().map(|hat| format!(", as {hat}")).unwrap_or_default();
     let agent = if call.agent.is_empty() { "claude" } else { &call.agent };
-    Line::new(Tone::Strong, format!("Call {number}, for loop {}: {agent}{hat}", call.loop_number))
+    let machine = call.machine().map(|name| format!(", on {name}")).unwrap_or_default();
+    Line::new(
+        Tone::Strong,
+        format!("Call {number}, for loop {}: {agent}{hat}{machine}", call.loop_number),
+    )
 }
 
 pub fn lines(entry: &Entry) -> Vec<Line> {

@@ -225,6 +225,10 @@ impl LaneState {
                 active.cost = Some(*so_far);
                 self.phase = Phase::Calling(active);
             }
+            (Event::CallTaken { machine, agent }, Phase::Calling(mut active)) => {
+                active.call.taken_by(machine, agent);
+                self.phase = Phase::Calling(active);
+            }
             (Event::CallEnded(end), Phase::Calling(active)) => {
                 self.phase = Phase::Called(active, end.clone());
             }

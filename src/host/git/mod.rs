@@ -12,6 +12,7 @@ mod inner;
 mod metadata;
 pub mod names;
 mod origin;
+pub mod parcels;
 mod parking;
 mod repository;
 mod supervision;

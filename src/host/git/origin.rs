@@ -9,7 +9,7 @@ use super::branches::{Push, pre_push_hook};
 use super::{GitError, NO_FILE_MONITOR, NO_HOOKS, NO_MAINTENANCE, Repository, Supervision};
 use crate::host::process::CommandSpec;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Origin {
     /// The HTTP address and its token. Without them, git uses the user's own keys.
     login: Option<(String, String)>,
@@ -40,6 +40,28 @@ impl Origin {
         // A pattern that matches nothing is no error, as a missing name is.
         let refspecs: Vec<_> =
             branches.iter().map(|it| format!("+refs/heads/{it}*:{}*", tracking_ref(it))).collect();
+        self.fetch_refs(repository, &refspecs)
+    }
+
+    pub(super) fn push_refs(
+        &self,
+        repository: &Repository,
+        refspecs: &[String],
+    ) -> Result<(), GitError> {
+        let refspecs = refspecs.iter().map(String::as_str);
+        self.run(repository, &Vec::from_iter(PUSH.into_iter().chain(["origin"]).chain(refspecs)))
+    }
+
+    /// Asks `origin` whether it can be read.
+    pub fn try_reading(&self, repository: &Repository) -> Result<(), GitError> {
+        self.run(repository, &["ls-remote", "origin", "HEAD"])
+    }
+
+    pub(super) fn fetch_refs(
+        &self,
+        repository: &Repository,
+        refspecs: &[String],
+    ) -> Result<(), GitError> {
         let mut args = vec![
             "fetch",
             "--quiet",
@@ -184,7 +206,7 @@ fn shared_ref(branch: &str) -> String {
     format!("refs/ralph/shared/{branch}")
 }
 
-fn set_ref(repository: &Repository, name: &str, commit: &str) -> Result<(), GitError> {
+pub(super) fn set_ref(repository: &Repository, name: &str, commit: &str) -> Result<(), GitError> {
     repository.git.with_settings(&[NO_HOOKS]).run(&["update-ref", name, commit]).map(drop)
 }
 

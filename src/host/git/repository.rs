@@ -84,6 +84,11 @@ impl Repository {
         Git { folder: self.git.folder.join(up), ..self.git.clone() }
     }
 
+    /// The project's path from the top, with a last `/` unless it is empty.
+    pub fn project_folder(&self) -> &str {
+        &self.prefix
+    }
+
     /// The same repository, as if the project were at its top.
     pub fn whole(&self) -> Self {
         Self {

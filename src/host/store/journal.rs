@@ -38,8 +38,14 @@ impl Journal {
             let (mut state, mut calls) = (RunState::default(), Vec::new());
             Cursor::at_start(path).read(&FORMAT, |record: Record| {
                 state.apply(&record);
-                if let Event::CallBegan(call) = record.event {
-                    calls.push(call);
+                let active = state.lane(record.lane).active_call();
+                match (record.event, active) {
+                    (Event::CallBegan(call), _) => calls.push(call),
+                    (Event::CallTaken { .. }, Some(active)) => {
+                        let same = calls.iter_mut().rfind(|call| call.log == active.call.log);
+                        same.into_iter().for_each(|call| call.clone_from(&active.call));
+                    }
+                    _ => {}
                 }
             })?;
             if !calls.is_empty() {

@@ -141,6 +141,13 @@ impl Ledger {
         Ok(self.usage_in(&self.read()?.0, clock::now(), platform::uptime().as_ref()))
     }
 
+    /// The wait that a launch would meet now.
+    pub fn next_wait(&self, settings: &Settings) -> Result<Option<Wait>, Problem> {
+        let (mut usage, now) = (self.usage()?, clock::now());
+        usage.tokens = self.recent_tokens(now)?;
+        Ok(usage.wait(settings, now))
+    }
+
     /// Records a launch, unless a limit stands in its way.
     pub fn reserve(&self, settings: &Settings) -> Result<Result<Usage, Wait>, Problem> {
         let _lock = self.lock()?;

@@ -84,6 +84,12 @@ impl Address {
     }
 }
 
+/// The host and the path of a repository, without what differs between its addresses.
+pub fn repository_name(address: &str) -> String {
+    let Url { host, path, .. } = Url::parse(address);
+    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git"))
+}
+
 fn is_in(host: &str, domain: &str) -> bool {
     host == domain || host.ends_with(&format!(".{domain}"))
 }

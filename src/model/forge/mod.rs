@@ -7,7 +7,7 @@ mod items;
 mod markup;
 mod threads;
 
-pub use self::address::Address;
+pub use self::address::{Address, repository_name};
 pub use self::backlog::{Backlog, Standing};
 pub use self::commits::{FinishedStory, Trailer, finished_stories};
 pub use self::items::{Check, CheckState, Comment, Issue, PullRequest, Review, ReviewThread};

@@ -149,6 +149,8 @@ pub static KEYS: &[Key] = {
         entry("forge.kind", Choice(&["github", "gitea"]), "null", AnyChange),
         entry("forge.api_url", Text, "null", AnyChange),
         entry("forge.base", Text, "null", AnyChange),
+        entry("temporal.address", Text, "null", AnyChange),
+        entry("temporal.heartbeat_timeout_seconds", Timeout, "100", Never),
         entry("parallel", Count, "null", Never),
         entry("worktree", Switch, "false", Downward),
         entry("worktree_branch", Text, "null", AnyChange),

@@ -109,6 +109,7 @@ pub struct Settings {
     pub commit_allowed_files: Vec<String>,
     pub push: bool,
     pub forge: ForgeSettings,
+    pub temporal: TemporalSettings,
     /// Unset: one worker, or one for each module of a layer.
     pub parallel: Option<u32>,
     pub worktree: bool,
@@ -146,6 +147,14 @@ pub struct BreakerSettings {
     #[serde(rename = "cooldown_seconds", deserialize_with = "seconds")]
     pub cooldown: Duration,
     pub wait_on_open: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct TemporalSettings {
+    /// Set if calls go to workers on other machines.
+    pub address: Option<String>,
+    #[serde(rename = "heartbeat_timeout_seconds", deserialize_with = "seconds")]
+    pub heartbeat_timeout: Duration,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -27,7 +27,13 @@ const UNSTATED_LIMIT: Duration = Duration::from_secs(15 * 60);
 pub fn find_agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, Agent)>, Problem> {
     let mut agents = Vec::new();
     for spec in settings.agents() {
-        let agent = Agent::find(&spec, root)?;
+        // With workers on other machines, this one needs an agent only to review or to mend the merged work.
+        let is_remote =
+            settings.temporal.address.is_some() && settings.reviewer().as_ref() != Some(&spec);
+        let agent = match Agent::find(&spec, root) {
+            Err(_) if is_remote => Agent::as_named(&spec, root)?,
+            found => found?,
+        };
         let name = agent.capabilities().name;
         if settings.max_cost.is_some() && !agent.capabilities().reports_cost {
             let role = if settings.working_agents().contains(&spec) { "agent" } else { "reviewer" };
@@ -104,7 +110,12 @@ pub struct AgentPool {
 }
 
 impl AgentPool {
-    pub async fn of(agents: Vec<(AgentSpec, Agent)>, store: &Store, scope: &ProcessScope) -> Self {
+    pub async fn of(
+        agents: Vec<(AgentSpec, Agent)>,
+        settings: &Settings,
+        store: &Store,
+        scope: &ProcessScope,
+    ) -> Result<Self, Problem> {
         let mut handles: Vec<AgentHandle> = Vec::new();
         for (spec, agent) in agents {
             let is_same_program = |other: &&AgentHandle| {
@@ -112,12 +123,16 @@ impl AgentPool {
             };
             let account = match handles.iter().find(is_same_program) {
                 Some(other) => other.account.clone(),
+                None if settings.temporal.address.is_some() => Account::Workers,
                 None => agent.account(scope).await,
             };
             let ledger = Ledger::of(store, &account.name());
             handles.push(AgentHandle { spec, agent, account, ledger });
         }
-        Self { handles, chosen: BTreeMap::new(), pacer: None }
+        if settings.temporal.address.is_none() {
+            handles[0].agent.check_servers(settings, scope).await?;
+        }
+        Ok(Self { handles, chosen: BTreeMap::new(), pacer: None })
     }
 
     /// Keeps launches apart by the delay between loops, or by a second if that is less.

@@ -59,7 +59,7 @@ impl Coordinator<'_> {
         };
         if !lane.is_checkout() {
             self.share_with_workers().await?;
-            self.lanes.mark_busy(lane, kind);
+            self.lanes.mark_busy(lane, self.kind_of_work(lane, kind));
             return self.dispatch(lane, spec);
         }
         if let JobOutput::Evidence(evidence) = self.run_in_checkout(spec).await? {
@@ -71,6 +71,17 @@ impl Coordinator<'_> {
             self.prune().await?;
         }
         Ok(())
+    }
+
+    /// The check of a call that is still under way on another machine keeps that call's share of the budget.
+    fn kind_of_work(&self, lane: LaneId, kind: JobKind) -> JobKind {
+        let Phase::Calling(active) = self.state().lane(lane).phase() else { return kind };
+        let Some(remote) = &active.call.remote else { return kind };
+        JobKind::Call(engine::CallBudget {
+            loop_number: active.call.loop_number,
+            max_cost: remote.max_cost,
+            ..Default::default()
+        })
     }
 
     /// All of the lanes are busy until the batch has ended.

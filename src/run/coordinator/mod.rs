@@ -209,6 +209,12 @@ impl<'a> Coordinator<'a> {
         }
         let result = self.run_in_checkout(JobSpec::Close).await;
         self.recorder.log_if_failed(result);
+        if let Some((workers, repository)) =
+            self.setup.remote_workers.clone().zip(self.setup.repository.clone())
+            && self.state().active_calls().next().is_none()
+        {
+            self.recorder.log_if_failed(workers.tidy(&repository));
+        }
         self.last_pruned = None;
         let result = self.prune().await;
         self.recorder.log_if_failed(result);

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::prompt::PromptSources;
 use super::workspace::Workspace;
-use super::{call_guard, checklist, gates, hats, head, observe, ownership, stories, worker};
+use super::{
+    call_guard, checklist, gates, hats, head, observe, ownership, remote_call, stories, worker,
+};
 use crate::engine::{Call, CallEnd, Event, InnerHeads, Phase};
 use crate::host::agent::{self, Agent, AgentEvent, AgentProcess, KillReason, Purpose, Request};
 use crate::host::files;
@@ -15,10 +17,12 @@ use crate::host::project::own_files::{self, LoopLog};
 use crate::host::project::{Config, Inputs};
 use crate::model::analysis::call::{CallOutcome, CallReport};
 use crate::model::problem::Problem;
+use crate::model::remote::Order;
 use crate::model::settings::{AgentSpec, Gate};
 use crate::model::text;
 use crate::model::units::Usd;
 use crate::run::job::{CallSpec, Message, Permit};
+use crate::run::remote::RemoteWorkers;
 
 /// How many loops pass before the saved copies that are no longer needed are deleted.
 const LOOPS_BETWEEN_SWEEPS: u32 = 16;
@@ -61,7 +65,13 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
     // Usually there is none from an earlier call.
     let _ = std::fs::remove_file(command.output_tail.insert(ws.store.path(OUTPUT_TAIL)));
 
+    let remote_workers = remote_call::workers(ws);
+    let mut remote = None;
+    if let Some(workers) = &remote_workers {
+        remote = Some(remote_call::send(ws, workers, spec, prompt.clone(), allowed).await?);
+    }
     let call = Call {
+        remote,
         hat: hat.as_ref().map(|hat| hat.name.clone()),
         agent: agent.capabilities().name.to_owned(),
         ..describe_call(ws, spec, &inputs, &gates)?
@@ -72,6 +82,9 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
             Permit::RetryIn(delay) => tokio::time::sleep(delay).await,
             Permit::Refused => return Ok(()),
         }
+    }
+    if let Some((workers, remote)) = remote_workers.zip(call.remote.as_ref()) {
+        return end_remote_call(ws, &workers, &call, &remote.order, false).await;
     }
     let hats_timeout = hat.and_then(|hat| Duration::try_from_secs_f64(hat.timeout_seconds?).ok());
     let timeout = hats_timeout.unwrap_or(ws.settings.loop_timeout);
@@ -85,9 +98,33 @@ pub async fn call(ws: &mut Workspace, spec: &CallSpec) -> Result<(), Problem> {
     end_call(ws, report)
 }
 
-/// Ends a call that a kill cut off, with the cost that the agent reported as it was stopped.
-pub fn end_killed_call(ws: &mut Workspace) -> Result<(), Problem> {
+async fn end_remote_call(
+    ws: &mut Workspace,
+    workers: &RemoteWorkers,
+    call: &Call,
+    order: &Order,
+    is_resumed: bool,
+) -> Result<(), Problem> {
+    let report = remote_call::collect(ws, workers, call, order, is_resumed).await?;
+    undo_agents_edits(ws, call)?;
+    end_call(ws, report)?;
+    remote_call::remove_refs(ws, workers, order);
+    Ok(())
+}
+
+/// Ends a call that a kill cut off, with the cost that the agent reported as it was stopped. A
+/// call on another machine has gone on, and is waited for.
+pub async fn end_killed_call(ws: &mut Workspace) -> Result<(), Problem> {
     let Phase::Calling(active) = ws.lane.phase().clone() else { return Ok(()) };
+    match (&active.call.remote, remote_call::workers(ws)) {
+        (Some(remote), Some(workers)) => {
+            return end_remote_call(ws, &workers, &active.call, &remote.order, true).await;
+        }
+        (Some(_), None) => ws.notice_once(
+            "without --temporal, the calls that were under way on other machines are not collected",
+        ),
+        (None, _) => {}
+    }
     // In the checkout, the start has done this before it read the settings.
     if ws.worktree.is_some() {
         undo_agents_edits(ws, &active.call)?;

@@ -20,7 +20,7 @@ const MAX_FILES_RECORDED: usize = 100;
 
 /// Checks the work of the lane's last call. Safe to repeat after a kill.
 pub async fn check_call(ws: &mut Workspace) -> Result<Evidence, Problem> {
-    call::end_killed_call(ws)?;
+    call::end_killed_call(ws).await?;
     let Phase::Called(active, end) = ws.lane.phase().clone() else {
         return Err(Problem::bug("there is no call to check"));
     };

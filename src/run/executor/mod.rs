@@ -28,6 +28,7 @@ mod parking;
 pub mod prompt;
 pub mod protection;
 mod push;
+mod remote_call;
 pub mod revert;
 mod review;
 mod staging;

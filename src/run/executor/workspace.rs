@@ -39,6 +39,7 @@ pub struct ExecutorSetup {
     /// The names of the prompt, the plan and the settings files.
     pub own_files: Vec<String>,
     pub scope: ProcessScope,
+    pub remote_workers: Option<std::sync::Arc<crate::run::remote::RemoteWorkers>>,
     /// Set if there is to be a pull request.
     pub push_target: Option<crate::run::forge::PushTarget>,
     /// Cancelled for a stop that cannot wait for the end of the loop.

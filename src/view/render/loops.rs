@@ -31,6 +31,7 @@ pub fn finished(lane: &LaneState, result: &LoopResult, record: &Record) -> Vec<L
     }
     let took = duration(record.at.since(active.began));
     parts.extend([ran_gates.map_or("gates not run".to_owned(), gates), cost, took]);
+    parts.extend(active.call.machine().map(|name| format!("on {name}")));
     let handed_over = result.turn.as_ref().is_some_and(|turn| turn.refusal.is_none());
     let is_good = (work.progress || handed_over)
         && !lane.gates().are_red()

@@ -208,8 +208,9 @@ fn loops(report: &Report) -> Vec<Block> {
         } else {
             format!(", call {}", call.call)
         };
+        let machine = call.machine.as_ref().map(|name| format!(", on {name}")).unwrap_or_default();
         format!(
-            "{}{number}{agent}{}",
+            "{}{number}{agent}{machine}{}",
             call.loop_number,
             if call.is_loop { "" } else { " (cut short)" }
         )

@@ -120,6 +120,8 @@ pub struct CallRow {
     pub seconds: u64,
     pub cost_usd: Option<f64>,
     pub agent: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     pub hat: Option<String>,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
@@ -145,6 +147,7 @@ impl CallRow {
             seconds: call.took.as_secs(),
             cost_usd: call.cost.map(Usd::dollars),
             agent: if call.agent.is_empty() { "claude".to_owned() } else { call.agent.clone() },
+            machine: call.machine.clone(),
             hat: call.hat.clone(),
             input_tokens: call.report.input_tokens,
             output_tokens: call.report.output_tokens,

@@ -20,6 +20,8 @@ pub enum Account {
     LoggedOut,
     Unknown,
     Scripted,
+    /// Workers on other machines make the calls, each with its own.
+    Workers,
     /// The name of another agent, and the variable that holds its API key, if that is set.
     Other(&'static str, Option<&'static str>),
 }
@@ -82,6 +84,7 @@ impl Account {
             Self::Cloud(_) => "cloud",
             Self::Subscription | Self::Token | Self::LoggedOut | Self::Unknown => "subscription",
             Self::Scripted => "scripted",
+            Self::Workers => return "workers".to_owned(),
             Self::Other(agent, _) => return (*agent).to_owned(),
         };
         // People keep a second login in a second folder.
@@ -110,6 +113,7 @@ impl Account {
             Self::Other(agent, None) => {
                 format!("the account that the {agent} agent is set up with")
             }
+            Self::Workers => "the account of each worker that takes a call".to_owned(),
             Self::LoggedOut => "nobody: Claude Code is not logged in".to_owned(),
             Self::Unknown => "unknown: no API key is set here, and `claude auth status` did not \
                               answer (it needs Claude Code 2.1.41 or later)"
