@@ -12,7 +12,7 @@ pub fn act(action: &str, outside: &Path) {
     let now = || UNIX_EPOCH.elapsed().unwrap().as_nanos();
     let began = now();
     let prompt = io::read_to_string(io::stdin()).unwrap();
-    let name = if matches!(action, "slow" | "clash") {
+    let name = if matches!(action, "slow" | "long" | "clash") {
         format!("{began}.txt")
     } else {
         "work.txt".to_owned()
@@ -27,6 +27,7 @@ pub fn act(action: &str, outside: &Path) {
             drop(io::copy(&mut File::open(outside.join("transcript")).unwrap(), &mut io::stdout()))
         }
         "slow" => std::thread::sleep(Duration::from_secs(3)),
+        "long" => std::thread::sleep(Duration::from_secs(30)),
         "clash" => {
             std::thread::sleep(Duration::from_secs(3));
             clash(&prompt, outside);

@@ -1,12 +1,14 @@
 //! Measures Ralph's own overhead, as `docs/performance.md` describes. `cargo bench`; Linux only.
 //!
-//! Arguments choose among: pause, large, gates, sandbox, long, plan, reading, waiting, parallel. It prints figures
+//! Arguments choose among: pause, large, gates, sandbox, long, plan, reading, waiting, parallel, remote. It prints figures
 //! beside their targets, and fails only if a run does.
 
 #![allow(clippy::unwrap_used)]
 
 mod agent;
 mod project;
+#[path = "../../tests/temporal/server.rs"]
+mod server;
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +17,7 @@ use serde_json::json;
 
 type Measure = fn();
 
-const MEASURES: [(&str, Measure); 9] = [
+const MEASURES: [(&str, Measure); 10] = [
     ("pause", || pause(100, 8.0)),
     ("large", || pause(50_000, 2.0)),
     ("gates", gates),
@@ -25,6 +27,7 @@ const MEASURES: [(&str, Measure); 9] = [
     ("reading", reading),
     ("waiting", waiting),
     ("parallel", parallel),
+    ("remote", remote),
 ];
 
 fn main() {
@@ -216,3 +219,56 @@ fn parallel() {
 
 /// The agent's action `clash` makes these two files in two stories, so that each passes alone.
 const CLASHING_GATE: &str = "--gate=sleep 2; test ! -e left -o ! -e right";
+
+/// Each worker has a home of its own, and all of them share this machine's cores with the server and the run.
+fn remote() {
+    const WORKERS: usize = 32;
+    if !cfg!(feature = "temporal") {
+        return println!("Skipped: `remote` needs `--features temporal`, and `temporal` on PATH.");
+    }
+    let (server, project) =
+        (server::Server::start(), Project::new(100, &[("prd.json", &stories(2 * WORKERS, false))]));
+    let origin = project.outside("origin.git").display().to_string();
+    for args in
+        [&["clone", "-q", "--bare", ".", &origin][..], &["remote", "add", "origin", &origin]]
+    {
+        assert!(project.command("git").args(args).status().unwrap().success());
+    }
+    let start_worker = |number| {
+        let (mut command, home) =
+            (project.ralph("long"), project.outside(&format!("worker-{number}")));
+        command.env("HOME", &home).env("RALPH_HOME", home.join("state")).stdout(Stdio::piped());
+        let mut worker = command
+            .args(["worker", "--temporal", &server.address, "--repo", &origin])
+            .spawn()
+            .unwrap();
+        let mut lines =
+            std::io::BufRead::lines(std::io::BufReader::new(worker.stdout.take().unwrap()));
+        assert!(lines.any(|line| line.unwrap().starts_with("Waiting for calls")));
+        (worker, lines)
+    };
+    let workers: Vec<_> = (0..WORKERS).map(start_worker).collect();
+    // The processor time of the children that have ended, with their own, in hundredths of a second.
+    let children_used = || {
+        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+        let ticks = stat.rsplit(") ").next().unwrap().split(' ').skip(13).take(2);
+        Duration::from_millis(10 * ticks.map(|it| it.parse::<u64>().unwrap()).sum::<u64>())
+    };
+    let (began, before) = (Instant::now(), children_used());
+    project.run(
+        "long",
+        &[&format!("--parallel={WORKERS}"), "--temporal", &server.address, "--max-loops=100"],
+        0,
+    );
+    let (took, used) = (began.elapsed(), children_used() - before);
+    for (mut worker, _) in workers {
+        worker.kill().unwrap();
+        worker.wait().unwrap();
+    }
+    ratio(
+        "64 30-second stories, in a row / on 32 workers",
+        (Duration::from_secs(64 * 30), took),
+        AtLeast(16.0),
+    );
+    ratio("the run's own processor time, git's included / that", (used, took), AtMost(0.5));
+}

@@ -53,7 +53,7 @@ impl Project {
         command
     }
 
-    /// Returns a `ralph` command whose agent takes `action`: tick, talk, slow, clash or work.
+    /// Returns a `ralph` command whose agent takes `action`: tick, talk, slow, long, clash or work.
     pub fn ralph(&self, action: &str) -> Command {
         let agent = json!([std::env::current_exe().unwrap(), "agent", action, self.0.path()]);
         let mut command = self.command(env!("CARGO_BIN_EXE_ralph"));

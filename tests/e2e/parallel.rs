@@ -273,3 +273,15 @@ fn a_story_that_waits_to_be_merged_survives_git_gc() {
     project.run("ralph-loop --parallel 2").exits(0);
     assert_clean(&project, 2);
 }
+
+#[cfg(not(feature = "temporal"))]
+#[test]
+fn without_the_feature_the_flags_for_other_machines_say_how_to_get_it() {
+    let project = prd_project(&["A"], "", &[finish_story()]);
+    for line in
+        ["ralph-loop --parallel 2 --temporal here:1", "ralph worker --temporal here:1 --repo ."]
+    {
+        project.run(line).exits(1).prints("--features temporal");
+    }
+    assert_eq!(project.calls(), 0);
+}
