@@ -68,7 +68,7 @@ const BACKGROUND: &str = "overview,introduction,background,summary,context,probl
     timeline,milestones,history,changelog,notes,considerations,competitive,competitors,market,marketing,budget,pricing,\
     business model,business strategy,revenue,monetization,approval,approvals,conclusion,next steps,decisions,alternatives,principles,limitations,\
     known issues,root cause,reproduce,faq,document,example,examples,sample data,demo,license,示例,下一步,文档信息,使用说明,project structure,file structure,directory structure,folder structure,troubleshooting,installation,flow,flows,classification,mitigation,resources,\
-    概述,背景,简介,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户分层,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,版本记录,更新日志,更新记录,变更记录,场景,安装,修订,\
+    概述,背景,简介,引言,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户分层,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,版本记录,更新日志,更新记录,变更记录,场景,安装,修订,\
     contexte,contraintes";
 
 /// Before "requirements", these words name qualities of the whole, or else background.
@@ -242,7 +242,7 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
         KINDS.iter().any(|(own, phrases)| *own == kind && find_any(phrases, &words).is_some())
     };
     // "Search features" lists features, and "Feature flags" is one.
-    let name = significant_words(parts(heading).next().unwrap_or_default());
+    let name = significant_words(&parts(heading).next().unwrap_or_default().replace('&', " and "));
     let is_head = |phrases| {
         find_any(phrases, &name).is_some_and(|it| {
             name.get(it.end)

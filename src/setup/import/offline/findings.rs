@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::gaps::Coverage;
 use super::releases::{self, Releases};
 use super::{tasks, wording};
 use crate::model::text::{self, pattern};
@@ -92,8 +93,8 @@ pub struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     /// Returns `None` if nothing is required.
-    pub fn into_draft(mut self) -> Option<Draft> {
-        let mut planned = self.choose_tasks();
+    pub fn into_draft(mut self, document: &Section) -> Option<Draft> {
+        let mut planned = self.choose_tasks(document);
         let Self { mut draft, closing, .. } = self;
         for section in closing {
             let tasks = match planned.is_empty() {
@@ -149,10 +150,11 @@ impl<'a> Findings<'a> {
         }
     }
 
-    fn choose_tasks(&mut self) -> Vec<DraftTask> {
+    fn choose_tasks(&mut self, document: &Section) -> Vec<DraftTask> {
         let (is_enough, has_full_stories) = (self.is_enough(), self.has_full_stories());
         let is_all_done = self.required(Source::Features).all(|task| task.done);
         let last = self.last_source();
+        let mut unplanned = Vec::new();
         let [mut planned, mut stories, mut listed, mut scheduled] = [const { Vec::new() }; 4];
         for part in std::mem::take(&mut self.parts) {
             let Part { section, source, .. } = part;
@@ -167,7 +169,7 @@ impl<'a> Findings<'a> {
                 if source == Source::Schedule {
                     scheduled.extend(part.tasks.iter().filter(|task| !task.optional).cloned());
                 }
-                part.leave_out(&mut self.draft);
+                unplanned.push(part);
             } else if matches!(source, Source::Release | Source::Schedule) {
                 listed.extend(part.tasks);
             } else if source == Source::Stories && is_enough && !has_full_stories {
@@ -190,7 +192,37 @@ impl<'a> Findings<'a> {
         planned.append(&mut stories);
         let only_scheduled = releases::not_among(scheduled, &planned);
         planned.extend(only_scheduled);
+        self.fill_gaps(document, unplanned, &mut planned);
         planned
+    }
+
+    /// Plans what these parts ask for and no task covers, and leaves the rest of them out.
+    fn fill_gaps(
+        &mut self,
+        document: &Section,
+        unplanned: Vec<Part<'a>>,
+        planned: &mut Vec<DraftTask>,
+    ) {
+        let in_tasks = planned.iter().flat_map(|task| task.criteria.iter().chain([&task.title]));
+        let in_checks = self.closing.iter().flat_map(|it| it.all()).flat_map(Section::lines);
+        let coverage = Coverage::of(in_tasks.chain(in_checks));
+        let is_open = planned.iter().any(|task| !task.done && !task.optional);
+        for part in unplanned {
+            let Part { section, source, .. } = part;
+            if is_open
+                && source == Source::Other
+                && !part.listed_as.is_empty()
+                && !part.tasks.is_empty()
+                && coverage.misses(section)
+            {
+                self.closing.push(section);
+                continue;
+            }
+            part.leave_out(&mut self.draft);
+        }
+        if is_open {
+            planned.extend(coverage.technical_demands(document));
+        }
     }
 
     /// A long list will have something that no story has, so it is checked at the end.

@@ -4,8 +4,10 @@
 //! sections describe that work again. So those give tasks only where the requirements give few.
 
 mod findings;
+mod gaps;
 mod releases;
 mod tasks;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod wording;
@@ -36,7 +38,7 @@ pub fn draft(source: &str) -> Option<Draft> {
     let mut reader = Reader { is_long, ..Reader::default() };
     reader.found.draft.goal = goal(&document);
     reader.read_unknown(&document);
-    reader.found.into_draft()
+    reader.found.into_draft(&document)
 }
 
 /// Drafts from a description. One with no list of requirements becomes a single story.

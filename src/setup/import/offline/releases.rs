@@ -1,8 +1,7 @@
 //! Compares a document's features with its roadmap, by their words.
 
-use std::collections::HashSet;
-
-use crate::model::text::{self, pattern};
+use super::terms::{Terms, terms, terms_of_task};
+use crate::model::text::pattern;
 use crate::setup::import::draft::DraftTask;
 use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
@@ -10,32 +9,6 @@ use crate::setup::import::tree::Section;
 const MAX_WORDS_OF_A_NAME: usize = 6;
 /// Comparing every line of a roadmap with more tasks than this would take too long.
 const MAX_TASKS_TO_COMPARE: usize = 500;
-
-type Terms = HashSet<String>;
-
-/// The stems of a line's words. Chinese has no spaces, so there each pair of characters is a term.
-fn terms(line: &str) -> Terms {
-    const FILLERS: &str =
-        "a an and as at basic by each for from implement in is of on or support the to via with";
-    let mut found = Terms::new();
-    for run in pattern!(r"[\u{4e00}-\u{9fff}]+|[^\u{4e00}-\u{9fff}]+").find_iter(line) {
-        let words = text::words(run.as_str());
-        if run.as_str().starts_with(|c| ('\u{4e00}'..='\u{9fff}').contains(&c)) {
-            found.extend(words.windows(2).map(<[String]>::concat));
-        } else {
-            let telling = words.iter().filter(|word| {
-                word.contains(char::is_alphabetic) && !FILLERS.split(' ').any(|it| it == *word)
-            });
-            found.extend(telling.map(|word| word.trim_end_matches('s').chars().take(5).collect()));
-        }
-    }
-    found.retain(|term| !["功能", "支持", "实现", "基础"].contains(&&**term));
-    found
-}
-
-fn terms_of_task(task: &DraftTask) -> Terms {
-    task.criteria.iter().chain([&task.title]).flat_map(|line| terms(line)).collect()
-}
 
 fn lines(sections: &[&Section]) -> Vec<Terms> {
     let all = sections.iter().flat_map(|it| it.all());

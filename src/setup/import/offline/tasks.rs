@@ -127,7 +127,7 @@ fn names_a_feature(section: &Section) -> bool {
     sections::kind_of(name).is_none() && !is_a_group(section)
 }
 
-fn describes_people_or_tools(section: &Section) -> bool {
+pub fn describes_people_or_tools(section: &Section) -> bool {
     pattern!(
         r"(?i-u:personas?(?:$|:| [0-9(])|\b(?:primary|secondary|target) (?:users?|audience)$)|(?:目标用户|用户画像)$|^用户分层|^(?:(?i-u:tech(?:nology|nical)? stack)|技术(?:栈|架构))"
     )
@@ -356,9 +356,14 @@ pub fn of_whole(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
         return section.children.iter().flat_map(|part| of_whole(part, draft)).collect();
     }
     let mut tasks = of_feature(section, "The whole", draft);
-    tasks[0].title = format!("Meet what \"{}\" asks for", section.title);
+    tasks[0].title = check_of(section).title;
     tasks.retain(|task| task.optional || task.done || !task.criteria.is_empty());
     tasks
+}
+
+/// A task, as yet without criteria, that checks the whole against the section.
+pub fn check_of(section: &Section) -> DraftTask {
+    task(&format!("Meet what \"{}\" asks for", section.title), "The whole")
 }
 
 fn task(title: &str, section: &str) -> DraftTask {

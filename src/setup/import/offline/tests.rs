@@ -542,3 +542,42 @@ fn the_outer_items_of_an_outline_may_be_its_headings() {
         "# Kiln\n- Background\n  - Pots crack\n- Features\n  - Task 1: ✅ Heat\n  - Cool\n";
     assert_eq!(tasks(source), ["x Task 1: Heat", "Cool"]);
 }
+
+#[test]
+fn a_section_that_specifies_what_no_task_covers_gets_a_task() {
+    let behaviour = "## Kiln alarm\n- The owner can silence the bell\n- A lamp shows the heat\n";
+    assert_eq!(
+        after_four(behaviour),
+        [
+            "Meet what \"Kiln alarm\" asks for <The owner can silence the bell> <A lamp shows the heat>"
+        ]
+    );
+    assert_eq!(
+        after_four("## Admin pages\n- Table of banned potters\n- Chart of daily firings\n").len(),
+        1
+    );
+    for rest in [
+        "## Running costs\n- Two rented servers monthly\n- One paid designer yearly\n",
+        "## Recap\n- Users can add notes\n- Users can tag notes\n",
+        "## Daily life\n- Persona: Ann can throw pots\n- Persona: Bob can glaze cups\n",
+        "## Kiln alarm\n- [x] The owner can silence the bell\n- A lamp shows the heat (future)\n",
+    ] {
+        assert!(!after_four(rest).concat().contains("Meet"), "{rest}");
+    }
+}
+
+#[test]
+fn what_a_technical_section_demands_is_required_unless_a_task_has_it() {
+    let rest = "## Architecture\n- Rust, probably\n- A relay server must forward changes\n- It must tag notes\n\
+        ## Problem\n- Potters must remember every glaze\n";
+    assert_eq!(
+        after_four(rest),
+        ["Meet what \"Architecture\" asks for <A relay server must forward changes>"]
+    );
+    assert!(!after_four(&format!("## Future\n#{rest}")).concat().contains("Meet"));
+}
+
+#[test]
+fn an_ampersand_in_a_heading_reads_as_and() {
+    assert_eq!(after_four("## Requirements & subsystems\n### Timer\n- Rings\n"), ["Timer <Rings>"]);
+}
