@@ -183,9 +183,7 @@ impl<'a> Findings<'a> {
             planned.append(&mut stories);
         }
         // A release's list also says what the release lacks.
-        let is_a_lack = |task: &mut DraftTask| {
-            pattern!(r"^(?:不(?:含|包含|包括|做)|No )").is_match(&task.title)
-        };
+        let is_a_lack = |task: &mut DraftTask| releases::says_what_is_lacking(&task.title);
         self.draft.out_of_scope.extend(listed.extract_if(.., is_a_lack).map(|task| task.title));
         self.releases.place(&mut planned);
         releases::merge(listed, &mut planned);

@@ -79,14 +79,17 @@ fn goal(document: &Section) -> String {
         .unwrap_or_default()
 }
 
-/// Whether the section's parts are phases. A timeline counts only if it says what is due, or done.
+/// Whether the section's parts are phases. A timeline counts only if it says what is due, or done,
+/// or if its phases are milestones.
 fn is_a_roadmap(section: &Section, kind: Option<Kind>) -> bool {
     let stages = || section.children.iter().filter(|it| stages::is_a_stage(&it.title));
     let tracks_progress = text::pattern!(r"(?i-u:milestones|progress|timeline)|里程碑|进度")
         .is_match(&section.title)
         && section.children.iter().any(Section::is_finished);
     let has_phases = stages().count() > 1 && !tasks::is_an_epic(section);
-    tracks_progress || (has_phases && (kind.is_none() || stages().any(postponed::is_due)))
+    let lists_milestones = text::pattern!(r"(?i-u:milestones)|里程碑").is_match(&section.title);
+    tracks_progress
+        || (has_phases && (kind.is_none() || lists_milestones || stages().any(postponed::is_due)))
 }
 
 /// Whether the author has drawn up the plan already, as a list of open boxes.

@@ -92,6 +92,11 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
     planned.splice(..0, first);
 }
 
+/// Whether a line of a phase says what the phase does not have.
+pub fn says_what_is_lacking(line: &str) -> bool {
+    pattern!(r"^(?:不(?:含|包含|包括|做)|[Nn]o )|(?i-u:out of scope)").is_match(line)
+}
+
 /// Whether the line asks for something that only people can do, such as a launch.
 fn is_for_people(line: &str) -> bool {
     pattern!(
@@ -109,6 +114,7 @@ pub fn not_among(scheduled: Vec<DraftTask>, planned: &[DraftTask]) -> Vec<DraftT
         words.len() > 1
             && 2 * words.intersection(&known).count() <= words.len()
             && !is_for_people(&task.title)
+            && !says_what_is_lacking(&task.title)
             && !stages::is_a_stage(&task.title)
     };
     if scheduled.iter().any(|task| stages::gives_a_duration(&task.section)) {

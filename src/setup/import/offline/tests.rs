@@ -581,3 +581,10 @@ fn what_a_technical_section_demands_is_required_unless_a_task_has_it() {
 fn an_ampersand_in_a_heading_reads_as_and() {
     assert_eq!(after_four("## Requirements & subsystems\n### Timer\n- Rings\n"), ["Timer <Rings>"]);
 }
+
+#[test]
+fn work_that_only_a_milestone_names_is_required() {
+    let rest = "## Milestones\n### Milestone 1\n- List notes\n- Read old archives\n- no colours yet\n\
+        ### Milestone 2\n- Print labels\n- Sound is out of scope here\n";
+    assert_eq!(after_four(rest), ["Read old archives", "Print labels"]);
+}
