@@ -178,6 +178,9 @@ impl<'a> Reader<'a> {
     fn read_scope(&mut self, section: &'a Section) {
         let is_a_scope =
             text::pattern!(r"(?i-u:scope|mvp|deliverables)|范围|範圍").is_match(&section.title);
+        if tasks::lists_fields(section) {
+            return self.add_feature(section, Source::Release);
+        }
         let is_split = section.children.iter().any(|it| postponed::is_due(it) || it.is_finished());
         if !is_split && !postponed::is_due(section) {
             return if is_a_scope {

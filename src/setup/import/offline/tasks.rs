@@ -43,8 +43,18 @@ pub fn lists_work(section: &Section) -> bool {
 
 /// For a section that lists features, as items or as subsections.
 pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
+    if lists_fields(section) {
+        return of_feature(section, "", draft);
+    }
     let own = of_own_text(section, draft);
     with_subsections(section, own, draft)
+}
+
+/// Whether the section lists tables or fields, which are built together.
+pub fn lists_fields(section: &Section) -> bool {
+    pattern!(r"(?:(?i-u:\b(?:data models?|schemas?|fields|columns))|字段|数据(?:实体|模型)|表结构) ?(?:[(（].*)?$").is_match(&section.title)
+    && section.all().iter().any(|it| it.items().next().is_some())
+    && !section.all().iter().any(|it| it.items().any(|item| item.has_box || item.done))
 }
 
 /// Adds the tasks of a group's subsections to those of its own text.
@@ -90,6 +100,9 @@ fn with_subsections(
             Some(Kind::Stories | Kind::Requirements | Kind::Scope | Kind::Criteria) => {
                 tasks.extend(of_group(child, draft))
             }
+            None if named_labels < 2 && is_a_detail_of(section, child) => {
+                tasks.extend(of_detail(section, child, draft))
+            }
             None if child.is_a_label() && named_labels < 2 && !has_criteria(child) => {
                 tasks.extend(of_group(child, draft))
             }
@@ -103,6 +116,24 @@ fn with_subsections(
             task.section.clone_from(&section.title);
         }
     }
+    tasks
+}
+
+/// Whether `label` leads into a list that describes a feature which has subsections too.
+fn is_a_detail_of(feature: &Section, label: &Section) -> bool {
+    label.is_a_label()
+        && feature.kind.is_none()
+        && has_subsections(feature)
+        && !lists_tasks(feature)
+        && !lists_tasks(label)
+}
+
+/// One task that is named for the feature, with its paragraphs and the label's list as criteria.
+fn of_detail(feature: &Section, label: &Section, draft: &mut Draft) -> Vec<DraftTask> {
+    let mut tasks = of_feature(label, &feature.title, draft);
+    let listed = with_lead_in(&label.title, &tasks[0].criteria);
+    tasks[0].criteria = feature.paragraphs().cloned().chain(listed).collect();
+    tasks[0].title.clone_from(&feature.title);
     tasks
 }
 
@@ -149,7 +180,7 @@ fn may_be_a_feature(section: &Section) -> bool {
 
 /// Whether a section that has no kind holds several tasks, and is not one itself.
 pub fn is_a_group(section: &Section) -> bool {
-    if sections::is_one_story(&section.title) || has_criteria(section) {
+    if sections::is_one_story(&section.title) || has_criteria(section) || lists_fields(section) {
         return false;
     }
     let subsections = || section.children.iter().filter(|child| !child.is_a_label());
@@ -161,8 +192,14 @@ pub fn is_a_group(section: &Section) -> bool {
     };
     // Several labels of its own describe one feature, whose subsections are its details.
     let has_labels = section.children.iter().filter(|child| child.is_a_label()).count() > 1;
+    // A subsection such as "Goal" describes its parent, even if the criteria stand under it.
+    let has_a_goal = subsections()
+        .next()
+        .is_some_and(|it| it.kind == Some(Kind::Goals) || is_an_aspect.is_match(&it.title));
     lists_tasks(section)
-        || subsections().any(|child| sections::is_one_story(&child.title) || has_criteria(child))
+        || subsections().any(|child| {
+            sections::is_one_story(&child.title) || (has_criteria(child) && !has_a_goal)
+        })
         || (subsections().count() > 1 && subsections().all(is_a_feature) && !has_labels)
 }
 
@@ -276,7 +313,10 @@ pub fn of_sentences(section: &Section) -> Vec<DraftTask> {
     let sentences = wanted
         .flat_map(|it| it.split_inclusive(['。', '；']))
         .flat_map(|part| part.split_inclusive(". "));
-    sentences.filter(|it| requires.is_match(it)).map(|it| task(it.trim(), &section.title)).collect()
+    // "Must Have" is the name of a rank, and asks for nothing.
+    let rank = pattern!(r"(?:Must|Should)[ -]Have|(?i-u:(?:must|should)-have)");
+    let demands = sentences.filter(|it| requires.is_match(&rank.replace_all(it, "")));
+    demands.map(|it| task(it.trim(), &section.title)).collect()
 }
 
 /// One task, whose criteria are what the section says. What it puts off becomes optional tasks.

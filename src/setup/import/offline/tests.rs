@@ -588,3 +588,38 @@ fn work_that_only_a_milestone_names_is_required() {
         ### Milestone 2\n- Print labels\n- Sound is out of scope here\n";
     assert_eq!(after_four(rest), ["Read old archives", "Print labels"]);
 }
+
+#[test]
+fn a_list_of_fields_is_one_task_unless_it_has_boxes() {
+    assert_eq!(
+        tasks("## Features\nShown fields:\n- Glaze\n- Weight\n"),
+        ["Shown fields <Glaze> <Weight>"]
+    );
+    assert_eq!(
+        after_four("### Data model (MVP)\n#### Pot\n- Glaze\n#### Kiln\n- Size\n"),
+        ["Data model (MVP) <Pot: Glaze> <Kiln: Size>"]
+    );
+    assert_eq!(
+        after_four("### Pot\n| Field | Note |\n|-|-|\n| glaze | optional |\n"),
+        ["Pot <glaze - optional>"]
+    );
+    assert_eq!(after_four("### Schema\n- [ ] Pots\n- [ ] Kilns\n"), ["Pots", "Kilns"]);
+}
+
+#[test]
+fn what_describes_a_feature_is_not_a_task_beside_it() {
+    assert_eq!(
+        after_four("### Timer\n#### Goal\nCount down.\n\nAcceptance:\n- Rings\n"),
+        ["Timer <Count down.> <Rings>"]
+    );
+    assert_eq!(
+        after_four(
+            "### Timer\nTones:\n- Bell\n- Horn\n#### Snooze\n- Waits\n#### Repeat\n- Daily\n"
+        ),
+        ["Timer <Tones: Bell; Horn>", "Snooze <Waits>", "Repeat <Daily>"]
+    );
+    assert_eq!(
+        tasks("Each line is a Must Have or not. The bell must ring."),
+        ["The bell must ring."]
+    );
+}

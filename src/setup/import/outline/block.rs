@@ -22,6 +22,8 @@ pub struct ListItem {
     pub text: String,
     pub done: bool,
     pub has_box: bool,
+    /// It is a row in a table of fields, where "optional" means that a value may be missing.
+    pub is_a_field: bool,
     /// Set if its own words or its table's columns make it optional, or rule it out.
     pub standing: Option<Kind>,
 }

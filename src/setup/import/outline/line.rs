@@ -19,7 +19,7 @@ pub fn item(line: &str) -> Option<Block> {
     let (text, is_checked) = without_check_mark(&text);
     let depth = marked[1].len() + usize::from(marked.get(3).is_some() || marked.get(5).is_some());
     let done = is_checked || mark.as_deref() == Some("x");
-    Some(Item(ListItem { depth, text, done, has_box: mark.is_some(), standing: None }))
+    Some(Item(ListItem { depth, text, done, has_box: mark.is_some(), ..ListItem::default() }))
 }
 
 /// Takes off a check mark or a "(done)" at either end of the text, or after its name.

@@ -54,7 +54,9 @@ pub fn blocks(source: &str) -> Vec<Block> {
         }
     }
     for block in &mut blocks {
-        if let Item(ListItem { text, standing, .. }) | NamedProse(text, standing) = block {
+        if let Item(ListItem { text, standing, is_a_field: false, .. })
+        | NamedProse(text, standing) = block
+        {
             *standing = standing.or_else(|| sections::standing_in(text));
         }
     }

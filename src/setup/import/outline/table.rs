@@ -34,7 +34,7 @@ pub fn row(cells: Vec<String>, header: &[String]) -> Vec<Block> {
     // That a field is optional, or not required, does not make the work on it so.
     if header.first().is_some_and(is_a_field) {
         let text = cells.join(" - ");
-        return vec![Item(ListItem { text, ..ListItem::default() })];
+        return vec![Item(ListItem { text, is_a_field: true, ..ListItem::default() })];
     }
     let (mut whole, mut kept, mut apart) = (ListItem::default(), Vec::new(), Vec::new());
     let mut is_in_the_release = None;
