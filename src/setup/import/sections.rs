@@ -78,8 +78,7 @@ const QUALITIES: &str = "performance,security,accessibility,usability,reliabilit
 const OF_THE_WHOLE: &str = "security,privacy,error handling,error states,edge case handling,accessibility,performance,testing,安全,隐私,错误处理,异常处理,性能";
 /// A section whose name ends in one of these says how the whole product must behave.
 const RULES: &str = "rules,behavior,behaviour,permissions,criteria,规则,要求,隐私";
-const SURROUNDINGS: &str =
-    "technical,hardware,software,environment,infrastructure,deployment,resource,技术,环境,部署";
+const SURROUNDINGS: &str = "technical,hardware,software,environment,infrastructure,deployment,resource,maintenance,staffing,技术,环境,部署,运维";
 
 /// Words that do not change a heading's kind. Any other word makes the heading the name of a
 /// feature, as in "Search criteria" or "Export notes".

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::gaps::Coverage;
 use super::releases::{self, Releases};
-use super::{tasks, wording};
+use super::{people, tasks, wording};
 use crate::model::text::{self, pattern};
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::sections::Kind;
@@ -110,6 +110,9 @@ impl<'a> Findings<'a> {
                 .iter_mut()
                 .filter(|task| stages::names_a_later_version(&task.section))
                 .for_each(|task| task.optional = false);
+        }
+        for task in planned.iter_mut().filter(|task| !task.done && task.criteria.is_empty()) {
+            task.optional |= people::are_needed_for(&task.title);
         }
         draft.tasks.splice(..0, planned);
         draft.tasks.iter_mut().for_each(wording::tidy);

@@ -5,6 +5,7 @@
 
 mod findings;
 mod gaps;
+mod people;
 mod releases;
 mod tasks;
 mod terms;

@@ -1,5 +1,6 @@
 //! Compares a document's features with its roadmap, by their words.
 
+use super::people;
 use super::terms::{Terms, terms, terms_of_task};
 use crate::model::text::pattern;
 use crate::setup::import::draft::DraftTask;
@@ -85,7 +86,7 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
                 task.criteria.extend(item.criteria);
             }
             // A timed plan also has steps such as a design review, which are not the agent's.
-            None if is_timed && !known.is_empty() && is_for_people(&item.title) => {}
+            None if is_timed && !known.is_empty() && people::is_their_step(&item.title) => {}
             None => planned.push(item),
         }
     }
@@ -97,14 +98,6 @@ pub fn says_what_is_lacking(line: &str) -> bool {
     pattern!(r"^(?:不(?:含|包含|包括|做)|[Nn]o )|(?i-u:out of scope)").is_match(line)
 }
 
-/// Whether the line asks for something that only people can do, such as a launch.
-fn is_for_people(line: &str) -> bool {
-    pattern!(
-        r"(?i-u:\b(?:launch|marketing|advertis|campaign|beta|feedback|interview|deploy|review|research|(?:user|internal) testing|ux design|bug fixes|partner|press|week|month|day|sprint|q[1-4]))|推广|上线|评审|部署|需求|周"
-    )
-    .is_match(line)
-}
-
 /// Returns the work of a roadmap that the `planned` tasks do not have, less what only people can do.
 /// A phase with a duration only shares out the planned work over time.
 pub fn not_among(scheduled: Vec<DraftTask>, planned: &[DraftTask]) -> Vec<DraftTask> {
@@ -113,7 +106,7 @@ pub fn not_among(scheduled: Vec<DraftTask>, planned: &[DraftTask]) -> Vec<DraftT
         let words = terms(&task.title);
         words.len() > 1
             && 2 * words.intersection(&known).count() <= words.len()
-            && !is_for_people(&task.title)
+            && !people::is_their_step(&task.title)
             && !says_what_is_lacking(&task.title)
             && !stages::is_a_stage(&task.title)
     };

@@ -623,3 +623,18 @@ fn what_describes_a_feature_is_not_a_task_beside_it() {
         ["The bell must ring."]
     );
 }
+
+#[test]
+fn work_that_needs_real_users_or_never_ends_is_not_required() {
+    assert_eq!(
+        after_four(
+            "- Run usability tests with potters\n- Release the app to production\n- User testing dashboard\n"
+        ),
+        [
+            "? Run usability tests with potters",
+            "? Release the app to production",
+            "User testing dashboard"
+        ]
+    );
+    assert_eq!(after_four("## Maintenance requirements\n- Monthly patches\n"), [""; 0]);
+}
