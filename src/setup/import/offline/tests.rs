@@ -638,3 +638,9 @@ fn work_that_needs_real_users_or_never_ends_is_not_required() {
     );
     assert_eq!(after_four("## Maintenance requirements\n- Monthly patches\n"), [""; 0]);
 }
+
+#[test]
+fn a_table_pasted_with_one_cell_on_each_line_is_read_by_its_rows() {
+    let source = "Features\nRank\nName\nP0\nHeat\nP0\nCool\nP2\nSync\n";
+    assert_eq!(tasks(source), ["P0 - Heat", "P0 - Cool", "? P2 - Sync"]);
+}

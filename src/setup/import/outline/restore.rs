@@ -19,6 +19,7 @@ pub fn lines(source: &str) -> (Vec<String>, bool) {
     let is_markdown = lines.iter().any(|line| line.starts_with("## "))
         || lines.iter().filter(|line| line.starts_with("# ")).count() > 1;
     if !is_markdown {
+        mark_tables_of_single_cells(&mut lines);
         mark_numbered_headings(&mut lines);
         mark_indented_lists(&mut lines);
         mark_bare_lists(&mut lines);
@@ -45,6 +46,39 @@ fn with_tab_tables_marked(source: &str) -> String {
         format!("{marked}\n\n{}", lines[last + 1..].join("\n"))
     };
     source.split("\n\n").map(mark).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Rewrites a table that was pasted with each cell on a line of its own as a Markdown table. The
+/// sign is an id or a rank, alone on its line, that comes back at even intervals.
+fn mark_tables_of_single_cells(lines: &mut [String]) {
+    const MIN_ROWS: usize = 3;
+    const MAX_COLUMNS: usize = 6;
+    let is_a_key = |line: &String| pattern!(r"^\s*[A-Z]{1,4}-?[0-9]{1,3}$").is_match(line);
+    for first in 0..lines.len() {
+        if !is_a_key(&lines[first]) {
+            continue;
+        }
+        let next = lines[first + 1..].iter().take(MAX_COLUMNS).position(is_a_key);
+        let Some(columns) = next.map(|it| it + 1).filter(|it| (2..=first).contains(it)) else {
+            continue;
+        };
+        let is_full = |row: &[String]| row.iter().all(|it| !it.is_empty() && item(it).is_none());
+        let rows = lines[first..]
+            .chunks_exact(columns)
+            .take_while(|row| is_a_key(&row[0]) && is_full(row))
+            .count();
+        let header = &lines[first - columns..first];
+        if rows < MIN_ROWS || !is_full(header) || header.iter().any(|it| text::words(it).len() > 4)
+        {
+            continue;
+        }
+        let table = &mut lines[first - columns..first + rows * columns];
+        let mut marked: Vec<_> =
+            table.chunks(columns).map(|row| format!("| {} |", row.join(" | "))).collect();
+        marked.insert(1, "|-|-|".to_owned());
+        marked.resize(table.len(), String::new());
+        table.clone_from_slice(&marked);
+    }
 }
 
 /// Whether the line is a wrapping tag, or part of a header or a footer such as "Last updated: May".
