@@ -222,7 +222,10 @@ impl<'a> Findings<'a> {
             part.leave_out(&mut self.draft);
         }
         if is_open {
-            planned.extend(coverage.technical_demands(document));
+            for (section, task) in coverage.technical_demands(document) {
+                self.draft.left_out.retain(|(_, title)| *title != section.title);
+                planned.push(task);
+            }
         }
     }
 

@@ -46,8 +46,8 @@ impl Coverage {
         specifies && lacking.len() > 1 && 2 * lacking.len() >= lines.len()
     }
 
-    /// One task for each technical section that says "must" of something that the plan lacks.
-    pub fn technical_demands(&self, section: &Section) -> Vec<DraftTask> {
+    /// Each technical section that says "must" of something that the plan lacks, with a task for it.
+    pub fn technical_demands<'a>(&self, section: &'a Section) -> Vec<(&'a Section, DraftTask)> {
         if is_set_aside(section) {
             return Vec::new();
         }
@@ -64,7 +64,7 @@ impl Coverage {
         if criteria.is_empty() {
             return Vec::new();
         }
-        vec![DraftTask { criteria, ..tasks::check_of(section) }]
+        vec![(section, DraftTask { criteria, ..tasks::check_of(section) })]
     }
 }
 

@@ -574,6 +574,7 @@ fn what_a_technical_section_demands_is_required_unless_a_task_has_it() {
         after_four(rest),
         ["Meet what \"Architecture\" asks for <A relay server must forward changes>"]
     );
+    assert!(!draft(&format!("{FOUR}{rest}")).unwrap().account().concat().contains("Architecture"));
     assert!(!after_four(&format!("## Future\n#{rest}")).concat().contains("Meet"));
 }
 
