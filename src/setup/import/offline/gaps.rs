@@ -9,6 +9,8 @@ use crate::setup::import::tree::Section;
 
 /// Comparing a line with more lines of the plan than this would take too long.
 const MAX_LINES_TO_COMPARE: usize = 2000;
+/// A longer section is judged by this many of its lines.
+const MAX_LINES_TO_JUDGE: usize = 200;
 const MIN_TERMS_OF_A_STATEMENT: usize = 3;
 
 /// What the plan says so far, line by line.
@@ -37,7 +39,8 @@ impl Coverage {
         if section.is_a_label() || tells_of_users(section) {
             return false;
         }
-        let lines = lines_to_build(section);
+        let mut lines = lines_to_build(section);
+        lines.truncate(MAX_LINES_TO_JUDGE);
         let lacking: Vec<_> = lines.iter().filter(|line| self.lacks(line)).collect();
         let behaviours = lines.iter().filter(|line| states_behaviour(line)).count();
         let specifies = names_a_part_of_the_product(&section.title)
