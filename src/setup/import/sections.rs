@@ -143,7 +143,10 @@ fn parts(heading: &str) -> impl Iterator<Item = &str> {
 
 /// What a heading says of itself for certain. The name of a feature has no kind.
 pub fn kind_of(heading: &str) -> Option<Kind> {
-    let heading = &text::cut(heading, 200);
+    // The version after "In scope" is the one that the document is about, and no later one.
+    let heading = text::cut(heading, 200);
+    let heading =
+        &pattern!(r"(?i-u)(\bin[ -]scope) (?:for )?\(?v[0-9.]+\)?").replace(&heading, "$1");
     let words = significant_words(heading);
     if let Some(range) = find_any(OUT_OF_SCOPE, &words) {
         // "Goals and non-goals" has no kind: its subsections decide.

@@ -645,3 +645,9 @@ fn a_table_pasted_with_one_cell_on_each_line_is_read_by_its_rows() {
     let source = "Features\nRank\nName\nP0\nHeat\nP0\nCool\nP2\nSync\n";
     assert_eq!(tasks(source), ["P0 - Heat", "P0 - Cool", "? P2 - Sync"]);
 }
+
+#[test]
+fn what_is_in_scope_is_required_whatever_its_version() {
+    let source = "# App\n## Requirements\n- Add notes\n## In Scope (v3.0)\n- Share notes\n";
+    assert_eq!(tasks(source), ["Add notes", "Share notes"]);
+}
