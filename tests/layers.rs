@@ -137,7 +137,10 @@ fn some_things_stay_in_their_own_places() {
         (r"os::(unix|windows)|libc::|rustix::|windows_sys::", "unix|windows"),
         (r"(chrono|jiff)::", r"^host/clock\.rs$"),
         (r"Interrupts::listen", r"^host/(signals\.rs$|process/unix/guardian\.rs$)"),
-        (r"\b(RunState|Journal)\b", r"^(engine|host|view|cli|run/coordinator)/|^run/\w+\.rs$"),
+        (
+            r"\b(RunState|Journal)\b",
+            r"^(engine|host|view|cli|run/coordinator|run/forge)/|^run/\w+\.rs$",
+        ),
     ];
     let sources = sources();
     for (pattern, places) in rules.map(|(a, b)| (Regex::new(a).unwrap(), Regex::new(b).unwrap())) {

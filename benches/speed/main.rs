@@ -237,7 +237,10 @@ fn remote() {
     let start_worker = |number| {
         let (mut command, home) =
             (project.ralph("long"), project.outside(&format!("worker-{number}")));
-        command.env("HOME", &home).env("RALPH_HOME", home.join("state")).stdout(Stdio::piped());
+        command
+            .env("HOME", &home)
+            .env("RALPH_HOME", home.join("state"))
+            .stdout(std::process::Stdio::piped());
         let mut worker = command
             .args(["worker", "--temporal", &server.address, "--repo", &origin])
             .spawn()

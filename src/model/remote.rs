@@ -54,14 +54,16 @@ pub enum Receipt {
     Done,
     /// The worker was at a limit, and made no call.
     Declined,
-    /// The worker could not fetch or push, for this reason.
-    Failed(String),
+    /// The worker could not set the call up, or could not push its result.
+    Failed { why: String, was_called: bool },
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CallRequest {
     pub prompt: String,
+    /// The stories, for the worker's terminal.
+    pub label: String,
     /// The project's folder, from the top of the repository.
     pub folder: String,
     /// A worker with another agent uses its own model.

@@ -13,7 +13,7 @@ use super::forge::{self, ForgeLink, NextRound, Opening};
 use super::preflight::RunSetup;
 use super::remote::RemoteWorkers;
 use super::{Continuity, Options, branch, lock_project, reporter_thread, sandbox, worktree};
-use crate::engine::{Event, Outcome, Phase, Start};
+use crate::engine::{Event, Outcome, Phase, Start, WorktreeInUse};
 use crate::host::git::{Repository, Supervision};
 use crate::host::process;
 use crate::host::project::{CONFIG, Config, Project, own_files};
@@ -139,20 +139,17 @@ async fn begin<'a>(
         let time_left = setup.settings.max_runtime.map(|limit| limit.saturating_sub(ran));
         supervise(repository, setup.settings.gate_timeout, time_left);
         notices.extend(branch::stranded_worktrees(repository, &store));
-        if let Err(error) = repository.hide(&own_files::PATTERNS) {
-            notices.push(format!("{error}. Git will see Ralph's logs"));
-        }
+        notices.extend(hide_own_files(repository));
     }
     let workers = setup.worker_count(repository.as_ref())?;
     let push_target = link.and_then(|link| link.target.clone());
-    let origin = push_target.as_ref().map(|target| target.origin.clone());
     let remote_workers = RemoteWorkers::connect(
         &setup.settings,
         repository.as_ref(),
-        origin,
+        push_target.as_ref(),
         &store,
         workers,
-        &journal.state,
+        &journal.state.checkout().workspace().history().withheld,
     )?;
     let pool = AgentPool::of(agents.clone(), &setup.settings, &store, &scope).await?;
     notices.extend(setup.prepare_branch(&store, repository.as_ref(), &journal.state)?);
@@ -163,15 +160,7 @@ async fn begin<'a>(
     ignored::IgnoredFiles::load(&setup.settings, &store)?;
     let usage = pool.main().ledger.usage()?;
     notices.extend(write_first_settings(&setup).err().map(|error| error.to_string()));
-    let last_worktree = journal.state.start().worktree.clone();
-    // `ralph skip` may have begun a run that has had no start.
-    if setup.is_new
-        && (setup.afresh || journal.state.number() == 0 || journal.state.start().pid != 0)
-    {
-        journal.begin_run(project.root.display().to_string(), setup.carried.clone())?;
-    }
-
-    let worktree = setup.describe_worktree(last_worktree, journal.state.number())?;
+    let worktree = begin_run(&setup, &project, &mut journal)?;
     let mut recorder = Recorder::new(journal, state_files(&setup, &scope), reporter, usage);
     let start = Start {
         marker: scope.marker.clone(),
@@ -204,6 +193,28 @@ async fn begin<'a>(
         cancel,
     };
     Ok(Coordinator::new(setup, recorder, pool, interrupted))
+}
+
+/// Begins a new run in the journal if the start is not to carry one on. Returns the record of its worktree.
+fn begin_run(
+    setup: &RunSetup,
+    checkout: &Project,
+    journal: &mut Journal,
+) -> Result<Option<WorktreeInUse>, Problem> {
+    let last_worktree = journal.state.start().worktree.clone();
+    // `ralph skip` may have begun a run that has had no start.
+    if setup.is_new
+        && (setup.afresh || journal.state.number() == 0 || journal.state.start().pid != 0)
+    {
+        journal.begin_run(checkout.root.display().to_string(), setup.carried.clone())?;
+    }
+    setup.describe_worktree(last_worktree, journal.state.number())
+}
+
+/// Returns a notice if that fails.
+fn hide_own_files(repository: &Repository) -> Option<String> {
+    let error = repository.hide(&own_files::PATTERNS).err()?;
+    Some(format!("{error}. Git will see Ralph's logs"))
 }
 
 fn write_first_settings(setup: &RunSetup) -> Result<(), Problem> {

@@ -12,7 +12,10 @@ const FOUR: &str = "ralph-loop --parallel 4";
 /// long a gate takes. The gate logs the stories in its tree, and then runs `check`.
 fn ready(check: &str, actions: &[Value]) -> Project {
     let call = json!([&[story_work()], actions, &[claim()]].concat());
-    let project = prd_project(&IDS, "", &[call]);
+    until_all_have_passed(prd_project(&IDS, "", &[call]), check)
+}
+
+fn until_all_have_passed(project: Project, check: &str) -> Project {
     let (log, hold) = (project.outside("gated"), project.outside("hold"));
     let gate = format!("echo $(ls src | cut -c1) >> '{}'; {check}", log.display());
     project.configure(json!({"gates": [gate]}));
@@ -196,4 +199,14 @@ fn a_green_batch_does_not_land_after_a_skip_or_on_a_branch_that_has_moved() {
         }
         assert_eq!(project.calls(), 4);
     }
+}
+
+#[test]
+fn no_story_is_blamed_for_the_own_gate_of_another() {
+    let mut plan = plan(&IDS, "");
+    plan["userStories"][1]["gate"] = json!("test ! -f src/C.txt");
+    let project = until_all_have_passed(with_plan("prd.json", &plan, &[finish_story()]), "true");
+    project.run(FOUR).exits(0).prints("They are tried in halves");
+    assert_eq!(project.calls(), 4);
+    assert_each_has_its_commit(&project, &IDS);
 }

@@ -265,7 +265,43 @@ fn a_wrong_set_up_is_named_before_any_call() {
         .run_command(team.run("--parallel 2").env("TEMPORAL_NAMESPACE", "nowhere"))
         .exits(1)
         .prints("Check TEMPORAL_NAMESPACE");
+    project.write(".env", "mine");
+    project.commit();
+    project.run_command(&mut team.run("--parallel 2")).exits(1).prints("they hold .env");
+    project.git("reset -q --hard HEAD^");
     team.server.kill();
     team.start("--parallel 2").finish().exits(1).prints("cannot use the Temporal server");
     team.worker("ash", |_| {}).running.finish().exits(1).prints("cannot use the Temporal server");
+}
+
+#[test]
+fn a_broken_worker_is_named_costs_nothing_and_leaves_the_calls_to_others() {
+    let team = Team::new(2, &[story(&[])]);
+    let running = team
+        .project
+        .spawn(team.run("--parallel 2").env("RALPH_WORKTREE_SETUP", "test -z \"$BROKEN\""));
+    let _broken = team.worker("ash", |command| {
+        _ = command.env("BROKEN", "1").env("RALPH_RETRY_DELAY_SECONDS", "600")
+    });
+    let log =
+        || std::fs::read_to_string(team.project.root.join("logs/ralph.log")).unwrap_or_default();
+    eventually("the run names the reason", || log().contains("on ash, worktree_setup failed"));
+    let _sound = team.worker("birch", |_| {});
+    running.finish().exits(0);
+    assert_eq!(
+        pick(&team.project.report(), &["cost_usd", "calls_of_unknown_cost"]),
+        json!([0.5, 0])
+    );
+    assert!(team.project.events("call_began").len() <= 4);
+}
+
+#[test]
+fn a_start_without_temporal_gives_up_the_calls_that_a_kill_left() {
+    let team = Team::new(1, &[story(&[])]);
+    let (project, running) = (&team.project, team.start("--parallel 2"));
+    eventually("the call is queued", || team.server.ask(&["workflow", "list"]).contains("Running"));
+    drop(running);
+    project.write("local.json", r#"{"temporal": {"address": null}}"#);
+    project.run("ralph-loop --parallel 2 --config local.json").exits(0).prints("are given up");
+    assert_eq!((project.calls(), team.remote_refs()), (1, String::new()));
 }

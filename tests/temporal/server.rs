@@ -2,7 +2,8 @@
 
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::time::{Duration, Instant};
 
 pub struct Server {
     pub address: String,
@@ -12,7 +13,13 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        // The system gives out no port of this range by itself, so none is taken during a restart.
+        static NEXT_PORT: AtomicU16 = AtomicU16::new(21_000);
+        let ports = std::iter::repeat_with(|| NEXT_PORT.fetch_add(1, Ordering::SeqCst));
+        let address = ports
+            .map(|port| format!("127.0.0.1:{port}"))
+            .find(|it| TcpListener::bind(it).is_ok())
+            .unwrap();
         let mut server = Self { address, folder: tempfile::tempdir().unwrap(), process: None };
         server.restart();
         server
@@ -20,6 +27,11 @@ impl Server {
 
     /// Kills the server if it runs, and starts it again with what it has stored.
     pub fn restart(&mut self) {
+        // The server picks further ports for itself, and can lose one of them to another program.
+        assert!((0..5).any(|_| self.try_start()), "the Temporal server did not come up");
+    }
+
+    fn try_start(&mut self) -> bool {
         self.kill();
         let port = self.address.rsplit(':').next().unwrap();
         let args = [
@@ -35,14 +47,17 @@ impl Server {
         ];
         let started = self.command().args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         self.process = Some(started.expect("tests/temporal/run installs `temporal`"));
-        for _ in 0..600 {
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_secs(30)
+            && self.process.as_mut().unwrap().try_wait().unwrap().is_none()
+        {
             if self.ask(&["operator", "namespace", "describe", "-n", "default"]).contains("default")
             {
-                return;
+                return true;
             }
             std::thread::sleep(Duration::from_millis(200));
         }
-        panic!("the Temporal server did not come up");
+        false
     }
 
     pub fn kill(&mut self) {

@@ -27,7 +27,7 @@ pub use checkpoints::Checkpoints;
 pub use commit::{PreparedCommit, StoredFiles};
 pub use error::GitError;
 pub use exclusions::{Exclusion, Exclusions, Ignored};
-pub use origin::{Origin, commits_with_trailers};
+pub use origin::{Origin, PushTarget, commits_with_trailers};
 pub use parking::{Parking, keep_on_ref};
 pub use repository::{Repository, Uncommitted};
 pub use supervision::Supervision;

@@ -15,6 +15,16 @@ pub struct Origin {
     login: Option<(String, String)>,
 }
 
+/// Where a pull request's branch is pushed.
+#[derive(Clone)]
+pub struct PushTarget {
+    pub origin: Origin,
+    /// The branch that the pull request is for.
+    pub base: String,
+    /// Only a merge into this branch closes issues.
+    pub default_branch: String,
+}
+
 impl Origin {
     /// The address as the user wrote it, before any `insteadOf`.
     pub fn url(repository: &Repository) -> Option<String> {
@@ -50,11 +60,6 @@ impl Origin {
     ) -> Result<(), GitError> {
         let refspecs = refspecs.iter().map(String::as_str);
         self.run(repository, &Vec::from_iter(PUSH.into_iter().chain(["origin"]).chain(refspecs)))
-    }
-
-    /// Asks `origin` whether it can be read.
-    pub fn try_reading(&self, repository: &Repository) -> Result<(), GitError> {
-        self.run(repository, &["ls-remote", "origin", "HEAD"])
     }
 
     pub(super) fn fetch_refs(

@@ -53,7 +53,9 @@ impl Parcel {
         origin: &Origin,
         name: &str,
     ) -> Result<Option<Self>, GitError> {
-        origin.fetch_refs(repository, &[format!("+{name}*:{name}*")])?;
+        let fetch = || origin.fetch_refs(repository, &[format!("+{name}*:{name}*")]);
+        // A fetch fails while another thread is half-way through adding a worktree.
+        fetch().or_else(|_| super::worktree::while_no_record_changes(fetch))?;
         Ok(Self::fetched(repository, name))
     }
 

@@ -11,6 +11,11 @@ use crate::model::text::pattern;
 /// Git fails if it reads a worktree's record while another git is half-way through writing it.
 static RECORDS: Mutex<()> = Mutex::new(());
 
+pub(super) fn while_no_record_changes<T>(work: impl FnOnce() -> T) -> T {
+    let _guard = RECORDS.lock();
+    work()
+}
+
 pub struct Worktree {
     main: Repository,
     /// Runs at the top, since the agent may also have changed files around the project. So the

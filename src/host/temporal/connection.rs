@@ -10,7 +10,8 @@ use crate::host::process::{mask_secrets, withheld};
 use crate::model::problem::Problem;
 use crate::model::text;
 
-/// A finished call is reported again for this long, so that it outlasts an outage of the server.
+/// How long a request is repeated while the server is down. A result whose report still fails is
+/// found on `origin` once the heartbeat has timed out.
 const RETRY_FOR: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -20,16 +21,21 @@ pub fn require_support() -> Result<(), Problem> {
 
 pub async fn connect(address: &str) -> Result<Client, Problem> {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+    let key = variable(withheld::TEMPORAL_KEY).map(|key| key.trim().to_owned());
+    let hint = if address.starts_with("https:") || (key.is_some() && !address.contains("://")) {
+        "The connection uses TLS, as it does with TEMPORAL_API_KEY unless the address begins with http://. For a private authority, set TEMPORAL_TLS_SERVER_CA_CERT_PATH"
+    } else {
+        "Check the address. `temporal server start-dev` starts a server at localhost:7233"
+    };
     let refuse = |why: String| {
         Problem::setup(
             format!(
                 "cannot use the Temporal server at {address}: {}",
                 text::one_line(&mask_secrets(&why), 300)
             ),
-            "Check the address, TEMPORAL_NAMESPACE and TEMPORAL_API_KEY. `temporal server start-dev` starts a server at localhost:7233",
+            hint,
         )
     };
-    let key = variable(withheld::TEMPORAL_KEY).map(|key| key.trim().to_owned());
     let scheme = if key.is_some() { "https" } else { "http" };
     let url =
         if address.contains("://") { address.to_owned() } else { format!("{scheme}://{address}") };

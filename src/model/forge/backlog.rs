@@ -128,7 +128,7 @@ impl Backlog {
                 // "#3 stays fixed" is a criterion, unless #3 is itself to be worked on.
                 found[1].parse().ok().filter(|it| found[2].is_empty() || self.issue(*it).is_some())
             };
-            let boxes = crate::model::plan::parse(&text::printable(&issue.body), &[]).tasks;
+            let boxes = boxes(&issue.body);
             let listed: Vec<_> = boxes
                 .iter()
                 .filter_map(|it| child(&it.title))
@@ -185,6 +185,11 @@ fn unreachable(order: &BTreeMap<u64, Needs>) -> BTreeSet<u64> {
     }
 }
 
+/// The line above keeps a body that is one code fence from being read as a pasted plan.
+fn boxes(body: &str) -> Vec<crate::model::plan::Task> {
+    crate::model::plan::parse(&format!("An issue.\n\n{}", text::printable(body)), &[]).tasks
+}
+
 fn numbers(written: impl IntoIterator<Item = String>) -> impl Iterator<Item = u64> {
     written.into_iter().filter_map(|number| number.parse().ok())
 }
@@ -226,7 +231,7 @@ impl Stories<'_> {
         let title =
             if text::as_typed(title).trim().is_empty() { "An issue with no title" } else { title };
         let body = self.shortened(body);
-        let boxes = crate::model::plan::parse(&body, &[]).tasks;
+        let boxes = boxes(&body);
         let criteria: Vec<_> = boxes.iter().filter(|it| !it.done).map(|it| &it.title).collect();
         let comments = self.backlog.comments.get(number).map(|all| threads::transcript(all));
         let story = json!({

@@ -120,9 +120,7 @@ pub async fn end_killed_call(ws: &mut Workspace) -> Result<(), Problem> {
         (Some(remote), Some(workers)) => {
             return end_remote_call(ws, &workers, &active.call, &remote.order, true).await;
         }
-        (Some(_), None) => ws.notice_once(
-            "without --temporal, the calls that were under way on other machines are not collected",
-        ),
+        (Some(remote), None) => remote_call::abandon(ws, &remote.order),
         (None, _) => {}
     }
     // In the checkout, the start has done this before it read the settings.

@@ -46,6 +46,10 @@ pub async fn send(
     };
     let request = CallRequest {
         prompt,
+        label: text::list(
+            ws.lane.assignment().iter().flat_map(|it| &it.tasks).map(|task| task.label()),
+            3,
+        ),
         folder: repository.project_folder().to_owned(),
         agent: spec.agent.name.clone(),
         model: spec.agent.model.clone(),
@@ -99,7 +103,14 @@ pub async fn collect(
     }
     let machine = ws.lane.active_call().and_then(|it| it.call.machine().cloned());
     let outcome = match fate {
-        Fate::Ended(Receipt::Failed(why)) => CallOutcome::Unavailable(text::one_line(&why, 400)),
+        Fate::Ended(Receipt::Failed { why, was_called }) => {
+            let why = text::one_line(&why, 400);
+            ws.notice_once(why.clone());
+            if !was_called {
+                ws.record(Event::Spent(Usd(0)))?;
+            }
+            CallOutcome::Unavailable(why)
+        }
         Fate::Ended(_) => CallOutcome::Unavailable(
             "a worker's result is not on origin. Give its --repo the same repository".to_owned(),
         ),
@@ -143,7 +154,7 @@ async fn follow(
         Sighting::Running(progress) if result.is_ok() => result = record_progress(ws, &progress),
         Sighting::Running(_) => {}
         Sighting::NoWorker => ws.notice_once(format!(
-            "no worker has come for {}, and the run waits. On each machine, start `ralph worker --temporal ADDRESS --repo URL`", workers.repository
+            "no worker has come for {}, or all are at their limits, and the run waits. To add one, start `ralph worker --temporal ADDRESS --repo URL`", workers.repository
         )),
         Sighting::NoServer(why) => ws.notice_once(format!("the Temporal server cannot be reached: {why}")),
     });
@@ -216,6 +227,19 @@ fn unpack(
 pub fn remove_refs(ws: &Workspace, workers: &RemoteWorkers, order: &Order) {
     if let Some(repository) = &ws.repository {
         let _ = parcels::remove(repository, &workers.origin, &refs_of(&order.id));
+    }
+}
+
+/// For a start without `--temporal`: a worker makes no call, and hands in none, whose request is gone.
+pub fn abandon(ws: &Workspace, order: &Order) {
+    ws.notice_once(
+        "without --temporal, the calls that were under way on other machines are given up",
+    );
+    let origin = ws.setup.push_target.as_ref().map(|it| it.origin.clone()).unwrap_or_default();
+    if let Some(Err(error)) =
+        ws.repository.as_ref().map(|it| parcels::remove(it, &origin, &refs_of(&order.id)))
+    {
+        ws.notice_once(format!("a worker may still make such a call, since {error}"));
     }
 }
 

@@ -3,7 +3,7 @@
 use super::closing::Closing;
 use super::commit_message::CommitMessage;
 use super::file_roles::marked_file_names;
-use super::gates::{Checks, Occasion};
+use super::gates::{self, Checks, Occasion};
 
 use super::ownership::{self, Period};
 use super::untrusted;
@@ -52,7 +52,11 @@ pub fn begin_job(ws: &mut Workspace) -> Result<(), Problem> {
     ws.cache.snapshot_is_current = false;
     ws.ignored = ws.setup.ignored_files()?;
     ws.ignored.secrets.clone_from(&ws.context.checkout.secret_files);
-    if ws.lane.active_call().is_some() {
+    if let Some(active) = ws.lane.active_call() {
+        // This start may have been given a settings file that the call's start had not.
+        let mut new = ws.setup.config.overrides.files.clone();
+        new.retain(|name| active.call.saved_files.iter().all(|(saved, _)| saved != name));
+        write_copies(ws, &new)?;
         ws.snapshots.prepare(&ws.copied_files())?;
     }
     // A kill may have come while its gates ran.
@@ -124,11 +128,15 @@ pub async fn merge(ws: &mut Workspace, known_to_fail: Option<GateRun>) -> Result
     ws.snapshots.prepare(&ws.copied_files())?;
     // The merge has changed files, and that is no doing of the gates.
     ownership::attribute_changes(ws, Period::Outside)?;
-    if let Some(run) = known_to_fail {
+    let scope = Closing::of_claimed(ws, &passed.tasks).scope(ws, Occasion::Loop);
+    // The batch may have failed only on the own gate of a story that has landed since.
+    let own_gates = [gates::current(ws, &passed.tasks), scope.task_gates.clone()].concat();
+    if let Some(run) =
+        known_to_fail.filter(|run| run.failures().all(|red| own_gates.contains(&red.gate)))
+    {
         ws.record(Event::GatesRan(run))?;
         return ws.record(Event::StageChanged(Stage::Working));
     }
-    let scope = Closing::of_claimed(ws, &passed.tasks).scope(ws, Occasion::Loop);
     let mut checks = match ws.lane.gates().fresh() {
         // The branch has not moved, so this is the tree that passed.
         Some(run) => Checks::reuse(run, scope),

@@ -41,7 +41,7 @@ pub struct ExecutorSetup {
     pub scope: ProcessScope,
     pub remote_workers: Option<std::sync::Arc<crate::run::remote::RemoteWorkers>>,
     /// Set if there is to be a pull request.
-    pub push_target: Option<crate::run::forge::PushTarget>,
+    pub push_target: Option<crate::host::git::PushTarget>,
     /// Cancelled for a stop that cannot wait for the end of the loop.
     pub cancel: CancellationToken,
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::link::{ForgeLink, PushTarget, finished_on, marker_of, marker_of_answered, patiently};
+use super::link::{ForgeLink, finished_on, marker_of, marker_of_answered, patiently};
 use crate::engine::{Event, RunState};
 use crate::host::files;
 use crate::host::forge::{Forge, Http, Patience, Token, issues, pull_requests, reviews};
-use crate::host::git::{GitError, Origin, Repository};
+use crate::host::git::{GitError, Origin, PushTarget, Repository};
 use crate::host::project::Project;
 use crate::host::run_worktree::RunWorktree;
 use crate::model::forge::{Address, Backlog, Feedback, PLAN, PullRequest, Standing, unanswered};

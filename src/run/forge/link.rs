@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::engine::{Question, Reply, Subject};
 use crate::host::forge::Forge;
-use crate::host::git::{Origin, Repository, commits_with_trailers};
+use crate::host::git::{Origin, PushTarget, Repository, commits_with_trailers};
 use crate::model::forge::{Backlog, FinishedStory, Marker, Standing, finished_stories};
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::text;
@@ -22,15 +22,6 @@ pub struct ForgeLink {
     pub target: Option<PushTarget>,
     pub backlog: Backlog,
     pub standing: Standing,
-}
-
-#[derive(Clone)]
-pub struct PushTarget {
-    pub origin: Origin,
-    /// The branch that the pull request is for.
-    pub base: String,
-    /// Only a merge into this branch closes issues.
-    pub default_branch: String,
 }
 
 /// Does `work`, which must be safe to repeat, and sits out the forge's rate limits.

@@ -7,6 +7,6 @@ mod opening;
 mod rounds;
 
 pub use self::delivery::{deliver, post_questions};
-pub use self::link::{ForgeLink, PushTarget, patiently};
+pub use self::link::{ForgeLink, patiently};
 pub use self::opening::{Opening, open};
 pub use self::rounds::{NextRound, next_round};

@@ -21,9 +21,11 @@ use crate::model::problem::{FailureKind, Problem};
 use crate::model::remote::{CallRequest, CallResult, Order, Progress, Receipt};
 use crate::model::settings::Settings;
 use crate::model::text;
+use crate::model::units::Timestamp;
 use crate::view::advice;
 
 const MAX_PUSH_TRIES: u32 = 5;
+const MAX_REST: Duration = Duration::from_secs(15 * 60);
 /// How long the worker rests if the provider did not say when its usage limit ends.
 const UNSTATED_LIMIT: Duration = Duration::from_secs(15 * 60);
 
@@ -40,6 +42,8 @@ pub struct Machine {
     pub free_slots: Mutex<Vec<u32>>,
     /// Why the worker has stopped itself.
     pub failure: Mutex<Option<Problem>>,
+    /// How many calls in a row could not be set up, and until when the worker takes none for that.
+    pub resting: Mutex<(u32, Timestamp)>,
     pub stop: CancellationToken,
     pub say: Arc<dyn Fn(&str) + Send + Sync>,
 }
@@ -56,6 +60,7 @@ impl Machine {
         let folder = self.store.of_worker(slot);
         let call = RemoteCall {
             machine: self,
+            was_called: false.into(),
             order,
             progress,
             cancel,
@@ -69,10 +74,34 @@ impl Machine {
         let _ = call.worktree.remove();
         let _ = order.refs().map(|refs| parcels::forget(&self.repository, &refs));
         slots().push(slot);
-        result.unwrap_or_else(|problem| {
-            (self.say)(&format!("Call {} failed: {problem}", order.id));
-            Receipt::Failed(process::mask_secrets(&format!("on {}, {}", self.name, problem.cause)))
-        })
+        let was_called = call.was_called.get();
+        let mut resting = self.resting.lock().unwrap_or_else(PoisonError::into_inner);
+        let problem = match result {
+            Ok(receipt) => {
+                *resting = Default::default();
+                return receipt;
+            }
+            Err(problem) => problem,
+        };
+        (self.say)(&format!("A call failed: {problem}"));
+        if was_called {
+            // Any further call would be paid for, and lost in the same way.
+            self.give_up(problem.clone());
+        } else {
+            // A broken worker is always free, and would otherwise take most of the calls.
+            let rest =
+                self.settings.retry_delay.saturating_mul(1 << resting.0.min(10)).min(MAX_REST);
+            *resting = (resting.0 + 1, clock::now() + rest);
+        }
+        Receipt::Failed {
+            why: process::mask_secrets(&format!("on {}, {}", self.name, problem.cause)),
+            was_called,
+        }
+    }
+
+    fn give_up(&self, problem: Problem) {
+        *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(problem);
+        self.stop.cancel();
     }
 
     /// Keeps the worker from taking calls that its account cannot make.
@@ -90,9 +119,7 @@ impl Machine {
             CallOutcome::NoCredit(why) => (why, "Add credit, and start the worker again"),
             _ => return Ok(()),
         };
-        *self.failure.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(Problem::setup(why.trim_end_matches('.'), fix));
-        self.stop.cancel();
+        self.give_up(Problem::setup(why.trim_end_matches('.'), fix));
         Ok(())
     }
 }
@@ -104,26 +131,31 @@ struct RemoteCall<'a> {
     cancel: &'a CancellationToken,
     folder: Store,
     worktree: Worktree,
+    was_called: std::cell::Cell<bool>,
 }
 
 impl RemoteCall<'_> {
     async fn make(&self) -> Result<Receipt, Problem> {
         let Machine { repository, ledger, settings, .. } = self.machine;
         let refs = self.order.refs().ok_or_else(|| unusable("its id is not one of Ralph's"))?;
+        let (origin, request_ref) = (Origin::default(), format!("{refs}/request"));
+        let Some(parcel) = Parcel::fetch(repository, &origin, &request_ref)? else {
+            let why = format!("{} finds no such call in its --repo", self.machine.name);
+            return Ok(Receipt::Failed { why, was_called: false });
+        };
         if self.cancel.is_cancelled() || ledger.reserve(settings)?.is_err() {
             return Ok(Receipt::Declined);
         }
+        let agent = self.machine.agent.capabilities().name.to_owned();
         self.progress.send_replace(Progress {
             machine: self.machine.name.clone(),
-            agent: self.machine.agent.capabilities().name.to_owned(),
+            agent,
             cost: None,
         });
-        let (origin, request_ref) = (Origin::default(), format!("{refs}/request"));
-        let parcel = Parcel::fetch(repository, &origin, &request_ref)?
-            .ok_or_else(|| unusable("it is not in the repository that --repo names"))?;
         let request: CallRequest =
             serde_json::from_slice(&parcel.file(repository, "request.json")?).map_err(unusable)?;
-        (self.machine.say)(&format!("Call {} begins.", self.order.id));
+        let label = text::one_line(&request.label, 100);
+        (self.machine.say)(&format!("The call for {label} begins."));
         let (tree, exclusions) = self.prepare(&parcel, &request).await?;
 
         let log = self.folder.path("call.log");
@@ -132,16 +164,12 @@ impl RemoteCall<'_> {
         self.machine.note_outcome(&report)?;
         let mut notices = self.sandbox_findings();
         self.worktree.remove_stale_locks();
-        let left_out = [
-            self.worktree.nested(&parcel.work)?,
-            self.worktree.stage(&parcel.work, &[], &exclusions)?,
-        ]
-        .concat();
+        let kept_in = self.machine.store.path("unmerged").join(clock::now().0.to_string());
+        let mut left_out = self.worktree.rescue(Some(&parcel.work), &[], &exclusions, &kept_in)?;
+        left_out.extend(self.worktree.stage(&parcel.work, &[], &exclusions)?);
         if !left_out.is_empty() {
-            notices.push(format!(
-                "these are secret files or repositories, and were not sent back: {}",
-                text::list(left_out, 10)
-            ));
+            let files = text::list(left_out, 10);
+            notices.push(format!("secret files, ignored files and repositories were not sent back: {files}. See {} there", kept_in.display()));
         }
         let work = parcels::commit_staged(&tree, &parcel.work)?;
         let result = CallResult { progress: self.progress.borrow().clone(), report, notices };
@@ -168,7 +196,12 @@ impl RemoteCall<'_> {
             match pushed {
                 Err(_) if tries < MAX_PUSH_TRIES => tokio::time::sleep(settings.retry_delay).await,
                 outcome => {
-                    (self.machine.say)(&format!("Call {} {}.", self.order.id, outcome?));
+                    let cost = result
+                        .progress
+                        .cost
+                        .map(|cost| format!(" It cost {cost}."))
+                        .unwrap_or_default();
+                    (self.machine.say)(&format!("The call for {label} {}.{cost}", outcome?));
                     break;
                 }
             }
@@ -267,6 +300,7 @@ impl RemoteCall<'_> {
             self.order.timeout,
         )
         .map_err(|error| Problem::system("start the agent", error))?;
+        self.was_called.set(true);
         let (mut log, mut is_stopped) = (LoopLog::create(log), false);
         loop {
             let events = tokio::select! {

@@ -31,7 +31,9 @@ pub fn serve(options: &WorkerOptions, say: Arc<dyn Fn(&str) + Send + Sync>) -> R
     temporal::require_support()?;
     let stop = signals::interrupted()?.child_token();
     process::own_all_children();
-    let (url, queue) = (&options.repository, queue_of(&options.repository));
+    let as_folder = std::path::absolute(&options.repository).ok().filter(|it| it.is_dir());
+    let url = &as_folder.map_or(options.repository.clone(), |it| it.to_string_lossy().into_owned());
+    let queue = queue_of(url);
     // The sandbox hides the state folder, and the agent's git must read the repository.
     let folder = user_folder()
         .ok_or_else(|| Problem::setup("there is no home folder", "Set HOME"))?
@@ -48,8 +50,12 @@ pub fn serve(options: &WorkerOptions, say: Arc<dyn Fn(&str) + Send + Sync>) -> R
     };
     let mut repository = parcels::empty_clone(&project.root, url)?
         .ok_or_else(|| Problem::setup("a worker needs git", "Install it"))?;
-    Origin::default().try_reading(&repository).map_err(|error| {
-        Problem::setup(error, "Check --repo, and that git can fetch from it and push to it here")
+    // A trial of deleting a branch needs no commit.
+    Origin::default().try_push(&repository, "", "ralph-trial").map_err(|error| {
+        Problem::setup(
+            error.to_string().trim_end_matches('.'),
+            "Check --repo, and that git can fetch from it and push to it here",
+        )
     })?;
 
     // The folder has no files, so nothing that a run or its repository says is among these settings.
@@ -82,6 +88,7 @@ pub fn serve(options: &WorkerOptions, say: Arc<dyn Fn(&str) + Send + Sync>) -> R
         ledger: Ledger::of(&store, &account.name()),
         free_slots: Mutex::new((1..=options.jobs).collect()),
         failure: Mutex::default(),
+        resting: Mutex::default(),
         stop: stop.clone(),
         say: say.clone(),
         repository,
@@ -105,6 +112,10 @@ pub fn serve(options: &WorkerOptions, say: Arc<dyn Fn(&str) + Send + Sync>) -> R
 
 /// How long the machine is at a limit. `told` is the last limit that the user was told of.
 fn pause(machine: &Machine, told: &Mutex<Option<String>>) -> Option<Duration> {
+    let (_, rests_until) = *machine.resting.lock().unwrap_or_else(PoisonError::into_inner);
+    if rests_until > clock::now() {
+        return Some(rests_until.since(clock::now()));
+    }
     let wait = machine.ledger.next_wait(&machine.settings).ok().flatten();
     let detail = wait.as_ref().map(|wait| wait.detail.clone());
     let earlier = std::mem::replace(

@@ -1,7 +1,7 @@
 //! A start's connection to the workers on other machines.
 
-use crate::engine::RunState;
-use crate::host::git::{Origin, Repository, parcels};
+use crate::engine::Withheld;
+use crate::host::git::{Exclusions, Origin, PushTarget, Repository, parcels};
 use crate::host::store::Store;
 use crate::host::temporal::{self, Dispatcher};
 use crate::model::forge::repository_name;
@@ -21,14 +21,14 @@ pub struct RemoteWorkers {
 }
 
 impl RemoteWorkers {
-    /// Returns `None` if the settings ask for none. `origin` is given if it has a forge's token.
+    /// Returns `None` if the settings ask for none. With a `push_target`, git has a forge's token.
     pub fn connect(
         settings: &Settings,
         repository: Option<&Repository>,
-        origin: Option<Origin>,
+        push_target: Option<&PushTarget>,
         store: &Store,
         workers: u32,
-        last: &RunState,
+        withheld: &[Withheld],
     ) -> Result<Option<Self>, Problem> {
         let Some(address) = &settings.temporal.address else { return Ok(None) };
         temporal::require_support()?;
@@ -50,13 +50,19 @@ impl RemoteWorkers {
                 "Add it with `git remote add origin URL`",
             ));
         };
-        require_no_withheld_files(repository, last)?;
+        if std::path::Path::new(&url).is_relative() && repository.top_folder().join(&url).is_dir() {
+            return Err(Problem::setup(
+                format!("origin is {url}, which a worktree cannot follow"),
+                "Give it a full path with `git remote set-url origin PATH`",
+            ));
+        }
+        require_no_secret_files(repository, settings, withheld)?;
         let machine = sysinfo::System::host_name().unwrap_or_default();
         let key = format!(
             "{:.12}",
             ContentId::of(format!("{machine} {}", store.folder.display()).as_bytes()).0
         );
-        let origin = origin.unwrap_or_default();
+        let origin = push_target.map(|it| it.origin.clone()).unwrap_or_default();
         origin.try_push(repository, "HEAD", &format!("ralph-trial-{key}")).map_err(|error| {
             Problem::setup(
                 format!("the code cannot travel through origin: {error}"),
@@ -73,23 +79,25 @@ impl RemoteWorkers {
     }
 }
 
-/// A call's ref takes the branch's whole history to `origin`.
-fn require_no_withheld_files(repository: &Repository, last: &RunState) -> Result<(), Problem> {
-    let withheld = &last.checkout().workspace().history().withheld;
-    if withheld.is_empty() {
-        return Ok(());
-    }
-    let mut outgoing: Vec<_> =
-        repository.files_committed_since(None)?.into_iter().map(|file| file.path).collect();
-    outgoing.retain(|path| withheld.iter().any(|file| file.path == *path && !file.is_users_edit));
-    if outgoing.is_empty() {
+/// A call's ref takes the branch's whole history to `origin`, whoever made it.
+fn require_no_secret_files(
+    repository: &Repository,
+    settings: &Settings,
+    withheld: &[Withheld],
+) -> Result<(), Problem> {
+    // A pattern that cannot be read is reported later in the start.
+    let Ok(exclusions) = Exclusions::new(&settings.commit_allowed_files) else { return Ok(()) };
+    let is_secret = |path: &String| {
+        let is_withheld = withheld.iter().any(|file| file.path == *path && !file.is_users_edit);
+        exclusions.of_new_file(path).is_some() || (is_withheld && !exclusions.allows(path))
+    };
+    let outgoing = repository.files_committed_since(None)?.into_iter().filter(|file| file.is_new);
+    let secrets = text::list(outgoing.map(|file| file.path).filter(is_secret), 5);
+    if secrets.is_empty() {
         return Ok(());
     }
     Err(Problem::setup(
-        format!(
-            "the agent has committed {}, which --temporal would send to origin",
-            text::list(outgoing, 5)
-        ),
-        "Take that out of the history, or push it yourself",
+        format!("--temporal would send your unpushed commits to origin, and they hold {secrets}"),
+        "Take that out of the history, or allow it in commit_allowed_files",
     ))
 }
