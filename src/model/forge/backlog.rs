@@ -185,9 +185,10 @@ fn unreachable(order: &BTreeMap<u64, Needs>) -> BTreeSet<u64> {
     }
 }
 
-/// The line above keeps a body that is one code fence from being read as a pasted plan.
 fn boxes(body: &str) -> Vec<crate::model::plan::Task> {
-    crate::model::plan::parse(&format!("An issue.\n\n{}", text::printable(body)), &[]).tasks
+    // A plan with no box outside its code fences would be read from those, so it is given one.
+    let plan = format!("- [x] The issue\n\n# Its body\n\n{}", text::printable(body));
+    crate::model::plan::parse(&plan, &[]).tasks.into_iter().skip(1).collect()
 }
 
 fn numbers(written: impl IntoIterator<Item = String>) -> impl Iterator<Item = u64> {
