@@ -25,8 +25,8 @@ mod git_processes;
 mod guarding;
 mod hats;
 #[cfg(all(unix, feature = "git-tests"))]
-#[cfg(all(unix, feature = "git-tests"))]
 mod merge_queue;
+#[cfg(all(unix, feature = "git-tests"))]
 mod modes;
 #[cfg(all(unix, feature = "git-tests"))]
 mod other_tools;
