@@ -37,18 +37,13 @@ pub async fn push(ws: &mut Workspace, gated: Option<&str>) -> Result<(), Problem
         (None, None) => ws.notice_once(format!("{failed}: the repository has no remote")),
         // A gate or a hook may have committed meanwhile, and no gate has seen that.
         _ if repository.head().as_ref() != Some(&commit) => {}
-        (None, Some(push)) => {
-            let attempt = untrusted::guarded(ws, async |ws| run_push(ws, push).await).await?;
-            head::record_agents_move(ws)?;
-            ws.cache.snapshot_is_current = false;
-            match attempt {
-                Some(Finished { result: GateResult { failure: Some(how), .. }, output }) => {
-                    ws.notice_once(format!("{failed}: {how}. {}", text::one_line(&output, 300)));
-                }
-                Some(_) => ws.cache.pushed_commit = Some(commit),
-                None => {}
+        (None, Some(push)) => match guarded_push(ws, push).await? {
+            Some(Finished { result: GateResult { failure: Some(how), .. }, output }) => {
+                ws.notice_once(format!("{failed}: {how}. {}", text::one_line(&output, 300)));
             }
-        }
+            Some(_) => ws.cache.pushed_commit = Some(commit),
+            None => {}
+        },
     }
     Ok(())
 }
@@ -83,10 +78,7 @@ pub async fn push_for_review(ws: &mut Workspace) -> Result<Option<String>, Probl
         return Ok(objection);
     }
     let push = target.origin.push(&repository, commit, branch);
-    let attempt = untrusted::guarded(ws, async |ws| run_push(ws, push).await).await?;
-    head::record_agents_move(ws)?;
-    ws.cache.snapshot_is_current = false;
-    Ok(match attempt {
+    Ok(match guarded_push(ws, push).await? {
         Some(Finished { result: GateResult { failure: Some(how), gate, .. }, output }) => {
             Some(format!("{} ({how}): {}", gate.run, text::one_line(&output, 300)))
         }
@@ -96,6 +88,14 @@ pub async fn push_for_review(ws: &mut Workspace) -> Result<Option<String>, Probl
         }
         None => Some("it was cut short".to_owned()),
     })
+}
+
+/// Runs the push and accounts for what its hook did, which may have committed or changed files.
+async fn guarded_push(ws: &mut Workspace, push: Push) -> Result<Option<Finished>, Problem> {
+    let attempt = untrusted::guarded(ws, async |ws| run_push(ws, push).await).await?;
+    head::record_agents_move(ws)?;
+    ws.cache.snapshot_is_current = false;
+    Ok(attempt)
 }
 
 async fn run_push(
