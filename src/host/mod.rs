@@ -6,6 +6,7 @@ pub mod contents;
 pub mod files;
 pub mod forge;
 pub mod git;
+pub mod http;
 pub mod platform;
 pub mod process;
 pub mod project;

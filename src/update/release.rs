@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self_update::version::cmp_versions;
-use self_update::{Download, Extract};
+use self_update::Extract;
 
 use super::{VERSION, sums};
 use crate::host::files::Context;
+use crate::host::http;
 use crate::model::problem::Problem;
 use crate::model::text;
 
@@ -66,11 +67,13 @@ impl Address {
 
     fn fetch(&self, name: &str, limits: Limits, mut into: impl Write) -> Result<(), String> {
         match self {
-            Self::Web(_) => Download::from_url(self.locate(name))
-                .timeout(limits.time)
-                .max_download_size(limits.bytes)
-                .download_to(into)
-                .map_err(|error| error.to_string()),
+            Self::Web(_) => {
+                let client = http::client().map_err(|problem| problem.cause)?;
+                let agent = client.timeout_global(Some(limits.time)).build().new_agent();
+                let reply = agent.get(self.locate(name)).call().map_err(|it| it.to_string())?;
+                let mut body = reply.into_body().into_with_config().limit(limits.bytes).reader();
+                io::copy(&mut body, &mut into).map(drop).map_err(|error| error.to_string())
+            }
             Self::Folder(folder) => File::open(folder.join(name))
                 .and_then(|file| io::copy(&mut file.take(limits.bytes), &mut into))
                 .map(drop)

@@ -2,9 +2,10 @@
 
 use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::fs;
-use std::io::{BufRead, BufReader, Cursor, Write};
+use std::io::{BufRead, BufReader, Cursor, Read, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
@@ -68,19 +69,37 @@ fn serve(files: Files, cut_off: bool) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}/latest/", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let lines = BufReader::new(&client).lines().map_while(Result::ok);
-            let request = lines.take_while(|line| !line.is_empty()).collect::<String>();
-            let found =
-                files.iter().find(|(name, _)| request.contains(&format!("/latest/{name} ")));
-            let (status, body) = found.map_or((404, &[][..]), |(_, bytes)| (200, bytes));
-            let sent =
-                if cut_off && !request.contains("SUMS") { body.len() / 2 } else { body.len() };
-            let head = format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n\r\n", body.len());
-            let _ = client.write_all(&[head.as_bytes(), &body[..sent]].concat());
-        }
+        listener.incoming().flatten().for_each(|client| reply(client, &files, cut_off))
     });
     address
+}
+
+/// Serves the files over https. Returns their address, and the server's certificate.
+fn serve_with_tls(files: Files) -> (String, String) {
+    let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = rustls::pki_types::PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
+    let config = rustls::ServerConfig::builder().with_no_client_auth();
+    let config = Arc::new(config.with_single_cert(vec![own.cert.der().clone()], key).unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("https://{}/latest/", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let connection = rustls::ServerConnection::new(Arc::clone(&config)).unwrap();
+            reply(rustls::StreamOwned::new(connection, client), &files, false);
+        }
+    });
+    (address, own.cert.pem())
+}
+
+fn reply(mut client: impl Read + Write, files: &Files, cut_off: bool) {
+    let lines = BufReader::new(&mut client).lines().map_while(Result::ok);
+    let request = lines.take_while(|line| !line.is_empty()).collect::<String>();
+    let found = files.iter().find(|(name, _)| request.contains(&format!("/latest/{name} ")));
+    let (status, body) = found.map_or((404, &[][..]), |(_, bytes)| (200, bytes));
+    let sent = if cut_off && !request.contains("SUMS") { body.len() / 2 } else { body.len() };
+    let head = format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\n\r\n", body.len());
+    let _ =
+        client.write_all(&[head.as_bytes(), &body[..sent]].concat()).and_then(|()| client.flush());
 }
 
 struct Installed {
@@ -114,6 +133,20 @@ impl Installed {
         self.update(&["--from", address]).exits(1).prints(reason).prints("Nothing was changed");
         assert_eq!(self.new_commands(), 0);
     }
+}
+
+#[test]
+fn over_https_only_a_server_with_a_trusted_certificate_is_believed() {
+    let (installed, (address, certificate)) =
+        (Installed::new(), serve_with_tls(release("9.0.0", &new_files())));
+    installed.update(&["--from", &address]).exits(1).prints("certificate");
+    assert_eq!(installed.new_commands(), 0);
+    let Installed { project, ralph } = &installed;
+    project.write("authority.pem", &certificate);
+    let mut update = project.command(ralph.to_str().unwrap());
+    update.args(["update", "--from", &address]).env("SSL_CERT_FILE", "authority.pem");
+    project.run_command(&mut update).exits(0).prints("to 9.0.0");
+    assert_eq!(installed.new_commands(), 5);
 }
 
 #[test]

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use ureq::http::{HeaderMap, Request};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use super::token::Token;
 use crate::host::clock;
@@ -97,13 +96,11 @@ impl Reply {
 
 impl Http {
     pub fn new(address: &Address, token: Token, patience: Patience) -> Result<Self, Problem> {
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
+        let config = crate::host::http::client()?
+.http_status_as_error(false)
             // The token is for this address alone.
             .max_redirects(0)
-            .timeout_global(Some(TIMEOUT))
-            .user_agent(concat!("ralph/", env!("CARGO_PKG_VERSION")))
-            .tls_config(TlsConfig::builder().root_certs(root_certificates()?).build());
+            .timeout_global(Some(TIMEOUT));
         Ok(Self {
             agent: config.build().into(),
             api: address.api.clone(),
@@ -291,17 +288,4 @@ impl Http {
 pub(super) fn encode(text: &str) -> String {
     const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(text, UNSAFE).to_string()
-}
-
-/// The usual public authorities, or those in `SSL_CERT_FILE` for a company that has its own.
-fn root_certificates() -> Result<RootCerts, Problem> {
-    let Some(file) = std::env::var_os("SSL_CERT_FILE").filter(|it| !it.is_empty()) else {
-        return Ok(RootCerts::WebPki);
-    };
-    let pem = std::fs::read(file).map_err(|error| Problem::system("read SSL_CERT_FILE", error))?;
-    let certificates = parse_pem(&pem).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    Ok(RootCerts::new_with_certs(&certificates.collect::<Vec<_>>()))
 }
