@@ -16,6 +16,6 @@ mod update;
 mod view;
 
 pub use api::{Error, Planner, Ralph, Status, Story};
-/// The binaries' way in. It is not part of the library's API.
+/// The program's way in. It is not part of the library's API.
 #[doc(hidden)]
 pub use cli::main as __main;

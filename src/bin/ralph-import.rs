@@ -1,3 +1,5 @@
-fn main() -> std::process::ExitCode {
-    ralph::__main("ralph-import")
+mod shim;
+
+fn main() {
+    shim::run("ralph-import")
 }

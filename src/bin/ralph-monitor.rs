@@ -1,3 +1,5 @@
-fn main() -> std::process::ExitCode {
-    ralph::__main("ralph-monitor")
+mod shim;
+
+fn main() {
+    shim::run("ralph-monitor")
 }

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    ralph::__main("ralph")
+    ralph::__main()
 }

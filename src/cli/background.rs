@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::terminal::{self, Console};
-use super::{Exit, Location};
+use super::{Exit, Location, acting_as};
 use crate::engine::Event;
 use crate::host::files::{self, Context};
 use crate::host::platform;
@@ -17,8 +17,9 @@ use crate::view::render::{self, Reporter, Tone};
 /// How long after the start to wait for a first call, behind a slow snapshot or gate.
 const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Starts this program again with `args`, which must be the arguments that run the loop.
-pub fn start(location: &Location, args: &[OsString]) -> Exit {
+/// Starts this program again. `line` is a command's name, and the arguments that run the loop.
+pub fn start(location: &Location, line: &[OsString]) -> Exit {
+    let (name, args) = (line[0].to_string_lossy(), &line[1..]);
     let mut journal = Journal::read(&location.store)?;
     location.store.create()?;
     let errors = tempfile::NamedTempFile::new_in(&location.store.folder)
@@ -27,7 +28,7 @@ pub fn start(location: &Location, args: &[OsString]) -> Exit {
     let mut command = Command::new(std::env::current_exe().map_err(cannot_start)?);
     // `--detached` goes before any `--`, after which it would be part of the description.
     let flags = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
-    command.args(&args[..flags]).arg("--detached").args(&args[flags..]);
+    command.arg(acting_as(&name)).args(&args[..flags]).arg("--detached").args(&args[flags..]);
     command.current_dir(&location.project.root).stdin(Stdio::null()).stdout(Stdio::null());
     command.stderr(errors.reopen().map_err(cannot_start)?);
     platform::detach(&mut command);

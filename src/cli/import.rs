@@ -21,7 +21,7 @@ pub fn import(args: &ImportArgs) -> Exit {
 pub fn create(args: &CreateArgs) -> Exit {
     make_project(Material::Description(&args.description), args.name.clone(), true, &args.planner)?;
     if args.start {
-        let line = ["run", "--background"].map(Into::into);
+        let line = ["ralph", "run", "--background"].map(Into::into);
         return background::start(&Location::exactly(&args.name)?, &line);
     }
     let first = format!("read {}, and correct what is wrong", import::STORY_PLAN);

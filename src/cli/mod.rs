@@ -34,25 +34,35 @@ use std::process::ExitCode;
 use self::args::Command;
 use crate::engine::RunState;
 use crate::host::agent::{DEMO, acp};
+use crate::host::platform;
 use crate::host::process::{self, sandbox};
 use crate::host::project::{PLANS, PROMPTS, Project, STORIES};
 use crate::host::run_worktree::RunWorktree;
 use crate::host::store::journal::Journal;
 use crate::host::store::{Home, Store};
 use crate::model::problem::Problem;
-use crate::run::hats::{AS_RALPH, is_named_ralph};
 use crate::run::rollback::Target;
 use crate::setup::import::pdf;
+use crate::update::COMMANDS;
 use crate::view::diff::Span;
 
 /// An exit code, or the reason why the command could not run.
 type Exit = Result<u8, Problem>;
 
-/// `program` is the binary's name: `ralph`, or one of its shortcuts.
-pub fn main(program: &'static str) -> ExitCode {
+/// The hidden first argument with which `ralph` acts as `command`. The shims pass it.
+fn acting_as(command: &str) -> OsString {
+    format!("__{command}").into()
+}
+
+pub fn main() -> ExitCode {
     let mut given = std::env::args_os().skip(1).peekable();
-    let as_ralph = given.next_if(|first| first == AS_RALPH).is_some() || is_named_ralph();
-    let program = if as_ralph { "ralph" } else { program };
+    let mut program = "ralph";
+    // A run from before an update may start a shim with `__ralph`, so the last name counts.
+    while let Some(command) = COMMANDS.iter().find(|it| given.peek() == Some(&acting_as(it))) {
+        program = command;
+        given.next();
+        platform::name_this_process(program);
+    }
     let given: Vec<OsString> = given.collect();
     ExitCode::from(match given.split_first() {
         Some((first, rest)) if first == process::GUARD => process::guard(rest),

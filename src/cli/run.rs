@@ -80,7 +80,7 @@ fn run_here(args: &RunArgs) -> Exit {
         RunArgs { dry_run: true, .. } => return dry_run(&options),
         RunArgs { monitor: true, .. } => monitor::run_in_monitor(&options, console, Duration::ZERO),
         RunArgs { detached: true, .. } => run::run(&options, &mut Unwatched),
-        RunArgs { background: true, .. } => return background::start(&location, &args.typed[1..]),
+        RunArgs { background: true, .. } => return background::start(&location, &args.typed),
         _ => run::run(&options, console),
     };
     Ok(outcome?.exit_code())

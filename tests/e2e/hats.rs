@@ -224,29 +224,12 @@ fn a_plain_loop_cannot_complete_for_a_hat_and_a_file_of_hats_cannot_raise_a_limi
     assert_eq!(project.calls(), 2);
 }
 
-#[test]
-fn a_copy_of_ralph_loop_that_is_named_ralph_publishes_a_whole_payload() {
-    let project = Project::empty();
-    let suffix = std::env::consts::EXE_SUFFIX;
-    let original = std::path::Path::new(RALPH).with_file_name(format!("ralph-loop{suffix}"));
-    // A link, since Linux refuses to run a file that another test's child may still hold open for writing.
-    let folder = tempfile::tempdir_in(original.parent().unwrap()).unwrap();
-    let copy = folder.path().join(format!("ralph{suffix}"));
-    std::fs::hard_link(&original, &copy).unwrap();
-    assert_emits_two_lines(&project, &copy);
-}
-
 /// On Windows that `ralph` must be an executable, since a `.cmd` file gets only the first line of an argument.
 #[test]
 fn the_ralph_on_the_agents_path_takes_a_payload_of_several_lines() {
     let project = Project::no_git(1, &[idle()]);
     project.run("ralph-loop -H builtin:code-assist -m 1").exits(4);
     let ralph = project.store().join(format!("bin/ralph{}", std::env::consts::EXE_SUFFIX));
-    assert_emits_two_lines(&project, &ralph);
-}
-
-#[track_caller]
-fn assert_emits_two_lines(project: &Project, ralph: &std::path::Path) {
     project.write(".ralph/agent/events.jsonl", "");
     let mut emit = project.command(ralph.to_str().unwrap());
     project.run_command(emit.args(["emit", "review.ready", "one\ntwo"])).exits(0);

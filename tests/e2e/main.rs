@@ -50,6 +50,7 @@ mod scratch;
 mod second_opinion;
 mod secrets;
 mod setup;
+mod shims;
 mod stored;
 #[cfg(feature = "git-tests")]
 mod stories;

@@ -45,10 +45,12 @@ fn killing_ralph_ends_the_agents_tree() {
         Project::new(1, &[json!([work(), orphan(), hang()]), json!([tick(), answer(true)])]);
     let run = project.start("ralph-loop");
     project.await_orphan();
+    // On Windows the run is the shim's child.
+    let pid = if cfg!(windows) { project.status()["pid"].clone() } else { json!(run.child.id()) };
     project
         .run("ralph-loop")
         .exits(1)
-        .prints(&format!("another run holds this project (process {}", run.child.id()));
+        .prints(&format!("another run holds this project (process {pid}"));
     drop(run);
     eventually("the orphan is gone", || !project.orphan_is_alive());
     assert_eq!(project.status()["state"], "interrupted");

@@ -6,8 +6,8 @@ mod system;
 
 pub use system::{
     Interrupts, KeepAwake, create_link, create_private_folder, detach, end_group, file_mode,
-    notifier, private_file_options, refuse_links, rename, set_file_mode, shield_from_ctrl_c,
-    sync_folder, uptime,
+    name_this_process, notifier, private_file_options, refuse_links, rename, set_file_mode,
+    shield_from_ctrl_c, sync_folder, uptime,
 };
 
 /// Time since the machine started, sleep included. Setting the clock does not move it.

@@ -173,3 +173,8 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 pub fn sync_folder(path: &Path) {
     let _ = File::open(path).and_then(|folder| folder.sync_all());
 }
+
+/// Sets the name that `ps` shows and `killall` looks for. Only Linux lets a process do so.
+pub fn name_this_process(name: &str) {
+    let _ = std::fs::write("/proc/self/comm", name);
+}

@@ -149,3 +149,6 @@ pub fn sync_folder(_: &Path) {}
 
 /// Does nothing, since only a sandbox needs it.
 pub fn refuse_links(_: &mut OpenOptions) {}
+
+/// Does nothing: on Windows the shim stays, under its own name.
+pub fn name_this_process(_: &str) {}

@@ -20,8 +20,6 @@ pub const EVENTS: &str = ".ralph/agent/events.jsonl";
 pub const EVENTS_VARIABLE: &str = "RALPH_EVENTS_FILE";
 /// The topics that `ralph emit` lets through, one a line.
 pub const TOPICS_VARIABLE: &str = "RALPH_HAT_TOPICS";
-/// The hidden first argument that makes any of our binaries `ralph`.
-pub const AS_RALPH: &str = "__ralph";
 
 /// The topics that a hat, or a loop with none, may publish. The user's promise stands for completion.
 pub fn topics(settings: &Settings, hat: Option<&Hat>) -> Vec<String> {
@@ -33,12 +31,6 @@ pub fn topics(settings: &Settings, hat: Option<&Hat>) -> Vec<String> {
     let promise = settings.completion_promise.as_deref().unwrap_or(COMPLETION);
     let spell = |topic| if topic == COMPLETION { promise.to_owned() } else { topic };
     topics.into_iter().map(spell).collect()
-}
-
-/// Whether this program's file is called `ralph`. On Windows the agent's `ralph` is a copy of
-/// whichever of our binaries started the run, and must behave as its name says.
-pub fn is_named_ralph() -> bool {
-    std::env::current_exe().is_ok_and(|path| path.file_stem().is_some_and(|name| name == "ralph"))
 }
 
 /// Copies a program, unless the copy is there already and is up to date.
@@ -69,8 +61,7 @@ pub(super) fn enable_emit(
     let this_program = std::env::current_exe().to("find", "this program".as_ref())?;
     // After an update, Linux adds this to the running file's name. The new file has taken its place.
     let this_program = this_program.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
-    let script =
-        format!("#!/bin/sh\nexec '{}' {AS_RALPH} \"$@\"\n", this_program.replace('\'', r"'\''"));
+    let script = format!("#!/bin/sh\nexec '{}' \"$@\"\n", this_program.replace('\'', r"'\''"));
     files::write_atomic(&folder.join("ralph"), script.as_bytes())?;
     platform::set_file_mode(&folder.join("ralph"), 0o755).to("write in", &folder)?;
     if cfg!(windows) {
@@ -125,7 +116,7 @@ mod tests {
     #[test]
     fn the_copy_of_a_program_follows_an_update() {
         let folder = tempfile::tempdir().unwrap();
-        let original = folder.path().join("ralph-loop.exe");
+        let original = folder.path().join("installed.exe");
         let copy = folder.path().join("ralph.exe");
         for version in ["first", "the second"] {
             fs::write(&original, version).unwrap();
