@@ -124,7 +124,9 @@ impl Plan {
 
     /// Parses the files of a plan. Markdown is a checklist, unless it is wanted `as_stories`.
     pub fn from_files(files: &PlanFiles, as_stories: bool) -> Result<Self, stories::PlanError> {
-        if as_stories || files.is_json() { files.read() } else { Ok(files.checklist()) }
+        let plan = if as_stories || files.is_json() { files.read()? } else { files.checklist() };
+        plan.check_priorities()?;
+        Ok(plan)
     }
 
     /// Returns each task with a name that is unique in the plan, and that other edits to the plan

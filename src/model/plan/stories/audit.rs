@@ -21,7 +21,7 @@ pub fn audit(before: &PlanFiles, after: Option<&PlanFiles>) -> Audit {
         return Audit { files: before.clone(), flagged: Vec::new(), rejected: None };
     }
     let (Ok(was), Some((after, Ok(now)))) =
-        (before.read(), after.map(|files| (files, files.read())))
+        (before.read(), after.map(|files| (files, Plan::from_files(files, true))))
     else {
         return reject(Vec::new(), "it could no longer be read".to_owned());
     };

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{LeftOut, Module, PlanError, PlanMetadata, Story, error_at, error_in};
 use crate::model::plan::{Plan, Task};
+use crate::model::text;
 
 /// Refuses a dependency that is unknown, ambiguous or circular. Also makes duplicate ids unique,
 /// and sets each module's layer.
@@ -103,6 +104,23 @@ fn topological_order(needs: &[Vec<usize>]) -> Result<Vec<usize>, Vec<usize>> {
 }
 
 impl Plan {
+    /// Refuses an open story whose place in the order cannot be told. Stored copies of a plan are
+    /// not held to this, since an earlier release took such a priority for none.
+    pub(in crate::model::plan) fn check_priorities(&self) -> Result<(), PlanError> {
+        for (task, story) in self.stories().filter(|(task, _)| task.blocks_completion()) {
+            if let Some(written) = &story.unreadable_priority {
+                let problem = format!(
+                    "the priority of story {} is \"{}\", which is not a number. Write a number such \
+                     as 1 (the lowest goes first), or critical, high, medium or low",
+                    task.id,
+                    text::one_line(written, 40)
+                );
+                return Err(error_at(&story.file, task.line, problem));
+            }
+        }
+        Ok(())
+    }
+
     /// The open stories whose dependencies are done, in the order in which to take them.
     pub fn ready(&self) -> Vec<&Task> {
         let open = self.open_stories();

@@ -51,6 +51,9 @@ pub struct Story {
     pub criteria: Vec<String>,
     /// The lowest goes first.
     pub priority: Option<f64>,
+    /// The priority as it is written, if it is neither a number nor a known level.
+    #[serde(skip)]
+    unreadable_priority: Option<String>,
     /// The ids of other tasks.
     pub dependencies: Vec<String>,
     pub category: Option<String>,

@@ -86,10 +86,14 @@ fn task(
     let flags = Flags::of(object, source.text);
     let title = fields.text(&TITLE).or(description.clone());
     let title = title.ok_or_else(|| refuse("has no title or description. Give it one"))?;
+    let as_written = |value: &Value| source.text[value.start()..value.end()].to_owned();
     let criteria = fields.list(&CRITERIA).filter_map(|criterion| {
-        let written =
-            || Some(source.text[criterion.as_object()?.start()..criterion.end()].to_owned());
+        let written = || criterion.as_object().map(|_| as_written(criterion));
         scalar_or(criterion, &["text", "description", "criterion"]).or_else(written)
+    });
+    let written_priority = fields.all(&["priority"]).next().and_then(|value| match value {
+        Value::Array(_) | Value::Object(_) => Some(as_written(value)),
+        _ => scalar(value),
     });
     let story = Story {
         details: fields
@@ -101,7 +105,8 @@ fn task(
         subtasks: task_master::subtasks(&fields, source.text),
         left_out: task_master::left_out(&fields),
         criteria: criteria.collect(),
-        priority: fields.text(&["priority"]).as_deref().and_then(priority),
+        priority: written_priority.as_deref().and_then(priority),
+        unreadable_priority: written_priority.filter(|written| priority(written).is_none()),
         dependencies: dependencies(&fields),
         category: fields.text(&["category"]),
         module: None,
@@ -137,15 +142,21 @@ pub fn dependencies(fields: &Fields) -> Vec<String> {
     named.flat_map(|ids| text::split_list(&ids, |c| c == ',')).collect()
 }
 
+/// Reads a number or a level. An explanation may follow either, as in "P1 - needed for launch".
 fn priority(written: &str) -> Option<f64> {
-    match &*normalize(written) {
-        "critical" | "highest" | "urgent" => Some(0.0),
-        "high" | "must" => Some(1.0),
-        "medium" | "normal" | "should" => Some(2.0),
-        "low" | "could" => Some(3.0),
-        "lowest" => Some(4.0),
-        _ => written.trim_start_matches(['P', 'p']).parse().ok().filter(|n: &f64| n.is_finite()),
-    }
+    let level = |word: &str| match word.trim_end_matches("have").trim_end_matches("priority") {
+        "critical" | "highest" | "urgent" | "blocker" | "紧急" | "最高" => Some(0.0),
+        "high" | "must" | "major" | "高" => Some(1.0),
+        "medium" | "normal" | "should" | "中" => Some(2.0),
+        "low" | "could" | "minor" | "niceto" | "低" => Some(3.0),
+        "lowest" | "trivial" | "最低" => Some(4.0),
+        _ => None,
+    };
+    let read = |text: &str| {
+        let number = text.trim_start_matches(['P', 'p']).parse().ok();
+        number.filter(|number: &f64| number.is_finite()).or_else(|| level(&normalize(text)))
+    };
+    read(written).or_else(|| read(written.split([' ', ':', '(']).next()?))
 }
 
 pub fn metadata(top: &Fields) -> PlanMetadata {

@@ -46,6 +46,34 @@ fn the_lowest_priority_number_goes_first_and_the_file_breaks_ties() {
 }
 
 #[test]
+fn a_priority_that_is_no_number_or_level_is_refused_but_a_stored_copy_still_opens() {
+    let with = |priority: &str, done: bool| {
+        files(&format!(
+            r#"[{{"id": "A", "title": "a", "passes": {done}, "priority": {priority}}}]"#
+        ))
+    };
+    for priority in [r#""NaN""#, r#""inf""#, r#""n/a""#, r#""P""#, "1e999", "true", "[1]", "{}"] {
+        let error = Plan::from_files(&with(priority, false), false).unwrap_err().to_string();
+        assert!(error.contains("line 1: the priority of story A is"), "{error}");
+        assert!(Plan::from_files(&with(priority, true), false).is_ok());
+        assert_eq!(Plan::from_stored_copy(&with(priority, false).pack(), &[]).tasks.len(), 1);
+        assert!(audit(&with("1", false), Some(&with(priority, false))).rejected.is_some());
+    }
+    for (priority, number) in [
+        ("null", None),
+        (r#""""#, None),
+        (r#""-2.5""#, Some(-2.5)),
+        (r#""P1 - for launch""#, Some(1.0)),
+        (r#""Must-have""#, Some(1.0)),
+        (r#""Low (later)""#, Some(3.0)),
+        (r#""高""#, Some(1.0)),
+    ] {
+        let plan = Plan::from_files(&with(priority, false), false).unwrap();
+        assert_eq!(plan.tasks[0].story.as_ref().unwrap().priority, number, "{priority}");
+    }
+}
+
+#[test]
 fn the_stacks_checks_are_gates_and_its_other_commands_are_not() {
     let plan = stories(
         r#"{"techStack": {"commands": {"start": "a", "test": "t", "build": "", "lint": "l"}},
