@@ -152,18 +152,19 @@ fn count_loop(
         turn.filter(|turn| turn.refusal.is_none()).and_then(|turn| turn.handover.as_ref());
     let complaint =
         if lane.gates().are_red() { None } else { turn.and_then(|it| hats.complaint(it)) };
+    // A task may be reopened and closed again, but flipping one box for ever is being stuck.
+    let closed_a_task = closed.iter().any(|title| times_closed_before(title) < 2);
     let signals = LoopSignals {
         work,
         same_handover: turn
-            .map_or(0, |turn| hats.max_repeats(turn, work.progress || !closed.is_empty())),
+            .map_or(0, |turn| hats.max_repeats(settings, turn, work.progress || closed_a_task)),
         only_read: accepted.is_some()
             && !work.progress
             && hats.hat(settings).is_some_and(|hat| hat.backpressure != Some(true)),
         approved: !has_tasks
             && accepted
                 .is_some_and(|handover| settings.approvals().any(|it| *it == handover.topic)),
-        // A task may be reopened and closed again, but flipping one box for ever is being stuck.
-        closed_a_task: closed.iter().any(|title| times_closed_before(title) < 2),
+        closed_a_task,
         closed_for_the_first_time: closed.iter().any(|title| times_closed_before(title) == 0),
         had_open_tasks: has_tasks || settings.approvals().next().is_some(),
         blocked: report.claim.blocked || !report.denials.is_empty(),

@@ -13,6 +13,9 @@ use crate::model::settings::{COMPLETION, Hat, Settings};
 use crate::model::text;
 use crate::model::units::ContentId;
 
+/// With the breaker off, a trail would otherwise grow for as long as the run.
+const MAX_TRAIL: usize = 200;
+
 /// Where the hats stand in one lane. This outlives a run that a limit ended.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, getset::Getters)]
 #[serde(default)]
@@ -28,6 +31,8 @@ pub struct HatState {
     seen: BTreeSet<String>,
     /// How often each topic was accepted since the last progress.
     repeats: BTreeMap<String, u32>,
+    /// The latest of those topics, in order.
+    trail: Vec<String>,
     /// A file has changed since `handover` was made.
     changed: bool,
     begun: bool,
@@ -105,13 +110,25 @@ impl HatState {
         vetoes
     }
 
-    /// The highest number of times that one topic will have come without progress, after `turn`.
-    pub(super) fn max_repeats(&self, turn: &Turn, progress: bool) -> u32 {
-        let times = |topic: &String| {
-            if progress { 0 } else { self.repeats.get(topic).copied().unwrap_or(0) }
-        };
-        let again = turn.handover.as_ref().map(|handover| times(&handover.topic) + 1);
-        self.repeats.keys().map(times).chain(again).max().unwrap_or(0)
+    /// The highest number of times that one hand-over will have come without progress, after `turn`.
+    /// Two are the same if they have one topic, or lead from the same hat to the same hat: a trigger
+    /// with a `*` lets hats go round in a circle with a new topic each time.
+    pub(super) fn max_repeats(&self, settings: &Settings, turn: &Turn, progress: bool) -> u32 {
+        let next = turn.handover.as_ref().map(|handover| &handover.topic);
+        if progress {
+            return u32::from(next.is_some());
+        }
+        let again = next.map(|topic| self.repeats.get(topic).map_or(1, |times| times + 1));
+        let taker = |topic: &String| settings.hat_taking(topic).map(|hat| &hat.name);
+        let hats: Vec<_> = self.trail.iter().chain(next).map(taker).collect();
+        let times = |step| hats.windows(2).filter(|other| *other == step).count() as u32;
+        self.repeats
+            .values()
+            .copied()
+            .chain(again)
+            .chain(hats.windows(2).map(times))
+            .max()
+            .unwrap_or(0)
     }
 
     /// The loop's error, for the breaker: why `turn` was refused, or else the fault that it was to fix.
@@ -258,7 +275,7 @@ impl HatState {
             }
             Event::CallBegan(call) => self.prompt = Some(call.prompt.clone()),
             Event::Evaluated(result) => self.finish_loop(result),
-            Event::Circuit(transition) if transition.reset => self.repeats.clear(),
+            Event::Circuit(transition) if transition.reset => self.forget_repeats(),
             Event::HatsBeginAgain => self.begin_again(),
             Event::RolledBack { .. } => self.reset(),
             Event::Ended(ending) => match ending.cause.outcome() {
@@ -276,8 +293,10 @@ impl HatState {
             self.void_review();
             self.changed = true;
         }
-        if result.work.progress || !result.closed.is_empty() {
-            self.repeats.clear();
+        // A task that is closed over and over is no progress, and the breaker's count shows that.
+        let repeats = result.counts.as_ref().map_or(0, |it| it.breaker.counts.same_handover);
+        if result.work.progress || (!result.closed.is_empty() && repeats <= 1) {
+            self.forget_repeats();
         }
         let Some(turn) = &result.turn else { return };
         self.begun = true;
@@ -285,11 +304,18 @@ impl HatState {
         self.made_progress |= result.work.progress;
         let Some(handover) = &turn.handover else { return };
         *self.repeats.entry(handover.topic.clone()).or_default() += 1;
+        self.trail.push(handover.topic.clone());
+        self.trail.drain(..self.trail.len().saturating_sub(MAX_TRAIL));
         self.seen.retain(|topic| !turn.withdrawn.contains(topic));
         self.seen.insert(handover.topic.clone());
         self.complete = handover.topic == COMPLETION;
         self.changed = false;
         self.handover = if self.complete { None } else { Some(handover.clone()) };
+    }
+
+    fn forget_repeats(&mut self) {
+        self.repeats.clear();
+        self.trail.clear();
     }
 
     fn void_review(&mut self) {

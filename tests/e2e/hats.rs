@@ -211,6 +211,58 @@ fn a_finalizer_that_keeps_finding_the_same_fault_ends_halted() {
     assert_eq!(project.status()["circuit"]["counts"]["same_error"], 5);
 }
 
+/// Two hats that hand over to each other, each with a topic that it has never used before.
+const CIRCLE: &str = "hats:
+  ping: {triggers: [task.start, pong.*], publishes: [ping.*]}
+  pong: {triggers: [ping.*], publishes: [pong.*]}
+";
+
+#[test]
+fn hats_that_go_round_in_a_circle_are_halted_whatever_their_topics() {
+    let call = |n: usize| json!([emit(&format!("{}.{n}", ["ping", "pong"][n % 2])), reply("")]);
+    let project = without_plan(&(0..20).map(call).collect::<Vec<_>>());
+    project.write("hats.yml", CIRCLE);
+    project
+        .run("ralph run -H hats.yml --max-loops 20")
+        .exits(3)
+        .prints("the same hand-over 3 times");
+    assert_eq!(project.calls(), 6);
+}
+
+#[test]
+fn hats_that_only_tick_and_untick_a_box_are_halted() {
+    let call = |n: usize| {
+        let (hat, mark) = [("ping", 'x'), ("pong", ' ')][n % 2];
+        let plan = format!("- [{mark}] Part 1\n- [ ] Part 2\n");
+        json!([{"write": [PLAN, plan]}, emit(&format!("{hat}.done")), reply("")])
+    };
+    let project = Project::new(2, &(0..20).map(call).collect::<Vec<_>>());
+    project.write("hats.yml", CIRCLE);
+    project
+        .run("ralph run -H hats.yml --max-loops 20")
+        .exits(3)
+        .prints("the same hand-over 3 times");
+    assert_eq!(project.calls(), 7);
+}
+
+#[test]
+fn a_hat_that_asks_several_others_in_turn_is_not_a_circle() {
+    let names = ["a", "b", "c", "d"];
+    let mut hats =
+        "hats:\n  lead: {triggers: [task.start, seen.*], publishes: [ask.*, LOOP_COMPLETE]}\n"
+            .to_owned();
+    let mut calls = Vec::new();
+    for name in names {
+        hats += &format!("  {name}: {{triggers: [ask.{name}], publishes: [seen.{name}]}}\n");
+        calls.extend(["ask", "seen"].map(|it| json!([emit(&format!("{it}.{name}")), reply("")])));
+    }
+    calls.push(json!([work(), reply("LOOP_COMPLETE")]));
+    let project = without_plan(&calls);
+    project.write("hats.yml", &hats);
+    project.run("ralph run -H hats.yml").exits(0);
+    assert_eq!(project.calls(), 9);
+}
+
 #[test]
 fn a_plain_loop_cannot_complete_for_a_hat_and_a_file_of_hats_cannot_raise_a_limit() {
     let project = without_plan(&[json!([work(), reply("")]), json!([reply("LOOP_COMPLETE")])]);
