@@ -8,6 +8,7 @@ use clap_complete::Shell;
 
 use super::{Exit, args};
 use crate::host::files::{self, Context};
+use crate::model::text;
 use crate::update::COMMANDS;
 
 /// The hidden first argument with which the packaging scripts ask for these files.
@@ -48,7 +49,22 @@ pub fn write(share: &Path) -> Exit {
 fn script(shell: Shell, command: &'static str) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut visible(command), command, &mut script);
-    String::from_utf8_lossy(&script).into_owned()
+    let script = String::from_utf8_lossy(&script);
+    if shell == Shell::PowerShell {
+        with_powershell_spellings(&script)
+    } else {
+        script.into_owned()
+    }
+}
+
+/// Offers `-MaxLoops` wherever clap's script offers `--max-loops`.
+fn with_powershell_spellings(script: &str) -> String {
+    let offer = text::pattern!(r"(?m)^( *\[CompletionResult\]::new\()'--([a-z-]+)', '[^']*'(.*)$");
+    let both = |found: &regex::Captures| {
+        let name: String = found[2].split('-').map(text::capitalised).collect();
+        format!("{}\n{}'-{name}', '-{name}'{}", &found[0], &found[1], &found[3])
+    };
+    offer.replace_all(script, both).into_owned()
 }
 
 /// Returns the grammar without its hidden parts, which clap would offer with the rest.

@@ -245,6 +245,9 @@ fn completions_cover_the_five_commands_and_no_hidden_flag() {
     for shell in ["bash", "zsh", "fish", "PowerShell"] {
         let script = Project::empty().run(&format!("ralph completions {shell}")).exits(0);
         let script = SHORTCUTS.iter().fold(script, |script, name| script.prints(name));
-        script.prints("max-loops").omits("detached");
+        let script = script.prints("max-loops").omits("detached");
+        let has_its_spelling =
+            ["'-MaxLoops'", "'-RefreshInterval'"].map(|it| script.text.contains(it));
+        assert_eq!(has_its_spelling, [shell == "PowerShell"; 2]);
     }
 }
