@@ -7,6 +7,7 @@ use crate::host::project::{Project, stack};
 use crate::model::text;
 
 pub const PLAN: &str = "scripts/ralph/prd.json";
+const WRAPPER: &str = include_str!("../../../templates/ralph.sh");
 const GUIDE: &str = include_str!("../../../templates/story_prompt.md");
 
 /// For a project with no files yet: words that name a stack, its type, and its tests.
@@ -44,6 +45,7 @@ pub fn files(project: &Project, name: &str, draft: &Draft, source: &str) -> Vec<
         (requirements_name(name), document),
         (PLAN.to_owned(), format!("{plan:#}\n")),
         ("scripts/ralph/prompt.md".to_owned(), guide),
+        ("scripts/ralph/ralph.sh".to_owned(), WRAPPER.replace('\r', "")),
         ("scripts/ralph/progress.txt".to_owned(), format!("# What was learned in {name}\n")),
     ]
 }

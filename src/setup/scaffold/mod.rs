@@ -5,8 +5,9 @@ pub mod init;
 
 use std::path::{Path, PathBuf};
 
-use crate::host::files::{self, Context};
+use crate::host::files::{self, Context, FileError};
 use crate::host::git::{Git, Repository};
+use crate::host::platform;
 use crate::host::project::own_files;
 use crate::host::project::{CONFIG, Config, Overrides, Project, user_folder};
 use crate::model::problem::Problem;
@@ -132,7 +133,7 @@ fn add_missing(project: &Project, wanted: Vec<(String, String)>) -> Result<Made,
         }
         let path = project.root.join(&name);
         new_folders.extend(missing_folders(path.parent().unwrap_or(&project.root)));
-        match files::create(&path, text.as_bytes()) {
+        match create(&path, &text) {
             Ok(true) => made.created.push(name),
             Ok(false) => made.existing.push(name),
             Err(error) => {
@@ -145,6 +146,17 @@ fn add_missing(project: &Project, wanted: Vec<(String, String)>) -> Result<Made,
         }
     }
     Ok(made)
+}
+
+/// Writes a file unless it exists, and returns whether it did. A script can then be run.
+fn create(path: &Path, text: &str) -> Result<bool, FileError> {
+    let is_new = files::create(path, text.as_bytes())?;
+    if is_new && text.starts_with("#!") {
+        // Whoever may read the file may run it.
+        let mode = files::mode_of(path).map_or(0o755, |mode| mode | (mode & 0o444) >> 2);
+        platform::set_file_mode(path, mode).to("set the mode of", path)?;
+    }
+    Ok(is_new)
 }
 
 /// Makes a git repository, unless there is one, and commits only the `created` files.
