@@ -195,6 +195,16 @@ impl Project {
         command
     }
 
+    /// As [`Self::command`], for a script that starts Ralph's commands by name.
+    #[cfg(all(unix, feature = "git-tests"))]
+    pub fn with_ralph_on_path(&self, program: &str) -> Command {
+        let folder = Path::new(RALPH).parent().unwrap().display();
+        let mut command = self.command(program);
+        command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
+        command.env("RALPH_LOOP_DELAY_SECONDS", "0");
+        command
+    }
+
     /// `line` is one of Ralph's commands with its arguments. In an argument, `~` stands for a space.
     pub fn prepare(&self, line: &str) -> Command {
         let mut words = line.split(' ');

@@ -357,16 +357,6 @@ fn create_and_import_write_stories_and_commit_them() {
     project.run("ralph status --all").prints("1/1").prints("timer");
 }
 
-/// Returns a command on whose PATH the built commands come first.
-#[cfg(unix)]
-fn with_ralph_on_path(project: &Project, program: &str) -> std::process::Command {
-    let folder = std::path::Path::new(RALPH).parent().unwrap().display();
-    let mut command = project.command(program);
-    command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
-    command.env("RALPH_LOOP_DELAY_SECONDS", "0");
-    command
-}
-
 #[cfg(unix)]
 #[test]
 fn ralph_sh_takes_a_number_of_loops_and_flags_from_any_folder() {
@@ -375,7 +365,7 @@ fn ralph_sh_takes_a_number_of_loops_and_flags_from_any_folder() {
     project.run("ralph create tracker Tracker.\n-~Add\n-~List\n-~Export --offline").exits(0);
     let script = project.root.join("tracker/scripts/ralph/ralph.sh");
     let run = |args: &[&str]| {
-        project.run_command(with_ralph_on_path(&project, script.to_str().unwrap()).args(args))
+        project.run_command(project.with_ralph_on_path(script.to_str().unwrap()).args(args))
     };
     run(&["1", "--model", "haiku"]).exits(4);
     assert_eq!(project.calls(), 1);
@@ -386,16 +376,19 @@ fn ralph_sh_takes_a_number_of_loops_and_flags_from_any_folder() {
     assert_eq!(project.git("-C tracker status --short"), "");
 }
 
-#[cfg(unix)]
 #[test]
-fn the_manuals_python_recipe_creates_runs_and_reads_a_project() {
-    let recipe = include_str!("../../docs/overnight.py");
-    assert_has(include_str!("../../docs/plans.md"), &[recipe]);
-    let project = Project::empty();
-    project.script(&[finish_story()]);
-    let mut python = with_ralph_on_path(&project, "python3");
-    let output = project.run_command(python.args(["-c", recipe])).exits(0);
-    assert_eq!(output.text, "complete: 2 done, 0 to go, 0 parked\n");
+fn a_priority_that_is_not_a_number_is_named_before_any_call() {
+    let project = with_plan("prd.json", &plan(&["A"], ""), &[finish_story()]);
+    let message = "the priority of story A is \"NaN\"";
+    for priority in ["\"NaN\"", "NaN"] {
+        project.write(
+            "prd.json",
+            &format!(r#"[{{"id": "A", "title": "A", "priority": {priority}}}]"#),
+        );
+        project.run("ralph tasks").exits(1).prints("prd.json, line 1").prints(message);
+        project.run("ralph-loop").exits(1).prints(message);
+    }
+    assert_eq!(project.calls(), 0);
 }
 
 #[test]

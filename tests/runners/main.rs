@@ -149,3 +149,16 @@ fn tests_that_move_after_a_declared_change_are_not_missed_at_the_end() {
     project.write(shop.tests, tests);
     project.run("ralph-loop -m 2").exits(0);
 }
+
+/// This is here because the end-to-end tests need no Python.
+#[test]
+fn the_manuals_python_recipe_creates_runs_and_reads_a_project() {
+    let recipe = include_str!("../../docs/overnight.py");
+    assert_has(include_str!("../../docs/plans.md"), &[recipe]);
+    let project = Project::empty();
+    project.script(&[json!([work(), answer(true)])]);
+    // The recipe's stories name no language, so they have no gate.
+    let mut python = project.with_ralph_on_path("python3");
+    let output = project.run_command(python.args(["-c", recipe])).exits(0);
+    assert_eq!(output.text, "complete: 2 done, 0 to go, 0 parked\n");
+}

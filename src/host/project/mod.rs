@@ -175,7 +175,7 @@ impl Project {
         let Some(file) = self.plan_file(settings)? else {
             return settings.plan_file.as_deref().map(no_plan).map_or(Ok(Default::default()), Err);
         };
-        let read = file.stories.as_ref().map(PlanFiles::read);
+        let read = file.stories.as_ref().map(|files| Plan::from_files(files, true));
         let has_no_story = match &read {
             Some(Ok(plan)) => plan.tasks.is_empty(),
             other => matches!(other, Some(Err(PlanError::NoList(_)))),
