@@ -295,6 +295,16 @@ function Write-NamesakeWarning {
     }
 }
 
+# Runs the installed ralph, if it is for this system. Ralph works without what this does.
+function Invoke-Installed([string[]] $Arguments) {
+    $name = "bin/$(Get-CommandFile 'ralph')"
+    if ($Platform -ne (Get-Platform) -or -not (Test-Own $name '')) { return }
+    # Windows PowerShell would take a line on standard error for a failure of the script.
+    $ErrorActionPreference = 'Continue'
+    & (Join-Path $Prefix $name) @Arguments
+    if ($LASTEXITCODE) { Write-Warning "ralph $Arguments failed. Ralph works without it." }
+}
+
 function Install-Ralph {
     $work = [IO.Directory]::CreateDirectory((Join-Path ([IO.Path]::GetTempPath()) "ralph-$([guid]::NewGuid())")).FullName
     try {
@@ -306,6 +316,7 @@ function Install-Ralph {
     } finally {
         Remove-Item -LiteralPath $work -Recurse -Force -ErrorAction SilentlyContinue
     }
+    Invoke-Installed 'templates'
     Edit-Path $true
     Write-NamesakeWarning
     "Installed Ralph in $(Join-Path $Prefix 'bin')."
@@ -318,6 +329,7 @@ function Uninstall-Ralph {
     }
     Clear-Staging
     $sums = Read-SumList $Prefix $Receipt
+    Invoke-Installed 'templates', '--remove'
     foreach ($name in @($sums.Keys) -match '^(bin|share)/') {
         if (Test-Own $name $sums[$name]) {
             try { Unpublish-File $name } catch { throw "Cannot remove $name. If a run is going on, stop it; then uninstall again." }

@@ -291,6 +291,7 @@ install() {
   check_new_files
   put_in_place
   echo "Installed $version in $prefix/bin${was:+, in place of $was}."
+  "$prefix/bin/ralph" templates || warn 'the templates were not copied. Ralph works without them'
   is_added=false next='Add it to PATH, then try'
   case :$PATH: in
     *":$prefix/bin:"*) next='Try' ;;
@@ -304,6 +305,8 @@ install() {
 uninstall() {
   [ -f "$prefix/$receipt" ] || fail "this script has installed nothing in $prefix. If you chose a --prefix, give it again"
   rm -rf "$prefix"/bin/.ralph-update-*
+  # An earlier release has no such command, and copied no templates.
+  if is_ours bin/ralph; then "$prefix/bin/ralph" templates --remove 2>/dev/null || true; fi
   for name in $(listed_in "$prefix"); do
     if is_ours "$name"; then
       remove_file "$name"

@@ -36,6 +36,8 @@ for script in sh ps1; do
   check "$script: installs from an address" "with_$script" --from "$releases/good"
   check "$script: the commands work" commands_work "$home/.ralph/bin"
   check "$script: has man pages and completions" has_manuals "$home/.ralph/share"
+  check "$script: copies the templates" cmp templates/fix_plan.md "$home/.ralph/templates/fix_plan.md"
+  echo mine | tee "$home/.ralph/templates/AGENT.md" >"$scratch/theirs-$script/templates/AGENT.md"
   first=$scratch/other
   mkdir -p "$first" && install -m 755 /dev/null "$first/ralph"
   check "$script: installs again, from its own folder, and warns of a namesake" "with_$script" && said "$first/ralph"
@@ -61,7 +63,7 @@ for script in sh ps1; do
   check 'update: has replaced all five' are_newer "$home/.ralph/bin"
 
   check "$script: uninstalls" "with_$script" --uninstall
-  check "$script: leaves just the other tool's files" diff -r "$home/.ralph" "$scratch/theirs-$script"
+  check "$script: leaves just the other tool's files, and the template that the user changed" diff -r "$home/.ralph" "$scratch/theirs-$script"
   exits 1 "$script: and nothing on PATH" grep -rF .ralph/bin "$home"
   check "$script: and the user's own lines" grep -x 'alias l=ls' "$home/.bashrc"
 

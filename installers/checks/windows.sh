@@ -24,6 +24,9 @@ check 'msi: needs no administrator' msiinfo suminfo "$msi" && said 'Source: 10'
 check 'msi: installs' windows msiexec /i "$msi" /qn
 check 'msi: adds to PATH' users_path && said 'C:\npm;' && said 'Programs\Ralph\bin'
 programs=$(echo "$WINEPREFIX"/drive_c/users/*/AppData/Local/Programs)
+templates=${programs%/AppData/*}/.ralph/templates
+check 'msi: copies the templates' test -f "$templates/PROMPT.md"
+echo mine >"$templates/AGENT.md"
 for command in "${commands[@]}"; do
   check "msi: $command is found by name" windows cmd /c "$command" --version && said "$command $version"
 done
@@ -71,6 +74,7 @@ check 'msi: that is on PATH once' test "$(users_path | grep -o 'Ralph.bin' | wc 
 check 'msi: and runs' windows cmd /c ralph-loop --version
 check 'msi: uninstalls' windows msiexec /x "$scratch/newer.msi" /qn
 check 'msi: leaves no folder' test ! -e "$programs/Ralph"
+check 'msi: and only the template that the user changed' test "$(cat "$templates"/* && ls -A "$templates")" = $'mine\nAGENT.md'
 check 'msi: and no product' test "$(installed_ralphs)" = 0
 check "msi: keeps the user's PATH" users_path && said 'C:\npm'
 check 'msi: less its own entry' test "$(users_path | grep -c Ralph)" = 0

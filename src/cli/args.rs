@@ -221,6 +221,12 @@ pub enum Command {
         #[arg(long, value_name = "ADDRESS")]
         from: Option<String>,
     },
+    /// Copy the templates of a new project to ~/.ralph/templates, for you to edit
+    Templates {
+        /// Remove the copies that you have not changed
+        #[arg(long)]
+        remove: bool,
+    },
     /// Print a script that completes the commands and flags in your shell
     Completions {
         /// The shell to write it for

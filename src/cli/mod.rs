@@ -130,6 +130,7 @@ fn dispatch(command: Command) -> Exit {
         Command::Stop { now } => control::stop(&Location::find()?, now),
         Command::Worker(args) => worker::worker(&args),
         Command::Update { check, from } => update::update(from, check),
+        Command::Templates { remove } => setup::templates(remove),
         Command::Completions { shell } => manuals::completions(shell),
         Command::Create(args) => import::create(&args),
         Command::Skip { id } => control::skip(&Location::find()?, &id),

@@ -1,4 +1,4 @@
-//! `ralph setup` and `ralph init`.
+//! `ralph setup`, `ralph init` and `ralph templates`.
 
 use std::path::Path;
 
@@ -8,6 +8,7 @@ use crate::host::process;
 use crate::host::project::{CONFIG, Overrides, YAML};
 use crate::model::problem::Problem;
 use crate::model::text;
+use crate::setup::scaffold::templates::TemplateFolder;
 use crate::setup::scaffold::{self, Made};
 use crate::view::render::Tone;
 
@@ -104,5 +105,22 @@ pub fn print_next(folder: &Path, first: &str) {
 pub fn init_skill(location: &Location) -> Exit {
     print_created(&location.project.root, &scaffold::init::skill(&location.project)?);
     terminal::print("In Claude Code, type /ralph, or ask it to hand the work to Ralph.");
+    Ok(0)
+}
+
+pub fn templates(remove: bool) -> Exit {
+    let mut folder = TemplateFolder::open()
+        .ok_or_else(|| Problem::setup("you have no home folder for the templates", "Set HOME"))?;
+    let place = folder.path.display().to_string();
+    if remove {
+        folder.remove_copies()?;
+        terminal::print(&format!("Removed the templates in {place} that you had not changed."));
+        return Ok(0);
+    }
+    let kept = text::list(folder.write_copies()?, usize::MAX);
+    terminal::print(&format!("The templates for new projects are in {place}, for you to edit."));
+    if !kept.is_empty() {
+        terminal::print(&format!("Kept as they were, since they are yours: {kept}"));
+    }
     Ok(0)
 }

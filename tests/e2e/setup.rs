@@ -52,6 +52,29 @@ fn setup_overwrites_nothing_and_prefers_the_users_templates() {
 }
 
 #[test]
+fn copies_of_the_templates_follow_the_release_until_the_user_changes_them() {
+    use sha2::Digest;
+    let project = Project::empty();
+    let path = |name: &str| project.home.join(".ralph/templates").join(name);
+    let read = |name: &str| std::fs::read_to_string(path(name)).unwrap();
+    project.run("ralph templates").exits(0).omits("Kept");
+    let (prompt, record) = (read("PROMPT.md"), read(".written-by-ralph.json"));
+    // As if an earlier release had written another prompt.
+    let sum = |text: &str| format!("{:x}", sha2::Sha256::digest(text))[..32].to_owned();
+    write_file(&path(".written-by-ralph.json"), &record.replace(&sum(&prompt), &sum("outdated")));
+    write_file(&path("PROMPT.md"), "outdated");
+    write_file(&path("AGENT.md"), "my notes");
+    project.run("ralph setup shop").exits(0);
+    assert_eq!(project.read("shop/PROMPT.md"), prompt.replace("{{name}}", "shop"));
+    assert_eq!(project.read("shop/@AGENT.md"), "my notes");
+
+    project.run("ralph templates").exits(0).prints("they are yours: AGENT.md");
+    assert_eq!([read("PROMPT.md"), read("AGENT.md")], [&*prompt, "my notes"]);
+    project.run("ralph templates --remove").exits(0);
+    assert_eq!(files_under(&path("")), [path("AGENT.md")]);
+}
+
+#[test]
 fn the_demo_needs_no_tools_and_touches_none_of_the_users_state() {
     let project = Project::empty();
     let output = project

@@ -139,7 +139,7 @@ fn new_project(folder: &Path, for_stories: bool) -> Result<Project, Problem> {
 }
 
 fn write(project: &Project, draft: &Draft, plan: String, source: String) -> Result<Made, Problem> {
-    let template = scaffold::templates(&files::name_of(&project.root))?.swap_remove(0).1;
+    let template = scaffold::templates::filled(&files::name_of(&project.root))?.swap_remove(0).1;
     let prompt = draft.prompt(&template);
     check_size("prompt", &prompt, PROMPT_MB)?;
     let own = [(PROMPTS[0], prompt), (PLANS[0], plan), (REQUIREMENTS, source)];

@@ -40,7 +40,8 @@ pub fn init(project: &Project) -> Result<Proposal, Problem> {
     let kinds =
         [(&PROMPTS[..], &settings.prompt_file), (&PLANS, &settings.plan_file), (&NOTES, &None)];
     let checks: String = found.gates.iter().map(|gate| format!("\n    {}", gate.run)).collect();
-    let templates = templates(&crate::host::files::name_of(&project.root))?.into_iter().zip(kinds);
+    let templates =
+        templates::filled(&crate::host::files::name_of(&project.root))?.into_iter().zip(kinds);
     for ((name, mut text), (usual, chosen)) in templates.skip(if has_other_plan { 2 } else { 0 }) {
         if !checks.is_empty() {
             text = text.replace("## Test\n", &format!("## Test\n{checks}\n"));

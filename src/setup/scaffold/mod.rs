@@ -2,24 +2,16 @@
 
 pub mod demo;
 pub mod init;
+pub mod templates;
 
 use std::path::{Path, PathBuf};
 
 use crate::host::files::{self, Context, FileError};
 use crate::host::git::{Git, Repository};
 use crate::host::platform;
-use crate::host::project::own_files;
-use crate::host::project::{CONFIG, Config, Overrides, Project, user_folder};
+use crate::host::project::{CONFIG, Config, Overrides, Project};
 use crate::model::problem::Problem;
-use crate::model::text;
 
-/// The file in a project, its name among the templates, and the built-in text.
-const TEMPLATES: [(&str, &str, &str); 4] = [
-    ("PROMPT.md", "PROMPT.md", text::templates::PROMPT),
-    ("@fix_plan.md", "fix_plan.md", text::templates::PLAN),
-    ("@AGENT.md", "AGENT.md", include_str!("../../../templates/AGENT.md")),
-    (".gitignore", "gitignore", include_str!("../../../templates/gitignore")),
-];
 const FOLDERS: [&str; 5] = ["specs/stdlib", "src", "examples", "tests", "docs/generated"];
 
 #[derive(Debug, Default)]
@@ -40,7 +32,7 @@ pub fn setup_with(folder: &Path, own: Vec<(String, String)>) -> Result<Made, Pro
 /// Adds only the `own` files and a `.gitignore`, and commits them, even in an existing repository.
 pub fn with_stories(folder: &Path, mut own: Vec<(String, String)>) -> Result<Made, Problem> {
     in_folder(folder, |project| {
-        own.extend(templates(&files::name_of(&project.root))?.pop());
+        own.extend(templates::filled(&files::name_of(&project.root))?.pop());
         let mut made = add_missing(project, own)?;
         made.git = match Repository::find(&project.root) {
             Some(repository) => commit(&repository.git, &made.created, "Add the stories")
@@ -86,7 +78,7 @@ fn remove_empty_folders(mut folders: Vec<PathBuf>) {
 }
 
 fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, Problem> {
-    let mut usual = templates(&files::name_of(&project.root))?;
+    let mut usual = templates::filled(&files::name_of(&project.root))?;
     usual.retain(|(name, _)| wanted.iter().all(|(own, _)| own != name));
     wanted.extend(usual);
     let settings = Config::load(project, &Overrides::default())?.initial_file();
@@ -98,29 +90,6 @@ fn fill(project: &Project, mut wanted: Vec<(String, String)>) -> Result<Made, Pr
     let _ = std::fs::create_dir(project.root.join("logs"));
     made.git = init_repository(&project.root, &made.created);
     Ok(made)
-}
-
-/// Returns the name and text of each starting file, from the user's template if there is one.
-pub fn templates(project_name: &str) -> Result<Vec<(String, String)>, Problem> {
-    let mut state_files = own_files::PATTERNS.to_vec();
-    state_files.retain(|pattern| !pattern.contains("logs/"));
-    let mut filled = Vec::new();
-    for (name, template, built_in) in TEMPLATES {
-        let text = user_template([name, template])?.unwrap_or_else(|| built_in.to_owned());
-        let text = text.replace("{{name}}", project_name);
-        filled.push((name.to_owned(), text.replace("{{state_files}}", &state_files.join("\n"))));
-    }
-    Ok(filled)
-}
-
-fn user_template(names: [&str; 2]) -> Result<Option<String>, Problem> {
-    let Some(folder) = user_folder() else { return Ok(None) };
-    for path in names.map(|name| folder.join("templates").join(name)) {
-        if let Some(bytes) = files::read_up_to(&path, 4)? {
-            return text::decode_file(&path.to_string_lossy(), &bytes).map(Some);
-        }
-    }
-    Ok(None)
 }
 
 /// Writes those of the files that are missing: all of them, or none.
