@@ -87,11 +87,31 @@ for script in sh ps1; do
 done
 
 check "ps1: edits a Windows PATH, and keeps the other entries as written" with_pwsh -NoProfile -Command "
-  . '$dist/install.ps1'"'
+  \$script = (Get-Command '$dist/install.ps1').ScriptBlock.Ast"'
+  Invoke-Expression $script.Find({ $args[0].Name -eq "Edit-PathList" }, $true).Extent.Text
   $env:USERPROFILE = "C:\Users\A"; $bin = "C:\Users\A\.ralph\bin"; $was = "%TOOLS%\x;;C:\y;"
   $now = Edit-PathList $was $bin $true
   $now; if ((Edit-PathList $now $bin $true) -cne $now -or (Edit-PathList $now $bin $false) -cne $was) { exit 1 }' &&
   said '%USERPROFILE%\.ralph\bin;%TOOLS%\x;;C:\y;'
+
+# The second address fails part of the way through.
+for release in good corrupt; do
+  home=$scratch/piped-$release
+  check "ps1: piped into iex, a release that is $release leaves the shell as it was" with_pwsh -NoProfile -Command "
+    \$env:RALPH_RELEASE_URL = '$releases/$release'; \$text = Get-Content -Raw '$dist/install.ps1'"'
+    function Get-State {
+      Get-Variable -Scope Global | Where-Object Name -notin "?", "Error", "before", "StackTrace", "PSItem", "_" |
+        ForEach-Object { "$($_.Name)=$($_.Value)" }
+      Get-ChildItem Function:, Alias: | Where-Object { -not $_.Source } | ForEach-Object Name
+      Get-ChildItem Env: | ForEach-Object { "$($_.Name)=$($_.Value)" }
+      "$([Net.ServicePointManager]::SecurityProtocol) $PWD"
+    }
+    $From = $Prefix = $Commands = $Uninstall = "mine"
+    $before = Get-State
+    try { $text | Invoke-Expression } catch { "$_" }
+    if (Compare-Object $before (Get-State) | ForEach-Object { Write-Warning $_; $_ }) { exit 1 } else { exit 0 }'
+  if [[ $release == good ]]; then check 'ps1: and the commands work' commands_work "$home/.ralph/bin"; else said checksum; fi
+done
 
 home=$scratch/checkout
 check 'sh: builds and installs a checkout' as_user "$home" PATH="$PATH" CARGO_HOME="${CARGO_HOME:-$HOME/.cargo}" \

@@ -21,7 +21,7 @@ checksums() {
 
 # with_address SCRIPT: prints the install script, with the release address filled in.
 with_address() {
-  sed -E "s,^(built_in_address=|.BuiltInAddress = )'',\1'$address'," "$1"
+  sed -E "s,^(built_in_address=| *.BuiltInAddress = )'',\1'$address'," "$1"
 }
 
 # package_tree PLATFORM FOLDER MANAGER: copies an archive's files, and marks them as managed.
