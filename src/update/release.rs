@@ -7,8 +7,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use self_update::version::cmp_versions;
 use self_update::Extract;
+use self_update::version::cmp_versions;
 
 use super::{VERSION, sums};
 use crate::host::files::Context;

@@ -97,7 +97,7 @@ impl Reply {
 impl Http {
     pub fn new(address: &Address, token: Token, patience: Patience) -> Result<Self, Problem> {
         let config = crate::host::http::client()?
-.http_status_as_error(false)
+            .http_status_as_error(false)
             // The token is for this address alone.
             .max_redirects(0)
             .timeout_global(Some(TIMEOUT));

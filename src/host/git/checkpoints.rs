@@ -27,6 +27,8 @@ const SETTINGS: &[&str] = &[
     "core.ignoreStat=false",
     "core.quotePath=false",
     "core.fsmonitor=false",
+    // The temporary index is written twice and never kept. Git before 2.40 ignores this.
+    "index.skipHash=true",
     // Only loose objects can be pruned one by one.
     "core.bigFileThreshold=2047m",
 ];

@@ -319,10 +319,16 @@ impl Project {
     /// The file's name as it is on disk, in whatever letter case, from the root and with `/`.
     pub fn find(&self, name: &str) -> Option<String> {
         let wanted = self.root.join(name);
-        let (folder, file) = (dunce::canonicalize(wanted.parent()?).ok()?, files::name_of(&wanted));
-        let mut alike = files::entries(&folder);
-        alike.retain(|path| files::name_of(path).eq_ignore_ascii_case(&file));
-        let found = alike.iter().find(|path| files::name_of(path) == file).or(alike.first())?;
+        let (parent, file) = (wanted.parent()?, wanted.file_name()?);
+        let folder = if parent == self.root {
+            self.root.clone()
+        } else {
+            dunce::canonicalize(parent).ok()?
+        };
+        // Each loop looks for some thirty names, so no path is made for the other entries.
+        let names = std::fs::read_dir(&folder).ok()?.flatten().map(|entry| entry.file_name());
+        let alike = names.filter(|name| name.eq_ignore_ascii_case(file));
+        let found = folder.join(alike.min_by_key(|name| (name != file, name.clone()))?);
         Some(match found.strip_prefix(&self.root) {
             Ok(inside) => files::with_slashes(inside),
             Err(_) => found.to_string_lossy().into_owned(),

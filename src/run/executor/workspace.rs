@@ -1,6 +1,7 @@
 //! The place where a lane's jobs run: the user's checkout, or a worker's worktree.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 use std::rc::Rc;
 use std::thread::JoinHandle;
@@ -104,6 +105,8 @@ pub struct Workspace {
 pub struct Cache {
     /// The plan as it was last read.
     pub plan: Plan,
+    /// The last two saved copies of the plan that were parsed. A loop reads each several times.
+    saved_plans: RefCell<VecDeque<(ContentId, Plan)>>,
     /// The prompt, plan and notes as they were last read, until a call takes them.
     pub inputs: Option<Inputs>,
     /// Nobody has had the chance to change a file since the last snapshot.
@@ -254,7 +257,17 @@ impl Workspace {
     }
 
     pub fn saved_plan(&self, copy: Option<&ContentId>) -> Plan {
-        self.store.stored_plan(copy, &self.settings.optional_headings)
+        let mut known = self.cache.saved_plans.borrow_mut();
+        if let Some((_, plan)) = known.iter().find(|(id, _)| Some(id) == copy) {
+            return plan.clone();
+        }
+        let plan = self.store.stored_plan(copy, &self.settings.optional_headings);
+        // An empty plan may stand for a copy that is missing now, and is saved later.
+        if let Some(copy) = copy.filter(|_| !plan.tasks.is_empty()) {
+            known.truncate(1);
+            known.push_front((copy.clone(), plan.clone()));
+        }
+        plan
     }
 
     /// The time that something may take: its own limit, or what is left of the run's if that is less.
