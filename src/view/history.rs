@@ -45,6 +45,11 @@ impl PastCall {
         self.report.outcome.is_loop()
     }
 
+    /// Whether a later merge may credit the call with its stories.
+    fn may_be_merged(&self) -> bool {
+        !self.tasks.is_empty() || self.result.review.dispute.is_some()
+    }
+
     /// Returns "green", "red", or "none" when no gate ran.
     pub fn gate_colour(&self) -> &'static str {
         self.gates.as_ref().map_or("none", GateRun::colour)
@@ -313,20 +318,47 @@ impl Follower {
         Self::of(store, Journal::unread(store))
     }
 
+    /// As `open`, but gives each call to `take` as soon as no later record can change it, and keeps
+    /// only the others. A long run then needs far less memory.
+    pub fn open_passing_on(
+        store: &Store,
+        mut take: impl FnMut(&PastCall),
+    ) -> Result<Self, Problem> {
+        let mut follower = Self::unread(store, Journal::unread(store));
+        follower.catch_up(|calls| {
+            let settled = calls.iter().take_while(|call| !call.may_be_merged()).count();
+            calls.drain(..settled).for_each(|call| take(&call));
+        })?;
+        Ok(follower)
+    }
+
     /// Faster than `open`: reads only the last loops of a long run, and no checkpoints.
     pub fn open_recent(store: &Store) -> Result<Self, Problem> {
         Self::of(store, Journal::skimmed(store))
     }
 
     fn of(store: &Store, journal: Journal) -> Result<Self, Problem> {
-        let (history, usage) = Default::default();
-        let mut follower = Self { store: store.clone(), journal, history, usage, held: false };
+        let mut follower = Self::unread(store, journal);
         follower.refresh()?;
         Ok(follower)
     }
 
+    fn unread(store: &Store, journal: Journal) -> Self {
+        let (history, usage) = Default::default();
+        Self { store: store.clone(), journal, history, usage, held: false }
+    }
+
     pub fn refresh(&mut self) -> Result<(), Problem> {
-        let catch_up = || self.journal.catch_up(|state, record| self.history.add(state, record));
+        self.catch_up(|_| {})
+    }
+
+    fn catch_up(&mut self, mut after_each: impl FnMut(&mut Vec<PastCall>)) -> Result<(), Problem> {
+        let catch_up = || {
+            self.journal.catch_up(|state, record| {
+                self.history.add(state, record);
+                after_each(&mut self.history.calls);
+            })
+        };
         self.held = self.store.read_held(catch_up)?.1;
         self.usage = Ledger::of(&self.store, &self.journal.state.start().account).usage()?;
         Ok(())

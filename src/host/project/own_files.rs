@@ -53,6 +53,16 @@ pub struct ProjectFolder<'a>(pub &'a Path);
 impl ProjectFolder<'_> {
     /// Replaces the file in one step, so that no reader sees half of it.
     pub fn replace(&self, name: &str, bytes: &[u8], access: Access) -> Result<(), FileError> {
+        self.replace_with(name, access, |file| file.write_all(bytes))
+    }
+
+    /// As [`Self::replace`], for contents that `fill` writes piece by piece.
+    pub fn replace_with(
+        &self,
+        name: &str,
+        access: Access,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), FileError> {
         let path = self.0.join(name);
         let mut options = match access {
             Access::Private => platform::private_file_options(),
@@ -64,7 +74,9 @@ impl ProjectFolder<'_> {
             let mut partial = tempfile::Builder::new()
                 .prefix(PARTIAL_PREFIX)
                 .make_in(folder, |partial| options.open(partial))?;
-            partial.as_file_mut().write_all(bytes)?;
+            let mut file = io::BufWriter::new(partial.as_file_mut());
+            fill(&mut file)?;
+            file.into_inner()?;
             platform::rename(&partial.into_temp_path(), &path)
         };
         write().to("write", &path)

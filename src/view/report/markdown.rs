@@ -43,7 +43,7 @@ fn block(block: &Block) -> Option<String> {
                 vec!["---".to_owned(); columns.len()],
             ];
             let body = rows.iter().map(|cells| cells.iter().map(|cell| escape(cell)).collect());
-            head.into_iter().chain(body).map(row).collect::<Vec<_>>().join("\n")
+            head.into_iter().chain(body).map(row).reduce(|table, row| table + "\n" + &row)?
         }
         Block::Charts | Block::Patch(_) => return None,
     })

@@ -4,6 +4,7 @@
 //! follow. If the value is new, also add a field to the row in `rows.rs` or `tasks.rs`; the JSON follows.
 
 mod block;
+mod call_tables;
 mod document;
 #[cfg(test)]
 pub mod fixtures;
@@ -18,6 +19,7 @@ mod tasks;
 
 use std::path::Path;
 
+use self::call_tables::CallTables;
 pub use self::html::html;
 pub use self::markdown::markdown;
 pub use self::summary::Report;
@@ -39,7 +41,8 @@ const MAX_BYTES_OF_ALL_PATCHES: usize = 8 << 20;
 
 /// Returns the report of the latest run.
 pub fn read(store: &Store) -> Result<Report, Problem> {
-    let follower = Follower::open(store)?;
+    let mut tables = CallTables::default();
+    let follower = Follower::open_passing_on(store, |call| tables.add(call))?;
     let view = follower.view();
     if view.state.number() == 0 {
         let cause = "this project has had no run to report on";
@@ -52,7 +55,7 @@ pub fn read(store: &Store) -> Result<Report, Problem> {
         .map(|first| TaskHistory::read_from(store, first));
     let earlier_too = earlier_too.transpose()?.map(|(history, _)| history);
     let history = earlier_too.as_ref().unwrap_or(&view.history.tasks);
-    let report = Report::of(&view, &follower.plan()?, history);
+    let report = Report::of(&view, &follower.plan()?, history, tables);
     Ok(Report { worktree: RunBranch::of(store, view.state), ..report })
 }
 
@@ -90,8 +93,10 @@ pub fn write(folder: &Path, store: &Store) -> Result<String, Problem> {
     };
     let folder = ProjectFolder(folder);
     folder.replace(&format!("{stem}.md"), markdown(&report).as_bytes(), Access::Private)?;
-    let json = serde_json::to_string_pretty(&report).unwrap_or_default() + "\n";
-    folder.replace(&format!("{stem}.json"), json.as_bytes(), Access::Private)?;
+    folder.replace_with(&format!("{stem}.json"), Access::Private, |file| {
+        serde_json::to_writer_pretty(&mut *file, &report)?;
+        writeln!(file)
+    })?;
     Ok(path)
 }
 
@@ -101,7 +106,7 @@ mod tests {
     use super::*;
 
     fn report(run: &Fixture) -> Report {
-        Report::of(&run.view(), &run.plan(), &run.view().history.tasks)
+        Report::of(&run.view(), &run.plan(), &run.view().history.tasks, Default::default())
     }
 
     #[test]

@@ -247,7 +247,7 @@ mod tests {
     }
 
     fn report(run: &Fixture) -> Report {
-        Report::of(&run.view(), &run.plan(), &run.view().history.tasks)
+        Report::of(&run.view(), &run.plan(), &run.view().history.tasks, Default::default())
     }
 
     #[test]

@@ -195,33 +195,6 @@ fn story_ids(passed: &PassedStories) -> String {
     text::list(passed.tasks.iter().map(|task| &task.id), usize::MAX)
 }
 
-pub fn lost_tests(call: &PastCall) -> impl Iterator<Item = LostTestsRow> {
-    call.result.lost_tests.iter().map(|lost| LostTestsRow {
-        path: lost.path.clone(),
-        loop_number: call.loop_number,
-        tests_before: lost.before,
-        tests_after: lost.after.unwrap_or(0),
-        deleted: lost.after.is_none(),
-    })
-}
-
-pub fn denials(calls: &[PastCall]) -> Vec<DenialRow> {
-    let mut rows: Vec<DenialRow> = Vec::new();
-    for call in calls {
-        for denial in &call.report.denials {
-            match rows.iter_mut().find(|row| row.action == denial.action) {
-                Some(row) => row.loops.push(call.loop_number),
-                None => rows.push(DenialRow {
-                    action: denial.action.clone(),
-                    rule: denial.rule.clone(),
-                    loops: vec![call.loop_number],
-                }),
-            }
-        }
-    }
-    rows
-}
-
 pub fn waits(view: &RunView) -> Vec<WaitRow> {
     let reason = |reason| match reason {
         None => "paused",

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::call_tables::CallTables;
 use super::reviews::{self, ReviewRow};
 use super::rows::{self, BrowserCheck, CallRow, DenialRow, Learning, LostTestsRow};
 use super::rows::{QuestionRow, RedGate, RefusedHost, SuspectTask, WaitRow};
@@ -72,26 +73,13 @@ pub struct Header {
 }
 
 impl Report {
-    pub fn of(view: &RunView, plan: &Plan, history: &TaskHistory) -> Self {
-        let (state, status, calls) = (view.state, view.status(), &view.history.calls);
+    /// `tables` has the calls before those that `view` still holds.
+    pub fn of(view: &RunView, plan: &Plan, history: &TaskHistory, mut tables: CallTables) -> Self {
+        let (state, status) = (view.state, view.status());
         let (tone, outcome) = view.headline();
         let waits = rows::waits(view);
-        let (mut dropped, mut unchanged, mut deleted) = (Vec::new(), Vec::new(), Vec::new());
-        for call in calls {
-            let result = &call.result;
-            let row = |title: &String, what| SuspectTask::of(call, title, what);
-            for title in result.newly_dropped.iter().filter(|t| state.plan().dropped.contains(t)) {
-                let moved = result.made_optional.contains(title);
-                let what =
-                    if moved { "moved under an optional heading" } else { "deleted while open" };
-                dropped.push(row(title, what));
-            }
-            if result.closed_without_change {
-                unchanged.extend(result.closed.iter().map(|t| row(t, "ticked with no change")));
-            }
-            deleted
-                .extend(result.deleted.iter().map(|t| row(t, "deleted in a loop with progress")));
-        }
+        view.history.calls.iter().for_each(|call| tables.add(call));
+        tables.dropped.retain(|task| state.plan().dropped.contains(&task.title));
         let latest = if status.phase.is_live() { view.now } else { view.history.latest };
         let last_results = state.checkout().gates().last().into_iter().flat_map(|run| &run.results);
         Self {
@@ -129,11 +117,11 @@ impl Report {
                 .flat_map(|run| run.failures())
                 .map(RedGate::of)
                 .collect(),
-            dropped,
-            closed_without_change: unchanged,
-            deleted_as_finished: deleted,
-            lost_tests: calls.iter().flat_map(rows::lost_tests).collect(),
-            denied: rows::denials(calls),
+            dropped: tables.dropped,
+            closed_without_change: tables.closed_without_change,
+            deleted_as_finished: tables.deleted_as_finished,
+            lost_tests: tables.lost_tests,
+            denied: tables.denied,
             refused_hosts: view
                 .history
                 .refused_hosts
@@ -142,7 +130,7 @@ impl Report {
                 .collect(),
             waiting_seconds: waits.iter().map(|wait| wait.seconds).sum(),
             waits,
-            calls: calls.iter().map(CallRow::of).collect(),
+            calls: tables.calls,
             notices: view.history.notices.clone(),
             header: Header {
                 tone,
