@@ -15,7 +15,7 @@ const SPELLING: &str =
 #[command(
     name = "ralph",
     version,
-    after_help = "New here? Try `ralph demo`, then `ralph setup my-project`."
+    after_help = "New here? Try `ralph demo`, then `ralph init` in your repository.\n`ralph COMMAND --help` lists a command's flags."
 )]
 pub struct Ralph {
     #[command(subcommand)]
@@ -310,7 +310,7 @@ pub fn grammar(program: &'static str) -> clap::Command {
         command.name(program).version(env!("CARGO_PKG_VERSION"))
     };
     match program {
-        "ralph" => ralph.mut_subcommand("run", |run| {
+        "ralph" => super::help::with_grouped_commands(ralph).mut_subcommand("run", |run| {
             run.mut_arg("config", |arg| arg.short('c'))
                 .mut_arg("prompt_file", |arg| arg.short('P'))
                 .mut_arg("goal", |arg| arg.short('p').alias("prompt"))

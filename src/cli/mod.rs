@@ -7,6 +7,7 @@ mod control;
 mod demo;
 mod doctor;
 mod emit;
+mod help;
 mod history;
 mod import;
 mod inspect;
