@@ -12,16 +12,20 @@ pub fn act(action: &str, outside: &Path) {
     let now = || UNIX_EPOCH.elapsed().unwrap().as_nanos();
     let began = now();
     let prompt = io::read_to_string(io::stdin()).unwrap();
-    let name = if matches!(action, "slow" | "long" | "clash") {
+    let name = if matches!(action, "slow" | "long" | "clash" | "build") {
         format!("{began}.txt")
     } else {
         "work.txt".to_owned()
     };
     fs::write(name, format!("{began}\n").repeat(10)).unwrap();
     match action {
-        "tick" => {
-            let plan = fs::read_to_string("@fix_plan.md").unwrap();
-            fs::write("@fix_plan.md", plan.replacen("[ ]", "[x]", 1)).unwrap();
+        "tick" | "build" => tick(),
+        "retest" => {
+            for test in fs::read_dir("tests").unwrap() {
+                let mut file = File::options().append(true).open(test.unwrap().path()).unwrap();
+                writeln!(file, "# looked at again").unwrap();
+            }
+            tick();
         }
         "talk" => {
             drop(io::copy(&mut File::open(outside.join("transcript")).unwrap(), &mut io::stdout()))
@@ -44,6 +48,11 @@ pub fn act(action: &str, outside: &Path) {
     println!("{}", json!({"type": "result", "result": block, "total_cost_usd": 0.01}));
     let mut log = File::options().append(true).create(true).open(outside.join("calls")).unwrap();
     log.write_all(format!("{began} {} {peak_kb} {status}\n", now()).as_bytes()).unwrap();
+}
+
+fn tick() {
+    let plan = fs::read_to_string("@fix_plan.md").unwrap();
+    fs::write("@fix_plan.md", plan.replacen("[ ]", "[x]", 1)).unwrap();
 }
 
 /// The first two calls each make one of two files, and the call that is told of a merge mends that.

@@ -1,11 +1,13 @@
 //! Measures Ralph's own overhead, as `docs/performance.md` describes. `cargo bench`; Linux only.
 //!
-//! Arguments choose among: pause, large, gates, sandbox, long, plan, reading, waiting, parallel, remote. It prints figures
-//! beside their targets, and fails only if a run does.
+//! Arguments choose among the parts in `MEASURES`. It prints figures beside their targets, and
+//! fails only if a run does.
 
 #![allow(clippy::unwrap_used)]
 
 mod agent;
+mod growth;
+mod program;
 mod project;
 #[path = "../../tests/temporal/server.rs"]
 mod server;
@@ -17,13 +19,19 @@ use serde_json::json;
 
 type Measure = fn();
 
-const MEASURES: [(&str, Measure); 10] = [
-    ("pause", || pause(100, 8.0)),
-    ("large", || pause(50_000, 2.0)),
+const MEASURES: [(&str, Measure); 16] = [
+    ("size", program::size),
+    ("build", program::first_demo),
+    ("pause", || pause(100, 5.0)),
+    ("large", || pause(50_000, 1.5)),
     ("gates", gates),
     ("sandbox", sandbox),
     ("long", long_run),
     ("plan", large_plan),
+    ("recheck", growth::recheck),
+    ("results", growth::test_results),
+    ("revert", growth::revert),
+    ("report", growth::report_with_diffs),
     ("reading", reading),
     ("waiting", waiting),
     ("parallel", parallel),
@@ -40,6 +48,7 @@ fn main() {
             let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
             let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|arg| *arg == name);
             MEASURES.iter().filter(|(name, _)| is_chosen(name)).for_each(|(_, measure)| measure());
+            println!("docs/performance.md explains each target that is missed.");
         }
     }
 }
@@ -139,7 +148,7 @@ fn long_run() {
     );
     let [late, early] = [&long.0, &short.0].map(Project::last_peak_mb);
     let details = format!("{late:.1} MB / {early:.1} MB");
-    report("the same, once the closing report is written", late / early, AtMost(1.5), &details);
+    report("the same, once the closing report is written", late / early, AtMost(1.3), &details);
     for command in ["status", "monitor"] {
         let [late, early] = [&long.0, &short.0]
             .map(|project| project.time(|| project.ralph("").arg(command).output().unwrap()));

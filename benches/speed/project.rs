@@ -53,7 +53,7 @@ impl Project {
         command
     }
 
-    /// Returns a `ralph` command whose agent takes `action`: tick, talk, slow, long, clash or work.
+    /// Returns a `ralph` command whose agent takes `action`, as `agent::act` names them.
     pub fn ralph(&self, action: &str) -> Command {
         let agent = json!([std::env::current_exe().unwrap(), "agent", action, self.0.path()]);
         let mut command = self.command(env!("CARGO_BIN_EXE_ralph"));
@@ -70,6 +70,15 @@ impl Project {
             numbers.try_into().unwrap()
         };
         Calls(fs::read_to_string(self.outside("calls")).unwrap().lines().map(call).collect())
+    }
+
+    /// The size of what Ralph has stored in one folder of the project's state.
+    pub fn stored_bytes(&self, folder: &str) -> u64 {
+        let store = fs::read_dir(self.outside("state/projects")).unwrap().next().unwrap().unwrap();
+        let walk =
+            ignore::WalkBuilder::new(store.path().join(folder)).standard_filters(false).build();
+        let files = walk.flatten().map(|entry| entry.metadata().unwrap()).filter(|it| it.is_file());
+        files.map(|file| file.len()).sum()
     }
 
     /// Ralph's peak memory, as the hook recorded it at the end of the run.
