@@ -6,6 +6,8 @@
 mod api;
 mod cli;
 mod engine;
+#[cfg(any(test, feature = "fuzzing"))]
+mod fuzz;
 mod host;
 mod model;
 mod run;
@@ -19,3 +21,7 @@ pub use api::{Error, Planner, Ralph, Status, Story};
 /// The program's way in. It is not part of the library's API.
 #[doc(hidden)]
 pub use cli::main as __main;
+/// The fuzzer's way in. It is not part of the library's API.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use fuzz::TARGETS as __FUZZ_TARGETS;

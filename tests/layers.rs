@@ -8,9 +8,9 @@ use std::path::Path;
 use regex::Regex;
 
 /// From the bottom. A layer may use only those before it.
-const LAYERS: [&str; 12] = [
-    "model", "testing", "engine", "host", "view", "run", "update", "setup", "cli", "api", "lib",
-    "bin",
+const LAYERS: [&str; 13] = [
+    "model", "testing", "engine", "host", "view", "run", "update", "setup", "cli", "api", "fuzz",
+    "lib", "bin",
 ];
 const PURE_LAYERS: [&str; 2] = ["model", "engine"];
 

@@ -6,6 +6,8 @@ mod claude;
 mod codex;
 mod custom;
 mod failure;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzz;
 mod gemini;
 mod json;
 mod npm_shim;
@@ -145,7 +147,7 @@ fn cli(name: &str) -> Result<&'static dyn Cli, Problem> {
 /// Tells the agent's own commands which folders the run that started it works in.
 pub const RUNNING_IN: &str = "RALPH_AGENT_OF";
 
-/// The hidden first argument that makes any of our binaries the demo's agent or its gate.
+/// The hidden first argument that makes `ralph` the demo's agent or its gate.
 pub const DEMO: &str = "__demo";
 
 pub fn capabilities(name: &str) -> Result<&'static Capabilities, Problem> {

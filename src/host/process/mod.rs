@@ -30,7 +30,7 @@ use self::masking::OutputMask;
 use self::sandbox::{Enclosure, Needs, Sandbox};
 use crate::model::text::{self, HeadAndTail};
 
-/// The hidden first argument that makes any of our binaries a guardian.
+/// The hidden first argument that makes `ralph` a guardian.
 pub const GUARD: &str = "__guard";
 /// How long a program has to exit by itself after it is asked to stop.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);

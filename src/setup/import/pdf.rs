@@ -8,7 +8,7 @@ use crate::host::process::{self, CommandSpec, ProcessScope};
 use crate::model::problem::Problem;
 use crate::model::text;
 
-/// The hidden first argument that makes any of our binaries the extractor.
+/// The hidden first argument that makes `ralph` the extractor.
 pub const EXTRACT: &str = "__pdf";
 const TIMEOUT: Duration = Duration::from_secs(120);
 

@@ -30,7 +30,7 @@ use crate::model::analysis::call::Denial;
 use crate::model::text;
 use crate::model::units::Usd;
 
-/// The hidden first argument that makes any of our binaries the client of one conversation.
+/// The hidden first argument that makes `ralph` the client of one conversation.
 pub const BRIDGE: &str = "__acp";
 /// The protocol's code for "authentication required".
 const LOGIN_REQUIRED: f64 = -32000.0;

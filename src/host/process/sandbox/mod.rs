@@ -14,9 +14,11 @@ mod system;
 
 use std::path::PathBuf;
 
+#[cfg(all(unix, any(test, feature = "fuzzing")))]
+pub use self::system::fuzz_request;
 pub use self::system::{Enclosure, Sandbox, run_inside, tidy_after_kill};
 
-/// The hidden first argument that makes any of our binaries the first process in a sandbox.
+/// The hidden first argument that makes `ralph` the first process in a sandbox.
 pub const INSIDE: &str = "__sandbox";
 
 /// What a program needs of the sandbox. By default, that is what a gate needs.

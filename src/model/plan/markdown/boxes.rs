@@ -39,10 +39,27 @@ impl Checkbox<'_> {
 }
 
 pub fn on_line(line: &str) -> Option<Checkbox<'_>> {
+    if let Some(checkbox) = after_task_heading(line) {
+        return Some(checkbox);
+    }
     let (before, rest) = line.split_once('[').filter(|_| !is_a_key(line))?;
     let in_list_item =
         rest.split_once(']').and_then(|(mark, after)| in_list_item(before, mark, after));
     in_list_item.or_else(|| in_row(line))
+}
+
+/// The tick that closes a heading such as "Task 5: Update `README.md`", whatever its title holds.
+fn after_task_heading(line: &str) -> Option<Checkbox<'_>> {
+    let title = line.trim().strip_suffix(" [x]")?.strip_prefix('#')?.trim_start_matches('#');
+    let title = title.replace("**", "").replace('`', "").trim().to_owned();
+    let is_a_task = super::formats::is_task_heading(&title) && !title.contains("[ ]");
+    is_a_task.then_some(Checkbox {
+        mark: "x",
+        title,
+        place: Place::List,
+        is_quoted: false,
+        is_starred: false,
+    })
 }
 
 /// Whether a reader would take the line's empty box for work.

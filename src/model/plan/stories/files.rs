@@ -120,12 +120,30 @@ impl PlanFiles {
         Ok(plan)
     }
 
+    /// Ticks tasks of a Markdown plan. Fails if the plan would not then read as if they were done,
+    /// since the run would pay for them again and again.
+    fn ticked(&self, done: &[TaskRef]) -> Result<Self, PlanError> {
+        let ticked =
+            self.with_ticks(true, |plan| plan.find_all(done)).with_ticks(true, finished_parents);
+        let (before, after) = (self.checklist(), ticked.checklist());
+        let is_done_now = |task: &&Task| {
+            after.tasks.len() == before.tasks.len()
+                && after.tasks.iter().any(|now| now.line == task.line && now.done)
+        };
+        match before.find_all(done).into_iter().find(|task| !is_done_now(task)) {
+            None => Ok(ticked),
+            Some(task) => Err(super::error_at(
+                self.name(),
+                task.line,
+                "Ralph cannot tick this task. Write it as a list item that begins with `- [ ]`",
+            )),
+        }
+    }
+
     /// Marks these stories done, and any module that they finish. No other byte changes.
     pub fn marked(&self, done: &[TaskRef]) -> Result<Self, PlanError> {
         if !self.is_json() {
-            return Ok(self
-                .with_ticks(true, |plan| plan.find_all(done))
-                .with_ticks(true, finished_parents));
+            return self.ticked(done);
         }
         let plan = self.read()?;
         let done: HashSet<_> = plan.find_all(done).into_iter().map(|task| &task.id).collect();

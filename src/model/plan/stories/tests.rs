@@ -74,6 +74,22 @@ fn a_priority_that_is_no_number_or_level_is_refused_but_a_stored_copy_still_open
 }
 
 #[test]
+fn a_heading_with_no_box_can_be_ticked_whatever_its_title_holds() {
+    let marked = |heading: &str| {
+        let text = format!("### Task 1: Read\n- [x] open it\n\n{heading}\n");
+        let files = PlanFiles::of(vec![("plan.md".to_owned(), text.into())]);
+        let task = files.read().unwrap().tasks[1].reference();
+        (files.marked(std::slice::from_ref(&task)).map(|it| it.read().unwrap()), task)
+    };
+    for title in ["Update `README.md`", "Split a | b", "Handle args[0]", "**Tidy** up"] {
+        let (plan, task) = marked(&format!("### Task 2: {title}"));
+        assert!(plan.unwrap().find(&task).is_some_and(|task| task.done), "{title}");
+    }
+    let error = marked("Task 2: Underlined\n---").0.unwrap_err().to_string();
+    assert!(error.contains("line 4: Ralph cannot tick"), "{error}");
+}
+
+#[test]
 fn the_stacks_checks_are_gates_and_its_other_commands_are_not() {
     let plan = stories(
         r#"{"techStack": {"commands": {"start": "a", "test": "t", "build": "", "lint": "l"}},

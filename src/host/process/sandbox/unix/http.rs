@@ -144,3 +144,22 @@ pub async fn answer(client: &mut impl Stream, status: &str, message: &str) -> io
     // Closing with a body unread would reset the connection before the client has its answer.
     tokio::io::copy(client, &mut tokio::io::sink()).await.map(drop)
 }
+
+/// The check for the fuzzer: a request that is passed on names the host that was judged, and no other.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn fuzz_request(bytes: &[u8]) {
+    use futures_util::FutureExt;
+    let mut client = io::Cursor::new(bytes.to_vec());
+    let Some(Ok(request)) = Request::read(&mut client).now_or_never() else { return };
+    let head = match &request.plain {
+        Some(plain) => plain.head(&format!("http://{}", authority(&request.target)), None),
+        None => tunnel_request(&request.target, None).into_bytes(),
+    };
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS + 2];
+    let mut sent = httparse::Request::new(&mut headers);
+    assert_eq!(sent.parse(&head), Ok(httparse::Status::Complete(head.len())));
+    let named = |name| sent.headers.iter().filter(|it| it.name.eq_ignore_ascii_case(name)).count();
+    assert_eq!((named("host"), named("proxy-authorization")), (1, 0));
+    let target = Request::of(&sent, Vec::new()).map(|again| again.target.to_string());
+    assert_eq!(target, Some(request.target.to_string()));
+}

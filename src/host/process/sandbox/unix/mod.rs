@@ -19,6 +19,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+#[cfg(any(test, feature = "fuzzing"))]
+pub use self::http::fuzz_request;
 pub use self::inside::run_inside;
 pub use self::watch::tidy_after_kill;
 
