@@ -70,21 +70,12 @@ impl Reviewer<'_> {
         agent.attach_prompt(&mut command, &spec.prompt, folder.join("prompt.txt"))?;
         let mut process =
             AgentProcess::spawn(&command, agent.reader(&spec.prompt), self.scope, self.timeout)
-                .map_err(|error| Problem::system("start the reviewer", error))?;
+                .map_err(|error| Problem::system("start the reviewer", error))?
+                .with_stops(&self.cancel, spec.max_cost);
         let _ = std::fs::remove_file(self.store.path(LOG));
-        let (mut log, mut is_stopped) = (LoopLog::create(&self.store.path(LOG)), false);
+        let mut log = LoopLog::create(&self.store.path(LOG));
         opinion.was_called = true;
-        loop {
-            let events = tokio::select! {
-                biased;
-                () = self.cancel.cancelled(), if !is_stopped => {
-                    is_stopped = true;
-                    process.stop(KillReason::Interrupt);
-                    continue;
-                }
-                events = process.next(|bytes| log.push(bytes)) => events,
-            };
-            let Some(events) = events else { break };
+        while let Some(events) = process.next(|bytes| log.push(bytes)).await {
             for event in events {
                 if let AgentEvent::Spent(so_far) = event {
                     opinion.cost = Some(so_far);

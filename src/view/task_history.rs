@@ -332,7 +332,9 @@ impl TaskHistory {
         match question.filter(|question| question.leaves_other_work) {
             Some(question) if question.work.files.is_empty() => {}
             Some(_) => {
-                self.steps.last_mut().into_iter().for_each(|last| last.fate = Fate::SetAside)
+                if let Some(last) = self.steps.last_mut() {
+                    last.fate = Fate::SetAside;
+                }
             }
             None => {
                 if *why != Release::Withdrawn {

@@ -3,10 +3,13 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use tokio_util::sync::CancellationToken;
+
 use super::{AgentEvent, KillReason, OutputReader, ProcessExit};
 use crate::host::clock;
 use crate::host::process::{Child, CommandSpec, Output, ProcessScope};
 use crate::model::analysis::call::CallReport;
+use crate::model::units::Usd;
 
 /// How long an agent may keep running after its result.
 const LINGER: Duration = Duration::from_secs(10);
@@ -20,6 +23,8 @@ pub struct AgentProcess {
     deadline: Instant,
     /// If the agent has answered: when it will be ended for not exiting.
     lingers_until: Option<Instant>,
+    cancel: CancellationToken,
+    max_cost: Option<Usd>,
 }
 
 impl AgentProcess {
@@ -31,7 +36,22 @@ impl AgentProcess {
     ) -> io::Result<Self> {
         let deadline = Instant::now() + timeout;
         let child = Child::spawn(program, scope, timeout)?;
-        Ok(Self { deadline, lingers_until: None, child, reader, stopped: None, exit_code: None })
+        let (cancel, max_cost) = (CancellationToken::new(), None);
+        Ok(Self {
+            deadline,
+            lingers_until: None,
+            child,
+            reader,
+            stopped: None,
+            exit_code: None,
+            cancel,
+            max_cost,
+        })
+    }
+
+    /// Has the agent stopped on `cancel`, or once it has reported `max_cost` and not yet answered.
+    pub fn with_stops(self, cancel: &CancellationToken, max_cost: Option<Usd>) -> Self {
+        Self { cancel: cancel.clone(), max_cost, ..self }
     }
 
     /// Returns the events in the agent's next output, or `None` once the agent has exited. `log`
@@ -41,7 +61,16 @@ impl AgentProcess {
             return None;
         }
         let had_answered = self.reader.has_answered();
-        let output = self.child.next().await;
+        let output = tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => {
+                self.stop(KillReason::Interrupt);
+                // From here on, only the agent's exit is awaited.
+                self.cancel = CancellationToken::new();
+                return Some(Vec::new());
+            }
+            output = self.child.next() => output,
+        };
         let is_past_its_time = self.lingers_until.is_some_and(|until| Instant::now() >= until);
         let is_being_ended = self.stopped.is_some() || is_past_its_time;
         if let Output::Stdout(bytes) | Output::Stderr(bytes) = output {
@@ -67,6 +96,10 @@ impl AgentProcess {
         }
         if events.contains(&AgentEvent::LoginRefused) {
             self.stop(KillReason::Lingering);
+        }
+        let is_over_budget = |event: &AgentEvent| matches!(event, AgentEvent::Spent(so_far) if self.max_cost.is_some_and(|max| *so_far >= max));
+        if events.iter().any(is_over_budget) && !self.reader.has_answered() {
+            self.stop(KillReason::Budget);
         }
         Some(events)
     }

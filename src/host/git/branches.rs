@@ -77,7 +77,7 @@ impl Repository {
 
     /// The last commit of the local branch.
     pub fn tip_of(&self, branch: &str) -> Option<String> {
-        self.git.run(&["rev-parse", "--verify", "--quiet", &format!("refs/heads/{branch}")]).ok()
+        self.git.id_of(&format!("refs/heads/{branch}"))
     }
 
     /// The last commit of the branch with this name on a remote, if exactly one remote has it.
@@ -88,7 +88,7 @@ impl Repository {
     }
 
     pub fn has_ref(&self, name: &str) -> bool {
-        self.git.run(&["rev-parse", "--verify", "--quiet", name]).is_ok()
+        self.git.id_of(name).is_some()
     }
 
     pub fn contains(&self, commit: &str) -> bool {
@@ -298,10 +298,7 @@ pub(super) fn pre_push_hook(
     let url = repository.git.run(&["remote", "get-url", "--push", "--", remote]).ok()?;
     let url = pattern!(r"(https?://)[^/@]+@").replace(&url, "$1");
     let tracking = format!("refs/remotes/{remote}/{branch}");
-    let earlier = repository
-        .git
-        .run(&["rev-parse", "--verify", "--quiet", &tracking])
-        .unwrap_or("0".repeat(commit.len()));
+    let earlier = repository.git.id_of(&tracking).unwrap_or("0".repeat(commit.len()));
     let update = format!("refs/heads/{branch} {commit} refs/heads/{branch} {earlier}\n");
     super::confinement::hook(repository, "pre-push", &[remote, &url])
         .map(|command| (command, update))

@@ -85,8 +85,7 @@ impl Repository {
 
     /// The last commit of each of these inner repositories, or `None` if it has none.
     pub fn inner_heads(&self, folders: &[String]) -> BTreeMap<String, Option<String>> {
-        let head =
-            |folder| self.git.inside(folder).run(&["rev-parse", "--verify", "-q", "HEAD"]).ok();
+        let head = |folder| self.git.inside(folder).id_of("HEAD");
         folders.iter().map(|folder| (folder.clone(), head(folder))).collect()
     }
 

@@ -100,6 +100,11 @@ impl Git {
         Ok(names::from_bytes(&self.feed(args, b"")?).trim_end_matches(['\n', '\r']).to_owned())
     }
 
+    /// Returns the id of the commit or other object that `name` stands for, if there is one.
+    fn id_of(&self, name: &str) -> Option<String> {
+        self.run(&["rev-parse", "--verify", "--quiet", name]).ok()
+    }
+
     pub fn has_identity(&self) -> bool {
         ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
             .iter()

@@ -37,7 +37,7 @@ impl Origin {
 
     /// The last commit that `origin` is known to have on this branch.
     pub fn tip_of(repository: &Repository, branch: &str) -> Option<String> {
-        repository.git.run(&["rev-parse", "--verify", "--quiet", &tracking_ref(branch)]).ok()
+        repository.git.id_of(&tracking_ref(branch))
     }
 
     /// Whether `origin` is known to have the commit on this branch.
@@ -116,8 +116,7 @@ impl Origin {
 
     /// If someone has taken commits off `origin`'s branch that the local one still has, returns the last of them.
     pub fn dropped_tip(repository: &Repository, branch: &str) -> Option<String> {
-        let shared =
-            repository.git.run(&["rev-parse", "--verify", "--quiet", &shared_ref(branch)]).ok()?;
+        let shared = repository.git.id_of(&shared_ref(branch))?;
         let is_local =
             repository.merge_base(&shared, &repository.tip_of(branch)?).as_ref() == Some(&shared);
         let is_dropped =

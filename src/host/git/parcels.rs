@@ -60,12 +60,7 @@ impl Parcel {
     }
 
     pub fn fetched(repository: &Repository, name: &str) -> Option<Self> {
-        let id = |suffix| {
-            repository
-                .git
-                .run(&["rev-parse", "--verify", "--quiet", &format!("{name}{suffix}")])
-                .ok()
-        };
+        let id = |suffix| repository.git.id_of(&format!("{name}{suffix}"));
         Some(Self { id: id("")?, work: id("^")? })
     }
 

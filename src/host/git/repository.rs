@@ -214,9 +214,7 @@ impl Repository {
             Some((_, commit)) => Some(commit),
             None => read_line(&self.head_file),
         };
-        plain
-            .filter(is_id)
-            .or_else(|| self.git.run(&["rev-parse", "--verify", "--quiet", "HEAD"]).ok())
+        plain.filter(is_id).or_else(|| self.git.id_of("HEAD"))
     }
 
     /// Reads the branch and its commit from git's files, where each is a file of one line. Every

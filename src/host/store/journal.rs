@@ -43,7 +43,9 @@ impl Journal {
                     (Event::CallBegan(call), _) => calls.push(call),
                     (Event::CallTaken { .. }, Some(active)) => {
                         let same = calls.iter_mut().rfind(|call| call.log == active.call.log);
-                        same.into_iter().for_each(|call| call.clone_from(&active.call));
+                        if let Some(call) = same {
+                            call.clone_from(&active.call);
+                        }
                     }
                     _ => {}
                 }

@@ -5,6 +5,9 @@ use std::time::Duration;
 use crate::model::text::pattern;
 use crate::model::units::{Timestamp, seconds_per};
 
+/// How long a usage limit is taken to last if the provider does not say when it ends.
+pub const ASSUMED_LENGTH: Duration = Duration::from_secs(15 * 60);
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StatedReset {
     At(Timestamp),

@@ -67,7 +67,9 @@ impl TaskIds {
         }
         let stories = plan.tasks.iter_mut().filter_map(|task| task.story.as_mut());
         for id in stories.flat_map(|story| &mut story.dependencies) {
-            new_ids.get(id).into_iter().for_each(|new| id.clone_from(new));
+            if let Some(new) = new_ids.get(id) {
+                id.clone_from(new);
+            }
         }
         self.retired.drain(..self.retired.len().saturating_sub(MAX_RETIRED));
     }

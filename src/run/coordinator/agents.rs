@@ -16,12 +16,10 @@ use crate::host::project::{Inputs, Project};
 use crate::host::store::Store;
 use crate::host::store::ledger::Ledger;
 use crate::model::analysis::call::CallOutcome;
+use crate::model::analysis::limit_message;
 use crate::model::problem::Problem;
 use crate::model::settings::{AgentSpec, Settings};
 use crate::model::text;
-
-/// How long an agent is passed over if it did not say when its usage limit ends.
-const UNSTATED_LIMIT: Duration = Duration::from_secs(15 * 60);
 
 /// Finds each agent that the settings name. It is an error if one cannot keep to the settings.
 pub fn find_agents(settings: &Settings, root: &Path) -> Result<Vec<(AgentSpec, Agent)>, Problem> {
@@ -208,7 +206,7 @@ impl AgentPool {
         match resets_at.filter(|&reset| reset > now) {
             Some(reset) if !is_for_one_model => ledger.set_limit(reset),
             _ if settings.fallback.is_empty() => Ok(()),
-            reset => ledger.set_own_limit(reset.unwrap_or(now + UNSTATED_LIMIT)),
+            reset => ledger.set_own_limit(reset.unwrap_or(now + limit_message::ASSUMED_LENGTH)),
         }
     }
 

@@ -118,7 +118,9 @@ fn newly_ticked<'a>(before: &Plan, after: &'a Plan) -> Vec<&'a Task> {
     let mut was_done = vec![false; after.tasks.len()];
     for (task, successor) in before.tasks.iter().zip(plan::successors(&before.tasks, &after.tasks))
     {
-        successor.into_iter().for_each(|index| was_done[index] = task.done);
+        if let Some(index) = successor {
+            was_done[index] = task.done;
+        }
     }
     after
         .tasks

@@ -132,7 +132,7 @@ pub async fn end_killed_call(ws: &mut Workspace) -> Result<(), Problem> {
         agent.reader("").stdout(&std::fs::read(ws.store.path(OUTPUT_TAIL)).unwrap_or_default())
     {
         if let AgentEvent::Spent(so_far) = event {
-            record_cost(ws, so_far)?;
+            ws.record_cost(so_far)?;
         }
     }
     end_call(ws, CallReport::default())
@@ -203,9 +203,9 @@ async fn run_agent(
     timeout: Duration,
     max_cost: Option<Usd>,
 ) -> Result<CallReport, Problem> {
-    let (allowed, cancel) = (ws.time_allowed(timeout), ws.setup.cancel.clone());
+    let allowed = ws.time_allowed(timeout);
     let mut process = match AgentProcess::spawn(command, reader, &ws.setup.scope, allowed) {
-        Ok(process) => process,
+        Ok(process) => process.with_stops(&ws.setup.cancel, max_cost),
         Err(error) if command.path.exists() => {
             return Err(Problem::system("start the agent", error));
         }
@@ -215,18 +215,12 @@ async fn run_agent(
         }
     };
     let mut log = LoopLog::create(&ws.setup.records_folder().join(&call.log));
-    let (mut missing_servers, mut is_stopped) = (None, false);
-    loop {
-        let events = tokio::select! {
-            biased;
-            () = cancel.cancelled(), if !is_stopped => Some(Vec::new()),
-            events = process.next(|bytes| log.push(bytes)) => events,
-        };
-        let Some(events) = events else { break };
+    let mut missing_servers = None;
+    while let Some(events) = process.next(|bytes| log.push(bytes)).await {
         for event in events {
             match event {
                 AgentEvent::Activity(activity) => ws.link.send(Message::Activity(activity)),
-                AgentEvent::Spent(so_far) => record_cost(ws, so_far)?,
+                AgentEvent::Spent(so_far) => ws.record_cost(so_far)?,
                 AgentEvent::Allowances(allowances) => ws.link.send(Message::Allowances(allowances)),
                 AgentEvent::Servers(connected) if missing_servers.is_none() => {
                     missing_servers =
@@ -235,14 +229,8 @@ async fn run_agent(
                 AgentEvent::Servers(_) | AgentEvent::LoginRefused => {}
             }
         }
-        is_stopped = cancel.is_cancelled() || missing_servers.is_some();
-        if is_stopped {
+        if missing_servers.is_some() {
             process.stop(KillReason::Interrupt);
-        } else if max_cost.is_some()
-            && cost_so_far(ws) >= max_cost
-            && !process.reader.has_answered()
-        {
-            process.stop(KillReason::Budget);
         }
     }
     if process.reader.skipped_lines() > 0 {
@@ -273,14 +261,6 @@ fn agent_is_missing(why: &str) -> CallOutcome {
     CallOutcome::Unavailable(format!(
         "the agent's program is missing, as while it updates itself ({why})"
     ))
-}
-
-fn cost_so_far(ws: &Workspace) -> Option<Usd> {
-    ws.lane.active_call()?.cost
-}
-
-fn record_cost(ws: &mut Workspace, so_far: Usd) -> Result<(), Problem> {
-    if Some(so_far) > cost_so_far(ws) { ws.record(Event::Spent(so_far)) } else { Ok(()) }
 }
 
 fn undo_agents_edits(ws: &mut Workspace, call: &Call) -> Result<(), Problem> {

@@ -35,7 +35,9 @@ pub fn follow_move(ws: &mut Workspace, call: &Call) -> Result<(), Problem> {
         return Ok(());
     };
     TaskIdFile::of(&ws.store, &from).copy_to(&TaskIdFile::of(&ws.store, &to))?;
-    ws.setup.scope.sandbox.iter().for_each(|sandbox| sandbox.watch_for_link(&to));
+    if let Some(sandbox) = &ws.setup.scope.sandbox {
+        sandbox.watch_for_link(&to);
+    }
     ws.record(Event::PlanMoved(to.clone()))?;
     ws.context.start.move_plan(&to);
     ws.context.start.pin_plan(&mut ws.settings);

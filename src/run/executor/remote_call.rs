@@ -177,10 +177,7 @@ fn record_progress(ws: &mut Workspace, progress: &Progress) -> Result<(), Proble
         ws.link.send(Message::Activity(format!("at work on {machine}")));
         ws.record(Event::CallTaken { machine, agent })?;
     }
-    match progress.cost {
-        Some(so_far) if Some(so_far) > active.cost => ws.record(Event::Spent(so_far)),
-        _ => Ok(()),
-    }
+    progress.cost.map_or(Ok(()), |so_far| ws.record_cost(so_far))
 }
 
 fn unpack(

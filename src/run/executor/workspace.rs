@@ -23,7 +23,7 @@ use crate::host::store::Store;
 use crate::model::plan::{Plan, Task};
 use crate::model::problem::Problem;
 use crate::model::settings::{AgentSpec, Settings};
-use crate::model::units::ContentId;
+use crate::model::units::{ContentId, Usd};
 use crate::run::job::{JobContext, Link, Message};
 
 /// What holds for every lane of a start. The project, store and repository are lane 0's.
@@ -268,6 +268,12 @@ impl Workspace {
             known.push_front((copy.clone(), plan.clone()));
         }
         plan
+    }
+
+    /// Records what the call that is under way has cost, if that is more than was known.
+    pub fn record_cost(&mut self, so_far: Usd) -> Result<(), Problem> {
+        let known = self.lane.active_call().and_then(|active| active.cost);
+        if Some(so_far) > known { self.record(Event::Spent(so_far)) } else { Ok(()) }
     }
 
     /// The time that something may take: its own limit, or what is left of the run's if that is less.

@@ -17,6 +17,7 @@ use crate::host::project::own_files::LoopLog;
 use crate::host::store::Store;
 use crate::host::store::ledger::Ledger;
 use crate::model::analysis::call::{CallOutcome, CallReport};
+use crate::model::analysis::limit_message;
 use crate::model::problem::{FailureKind, Problem};
 use crate::model::remote::{CallRequest, CallResult, Order, Progress, Receipt};
 use crate::model::settings::Settings;
@@ -26,8 +27,6 @@ use crate::view::advice;
 
 const MAX_PUSH_TRIES: u32 = 5;
 const MAX_REST: Duration = Duration::from_secs(15 * 60);
-/// How long the worker rests if the provider did not say when its usage limit ends.
-const UNSTATED_LIMIT: Duration = Duration::from_secs(15 * 60);
 
 pub struct Machine {
     pub name: String,
@@ -112,7 +111,7 @@ impl Machine {
                 return self.ledger.set_limit(
                     resets_at
                         .filter(|it| *it > clock::now())
-                        .unwrap_or(clock::now() + UNSTATED_LIMIT),
+                        .unwrap_or(clock::now() + limit_message::ASSUMED_LENGTH),
                 );
             }
             CallOutcome::LoggedOut(why) => (why, "Log the agent in, and start the worker again"),
@@ -299,16 +298,11 @@ impl RemoteCall<'_> {
             &self.machine.scope,
             self.order.timeout,
         )
-        .map_err(|error| Problem::system("start the agent", error))?;
+        .map_err(|error| Problem::system("start the agent", error))?
+        .with_stops(self.cancel, request.max_cost);
         self.was_called.set(true);
-        let (mut log, mut is_stopped) = (LoopLog::create(log), false);
-        loop {
-            let events = tokio::select! {
-                biased;
-                () = self.cancel.cancelled(), if !is_stopped => Some(Vec::new()),
-                events = process.next(|bytes| log.push(bytes)) => events,
-            };
-            let Some(events) = events else { break };
+        let mut log = LoopLog::create(log);
+        while let Some(events) = process.next(|bytes| log.push(bytes)).await {
             for event in events {
                 match event {
                     AgentEvent::Spent(so_far) => {
@@ -320,14 +314,6 @@ impl RemoteCall<'_> {
                     AgentEvent::Activity(_) | AgentEvent::Servers(_) | AgentEvent::LoginRefused => {
                     }
                 }
-            }
-            is_stopped = self.cancel.is_cancelled();
-            let is_over_budget =
-                request.max_cost.is_some() && self.progress.borrow().cost >= request.max_cost;
-            if is_stopped {
-                process.stop(KillReason::Interrupt);
-            } else if is_over_budget && !process.reader.has_answered() {
-                process.stop(KillReason::Budget);
             }
         }
         Ok(process.report(KillReason::Timeout, request.completion_promise.as_deref()))

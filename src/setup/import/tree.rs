@@ -27,7 +27,9 @@ impl Section {
         let (mut open, mut headings) = (vec![Self::default()], 0);
         for block in blocks {
             let Block::Heading { level, title } = block else {
-                open.last_mut().into_iter().for_each(|section| section.blocks.push(block.clone()));
+                if let Some(section) = open.last_mut() {
+                    section.blocks.push(block.clone());
+                }
                 continue;
             };
             // The document's title and subtitle say nothing about what stands under them.

@@ -32,7 +32,9 @@ pub fn blocks(report: &Report) -> Vec<Block> {
         ),
         format!("{cost}, billed to {}", report.billing),
     ]);
-    totals.extend((report.tokens != Default::default()).then(|| report.tokens.describe()));
+    if report.tokens != Default::default() {
+        totals.push(report.tokens.describe());
+    }
     let mut blocks = vec![
         Block::Title(format!("{}: {}, run {}", header.outcome, header.name, report.run)),
         Paragraph(sentence(&report.reason)),

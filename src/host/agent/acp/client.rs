@@ -40,11 +40,11 @@ struct Conversation {
     stop: CancellationToken,
     /// Cancelled once the agent's output has ended, or is not the protocol.
     broken: CancellationToken,
-    heard: Mutex<Heard>,
+    stream: Mutex<StreamState>,
 }
 
 #[derive(Default)]
-struct Heard {
+struct StreamState {
     /// The end of the agent's message. It is printed by whole lines, so that a secret is masked whole.
     message: String,
     /// All that has been said of each tool call that is under way.
@@ -62,7 +62,7 @@ pub fn bridge(args: &[OsString]) -> u8 {
             root: std::env::current_dir()?,
             stop: signals::interrupted().map_err(|problem| io::Error::other(problem.cause))?,
             broken: CancellationToken::new(),
-            heard: Mutex::default(),
+            stream: Mutex::default(),
         });
         let prompt = io::read_to_string(io::stdin())?;
         let mut command = Command::new(program);
@@ -75,7 +75,7 @@ pub fn bridge(args: &[OsString]) -> u8 {
                 return Ok(2);
             };
             connect(&conversation, input, output, prompt).await;
-            let has_ended = conversation.heard().has_ended;
+            let has_ended = conversation.stream().has_ended;
             let status = tokio::time::timeout(
                 Duration::from_millis(if has_ended { 300 } else { 700 }),
                 agent.wait(),
@@ -132,12 +132,12 @@ async fn connect(
         _ = connection => {}
         () = conversation.broken.cancelled() => {}
     }
-    conversation.heard().print_message(true);
+    conversation.stream().print_message(true);
 }
 
 impl Conversation {
-    fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    fn stream(&self) -> MutexGuard<'_, StreamState> {
+        self.stream.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn talk(&self, agent: &ConnectionTo<Agent>, prompt: String) -> Result<(), Error> {
@@ -149,7 +149,7 @@ impl Conversation {
             self.fault("the agent did not answer the protocol's first request. Check that agent_command starts it in ACP mode");
             return Ok(());
         };
-        self.heard().has_session = true;
+        self.stream().has_session = true;
         let request =
             PromptRequest::new(session.clone(), vec![ContentBlock::Text(TextContent::new(prompt))]);
         // The answer is taken untyped, so that a new stop reason or field loses nothing.
@@ -208,7 +208,7 @@ impl Conversation {
             let line = String::from_utf8_lossy(&line);
             match serde_json::from_str::<Value>(&line) {
                 Ok(message) if message["method"] == "session/update" => {
-                    self.heard().add(&message["params"]["update"])
+                    self.stream().add(&message["params"]["update"])
                 }
                 Ok(message) if message["jsonrpc"] == "2.0" => return line.trim_end().to_owned(),
                 _ if line.trim().is_empty() => {}
@@ -228,7 +228,7 @@ impl Conversation {
     }
 
     fn answer(&self, request: &RequestPermissionRequest) -> RequestPermissionOutcome {
-        let call = self.heard().describe(&json!(request.tool_call));
+        let call = self.stream().describe(&json!(request.tool_call));
         let verdict = self.rules.judge(&call, &self.root);
         let wanted = match &verdict {
             _ if self.stop.is_cancelled() => return RequestPermissionOutcome::Cancelled,
@@ -236,7 +236,9 @@ impl Conversation {
             Ok(()) => PermissionOptionKind::AllowOnce,
             Err(_) => PermissionOptionKind::RejectOnce,
         };
-        verdict.err().into_iter().for_each(|denial| print(&json!({"denied": denial})));
+        if let Err(denial) = verdict {
+            print(&json!({"denied": denial}));
+        }
         let option = request.options.iter().find(|option| option.kind == wanted);
         option.map_or(RequestPermissionOutcome::Cancelled, |it| {
             RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(it.option_id.clone()))
@@ -244,21 +246,21 @@ impl Conversation {
     }
 
     fn fault(&self, message: &str) {
-        let at_start = !self.heard().has_session;
+        let at_start = !self.stream().has_session;
         self.end(&json!({"fault": {"message": message, "at_start": at_start}}));
     }
 
     /// Prints the call's last event, unless it has had one.
     fn end(&self, event: &Value) {
-        let mut heard = self.heard();
-        heard.print_message(true);
-        if !std::mem::replace(&mut heard.has_ended, true) {
+        let mut stream = self.stream();
+        stream.print_message(true);
+        if !std::mem::replace(&mut stream.has_ended, true) {
             print(event);
         }
     }
 }
 
-impl Heard {
+impl StreamState {
     fn add(&mut self, update: &Value) {
         match update["sessionUpdate"].as_str().unwrap_or_default() {
             "agent_message_chunk" => {

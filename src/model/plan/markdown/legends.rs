@@ -47,7 +47,9 @@ fn groups<'a>(checkboxes: &'a [Option<Checkbox<'a>>], lines: &[&'a str]) -> Vec<
         }
         first_line += run.len() + 1;
     }
-    groups.last_mut().into_iter().for_each(|last| last.is_at_an_end = true);
+    if let Some(last) = groups.last_mut() {
+        last.is_at_an_end = true;
+    }
     groups
 }
 
