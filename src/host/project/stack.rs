@@ -297,7 +297,7 @@ impl<'a> Stack<'a> {
             && !has_loose_tests(self)
             && !["tests", "test"].into_iter().any(is_a_folder_of_tests)
         {
-            return Vec::new();
+            return self.unittest(locate);
         }
         let mut checks = Vec::new();
         if self.read("pyproject.toml").contains("[tool.ruff") || self.has("ruff.toml") {
@@ -307,15 +307,46 @@ impl<'a> Stack<'a> {
         let is_django = self.read("manage.py").contains("django");
         let for_pytest = |stem: &str| stem.starts_with("test_") || stem.ends_with("_test");
         if (!is_django || self.mentions_pytest()) && has_python_file(self.root, for_pytest) {
-            checks.push(("pytest".to_owned(), self.pytest(locate)));
+            let pytest = self.pytest(locate);
+            let lacks_pytest = pytest == "pytest" && locate("pytest").is_none();
+            let unittest = self.unittest(locate);
+            if lacks_pytest && !self.mentions_pytest() && !unittest.is_empty() {
+                checks.extend(unittest);
+            } else {
+                checks.push(("pytest".to_owned(), pytest));
+            }
         } else if is_django && has_python_file(self.root, |stem| stem.starts_with("test")) {
-            let on_path = PYTHONS.into_iter().find(|python| locate(python).is_some());
-            let python = self
-                .python_tool("python", locate)
-                .unwrap_or(on_path.unwrap_or("python").to_owned());
+            let python = self.interpreter(locate);
             checks.push(("django test".to_owned(), format!("{python} manage.py test --noinput")));
         }
         checks
+    }
+
+    /// The check for tests that need only Python's own runner, in `tests/`, `test/` or at the top.
+    fn unittest(&self, locate: LocateHere) -> Checks {
+        let has_cases = |stack: &Stack| {
+            let is_a_test = |name: &&String| name.starts_with("test") && name.ends_with(".py");
+            let defines_a_case = pattern!(r"(?m-u)^class \w+\([\w.]*TestCase\)");
+            let uses_unittest =
+                |text: &str| text.contains("unittest") && defines_a_case.is_match(text);
+            stack.names.iter().filter(is_a_test).any(|name| uses_unittest(&stack.read(name)))
+        };
+        let folders = ["tests", "test"].into_iter().filter(|name| self.has(name));
+        let paths: Vec<_> = folders.map(|name| (name, self.root.join(name))).collect();
+        let mut folders = paths.iter().map(|(name, path)| (name, Stack::at(path)));
+        let arguments = match folders.find(|(_, folder)| has_cases(folder)) {
+            // By itself, unittest looks only into packages.
+            Some((name, folder)) if !folder.has("__init__.py") => format!(" discover -s {name}"),
+            None if !has_cases(self) => return Vec::new(),
+            _ => String::new(),
+        };
+        let command = format!("{} -m unittest{arguments}", self.interpreter(locate));
+        vec![("unittest".to_owned(), command)]
+    }
+
+    fn interpreter(&self, locate: LocateHere) -> String {
+        let on_path = PYTHONS.into_iter().find(|python| locate(python).is_some());
+        self.python_tool("python", locate).unwrap_or(on_path.unwrap_or("python").to_owned())
     }
 
     fn mentions_pytest(&self) -> bool {
@@ -521,6 +552,19 @@ mod tests {
             };
             assert_eq!(find_with(root.path(), &locate).gates[0].run, expected, "{first_line}");
         }
+    }
+
+    #[test]
+    fn unittest_is_the_gate_where_the_tests_need_no_pytest() {
+        let case = "import unittest\n\nclass Totals(unittest.TestCase):\n    pass\n";
+        let (test, pyproject) = (("tests/test_a.py", case), ("pyproject.toml", ""));
+        assert_eq!(commands(&[test]), ["python -m unittest discover -s tests"]);
+        assert_eq!(commands(&[test, ("tests/__init__.py", "")]), ["python -m unittest"]);
+        assert_eq!(commands(&[("test_a.py", case)]), ["python -m unittest"]);
+        assert_eq!(commands(&[test, pyproject]), ["pytest"]);
+        let only_python = |project: &[(&str, &str)]| found(project, |tool| tool == "python").gates;
+        assert_eq!(only_python(&[test, pyproject])[0].name, "unittest");
+        assert_eq!(only_python(&[test, pyproject, ("conftest.py", "")]), []);
     }
 
     #[test]
