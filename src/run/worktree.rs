@@ -6,7 +6,7 @@ use super::preflight::RunSetup;
 use super::{Continuity, Options, branch, find_agents};
 use crate::engine::{Cause, Event, RunState};
 use crate::host::git::Repository;
-use crate::host::project::{Config, Project};
+use crate::host::project::{CONFIG, Config, Project};
 use crate::host::run_worktree::{Record, RunWorktree, Stage};
 use crate::host::store::Store;
 use crate::host::store::journal::Journal;
@@ -46,6 +46,12 @@ pub fn choose(
     let is_done_with = |earlier: &RunWorktree| {
         is_complete && options.continuity == Continuity::Usual && earlier.is_merged(repository)
     };
+    if let (Some(earlier), Some((_, plan))) = (&earlier, &plan)
+        && !is_asked_for
+        && is_done_with(earlier)
+    {
+        require_ticks_copied(earlier, plan, last)?;
+    }
     let earlier = earlier.filter(|it| !is_another_plan && (is_asked_for || !is_done_with(it)));
     let at = |branch: &str| RunWorktree::at(store, checkout, branch);
     let worktree = match (&settings.worktree_branch, earlier) {
@@ -72,6 +78,31 @@ pub fn choose(
         require_usable_branch(&worktree, repository)?;
     }
     Ok(Some(worktree))
+}
+
+/// No merge brings the ticks of a plan that git does not track. Without them, a start in the
+/// checkout would pay for every merged task again.
+fn require_ticks_copied(merged: &RunWorktree, plan: &Plan, last: &RunState) -> Result<(), Problem> {
+    let record = merged.record()?;
+    let Some(name) = &record.plan_file else { return Ok(()) };
+    let closed = last.progress().times_closed();
+    let merged_tasks: Vec<_> =
+        plan.tasks.iter().filter(|it| closed.contains_key(&it.title)).collect();
+    if !record.untracked_files().contains(name)
+        || merged_tasks.is_empty()
+        || merged_tasks.iter().any(|task| task.done)
+    {
+        return Ok(());
+    }
+    let cause = format!(
+        "you have merged {}, but its tasks are still open in {name}, which git does not track",
+        merged.branch
+    );
+    let hint = format!(
+        "Take the ticks from {}, or add --new to have the tasks done again",
+        merged.project()?.root.join(name).display()
+    );
+    Err(Problem::setup(cause, hint))
 }
 
 /// Returns the other folder in which the worktree's branch is checked out, if there is one.
@@ -152,7 +183,7 @@ pub fn open(
         }
         resolved.may_run()?;
         find_agents(&resolved.settings(), &checkout.root)?;
-        notices.extend(missing_set_up(checkout, &resolved.settings()));
+        notices.extend(missing_set_up(checkout, &resolved.settings())?);
         if main.tip_of(&worktree.branch).is_none() && main.remote_tip_of(&worktree.branch).is_some()
         {
             notices.push(format!(
@@ -229,11 +260,29 @@ pub fn editor_since(state: &RunState) -> Editor {
     if was_idle && state.active_calls().next().is_none() { Editor::User } else { Editor::Anyone }
 }
 
-fn missing_set_up(checkout: &Project, settings: &Settings) -> Option<String> {
-    let folder = DEPENDENCIES.iter().find(|name| checkout.root.join(name).is_dir())?;
-    settings.worktree_setup.is_none().then(|| {
-        format!("the run's worktree has no {folder}, which the gates may need. Set worktree_setup to the command that installs it")
-    })
+/// Returns a notice if the gates may need dependencies that the worktree will lack, and fails if one
+/// cannot even start without them.
+fn missing_set_up(checkout: &Project, settings: &Settings) -> Result<Option<String>, Problem> {
+    let folders: Vec<_> =
+        DEPENDENCIES.iter().filter(|name| checkout.root.join(name).is_dir()).collect();
+    let (Some(first), None) = (folders.first(), &settings.worktree_setup) else { return Ok(None) };
+    let hint = format!("In {CONFIG}, set \"worktree_setup\" to the command that installs it");
+    let is_tracked = |file: &str| {
+        Repository::find(&checkout.root).is_some_and(|it| it.file_in("HEAD", file).is_some())
+    };
+    for gate in settings.gates.iter().flatten() {
+        let program = gate.run.split(' ').next().unwrap_or_default().replace('\\', "/");
+        let program = program.trim_start_matches("./");
+        let folder = folders.iter().find(|it| program.starts_with(&format!("{it}/")));
+        if let Some(folder) = folder
+            && !is_tracked(program)
+        {
+            let cause =
+                format!("the gate `{}` needs {folder}, which a worktree does not have", gate.run);
+            return Err(Problem::setup(cause, hint));
+        }
+    }
+    Ok(Some(format!("the run's worktree has no {first}, which the gates may need. {hint}")))
 }
 
 /// Checks the branch out in a new worktree. Safe to repeat.

@@ -113,6 +113,10 @@ fn copies_that_git_does_not_track_stay_off_the_branch_and_their_ticks_come_back(
         project.git(&format!("rm -q --cached {} {SETTINGS}", mode.plan()));
         project.git("commit -qm Untrack");
         project.run_loop("--worktree").exits(0).prints("git merge ralph/20");
+        project
+            .git(&format!("merge -q {}", project.status()["worktree"]["branch"].as_str().unwrap()));
+        project.run_loop("").exits(1).prints("its tasks are still open in");
+        assert_eq!(project.calls(), 2);
         follow(&project, "merge");
         follow(&project, "discard");
         assert_eq!(project.git(&format!("ls-files {} {SETTINGS}", mode.plan())), "");
@@ -275,6 +279,10 @@ fn a_start_that_cannot_have_a_worktree_says_why_and_leaves_none() {
     write_file(&project.outside("plan.md"), "- [ ] Part 1\n");
     project.run_loop("--worktree --plan ../plan.md").exits(1).prints("inside the project");
     project.run_loop("--worktree --prompt-file none.md").exits(1).prints("there is no none.md");
+    project.write(".venv/bin/python", "");
+    let output = project.run_loop("--worktree --gate .venv/bin/python~-m~pytest");
+    output.exits(1).prints("needs .venv").prints("worktree_setup");
+    std::fs::remove_dir_all(project.root.join(".venv")).unwrap();
     project.run_loop("--worktree --dry-run").exits(0).prints("on the branch ralph/");
     assert_eq!(project.git("branch") + &project.git("status -s --ignored"), "* main\n");
     Project::no_git(1, &[]).run("ralph-loop --worktree").exits(1).prints("needs git");
