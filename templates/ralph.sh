@@ -14,5 +14,11 @@ case ${1:-} in
     ;;
   *) set -- --max-loops "$@" ;;
 esac
-CDPATH='' cd -- "$(dirname -- "$0")/../.."
+# This may be a link to the script, in another folder.
+script=$0
+while [ -L "$script" ]; do
+  CDPATH='' cd -P -- "$(dirname -- "$script")"
+  script=$(readlink "./${script##*/}")
+done
+CDPATH='' cd -P -- "$(dirname -- "$script")/../.."
 exec ralph-loop "$@"

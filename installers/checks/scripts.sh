@@ -48,9 +48,9 @@ for script in sh ps1; do
   else
     start_up=$home/.config/powershell/profile.ps1
     check "ps1: a new shell finds it, and completes a flag" with_pwsh -Command 'ralph completions powershell | Out-String | Invoke-Expression
-      foreach ($typed in "ralph-loop --max-l", "ralph-loop -maxl", "ralph run -MaxLoops 5 -Work", "ralph report -F") {
+      foreach ($typed in "ralph-loop --max-l", "ralph-loop -maxl", "ralph run -MaxLoops 5 -Work", "ralph report -F", "ralph-import a.md -Off") {
         (TabExpansion2 $typed $typed.Length).CompletionMatches.CompletionText
-      }' && said --max-loops && said -MaxLoops && said -Worktree && said -Format
+      }' && said --max-loops && said -MaxLoops && said -Worktree && said -Format && said -Offline
   fi
   check "$script: is on PATH once" test "$(grep -c .ralph/bin "$start_up")" = 1
   exits 1 "$script: with no user's name" grep -F "$home" "$start_up"

@@ -51,10 +51,19 @@ fn script(shell: Shell, command: &'static str) -> String {
     clap_complete::generate(shell, &mut visible(command), command, &mut script);
     let script = String::from_utf8_lossy(&script);
     if shell == Shell::PowerShell {
-        with_powershell_spellings(&script)
+        with_powershell_spellings(&without_operands(&script, command))
     } else {
         script.into_owned()
     }
+}
+
+/// Clap's script for PowerShell takes an operand, such as a file's name, for a subcommand, and then
+/// offers nothing.
+fn without_operands(script: &str, command: &str) -> String {
+    const CHOICE: &str = "    $completions = @(switch ($command) {";
+    let words = if command == "ralph" { 2 } else { 1 };
+    let cut = format!("($command -split ';' | Select-Object -First {words}) -join ';'");
+    script.replace(CHOICE, &format!("    $command = {cut}\n{CHOICE}"))
 }
 
 /// Offers `-MaxLoops` wherever clap's script offers `--max-loops`.

@@ -25,6 +25,9 @@ pub struct RunArgs {
     /// Work in a git worktree and commit to a branch there; your checkout stays as it is
     #[arg(long, help_heading = EVERYDAY)]
     worktree: bool,
+    /// The worktree's branch; implies --worktree [default: the plan's, or ralph/ and the date]
+    #[arg(long, value_name = "NAME", help_heading = EVERYDAY)]
+    branch: Option<String>,
     /// Run the agent, the gates and the git hooks in a sandbox; "off" turns that off
     #[arg(long, value_name = "on|off", num_args = 0..=1, default_missing_value = "on", help_heading = EVERYDAY)]
     sandbox: Option<String>,
@@ -101,9 +104,6 @@ pub struct RunArgs {
     /// Commit after each loop whose gates pass
     #[arg(long, help_heading = GIT)]
     commit: bool,
-    /// The worktree's branch; implies --worktree [default: the plan's, or ralph/ and the date]
-    #[arg(long, value_name = "NAME", help_heading = GIT)]
-    branch: Option<String>,
     /// Push the branch after each commit
     #[arg(long, help_heading = GIT)]
     push: bool,

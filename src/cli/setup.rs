@@ -114,7 +114,7 @@ pub fn templates(remove: bool) -> Exit {
     let place = folder.path.display().to_string();
     if remove {
         folder.remove_copies()?;
-        terminal::print(&format!("Removed the templates in {place} that you had not changed."));
+        terminal::print(&format!("Only templates of your own are left in {place}, if any."));
         return Ok(0);
     }
     let kept = text::list(folder.write_copies()?, usize::MAX);

@@ -19,6 +19,12 @@ pub fn status(location: &Location, as_json: bool) -> Exit {
         terminal::print_json(&status.json());
     } else {
         terminal::print_lines(&status.lines());
+        if status.plan.is_none()
+            && let Ok(settings) = inspect::last_run_settings(location, &status.state)
+            && let Err(problem) = inspect::present_plan(location, &settings, &status.state)
+        {
+            terminal::warn(&problem.to_string());
+        }
     }
     Ok(0)
 }

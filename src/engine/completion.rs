@@ -39,7 +39,7 @@ pub fn assess(state: &RunState, settings: &Settings) -> Confidence {
     let still_working = !(state.start().stories && state.plan_finished())
         && claim.is_some_and(|claim| claim.exit_signal == Some(false))
         && recent.last_made_progress();
-    let green = lane.gates().last().is_some_and(|run| !run.results.is_empty() && !run.is_red());
+    let green = lane.gates().last().is_some_and(|run| run.colour() == "green");
     let is_users_promise = claim.is_some_and(|claim| claim.promise == Some(Promise::Users));
     let signals = [
         ("plan finished", 60, state.plan_finished()),

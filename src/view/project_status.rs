@@ -8,6 +8,7 @@ use super::advice;
 use super::render::{self, Line};
 use super::run_branch::RunBranch;
 use super::status::{RunPhase, Status};
+use crate::engine::GateResult;
 use crate::engine::limiter::Calls;
 use crate::engine::{Limits, Parked, RunState};
 use crate::host::clock;
@@ -89,8 +90,9 @@ impl ProjectStatus {
         row("Tasks", format!("{done} of {total} done, {open} required and open"));
         row("Dropped", text::list(status.tasks.dropped, 5));
         let colour = |passed| if passed { "green" } else { "RED" };
-        let gates =
-            status.gates.iter().map(|gate| format!("{} {}", gate.name, colour(gate.passed)));
+        // A commit that went through has tested nothing.
+        let gates = status.gates.iter().filter(|it| !it.passed || it.name != GateResult::COMMIT);
+        let gates = gates.map(|gate| format!("{} {}", gate.name, colour(gate.passed)));
         row("Gates", text::list(gates, usize::MAX));
         row("Breaker", status.circuit.state.to_owned());
         let hour = format!("{} of {}", calls.last_hour, limits.per_hour);

@@ -127,7 +127,7 @@ impl RunBranch {
             let place = if edited.is_empty() { "`git log -p`" } else { "`git stash show -p`" };
             self.remarks.push(format!("It lacks your latest edits to {late}, so make them again after the merge; {place} shows them."));
         } else if !edited.is_empty() {
-            self.remarks.push("It has the edits of yours that the run has taken in, so the stash is only a backup.".to_owned());
+            self.remarks.push("The branch already has your edits to the prompt and the plan, so the stash is only a backup.".to_owned());
         }
     }
 

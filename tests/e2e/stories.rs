@@ -363,7 +363,8 @@ fn ralph_sh_takes_a_number_of_loops_and_flags_from_any_folder() {
     let project = Project::empty();
     project.script(&[finish_story()]);
     project.run("ralph create tracker Tracker.\n-~Add\n-~List\n-~Export --offline").exits(0);
-    let script = project.root.join("tracker/scripts/ralph/ralph.sh");
+    let script = project.root.join("link.sh");
+    std::os::unix::fs::symlink("tracker/scripts/ralph/ralph.sh", &script).unwrap();
     let run = |args: &[&str]| {
         project.run_command(project.with_ralph_on_path(script.to_str().unwrap()).args(args))
     };
@@ -387,6 +388,7 @@ fn a_priority_that_is_not_a_number_is_named_before_any_call() {
         );
         project.run("ralph tasks").exits(1).prints("prd.json, line 1").prints(message);
         project.run("ralph-loop").exits(1).prints(message);
+        project.run("ralph status").exits(0).prints(message);
     }
     assert_eq!(project.calls(), 0);
 }

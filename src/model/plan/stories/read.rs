@@ -144,19 +144,25 @@ pub fn dependencies(fields: &Fields) -> Vec<String> {
 
 /// Reads a number or a level. An explanation may follow either, as in "P1 - needed for launch".
 fn priority(written: &str) -> Option<f64> {
-    let level = |word: &str| match word.trim_end_matches("have").trim_end_matches("priority") {
-        "critical" | "highest" | "urgent" | "blocker" | "紧急" | "最高" => Some(0.0),
+    let level = |word: &str| match word
+        .trim_end_matches("have")
+        .trim_end_matches("priority")
+        .trim_end_matches("优先级")
+    {
+        "critical" | "highest" | "veryhigh" | "urgent" | "blocker" | "紧急" | "最高" => {
+            Some(0.0)
+        }
         "high" | "must" | "major" | "高" => Some(1.0),
-        "medium" | "normal" | "should" | "中" => Some(2.0),
+        "medium" | "med" | "normal" | "should" | "中" => Some(2.0),
         "low" | "could" | "minor" | "niceto" | "低" => Some(3.0),
-        "lowest" | "trivial" | "最低" => Some(4.0),
+        "lowest" | "verylow" | "optional" | "wont" | "trivial" | "最低" => Some(4.0),
         _ => None,
     };
     let read = |text: &str| {
         let number = text.trim_start_matches(['P', 'p']).parse().ok();
         number.filter(|number: &f64| number.is_finite()).or_else(|| level(&normalize(text)))
     };
-    read(written).or_else(|| read(written.split([' ', ':', '(']).next()?))
+    read(written).or_else(|| read(written.split([' ', ':', '(', '/']).next()?))
 }
 
 pub fn metadata(top: &Fields) -> PlanMetadata {

@@ -66,7 +66,9 @@ fn a_priority_that_is_no_number_or_level_is_refused_but_a_stored_copy_still_open
         (r#""P1 - for launch""#, Some(1.0)),
         (r#""Must-have""#, Some(1.0)),
         (r#""Low (later)""#, Some(3.0)),
-        (r#""高""#, Some(1.0)),
+        (r#""高优先级""#, Some(1.0)),
+        (r#""P1/High""#, Some(1.0)),
+        (r#""Won't have""#, Some(4.0)),
     ] {
         let plan = Plan::from_files(&with(priority, false), false).unwrap();
         assert_eq!(plan.tasks[0].story.as_ref().unwrap().priority, number, "{priority}");
