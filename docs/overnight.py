@@ -12,7 +12,7 @@ def ralph(*args: str, folder: str = ".") -> str:
 
 # Without --offline, the agent writes the stories.
 ralph("create", "tracker", "A task tracker.\n- Add a task\n- List the tasks", "--offline")
-# With --background, this returns as soon as the run is under way.
+# This waits for the run. Add --background to return as soon as it is under way.
 ralph("run", "--max-loops", "20", "--max-cost", "10", folder="tracker")
 status = json.loads(ralph("status", "--json", folder="tracker"))
 done, left, parked = (len(status[key]) for key in ("complete", "incomplete", "parked"))
