@@ -64,14 +64,17 @@ need_windows_rust() {
   need_packages gcc-mingw-w64-x86-64-win32
   need_cross_rust
   local library=$tools/rust/lib/rustlib/$windows_target/lib work=$tools/std-build
-  [[ -d $library ]] && return
-  rm -rf "$work"
+  # Link-time optimisation needs the library's bitcode.
+  local flags=-Cembed-bitcode=yes
+  [[ $(cat "$library/.flags" 2>/dev/null) != "$flags" ]] || return 0
+  rm -rf "$work" "$library" "${CARGO_TARGET_DIR:?}/$windows_target"
   mkdir -p "$work/src" "$work/lib" "${library%/*}"
   printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$work/Cargo.toml"
   touch "$work/src/lib.rs"
-  RUSTC_BOOTSTRAP=1 cargo build --release --manifest-path "$work/Cargo.toml" --target-dir "$work/target" \
+  RUSTC_BOOTSTRAP=1 RUSTFLAGS=$flags cargo build --release --manifest-path "$work/Cargo.toml" --target-dir "$work/target" \
     --target "$windows_target" -Zbuild-std=std,panic_unwind,test
   find "$work/target/$windows_target/release/deps" -name 'lib*.r*' ! -name 'libempty*' -exec cp -t "$work/lib" {} +
+  echo "$flags" >"$work/lib/.flags"
   mv "$work/lib" "$library"
   rm -rf "$work"
 }
