@@ -36,8 +36,13 @@ for arch in x86_64 aarch64; do
 done
 
 arm=$scratch/ralph-$version-linux-aarch64
-for command in "${commands[@]}"; do
-  check "arm64: $command starts under emulation" qemu-aarch64 -L /usr/aarch64-linux-gnu "$arm/bin/$command" --version
+emulate=(qemu-aarch64 -L /usr/aarch64-linux-gnu)
+# QEMU does not follow a program into another, so the shims find a script that emulates `ralph`.
+cp -R "$arm/bin" "$scratch/emulated"
+printf '#!/bin/sh\nexec %s "%s" "$@"\n' "${emulate[*]}" "$arm/bin/ralph" >"$scratch/emulated/ralph"
+check 'arm64: ralph starts under emulation' "$scratch/emulated/ralph" --version && said "ralph $version"
+for command in "${commands[@]:1}"; do
+  check "arm64: $command starts under emulation" "${emulate[@]}" "$scratch/emulated/$command" --version && said "$command $version"
 done
 dpkg-deb --extract "$dist/ralph_${version}_arm64.deb" "$scratch/arm-deb"
 check 'arm64: the .deb holds those commands' diff -r "$arm/bin" "$scratch/arm-deb/usr/bin"
