@@ -34,11 +34,13 @@ pub fn hand_over(_: &str, ralph: &mut Command) -> io::Result<i32> {
 
 /// The console sends each event to `ralph` too, which decides how to end.
 extern "system" fn leave_to_ralph(event: u32) -> i32 {
+    if matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+        return 1;
+    }
     // After any other event, Windows ends the shim as soon as this returns, and `ralph` with it.
-    while !matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+    loop {
         std::thread::park();
     }
-    1
 }
 
 /// Has Windows end `child` if the shim is killed. A background run that `child` starts is left out.
