@@ -25,6 +25,8 @@ pub struct AgentProcess {
     lingers_until: Option<Instant>,
     cancel: CancellationToken,
     max_cost: Option<Usd>,
+    /// The highest cost that the agent has reported.
+    cost: Option<Usd>,
 }
 
 impl AgentProcess {
@@ -46,6 +48,7 @@ impl AgentProcess {
             exit_code: None,
             cancel,
             max_cost,
+            cost: None,
         })
     }
 
@@ -97,8 +100,13 @@ impl AgentProcess {
         if events.contains(&AgentEvent::LoginRefused) {
             self.stop(KillReason::Lingering);
         }
-        let is_over_budget = |event: &AgentEvent| matches!(event, AgentEvent::Spent(so_far) if self.max_cost.is_some_and(|max| *so_far >= max));
-        if events.iter().any(is_over_budget) && !self.reader.has_answered() {
+        for event in &events {
+            if let AgentEvent::Spent(so_far) = event {
+                self.cost = self.cost.max(Some(*so_far));
+            }
+        }
+        // An agent may go on working after an answer, so this is asked after every output.
+        if self.max_cost.is_some() && self.cost >= self.max_cost && !self.reader.has_answered() {
             self.stop(KillReason::Budget);
         }
         Some(events)
