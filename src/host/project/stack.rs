@@ -309,9 +309,11 @@ impl<'a> Stack<'a> {
         if (!is_django || self.mentions_pytest()) && has_python_file(self.root, for_pytest) {
             let pytest = self.pytest(locate);
             let lacks_pytest = pytest == "pytest" && locate("pytest").is_none();
-            let unittest = self.unittest(locate);
-            if lacks_pytest && !self.mentions_pytest() && !unittest.is_empty() {
-                checks.extend(unittest);
+            if lacks_pytest
+                && !self.mentions_pytest()
+                && let Some(unittest) = self.unittest(locate).pop()
+            {
+                checks.push(unittest);
             } else {
                 checks.push(("pytest".to_owned(), pytest));
             }
