@@ -1,6 +1,6 @@
 //! The report, the hook, and the monitor when it is piped.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::scratch::*;
 
@@ -31,7 +31,7 @@ fn a_report_is_written_when_a_run_ends_and_lists_what_needs_review() {
         project.read(path),
         project.run("ralph report").exits(0).prints("# Complete: my 项目").text
     );
-    let report: Value = project.read(&path.replace(".md", ".json")).parse().unwrap();
+    let report: serde_json::Value = project.read(&path.replace(".md", ".json")).parse().unwrap();
     assert_eq!(
         report["lost_tests"],
         json!([
@@ -70,7 +70,8 @@ fn the_hook_gets_each_event_and_what_it_writes_is_not_progress() {
     assert_eq!(project.per_call("progress")[2], false);
     project.write(PLAN, "- [x] Part 1\n");
     project.run("ralph-loop").exits(0);
-    let events: Vec<Value> = project.read("events").lines().flat_map(str::parse).collect();
+    let events: Vec<serde_json::Value> =
+        project.read("events").lines().flat_map(str::parse).collect();
     let summary: Vec<_> =
         events.iter().map(|event| json!([event["event"], event["status"]["state"]])).collect();
     assert_eq!(
