@@ -38,6 +38,15 @@ fn ralph_itself_stops_opencode_at_the_budget() {
 }
 
 #[test]
+fn opencode_is_stopped_at_the_budget_if_it_goes_on_after_an_answer() {
+    let answer = json!({"emit": {"type": "step_finish", "part": {"reason": "stop", "cost": 1.2}}});
+    let more = json!({"emit": {"type": "step_start"}});
+    let project = Project::new(1, &[json!([answer, {"sleep": 0.2}, more, hang()])]);
+    project.run("ralph run -b opencode --max-cost 1").exits(4);
+    assert_eq!(project.end_cause(), "max_cost");
+}
+
+#[test]
 fn a_custom_command_takes_the_prompt_on_standard_input_or_as_an_argument() {
     for (mode, before_prompt) in
         [("stdin", "--fast --ask\nThis is loop 1"), ("arg", "--fast --ask This is loop 1")]
