@@ -59,6 +59,7 @@ pub fn doctor(location: &Location, run_gates: bool) -> Exit {
     settings.sandbox.enabled |= needs_the_flag;
     report("state", vec![state_finding]);
     report("git", vec![git(location, &settings)]);
+    report("worktree", Vec::from_iter(worktree(location, &settings)));
     report("plan", plan(location, &settings));
     let (scope, finding) = sandbox(location, &settings);
     report("sandbox", vec![finding]);
@@ -196,6 +197,16 @@ fn git(location: &Location, settings: &Settings) -> Finding {
         ),
         Ok(Some(_)) => Passed(git.run(&["--version"]).unwrap_or_default()),
     }
+}
+
+/// Says what a run with `--worktree` would lack. A run in the checkout lacks nothing, so this is no fault.
+fn worktree(location: &Location, settings: &Settings) -> Option<Finding> {
+    Repository::find(&location.project.root)?;
+    let lack = match run::missing_set_up(&location.project, settings) {
+        Ok(notice) => notice?,
+        Err(problem) => problem.to_string(),
+    };
+    Some(Warning(format!("with --worktree, {lack}")))
 }
 
 fn plan(location: &Location, settings: &Settings) -> Vec<Finding> {

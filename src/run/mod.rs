@@ -34,7 +34,7 @@ pub use executor::gates::in_force as gates_in_force;
 pub use executor::hats;
 pub use lock::lock_project;
 pub use start::run;
-pub use worktree::plan_with_edits;
+pub use worktree::{missing_set_up, plan_with_edits};
 
 use crate::host::project::Overrides;
 use crate::host::store::Home;

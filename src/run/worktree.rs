@@ -262,7 +262,7 @@ pub fn editor_since(state: &RunState) -> Editor {
 
 /// Returns a notice if the gates may need dependencies that the worktree will lack, and fails if one
 /// cannot even start without them.
-fn missing_set_up(checkout: &Project, settings: &Settings) -> Result<Option<String>, Problem> {
+pub fn missing_set_up(checkout: &Project, settings: &Settings) -> Result<Option<String>, Problem> {
     let folders: Vec<_> =
         DEPENDENCIES.iter().filter(|name| checkout.root.join(name).is_dir()).collect();
     let (Some(first), None) = (folders.first(), &settings.worktree_setup) else { return Ok(None) };

@@ -282,7 +282,9 @@ fn a_start_that_cannot_have_a_worktree_says_why_and_leaves_none() {
     project.write(".venv/bin/python", "");
     let output = project.run_loop("--worktree --gate .venv/bin/python~-m~pytest");
     output.exits(1).prints("needs .venv").prints("worktree_setup");
+    project.run("ralph doctor --no-gates").exits(0).prints("worktree has no .venv");
     std::fs::remove_dir_all(project.root.join(".venv")).unwrap();
+    project.run("ralph doctor --no-gates").exits(0).omits("worktree_setup");
     project.run_loop("--worktree --dry-run").exits(0).prints("on the branch ralph/");
     assert_eq!(project.git("branch") + &project.git("status -s --ignored"), "* main\n");
     Project::no_git(1, &[]).run("ralph-loop --worktree").exits(1).prints("needs git");
