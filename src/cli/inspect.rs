@@ -141,7 +141,12 @@ pub fn tasks(location: &Location, plan_file: Option<String>, as_json: bool) -> E
         };
         let tick = if task.done { 'x' } else { ' ' };
         let tone = if task.blocks_completion() { Tone::Plain } else { Tone::Debug };
-        terminal::print_toned(tone, &format!("{:>3} [{tick}] {}{remark}", task.id, task.title));
+        // The title of a spec-kit task begins with its id.
+        let title = match task.title.strip_prefix(&format!("{} ", task.id)) {
+            Some(rest) if task.id.starts_with(char::is_alphabetic) => rest,
+            _ => &task.title,
+        };
+        terminal::print_toned(tone, &format!("{:>3} [{tick}] {title}{remark}", task.id));
         if let Some(command) = &task.gate {
             terminal::print_toned(tone, &format!("        gate: {}", text::one_line(command, 200)));
         }

@@ -86,6 +86,7 @@ fn the_active_feature_of_spec_kit_runs_in_the_checkout_in_a_worktree_and_in_para
         }
         assert!(!flags.contains("parallel") || project.call(3).contains("<story id=\"T003\">"));
         project.run("ralph revert T002").exits(0);
+        project.run("ralph tasks").exits(0).prints("T002 [ ] [P] Test the café");
         assert_eq!(
             column(&project.run("ralph tasks --json").json()["tasks"], "done"),
             json!([true, false, true])
