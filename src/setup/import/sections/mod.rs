@@ -1,5 +1,11 @@
 //! What a requirements document's headings, labels and tags say about the text that they stand for.
 
+mod vocabulary;
+
+use self::vocabulary::{
+    BACKGROUND, KINDS, OF_THE_WHOLE, OFTEN_BACKGROUND, OUT_OF_SCOPE, PUT_OFF, QUALIFIERS,
+    QUALITIES, RULES, SIMPLIFIED, SURROUNDINGS, TRADITIONAL,
+};
 use super::stages;
 use crate::model::text::{self, pattern};
 
@@ -21,85 +27,13 @@ pub enum Kind {
     Context,
 }
 
-const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in scope,non goal,non goals,nongoals,\
-    not goals,non requirements,non features,anti goals,won t have,won t do,wont have,we will not,we won t,not included,\
-    not doing,not building,not planned,not going to,not in this,not in v1,not in mvp,非目标,范围外,范围之外,超出范围,不在范围,\
-    不在本,不做,不包含,不包括,不开发,不实现,不支持,不考虑,hors périmètre,non objectifs";
-
-/// These put work off, wherever they stand in a heading.
-const PUT_OFF: &str = "post mvp,post launch,post v1,after mvp,after launch,beyond mvp,nice to have,nice to haves,could have,\
-    could haves,stretch goal,stretch goals,deferred to,deferred until,for later,wishlist,wish list,extra credit,good to have,if time permits,if time allows,\
-    后续,未来,将来,远期,二期,三期,暂缓,暂不,延后,延期,推迟,下一版本,下个版本,加分项";
-
-/// The phrases of each kind, separated by commas. A heading has the first kind that matches.
-const KINDS: [(Kind, &str); 9] = [
-    (Kind::OutOfScope, "out,exclusions,excluded"),
-    (
-        Kind::Optional,
-        "optional,future,stretch,deferred,postponed,later,backlog,someday,bonus,extra,extras,could,v2,v3,next version,next release,可选,待定",
-    ),
-    (
-        Kind::Context,
-        "current,existing,present,today,as is,success,metrics,kpis,risks,risk,questions,clarifications,assumptions,entities,\
-         edge cases,现状,现有,当前,已有,指标,风险,假设,待确认",
-    ),
-    (Kind::Stories, "stories,story,epics,use cases,user scenarios,用户故事,使用者故事,用例"),
-    (Kind::Criteria, "acceptance,criteria,definition of done,done when,验收,critères"),
-    (
-        Kind::Qualities,
-        "non functional,nonfunctional,nfr,nfrs,quality attributes,非功能,non fonctionnelles",
-    ),
-    (
-        Kind::Requirements,
-        "requirements,requirement,features,feature,functionality,functionalities,capabilities,functions,tasks,must have,\
-         must haves,should have,should haves,must,should,需求,功能,任务,exigences,fonctionnalités",
-    ),
-    (
-        Kind::Scope,
-        "in scope,scope,mvp,deliverables,roadmap,phases,implementation plan,development plan,project plan,release plan,priorities,prioritization,优先级,范围,开发计划,项目计划",
-    ),
-    (Kind::Goals, "goal,goals,objectives,objective,目标,目的,objectifs"),
-];
-
-/// Outside the requirements, one of these anywhere in a heading makes it background.
-const BACKGROUND: &str = "overview,introduction,background,summary,context,problem,problems,pain points,purpose,vision,mission,\
-    motivation,rationale,why,value,glossary,definitions,terminology,references,footnotes,appendix,appendices,tips,dependency chain,contents,constraints,dependencies,\
-    stack,technology,technologies,architecture,stakeholders,persona,personas,audience,users,target user,journey,journeys,team,authors,\
-    timeline,milestones,history,changelog,notes,considerations,competitive,competitors,market,marketing,budget,pricing,\
-    business model,business strategy,revenue,monetization,approval,approvals,conclusion,next steps,decisions,alternatives,principles,limitations,\
-    known issues,root cause,reproduce,faq,document,example,examples,sample data,demo,license,示例,下一步,文档信息,使用说明,project structure,file structure,directory structure,folder structure,troubleshooting,installation,flow,flows,classification,mitigation,resources,\
-    概述,背景,简介,引言,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户分层,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,版本记录,更新日志,更新记录,变更记录,场景,安装,修订,\
-    contexte,contraintes";
-
-/// Before "requirements", these words name qualities of the whole, or else background.
-const QUALITIES: &str = "performance,security,accessibility,usability,reliability,compliance,quality,design,ui,ux,interface,data,\
-    testing,性能,安全,界面,数据,兼容";
-/// A section of the document that begins with one of these asks something of the whole product.
-const OF_THE_WHOLE: &str = "security,privacy,error handling,error states,edge case handling,accessibility,performance,testing,安全,隐私,错误处理,异常处理,性能";
-/// A section whose name ends in one of these says how the whole product must behave.
-const RULES: &str = "rules,behavior,behaviour,permissions,criteria,规则,要求,隐私";
-const SURROUNDINGS: &str = "technical,hardware,software,environment,infrastructure,deployment,resource,maintenance,staffing,技术,环境,部署,运维";
-
-/// Words that do not change a heading's kind. Any other word makes the heading the name of a
-/// feature, as in "Search criteria" or "Export notes".
-const QUALIFIERS: &str = "and of the for to a in table logical tech technical project product executive business key design known main primary \
-    secondary target document additional functional core essential advanced basic detailed specific system user open \
-    resolved answered statement mitigations mitigation strategy strategies analysis assessment enhancements \
-    enhancement improvements extensions expansion work ideas scope items item phase release releases version versions \
-    priority high medium low behavior behaviour state situation implementation status problems issues workflow scenarios testing \
-    tests list set specification specifications specs breakdown overview description details considerations plans minimum viable \
-    mandatory required proposed new planned v1 p0 p1 p2 p3 d acceptation 用 户 格 点 必 做 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
-    描 说 明 清 单 产 品 系 统 基 础 本 与 和 及 分 析 评 估 应 对 成 条 件 行 为 问 题 概 览 要 求 一 二 三 四 五 六 七 八 九 十";
-
-/// The traditional forms of the characters in these lists, and their simplified forms in the same order.
-const TRADITIONAL: &str = "標範圍開發實現慮後續來將遠暫緩遲個項選狀當風險設確認戶驗務計劃畫簡約術棧構語參錄點價競結記變場裝訂數據隱錯誤處異環規塊詳細說單產統礎與評應對條為問題覽專優級頁則擴";
-const SIMPLIFIED: &str = "标范围开发实现虑后续来将远暂缓迟个项选状当风险设确认户验务计划画简约术栈构语参录点价竞结记变场装订数据隐错误处异环规块详细说单产统础与评应对条为问题览专优级页则扩";
-
 fn significant_words(heading: &str) -> Vec<String> {
     let simplify = |c| {
         let index = TRADITIONAL.chars().position(|it| it == c);
         index.and_then(|index| SIMPLIFIED.chars().nth(index)).unwrap_or(c)
     };
+    // "POST /v1/notes" is a route, and not what comes after version 1.
+    let heading = heading.replace("POST /", "").replace("POST `/", "");
     let heading: String =
         heading.chars().map(|c| if c.is_ascii() { c } else { simplify(c) }).collect();
     let mut words = text::words(&heading);
@@ -166,6 +100,9 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
     if stages::is_under_way(heading) {
         return None;
     }
+    if pattern!(r"(?i-u:(?:audience|users|personas) (?:&|and) use cases)").is_match(heading) {
+        return Some(Kind::Context);
+    }
     if is_put_off_in_words(heading)
         || stages::names_a_later_version(heading)
         || parts(heading).any(|part| plain_kind(part) == Some(Kind::Optional))
@@ -214,16 +151,20 @@ pub fn names_the_first_release(heading: &str) -> bool {
 /// Whether the heading names the document itself, as a title or a subtitle does.
 pub fn names_the_document(heading: &str) -> bool {
     pattern!(
-        r"(?i-u:requirements? (?:document|specification)\b|\bprd\b)|需求(?:文[档檔件]|规格|说明书)"
+        r"(?i-u:requirements? (?:document|specification)\b|\bprd\b|^product requirements$)|需求(?:文[档檔件]|规格|说明书)"
     )
     .is_match(heading)
+}
+
+pub fn speaks_of_the_document(line: &str) -> bool {
+    pattern!(r"^(?i-u:this (?:document|prd|section)|(?:(?:product|project) name|version|date|authors?|owner|status)[ a-z()]{0,12}:)|^本(?:文[档檔]|节|章)|^.{0,2}(?:版本|日期|作者|名称)[:：]").is_match(line)
 }
 
 /// Whether words such as "future" or "optional" put the heading off, and not only a version's number.
 pub fn is_put_off_in_words(heading: &str) -> bool {
     let words = significant_words(heading);
-    let looks_ahead = words.first().is_some_and(|first| first == "future")
-        && !words.get(1).is_some_and(|it| it.starts_with("proof"));
+    let looks_ahead = pattern!(r"(?:^\P{L}*|\()(?i-u:future\b)").is_match(heading)
+        && !pattern!(r"(?i-u:future(?:-| proof| dated?\b))").is_match(heading);
     let is_put_off =
         find_any(PUT_OFF, &words).is_some() && !words.iter().any(|word| word == "added");
     let has_tag = parts(heading)
@@ -269,7 +210,7 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
                 })
                 .map(|_| Kind::Qualities)
         })
-        .or_else(|| has(Kind::Context).then_some(Kind::Context))
+        .or_else(|| (has(Kind::Context) || matches!(&*words.join(" "), "title" | "user" | "narrative" | "status" | "user narrative")).then_some(Kind::Context))
         .or_else(|| {
             find_any("priority,priorities,优先级", &name)
                 .filter(|_| !stages::is_a_stage(heading))
@@ -283,7 +224,8 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
         })
         .or_else(|| {
             find_any(BACKGROUND, &words)
-                .filter(|_| find_any("management,管理,page,tab,screen", &words).is_none())
+                .or_else(|| find_any(OFTEN_BACKGROUND, &words))
+                .filter(|_| find_any("management,管理,page,tab,screen,section,module,panel,form,system,engine,dashboard,页,模块", &words).is_none())
                 .map(|_| Kind::Context)
         })
         .or_else(|| has(Kind::Goals).then_some(Kind::Goals))
@@ -291,7 +233,7 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
         .or_else(|| is_head(RULES).then_some(Kind::Qualities))
         .or_else(|| {
             find_any(
-                "roadmap,implementation plan,build plan,development plan,路线图,计划,排期",
+                "roadmap,implementation plan,build plan,development plan,launch plan,rollout,schedule,路线图,计划,规划,排期",
                 &words,
             )
             .map(|_| Kind::Scope)
@@ -325,7 +267,7 @@ pub fn standing_of(tag: &str) -> Option<Kind> {
     };
     let is_optional_for_now =
         matches!(&words[..], [first, second, ..] if first == "optional" && second == "for");
-    if words == ["won", "t"] || is_nearly_all(OUT_OF_SCOPE) {
+    if words == ["won", "t"] || words == ["out"] || is_nearly_all(OUT_OF_SCOPE) {
         Some(Kind::OutOfScope)
     } else {
         (is_optional_for_now || is_nearly_all(PUT_OFF) || plain_kind(tag) == Some(Kind::Optional))
@@ -338,7 +280,7 @@ pub fn standing_in(item: &str) -> Option<Kind> {
     if item.starts_with("~~") {
         return Some(Kind::OutOfScope);
     }
-    let label = item.split_once([':', '：']).map(|(label, _)| label);
+    let (label, value) = item.split_once([':', '：']).unzip();
     let tag = pattern!(
         r"^[(\[（【]([^)\]）】]+)|(?:[(\[（【]([^(\[（【]+)[)\]）】]| [-–—] ([^-–—]+))[*_.。 ]*$"
     );
@@ -354,7 +296,10 @@ pub fn standing_in(item: &str) -> Option<Kind> {
     let tags = label
         .into_iter()
         .chain((!ends_a_list).then_some(item))
-        .filter_map(|text| tag.captures(text)?.iter().skip(1).flatten().next());
+        .chain(value.map(str::trim_start).filter(|it| it.starts_with(['(', '（']) && !ends_a_list))
+        .filter_map(|text| tag.captures(text)?.iter().skip(1).flatten().next())
+        // Brackets around a longer list hold examples, and no verdict.
+        .filter(|tag| parts(tag.as_str()).count() <= 3);
     label.into_iter().chain(tags.flat_map(|tag| parts(tag.as_str()))).find_map(standing_of)
 }
 
@@ -367,10 +312,42 @@ pub fn says_done(tag: &str) -> bool {
         && !tag.trim_matches(['[', ']', '*', '.']).trim().is_empty()
 }
 
+/// Whether a heading says that what stands under it is built already.
+pub fn names_finished_work(heading: &str) -> bool {
+    pattern!(
+        r"^\P{L}*(?:(?i-u:(?:already (?:built|done|implemented)|completed|implemented|shipped)(?: (?:features|functionality|work|items|tasks))?)|已(?:完成|实现|上线)的?(?:功能|工作)?)\P{L}*$"
+    )
+    .is_match(heading)
+}
+
 pub fn is_known(title: &str) -> bool {
     title.len() < 60 && kind_of(title).is_some()
 }
 
 pub fn is_list_heading(line: &str) -> bool {
     is_known(line) && kind_of(line) != Some(Kind::Context)
+}
+
+/// Whether nothing under this heading asks for work, whatever its subsections are called.
+pub fn is_only_background(heading: &str) -> bool {
+    pattern!(
+        r"(?i-u:\b(?:risks?|questions|current|existing|metrics|marketing|business|audience|personas?|target users?|competit[a-z]+|challenges|maintenance|resource|staffing|document)\b)|风险|風險|现状|现有|指标|竞品|问题|目标用户|运维"
+    )
+    .is_match(heading)
+}
+
+/// Whether this is one of the sections that a document begins with, and that seldom have subsections.
+pub fn opens_the_document(heading: &str) -> bool {
+    pattern!(
+        r"^\P{L}*(?:(?i-u:(?:(?:project|product|executive) )?(?:overview|introduction|summary|background|purpose|goals?|objectives?|definitions|notes))|.{0,2}(?:概述|背景|简介))\P{L}*$"
+    )
+    .is_match(heading)
+}
+
+/// Whether the heading is that of a section which says how the product is built or used.
+pub fn describes_the_design(heading: &str) -> bool {
+    let is_about_the_design = pattern!(
+        r"(?i-u:\b(?:tech|architecture|stack|constraints?\b|dependencies|data ?(?:models?|structures?|base)|schemas?|entities|journeys?|edge cases|principles|decisions|considerations|structure|implementation|deployment|environment|documentation|platforms?\b|design\b|requirements\b|roles\b|testing|notes\b|assumptions|use cases|scenarios)|flows?\b)|技术|技術|架构|架構|约束|限制|流程|数据(?:模型|结构|库)|原则|结构|部署|环境|场景|角色"
+    );
+    is_about_the_design.is_match(heading) && !is_only_background(heading)
 }
