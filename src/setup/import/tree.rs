@@ -1,6 +1,6 @@
 //! A document as sections inside sections.
 
-use super::outline::{self, BOLD_LINE, Block, LABEL, ListItem};
+use super::outline::{self, BOLD_LINE, Block, LABEL, ListItem, PLAIN_ASIDE};
 use super::sections::{self, Kind};
 use super::stages;
 use crate::model::text::pattern;
@@ -24,6 +24,7 @@ impl Section {
         let blocks = outline::blocks(source);
         let top_headings =
             blocks.iter().filter(|block| matches!(block, Block::Heading { level: 1, .. })).count();
+        let begins_with_a_list = matches!(blocks.get(1), Some(Block::Item(_)));
         let (mut open, mut headings) = (vec![Self::default()], 0);
         for block in blocks {
             let Block::Heading { level, title } = block else {
@@ -34,7 +35,9 @@ impl Section {
             };
             // The document's title and subtitle say nothing about what stands under them.
             headings += 1;
+            let is_the_first_line = headings == 1 && open[0].blocks.is_empty();
             if (headings == 1 && level == 1 && top_headings == 1)
+                || (is_the_first_line && level == BOLD_LINE && !begins_with_a_list)
                 || (headings <= 2 && sections::names_the_document(&title))
             {
                 continue;
@@ -50,17 +53,19 @@ impl Section {
             let (title, done) = outline::without_check_mark(
                 title.trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' ']),
             );
+            let ends = match level {
+                PLAIN_ASIDE => 2,
+                _ => level.min(level_by_number(&open, number.as_deref(), level)),
+            };
             close_while(&mut open, |outer| {
-                // A bold line that is put off must not take the labels after it along.
-                (outer.level >= level || (outer.level == BOLD_LINE && outer.kind.is_some()))
-                    && !outer.holds_by_number(number.as_deref(), level)
+                outer.ends_at(ends) && !outer.holds_by_number(number.as_deref(), level)
             });
             open.push(Self {
                 level,
                 number,
                 kind: sections::kind_of(&title),
+                done: done || (level < BOLD_LINE && sections::names_finished_work(&title)),
                 title,
-                done,
                 ..Self::default()
             });
         }
@@ -77,6 +82,20 @@ impl Section {
             document.lift_items(0);
         }
         document
+    }
+
+    /// Whether a heading of this level begins something else.
+    fn ends_at(&self, level: usize) -> bool {
+        match self.level {
+            // A bold line that is put off must not take the labels after it along.
+            BOLD_LINE if self.kind.is_some() => true,
+            PLAIN_ASIDE if level <= 2 => true,
+            PLAIN_ASIDE if matches!(self.kind, Some(Kind::OutOfScope | Kind::Optional)) => {
+                level == BOLD_LINE && self.items().next().is_some()
+            }
+            PLAIN_ASIDE => level >= BOLD_LINE && !self.blocks.is_empty(),
+            own => own >= level,
+        }
     }
 
     /// Whether a heading of the same level belongs under it, as "4.1" does under "4", and as "1" does
@@ -102,6 +121,11 @@ impl Section {
     /// Whether its heading is only a line that introduces a list.
     pub fn is_a_label(&self) -> bool {
         self.level >= BOLD_LINE
+    }
+
+    /// Whether its heading is a label such as "Details:", and not a name in bold.
+    pub fn only_leads_in(&self) -> bool {
+        self.level == LABEL
     }
 
     /// Whether its heading, or else every one of its items, is marked as done.
@@ -183,6 +207,17 @@ impl Section {
     /// Itself, and every section inside it.
     pub fn all(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.children.iter().flat_map(Self::all)).collect()
+    }
+}
+
+/// The level of the open section that this number follows. "3." ends "2.", even if it is marked as deeper.
+fn level_by_number(open: &[Section], number: Option<&str>, level: usize) -> usize {
+    let whole = |number: Option<&str>| number?.parse::<usize>().ok();
+    let Some(before) = whole(number).and_then(|it| it.checked_sub(1)) else { return level };
+    let mut forerunners = open.iter().filter(|it| whole(it.number.as_deref()) == Some(before));
+    match (forerunners.next(), forerunners.next()) {
+        (Some(only), None) if only.level.max(level) <= 2 => only.level,
+        _ => level,
     }
 }
 

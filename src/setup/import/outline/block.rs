@@ -33,3 +33,16 @@ pub struct ListItem {
 pub const LABEL: usize = 9;
 /// The level of a line that is only a name in bold, such as that of a feature. Labels stand under it.
 pub const BOLD_LINE: usize = 8;
+/// Stands for the level of a heading such as "Overview" or "Non-goals:" in plain text. It begins a
+/// main section, and once it has text of its own, the next name is more likely to begin another than to belong to it.
+pub const PLAIN_ASIDE: usize = 7;
+
+/// How the sections around a line are marked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Markdown,
+    /// Plain text, where a usual name such as "Requirements" begins a main section.
+    Plain,
+    /// Plain text that is known to stand inside a section, where such a name only leads into a list.
+    Inner,
+}

@@ -1,8 +1,11 @@
 //! Tells a heading, or a label that introduces a list, from other lines.
 
 use super::block::Block::{self, Heading};
-use super::block::{BOLD_LINE, LABEL};
-use super::line::{has_name, is_a_name_above, is_a_numbered_name, is_rule, item, strip_bold};
+use super::block::{BOLD_LINE, LABEL, PLAIN_ASIDE, Style};
+use super::line::{
+    has_name, is_a_name_above, is_a_name_above_a_sentence, is_a_numbered_name, is_rule, item,
+    strip_bold,
+};
 use crate::model::text::{self, pattern};
 use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::stages;
@@ -12,8 +15,9 @@ pub fn heading(
     directly_below: &str,
     next: &str,
     follows_gap: bool,
-    is_markdown: bool,
+    style: Style,
 ) -> Option<Block> {
+    let is_markdown = style == Style::Markdown;
     let found = |level, title: &str| {
         let title = strip_bold(title).trim_end_matches([':', '：', '#', ' ']).to_owned();
         Some(Heading { level, title })
@@ -23,13 +27,27 @@ pub fn heading(
         let first_letter = marked.get(2).map_or("", |letter| letter.as_str());
         return found(marked[1].len(), &format!("{first_letter}{}", &marked[3]));
     }
-    if as_item.is_none() && follows_gap && is_rule(directly_below) {
+    // A short rule after a list only ends the list.
+    let is_underlined = as_item.is_none()
+        || (line.starts_with(|c: char| c.is_ascii_digit())
+            && directly_below.len() > 5
+            && directly_below.len() + 2 >= line.len());
+    if is_underlined && follows_gap && is_rule(directly_below) {
         return found(if directly_below.starts_with('=') { 1 } else { 2 }, line);
     }
     let is_short = bare.chars().count() <= 60
         && !bare.ends_with(['.', '。', ',', ';', '!', '?', '；'])
         && bare.contains(char::is_alphabetic);
     let list_follows = item(next).is_some() || next.starts_with('|');
+    let describes_a_story =
+        pattern!(r"^[-*• ]*(?:(?i-u:description|as an? |acceptance|user story)|作为|描述)");
+    if is_short
+        && sections::is_one_story(line)
+        && !line.starts_with([' ', '-', '*', '•'])
+        && describes_a_story.is_match(&strip_bold(next))
+    {
+        return found(6, line);
+    }
     if as_item.is_none() && is_a_numbered_name(&bare) && !next.is_empty() {
         return found(if is_markdown { BOLD_LINE } else { 4 }, line);
     }
@@ -57,10 +75,9 @@ pub fn heading(
                 && sections::likely_kind_of(&numbered[2]).is_some();
             let is_named = (is_known || heads_prose)
                 && (has_body || (follows_gap && directly_below.is_empty()));
-            if numbered.get(1).is_none()
-                || is_named
-                || (has_body && item(next).is_some() && follows_gap && !bare.ends_with(':'))
-            {
+            let heads_a_list =
+                has_body && item(next).is_some() && follows_gap && !bare.ends_with(':');
+            if numbered.get(1).is_none() || (style == Style::Plain && (is_named || heads_a_list)) {
                 return found(1 + depth, &bare);
             }
         } else if as_item.is_none() {
@@ -81,7 +98,23 @@ pub fn heading(
                 && !leads_a_feature
                 && (is_named || (follows_gap && (is_capitals || list_follows)))
             {
-                return found(if is_named || is_capitals { 2 } else { LABEL }, line);
+                let is_an_aside = bare.ends_with([':', '：'])
+                    && matches!(sections::kind_of(&bare), Some(Kind::OutOfScope | Kind::Optional));
+                let level = match style {
+                    Style::Plain
+                        if is_named
+                            && !is_capitals
+                            && (is_an_aside || sections::opens_the_document(&bare)) =>
+                    {
+                        PLAIN_ASIDE
+                    }
+                    Style::Plain if is_named || is_capitals => 2,
+                    _ => LABEL,
+                };
+                return found(level, line);
+            }
+            if follows_gap && is_a_name_above_a_sentence(&bare, next) {
+                return found(BOLD_LINE, line);
             }
         }
     }
@@ -95,7 +128,7 @@ fn label(line: &str, next: &str, is_short: bool, is_markdown: bool) -> Option<Bl
     };
     let bare = strip_bold(line);
     let list_follows = item(next).is_some() || next.starts_with('|');
-    let rules_out = pattern!(r"(?i-u)^(?:out of scope|non-goals?)\b|\b(?:following|these|below)\b[ -~]*\b(?:out of|not in) scope").is_match(&bare);
+    let rules_out = pattern!(r"(?i-u)^(?:out of scope|non-goals?)\b|\b(?:following|these|below)\b[ -~]*\b(?:(?:out of|outside|not (?:with)?in) (?:the )?scope|excluded|not (?:be )?included)").is_match(&bare);
     let name = bare.split([':', '：']).next().unwrap_or_default();
     if list_follows && sections::standing_of(name) == Some(Kind::Optional) {
         return found(LABEL, name);

@@ -7,6 +7,8 @@ use crate::model::text::pattern;
 pub fn item(line: &str) -> Option<Block> {
     // A check mark can be the bullet too.
     let line = &pattern!("^( *)([✅✔✓☑])").replace(line, "$1- $2");
+    // People forget the space after a dash.
+    let line = &pattern!(r"^( *-)([\p{Lu}\p{Han}]\p{L})").replace(line, "$1 $2");
     let marked = pattern!(
         r"^([ >]*)(?:([-*+–—] |[•●·☐\u{f0b7}])|([◦○▪■‣]|o )|([0-9]{1,3}(?:\.[0-9]+)+\.? |[0-9]{1,3}(?:[.)] |[、．])|[(（][0-9]{1,3}[)）])|(\(?[a-z][.)] )|(?-u:\b)(?:([A-Z]{1,4}-?[0-9]+(?:\.[0-9]+)*[:.] )))(.*)"
     )
@@ -59,6 +61,13 @@ pub fn is_a_name_above(line: &str, next: &str) -> bool {
         && pattern!(r"^(?i-u:what|why|how|description|purpose)[ -~]{0,20}: ").is_match(next)
 }
 
+/// Whether the line is a few words that each begin with a capital, and the `next` is a whole sentence.
+pub fn is_a_name_above_a_sentence(line: &str, next: &str) -> bool {
+    pattern!(r"^[^\p{L}\p{N}]*\p{Lu}[\p{L}/-]*(?: (?:\p{Lu}[\p{L}/-]*|&|and|of)){0,4}(?: \([^()]{1,20}\))?$").is_match(line)
+        && next.starts_with(char::is_uppercase)
+        && next.split(' ').skip(1).filter(|word| word.starts_with(char::is_lowercase)).count() > 1
+}
+
 /// Whether the line is such as "Epic 2: Billing", which is a heading even with no mark.
 pub fn is_a_numbered_name(line: &str) -> bool {
     let is_named = pattern!(
@@ -72,5 +81,5 @@ pub fn is_rule(line: &str) -> bool {
 }
 
 pub fn strip_bold(markup: &str) -> String {
-    markup.replace("**", "").trim().to_owned()
+    pattern!(r"(`\*\*[a-z_]+`)|\*\*").replace_all(markup, "$1").trim().to_owned()
 }

@@ -3,23 +3,35 @@
 mod block;
 mod heading;
 mod line;
+mod numbering;
+mod records;
 mod restore;
 mod table;
 
+use unicode_width::UnicodeWidthStr;
+
 use self::Block::{Item, NamedProse, Prose};
-pub use self::block::{BOLD_LINE, Block, LABEL, ListItem};
+use self::block::Style;
+pub use self::block::{BOLD_LINE, Block, LABEL, ListItem, PLAIN_ASIDE};
 use self::heading::heading;
 pub use self::line::without_check_mark;
 use self::line::{is_rule, item, paragraph};
 use self::table::{cells, row};
-use super::sections;
+use super::sections::{self, Kind};
+use crate::model::text::pattern;
+
+/// A document with a longer line than this has each paragraph on one line.
+const MAX_WRAPPED_LINE: usize = 160;
 
 pub fn blocks(source: &str) -> Vec<Block> {
-    let (lines, is_markdown) = restore::lines(source);
+    let (lines, styles) = restore::lines(source);
     let (mut blocks, mut header) = (Vec::new(), Vec::new());
+    let is_wrapped = lines.iter().all(|line| line.width() <= MAX_WRAPPED_LINE);
     let has_content = |line: &str| !line.is_empty() && !is_rule(line);
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| has_content(line)) {
-        let follows_gap = index == 0 || !has_content(&lines[index - 1]);
+        let (style, is_markdown) = (styles[index], styles[index] == Style::Markdown);
+        let follows_gap =
+            index == 0 || !has_content(&lines[index - 1]) || lines[index - 1].starts_with('#');
         let directly_below = lines.get(index + 1).map_or("", String::as_str);
         let next = lines[index + 1..].iter().take(10).find(|line| !line.is_empty());
         let next = next.map_or("", String::as_str);
@@ -36,29 +48,74 @@ pub fn blocks(source: &str) -> Vec<Block> {
             }
             None
         } else {
-            heading(line, directly_below, next, follows_gap, is_markdown)
+            heading(line, directly_below, next, follows_gap, style)
                 .or_else(|| item(line))
                 .or(Some(paragraph(line, is_markdown)))
         };
+        let above = if follows_gap { "" } else { &lines[index - 1] };
         match (block, blocks.last_mut()) {
-            // Join a wrapped line. A PDF has a gap after every line, so there lower case is the
-            // sign.
             (
                 Some(Prose(more)),
                 Some(Item(ListItem { text, .. }) | Prose(text) | NamedProse(text, _)),
-            ) if !follows_gap || (!is_markdown && more.starts_with(char::is_lowercase)) => {
-                *text += if more.starts_with(|c| c >= '\u{2e80}') { "" } else { " " };
+            ) if (is_markdown && !follows_gap)
+                || (!is_markdown && goes_on(text, above, line, is_wrapped)) =>
+            {
+                *text += joint(above, &more);
                 *text += &more;
             }
             (block, _) => blocks.extend(block),
         }
     }
-    for block in &mut blocks {
-        if let Item(ListItem { text, standing, is_a_field: false, .. })
-        | NamedProse(text, standing) = block
-        {
-            *standing = standing.or_else(|| sections::standing_in(text));
+    mark_standing(&mut blocks);
+    blocks
+}
+
+/// Marks what is optional or ruled out by its own words, or by those of the item that it stands under.
+fn mark_standing(blocks: &mut [Block]) {
+    let mut set_aside = None;
+    for index in 0..blocks.len() {
+        let next_depth = match blocks.get(index + 1) {
+            Some(Item(next)) => next.depth,
+            _ => 0,
+        };
+        match &mut blocks[index] {
+            Item(ListItem { depth, text, standing, is_a_field: false, .. }) => {
+                set_aside = set_aside.filter(|(outer, _)| *outer < *depth);
+                let as_label = (next_depth > *depth).then(|| sections::standing_of(text)).flatten();
+                *standing = standing.or(as_label).or_else(|| sections::standing_in(text));
+                if let Some((_, outer)) = set_aside {
+                    *standing = standing.or(Some(outer));
+                } else if as_label.is_some() || *standing == Some(Kind::OutOfScope) {
+                    set_aside = standing.map(|it| (*depth, it));
+                }
+            }
+            NamedProse(text, standing) => {
+                *standing = sections::standing_in(text);
+                set_aside = None;
+            }
+            _ => set_aside = None,
         }
     }
-    blocks
+}
+
+/// Whether a `line` of plain text goes on with `text`. `above` is the line before it, which is empty after a gap.
+fn goes_on(text: &str, above: &str, line: &str, is_wrapped: bool) -> bool {
+    const FULL_LINE: usize = 60;
+    let is_cut_off = is_wrapped
+        && above.width() >= FULL_LINE
+        && !above.ends_with(['.', '。', ':', '：', ')', '）', '；']);
+    let is_under_an_item = line.starts_with(' ') && item(above).is_some();
+    // A PDF has a gap after every line, so there lower case is the only sign.
+    let is_mid_sentence = line.trim_start().starts_with(char::is_lowercase) && !text.ends_with('.');
+    is_mid_sentence || is_cut_off || is_under_an_item
+}
+
+/// What stands between two lines that are joined. A name in bold is followed by its description.
+fn joint(above: &str, more: &str) -> &'static str {
+    let is_a_name = pattern!(r"^ *(?:[-*+]|[0-9]+[.)]) +\*\*[^*]+[^*:：]\*\*$").is_match(above);
+    match more.starts_with(|c| c >= '\u{2e80}') {
+        _ if is_a_name && !more.starts_with(char::is_lowercase) => ": ",
+        true => "",
+        false => " ",
+    }
 }

@@ -1,32 +1,43 @@
 //! Puts back the marks that a document loses when it is typed, pasted or exported.
 
-use super::line::{has_name, is_a_name_above, is_a_numbered_name, item};
-use crate::model::text::{self, pattern};
-use crate::setup::import::sections;
+use std::collections::HashMap;
 
-/// Returns the document's lines without its code and comments, and whether it is Markdown.
-pub fn lines(source: &str) -> (Vec<String>, bool) {
+use super::block::Style;
+use super::line::{has_name, is_a_name_above, is_a_numbered_name, item};
+use super::{numbering, records};
+use crate::model::text::{self, pattern};
+use crate::setup::import::{sections, stages};
+
+/// Returns the document's lines without its code and comments, and the style of each.
+pub fn lines(source: &str) -> (Vec<String>, Vec<Style>) {
     let source = text::as_typed(source);
     // Word processors put a backslash before punctuation when they export Markdown.
     let source = &pattern!(r"\\([-`#*+.!_&=<>()\[\]])").replace_all(&source, "$1");
     let source =
         pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->|^ *```.*?^ *```|^ *~~~.*?^ *~~~")
             .replace_all(source, "");
-    let source = with_tab_tables_marked(&source);
+    let is_markdown = source.lines().any(|line| line.starts_with("## "))
+        || source.lines().filter(|line| line.starts_with('#') && line.contains("# ")).count() > 1;
+    let mut source = with_tab_tables_marked(&source);
+    if is_markdown {
+        source = records::with_numbered_names_marked(&source);
+    }
     let mut lines: Vec<_> =
         source.lines().map(|line| line.replace('\t', "    ").trim_end().to_owned()).collect();
     lines.iter_mut().filter(|line| is_about_the_document(line)).for_each(String::clear);
-    let is_markdown = lines.iter().any(|line| line.starts_with("## "))
-        || lines.iter().filter(|line| line.starts_with("# ")).count() > 1;
+    records::mark_stories(&mut lines);
+    let mut styles = vec![Style::Markdown; lines.len()];
     if !is_markdown {
         mark_tables_of_single_cells(&mut lines);
-        mark_numbered_headings(&mut lines);
+        styles = numbering::mark_headings(&mut lines);
+        mark_headings_with_emoji(&mut lines, &styles);
+        mark_repeated_labels(&lines, &mut styles);
         mark_indented_lists(&mut lines);
         mark_bare_lists(&mut lines);
     }
     mark_lists_after_colons(&mut lines, is_markdown);
     indent_bullets_under_numbers(&mut lines);
-    (lines, is_markdown)
+    (lines, styles)
 }
 
 /// Rewrites a table that was pasted with tabs between its cells as a Markdown table.
@@ -89,28 +100,31 @@ fn is_about_the_document(line: &str) -> bool {
     .is_match(line)
 }
 
-/// Marks short numbered lines above unmarked text as headings, if the document has several of them.
-fn mark_numbered_headings(lines: &mut [String]) {
-    let level = |index: usize| {
-        let numbered =
-            pattern!(r"^ {0,3}([0-9]{1,2}(?:\.[0-9]{1,2})*)\.? +([^.,:;。，：；]{2,50})$");
-        let found = numbered.captures(&lines[index])?;
-        let next = lines[index + 1..].iter().take(3).find(|line| !line.is_empty())?;
-        let depth = found[1].split('.').count();
-        let has_text = item(next).is_none() && !next.trim_start().starts_with(char::is_lowercase);
-        let is_known = sections::likely_kind_of(&found[2]).is_some();
-        // The last item of a list has text after it too.
-        let above = lines[..index].iter().rev().take(3).find(|line| !line.is_empty());
-        let ends_a_list = !is_known
-            && above.is_some_and(|it| pattern!(r"^ *[0-9]+[.)] ").is_match(it))
-            && depth == 1;
-        (has_text && !ends_a_list && found[2].split_whitespace().count() <= 6)
-            .then_some((index, depth, is_known))
-    };
-    let found: Vec<_> = (0..lines.len()).filter_map(level).collect();
-    if found.iter().filter(|(_, _, is_known)| *is_known).count() > 1 {
-        for (index, depth, _) in found {
-            lines[index] = format!("{} {}", "#".repeat((depth + 1).min(6)), lines[index].trim());
+/// Where several usual headings begin with an emoji, the other short lines that do are headings too.
+fn mark_headings_with_emoji(lines: &mut [String], styles: &[Style]) {
+    let has_emoji = pattern!(r"^[\u{1f300}-\u{1faff}\u{2699}][^\p{L}\p{N}]*\p{Lu}[^.:]{2,50}$");
+    let mut found: Vec<_> = lines
+        .iter_mut()
+        .zip(styles)
+        .filter(|(line, style)| {
+            **style == Style::Plain && has_emoji.is_match(line) && !stages::is_a_stage(line)
+        })
+        .map(|(line, _)| line)
+        .collect();
+    if found.iter().filter(|line| sections::is_known(line)).count() > 1 {
+        found.iter_mut().for_each(|line| line.insert_str(0, "## "));
+    }
+}
+
+/// A label that comes back, as "Acceptance criteria:" does, belongs each time to the feature above it.
+fn mark_repeated_labels(lines: &[String], styles: &mut [Style]) {
+    let mut counts = HashMap::<&str, usize>::new();
+    lines.iter().for_each(|line| *counts.entry(line).or_default() += 1);
+    for (line, style) in lines.iter().zip(styles) {
+        // A table of contents repeats each heading once.
+        let enough = if line.ends_with([':', '：']) { 2 } else { 3 };
+        if !line.is_empty() && counts[&**line] >= enough {
+            *style = Style::Inner;
         }
     }
 }
@@ -148,13 +162,14 @@ fn mark_bare_lists(lines: &mut [String]) {
         }
         let Some(list) = paragraphs.next() else { break };
         let first_below = paragraphs.peek().map(|it| it[0].clone()).unwrap_or_default();
-        let is_unmarked = list.iter().all(|line| item(line).is_none() && !line.starts_with('|'));
+        let is_unmarked =
+            list.iter().all(|line| item(line).is_none() && !line.starts_with(['|', '#']));
         let is_a_heading = is_a_numbered_name(&list[0])
             || is_a_name_above(&list[0], list.get(1).map_or(&first_below, |it| it));
         // In a paragraph every line but the last is full.
         let is_list = list.iter().rev().skip(1).any(|line| !is_full(line))
             || list.last().is_some_and(|last| !last.ends_with(['.', ':', '。', '：']));
-        if !is_unmarked || !is_list || is_a_heading {
+        if list.len() == 1 || !is_unmarked || !is_list || is_a_heading {
             continue;
         }
         let mut wraps = false;

@@ -71,6 +71,9 @@ pub fn row(cells: Vec<String>, header: &[String]) -> Vec<Block> {
             }
             None if sections::says_done(&cell) => whole.done = true,
             None if names_a_group(column) => {}
+            None if !kept.is_empty() && pattern!(r"(?i-u:acceptance)|验收").is_match(column) => {
+                apart.insert(0, ListItem { depth: 1, text: cell, ..ListItem::default() })
+            }
             None if is_about_cost.is_match(column) => {}
             None if is_part_of_a_story.is_match(column) && !is_part_of_a_story.is_match(&cell) => {
                 kept.push(format!("{} {cell}", column.trim_end_matches(['.', '…', ' '])))

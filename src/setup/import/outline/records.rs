@@ -1,0 +1,61 @@
+//! Gives a heading to a story or a requirement whose author began it in another way.
+
+use crate::model::text::pattern;
+
+/// Rewrites a story that is written as fields, "ID: US-1" and "Title: Log in", with one heading.
+pub fn mark_stories(lines: &mut [String]) {
+    join_fields_with_values(lines);
+    let id = pattern!(
+        r"^ *(#*)[-*+ ]*(?:[0-9]+\. )?\**(?:ID\**[:：]?\** *)?([A-Z]{1,4}-?[0-9]{1,3})[*:： ]*$"
+    );
+    let title = pattern!(r"^[#*+ -]*(?:Title|标题)[*:： ]+(.+)");
+    let field =
+        pattern!(r"^[#+ -]*(?:\* )?(\**(?:Description|Acceptance [Cc]riteria|描述|验收标准).*)");
+    let (mut last_heading, mut is_in_a_story) = (String::new(), false);
+    for index in 0..lines.len() {
+        let next = next_after(lines, index);
+        if let Some(id) = id.captures(&lines[index]).filter(|it| !last_heading.contains(&it[2]))
+            && let Some(next) = next
+            && let Some(title) = title.captures(&lines[next])
+        {
+            let marks = if id[1].is_empty() { "######" } else { &id[1] };
+            lines[index] = format!("{marks} {}: {}", &id[2], &title[1]);
+            lines[next].clear();
+            is_in_a_story = true;
+        } else if let Some(field) = field.captures(&lines[index]).filter(|_| is_in_a_story) {
+            lines[index] = field[1].to_owned();
+        } else if lines[index].starts_with('#') {
+            last_heading.clone_from(&lines[index]);
+            is_in_a_story = false;
+        }
+    }
+}
+
+/// Puts the value of a heading that only says "ID" or "Title" on the heading's own line.
+fn join_fields_with_values(lines: &mut [String]) {
+    for index in 0..lines.len() {
+        let fields: Vec<_> =
+            std::iter::successors(Some(index), |at| next_after(lines, *at)).take(4).collect();
+        if let [id, id_value, title, title_value] = fields[..]
+            && pattern!(r"^#+ *ID:?$").is_match(&lines[id])
+            && pattern!(r"^#+ *Title:?$").is_match(&lines[title])
+        {
+            for (field, value) in [(id, id_value), (title, title_value)] {
+                let value = std::mem::take(&mut lines[value]);
+                lines[field] += &format!(" {value}");
+            }
+        }
+    }
+}
+
+/// Makes a heading of the bold name that begins a paragraph such as "**3.1 Export:** It writes CSV."
+pub fn with_numbered_names_marked(source: &str) -> String {
+    pattern!(r"(?m)^\*\*([0-9]{1,2}(?:\.[0-9]{1,2})+\.? +[^*\n]{3,80})\*\*[:：]? *")
+        .replace_all(source, "###### $1\n")
+        .into_owned()
+}
+
+/// The index of the next line that is not empty, if it is near.
+fn next_after(lines: &[String], index: usize) -> Option<usize> {
+    (index + 1..lines.len()).take(5).find(|it| !lines[*it].is_empty())
+}
