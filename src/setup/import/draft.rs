@@ -28,6 +28,7 @@ pub enum Reason {
     OutOfScope,
     PutOff,
     SaidByStories,
+    CheckedLast,
     Background,
     Schedule,
     NoWork,
@@ -74,6 +75,7 @@ impl Draft {
                 Reason::OutOfScope => "Left out as out of scope",
                 Reason::PutOff => "Not required, as deferred or optional",
                 Reason::SaidByStories => "Left out as the stories cover them, and kept as context",
+                Reason::CheckedLast => "Kept as context, and checked by the last task",
                 Reason::Background => "Left out as background, and kept as context",
                 Reason::Schedule => "Left out as a schedule, but for work that only it names",
                 Reason::NoWork => {
@@ -150,7 +152,8 @@ impl Draft {
         let mut goal = goal.trim_start().to_owned();
         if !self.out_of_scope.is_empty() {
             goal += "\n\nOut of scope, so do not build:\n";
-            for item in &self.out_of_scope {
+            let mut seen = std::collections::HashSet::new();
+            for item in self.out_of_scope.iter().filter(|item| seen.insert(*item)) {
                 goal += &format!("\n- {}", text::one_line(item, 500));
             }
         }
@@ -170,5 +173,11 @@ fn escape(line: &str, max: usize) -> String {
         .replace("<!--", "&lt;!--")
         .replace("```", "'''")
         .replace("~~~", "---");
-    text::pattern!(r"\[(\s*\S?\u{fe0f}?\s*)\]").replace_all(&line, "($1)").into_owned()
+    // The brackets of a type such as `string[]` are no box.
+    text::pattern!(r"([A-Za-z]\[\])|\[(\s*\S?\u{fe0f}?\s*)\]")
+        .replace_all(&line, |found: &regex::Captures| match found.get(2) {
+            Some(mark) => format!("({})", mark.as_str()),
+            None => found[0].to_owned(),
+        })
+        .into_owned()
 }

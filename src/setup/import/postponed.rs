@@ -13,7 +13,7 @@ pub fn mark(document: &mut Section) {
         pattern!(r"(?i-u:phase 1\b)|第一阶段").is_match(line) && line.contains("MVP")
     };
     let ranks = Ranks {
-        begin_at_p0: lines().any(|line| pattern!(r"(?-u:\bP0\b)").is_match(line)),
+        first_put_off: lines().filter_map(|line| rank_put_off_by(line)).min(),
         phase_one_is_due: lines().any(says_phase_one_is_the_mvp)
             && !all.iter().any(|it| stages::is_a_release(&it.title) && it.is_finished()),
     };
@@ -60,10 +60,31 @@ fn mark_later_releases(section: &mut Section) {
     }
 }
 
+/// The ranks that the line names, as the 2 of "P2".
+fn ranks_in(line: &str) -> impl Iterator<Item = u8> {
+    pattern!(r"(?-u:\bP[0-4]\b)").find_iter(line).map(|rank| rank.as_str().as_bytes()[1] - b'0')
+}
+
+/// The rank that this line puts off: by its words, or by saying that the MVP is the ranks above it.
+fn rank_put_off_by(line: &str) -> Option<u8> {
+    let can_wait = pattern!(
+        r"(?i-u:nice[ -]to[ -]have|could[ -]have|\b(?:optional|future|later|stretch|post-mvp)\b)|可选|可選|后续|後續|未来|暂不"
+    );
+    let ranks = pattern!(r"[,;，；]").split(line).filter_map(|clause| {
+        let rank = ranks_in(clause).max()?;
+        if can_wait.is_match(clause) {
+            Some(rank)
+        } else {
+            clause.contains("MVP").then_some(rank + 1)
+        }
+    });
+    ranks.min().map(|rank| rank.max(2))
+}
+
 /// How the document uses its ranks, which decides what a tag such as "(P2)" means.
 struct Ranks {
-    /// With P0 for "must" and P1 for "should", P2 is what would be nice to have.
-    begin_at_p0: bool,
+    /// The highest rank that the document says can wait, such as the 2 of "P2 (nice to have)".
+    first_put_off: Option<u8>,
     phase_one_is_due: bool,
 }
 
@@ -75,15 +96,20 @@ impl Ranks {
         let is_later = pattern!(
             r"(?:[(（\[【]| [-–—] )(?:(?i-u:phase [2-9]\+?)|第[二三四]阶段)(?:[)）\]】][.。]?$| - |$)"
         );
-        (self.begin_at_p0 && is_low.is_match(line) && !pattern!(r"(?-u:\bP[01]\b)").is_match(line))
-            || (self.phase_one_is_due && is_later.is_match(line))
+        let can_wait = self.first_put_off.is_some_and(|first| ranks_in(line).all(|it| it >= first));
+        (can_wait && is_low.is_match(line)) || (self.phase_one_is_due && is_later.is_match(line))
     }
 
     fn mark(&self, section: &mut Section) {
         let gives_its_rank =
             |line: &&String| pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line);
+        // A feature's rank may stand after its last label.
+        let labels = section.children.iter().filter(|it| it.only_leads_in());
+        let lines: Vec<_> =
+            [&*section].into_iter().chain(labels).flat_map(Section::lines).collect();
         let is_put_off = self.put_off(&section.title)
-            || section.lines().filter(gives_its_rank).any(|line| self.put_off(line));
+            || (!section.only_leads_in()
+                && lines.into_iter().filter(gives_its_rank).any(|it| self.put_off(it)));
         if is_put_off && matches!(section.kind, None | Some(Kind::Requirements | Kind::Stories)) {
             section.kind = Some(Kind::Optional);
         }

@@ -2,17 +2,20 @@
 
 use std::collections::HashSet;
 
-use super::gaps::Coverage;
+use super::gaps::{self, Coverage, Unplanned};
 use super::releases::{self, Releases};
 use super::{people, tasks, wording};
 use crate::model::text::{self, pattern};
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
-use crate::setup::import::sections::Kind;
+use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
 
 /// The requirements stand alone once they give this many tasks, or twice as many tasks and criteria.
 const ENOUGH_TASKS: usize = 4;
+const MAX_LINES_OF_ONE_TASK: usize = 20;
+const MIN_WORDS_OF_A_PARAGRAPH: usize = 12;
+const MAX_SECTIONS_TO_CHECK: usize = 30;
 
 /// How sure it is that a section holds the work. The surest come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +26,8 @@ pub enum Source {
     Release,
     /// A section such as "Team features". It is work, and the sections beside it may be too.
     Features,
+    /// What stands before the subsections of a section that holds a whole document.
+    Preface,
     Other,
     /// A roadmap, which mostly says the work again.
     Schedule,
@@ -47,7 +52,7 @@ impl<'a> Part<'a> {
 
     /// A box says that the author means work, wherever it stands.
     fn has_boxes(&self) -> bool {
-        matches!(self.source, Source::Other | Source::Schedule)
+        matches!(self.source, Source::Preface | Source::Other | Source::Schedule)
             && !self.listed_as.is_empty()
             && self.section.all().iter().any(|it| it.items().any(|item| item.has_box))
     }
@@ -63,6 +68,44 @@ impl<'a> Part<'a> {
             && !self.section.all().into_iter().any(describes_one)
     }
 
+    fn is_too_long_for_one_task(&self) -> bool {
+        let lines = self.section.all().into_iter().flat_map(Section::lines).count();
+        tasks::has_subsections(self.section)
+            && !self.tasks.is_empty()
+            && lines > MAX_LINES_OF_ONE_TASK
+    }
+
+    /// What the plan's last task is to check of it. Mere background has nothing to check.
+    fn to_check(&self) -> Option<Unplanned> {
+        let Self { section, listed_as, .. } = *self;
+        let is_a_schedule = pattern!(r"(?i-u:milestones|timeline)|里程碑").is_match(listed_as);
+        match self.source {
+            Source::Preface if section.title.is_empty() => {
+                let long = section
+                    .paragraphs()
+                    .filter(|it| text::words(it).len() >= MIN_WORDS_OF_A_PARAGRAPH);
+                (long.count() > 1).then_some(Unplanned::Opening)
+            }
+            _ if sections::is_only_background(listed_as) => None,
+            Source::Schedule => Some(Unplanned::Schedule(listed_as.to_owned())),
+            Source::Prose if is_a_schedule => Some(Unplanned::Schedule(listed_as.to_owned())),
+            Source::Prose => {
+                let own = if section.is_a_label() { "" } else { &section.title };
+                [listed_as, own]
+                    .into_iter()
+                    .find(|it| sections::describes_the_design(it))
+                    .map(|it| Unplanned::Design(it.to_owned()))
+            }
+            Source::Other if sections::names_the_document(listed_as) => None,
+            Source::Other => {
+                let says_something = !gaps::lines_to_build(section).is_empty();
+                (says_something || sections::describes_the_design(listed_as))
+                    .then(|| Unplanned::Design(listed_as.to_owned()))
+            }
+            _ => None,
+        }
+    }
+
     /// Keeps its optional tasks, and makes the rest context.
     fn leave_out(self, draft: &mut Draft) {
         let Self { section, source, tasks, listed_as } = self;
@@ -74,7 +117,8 @@ impl<'a> Part<'a> {
                 draft.keep_as_context(vec![section], listed_as, Reason::Background)
             }
             Source::Release => {}
-            _ if listed_as.is_empty() => {}
+            Source::Preface if listed_as.is_empty() => {}
+            Source::Preface => draft.keep_as_context(vec![section], listed_as, Reason::NoWork),
             Source::Schedule => draft.keep_as_context(section.all(), listed_as, Reason::Schedule),
             _ => draft.keep_as_context(section.all(), listed_as, Reason::NoWork),
         }
@@ -93,8 +137,9 @@ pub struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     /// Returns `None` if nothing is required.
-    pub fn into_draft(mut self, document: &Section) -> Option<Draft> {
-        let mut planned = self.choose_tasks(document);
+    pub fn into_draft(mut self) -> Option<Draft> {
+        let (mut planned, unplanned) = self.choose_tasks();
+        let to_check = self.fill_gaps(unplanned, &mut planned);
         let Self { mut draft, closing, .. } = self;
         for section in closing {
             let tasks = match planned.is_empty() {
@@ -102,6 +147,9 @@ impl<'a> Findings<'a> {
                 false => tasks::of_whole(section, &mut draft),
             };
             planned.extend(tasks);
+        }
+        if !to_check.is_empty() {
+            planned.push(gaps::last_check(&to_check));
         }
         if planned.is_empty() {
             // The whole document is about that version.
@@ -126,14 +174,13 @@ impl<'a> Findings<'a> {
     }
 
     fn is_enough(&self) -> bool {
-        let with_criteria = self.required(Source::Release).map(|task| 1 + task.criteria.len());
-        self.required(Source::Release).count() >= ENOUGH_TASKS
-            || with_criteria.sum::<usize>() >= 2 * ENOUGH_TASKS
+        are_enough(self.required(Source::Release))
     }
 
     /// Stories with criteria are the work, and a list of requirements beside them says it again.
     fn has_full_stories(&self) -> bool {
-        let full = self.required(Source::Stories).filter(|task| !task.criteria.is_empty());
+        let full =
+            self.required(Source::Stories).filter(|task| task.done || !task.criteria.is_empty());
         2 * full.count() > self.required(Source::Stories).count()
             && self.parts.iter().any(|part| {
                 part.source == Source::Stories
@@ -153,7 +200,8 @@ impl<'a> Findings<'a> {
         }
     }
 
-    fn choose_tasks(&mut self, document: &Section) -> Vec<DraftTask> {
+    /// Returns the tasks of the surest parts, and the other parts.
+    fn choose_tasks(&mut self) -> (Vec<DraftTask>, Vec<Part<'a>>) {
         let (is_enough, has_full_stories) = (self.is_enough(), self.has_full_stories());
         let is_all_done = self.required(Source::Features).all(|task| task.done);
         let last = self.last_source();
@@ -191,42 +239,60 @@ impl<'a> Findings<'a> {
         self.releases.place(&mut planned);
         releases::merge(listed, &mut planned);
         planned.append(&mut stories);
-        let only_scheduled = releases::not_among(scheduled, &planned);
+        let mut only_scheduled = releases::not_among(scheduled, &planned);
+        planned.splice(..0, only_scheduled.extract_if(.., |task| releases::sets_up(&task.title)));
         planned.extend(only_scheduled);
-        self.fill_gaps(document, unplanned, &mut planned);
-        planned
+        (planned, unplanned)
     }
 
-    /// Plans what these parts ask for and no task covers, and leaves the rest of them out.
+    /// Plans what these parts ask for and no task covers, and makes the rest context. Returns
+    /// what the plan's last task is to check.
     fn fill_gaps(
         &mut self,
-        document: &Section,
         unplanned: Vec<Part<'a>>,
         planned: &mut Vec<DraftTask>,
-    ) {
+    ) -> Vec<Unplanned> {
         let in_tasks = planned.iter().flat_map(|task| task.criteria.iter().chain([&task.title]));
         let in_checks = self.closing.iter().flat_map(|it| it.all()).flat_map(Section::lines);
         let coverage = Coverage::of(in_tasks.chain(in_checks));
         let is_open = planned.iter().any(|task| !task.done && !task.optional);
-        for part in unplanned {
-            let Part { section, source, .. } = part;
-            if is_open
-                && source == Source::Other
-                && !part.listed_as.is_empty()
-                && !part.tasks.is_empty()
-                && coverage.misses(section)
+        let needs_a_last_check = is_open && are_enough(planned.iter().filter(|it| !it.optional));
+        let (mut to_check, mut to_build) = (Vec::new(), Vec::new());
+        // The requirements have such sections too, as in "Technical requirements".
+        for (reason, title) in self.draft.left_out.iter_mut().take(MAX_SECTIONS_TO_CHECK) {
+            if needs_a_last_check
+                && *reason == Reason::Background
+                && sections::describes_the_design(title)
             {
-                self.closing.push(section);
-                continue;
-            }
-            part.leave_out(&mut self.draft);
-        }
-        if is_open {
-            for (section, task) in coverage.technical_demands(document) {
-                self.draft.left_out.retain(|(_, title)| *title != section.title);
-                planned.push(task);
+                *reason = Reason::CheckedLast;
+                if !to_check.contains(&Unplanned::Design(title.clone())) {
+                    to_check.push(Unplanned::Design(title.clone()));
+                }
             }
         }
+        for part in unplanned {
+            let may_be_work =
+                is_open && part.source <= Source::Other && part.source != Source::Preface;
+            if may_be_work && coverage.misses(part.section) {
+                if part.is_too_long_for_one_task() {
+                    planned.extend(part.tasks);
+                } else {
+                    to_build.push(part.section);
+                }
+            } else if let Some(checked) = part.to_check().filter(|_| needs_a_last_check) {
+                if let Unplanned::Design(title) | Unplanned::Schedule(title) = &checked {
+                    self.draft.leave_out(title, Reason::CheckedLast);
+                }
+                if to_check.len() < MAX_SECTIONS_TO_CHECK && !to_check.contains(&checked) {
+                    to_check.push(checked);
+                }
+                Part { listed_as: "", ..part }.leave_out(&mut self.draft);
+            } else {
+                part.leave_out(&mut self.draft);
+            }
+        }
+        self.closing.splice(..0, to_build);
+        to_check
     }
 
     /// A long list will have something that no story has, so it is checked at the end.
@@ -240,6 +306,11 @@ impl<'a> Findings<'a> {
             self.draft.keep_as_context(all, part.listed_as, Reason::SaidByStories);
         }
     }
+}
+
+fn are_enough<'a>(tasks: impl Iterator<Item = &'a DraftTask>) -> bool {
+    let lines: Vec<_> = tasks.map(|task| 1 + task.criteria.len()).collect();
+    lines.len() >= ENOUGH_TASKS || lines.iter().sum::<usize>() >= 2 * ENOUGH_TASKS
 }
 
 /// Removes a bare title that another task spells out, and a task that its section has had before.

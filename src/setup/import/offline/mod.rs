@@ -1,12 +1,14 @@
 //! Drafts a plan from a document's own headings and lists, with no model.
 //!
-//! A document that has sections of requirements or stories has said what its work is, and its other
-//! sections describe that work again. So those give tasks only where the requirements give few.
+//! A document's sections of requirements or stories say what its work is. Its other sections often
+//! describe that work again, so `gaps` compares them with the plan before they give tasks.
 
 mod findings;
 mod gaps;
+mod goal;
 mod people;
 mod releases;
+mod signs;
 mod tasks;
 mod terms;
 #[cfg(test)]
@@ -14,13 +16,14 @@ mod tests;
 mod wording;
 
 use self::findings::{Findings, Part, Source};
-use super::draft::{Draft, DraftTask};
+use super::draft::{Draft, DraftTask, Reason};
 use super::sections::{self, Kind};
 use super::tree::Section;
 use super::{postponed, stages};
 use crate::model::text;
 
 const MAX_LINES_OF_A_LIST: usize = 20;
+const MAX_BYTES_OF_A_LIST: usize = 1500;
 
 #[derive(Default)]
 struct Reader<'a> {
@@ -34,12 +37,13 @@ pub fn draft(source: &str) -> Option<Draft> {
     let mut document = Section::of_document(source);
     postponed::mark(&mut document);
     let named = document.children.iter().filter(|it| sections::likely_kind_of(&it.title).is_none());
-    let is_long = named.flat_map(Section::all).map(|it| it.lines().count()).sum::<usize>()
-        > MAX_LINES_OF_A_LIST;
+    let lines: Vec<_> = named.flat_map(Section::all).flat_map(Section::lines).collect();
+    let is_long = lines.len() > MAX_LINES_OF_A_LIST
+        || lines.iter().map(|line| line.len()).sum::<usize>() > MAX_BYTES_OF_A_LIST;
     let mut reader = Reader { is_long, ..Reader::default() };
-    reader.found.draft.goal = goal(&document);
+    reader.found.draft.goal = goal::of(&document);
     reader.read_unknown(&document);
-    reader.found.into_draft(&document)
+    reader.found.into_draft()
 }
 
 /// Drafts from a description. One with no list of requirements becomes a single story.
@@ -62,43 +66,6 @@ pub fn from_description(description: &str) -> Draft {
     draft
 }
 
-/// The first paragraph of some length, from the introduction if there is one.
-fn goal(document: &Section) -> String {
-    let is_long = |paragraph: &&String| {
-        text::words(paragraph).len() >= 6
-            && !text::pattern!(r"^(?i-u:version|author|date|status|owner|created|last updated)\b")
-                .is_match(paragraph)
-    };
-    let all = document.all();
-    let introduces = |it: &&&Section| {
-        matches!(sections::likely_kind_of(&it.title), Some(Kind::Context | Kind::Goals))
-    };
-    let places = all.iter().take(4).filter(introduces).chain(all.iter().take(4));
-    let first = places.flat_map(|section| section.paragraphs()).find(is_long);
-    first
-        .map(|paragraph| text::one_line(paragraph.trim_start_matches('>'), 1000))
-        .unwrap_or_default()
-}
-
-/// Whether the section's parts are phases. A timeline counts only if it says what is due, or done,
-/// or if its phases are milestones.
-fn is_a_roadmap(section: &Section, kind: Option<Kind>) -> bool {
-    let stages = || section.children.iter().filter(|it| stages::is_a_stage(&it.title));
-    let tracks_progress = text::pattern!(r"(?i-u:milestones|progress|timeline)|里程碑|进度")
-        .is_match(&section.title)
-        && section.children.iter().any(Section::is_finished);
-    let has_phases = stages().count() > 1 && !tasks::is_an_epic(section);
-    let lists_milestones = text::pattern!(r"(?i-u:milestones)|里程碑").is_match(&section.title);
-    tracks_progress
-        || (has_phases && (kind.is_none() || lists_milestones || stages().any(postponed::is_due)))
-}
-
-/// Whether the author has drawn up the plan already, as a list of open boxes.
-fn is_a_task_list(section: &Section) -> bool {
-    text::pattern!(r"(?i-u:task list|to-?do)|任务|待办").is_match(&section.title)
-        && section.all().iter().any(|it| it.items().any(|item| item.has_box && !item.done))
-}
-
 impl<'a> Reader<'a> {
     /// Reads a section that stands outside the requirements.
     fn read(&mut self, section: &'a Section, in_background: bool) {
@@ -114,12 +81,30 @@ impl<'a> Reader<'a> {
                 self.add_feature(section, Source::Stories)
             }
             Some(Kind::OutOfScope) => tasks::rule_out(section, &mut self.found.draft),
+            // "Success metrics (after launch)" are no work, now or later.
+            Some(Kind::Optional) if sections::is_only_background(&section.title) => {
+                self.found.draft.keep_as_context(section.all(), &section.title, Reason::Background)
+            }
             Some(Kind::Optional) => self.put_off(section),
-            None | Some(Kind::Context) if !in_background && is_a_roadmap(section, kind) => {
+            // With criteria of its own it is a feature, even if it is named "Sign-up flow".
+            Some(Kind::Context)
+                if !in_background && section.kind.is_none() && tasks::has_criteria(section) =>
+            {
+                self.add_feature(section, Source::Requirements)
+            }
+            Some(Kind::Context) if !in_background && signs::ticks_off_milestones(section) => {
+                self.add_group(section, Source::Release)
+            }
+            None | Some(Kind::Context) if !in_background && signs::is_a_roadmap(section, kind) => {
                 self.read_scope(section)
             }
-            None if is_a_task_list(section) => self.add_group(section, Source::Release),
+            None | Some(Kind::Scope) if signs::is_a_task_list(section) => {
+                self.add_group(section, Source::Release)
+            }
             Some(Kind::Stories | Kind::Requirements) if in_background => {
+                self.add_group(section, Source::Other)
+            }
+            Some(Kind::Stories) if signs::names_only_uses(section) => {
                 self.add_group(section, Source::Other)
             }
             Some(Kind::Stories) => self.add_group(section, Source::Stories),
@@ -133,11 +118,7 @@ impl<'a> Reader<'a> {
             {
                 self.found.closing.push(section)
             }
-            Some(Kind::Context)
-                if !in_background
-                    && section.title.to_lowercase().contains("edge case")
-                    && section.all().iter().any(|it| it.items().any(|item| item.has_box)) =>
-            {
+            Some(Kind::Context) if !in_background && signs::is_a_list_of_checks(section) => {
                 self.found.closing.push(section)
             }
             Some(Kind::Scope) if !in_background => self.read_scope(section),
@@ -154,6 +135,11 @@ impl<'a> Reader<'a> {
                 self.read_background(section, Source::Prose)
             }
             None if tasks::has_criteria(section) => self.add_feature(section, Source::Requirements),
+            None if section.children.iter().any(tasks::has_criteria)
+                && !signs::holds_a_document(section) =>
+            {
+                self.add_group(section, Source::Requirements)
+            }
             Some(Kind::Scope) | None => self.read_unknown(section),
         }
     }
@@ -235,19 +221,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read_unknown(&mut self, section: &'a Section) {
-        let holds_work = |it: &&Section| {
-            sections::is_one_story(&it.title)
-                || (!it.is_a_label()
-                    && matches!(
-                        it.kind,
-                        Some(Kind::Requirements | Kind::Stories | Kind::Qualities)
-                    ))
-        };
-        let background =
-            section.children.iter().filter(|it| !it.is_a_label() && it.kind == Some(Kind::Context));
-        let is_a_document = section.title.is_empty()
-            || background.count() > 1
-            || section.all()[1..].iter().any(holds_work);
+        let is_a_document = signs::holds_a_document(section);
         if !is_a_document
             && self.is_long
             && section.kind.is_none()
@@ -265,7 +239,7 @@ impl<'a> Reader<'a> {
         let tasks = tasks::of_own_text(section, &mut self.found.draft);
         // Its subsections are accounted for one by one.
         let listed_as = if tasks.is_empty() { "" } else { &section.title };
-        self.found.parts.push(Part { section, listed_as, source: Source::Other, tasks });
+        self.found.parts.push(Part { section, listed_as, source: Source::Preface, tasks });
         for child in &section.children {
             // A few "Basic features" of one part of the product do not stand for its other parts.
             let is_of_one_part = !section.title.is_empty()
@@ -287,7 +261,19 @@ impl<'a> Reader<'a> {
         };
         self.found.parts.push(Part::new(section, source, tasks));
         let first_inner = self.found.parts.len();
-        section.children.iter().for_each(|child| self.read(child, true));
+        let is_for_reference =
+            text::pattern!(r"(?i-u:questions|appendi)|附录").is_match(&section.title);
+        for child in &section.children {
+            match child.kind {
+                Some(Kind::Qualities) if sections::describes_the_design(&section.title) => {
+                    self.found.closing.push(child)
+                }
+                None | Some(Kind::Requirements | Kind::Stories) if is_for_reference => {
+                    self.read_background(child, Source::Prose)
+                }
+                _ => self.read(child, true),
+            }
+        }
         self.found.parts[first_inner..]
             .iter_mut()
             .filter(|part| part.source >= Source::Prose)

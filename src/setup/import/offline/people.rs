@@ -13,7 +13,7 @@ pub fn is_their_step(line: &str) -> bool {
 /// Whether a task's title, wherever it stands, asks for real users or for a live service.
 pub fn are_needed_for(title: &str) -> bool {
     pattern!(
-        r"^(?i-u:(?:(?:conduct|run|perform|complete|execute|begin|start) )?(?:(?:user acceptance|usability|beta|user) test(?:s|ing)|uat)(?:$| with | and | \()|(?:deploy|launch|release|submit|publish) (?:[a-z]+ ){0,2}to (?:the )?(?:production|app store|play store|google play)|monitor [a-z ]*production|(?:get|obtain) [a-z ]*(?:sign-?off|stakeholder approval)|production (?:deployment|launch|stress testing)$|go[ -]live$)|^(?:用户验收|内测|公测|正式上线|应用商店上架)|发布[至到]应用商店"
+        r"^(?i-u:(?:(?:conduct|run|perform|complete|execute|begin|start) )?(?:(?:user acceptance|usability|beta|user) test(?:s|ing)|uat)(?:$| with | and | \()|(?:deploy|launch|release|submit|publish) (?:[a-z]+ ){0,2}to (?:the )?(?:production|app store|play store|google play|pypi|npm)|(?:pypi|npm|app store|play store) (?:release|submission)$|monitor [a-z ]*production|(?:get|obtain) [a-z ]*(?:sign-?off|stakeholder approval)|production (?:deployment|launch|stress testing)$|go[ -]live$)|^(?:用户验收|内测|公测|正式上线|应用商店上架)|发布[至到]应用商店"
     )
     .is_match(title)
 }

@@ -75,9 +75,8 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
                 .then_some((in_title + in_all, std::cmp::Reverse(index)))
         };
         let is_timed = stages::gives_a_duration(&item.section);
-        let sets_up = pattern!(r"(?i-u:\b(?:set ?up|initiali[sz]|scaffold))|初始化|搭建");
         match known.iter().enumerate().filter_map(likeness).max().filter(|_| !item.optional) {
-            _ if !known.is_empty() && is_early && sets_up.is_match(&item.title) => first.push(item),
+            _ if !known.is_empty() && is_early && sets_up(&item.title) => first.push(item),
             Some((_, std::cmp::Reverse(index))) => {
                 let task = &mut planned[index];
                 if !own.is_subset(&known[index].0) {
@@ -91,6 +90,10 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
         }
     }
     planned.splice(..0, first);
+}
+
+pub fn sets_up(title: &str) -> bool {
+    pattern!(r"(?i-u:\b(?:set ?up|initiali[sz]|scaffold|bootstrap))|初始化|搭建").is_match(title)
 }
 
 /// Whether a line of a phase says what the phase does not have.

@@ -8,8 +8,11 @@ use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
 
+/// The plan's section for the tasks that are about the whole product.
+pub const THE_WHOLE: &str = "The whole";
 const ITEMS_IN_A_CRITERION: usize = 6;
-const MAX_ITEMS_OF_A_CHECK: usize = 60;
+const MAX_BYTES_OF_A_JOINED_ITEM: usize = 150;
+const MAX_LINES_OF_A_CHECK: usize = 45;
 const MAX_WORDS_OF_A_LABEL: usize = 8;
 
 pub fn rule_out(section: &Section, draft: &mut Draft) {
@@ -46,7 +49,28 @@ pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     if lists_fields(section) {
         return of_feature(section, "", draft);
     }
-    let own = of_own_text(section, draft);
+    let mut own = of_own_text(section, draft);
+    // Paragraphs that are all that a list of requirements has are its items.
+    let is_a_list = matches!(section.kind, Some(Kind::Requirements | Kind::Stories));
+    if is_a_list
+        && !has_subsections(section)
+        && section.blocks.iter().all(|it| !matches!(it, Block::Item(_)))
+    {
+        let wanted = section.paragraphs().filter(|it| {
+            sections::standing_in(it) != Some(Kind::OutOfScope)
+                && !sections::speaks_of_the_document(it)
+        });
+        let listed: Vec<_> = wanted
+            .map(|it| DraftTask {
+                optional: sections::standing_in(it).is_some(),
+                ..task(it, &section.title)
+            })
+            .collect();
+        let named = section.blocks.iter().filter(|it| matches!(it, Block::NamedProse(..))).count();
+        if named < 2 && (listed.len() > 2 || (own.is_empty() && section.children.is_empty())) {
+            own = listed;
+        }
+    }
     with_subsections(section, own, draft)
 }
 
@@ -72,8 +96,18 @@ fn with_subsections(
                 && text::words(&it.title).len() <= MAX_WORDS_OF_A_LABEL
         })
         .count();
+    let has_stories =
+        section.children.iter().any(|it| !it.is_a_label() && sections::is_one_story(&it.title));
     for child in &section.children {
         match child.kind {
+            // Such a list says how the stories after it are written.
+            None if has_stories
+                && child.only_leads_in()
+                && !lists_stories(child)
+                && !sections::is_one_story(&child.title) =>
+            {
+                draft.keep_as_context(child.all(), "", Reason::Background)
+            }
             Some(Kind::OutOfScope) => rule_out(child, draft),
             Some(Kind::Optional) if !names_a_feature(child) => tasks.extend(put_off(child, draft)),
             Some(Kind::Qualities) => {}
@@ -144,11 +178,13 @@ pub fn of_member(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draft
     }
     let items: Vec<_> = section.items().collect();
     let is_plain = |item: &&ListItem| !item.done && item.standing.is_none();
-    if items.is_empty() || lists_tasks(section) || !items.iter().all(is_plain) {
+    let demands = of_sentences(section).into_iter().map(|it| it.title);
+    let criteria: Vec<_> = demands.chain(as_criteria(&items)).collect();
+    if criteria.is_empty() || lists_tasks(section) || !items.iter().all(is_plain) {
         return of_group(section, draft);
     }
-    // Its own list describes one feature, and its subsections add others.
-    let own = DraftTask { criteria: as_criteria(&items), ..task(&section.title, group) };
+    // Its own text describes one feature, and its subsections add others.
+    let own = DraftTask { criteria, ..task(&section.title, group) };
     with_subsections(section, vec![own], draft)
 }
 
@@ -173,7 +209,7 @@ fn lists_stories(section: &Section) -> bool {
 /// Among features, "Users" and "Version history" are features too, and "Assumptions" is not.
 fn may_be_a_feature(section: &Section) -> bool {
     let is_background = pattern!(
-        r"(?i-u:\b(?:overview|introduction|background|summary|context|purpose|risks|mitigation|assumptions|questions|clarifications|entities|edge cases|constraints|dependencies|considerations|current|existing|success|personas?|stack|architecture|technical|glossary|user flows?|data models?|timeline|demo)\b)|概述|背景|现状|现有|风险|假设|约束|技术|画像"
+        r"(?i-u:\b(?:overview|introduction|background|summary|context|purpose|risks|mitigation|assumptions|questions|clarifications|entities|edge cases|constraints|dependencies|considerations|current|existing|success|personas?|stack|architecture|technical|glossary|user flows?|data models?|timeline|demo|extensibility|key metrics|kpis|^examples?)\b)|^示例|概述|背景|现状|现有|风险|假设|约束|技术|画像"
     );
     !section.is_a_label() && !is_background.is_match(&section.title)
 }
@@ -268,6 +304,8 @@ pub fn of_own_text(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
         }
     }
     tasks.extend(put_off);
+    // "P0: Critical" explains a rank.
+    tasks.retain(|task| !task.criteria.is_empty() || !stages::is_a_priority(&task.title));
     if !remarks.is_empty() && section.kind != Some(Kind::Optional) {
         draft.context.push((section.title.clone(), remarks));
     }
@@ -301,8 +339,10 @@ fn as_criteria(items: &[&ListItem]) -> Vec<String> {
 
 /// The items under "Ignore files such as:" mean nothing without those words.
 fn with_lead_in(lead_in: &str, items: &[String]) -> Vec<String> {
-    let chunks = items.chunks(ITEMS_IN_A_CRITERION);
-    chunks.map(|some| format!("{lead_in}: {}", some.join("; ").replace(":; ", ": "))).collect()
+    let are_short = items.iter().all(|item| item.len() <= MAX_BYTES_OF_A_JOINED_ITEM);
+    let chunks = items.chunks(if are_short { ITEMS_IN_A_CRITERION } else { 1 });
+    let join = |some: &[String]| some.join("; ").replace(":; ", ": ").replace(".; ", "; ");
+    chunks.map(|some| format!("{lead_in}: {}", join(some))).collect()
 }
 
 /// The section's own sentences with "must", "shall" or "should".
@@ -323,14 +363,19 @@ pub fn of_sentences(section: &Section) -> Vec<DraftTask> {
 pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<DraftTask> {
     let mut feature = task(&section.title, group);
     let (mut optional, mut all_done) = (Vec::new(), None);
-    let can_be_checked = pattern!(r"(?i-u:criteria|edge cases|constraints)|标准|约束");
+    let can_be_checked = pattern!(r"(?i-u:criteria)|标准");
     let mut unread = vec![section];
     while let Some(part) = unread.pop() {
         let is_inner = !std::ptr::eq(part, section);
         match part.kind.filter(|_| is_inner) {
             Some(Kind::OutOfScope) => rule_out(part, draft),
             Some(Kind::Optional) => optional.extend(put_off(part, draft)),
-            Some(Kind::Context) if !can_be_checked.is_match(&part.title) => {}
+            Some(Kind::Context)
+                if !can_be_checked.is_match(&part.title)
+                    && !sections::describes_the_design(&part.title) =>
+            {
+                unread.extend(part.children.iter().rev().filter(|it| it.is_a_label()))
+            }
             _ => {
                 // Where the author has listed the criteria, the opening paragraphs only explain them.
                 if is_inner || !has_criteria(section) {
@@ -388,22 +433,21 @@ pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draf
 
 /// One task that checks the whole against the section, or one for each part of a long section.
 pub fn of_whole(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
-    let is_long = section.all().iter().flat_map(|it| it.items()).count() > MAX_ITEMS_OF_A_CHECK;
+    let is_long = section.all().iter().flat_map(|it| it.lines()).count() > MAX_LINES_OF_A_CHECK;
     let is_a_part = |it: &Section| {
         !it.is_a_label() && !matches!(it.kind, Some(Kind::Optional | Kind::OutOfScope))
     };
-    if is_long && section.items().next().is_none() && section.children.iter().all(is_a_part) {
+    if is_long
+        && section.items().next().is_none()
+        && has_subsections(section)
+        && section.children.iter().all(is_a_part)
+    {
         return section.children.iter().flat_map(|part| of_whole(part, draft)).collect();
     }
-    let mut tasks = of_feature(section, "The whole", draft);
-    tasks[0].title = check_of(section).title;
+    let mut tasks = of_feature(section, THE_WHOLE, draft);
+    tasks[0].title = format!("Meet what \"{}\" asks for", section.title);
     tasks.retain(|task| task.optional || task.done || !task.criteria.is_empty());
     tasks
-}
-
-/// A task, as yet without criteria, that checks the whole against the section.
-pub fn check_of(section: &Section) -> DraftTask {
-    task(&format!("Meet what \"{}\" asks for", section.title), "The whole")
 }
 
 fn task(title: &str, section: &str) -> DraftTask {

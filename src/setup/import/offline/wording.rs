@@ -58,7 +58,7 @@ fn is_a_story(line: &str) -> bool {
 /// A label whose text was a code block says nothing, and a rank or a reason cannot be checked.
 pub fn says_something_to_check(line: &str) -> bool {
     let is_about_the_task = pattern!(
-        r"^[*_ ]*(?:(?i-u:priority|status|effort|estimate|complexity|story points|owner|why[a-z' ]{0,20}|rationale)|优先级|用户价值|用户痛点)[*_ ]*[:：]"
+        r"^[*_ ]*(?:(?i-u:id|priority|status|effort|estimate|complexity|story points|owner|why[a-z' ]{0,20}|rationale)|优先级|用户价值|用户痛点)[*_ ]*[:：]"
     );
     let is_a_status_code =
         pattern!(r"(?i-u:^status:)").is_match(line) && pattern!(r"[0-9,/|→`]").is_match(line);

@@ -1,12 +1,21 @@
+mod other_sections;
+mod shapes;
+
 use super::*;
 
+fn is_the_last_check(task: &DraftTask) -> bool {
+    task.title == gaps::last_check(&[]).title
+}
+
+/// Each task on one line, less the last check.
 fn tasks(source: &str) -> Vec<String> {
     let show = |task: DraftTask| {
         let open = if task.optional { "? " } else { "" };
         let criteria: String = task.criteria.iter().map(|text| format!(" <{text}>")).collect();
         format!("{}{}{criteria}", if task.done { "x " } else { open }, task.title)
     };
-    draft(source).map_or(Vec::new(), |draft| draft.tasks.into_iter().map(show).collect())
+    let tasks = draft(source).map_or(Vec::new(), |draft| draft.tasks);
+    tasks.into_iter().filter(|task| !is_the_last_check(task)).map(show).collect()
 }
 
 #[test]
@@ -29,25 +38,6 @@ fn markdown_gives_its_requirements_and_nothing_else() {
     );
     let out_of_scope = draft(source).unwrap().out_of_scope;
     assert_eq!(out_of_scope, ["Out of scope: sync", "phones", "Sharing"]);
-}
-
-#[test]
-fn plain_text_has_headings_too() {
-    for source in [
-        "Notes\n\nREQUIREMENTS\n1. Add a note\n2. Export the tasks\n\nOUT OF SCOPE\n1. Sync\n",
-        "1. Background\n\nWe lose notes.\n\n2. Features\n\n• Add a\n\nnote\n\n• Export the \
-         tasks\n\n3. Out of scope\n\n• Sync\n",
-        "Features\n\nAdd a\nnote\nExport the tasks\n\nOut of scope\n\nSync\n",
-        "It needs to:\n* Add a note\n* Export the tasks\nNon-goals:\n* Sync\n",
-        "Requirements\n------------\n- Add a note\n- Export the tasks\n\nWhat we will not \
-         do\n-------------------\n- Sync\n",
-    ] {
-        assert_eq!(tasks(source), ["Add a note", "Export the tasks"], "{source}");
-    }
-    assert_eq!(
-        tasks("一、功能需求\n1、用户注册\n2、用户登录\n二、非目标\n1、支付\n"),
-        ["用户注册", "用户登录"]
-    );
 }
 
 #[test]
@@ -209,7 +199,7 @@ fn numbers_nest_headings_and_enough_requirements_stand_alone() {
     );
     assert_eq!(
         draft(source).unwrap().account(),
-        ["Left out as they are not among the requirements, and kept as context: Colours"]
+        ["Kept as context, and checked by the last task: Colours"]
     );
     assert_eq!(tasks("# Shop\n## V2 Features\n- Sync\n"), ["Sync"]);
 }
@@ -298,15 +288,6 @@ fn the_version_under_way_or_next_in_line_is_required() {
 }
 
 #[test]
-fn p2_is_optional_only_where_the_ranks_begin_at_p0() {
-    let source =
-        "## Features\n### P0: Timer\n**Details:**\n- Rings\n### Log\nPriority: P2\n\n- Daily\n";
-    assert_eq!(tasks(source), ["P0: Timer <Details: Rings>", "? Log <Daily>"]);
-    assert_eq!(tasks("## Features\n- Add (P0)\n- Sync (P2)\n"), ["Add (P0)", "? Sync (P2)"]);
-    assert_eq!(tasks("## Features\n- Add (P1)\n- Sync (P2)\n"), ["Add (P1)", "Sync (P2)"]);
-}
-
-#[test]
 fn a_releases_list_adds_to_the_features_and_does_not_repeat_them() {
     let roadmap = "## Roadmap\n### MVP (two weeks)\n- Find notes quickly\n- Set up the repository\n- Dark theme\n- Launch party\n";
     assert_eq!(
@@ -337,36 +318,6 @@ fn a_status_at_the_end_means_done_and_a_finished_document_says_so() {
     assert_eq!(tasks(&source)[4..], ["x Timer: it rings", "x Daily"]);
     assert!(draft(&source).unwrap().account().concat().contains("a run has nothing to do"));
     assert!(!draft(FOUR).unwrap().account().concat().contains("nothing to do"));
-}
-
-#[test]
-fn plain_text_has_epics_and_lists_with_no_bullets() {
-    let source = "Features\n\nEpic 1: Firing\nAll about the kiln.\n\nGauge: It shows the heat:\n\nBlue: cold\n\nWhite: hot\n\n\
-        It is on the front page.\n\nAlarm: It rings for:\n\nPower cuts\n\nOpen doors\n";
-    assert_eq!(
-        tasks(source),
-        [
-            "Gauge: It shows the heat <Blue: cold> <White: hot> <It is on the front page.>",
-            "Alarm: It rings for <Power cuts> <Open doors>"
-        ]
-    );
-    assert_eq!(
-        tasks("## Features\nUsers can:\nHeat kilns\nCool kilns\n"),
-        ["Heat kilns", "Cool kilns"]
-    );
-}
-
-#[test]
-fn an_exported_or_pasted_document_reads_as_it_looked() {
-    assert_eq!(tasks("## 1\\. Features\n\\- Add\n\\- List\n"), ["Add", "List"]);
-    assert_eq!(
-        tasks("## Features\n1. **Add**\n* quickly\n2. **List**\n"),
-        ["Add <quickly>", "List"]
-    );
-    assert_eq!(
-        tasks("Features\nId\tName\tText\nF1\tAdd\tA note\nwith tags\nF2\tList\tAll\n"),
-        ["F1 - Add - A note with tags", "F2 - List - All"]
-    );
 }
 
 #[test]
@@ -470,16 +421,6 @@ fn a_paragraph_after_a_list_of_tasks_goes_into_the_prompt() {
 }
 
 #[test]
-fn a_bare_name_above_its_description_is_a_feature() {
-    let source =
-        "Core Features\n\nTimer\n\nWhat it does: It counts.\n\nLog\n\nWhat it does: It records.\n";
-    assert_eq!(
-        tasks(source),
-        ["Timer <What it does: It counts.>", "Log <What it does: It records.>"]
-    );
-}
-
-#[test]
 fn a_numbered_task_is_work_whatever_its_phase_is_called() {
     let source =
         "## Phase 1: Risk tools\n### Task 1.1: Score\n- Daily\n### Task 1.2: Warn\n- By mail\n";
@@ -497,19 +438,8 @@ fn a_very_long_section_about_the_whole_is_checked_part_by_part() {
 }
 
 #[test]
-fn numbers_or_indentation_alone_give_plain_text_its_shape() {
-    let numbered = "1. Purpose\n   It helps potters.\n\n2. Features\n   Two of them.\n\n2.1 Timer\nCounts down\n\nRings\n\n\
-        2.2 Log\nRecords firings\n\n3. Out of scope\n   Phones\n";
-    assert_eq!(tasks(numbered), ["Timer <Counts down> <Rings>", "Log <Records firings>"]);
-    let list = "1. Purpose\nIt helps.\n\n2. Features\nIt can:\n1. Heat\n2. Cool\n\nThat is all.\n";
-    assert_eq!(tasks(list), ["Heat", "Cool"]);
-    let indented = "To do:\n    Timer:\n        Count down.\n    Log:\n        Record firings.\n";
-    assert_eq!(tasks(indented), ["Timer <Count down.>", "Log <Record firings.>"]);
-}
-
-#[test]
 fn a_list_of_tasks_is_the_plan_and_the_design_beside_it_is_context() {
-    let source = "## Storage\n- One file\n## Build task list\n- [ ] Heat\n- [ ] Cool\n- [ ] Ring\n- [ ] Record\n";
+    let source = "## Storage design\n- One file\n## Build task list\n- [ ] Heat\n- [ ] Cool\n- [ ] Ring\n- [ ] Record\n";
     assert_eq!(tasks(source), ["Heat", "Cool", "Ring", "Record"]);
 }
 
@@ -534,48 +464,6 @@ fn what_describes_the_mvp_or_denies_a_feature_is_no_task() {
         assert_eq!(after_four(rest), [""; 0], "{rest}");
     }
     assert_eq!(after_four("### Timer\n- Status: [Implemented]\n"), ["x Timer"]);
-}
-
-#[test]
-fn the_outer_items_of_an_outline_may_be_its_headings() {
-    let source =
-        "# Kiln\n- Background\n  - Pots crack\n- Features\n  - Task 1: ✅ Heat\n  - Cool\n";
-    assert_eq!(tasks(source), ["x Task 1: Heat", "Cool"]);
-}
-
-#[test]
-fn a_section_that_specifies_what_no_task_covers_gets_a_task() {
-    let behaviour = "## Kiln alarm\n- The owner can silence the bell\n- A lamp shows the heat\n";
-    assert_eq!(
-        after_four(behaviour),
-        [
-            "Meet what \"Kiln alarm\" asks for <The owner can silence the bell> <A lamp shows the heat>"
-        ]
-    );
-    assert_eq!(
-        after_four("## Admin pages\n- Table of banned potters\n- Chart of daily firings\n").len(),
-        1
-    );
-    for rest in [
-        "## Running costs\n- Two rented servers monthly\n- One paid designer yearly\n",
-        "## Recap\n- Users can add notes\n- Users can tag notes\n",
-        "## Daily life\n- Persona: Ann can throw pots\n- Persona: Bob can glaze cups\n",
-        "## Kiln alarm\n- [x] The owner can silence the bell\n- A lamp shows the heat (future)\n",
-    ] {
-        assert!(!after_four(rest).concat().contains("Meet"), "{rest}");
-    }
-}
-
-#[test]
-fn what_a_technical_section_demands_is_required_unless_a_task_has_it() {
-    let rest = "## Architecture\n- Rust, probably\n- A relay server must forward changes\n- It must tag notes\n\
-        ## Problem\n- Potters must remember every glaze\n";
-    assert_eq!(
-        after_four(rest),
-        ["Meet what \"Architecture\" asks for <A relay server must forward changes>"]
-    );
-    assert!(!draft(&format!("{FOUR}{rest}")).unwrap().account().concat().contains("Architecture"));
-    assert!(!after_four(&format!("## Future\n#{rest}")).concat().contains("Meet"));
 }
 
 #[test]
@@ -641,13 +529,62 @@ fn work_that_needs_real_users_or_never_ends_is_not_required() {
 }
 
 #[test]
-fn a_table_pasted_with_one_cell_on_each_line_is_read_by_its_rows() {
-    let source = "Features\nRank\nName\nP0\nHeat\nP0\nCool\nP2\nSync\n";
-    assert_eq!(tasks(source), ["P0 - Heat", "P0 - Cool", "? P2 - Sync"]);
-}
-
-#[test]
 fn what_is_in_scope_is_required_whatever_its_version() {
     let source = "# App\n## Requirements\n- Add notes\n## In Scope (v3.0)\n- Share notes\n";
     assert_eq!(tasks(source), ["Add notes", "Share notes"]);
+}
+
+#[test]
+fn a_low_rank_is_optional_only_where_the_document_says_that_it_can_wait() {
+    let features = "## Features\n- Add (P0)\n- Tag (P2)\n- Sync (P3)\n";
+    for (legend, optional) in [
+        ("", 0),
+        ("P0 is urgent, P2 is nice to have", 2),
+        ("P3 is for later", 1),
+        ("The MVP is P0 and P1", 2),
+        ("P2：可选", 2),
+    ] {
+        let found = tasks(&format!("## Background\n{legend}\n{features}"));
+        assert_eq!(found.iter().filter(|it| it.starts_with('?')).count(), optional, "{legend}");
+    }
+    let source = "## Features\n- P0: Must have\n- P2: Could have\n### Timer\n**Details:**\n- Rings\n\nPriority: P0\n\
+        ### Log\n**Details:**\n- Daily\n\nPriority: P2\n";
+    assert_eq!(tasks(source), ["Timer <Details: Rings>", "? Log <Details: Daily>"]);
+}
+
+#[test]
+fn a_word_that_only_looks_like_a_verdict_puts_nothing_off() {
+    for item in ["POST /v1/notes\n  - Saves", "Type hints (int, list, Optional, Union)"] {
+        assert!(!after_four(&format!("- {item}\n"))[0].starts_with('?'), "{item}");
+    }
+    assert_eq!(after_four("### Future-dated notes\n- Warn\n"), ["Future-dated notes <Warn>"]);
+    assert_eq!(after_four("- Sort: (future) by glaze\n"), ["? Sort: (future) by glaze"]);
+}
+
+#[test]
+fn what_stands_under_an_item_that_is_ruled_out_is_ruled_out_too() {
+    let source = format!("{FOUR}### Timer\n- Rings\n- Not included:\n  - Snooze\n- Repeats\n");
+    assert_eq!(tasks(&source)[4..], ["Timer <Rings> <Repeats>"]);
+    assert!(draft(&source).unwrap().out_of_scope.contains(&"Snooze".to_owned()));
+}
+
+#[test]
+fn what_a_feature_says_of_its_design_is_among_its_criteria() {
+    let timer =
+        "### Timer\n- Rings\n\n**Technical requirements:**\n- No drift\n\n**Risks:**\n- Noise\n";
+    assert_eq!(after_four(timer), ["Timer <Rings> <No drift>"]);
+}
+
+#[test]
+fn the_goal_says_what_to_build_and_not_what_is_wrong() {
+    let source = format!(
+        "## Problem\nPotters lose all of their notes.\n## Goal\n- Keep the notes of every firing\n{FOUR}"
+    );
+    assert_eq!(draft(&source).unwrap().goal, "Keep the notes of every firing");
+}
+
+#[test]
+fn code_in_a_task_stays_as_it_was_written() {
+    let line = "Take `**kwargs` as `string[]`";
+    assert!(draft(&format!("## Features\n- {line}\n")).unwrap().plan().contains(line));
 }
