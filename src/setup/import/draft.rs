@@ -32,6 +32,8 @@ pub enum Reason {
     Background,
     Schedule,
     NoWork,
+    /// The section did give tasks, though its heading does not say whether it is work.
+    TakenAsWork,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -64,7 +66,7 @@ impl Draft {
         }
     }
 
-    /// Says which sections gave no required task, with a line for each reason.
+    /// Says which sections gave no required task, and which may have given a wrong one, with a line for each reason.
     pub fn account(&self) -> Vec<String> {
         let mut left_out = self.left_out.clone();
         left_out.sort_by_key(|(reason, _)| *reason);
@@ -74,8 +76,11 @@ impl Draft {
             let why = match group[0].0 {
                 Reason::OutOfScope => "Left out as out of scope",
                 Reason::PutOff => "Not required, as deferred or optional",
-                Reason::SaidByStories => "Left out as the stories cover them, and kept as context",
+                Reason::SaidByStories => {
+                    "Left out as the stories usually say the same, and kept as context"
+                }
                 Reason::CheckedLast => "Kept as context, and checked by the last task",
+                Reason::TakenAsWork => "Taken as work, so delete their tasks if they are not",
                 Reason::Background => "Left out as background, and kept as context",
                 Reason::Schedule => "Left out as a schedule, but for work that only it names",
                 Reason::NoWork => {

@@ -65,25 +65,24 @@ fn ranks_in(line: &str) -> impl Iterator<Item = u8> {
     pattern!(r"(?-u:\bP[0-4]\b)").find_iter(line).map(|rank| rank.as_str().as_bytes()[1] - b'0')
 }
 
-/// The rank that this line puts off: by its words, or by saying that the MVP is the ranks above it.
+/// The rank from which this line says that work can wait, as in "P2: nice to have" or "The MVP is P0 and P1".
 fn rank_put_off_by(line: &str) -> Option<u8> {
-    let can_wait = pattern!(
-        r"(?i-u:nice[ -]to[ -]have|could[ -]have|\b(?:optional|future|later|stretch|post-mvp)\b)|可选|可選|后续|後續|未来|暂不"
+    // P1 means "should have" even where the MVP is only P0.
+    const FIRST_THAT_CAN_WAIT: u8 = 2;
+    let legend = pattern!(
+        r"(?-u:\bP[0-4])\P{L}{0,6}(?:(?i-u:is|are|for|low|medium|priority|features?)\P{L}{1,4}|增强功能\P{L}{0,4}){0,3}(?:(?i-u:nice[ -]to[ -]have|could[ -]have|can wait|optional|future|later|deferred|stretch|post-mvp)|可选|可選|后续|後續|未来|暂不)"
     );
-    let ranks = pattern!(r"[,;，；]").split(line).filter_map(|clause| {
-        let rank = ranks_in(clause).max()?;
-        if can_wait.is_match(clause) {
-            Some(rank)
-        } else {
-            clause.contains("MVP").then_some(rank + 1)
-        }
-    });
-    ranks.min().map(|rank| rank.max(2))
+    let first = match legend.find(line) {
+        Some(found) => ranks_in(found.as_str()).next()?,
+        None if line.contains("MVP") => ranks_in(line).max()? + 1,
+        None => return None,
+    };
+    Some(first.max(FIRST_THAT_CAN_WAIT))
 }
 
 /// How the document uses its ranks, which decides what a tag such as "(P2)" means.
 struct Ranks {
-    /// The highest rank that the document says can wait, such as the 2 of "P2 (nice to have)".
+    /// The document says that work of this rank can wait, and so can work with a greater number.
     first_put_off: Option<u8>,
     phase_one_is_due: bool,
 }

@@ -41,7 +41,8 @@ pub struct Part<'a> {
     pub section: &'a Section,
     pub source: Source,
     pub tasks: Vec<DraftTask>,
-    /// The title under which the account lists it, if it is left out.
+    /// The title under which the account lists it: its own, or that of the section around it. It is
+    /// empty if the account has nothing to say of it, as for the text before the first heading.
     pub listed_as: &'a str,
 }
 
@@ -227,6 +228,9 @@ impl<'a> Findings<'a> {
                 // Stories with no criteria try out what the requirements build.
                 stories.extend(part.tasks);
             } else {
+                if source == Source::Other && !part.has_boxes() {
+                    self.draft.leave_out(part.listed_as, Reason::TakenAsWork);
+                }
                 planned.extend(part.tasks);
             }
         }
@@ -259,8 +263,9 @@ impl<'a> Findings<'a> {
         let needs_a_last_check = is_open && are_enough(planned.iter().filter(|it| !it.optional));
         let (mut to_check, mut to_build) = (Vec::new(), Vec::new());
         // The requirements have such sections too, as in "Technical requirements".
-        for (reason, title) in self.draft.left_out.iter_mut().take(MAX_SECTIONS_TO_CHECK) {
+        for (reason, title) in &mut self.draft.left_out {
             if needs_a_last_check
+                && to_check.len() < MAX_SECTIONS_TO_CHECK
                 && *reason == Reason::Background
                 && sections::describes_the_design(title)
             {
@@ -274,14 +279,17 @@ impl<'a> Findings<'a> {
             let may_be_work =
                 is_open && part.source <= Source::Other && part.source != Source::Preface;
             if may_be_work && coverage.misses(part.section) {
+                self.draft.leave_out(part.listed_as, Reason::TakenAsWork);
                 if part.is_too_long_for_one_task() {
                     planned.extend(part.tasks);
                 } else {
                     to_build.push(part.section);
                 }
             } else if let Some(checked) = part.to_check().filter(|_| needs_a_last_check) {
-                if let Unplanned::Design(title) | Unplanned::Schedule(title) = &checked {
-                    self.draft.leave_out(title, Reason::CheckedLast);
+                match &checked {
+                    Unplanned::Design(title) => self.draft.leave_out(title, Reason::CheckedLast),
+                    Unplanned::Schedule(title) => self.draft.leave_out(title, Reason::Schedule),
+                    Unplanned::Opening => {}
                 }
                 if to_check.len() < MAX_SECTIONS_TO_CHECK && !to_check.contains(&checked) {
                     to_check.push(checked);

@@ -67,7 +67,8 @@ pub fn from_description(description: &str) -> Draft {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads a section that stands outside the requirements.
+    /// Reads a section that stands outside the requirements. The first arm that fits decides, so
+    /// the arms that go by its contents stand before those that go by its heading alone.
     fn read(&mut self, section: &'a Section, in_background: bool) {
         let kind = if in_background {
             let lists_features = !section.is_a_label()
@@ -91,6 +92,9 @@ impl<'a> Reader<'a> {
                 if !in_background && section.kind.is_none() && tasks::has_criteria(section) =>
             {
                 self.add_feature(section, Source::Requirements)
+            }
+            Some(Kind::Context) if !in_background && signs::demands_despite_its_name(section) => {
+                self.read_unknown(section)
             }
             Some(Kind::Context) if !in_background && signs::ticks_off_milestones(section) => {
                 self.add_group(section, Source::Release)

@@ -77,3 +77,17 @@ pub fn holds_a_document(section: &Section) -> bool {
         || background.count() > 1
         || section.all()[1..].iter().any(holds_work)
 }
+
+/// Whether a section such as "Visit history" has only one word of background in its name, and lists
+/// what the product must do.
+pub fn demands_despite_its_name(section: &Section) -> bool {
+    let demands = pattern!(
+        r"^(?i-u:(?:the )?(?:app|application|system|users?) (?:must|shall|can)\b)|^(?:系统|用户)(?:必须|应|可以)"
+    );
+    section.kind.is_none()
+        && !sections::is_only_background(&section.title)
+        && !sections::describes_the_design(&section.title)
+        && !pattern!(r"(?i-u:problem|pain|overview|summary)|痛点|背景|概述")
+            .is_match(&section.title)
+        && section.items().any(|item| demands.is_match(&item.text))
+}

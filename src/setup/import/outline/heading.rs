@@ -98,8 +98,8 @@ pub fn heading(
                 && !leads_a_feature
                 && (is_named || (follows_gap && (is_capitals || list_follows)))
             {
-                let is_an_aside = bare.ends_with([':', '：'])
-                    && matches!(sections::kind_of(&bare), Some(Kind::OutOfScope | Kind::Optional));
+                let is_an_aside =
+                    matches!(sections::kind_of(&bare), Some(Kind::OutOfScope | Kind::Optional));
                 let level = match style {
                     Style::Plain
                         if is_named
@@ -109,6 +109,9 @@ pub fn heading(
                         PLAIN_ASIDE
                     }
                     Style::Plain if is_named || is_capitals => 2,
+                    Style::Plain if !bare.ends_with([':', '：']) && !stages::is_a_stage(&bare) => {
+                        BOLD_LINE
+                    }
                     _ => LABEL,
                 };
                 return found(level, line);

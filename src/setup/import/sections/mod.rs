@@ -165,8 +165,8 @@ pub fn is_put_off_in_words(heading: &str) -> bool {
     let words = significant_words(heading);
     let looks_ahead = pattern!(r"(?:^\P{L}*|\()(?i-u:future\b)").is_match(heading)
         && !pattern!(r"(?i-u:future(?:-| proof| dated?\b))").is_match(heading);
-    let is_put_off =
-        find_any(PUT_OFF, &words).is_some() && !words.iter().any(|word| word == "added");
+    let is_put_off = find_any(PUT_OFF, &words).is_some()
+        && !words.iter().any(|word| matches!(&**word, "added" | "save" | "saved"));
     let has_tag = parts(heading)
         .any(|part| plain_kind(part) == Some(Kind::Optional) && !stages::is_a_release(part));
     looks_ahead || is_put_off || has_tag
@@ -201,6 +201,8 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
         return kind_of(heading);
     }
     kind_of(heading)
+        // Among the features of a shop, a wishlist is one of them.
+        .or_else(|| (words.concat() == "wishlist").then_some(Kind::Optional))
         .or_else(|| {
             find_any(OF_THE_WHOLE, &name)
                 .filter(|it| {
@@ -315,7 +317,7 @@ pub fn says_done(tag: &str) -> bool {
 /// Whether a heading says that what stands under it is built already.
 pub fn names_finished_work(heading: &str) -> bool {
     pattern!(
-        r"^\P{L}*(?:(?i-u:(?:already (?:built|done|implemented)|completed|implemented|shipped)(?: (?:features|functionality|work|items|tasks))?)|已(?:完成|实现|上线)的?(?:功能|工作)?)\P{L}*$"
+        r"^\P{L}*(?:(?i-u:already (?:built|done|implemented)|(?:completed|implemented|shipped) (?:features|functionality|work))|已(?:完成|实现|上线)的?(?:功能|工作))\P{L}*$"
     )
     .is_match(heading)
 }

@@ -1,15 +1,19 @@
 //! The words by which headings are known. The phrases of a list are separated by commas.
+//!
+//! A word that settles a heading's kind wherever the heading stands belongs in `KINDS`. One that does so
+//! only with qualifiers, or outside the requirements, belongs in `BACKGROUND`. One that may as well name a
+//! feature belongs in `OFTEN_BACKGROUND`, which is never applied inside the requirements.
 
 use super::Kind;
 
 pub const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in scope,non scope,non goal,non goals,nongoals,\
     not goals,non requirements,non features,anti goals,won t have,won t do,wont have,we will not,we won t,not included,\
-    not part of,what this is not,what it is not,does not do,will not do,mvp will not,version will not,release will not,not doing,not building,not planned,not going to,not in this,not in v1,not in mvp,非目标,范围外,范围之外,超出范围,不在范围,\
+    not part of,won t fix,decided against,不涉及,what this is not,what it is not,does not do,will not do,mvp will not,version will not,release will not,not doing,not building,not planned,not going to,not in this,not in v1,not in mvp,非目标,范围外,范围之外,超出范围,不在范围,\
     不在本,不做,不包含,不包括,不开发,不实现,不支持,不考虑,hors périmètre,non objectifs";
 
 /// These put work off, wherever they stand in a heading.
 pub const PUT_OFF: &str = "post mvp,post launch,post v1,after mvp,after launch,beyond mvp,nice to have,nice to haves,could have,\
-    could haves,stretch goal,stretch goals,deferred to,deferred until,for future,for later,wishlist,wish list,extra credit,good to have,if time permits,if time allows,\
+    could haves,stretch goal,stretch goals,deferred to,deferred until,for future,for later,feature wishlist,maybe later,maybe someday,not needed for,down the road,后期规划,后期计划,后期扩展,以后再,extra credit,good to have,if time permits,if time allows,\
     potential enhancements,possible enhancements,potential improvements,possible improvements,potential features,possible features,\
     potential extensions,possible extensions,what s next,parking lot,icebox,next phase,next iteration,展望,扩展方向,扩展规划,下一阶段,下期,\
     后续,未来,将来,远期,二期,三期,暂缓,暂不,延后,延期,推迟,下一版本,下个版本,加分项";
@@ -19,7 +23,7 @@ pub const KINDS: [(Kind, &str); 9] = [
     (Kind::OutOfScope, "out,exclusions,excluded"),
     (
         Kind::Optional,
-        "optional,future,stretch,deferred,postponed,later,backlog,someday,long term,bonus,extra,extras,could,v2,v3,next version,next release,可选,待定",
+        "optional,future,stretch,deferred,postponed,later,backlog,someday,not now,not yet,parked,follow ups,long term,bonus,extra,extras,could,v2,v3,next version,next release,可选,待定",
     ),
     (
         Kind::Context,
@@ -58,7 +62,7 @@ pub const BACKGROUND: &str = "overview,introduction,background,summary,context,p
 pub const OFTEN_BACKGROUND: &str = "challenges,costs,responsibilities,differences,differentiators,differentiating,differentiation,selling points,\
     benefits,insight,philosophy,concept,concepts,user types,project name,product name,rubric,comparison,inspiration,acknowledgments,contributing,contact,\
     go to market,sign off,tl dr,tldr,pitch,about,who,jobs to be done,opportunity,hypothesis,positioning,impact,outcome,outcomes,research,findings,\
-    trade offs,tradeoffs,prior art,related,links,revision,revisions,getting started,maintenance,customer segments,kpi,usp,project description,product description,sample code,code samples,ideas,training plan,support training,support and training,unknowns,\
+    trade offs,tradeoffs,prior art,related,links,revision,revisions,getting started,maintenance,customer segments,kpi,usp,rejected approaches,we looked at,what we have,go wrong,measure,lessons learned,meeting minutes,thanks,目前,常见问题,遗留问题,project description,product description,sample code,code samples,ideas,training plan,support training,support and training,unknowns,\
     用户分析,用户群,名词,盈利,变现,运营,资源,预算,结语,历史,审批,联系,总结,概念,开放问题,评分,分工,成本,优势,关联,愿景,商业,市场,推广,团队";
 
 /// Before "requirements", these words name qualities of the whole, or else background.

@@ -543,6 +543,10 @@ fn a_low_rank_is_optional_only_where_the_document_says_that_it_can_wait() {
         ("P3 is for later", 1),
         ("The MVP is P0 and P1", 2),
         ("P2：可选", 2),
+        ("P2 can wait.", 2),
+        ("The MVP includes P0, P1, and P2.", 1),
+        ("P2 is not optional.", 0),
+        ("Remind me at a later date (P1)", 0),
     ] {
         let found = tasks(&format!("## Background\n{legend}\n{features}"));
         assert_eq!(found.iter().filter(|it| it.starts_with('?')).count(), optional, "{legend}");

@@ -79,6 +79,11 @@ fn background_and_what_is_put_off_or_built_get_no_task_and_no_check() {
         "Open questions\n### Product features",
         "Appendix\n### Stories",
         "用户分析",
+        "Not now",
+        "Wishlist",
+        "Won't fix",
+        "What could go wrong",
+        "后期规划",
     ] {
         let rest = format!("## {heading}\n- A relay server forwards changes\n");
         assert!(after_four(&rest).iter().all(|it| it.starts_with(['?', 'x'])), "{heading}");
@@ -134,4 +139,28 @@ fn a_sentence_or_a_tag_may_set_a_section_aside() {
         [""; 0]
     );
     assert_eq!(after_four("## Shop (Future Scope Placeholder)\n- Sell pots\n"), ["? Sell pots"]);
+}
+
+#[test]
+fn the_account_names_each_section_that_was_only_taken_for_work() {
+    for features in [FOUR, "## Features\n- Add\n"] {
+        let draft = draft(&format!("{features}## Odds and ends\n- Native phone app\n")).unwrap();
+        assert_eq!(
+            draft.account(),
+            ["Taken as work, so delete their tasks if they are not: Odds and ends"]
+        );
+    }
+}
+
+#[test]
+fn a_feature_may_have_the_name_of_background_or_of_work_that_is_done_or_put_off() {
+    for rest in [
+        "## Visit history\n- The app must show past appointments\n",
+        "## Completed tasks\n- Strike finished chores through\n",
+        "### Wishlist\n- Keeps wanted glazes\n",
+        "### Save for later\n- Keeps the basket\n",
+    ] {
+        let found = after_four(rest);
+        assert!(found.len() == 1 && !found[0].starts_with(['?', 'x']), "{rest}");
+    }
 }

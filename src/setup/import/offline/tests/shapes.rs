@@ -110,6 +110,12 @@ fn an_aside_in_plain_text_does_not_take_the_work_after_it_along() {
         tasks("Definitions:\n* A kiln is an oven\n\nTimer requirements:\n* Ring\n"),
         ["Ring"]
     );
+    for aside in ["Out of scope:", "Out of scope"] {
+        assert_eq!(
+            tasks(&format!("Features\n- Add\n\n{aside}\n- Phones\n\nExport\n- Print\n")),
+            ["Add", "Print"]
+        );
+    }
     let source = "Features\n- Add\n\nNon-goals:\n- Phones\n\nKiln Alarm\nIt must ring when hot.\n";
     assert_eq!(tasks(source), ["Add", "It must ring when hot."]);
     assert_eq!(tasks("Features\n- Add\n\nFuture:\n- Sync\n\nPhones:\n- Android\n")[2], "? Android");
