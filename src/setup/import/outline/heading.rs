@@ -38,7 +38,6 @@ pub fn heading(
     let is_short = bare.chars().count() <= 60
         && !bare.ends_with(['.', '。', ',', ';', '!', '?', '；'])
         && bare.contains(char::is_alphabetic);
-    let list_follows = item(next).is_some() || next.starts_with('|');
     let describes_a_story =
         pattern!(r"^[-*• ]*(?:(?i-u:description|as an? |acceptance|user story)|作为|描述)");
     if is_short
@@ -80,48 +79,58 @@ pub fn heading(
             if numbered.get(1).is_none() || (style == Style::Plain && (is_named || heads_a_list)) {
                 return found(1 + depth, &bare);
             }
-        } else if as_item.is_none() {
-            let is_capitals = bare.contains(char::is_uppercase)
-                && !bare.contains(char::is_lowercase)
-                && bare.is_ascii()
-                && bare.len() > 3;
-            let is_named = sections::is_known(&bare)
-                && text::words(&bare).len() <= 5
-                && !bare.trim_end_matches([':', '：']).contains([':', '：']);
-            // A few words above "What it does: ..." name a feature.
-            let names_what_follows = is_a_name_above(&bare, next) && follows_gap;
-            if names_what_follows && !is_named && !is_capitals {
-                return found(BOLD_LINE, line);
-            }
-            let leads_a_feature = has_name(line, false) && bare.ends_with([':', '：']);
-            if !bare.starts_with(char::is_lowercase)
-                && !leads_a_feature
-                && (is_named || (follows_gap && (is_capitals || list_follows)))
-            {
-                let is_an_aside =
-                    matches!(sections::kind_of(&bare), Some(Kind::OutOfScope | Kind::Optional));
-                let level = match style {
-                    Style::Plain
-                        if is_named
-                            && !is_capitals
-                            && (is_an_aside || sections::opens_the_document(&bare)) =>
-                    {
-                        PLAIN_ASIDE
-                    }
-                    Style::Plain if is_named || is_capitals => 2,
-                    Style::Plain if !bare.ends_with([':', '：']) && !stages::is_a_stage(&bare) => {
-                        BOLD_LINE
-                    }
-                    _ => LABEL,
-                };
-                return found(level, line);
-            }
-            if follows_gap && is_a_name_above_a_sentence(&bare, next) {
-                return found(BOLD_LINE, line);
-            }
+        } else if as_item.is_none()
+            && let Some(level) = level_of_a_bare_line(line, next, follows_gap, style)
+        {
+            return found(level, line);
         }
     }
     if as_item.is_some() { None } else { label(line, next, is_short, is_markdown) }
+}
+
+/// The level of the heading that a short line of plain text is, if it has no number and no bullet.
+fn level_of_a_bare_line(line: &str, next: &str, follows_gap: bool, style: Style) -> Option<usize> {
+    let bare = strip_bold(line);
+    let list_follows = item(next).is_some() || next.starts_with('|');
+    let is_capitals = bare.contains(char::is_uppercase)
+        && !bare.contains(char::is_lowercase)
+        && bare.is_ascii()
+        && bare.len() > 3;
+    let is_named = sections::is_known(&bare)
+        && text::words(&bare).len() <= 5
+        && !bare.trim_end_matches([':', '：']).contains([':', '：']);
+    // A few words above "What it does: ..." name a feature.
+    let names_what_follows = is_a_name_above(&bare, next) && follows_gap;
+    if names_what_follows && !is_named && !is_capitals {
+        return Some(BOLD_LINE);
+    }
+    let leads_a_feature = has_name(line, false) && bare.ends_with([':', '：']);
+    if !bare.starts_with(char::is_lowercase)
+        && !leads_a_feature
+        && (is_named || (follows_gap && (is_capitals || list_follows)))
+    {
+        let is_an_aside =
+            matches!(sections::kind_of(&bare), Some(Kind::OutOfScope | Kind::Optional));
+        let level = match style {
+            Style::Plain
+                if is_named
+                    && !is_capitals
+                    && (is_an_aside || sections::opens_the_document(&bare)) =>
+            {
+                PLAIN_ASIDE
+            }
+            Style::Plain if is_named || is_capitals => 2,
+            Style::Plain if !bare.ends_with([':', '：']) && !stages::is_a_stage(&bare) => {
+                BOLD_LINE
+            }
+            _ => LABEL,
+        };
+        return Some(level);
+    }
+    if follows_gap && is_a_name_above_a_sentence(&bare, next) {
+        return Some(BOLD_LINE);
+    }
+    None
 }
 
 /// Reads a line that is no heading and no item, but may introduce what follows it.
