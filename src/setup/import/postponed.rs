@@ -8,13 +8,15 @@ use crate::model::text::pattern;
 
 pub fn mark(document: &mut Section) {
     let all = document.all();
-    let lines = || all.iter().flat_map(|it| it.lines().chain([&it.title]));
     let says_phase_one_is_the_mvp = |line: &String| {
         pattern!(r"(?i-u:phase 1\b)|第一阶段").is_match(line) && line.contains("MVP")
     };
     let ranks = Ranks {
-        first_put_off: lines().filter_map(|line| rank_put_off_by(line)).min(),
-        phase_one_is_due: lines().any(says_phase_one_is_the_mvp)
+        first_put_off: document
+            .all_lines_and_titles()
+            .filter_map(|line| rank_put_off_by(line))
+            .min(),
+        phase_one_is_due: document.all_lines_and_titles().any(says_phase_one_is_the_mvp)
             && !all.iter().any(|it| stages::is_a_release(&it.title) && it.is_finished()),
     };
     ranks.mark(document);
@@ -99,16 +101,17 @@ impl Ranks {
         (can_wait && is_low.is_match(line)) || (self.phase_one_is_due && is_later.is_match(line))
     }
 
-    fn mark(&self, section: &mut Section) {
+    fn is_given_a_low_rank(&self, section: &Section) -> bool {
         let gives_its_rank =
             |line: &&String| pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line);
         // A feature's rank may stand after its last label.
         let labels = section.children.iter().filter(|it| it.only_leads_in());
-        let lines: Vec<_> =
-            [&*section].into_iter().chain(labels).flat_map(Section::lines).collect();
-        let is_put_off = self.put_off(&section.title)
-            || (!section.only_leads_in()
-                && lines.into_iter().filter(gives_its_rank).any(|it| self.put_off(it)));
+        let lines = section.lines().chain(labels.flat_map(Section::lines));
+        !section.only_leads_in() && lines.filter(gives_its_rank).any(|it| self.put_off(it))
+    }
+
+    fn mark(&self, section: &mut Section) {
+        let is_put_off = self.put_off(&section.title) || self.is_given_a_low_rank(section);
         if is_put_off && matches!(section.kind, None | Some(Kind::Requirements | Kind::Stories)) {
             section.kind = Some(Kind::Optional);
         }

@@ -53,10 +53,7 @@ impl Section {
             let (title, done) = outline::without_check_mark(
                 title.trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' ']),
             );
-            let ends = match level {
-                PLAIN_ASIDE => 2,
-                _ => level.min(level_by_number(&open, number.as_deref(), level)),
-            };
+            let ends = level_that_it_ends(&open, number.as_deref(), level);
             close_while(&mut open, |outer| {
                 outer.ends_at(ends) && !outer.holds_by_number(number.as_deref(), level)
             });
@@ -208,15 +205,38 @@ impl Section {
     pub fn all(&self) -> Vec<&Self> {
         [self].into_iter().chain(self.children.iter().flat_map(Self::all)).collect()
     }
+
+    /// Its own paragraphs and items, and those of every section inside it.
+    pub fn all_lines(&self) -> impl Iterator<Item = &String> {
+        self.all().into_iter().flat_map(Self::lines)
+    }
+
+    pub fn all_lines_and_titles(&self) -> impl Iterator<Item = &String> {
+        self.all().into_iter().flat_map(|it| it.lines().chain([&it.title]))
+    }
+
+    /// Whether it, or a section inside it, has an item with a checkbox.
+    pub fn has_boxes(&self) -> bool {
+        self.all().iter().any(|it| it.items().any(|item| item.has_box))
+    }
+
+    /// Whether two or more of its own paragraphs begin with a name.
+    pub fn has_named_paragraphs(&self) -> bool {
+        self.blocks.iter().filter(|it| matches!(it, Block::NamedProse(..))).count() > 1
+    }
 }
 
-/// The level of the open section that this number follows. "3." ends "2.", even if it is marked as deeper.
-fn level_by_number(open: &[Section], number: Option<&str>, level: usize) -> usize {
+/// The level down to which a heading ends the open sections. That is mostly its own, but "3." ends
+/// "2." even if it is marked as deeper.
+fn level_that_it_ends(open: &[Section], number: Option<&str>, level: usize) -> usize {
+    if level == PLAIN_ASIDE {
+        return 2;
+    }
     let whole = |number: Option<&str>| number?.parse::<usize>().ok();
     let Some(before) = whole(number).and_then(|it| it.checked_sub(1)) else { return level };
     let mut forerunners = open.iter().filter(|it| whole(it.number.as_deref()) == Some(before));
     match (forerunners.next(), forerunners.next()) {
-        (Some(only), None) if only.level.max(level) <= 2 => only.level,
+        (Some(only), None) if only.level.max(level) <= 2 => only.level.min(level),
         _ => level,
     }
 }

@@ -55,7 +55,7 @@ impl<'a> Part<'a> {
     fn has_boxes(&self) -> bool {
         matches!(self.source, Source::Preface | Source::Other | Source::Schedule)
             && !self.listed_as.is_empty()
-            && self.section.all().iter().any(|it| it.items().any(|item| item.has_box))
+            && self.section.has_boxes()
     }
 
     /// Whether it only lists requirements, and does not describe each under a heading of its own.
@@ -70,7 +70,7 @@ impl<'a> Part<'a> {
     }
 
     fn is_too_long_for_one_task(&self) -> bool {
-        let lines = self.section.all().into_iter().flat_map(Section::lines).count();
+        let lines = self.section.all_lines().count();
         tasks::has_subsections(self.section)
             && !self.tasks.is_empty()
             && lines > MAX_LINES_OF_ONE_TASK
@@ -257,7 +257,7 @@ impl<'a> Findings<'a> {
         planned: &mut Vec<DraftTask>,
     ) -> Vec<Unplanned> {
         let in_tasks = planned.iter().flat_map(|task| task.criteria.iter().chain([&task.title]));
-        let in_checks = self.closing.iter().flat_map(|it| it.all()).flat_map(Section::lines);
+        let in_checks = self.closing.iter().flat_map(|it| it.all_lines());
         let coverage = Coverage::of(in_tasks.chain(in_checks));
         let is_open = planned.iter().any(|task| !task.done && !task.optional);
         let needs_a_last_check = is_open && are_enough(planned.iter().filter(|it| !it.optional));

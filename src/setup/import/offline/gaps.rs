@@ -79,9 +79,9 @@ pub fn last_check(parts: &[Unplanned]) -> DraftTask {
 
 /// Whether the section follows its users through features that are specified elsewhere.
 fn tells_of_users(section: &Section) -> bool {
-    let all = section.all();
-    let mut lines = all.iter().flat_map(|it| it.lines().chain([&it.title]));
-    lines.any(|line| pattern!(r"^\P{L}*(?i-u:(?:key )?(?:user )?personas?\b)").is_match(line))
+    section
+        .all_lines_and_titles()
+        .any(|line| pattern!(r"^\P{L}*(?i-u:(?:key )?(?:user )?personas?\b)").is_match(line))
 }
 
 /// The section's lines, less those that are done, put off, or about its users or the document.

@@ -37,7 +37,7 @@ pub fn draft(source: &str) -> Option<Draft> {
     let mut document = Section::of_document(source);
     postponed::mark(&mut document);
     let named = document.children.iter().filter(|it| sections::likely_kind_of(&it.title).is_none());
-    let lines: Vec<_> = named.flat_map(Section::all).flat_map(Section::lines).collect();
+    let lines: Vec<_> = named.flat_map(Section::all_lines).collect();
     let is_long = lines.len() > MAX_LINES_OF_A_LIST
         || lines.iter().map(|line| line.len()).sum::<usize>() > MAX_BYTES_OF_A_LIST;
     let mut reader = Reader { is_long, ..Reader::default() };
@@ -249,7 +249,7 @@ impl<'a> Reader<'a> {
             let is_of_one_part = !section.title.is_empty()
                 && section.kind.is_none()
                 && child.kind == Some(Kind::Requirements)
-                && child.all().iter().flat_map(|it| it.lines()).count() < MAX_LINES_OF_A_LIST / 2;
+                && child.all_lines().count() < MAX_LINES_OF_A_LIST / 2;
             if is_of_one_part {
                 self.add_group(child, Source::Features);
             } else {

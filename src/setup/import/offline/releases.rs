@@ -12,8 +12,7 @@ const MAX_WORDS_OF_A_NAME: usize = 6;
 const MAX_TASKS_TO_COMPARE: usize = 500;
 
 fn lines(sections: &[&Section]) -> Vec<Terms> {
-    let all = sections.iter().flat_map(|it| it.all());
-    all.flat_map(|it| it.lines().chain([&it.title])).map(|line| terms(line)).collect()
+    sections.iter().flat_map(|it| it.all_lines_and_titles()).map(|line| terms(line)).collect()
 }
 
 /// The parts of a document's roadmaps, by when they are due.

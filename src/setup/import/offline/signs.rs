@@ -14,15 +14,19 @@ pub fn is_a_roadmap(section: &Section, kind: Option<Kind>) -> bool {
         .is_match(&section.title)
         && section.children.iter().any(Section::is_finished);
     let has_phases = stages().count() > 1 && !tasks::is_an_epic(section);
-    let lists_milestones = pattern!(r"(?i-u:milestones)|里程碑").is_match(&section.title);
     let lists_phases = section.items().filter(|it| stages::is_a_release(&it.text)).count() > 1;
     tracks_progress
         || (lists_phases && kind.is_none())
-        || (has_phases && (kind.is_none() || lists_milestones || stages().any(postponed::is_due)))
+        || (has_phases
+            && (kind.is_none() || lists_milestones(section) || stages().any(postponed::is_due)))
+}
+
+fn lists_milestones(section: &Section) -> bool {
+    pattern!(r"(?i-u:milestones)|里程碑").is_match(&section.title)
 }
 
 pub fn ticks_off_milestones(section: &Section) -> bool {
-    pattern!(r"(?i-u:milestones)|里程碑").is_match(&section.title)
+    lists_milestones(section)
         && section.items().any(|item| item.done)
         && section.items().any(|item| !item.done)
 }
@@ -41,23 +45,18 @@ pub fn is_a_task_list(section: &Section) -> bool {
 
 /// Whether the section says how to tell that the work is right, and is no background for all its name.
 pub fn is_a_list_of_checks(section: &Section) -> bool {
-    let has_boxes = section.all().iter().any(|it| it.items().any(|item| item.has_box));
-    let asks = section.all().into_iter().flat_map(Section::lines).any(|it| it.ends_with('?'));
+    let asks = || section.all_lines().any(|it| it.ends_with('?'));
     let title = section.title.to_lowercase();
-    (title.contains("edge case") && (has_boxes || !asks))
-        || (title.contains("success") && has_boxes)
+    (title.contains("edge case") && (section.has_boxes() || !asks()))
+        || (title.contains("success") && section.has_boxes())
 }
 
 /// Whether these "Use cases" only say what the product is good for.
 pub fn names_only_uses(section: &Section) -> bool {
-    let all = section.all();
     let is_a_story = pattern!(r"(?i-u:\b(?:as an?|can|must|shall|should|UC-?[0-9]+)\b)");
     section.title.to_lowercase().contains("use cases")
         && !tasks::has_subsections(section)
-        && !all
-            .iter()
-            .flat_map(|it| it.lines().chain([&it.title]))
-            .any(|it| is_a_story.is_match(it))
+        && !section.all_lines_and_titles().any(|it| is_a_story.is_match(it))
 }
 
 /// Whether the section has the parts of a whole document, such as its own background or requirements.

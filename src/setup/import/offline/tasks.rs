@@ -50,28 +50,33 @@ pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
         return of_feature(section, "", draft);
     }
     let mut own = of_own_text(section, draft);
-    // Paragraphs that are all that a list of requirements has are its items.
-    let is_a_list = matches!(section.kind, Some(Kind::Requirements | Kind::Stories));
-    if is_a_list
-        && !has_subsections(section)
-        && section.blocks.iter().all(|it| !matches!(it, Block::Item(_)))
-    {
-        let wanted = section.paragraphs().filter(|it| {
-            sections::standing_in(it) != Some(Kind::OutOfScope)
-                && !sections::speaks_of_the_document(it)
-        });
-        let listed: Vec<_> = wanted
-            .map(|it| DraftTask {
-                optional: sections::standing_in(it).is_some(),
-                ..task(it, &section.title)
-            })
-            .collect();
-        let named = section.blocks.iter().filter(|it| matches!(it, Block::NamedProse(..))).count();
-        if named < 2 && (listed.len() > 2 || (own.is_empty() && section.children.is_empty())) {
-            own = listed;
-        }
+    let paragraphs = of_paragraphs(section);
+    if paragraphs.len() > 2 || (own.is_empty() && section.children.is_empty()) {
+        own = paragraphs;
     }
     with_subsections(section, own, draft)
+}
+
+/// A task for each paragraph, if the section is a list of requirements that has only paragraphs.
+fn of_paragraphs(section: &Section) -> Vec<DraftTask> {
+    if !matches!(section.kind, Some(Kind::Requirements | Kind::Stories))
+        || has_subsections(section)
+        || section.has_named_paragraphs()
+        || section.blocks.iter().any(|it| matches!(it, Block::Item(_)))
+    {
+        return Vec::new();
+    }
+    let as_task = |paragraph: &String| match sections::standing_in(paragraph) {
+        Some(Kind::OutOfScope) => None,
+        standing => {
+            Some(DraftTask { optional: standing.is_some(), ..task(paragraph, &section.title) })
+        }
+    };
+    section
+        .paragraphs()
+        .filter(|it| !sections::speaks_of_the_document(it))
+        .filter_map(as_task)
+        .collect()
 }
 
 /// Whether the section lists tables or fields, which are built together.
@@ -120,11 +125,9 @@ fn with_subsections(
                     && !tasks.is_empty()
                     && child.title.contains("eliverables") => {}
             Some(Kind::Criteria) if !tasks.is_empty() => {
-                let criteria = child.all().into_iter().flat_map(Section::lines).cloned();
-                tasks
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|task| task.criteria.extend(criteria.clone()));
+                if let Some(task) = tasks.last_mut() {
+                    task.criteria.extend(child.all_lines().cloned());
+                }
             }
             Some(Kind::Context | Kind::Goals)
                 if !may_be_a_feature(child) && !lists_stories(child) =>
@@ -245,9 +248,8 @@ fn lists_tasks(section: &Section) -> bool {
         pattern!(r"^(?:(?i-u:as an? )|作为|[A-Z]{1,4}[-_]?(?:[A-Z]+-)*[0-9]+(?:\.[0-9]+)*[:.： ])");
     let has_an_id = |text: &str| stands_alone.is_match(text) && !text.starts_with("AC");
     let depth = section.items().next().map(|first| first.depth);
-    let named = section.blocks.iter().filter(|it| matches!(it, Block::NamedProse(..))).count();
     stages::is_a_stage(&section.title)
-        || (is_an_epic(section) && named > 1)
+        || (is_an_epic(section) && section.has_named_paragraphs())
         || section.children.iter().filter(|it| it.is_a_label() && has_an_id(&it.title)).count() > 1
         || section
             .items()
@@ -264,13 +266,13 @@ pub fn of_own_text(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     let is_work = is_an_epic(section)
         || stages::is_a_priority(&section.title)
         || section.kind.is_some_and(|kind| !matches!(kind, Kind::Goals | Kind::Scope));
-    let named = section.blocks.iter().filter(|it| matches!(it, Block::NamedProse(..))).count();
+    let has_named_paragraphs = section.has_named_paragraphs();
     let (mut tasks, mut put_off, mut outer) = (Vec::<DraftTask>::new(), Vec::new(), None);
     let mut remarks = Vec::new();
     for block in &section.blocks {
         let (text, depth, done, standing) = match block {
             Block::Item(item) => (&item.text, item.depth + 2, item.done, item.standing),
-            Block::NamedProse(text, standing) if is_work && named > 1 => {
+            Block::NamedProse(text, standing) if is_work && has_named_paragraphs => {
                 (text, 0, false, *standing)
             }
             // A paragraph after a named one goes on describing it.
@@ -433,7 +435,7 @@ pub fn of_feature(section: &Section, group: &str, draft: &mut Draft) -> Vec<Draf
 
 /// One task that checks the whole against the section, or one for each part of a long section.
 pub fn of_whole(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
-    let is_long = section.all().iter().flat_map(|it| it.lines()).count() > MAX_LINES_OF_A_CHECK;
+    let is_long = section.all_lines().count() > MAX_LINES_OF_A_CHECK;
     let is_a_part = |it: &Section| {
         !it.is_a_label() && !matches!(it.kind, Some(Kind::Optional | Kind::OutOfScope))
     };

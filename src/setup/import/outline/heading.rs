@@ -91,7 +91,7 @@ pub fn heading(
 /// The level of the heading that a short line of plain text is, if it has no number and no bullet.
 fn level_of_a_bare_line(line: &str, next: &str, follows_gap: bool, style: Style) -> Option<usize> {
     let bare = strip_bold(line);
-    let list_follows = item(next).is_some() || next.starts_with('|');
+    let list_follows = begins_a_list(next);
     let is_capitals = bare.contains(char::is_uppercase)
         && !bare.contains(char::is_lowercase)
         && bare.is_ascii()
@@ -139,7 +139,7 @@ fn label(line: &str, next: &str, is_short: bool, is_markdown: bool) -> Option<Bl
         Some(Heading { level, title: title.trim_end_matches([':', '：', ' ']).to_owned() })
     };
     let bare = strip_bold(line);
-    let list_follows = item(next).is_some() || next.starts_with('|');
+    let list_follows = begins_a_list(next);
     let rules_out = pattern!(r"(?i-u)^(?:out of scope|non-goals?)\b|\b(?:following|these|below)\b[ -~]*\b(?:(?:out of|outside|not (?:with)?in) (?:the )?scope|excluded|not (?:be )?included)").is_match(&bare);
     let name = bare.split([':', '：']).next().unwrap_or_default();
     if list_follows && sections::standing_of(name) == Some(Kind::Optional) {
@@ -163,4 +163,8 @@ fn label(line: &str, next: &str, is_short: bool, is_markdown: bool) -> Option<Bl
         || (is_short && (sections::is_known(&bare) || stages::is_a_release(&bare)))
         || (ends_in_colon && !is_a_feature);
     if introduces && list_follows { found(LABEL, &bare) } else { None }
+}
+
+fn begins_a_list(line: &str) -> bool {
+    item(line).is_some() || line.starts_with('|')
 }

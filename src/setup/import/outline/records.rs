@@ -34,10 +34,12 @@ pub fn mark_stories(lines: &mut [String]) {
 /// Puts the value of a heading that only says "ID" or "Title" on the heading's own line.
 fn join_fields_with_values(lines: &mut [String]) {
     for index in 0..lines.len() {
+        if !pattern!(r"^#+ *ID:?$").is_match(&lines[index]) {
+            continue;
+        }
         let fields: Vec<_> =
             std::iter::successors(Some(index), |at| next_after(lines, *at)).take(4).collect();
         if let [id, id_value, title, title_value] = fields[..]
-            && pattern!(r"^#+ *ID:?$").is_match(&lines[id])
             && pattern!(r"^#+ *Title:?$").is_match(&lines[title])
         {
             for (field, value) in [(id, id_value), (title, title_value)] {
