@@ -28,7 +28,15 @@ pub fn rule_out(section: &Section, draft: &mut Draft) {
 
 pub fn put_off(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     draft.leave_out(&section.title, Reason::PutOff);
-    of_group(section, draft).into_iter().map(|task| DraftTask { optional: true, ..task }).collect()
+    let first_inner = draft.left_out.len();
+    let tasks = of_group(section, draft);
+    // Its design is put off with it, so the plan's last task must not check that.
+    for (reason, _) in &mut draft.left_out[first_inner..] {
+        if *reason == Reason::Background {
+            *reason = Reason::PutOff;
+        }
+    }
+    tasks.into_iter().map(|task| DraftTask { optional: true, ..task }).collect()
 }
 
 pub fn has_criteria(section: &Section) -> bool {

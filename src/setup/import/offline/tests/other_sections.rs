@@ -61,7 +61,11 @@ fn the_last_task_checks_the_design_which_is_context_too() {
     assert!(
         checked_last("## Data model\n```sql\ncreate table pots;\n```\n").contains("Data model")
     );
-    assert_eq!(tasks("## Features\n- Add\n## Architecture\n- Rust\n").len(), 1);
+    assert_eq!(draft("## Features\n- Add\n## Architecture\n- Rust\n").unwrap().tasks.len(), 1);
+    assert_eq!(
+        checked_last("## Future\n### Architecture\n- A relay server must forward changes\n"),
+        ""
+    );
 }
 
 #[test]
