@@ -48,7 +48,7 @@ pub fn is_under_way(heading: &str) -> bool {
 }
 
 pub fn names_a_later_version(heading: &str) -> bool {
-    pattern!(r"(?i-u)(?:^|\()v(?:ersion )?(?:1\.[1-9x]|[2-9])\b").is_match(heading)
+    pattern!(r"(?:^|[(（])(?i-u:v(?:ersion )?(?:(?:1\.[1-9x]|[2-5])\b|1\+))").is_match(heading)
         && !is_under_way(heading)
 }
 

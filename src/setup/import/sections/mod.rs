@@ -1,7 +1,9 @@
-//! What a requirements document's headings, labels and tags say about the text that they stand for.
+//! What a requirements document's headings say about the text that they stand for.
 
+mod tags;
 mod vocabulary;
 
+pub use self::tags::{says_done, standing_in, standing_of};
 use self::vocabulary::{
     BACKGROUND, KINDS, OF_THE_WHOLE, OFTEN_BACKGROUND, OUT_OF_SCOPE, PUT_OFF, QUALIFIERS,
     QUALITIES, RULES, SIMPLIFIED, SURROUNDINGS, TRADITIONAL,
@@ -81,12 +83,23 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
     let heading = text::cut(heading, 200);
     let heading =
         &pattern!(r"(?i-u)(\bin[ -]scope) (?:for )?\(?v[0-9.]+\)?").replace(&heading, "$1");
+    // "`/users`" is a name in the code, and "Feature 2" is that of one feature.
+    if heading.starts_with('`')
+        && parts(heading).nth(1).is_none_or(|tag| standing_of(tag.trim()).is_none())
+        || is_only_a_feature_number(heading)
+    {
+        return None;
+    }
     let words = significant_words(heading);
+    if rules_out_as_a_whole(heading) {
+        return Some(Kind::OutOfScope);
+    }
     if let Some(range) = find_any(OUT_OF_SCOPE, &words) {
         // "Goals and non-goals" has no kind: its subsections decide.
-        let covers_both =
-            words[..range.start].iter().any(|word| matches!(&**word, "goals" | "scope" | "标"))
-                && pattern!(r"(?i-u:/|&|\b(?:and|vs)\b)|[与和]").is_match(heading);
+        let covers_both = words[..range.start]
+            .iter()
+            .any(|word| matches!(&**word, "goals" | "objectives" | "scope" | "标"))
+            && pattern!(r"(?i-u:[/&,]|\b(?:and|vs)\b)|[与和]").is_match(heading);
         return (!covers_both).then_some(Kind::OutOfScope);
     }
     // An input that a user may leave blank must still be built.
@@ -133,6 +146,18 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
     }
 }
 
+/// These words rule work out only as a whole heading. "Search excludes drafts" is a feature.
+fn rules_out_as_a_whole(heading: &str) -> bool {
+    pattern!(
+        r"(?i-u)^(?:(?:what )?(?:the |this )?(?:mvp|v1|release|version|scope|this) (?:explicitly )?(?:excludes|does not (?:include|require))|(?:explicitly )?excluded from (?:the |this )?(?:mvp|v1|scope|release|version)|(?:do not|don't) (?:add|build|include|implement)(?: yet| now)?|must avoid|(?:P[0-4] - )?skip entirely|what to skip)(?:$| \()|^[a-z0-9 ]+ \(do not build\b"
+    )
+    .is_match(heading.trim_start_matches(|c: char| !c.is_alphanumeric()))
+}
+
+pub fn is_only_a_feature_number(heading: &str) -> bool {
+    pattern!(r"^(?i-u:feature) [0-9]+$").is_match(heading)
+}
+
 fn describes_the_mvp(words: &[String]) -> bool {
     find_any("mvp", words).is_some()
         && find_any(BACKGROUND, words).is_some()
@@ -141,7 +166,7 @@ fn describes_the_mvp(words: &[String]) -> bool {
 
 /// Whether the heading is that of the first release's part of a roadmap.
 pub fn names_the_first_release(heading: &str) -> bool {
-    pattern!(r"(?i-u:\bmvp\b|minimum viable|in scope)").is_match(heading)
+    pattern!(r"(?i-u:\bmvp\b|minimum viable|in[ -]scope)").is_match(heading)
         && !matches!(
             likely_kind_of(heading),
             Some(Kind::Optional | Kind::OutOfScope | Kind::Context | Kind::Criteria | Kind::Goals)
@@ -157,13 +182,13 @@ pub fn names_the_document(heading: &str) -> bool {
 }
 
 pub fn speaks_of_the_document(line: &str) -> bool {
-    pattern!(r"^(?i-u:this (?:document|prd|section)|(?:(?:product|project) name|version|date|authors?|owner|status)[ a-z()]{0,12}:)|^本(?:文[档檔]|节|章)|^.{0,2}(?:版本|日期|作者|名称)[:：]").is_match(line)
+    pattern!(r"^(?i-u:this (?:document|prd|section)|(?:(?:product|project)(?: name)?|version|date|authors?|owner|status|team|contact|duration|created|target launch)[ a-z()]{0,12}:)|^本(?:文[档檔]|节|章)|^.{0,2}(?:版本|日期|作者|名称)[:：]").is_match(line)
 }
 
 /// Whether words such as "future" or "optional" put the heading off, and not only a version's number.
 pub fn is_put_off_in_words(heading: &str) -> bool {
     let words = significant_words(heading);
-    let looks_ahead = pattern!(r"(?:^\P{L}*|\()(?i-u:future\b)").is_match(heading)
+    let looks_ahead = pattern!(r"(?:^\P{L}*|\()(?i-u:future\b|post-(?:release|demo)\b|cut if time|potential [a-z ]*(?:enhancement|improvement|extension|feature)|optional (?:week|phase|sprint|milestone|step))|(?i-u:for future\)?$)").is_match(heading)
         && !pattern!(r"(?i-u:future(?:-| proof| dated?\b))").is_match(heading);
     let is_put_off = find_any(PUT_OFF, &words).is_some()
         && !words.iter().any(|word| matches!(&**word, "added" | "save" | "saved"));
@@ -181,8 +206,11 @@ fn is_about(subjects: &str, words: &[String]) -> bool {
 /// The kind of a heading that stands outside the requirements, where one telling word is enough.
 pub fn likely_kind_of(heading: &str) -> Option<Kind> {
     let words = significant_words(&text::cut(heading, 200));
+    // A word in brackets, as in "Insurance (risk treatment)", does not make a section background.
+    let before_brackets = heading.split(['(', '（']).find(|it| it.contains(char::is_alphabetic));
+    let unbracketed = significant_words(&text::cut(before_brackets.unwrap_or_default(), 200));
     let has = |kind| {
-        KINDS.iter().any(|(own, phrases)| *own == kind && find_any(phrases, &words).is_some())
+        KINDS.iter().any(|(own, phrases)| *own == kind && find_any(phrases, &unbracketed).is_some())
     };
     // "Search features" lists features, and "Feature flags" is one.
     let name = significant_words(&parts(heading).next().unwrap_or_default().replace('&', " and "));
@@ -197,10 +225,14 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
             && find_any("document,文档,prd,why", &words).is_none()
     };
     // The name of a phase, as in "Phase 3: Risk tools", is that of its work.
-    if pattern!(r"^\P{L}*(?i-u:phase|epic|milestone|sprint) [0-9]").is_match(heading) {
+    if pattern!(r"^\P{L}*(?i-u:phase|epic|milestone|sprint) [0-9]").is_match(heading)
+        || heading.starts_with('`')
+        || is_only_a_feature_number(heading)
+    {
         return kind_of(heading);
     }
     kind_of(heading)
+        .or_else(|| find_any("in scope", &words).map(|_| Kind::Scope))
         // Among the features of a shop, a wishlist is one of them.
         .or_else(|| (words.concat() == "wishlist").then_some(Kind::Optional))
         .or_else(|| {
@@ -225,8 +257,8 @@ pub fn likely_kind_of(heading: &str) -> Option<Kind> {
                 .filter(|_| !is_one_story(heading))
         })
         .or_else(|| {
-            find_any(BACKGROUND, &words)
-                .or_else(|| find_any(OFTEN_BACKGROUND, &words))
+            find_any(BACKGROUND, &unbracketed)
+                .or_else(|| find_any(OFTEN_BACKGROUND, &unbracketed))
                 .filter(|_| find_any("management,管理,page,tab,screen,section,module,panel,form,system,engine,dashboard,页,模块", &words).is_none())
                 .map(|_| Kind::Context)
         })
@@ -247,77 +279,10 @@ pub fn is_one_story(heading: &str) -> bool {
     pattern!(r"^[^A-Za-z\u{4e00}-\u{9fff}]*(?:(?i-u:(?:user )?story|requirement|exigence|use case|task|US|UC)|用户故事|需求|用例|任务)[ #-]*[A-Z]?[0-9]|^(?i-u:(?:user )?story):").is_match(heading)
 }
 
-/// What a short label or tag, and nothing more, says of an item: "Future", or "Out of scope".
-pub fn standing_of(tag: &str) -> Option<Kind> {
-    if tag.len() > 60 {
-        return None;
-    }
-    let words = significant_words(tag);
-    let is_nearly_all = |phrases| {
-        find_any(phrases, &words).is_some_and(|range| {
-            let is_chinese = !tag.is_ascii();
-            let mut others = words[..range.start].iter().chain(&words[range.end..]);
-            if is_chinese {
-                others.all(|word| {
-                    "本次期版再做迭代考虑实现支持规划阶段扩展功能开发纳入计内求需可"
-                        .contains(&**word)
-                })
-            } else {
-                words.len() - range.len() <= usize::from(range.start == 0) * 2
-            }
-        })
-    };
-    let is_optional_for_now =
-        matches!(&words[..], [first, second, ..] if first == "optional" && second == "for");
-    if words == ["won", "t"] || words == ["out"] || is_nearly_all(OUT_OF_SCOPE) {
-        Some(Kind::OutOfScope)
-    } else {
-        (is_optional_for_now || is_nearly_all(PUT_OFF) || plain_kind(tag) == Some(Kind::Optional))
-            .then_some(Kind::Optional)
-    }
-}
-
-/// What the label before an item, or a tag after its name or at its end, says of it.
-pub fn standing_in(item: &str) -> Option<Kind> {
-    if item.starts_with("~~") {
-        return Some(Kind::OutOfScope);
-    }
-    let (label, value) = item.split_once([':', '：']).unzip();
-    let tag = pattern!(
-        r"^[(\[（【]([^)\]）】]+)|(?:[(\[（【]([^(\[（【]+)[)\]）】]| [-–—] ([^-–—]+))[*_.。 ]*$"
-    );
-    // After a list of fields, "(optional)" is about the last of them.
-    let ends_a_list =
-        item.rsplit_once(['(', '（']).is_some_and(|(it, _)| it.contains([',', '，', '、']))
-            && pattern!(r"(?i-u:optional)|可选").is_match(item);
-    // In "mail (first) and chat (later)", each tag is about its own half.
-    let ends_a_list = ends_a_list || pattern!(r"\) (?:and|or) [^()]*\(").is_match(item);
-    if label.is_some_and(|it| it.len() < 8 && stages::names_a_later_version(it)) {
-        return Some(Kind::Optional);
-    }
-    let tags = label
-        .into_iter()
-        .chain((!ends_a_list).then_some(item))
-        .chain(value.map(str::trim_start).filter(|it| it.starts_with(['(', '（']) && !ends_a_list))
-        .filter_map(|text| tag.captures(text)?.iter().skip(1).flatten().next())
-        // Brackets around a longer list hold examples, and no verdict.
-        .filter(|tag| parts(tag.as_str()).count() <= 3);
-    label.into_iter().chain(tags.flat_map(|tag| parts(tag.as_str()))).find_map(standing_of)
-}
-
-/// Whether a cell or a tag says that the work is done.
-pub fn says_done(tag: &str) -> bool {
-    pattern!(
-        r"^[✅✔✓☑\u{fe0f} ]*(?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现|已上线)?$"
-    )
-    .is_match(tag.trim_matches(['[', ']', '*', '.']))
-        && !tag.trim_matches(['[', ']', '*', '.']).trim().is_empty()
-}
-
 /// Whether a heading says that what stands under it is built already.
 pub fn names_finished_work(heading: &str) -> bool {
     pattern!(
-        r"^\P{L}*(?:(?i-u:already (?:built|done|implemented)|(?:completed|implemented|shipped) (?:features|functionality|work))|已(?:完成|实现|上线)的?(?:功能|工作))\P{L}*$"
+        r"^\P{L}*(?:(?i-u:(?:what(?:'s| is) )?already (?:built|done|implemented|working)|(?:completed|implemented|shipped) (?:features|feature set|functionality|work)|what works (?:today|now)|[a-z]+ (?:currently|already) (?:fulfilled|met|implemented|built))|已(?:完成|实现|上线)的?(?:功能|工作))(?: ?[(（].*)?\P{L}*$"
     )
     .is_match(heading)
 }
@@ -352,4 +317,34 @@ pub fn describes_the_design(heading: &str) -> bool {
         r"(?i-u:\b(?:tech|architecture|stack|constraints?\b|dependencies|data ?(?:models?|structures?|base)|schemas?|entities|journeys?|edge cases|principles|decisions|considerations|structure|implementation|deployment|environment|documentation|platforms?\b|design\b|requirements\b|roles\b|testing|notes\b|assumptions|use cases|scenarios)|flows?\b)|技术|技術|架构|架構|约束|限制|流程|数据(?:模型|结构|库)|原则|结构|部署|环境|场景|角色"
     );
     is_about_the_design.is_match(heading) && !is_only_background(heading)
+}
+
+/// Whether the heading itself says that its section asks for something.
+pub fn asks_by_name(heading: &str) -> bool {
+    pattern!(r"(?i-u:requirements)|需求|要求").is_match(heading)
+}
+
+/// Whether a line such as "Dark mode (optional)" has a name of its own, and its kind only from a tag.
+pub fn is_only_tagged(line: &str) -> bool {
+    parts(line)
+        .next()
+        .is_some_and(|name| likely_kind_of(name).is_none() && !stages::is_a_stage(name))
+}
+
+/// Whether a heading with a word of background in it also names something else, as "Flow editor"
+/// and "Audit trail and history" do.
+pub fn names_more_than_background(heading: &str) -> bool {
+    let name = parts(heading).next().unwrap_or_default();
+    pattern!(r" ?[/&] ?| (?i-u:and) ").split(name).filter(|it| it.is_ascii()).any(|half| {
+        let words = significant_words(half);
+        let is_usual = |word: &String| QUALIFIERS.split(' ').any(|it| it == word);
+        let head = words.iter().rposition(|word| !is_usual(word));
+        head.is_some_and(|head| {
+            (head.saturating_sub(3)..=head).all(|start| {
+                let end = words[start..=head].join(" ");
+                let lists = [BACKGROUND, OFTEN_BACKGROUND].into_iter().chain(KINDS.map(|it| it.1));
+                !lists.flat_map(|list| list.split(',')).any(|phrase| phrase == end)
+            })
+        })
+    })
 }
