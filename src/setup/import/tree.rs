@@ -53,14 +53,15 @@ impl Section {
             let (title, done) = outline::without_check_mark(
                 title.trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' ']),
             );
+            let is_a_title = pattern!(r"(?i-u:requirements? document)|需求文档").is_match(&title);
             let ends = level_that_it_ends(&open, number.as_deref(), level);
             close_while(&mut open, |outer| {
                 outer.ends_at(ends) && !outer.holds_by_number(number.as_deref(), level)
             });
             open.push(Self {
-                level,
+                level: if level == PLAIN_ASIDE { level } else { ends },
                 number,
-                kind: sections::kind_of(&title),
+                kind: sections::kind_of(&title).filter(|_| !is_a_title),
                 done: done || (level < BOLD_LINE && sections::names_finished_work(&title)),
                 title,
                 ..Self::default()
@@ -68,6 +69,14 @@ impl Section {
         }
         close_while(&mut open, |section| section.level > 0);
         let mut document = open.pop().unwrap_or_default();
+        // One heading above all the others is a title too, however it is marked.
+        if let [only] = &mut document.children[..]
+            && only.kind.is_none()
+            && only.children.iter().filter(|it| it.kind == Some(Kind::Context)).count() > 1
+        {
+            document.blocks.append(&mut only.blocks);
+            document.children = std::mem::take(&mut only.children);
+        }
         // A document with no headings may be one outline, whose outer items name its sections.
         let outer = || document.items().filter(|item| item.depth == 0);
         let names = |kind| outer().any(|item| sections::kind_of(&item.text) == Some(kind));
@@ -99,6 +108,11 @@ impl Section {
     /// under a bare "Features".
     fn holds_by_number(&self, number: Option<&str>, level: usize) -> bool {
         const MAX_DEPTH: usize = 8;
+        // A numbered heading with nothing under it holds the headings up to the next number.
+        if number.is_none() && level == self.level && level < PLAIN_ASIDE && self.number.is_some() {
+            return self.blocks.is_empty()
+                && self.children.iter().all(|it| it.level == level && it.number.is_none());
+        }
         let Some(number) =
             number.filter(|it| level == self.level && it.split('.').count() <= MAX_DEPTH)
         else {
@@ -236,7 +250,7 @@ fn level_that_it_ends(open: &[Section], number: Option<&str>, level: usize) -> u
     let Some(before) = whole(number).and_then(|it| it.checked_sub(1)) else { return level };
     let mut forerunners = open.iter().filter(|it| whole(it.number.as_deref()) == Some(before));
     match (forerunners.next(), forerunners.next()) {
-        (Some(only), None) if only.level.max(level) <= 2 => only.level.min(level),
+        (Some(only), None) if only.level <= 2 && level <= 3 => only.level.min(level),
         _ => level,
     }
 }

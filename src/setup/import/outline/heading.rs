@@ -39,16 +39,46 @@ pub fn heading(
         && !bare.ends_with(['.', '。', ',', ';', '!', '?', '；'])
         && bare.contains(char::is_alphabetic);
     let describes_a_story =
-        pattern!(r"^[-*• ]*(?:(?i-u:description|as an? |acceptance|user story)|作为|描述)");
-    if is_short
+        pattern!(r"^[-*• ]*(?:(?i-u:description|as (?:an?|the) |acceptance|user story)|作为|描述)");
+    if bare.chars().count() <= 100
+        && !bare.ends_with(['.', '。'])
         && sections::is_one_story(line)
         && !line.starts_with([' ', '-', '*', '•'])
         && describes_a_story.is_match(&strip_bold(next))
     {
         return found(6, line);
     }
+    // "F4.1: Sequential mode" above bullets, or above "F4.1.1", names what follows.
+    if is_short
+        && follows_gap
+        && let Some(id) = pattern!(r"^([A-Z]{1,4}-?[0-9]+)((?:\.[0-9]+)*): \S").captures(line)
+    {
+        let next_is_a_part = next.starts_with(&format!("{}{}.", &id[1], &id[2]));
+        if (next_is_a_part && directly_below.is_empty())
+            || pattern!(r"^[-*•] ").is_match(directly_below)
+        {
+            return found(if id[2].is_empty() { 5 } else { 6 }, line);
+        }
+    }
     if as_item.is_none() && is_a_numbered_name(&bare) && !next.is_empty() {
         return found(if is_markdown { BOLD_LINE } else { 4 }, line);
+    }
+    // Cells that are lined up with spaces are a row of a table.
+    if as_item.is_none() && pattern!(r"\S {3,}\S.* {3,}\S|\S {6,}\S").is_match(line) {
+        return None;
+    }
+    let names_a_phase = stages::is_a_release(&bare)
+        && pattern!(r"^[^:：–—(-]{4,14}(?: [-–—] |: | \()[^.。]*$").is_match(&bare);
+    if !is_markdown
+        && as_item.is_none()
+        && follows_gap
+        && directly_below.is_empty()
+        && names_a_phase
+        && !begins_a_list(next)
+        && !stages::is_a_release(next)
+        && bare.chars().count() <= 80
+    {
+        return found(6, line);
     }
     if !is_markdown && is_short && !line.starts_with("  ") {
         // "2. Scope" heads a section if what follows is not simply the list's next number.
@@ -97,6 +127,7 @@ fn level_of_a_bare_line(line: &str, next: &str, follows_gap: bool, style: Style)
         && bare.is_ascii()
         && bare.len() > 3;
     let is_named = sections::is_known(&bare)
+        && (list_follows || !sections::is_only_tagged(&bare))
         && text::words(&bare).len() <= 5
         && !bare.trim_end_matches([':', '：']).contains([':', '：']);
     // A few words above "What it does: ..." name a feature.

@@ -19,7 +19,12 @@ pub fn item(line: &str) -> Option<Block> {
         None => (None, strip_bold(&text)),
     };
     let (text, is_checked) = without_check_mark(&text);
-    let depth = marked[1].len() + usize::from(marked.get(3).is_some() || marked.get(5).is_some());
+    // "FR5.1" stands under "FR5".
+    let dots = marked
+        .get(6)
+        .map_or(0, |id| id.as_str().trim_end_matches(['.', ':', ' ']).matches('.').count());
+    let depth =
+        marked[1].len() + dots + usize::from(marked.get(3).is_some() || marked.get(5).is_some());
     let done = is_checked || mark.as_deref() == Some("x");
     Some(Item(ListItem { depth, text, done, has_box: mark.is_some(), ..ListItem::default() }))
 }
@@ -73,7 +78,10 @@ pub fn is_a_numbered_name(line: &str) -> bool {
     let is_named = pattern!(
         r"^[^\p{L}0-9|>*+•-]*(?:(?i-u:epic|feature|module) [0-9][0-9.]*|(?:功能|模块) ?[0-9一二三四五六七八九十]+) ?[:：–—-]"
     );
-    line.chars().count() <= 80 && !line.ends_with(['.', '。']) && is_named.is_match(line)
+    let has_an_id = pattern!(r"^(?:N?FR|REQ|US|UC|F)-?[0-9]{1,3} \p{Lu}[^:：.]{2,40}$");
+    line.chars().count() <= 80
+        && !line.ends_with(['.', '。'])
+        && (is_named.is_match(line) || has_an_id.is_match(line))
 }
 
 pub fn is_rule(line: &str) -> bool {

@@ -31,6 +31,11 @@ pub fn mark_stories(lines: &mut [String]) {
     }
 }
 
+/// Rewrites a line "Priority" and the line "P2" below it as one.
+pub fn with_ranks_joined(source: &str) -> String {
+    pattern!(r"(?m)^(Priority):?\n{1,2}(P[0-4])$").replace_all(source, "$1: $2").into_owned()
+}
+
 /// Puts the value of a heading that only says "ID" or "Title" on the heading's own line.
 fn join_fields_with_values(lines: &mut [String]) {
     for index in 0..lines.len() {

@@ -11,19 +11,22 @@ use crate::setup::import::{sections, stages};
 /// Returns the document's lines without its code and comments, and the style of each.
 pub fn lines(source: &str) -> (Vec<String>, Vec<Style>) {
     let source = text::as_typed(source);
-    // Word processors put a backslash before punctuation when they export Markdown.
-    let source = &pattern!(r"\\([-`#*+.!_&=<>()\[\]])").replace_all(&source, "$1");
-    let source =
-        pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->|^ *```.*?^ *```|^ *~~~.*?^ *~~~")
-            .replace_all(source, "");
+    let unread =
+        pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->|^ *```.*?^ *```|^ *~~~.*?^ *~~~");
+    let source = unread.replace_all(&source, "");
+    // Word processors put a backslash before punctuation, fences included, when they export Markdown.
+    let source = pattern!(r"(?m)\\([-`#*+.!_&=<>()\[\]]|$)").replace_all(&source, "$1");
+    let source = unread.replace_all(&source, "");
     let is_markdown = source.lines().any(|line| line.starts_with("## "))
         || source.lines().filter(|line| line.starts_with('#') && line.contains("# ")).count() > 1;
-    let mut source = with_tab_tables_marked(&source);
+    let mut source = records::with_ranks_joined(&with_tab_tables_marked(&source));
     if is_markdown {
         source = records::with_numbered_names_marked(&source);
     }
-    let mut lines: Vec<_> =
-        source.lines().map(|line| line.replace('\t', "    ").trim_end().to_owned()).collect();
+    let mut lines: Vec<_> = source
+        .lines()
+        .map(|line| line.replace('\t', "    ").replace("&nbsp;", " ").trim_end().to_owned())
+        .collect();
     lines.iter_mut().filter(|line| is_about_the_document(line)).for_each(String::clear);
     records::mark_stories(&mut lines);
     let mut styles = vec![Style::Markdown; lines.len()];
