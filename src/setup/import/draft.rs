@@ -15,12 +15,26 @@ pub struct Draft {
     pub tasks: Vec<DraftTask>,
     #[serde(default)]
     pub out_of_scope: Vec<String>,
+    #[serde(skip)]
+    pub origin: Origin,
     /// The document's sections that gave no required task.
     #[serde(skip)]
     pub left_out: Vec<(Reason, String)>,
+    /// What the account says of the document as a whole.
+    #[serde(skip)]
+    pub remarks: Vec<&'static str>,
     /// The title and the lines of each section that goes into the prompt.
     #[serde(skip)]
     pub context: Vec<(String, Vec<String>)>,
+}
+
+/// What chose the tasks.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    AgentOrUser,
+    /// Rules that go by a document's headings and lists.
+    Rules,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,6 +42,8 @@ pub enum Reason {
     OutOfScope,
     PutOff,
     SaidByStories,
+    /// A task has the agent read the section, and decide what it asks for.
+    LeftToTheAgent,
     CheckedLast,
     Background,
     Schedule,
@@ -79,6 +95,9 @@ impl Draft {
                 Reason::SaidByStories => {
                     "Left out as the stories usually say the same, and kept as context"
                 }
+                Reason::LeftToTheAgent => {
+                    "May or may not be work, so a task has the agent read each"
+                }
                 Reason::CheckedLast => "Kept as context, and checked by the last task",
                 Reason::TakenAsWork => "Taken as work, so delete their tasks if they are not",
                 Reason::Background => "Left out as background, and kept as context",
@@ -90,6 +109,7 @@ impl Draft {
             format!("{why}: {}", text::list(group.iter().map(|(_, title)| title), 20))
         };
         let mut account: Vec<_> = left_out.chunk_by(|a, b| a.0 == b.0).map(line).collect();
+        account.extend(self.remarks.iter().map(|it| (*it).to_owned()));
         if self.tasks.iter().all(|task| task.done || task.optional) {
             account.push(
                 "The document marks all of its required work as done, so a run has nothing to \
@@ -121,8 +141,21 @@ impl Draft {
         }
     }
 
+    /// A paragraph that tells the agent what to do with a line that the rules took wrongly for work.
+    pub fn caveat(&self) -> &'static str {
+        match self.origin {
+            Origin::AgentOrUser => "",
+            Origin::Rules => {
+                "\nThese tasks quote the requirements, and were picked by their headings alone. Read a \
+                 task's section\nbefore you build it. Skip a task or a check if the requirements only \
+                 explain it, put it off, rule it out\nor show it as built, or if only a person can do \
+                 it. Close the task all the same, and say what you\nskipped and why.\n"
+            }
+        }
+    }
+
     pub fn plan(&self) -> String {
-        let mut plan = "# Plan\n".to_owned();
+        let mut plan = format!("# Plan\n{}", self.caveat());
         for optional in [false, true] {
             let mut heading = String::new();
             for task in self.tasks.iter().filter(|task| task.optional == optional) {
@@ -178,8 +211,8 @@ fn escape(line: &str, max: usize) -> String {
         .replace("<!--", "&lt;!--")
         .replace("```", "'''")
         .replace("~~~", "---");
-    // The brackets of a type such as `string[]` are no box.
-    text::pattern!(r"([A-Za-z]\[\])|\[(\s*\S?\u{fe0f}?\s*)\]")
+    // The brackets of a type such as `string[]`, or of an empty list, are no box.
+    text::pattern!(r"((?:[A-Za-z]|[\x22'=]:? ?)\[\])|\[(\s*\S?\u{fe0f}?\s*)\]")
         .replace_all(&line, |found: &regex::Captures| match found.get(2) {
             Some(mark) => format!("({})", mark.as_str()),
             None => found[0].to_owned(),

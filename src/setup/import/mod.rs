@@ -1,6 +1,7 @@
 //! Turns a requirements document into a project.
 
 mod ask;
+mod build_order;
 mod docx;
 mod draft;
 mod json;
@@ -8,10 +9,12 @@ mod offline;
 mod outline;
 pub mod pdf;
 mod postponed;
+mod scope_marks;
 mod sections;
 mod source;
 mod stages;
 mod stories;
+mod terms;
 mod tree;
 
 use std::path::{Path, PathBuf};

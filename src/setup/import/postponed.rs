@@ -6,7 +6,10 @@ use super::stages;
 use super::tree::Section;
 use crate::model::text::pattern;
 
-pub fn mark(document: &mut Section) {
+/// `title` is the document's first line.
+pub fn mark(document: &mut Section, title: &str) {
+    keep_the_version_at_hand(document, title);
+    mark_features_beyond_the_mvp(document);
     let all = document.all();
     let says_phase_one_is_the_mvp = |line: &String| {
         pattern!(r"(?i-u:phase 1\b)|第一阶段").is_match(line) && line.contains("MVP")
@@ -21,6 +24,57 @@ pub fn mark(document: &mut Section) {
     };
     ranks.mark(document);
     mark_later_releases(document);
+    keep_optional_inputs(document);
+}
+
+/// A later version is not put off in a document, or in a section, that is about that very version.
+fn keep_the_version_at_hand(section: &mut Section, title: &str) {
+    let version = |line: &str| {
+        pattern!(r"(?i-u:\bv(?:ersion )?([0-9]+(?:\.[1-9][0-9]*)?))")
+            .captures(line)
+            .map(|it| it[1].to_owned())
+    };
+    let at_hand = if section.kind.is_none() && version(&section.title).is_some() {
+        section.title.clone()
+    } else {
+        title.to_owned()
+    };
+    for child in &mut section.children {
+        if child.kind == Some(Kind::Optional)
+            && !sections::is_put_off_in_words(&child.title)
+            && version(&child.title).is_some_and(|own| Some(own) == version(&at_hand))
+        {
+            let name = child.title.split(['(', '（']).next().unwrap_or_default();
+            let named = sections::likely_kind_of(name).filter(|it| *it != Kind::Optional);
+            child.kind = named.or(Some(Kind::Requirements));
+        }
+        keep_the_version_at_hand(child, &at_hand);
+    }
+}
+
+/// After "Core features (MVP)", "Advanced features" are what the MVP does not have.
+fn mark_features_beyond_the_mvp(section: &mut Section) {
+    let goes_beyond = pattern!(
+        r"^\P{L}*(?:(?i-u:(?:extended|advanced|enhanced|additional) (?:features|functionality))|(?:扩展|增强|高级|进阶)功能)"
+    );
+    let is_the_mvp = |it: &Section| it.kind == Some(Kind::Requirements) && it.title.contains("MVP");
+    for later in section.children.iter_mut().skip_while(|it| !is_the_mvp(it)) {
+        if goes_beyond.is_match(&later.title) && !later.title.contains("MVP") {
+            later.kind = Some(Kind::Optional);
+        }
+    }
+    section.children.iter_mut().for_each(mark_features_beyond_the_mvp);
+}
+
+/// Beside a list that is labelled "Required:", one labelled "Optional:" holds what a user may leave blank.
+fn keep_optional_inputs(section: &mut Section) {
+    let is_labelled =
+        |it: &Section, name: &str| it.is_a_label() && it.title.eq_ignore_ascii_case(name);
+    if section.kind.is_none() && section.children.iter().any(|it| is_labelled(it, "required")) {
+        let optional = section.children.iter_mut().filter(|it| is_labelled(it, "optional"));
+        optional.for_each(|it| it.kind = None);
+    }
+    section.children.iter_mut().for_each(keep_optional_inputs);
 }
 
 /// Whether the section is the release to build now: the MVP, or one that is under way.
@@ -30,6 +84,14 @@ pub fn is_due(section: &Section) -> bool {
 
 fn mark_later_releases(section: &mut Section) {
     section.children.iter_mut().for_each(mark_later_releases);
+    // What comes after a phase that is put off is put off too.
+    let is_a_phase = |it: &&mut Section| pattern!(r"^\P{L}*(?i-u:phase) [0-9]").is_match(&it.title);
+    let phases = section.children.iter_mut().filter(is_a_phase);
+    for later in phases.skip_while(|it| {
+        !sections::is_put_off_in_words(&it.title) || it.title.to_lowercase().contains("optional")
+    }) {
+        later.kind = later.kind.or(Some(Kind::Optional));
+    }
     let is_shipped = |it: &Section| stages::is_a_release(&it.title) && it.is_finished();
     let Some(due) = section.children.iter().rposition(|it| {
         (is_due(it) && !stages::is_a_period(&it.title) && it.kind != Some(Kind::Optional))
@@ -54,7 +116,11 @@ fn mark_later_releases(section: &mut Section) {
         let mut later: Vec<_> = later.collect();
         let is_built_in_phases = begins_with_mvp && later.iter().any(|it| is_first(it));
         if is_the_mvp && !is_built_in_phases {
-            later.retain(|it| !is_first(it) && it.kind != Some(Kind::OutOfScope));
+            let holds_mvp_work =
+                |it: &Section| it.all_lines_and_titles().any(|line| line.contains("(MVP)"));
+            later.retain(|it| {
+                !is_first(it) && !holds_mvp_work(it) && it.kind != Some(Kind::OutOfScope)
+            });
             later.into_iter().for_each(|it| it.kind = Some(Kind::Optional));
         }
     } else if let Some(next) = later.next().filter(|it| !sections::is_put_off_in_words(&it.title)) {
@@ -69,11 +135,14 @@ fn ranks_in(line: &str) -> impl Iterator<Item = u8> {
 
 /// The rank from which this line says that work can wait, as in "P2: nice to have" or "The MVP is P0 and P1".
 fn rank_put_off_by(line: &str) -> Option<u8> {
-    // P1 means "should have" even where the MVP is only P0.
+    // P1 means "should have" where the MVP is P0, unless the document says that only P0 is required.
     const FIRST_THAT_CAN_WAIT: u8 = 2;
     let legend = pattern!(
         r"(?-u:\bP[0-4])\P{L}{0,6}(?:(?i-u:is|are|for|low|medium|priority|features?)\P{L}{1,4}|增强功能\P{L}{0,4}){0,3}(?:(?i-u:nice[ -]to[ -]have|could[ -]have|can wait|optional|future|later|deferred|stretch|post-mvp)|可选|可選|后续|後續|未来|暂不)"
     );
+    if pattern!(r"(?i-u:\bonly P0\b[a-z ]*\b(?:required|needed|mvp)\b)").is_match(line) {
+        return Some(1);
+    }
     let first = match legend.find(line) {
         Some(found) => ranks_in(found.as_str()).next()?,
         None if line.contains("MVP") => ranks_in(line).max()? + 1,
@@ -92,7 +161,7 @@ struct Ranks {
 impl Ranks {
     fn put_off(&self, line: &str) -> bool {
         let is_low = pattern!(
-            r"(?:^\P{L}*|[(（\[【] ?| [-–—] |(?:(?i-u:priority)|优先级)[:：] ?)P[2-4](?: ?[)）\]】:：(（,，]| [-–—] |$)"
+            r"(?:^\P{L}*|[(（\[【] ?| [-–—] |(?:(?i-u:priority)|优先级)[:：] ?)P[1-4](?: ?[)）\]】:：(（,，]| [-–—] |$)"
         );
         let is_later = pattern!(
             r"(?:[(（\[【]| [-–—] )(?:(?i-u:phase [2-9]\+?)|第[二三四]阶段)(?:[)）\]】][.。]?$| - |$)"

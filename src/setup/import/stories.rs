@@ -32,7 +32,11 @@ pub fn files(project: &Project, name: &str, draft: &Draft, source: &str) -> Vec<
         "techStack": tech_stack(project, source),
         "userStories": stories.iter().map(|&(number, task)| story(number, task)).collect::<Vec<_>>(),
     });
-    let mut document = format!("# {name}\n\n## Requirements\n\n{}\n\n## Stories\n", source.trim());
+    let mut document = format!(
+        "# {name}\n\n## Requirements\n\n{}\n\n## Stories\n{}",
+        source.trim(),
+        draft.caveat()
+    );
     for (number, task) in stories {
         document += &format!("\n### US-{number:03}: {}\n\n", text::one_line(&task.title, 500));
         document += &bullets(&task.criteria, 1000);

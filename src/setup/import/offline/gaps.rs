@@ -1,20 +1,19 @@
-//! Decides what becomes of the sections that stand outside a document's requirements.
-//!
-//! To leave wanted work out is worse than to check something twice. So such a section gets a task
-//! unless it is known for background, and the plan's last task checks the design against the work.
+//! Measures how much of a section the plan lacks, and whether that is clearly work.
 
-use super::tasks;
-use super::terms::{Terms, terms};
+use super::shape;
 use crate::model::text::pattern;
-use crate::setup::import::draft::DraftTask;
 use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::stages;
+use crate::setup::import::terms::{Terms, terms};
 use crate::setup::import::tree::Section;
 
 /// Comparing a line with more lines of the plan than this would take too long.
 const MAX_LINES_TO_COMPARE: usize = 2000;
 /// A longer section is judged by this many of its lines.
 const MAX_LINES_TO_JUDGE: usize = 200;
+const MAX_LINES_TO_CHECK_LAST: usize = 25;
+const MIN_LINES_TO_READ: usize = 3;
+const MIN_LINES_TO_READ_APART: usize = 6;
 
 /// What the plan says so far, line by line.
 pub struct Coverage(Vec<Terms>);
@@ -24,57 +23,75 @@ impl Coverage {
         Self(lines.take(MAX_LINES_TO_COMPARE).map(|line| terms(line)).collect())
     }
 
-    /// Whether no line of the plan has half of this line's words.
+    /// Whether no line of the plan has half of this line's words, and two of them at least.
     fn lacks(&self, line: &str) -> bool {
         let own = terms(line);
-        own.len() > 1
-            && !self.0.iter().any(|known| 2 * own.intersection(known).count() >= own.len())
+        let is_in = |known: &Terms| {
+            let shared = own.intersection(known).count();
+            shared >= own.len().min(2) && 2 * shared >= own.len()
+        };
+        !own.is_empty() && !self.0.iter().any(is_in)
     }
 
-    /// Whether the section may ask for work, and the plan lacks a third or more of what it says.
-    pub fn misses(&self, section: &Section) -> bool {
+    /// Decides by how much of the section the plan lacks, and by how sure it is that this is work.
+    pub fn gap_in(&self, section: &Section) -> Gap {
+        let parts = section
+            .children
+            .iter()
+            .filter(|it| !it.is_a_label() && names_a_part_of_the_product(&it.title));
+        let is_of_the_product = names_a_part_of_the_product(&section.title)
+            || 2 * parts.count() > section.children.len().max(2);
         let only_constrains = sections::describes_the_design(&section.title)
-            && !names_a_part_of_the_product(&section.title);
+            && !is_of_the_product
+            && !describes_behaviour(&section.title);
         if only_constrains || tells_of_users(section) {
-            return false;
+            return Gap::None;
         }
         let mut lines = lines_to_build(section);
         lines.truncate(MAX_LINES_TO_JUDGE);
         let lacking = lines.iter().filter(|line| self.lacks(line)).count();
-        lacking > 0 && 3 * lacking >= lines.len()
+        let demands = lines.iter().filter(|line| is_a_demand(line)).count();
+        // Subsections with no lines have code or pictures.
+        if section.all_lines().next().is_none() && section.children.len() > 1 {
+            Gap::Small
+        } else if 3 * lacking < lines.len().max(1) {
+            if lines.len() > MAX_LINES_TO_CHECK_LAST { Gap::Large } else { Gap::None }
+        } else if is_of_the_product
+            || 3 * demands >= lines.len() && !describes_behaviour(&section.title)
+        {
+            Gap::Work
+        } else if lacking >= MIN_LINES_TO_READ_APART {
+            Gap::Large
+        } else if lacking >= MIN_LINES_TO_READ {
+            Gap::Small
+        } else {
+            Gap::None
+        }
     }
 }
 
-/// A part of the document that has no task of its own, and may still ask for something.
-#[derive(PartialEq, Eq)]
-pub enum Unplanned {
-    /// The text before the first heading.
-    Opening,
-    Design(String),
-    Schedule(String),
+/// What a section says that no task does.
+pub enum Gap {
+    /// It is clearly work.
+    Work,
+    /// It is much, and may or may not be work.
+    Large,
+    /// It is little, and may or may not be work.
+    Small,
+    /// It is next to nothing, or it only says how the work is to be done.
+    None,
 }
 
-/// The plan's last task, which has the agent read these sections against all that was built.
-pub fn last_check(parts: &[Unplanned]) -> DraftTask {
-    let criterion = |part: &Unplanned| match part {
-        Unplanned::Opening => {
-            "The work does what the opening paragraphs of the requirements ask for".to_owned()
-        }
-        Unplanned::Design(title) => {
-            format!("The work keeps to the section \"{title}\" of the requirements")
-        }
-        Unplanned::Schedule(title) => format!(
-            "The code, tests and documentation that \"{title}\" plans for this release exist. Leave later \
-             releases, and steps that need people"
-        ),
-    };
-    DraftTask {
-        title: "Check the whole against the rest of the requirements, and mend what falls short"
-            .to_owned(),
-        criteria: parts.iter().map(criterion).collect(),
-        section: tasks::THE_WHOLE.to_owned(),
-        ..DraftTask::default()
-    }
+/// Whether a section of the design says what the product does, and not only what it is made of.
+pub fn describes_behaviour(heading: &str) -> bool {
+    pattern!(r"(?i-u:flows?\b|journeys?\b|requirements\b|implementation\b)|流程").is_match(heading)
+}
+
+fn is_a_demand(line: &str) -> bool {
+    pattern!(
+        r"(?i-u:\b(?:must|shall|should|(?:users?|owners?|admins?) can)\b)|必须|应当|支持|用户可"
+    )
+    .is_match(line)
 }
 
 /// Whether the section follows its users through features that are specified elsewhere.
@@ -84,11 +101,17 @@ fn tells_of_users(section: &Section) -> bool {
         .any(|line| pattern!(r"^\P{L}*(?i-u:(?:key )?(?:user )?personas?\b)").is_match(line))
 }
 
+/// A section with no lines at all may have had code or a picture, which only the agent reads.
+pub fn may_ask_for_work(section: &Section) -> bool {
+    !section.title.is_empty()
+        && (section.all_lines().next().is_none() || !lines_to_build(section).is_empty())
+}
+
 /// The section's lines, less those that are done, put off, or about its users or the document.
 pub fn lines_to_build(section: &Section) -> Vec<&String> {
     let is_set_aside =
         section.done || matches!(section.kind, Some(Kind::Optional | Kind::OutOfScope));
-    if is_set_aside || tasks::describes_people_or_tools(section) {
+    if is_set_aside || shape::describes_people_or_tools(section) {
         return Vec::new();
     }
     let prose = section.paragraphs().filter(|it| sections::standing_in(it).is_none());
@@ -105,7 +128,7 @@ pub fn lines_to_build(section: &Section) -> Vec<&String> {
 /// Whether the heading names something that is built, such as a page or an API.
 fn names_a_part_of_the_product(heading: &str) -> bool {
     pattern!(
-        r"(?i-u:\b(?:ui|ux|interfaces?|pages?|screens?|visual|design (?:system|guidelines)|api|modules?)\b|requirements$)|页面|界面|交互|接口|模块|功能$"
+        r"(?i-u:\b(?:ui|ux|interfaces?|pages?|screens?|visual|design (?:system|guidelines)|api|endpoints|modules?|engine|logic|jobs|settings|pipeline|services?|management|dashboard|commands|spec|editor|onboarding|authentication|notifications|export|import|search)\b|requirements\)?$)|页面|界面|交互|接口|模块|功能|管理"
     )
     .is_match(heading)
 }

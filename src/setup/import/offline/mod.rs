@@ -1,25 +1,35 @@
 //! Drafts a plan from a document's own headings and lists, with no model.
 //!
 //! A document's sections of requirements or stories say what its work is. Its other sections often
-//! describe that work again, so `gaps` compares them with the plan before they give tasks.
+//! describe that work again, so `leftovers` compares them with the plan before they give tasks.
 
+mod elsewhere;
+mod feature;
 mod findings;
 mod gaps;
 mod goal;
+mod leftovers;
+mod part;
 mod people;
+mod quote;
 mod releases;
+mod role;
+mod shape;
 mod signs;
 mod tasks;
-mod terms;
 #[cfg(test)]
 mod tests;
 mod wording;
 
-use self::findings::{Findings, Part, Source};
-use super::draft::{Draft, DraftTask, Reason};
+use std::collections::HashSet;
+
+use self::findings::Findings;
+use self::part::{Part, Source};
+use self::role::Role;
+use super::draft::{Draft, DraftTask, Origin, Reason};
 use super::sections::{self, Kind};
 use super::tree::Section;
-use super::{postponed, stages};
+use super::{build_order, postponed, scope_marks, stages};
 use crate::model::text;
 
 const MAX_LINES_OF_A_LIST: usize = 20;
@@ -35,15 +45,25 @@ struct Reader<'a> {
 /// Returns `None` if the document has nothing that reads as a requirement.
 pub fn draft(source: &str) -> Option<Draft> {
     let mut document = Section::of_document(source);
-    postponed::mark(&mut document);
-    let named = document.children.iter().filter(|it| sections::likely_kind_of(&it.title).is_none());
+    let were_ticks_bullets = scope_marks::untick_what_is_only_wanted(&mut document);
+    let first_line = source.trim_start().lines().next().unwrap_or_default();
+    postponed::mark(&mut document, first_line);
+    build_order::keep_specified_phases(&mut document);
+    people::mark(&mut document);
+    let named = document.children.iter().filter(|it| matches!(role::of(it, false), Role::Unknown));
     let lines: Vec<_> = named.flat_map(Section::all_lines).collect();
     let is_long = lines.len() > MAX_LINES_OF_A_LIST
         || lines.iter().map(|line| line.len()).sum::<usize>() > MAX_BYTES_OF_A_LIST;
     let mut reader = Reader { is_long, ..Reader::default() };
-    reader.found.draft.goal = goal::of(&document);
+    reader.found.draft.goal = goal::of(&document, first_line);
+    reader.found.draft.origin = Origin::Rules;
+    if were_ticks_bullets {
+        let remark =
+            "The check marks were read as \"in scope\", and not as \"done\". Tick what is built.";
+        reader.found.draft.remarks.push(remark);
+    }
     reader.read_unknown(&document);
-    reader.found.into_draft()
+    reader.found.into_draft(&document)
 }
 
 /// Drafts from a description. One with no list of requirements becomes a single story.
@@ -63,102 +83,45 @@ pub fn from_description(description: &str) -> Draft {
         draft.goal = first.to_owned();
     }
     draft.left_out.clear();
+    draft.origin = Origin::AgentOrUser;
     draft
 }
 
 impl<'a> Reader<'a> {
-    /// Reads a section that stands outside the requirements. The first arm that fits decides, so
-    /// the arms that go by its contents stand before those that go by its heading alone.
-    fn read(&mut self, section: &'a Section, in_background: bool) {
-        let kind = if in_background {
-            let lists_features = !section.is_a_label()
-                && sections::likely_kind_of(&section.title) == Some(Kind::Requirements);
-            section.kind.or(Some(if lists_features { Kind::Requirements } else { Kind::Context }))
-        } else {
-            section.kind.or_else(|| sections::likely_kind_of(&section.title))
-        };
-        match kind {
-            _ if sections::is_one_story(&section.title) => {
-                self.add_feature(section, Source::Stories)
-            }
-            Some(Kind::OutOfScope) => tasks::rule_out(section, &mut self.found.draft),
-            // "Success metrics (after launch)" are no work, now or later.
-            Some(Kind::Optional) if sections::is_only_background(&section.title) => {
+    fn read(&mut self, section: &'a Section) {
+        self.read_as(role::of(section, self.is_long), section);
+    }
+
+    fn read_as(&mut self, role: Role, section: &'a Section) {
+        match role {
+            Role::RuledOut => quote::rule_out(section, &mut self.found.draft),
+            Role::PutOff => self.put_off(section),
+            Role::Aside => {
                 self.found.draft.keep_as_context(section.all(), &section.title, Reason::Background)
             }
-            Some(Kind::Optional) => self.put_off(section),
-            // With criteria of its own it is a feature, even if it is named "Sign-up flow".
-            Some(Kind::Context)
-                if !in_background && section.kind.is_none() && tasks::has_criteria(section) =>
-            {
-                self.add_feature(section, Source::Requirements)
-            }
-            Some(Kind::Context) if !in_background && signs::demands_despite_its_name(section) => {
-                self.read_unknown(section)
-            }
-            Some(Kind::Context) if !in_background && signs::ticks_off_milestones(section) => {
-                self.add_group(section, Source::Release)
-            }
-            None | Some(Kind::Context) if !in_background && signs::is_a_roadmap(section, kind) => {
-                self.read_scope(section)
-            }
-            None | Some(Kind::Scope) if signs::is_a_task_list(section) => {
-                self.add_group(section, Source::Release)
-            }
-            Some(Kind::Stories | Kind::Requirements) if in_background => {
-                self.add_group(section, Source::Other)
-            }
-            Some(Kind::Stories) if signs::names_only_uses(section) => {
-                self.add_group(section, Source::Other)
-            }
-            Some(Kind::Stories) => self.add_group(section, Source::Stories),
-            // "README requirements" are one piece of work.
-            Some(Kind::Requirements)
-                if section.kind.is_none()
-                    && self.is_long
-                    && !tasks::has_subsections(section)
-                    && !tasks::is_a_group(section)
-                    && section.title.to_lowercase().contains("requirements") =>
-            {
-                self.found.closing.push(section)
-            }
-            Some(Kind::Context) if !in_background && signs::is_a_list_of_checks(section) => {
-                self.found.closing.push(section)
-            }
-            Some(Kind::Scope) if !in_background => self.read_scope(section),
-            // "Team features" is one section among others, and not the document's list of requirements.
-            Some(Kind::Requirements) if section.kind.is_none() => {
-                self.add_group(section, Source::Features)
-            }
-            Some(Kind::Requirements) => self.add_group(section, Source::Requirements),
-            Some(Kind::Qualities | Kind::Criteria) if !in_background => {
-                self.found.closing.push(section)
-            }
-            Some(Kind::Goals) => self.read_background(section, Source::Goals),
-            Some(Kind::Context | Kind::Qualities | Kind::Criteria) => {
-                self.read_background(section, Source::Prose)
-            }
-            None if tasks::has_criteria(section) => self.add_feature(section, Source::Requirements),
-            None if section.children.iter().any(tasks::has_criteria)
-                && !signs::holds_a_document(section) =>
-            {
-                self.add_group(section, Source::Requirements)
-            }
-            Some(Kind::Scope) | None => self.read_unknown(section),
+            Role::Background(source) => self.read_background(section, source),
+            Role::Feature(source) => self.add_feature(section, source),
+            Role::Group(source) => self.add_group(section, source),
+            Role::Scope => self.read_scope(section),
+            Role::OfTheWhole => self.found.closing.push(section),
+            Role::Unknown => self.read_unknown(section),
         }
     }
 
     fn add_feature(&mut self, section: &'a Section, source: Source) {
-        let tasks = tasks::of_feature(section, "", &mut self.found.draft);
+        let tasks = feature::of_feature(section, "", &mut self.found.draft);
         self.found.parts.push(Part::new(section, source, tasks));
     }
 
     fn add_group(&mut self, section: &'a Section, source: Source) {
         let tasks = tasks::of_group(section, &mut self.found.draft);
         let closing_before = self.found.closing.len();
-        self.found
-            .closing
-            .extend(section.all().into_iter().filter(|it| it.kind == Some(Kind::Qualities)));
+        // The qualities of one feature are among its criteria already.
+        let in_tasks: HashSet<_> = tasks.iter().flat_map(|task| &task.criteria).collect();
+        let is_of_the_whole = |it: &&Section| {
+            it.kind == Some(Kind::Qualities) && !it.all_lines().all(|line| in_tasks.contains(line))
+        };
+        self.found.closing.extend(section.all().into_iter().filter(is_of_the_whole));
         // A section of nothing but qualities is in the plan, so the account must not list it.
         if !tasks.is_empty() || self.found.closing.len() == closing_before {
             self.found.parts.push(Part::new(section, source, tasks));
@@ -169,7 +132,7 @@ impl<'a> Reader<'a> {
     fn read_scope(&mut self, section: &'a Section) {
         let is_a_scope =
             text::pattern!(r"(?i-u:scope|mvp|deliverables)|范围|範圍").is_match(&section.title);
-        if tasks::lists_fields(section) {
+        if shape::lists_fields(section) {
             return self.add_feature(section, Source::Release);
         }
         let is_split = section.children.iter().any(|it| postponed::is_due(it) || it.is_finished());
@@ -214,7 +177,7 @@ impl<'a> Reader<'a> {
                         self.found.parts.push(Part::new(part, Source::Release, tasks));
                     }
                 }
-                _ => self.read(part, false),
+                _ => self.read(part),
             }
         }
     }
@@ -226,15 +189,8 @@ impl<'a> Reader<'a> {
 
     fn read_unknown(&mut self, section: &'a Section) {
         let is_a_document = signs::holds_a_document(section);
-        if !is_a_document
-            && self.is_long
-            && section.kind.is_none()
-            && !tasks::is_a_group(section)
-            && !tasks::has_subsections(section)
-            && !tasks::lists_work(section)
-        {
-            let mut tasks = tasks::of_feature(section, "", &mut self.found.draft);
-            tasks.retain(|task| task.optional || !task.criteria.is_empty());
+        if !is_a_document && self.is_long && section.kind.is_none() && signs::is_a_topic(section) {
+            let tasks = feature::of_topic(section, "", &mut self.found.draft);
             return self.found.parts.push(Part::new(section, Source::Other, tasks));
         }
         if !is_a_document {
@@ -253,7 +209,7 @@ impl<'a> Reader<'a> {
             if is_of_one_part {
                 self.add_group(child, Source::Features);
             } else {
-                self.read(child, false);
+                self.read(child);
             }
         }
     }
@@ -261,12 +217,12 @@ impl<'a> Reader<'a> {
     fn read_background(&mut self, section: &'a Section, source: Source) {
         let tasks = match source {
             Source::Goals => tasks::of_own_text(section, &mut self.found.draft),
-            _ => tasks::of_sentences(section),
+            _ => quote::of_sentences(section),
         };
         self.found.parts.push(Part::new(section, source, tasks));
         let first_inner = self.found.parts.len();
         let is_for_reference =
-            text::pattern!(r"(?i-u:questions|appendi)|附录").is_match(&section.title);
+            text::pattern!(r"(?i-u:questions|appendi|success|dependencies|current|existing|business|pricing|monetiz|competit)|附录|现状|商业|竞品|优势").is_match(&section.title);
         for child in &section.children {
             match child.kind {
                 Some(Kind::Qualities) if sections::describes_the_design(&section.title) => {
@@ -275,7 +231,7 @@ impl<'a> Reader<'a> {
                 None | Some(Kind::Requirements | Kind::Stories) if is_for_reference => {
                     self.read_background(child, Source::Prose)
                 }
-                _ => self.read(child, true),
+                _ => self.read_as(role::in_background(child), child),
             }
         }
         self.found.parts[first_inner..]

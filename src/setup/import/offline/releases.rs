@@ -1,10 +1,12 @@
 //! Compares a document's features with its roadmap, by their words.
 
+use std::collections::HashSet;
+
 use super::people;
-use super::terms::{Terms, terms, terms_of_task};
 use crate::model::text::pattern;
 use crate::setup::import::draft::DraftTask;
 use crate::setup::import::stages;
+use crate::setup::import::terms::{Terms, terms, terms_of_task};
 use crate::setup::import::tree::Section;
 
 const MAX_WORDS_OF_A_NAME: usize = 6;
@@ -24,11 +26,18 @@ pub struct Releases<'a> {
 }
 
 impl Releases<'_> {
+    pub fn due_lines(&self) -> Vec<Terms> {
+        let mut lines = lines(&self.due);
+        lines.truncate(MAX_TASKS_TO_COMPARE);
+        lines
+    }
+
     /// A feature that only a finished release names is done. One that only later releases name is optional.
-    pub fn place(&self, tasks: &mut [DraftTask]) {
+    pub fn place(&self, tasks: &mut [DraftTask], open_boxes: &HashSet<&str>) {
         let (finished, later) = (lines(&self.finished), lines(&self.later));
-        let due: Terms = lines(&self.due).into_iter().flatten().collect();
-        for task in tasks {
+        let due_lines = self.due_lines();
+        let due: Terms = due_lines.iter().flatten().cloned().collect();
+        for task in tasks.iter_mut().take(MAX_TASKS_TO_COMPARE) {
             let name = pattern!(
                 r"^\P{L}*[A-Za-z]{1,8}[ -]?[0-9][0-9.]*[:：]? *|[(（][^)）]*[)）]|.优先级$"
             )
@@ -37,21 +46,42 @@ impl Releases<'_> {
             let is_short = name.split_whitespace().count() <= MAX_WORDS_OF_A_NAME;
             let name = terms(name);
             let is_mostly_in = |terms: &Terms| 2 * name.intersection(terms).count() > name.len();
-            if name.is_empty() || !is_short || is_mostly_in(&due) {
-                continue;
-            }
             let says_it_is_due = [&task.title, &task.section]
                 .iter()
                 .any(|it| pattern!(r"(?-u:\b(?:MVP|P0)\b)").is_match(it));
+            if !due.is_empty() && !says_it_is_due && is_mostly_later(task, &due_lines, &later) {
+                task.optional = true;
+            }
+            if name.is_empty() || !is_short || is_mostly_in(&due) {
+                continue;
+            }
             // A feature that the release describes in other words is still part of it.
             let is_named_by = |line: &Terms| name.is_subset(line) && 3 * name.len() >= line.len();
-            if finished.iter().any(is_mostly_in) {
+            if finished.iter().any(is_mostly_in) && !open_boxes.contains(&*task.title) {
                 task.done = true;
             } else if !due.is_empty() && !says_it_is_due && later.iter().any(is_named_by) {
                 task.optional = true;
             }
         }
     }
+}
+
+/// Whether later releases list half of what the task has, and the release that is due hardly any.
+fn is_mostly_later(task: &DraftTask, due: &[Terms], later: &[Terms]) -> bool {
+    const MAX_LINES: usize = 50;
+    let lines = task.criteria.iter().chain([&task.title]).flat_map(|it| it.split("; "));
+    let lines: Vec<_> = lines.take(MAX_LINES).map(terms).collect();
+    let found = |release: &[Terms]| {
+        let is_in_the_task = |own: &&Terms| {
+            lines
+                .iter()
+                .map(|line| own.intersection(line).count())
+                .any(|count| count > 1 && 2 * count >= own.len())
+        };
+        release.iter().take(MAX_TASKS_TO_COMPARE).filter(is_in_the_task).count()
+    };
+    let in_later = found(later);
+    in_later > 1 && 4 * in_later >= lines.len() && found(due) == 0
 }
 
 /// Adds a release's list to the plan. An item that repeats a planned task becomes a criterion of
@@ -83,6 +113,9 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
                 }
                 task.criteria.extend(item.criteria);
             }
+            None if !known.is_empty()
+                && item.criteria.is_empty()
+                && describes_its_phase(&item.title) => {}
             // A timed plan also has steps such as a design review, which are not the agent's.
             None if is_timed && !known.is_empty() && people::is_their_step(&item.title) => {}
             None => planned.push(item),
@@ -91,7 +124,16 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
     planned.splice(..0, first);
 }
 
-pub fn sets_up(title: &str) -> bool {
+/// Such a step has the words of the feature that it changes, and is still other work.
+fn changes_what_exists(title: &str) -> bool {
+    pattern!(r"^(?:(?i-u:(?:enhance|improve|strengthen|stabili[sz]e|optimi[sz]e|fix|refactor|extend|migrate|replace|remove) )|优化|修复|重构|改进)").is_match(title)
+}
+
+pub fn describes_its_phase(line: &str) -> bool {
+    pattern!(r"^(?:(?i-u:goal|duration|timeline|dependencies|outcome|status|estimate[a-z ]*)|目标|时间|周期)[:：]").is_match(line)
+}
+
+fn sets_up(title: &str) -> bool {
     pattern!(r"(?i-u:\b(?:set ?up|initiali[sz]|scaffold|bootstrap))|初始化|搭建").is_match(title)
 }
 
@@ -100,20 +142,51 @@ pub fn says_what_is_lacking(line: &str) -> bool {
     pattern!(r"^(?:不(?:含|包含|包括|做)|[Nn]o )|(?i-u:out of scope)").is_match(line)
 }
 
-/// Returns the work of a roadmap that the `planned` tasks do not have, less what only people can do.
-/// A phase with a duration only shares out the planned work over time.
-pub fn not_among(scheduled: Vec<DraftTask>, planned: &[DraftTask]) -> Vec<DraftTask> {
+/// Adds the work of a roadmap that the `planned` tasks do not have, less what only people can do.
+/// What sets the project up goes first. A phase is one task, since its steps mean little apart.
+pub fn add_what_is_only_scheduled(scheduled: &[DraftTask], planned: &mut Vec<DraftTask>) {
     let known: Terms = planned.iter().flat_map(terms_of_task).collect();
     let is_new = |task: &DraftTask| {
         let words = terms(&task.title);
-        words.len() > 1
-            && 2 * words.intersection(&known).count() <= words.len()
-            && !people::is_their_step(&task.title)
-            && !says_what_is_lacking(&task.title)
-            && !stages::is_a_stage(&task.title)
+        let is_mostly_known = 2 * words.intersection(&known).count() > words.len();
+        words.len() > 1 && (!is_mostly_known || changes_what_exists(&task.title))
     };
-    if scheduled.iter().any(|task| stages::gives_a_duration(&task.section)) {
-        return Vec::new();
+    let mut first = Vec::new();
+    for (index, phase) in scheduled.chunk_by(|a, b| a.section == b.section).enumerate() {
+        let name = &phase[0].section;
+        let mut steps: Vec<_> =
+            phase.iter().filter(|it| is_a_step_to_build(&it.title)).cloned().collect();
+        // A roadmap that counts in months is a plan for the business.
+        if pattern!(r"(?i-u:\b(?:months?|q[1-4])\b)|个月|季度").is_match(name) {
+            continue;
+        }
+        if !stages::is_a_stage(name) {
+            steps.retain(|it| is_new(it) && !stages::gives_a_duration(name));
+            first.extend(steps.extract_if(.., |it| sets_up(&it.title)));
+            planned.extend(steps);
+            continue;
+        }
+        steps.retain(|it| !it.done);
+        if steps.iter().any(is_new) {
+            let lays_the_ground =
+                index == 0 && (sets_up(name) || steps.iter().any(|it| sets_up(&it.title)));
+            let criteria =
+                steps.into_iter().flat_map(|it| [it.title].into_iter().chain(it.criteria));
+            let task = DraftTask {
+                title: format!("Finish \"{name}\""),
+                criteria: criteria.collect(),
+                section: "Roadmap".to_owned(),
+                ..DraftTask::default()
+            };
+            if lays_the_ground { &mut first } else { &mut *planned }.push(task);
+        }
     }
-    scheduled.into_iter().filter(is_new).collect()
+    planned.splice(..0, first);
+}
+
+fn is_a_step_to_build(line: &str) -> bool {
+    !people::is_their_step(line)
+        && !says_what_is_lacking(line)
+        && !stages::is_a_stage(line)
+        && !describes_its_phase(line)
 }

@@ -62,6 +62,33 @@ pub fn says_something_to_check(line: &str) -> bool {
     );
     let is_a_status_code =
         pattern!(r"(?i-u:^status:)").is_match(line) && pattern!(r"[0-9,/|→`]").is_match(line);
-    !pattern!(r"^[^:：]{0,40}[:：][*_ ]*$").is_match(line)
+    line.contains(char::is_alphanumeric)
+        && !pattern!(r"^[^:：]{0,40}[:：][*_ ]*$").is_match(line)
         && (is_a_status_code || !is_about_the_task.is_match(line))
+}
+
+/// A rule, a number or a remark in brackets is left over from the document's layout, and is no task.
+pub fn says_something(task: &DraftTask) -> bool {
+    !task.criteria.is_empty()
+        || task.title.contains(char::is_alphabetic)
+            && !pattern!(r"^[(（][^()（）]*[)）]$").is_match(&task.title)
+}
+
+/// Whether the line is one of those that a template gives each feature.
+pub fn is_a_field(line: &str) -> bool {
+    pattern!(r"^(?:(?i-u:description|what it does|behaviou?r)|功能描述|描述)(?:[:：]|$)")
+        .is_match(line)
+}
+
+pub fn gives_a_rank(line: &str) -> bool {
+    pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line)
+}
+
+/// Among a feature's details, "Phone (optional)" is an input that a user may leave blank.
+pub fn is_an_optional_input(detail: &str) -> bool {
+    pattern!(r"[(（](?:(?i-u:optional)|可选)[,，)）]").is_match(detail)
+        && !pattern!(
+            r"(?i-u:\b(?:support|integration|compatibility|mode|system|phase)\b)|支持|集成"
+        )
+        .is_match(detail)
 }

@@ -1,10 +1,11 @@
+mod built_or_put_off;
 mod other_sections;
 mod shapes;
 
 use super::*;
 
 fn is_the_last_check(task: &DraftTask) -> bool {
-    task.title == gaps::last_check(&[]).title
+    task.title == leftovers::LAST_CHECK
 }
 
 /// Each task on one line, less the last check.
@@ -48,11 +49,11 @@ fn a_keyword_inside_a_requirement_does_not_exclude_it() {
                   criteria\n- By tag\n### Optional fields\n- Phone\n## Security\nKeys must be \
                   hashed.\n## Risks & Mitigations\n- Lock-in\n";
     let expected = [
-        "It will not store passwords: hash them",
-        "Exclusions page",
         "US-3: Filter tasks <A dropdown>",
         "Search criteria <By tag>",
         "Optional fields <Phone>",
+        "It will not store passwords: hash them",
+        "Exclusions page",
         "Meet what \"Security\" asks for <Keys must be hashed.>",
     ];
     assert_eq!(tasks(source), expected);
@@ -301,7 +302,6 @@ fn a_releases_list_adds_to_the_features_and_does_not_repeat_them() {
             "Dark theme"
         ]
     );
-    assert_eq!(after_four("## Roadmap\n### Week 1\n- Write stylesheets\n"), [""; 0]);
 }
 
 #[test]
@@ -475,7 +475,26 @@ fn an_ampersand_in_a_heading_reads_as_and() {
 fn work_that_only_a_milestone_names_is_required() {
     let rest = "## Milestones\n### Milestone 1\n- List notes\n- Read old archives\n- no colours yet\n\
         ### Milestone 2\n- Print labels\n- Sound is out of scope here\n";
-    assert_eq!(after_four(rest), ["Read old archives", "Print labels"]);
+    assert_eq!(
+        after_four(rest),
+        [
+            "Finish \"Milestone 1\" <List notes> <Read old archives>",
+            "Finish \"Milestone 2\" <Print labels>"
+        ]
+    );
+    assert_eq!(
+        after_four(
+            "## Roadmap\n### Week 1\n- Write stylesheets\n- Launch party\n### Week 2\n- Tag notes\n"
+        ),
+        ["Finish \"Week 1\" <Write stylesheets>"]
+    );
+    assert_eq!(after_four("## Roadmap\n- Improve notes\n"), ["Improve notes"]);
+    assert_eq!(after_four("## Roadmap\n### Phase 1 (Months 1-6)\n- Open two shops\n"), [""; 0]);
+    let ground = "## Roadmap\n### Week 1\n- Set up the repository\n- Write stylesheets\n";
+    assert_eq!(
+        tasks(&format!("{FOUR}{ground}"))[0],
+        "Finish \"Week 1\" <Set up the repository> <Write stylesheets>"
+    );
 }
 
 #[test]
@@ -589,6 +608,61 @@ fn the_goal_says_what_to_build_and_not_what_is_wrong() {
 
 #[test]
 fn code_in_a_task_stays_as_it_was_written() {
-    let line = "Take `**kwargs` as `string[]`";
+    let line = "Take `**kwargs` as `string[]`, and `{\"pots\": []}` too";
     assert!(draft(&format!("## Features\n- {line}\n")).unwrap().plan().contains(line));
+}
+
+#[test]
+fn the_goal_is_never_a_lead_in_or_the_present_state_and_may_be_the_title() {
+    for line in
+        ["Current state: it runs on one old phone only.", "It has all of these parts in it:"]
+    {
+        let source = format!("# Kiln log\n## Overview\n{line}\n{FOUR}");
+        assert_eq!(draft(&source).unwrap().goal, "Kiln log");
+    }
+}
+
+#[test]
+fn of_several_options_only_one_is_built() {
+    assert_eq!(
+        after_four("### Option A: Bell\n- Rings\n### Option B: Lamp\n- Glows\n"),
+        ["Build one of the options in \"Features\" <The option that the requirements choose is \
+          built, or else the simplest of these: Option A: Bell; Option B: Lamp>"]
+    );
+}
+
+#[test]
+fn a_question_a_pitch_or_a_piece_of_layout_among_the_features_is_no_task() {
+    for rest in [
+        "- Should it keep old notes?\n",
+        "- 是否需要缓存？\n",
+        "- (Updated as you asked)\n- 12\n",
+        "### Why notes first\n- They are cheap\n",
+        "### Product vision\n- Calm potters\n",
+        "### Primary objectives\n- Win the prize\n",
+    ] {
+        assert_eq!(after_four(rest), [""; 0], "{rest}");
+    }
+    assert_eq!(after_four("- [ ] Start it - does it ring?\n- Forgot password?\n").len(), 2);
+}
+
+#[test]
+fn the_stories_under_a_persona_are_tasks_and_the_persona_is_not() {
+    let source = "## Stories\n### Persona 1: Ann\n- Throws pots\n- As a potter, I want a log\n";
+    assert_eq!(tasks(source), ["As a potter, I want a log"]);
+}
+
+#[test]
+fn a_plan_that_rules_made_tells_the_agent_what_to_skip() {
+    let skip = "Skip a task or a check if the requirements only explain it";
+    assert!(draft(FOUR).unwrap().plan().contains(skip));
+    assert!(!from_description(FOUR).plan().contains(skip));
+}
+
+#[test]
+fn a_long_document_with_no_list_is_left_to_the_agent_to_plan() {
+    let draft =
+        draft(&"Potters write down each firing, and look it up again. ".repeat(12)).unwrap();
+    assert_eq!(draft.tasks[0].title, leftovers::planning_task().title);
+    assert!(draft.account().concat().contains("has no list of requirements"));
 }

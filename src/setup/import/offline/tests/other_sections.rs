@@ -32,11 +32,7 @@ fn a_section_that_specifies_what_no_task_covers_gets_a_task() {
 }
 
 #[test]
-fn a_section_with_a_name_of_its_own_is_work_even_as_prose() {
-    assert_eq!(
-        after_four("## Languages\nEnglish and Welsh menus.\n"),
-        ["Meet what \"Languages\" asks for <English and Welsh menus.>"]
-    );
+fn a_section_with_criteria_or_cases_to_handle_is_work() {
     assert_eq!(
         after_four("## Kiln\n### Heat\n**Acceptance criteria:**\n- Slowly\n"),
         ["Heat <Slowly>"]
@@ -103,14 +99,16 @@ fn a_schedule_that_sets_the_project_up_goes_first() {
 }
 
 #[test]
-fn the_last_task_checks_a_schedule_and_a_long_opening() {
+fn the_last_task_checks_a_schedule_the_goals_and_whatever_no_task_quotes() {
     assert!(
         checked_last("## Milestones\n1. Write the user guide\n").contains("\"Milestones\" plans")
     );
+    assert!(checked_last("## Goals\n- Start in a second\n").contains("meets \"Goals\""));
+    assert!(checked_last("## Languages\nEnglish and Welsh.\n").contains("what \"Languages\" asks"));
     let paragraph =
         "It is an app that sits in the menu bar and looks like any other menu there.\n\n";
     let last = |opening: &str| draft(&format!("{opening}{FOUR}")).unwrap().tasks.pop().unwrap();
-    assert!(last(&paragraph.repeat(2)).criteria[0].contains("opening paragraphs"));
+    assert!(last(&paragraph.repeat(5)).criteria[0].starts_with("Nothing else"));
     assert!(!is_the_last_check(&last(paragraph)));
 }
 
@@ -147,10 +145,12 @@ fn a_sentence_or_a_tag_may_set_a_section_aside() {
 
 #[test]
 fn the_account_names_each_section_that_was_only_taken_for_work() {
-    for features in [FOUR, "## Features\n- Add\n"] {
-        let draft = draft(&format!("{features}## Odds and ends\n- Native phone app\n")).unwrap();
+    for source in [
+        format!("{FOUR}## Odds and ends\n- It must run on phones\n"),
+        "## Features\n- Add\n## Odds and ends\n- Native phone app\n".to_owned(),
+    ] {
         assert_eq!(
-            draft.account(),
+            draft(&source).unwrap().account(),
             ["Taken as work, so delete their tasks if they are not: Odds and ends"]
         );
     }
@@ -167,4 +167,76 @@ fn a_feature_may_have_the_name_of_background_or_of_work_that_is_done_or_put_off(
         let found = after_four(rest);
         assert!(found.len() == 1 && !found[0].starts_with(['?', 'x']), "{rest}");
     }
+}
+
+/// The titles of the tasks after the first four.
+fn titles_after_four(rest: &str) -> Vec<String> {
+    let title = |task: String| task.split(" <").next().unwrap().to_owned();
+    after_four(rest).into_iter().map(title).collect()
+}
+
+#[test]
+fn a_section_that_may_be_work_is_not_quoted_and_the_agent_reads_it() {
+    let short = "- Blue glaze\n- Round lids\n- Thick walls\n";
+    let long = short.repeat(2);
+    for heading in [
+        "Winning strategy",
+        "User flows",
+        "Technical requirements",
+        "Market data sources and feeds",
+    ] {
+        let rest = format!("## {heading}\n{long}");
+        assert_eq!(
+            titles_after_four(&rest),
+            [format!("Build what is still missing of \"{heading}\"")]
+        );
+        let draft = draft(&format!("{FOUR}{rest}")).unwrap();
+        assert!(!draft.plan().contains("glaze"));
+        assert_eq!(
+            draft.account(),
+            [format!("May or may not be work, so a task has the agent read each: {heading}")]
+        );
+    }
+    assert_eq!(
+        titles_after_four(&format!("## Pots\n{short}## Cups\n{short}")),
+        ["Build what is still missing of \"Pots\", \"Cups\""]
+    );
+}
+
+#[test]
+fn a_section_that_has_only_code_is_not_lost() {
+    let code = "```yaml\nheat: 900\n```\n";
+    assert!(tasks(&format!("# Kiln\n## Dials\n{code}"))[0].contains("missing of \"Dials\""));
+    assert_eq!(after_four(&format!("## Security\n{code}")), ["Meet what \"Security\" asks for"]);
+}
+
+#[test]
+fn work_is_found_under_a_heading_that_has_a_word_of_background() {
+    for rest in [
+        "## Flow editor\n- Drag boxes about\n",
+        "## Example: a bank\n- [ ] Deposit\n- [ ] Withdraw\n- [ ] Transfer\n",
+        "## Current issues\n### P0\n- Mend the timer\n### P1\n- Mend the log\n",
+        "## Dependencies\n### Switch the parser\n**Acceptance criteria:**\n- It builds\n",
+        "### `/users`\n- Lists potters\n",
+    ] {
+        let found = after_four(rest);
+        assert!(!found.is_empty() && !found[0].starts_with(['?', 'x']), "{rest}");
+    }
+    for rest in [
+        "## Business model\n### Paid features\n- Night support\n",
+        "## Current state\n### Input features\n- Video upload\n",
+    ] {
+        assert_eq!(after_four(rest), [""; 0], "{rest}");
+    }
+}
+
+#[test]
+fn where_no_heading_names_the_requirements_each_subject_is_one_task() {
+    let walls = "- Thick\n".repeat(21);
+    let source = format!(
+        "# Kiln\n## Motto\nFire for all.\n## Best practices\n- Wear gloves\n## Invites\nOnly by code.\n### Expiry\n- One day\n## Walls\n{walls}"
+    );
+    let found = tasks(&source);
+    assert_eq!(found[0], "Invites <Only by code.> <Expiry: One day>");
+    assert!(found.len() == 2 && found[1].starts_with("Walls <Thick>"));
 }

@@ -117,7 +117,10 @@ fn an_aside_in_plain_text_does_not_take_the_work_after_it_along() {
         );
     }
     let source = "Features\n- Add\n\nNon-goals:\n- Phones\n\nKiln Alarm\nIt must ring when hot.\n";
-    assert_eq!(tasks(source), ["Add", "It must ring when hot."]);
+    assert_eq!(
+        tasks(source),
+        ["Add", "Meet what \"Kiln Alarm\" asks for <It must ring when hot.>"]
+    );
     assert_eq!(tasks("Features\n- Add\n\nFuture:\n- Sync\n\nPhones:\n- Android\n")[2], "? Android");
 }
 
@@ -197,4 +200,44 @@ fn a_long_line_goes_on_only_in_a_document_that_is_wrapped() {
     assert_eq!(tasks(&unwrapped).len(), 3);
     let wrapped = "Features\n- Tell each potter when the kiln has cooled enough, by sending a\nSlack message\n";
     assert!(tasks(wrapped)[0].ends_with("a Slack message"));
+}
+
+#[test]
+fn an_id_above_its_details_names_a_feature() {
+    for source in [
+        "Features\n\nF1: Timer\n• Rings\n\nF2: Log\n• Records\n",
+        "Features\n\nF1: Timer\nF1.1: Rings\nF2: Log\nF2.1: Records\n",
+        "Features\n\nF1 Timer\n\nRings\n\nF2 Log\n\nRecords\n",
+        "# Feature 1\nTimer\n\n- Rings\n# Feature 2\nLog\n\n- Records\n",
+    ] {
+        let found = tasks(source);
+        assert!(
+            found.len() == 2 && found[0].contains("Timer <") && found[1].ends_with("Records>"),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn a_numbered_heading_with_no_text_holds_the_headings_up_to_the_next_number() {
+    let source = "## 1. Features\n## Timer\n- Rings\n## Log\n- Records\n## 2. Risks\n- Fire\n";
+    assert_eq!(tasks(source), ["Timer <Rings>", "Log <Records>"]);
+    assert_eq!(tasks("## 1. Success metrics\n- Many users\n### 2. Features\n- Add\n"), ["Add"]);
+}
+
+#[test]
+fn what_an_export_leaves_behind_is_not_read() {
+    let fenced = "```md\n\\`\\`\\`sh\n# Show them all\n\\`\\`\\`\n```\n";
+    assert_eq!(
+        tasks(&format!("## Features\n- Add\\\n\n&nbsp;\n{fenced}- List\n")),
+        ["Add", "List"]
+    );
+}
+
+#[test]
+fn a_phase_or_a_tagged_line_in_plain_text_takes_only_what_is_its_own() {
+    let phases = "Features\n\nTier 1 - MVP\n\nTimer\n- Rings\n\nTier 2 - Extras (optional)\n\nSync\n- Phones\n";
+    assert_eq!(tasks(phases), ["Rings", "? Phones"]);
+    let tagged = "1. Goals\nFewer cracks.\n2. Features\n2.1 Log in\n\nBy mail\n\nBy phone (optional, phase 2)\n\nAvatar\n\n2.2 Log\nRecords\n";
+    assert_eq!(tasks(tagged)[0], "Log in <By mail> <Avatar>");
 }

@@ -1,0 +1,80 @@
+//! Tells phases that only give the order of the work from phases that put it off.
+//!
+//! "Phase 2" after "Phase 1: MVP" may be either. If the requirements specify that phase's work, or
+//! the phase has a week in the calendar, then all phases are wanted, in that order. That does not
+//! hold if the author speaks of putting work off.
+
+use super::sections::{self, Kind};
+use super::stages;
+use super::terms::{Terms, terms};
+use super::tree::Section;
+use crate::model::text::pattern;
+
+/// Comparing more lines than this would take too long.
+const MAX_LINES_TO_COMPARE: usize = 1000;
+
+pub fn keep_specified_phases(document: &mut Section) {
+    let puts_work_off = pattern!(
+        r"(?i-u:\b(?:defer|postpone|resist)[a-z]* [ -~]*\b(?:phases?|mvp)\b|\bmvp (?:explicitly )?excludes|\b(?:only|just) (?:the )?(?:mvp|phase 1)\b|\b(?:mvp|phase 1) only\b)"
+    );
+    if document.all_lines_and_titles().any(|line| puts_work_off.is_match(line)) {
+        return;
+    }
+    let mut lines = Vec::new();
+    lines_of_requirements(document, false, &mut lines);
+    let specified: Vec<_> = lines.into_iter().take(MAX_LINES_TO_COMPARE).map(terms).collect();
+    let mut lines_left = MAX_LINES_TO_COMPARE;
+    keep_in(document, &specified, &mut lines_left);
+}
+
+fn lines_of_requirements<'a>(section: &'a Section, is_inside: bool, lines: &mut Vec<&'a str>) {
+    let is_set_aside = matches!(section.kind, Some(Kind::Optional | Kind::OutOfScope));
+    if is_set_aside || stages::is_a_release(&section.title) {
+        return;
+    }
+    let is_inside = is_inside || matches!(section.kind, Some(Kind::Requirements | Kind::Stories));
+    if is_inside {
+        let items = section.items().filter(|it| it.standing.is_none()).map(|it| &it.text);
+        lines.extend(items.chain(section.paragraphs()).chain([&section.title]).map(String::as_str));
+    }
+    section.children.iter().for_each(|child| lines_of_requirements(child, is_inside, lines));
+}
+
+fn keep_in(section: &mut Section, specified: &[Terms], lines_left: &mut usize) {
+    // The phases of a rollout are releases, each to be shipped before the next is begun.
+    let is_a_rollout = pattern!(r"(?i-u:rollout|release|launch)|发布").is_match(&section.title);
+    if is_a_rollout || section.kind == Some(Kind::Optional) {
+        return;
+    }
+    let is_only_later = |it: &Section| {
+        it.kind == Some(Kind::Optional)
+            && stages::is_a_release(&it.title)
+            && !sections::is_put_off_in_words(&it.title)
+            && !pattern!(r"(?i-u:\bv(?:ersion )?[2-9])").is_match(&it.title)
+    };
+    let is_in_the_calendar = |it: &Section| pattern!(r"(?i-u:\bweeks? [0-9])").is_match(&it.title);
+    let mut later = section.children.iter().filter(|it| is_only_later(it));
+    if later.any(|it| is_in_the_calendar(it) || is_specified(it, specified, lines_left)) {
+        // A phase with no name of its own is an outlook, unless it is specified too.
+        let is_named =
+            |it: &Section| it.title.split_whitespace().count() > 2 || !it.title.is_ascii();
+        for phase in section.children.iter_mut().filter(|it| is_only_later(it)) {
+            if is_named(phase) || is_specified(phase, specified, lines_left) {
+                phase.kind = None;
+            }
+        }
+    }
+    section.children.iter_mut().for_each(|child| keep_in(child, specified, lines_left));
+}
+
+/// Whether the requirements have two fifths or more of the phase's lines.
+fn is_specified(phase: &Section, specified: &[Terms], lines_left: &mut usize) -> bool {
+    let lines: Vec<_> = phase.all_lines().take(*lines_left).map(|line| terms(line)).collect();
+    *lines_left -= lines.len();
+    let is_known = |own: &&Terms| {
+        let mut shared = specified.iter().map(|line| own.intersection(line).count());
+        shared.any(|count| count >= own.len().clamp(1, 2) && 2 * count >= own.len())
+    };
+    let known = lines.iter().filter(is_known).count();
+    known > 1 && 5 * known >= 2 * lines.len()
+}

@@ -1,0 +1,170 @@
+//! Documents that say in one place what is built or put off, and describe the work in another.
+
+use super::*;
+
+#[test]
+fn check_marks_that_stand_against_crosses_mean_in_scope() {
+    for scope in [
+        "## Scope\n- ✅ Add\n- ✅ List\n- ❌ Sync\n",
+        "## In scope\n- [x] Add\n- [x] List\n## Out of scope\n- [ ] Sync\n",
+        "## MVP scope\n**Included:**\n- ✅ Add\n- ✅ List\n\n**Excluded from MVP:**\n- Sync\n",
+    ] {
+        assert_eq!(tasks(scope), ["Add", "List"], "{scope}");
+        let draft = draft(scope).unwrap();
+        assert!(draft.out_of_scope.concat().contains("Sync"), "{scope}");
+        assert!(draft.account().concat().contains("not as \"done\""), "{scope}");
+    }
+}
+
+#[test]
+fn check_marks_mean_done_where_something_else_is_open() {
+    let out = "## Out of scope\n- ❌ Sync\n";
+    assert_eq!(tasks(&format!("## In scope\n- ✅ Add\n- List\n{out}")), ["x Add", "List"]);
+    let found = tasks(&format!("## In scope\n- ✅ Add\n{out}## Tasks\n- [ ] List\n"));
+    assert_eq!(found, ["List", "x Add"]);
+}
+
+#[test]
+fn work_that_is_ticked_elsewhere_is_done_if_its_words_are_the_same_and_flagged_if_they_are_alike() {
+    let source = "## Features\n- Print kiln labels\n- Print kiln labels in braille and large type\n- Ring\n\
+        ## What works today\n- Print kiln labels\n";
+    let found = tasks(source);
+    assert_eq!(found[0], "x Print kiln labels");
+    assert!(found[1].ends_with("build only what is missing>"));
+    assert_eq!(found[2], "Ring");
+    assert!(
+        tasks(&format!("Status: delivered in May\n\n{FOUR}"))[0].contains("only what is missing")
+    );
+    assert_eq!(
+        after_four("### Timer\n- **Status**: ✅ **COMPLETED**\n- Rings\n"),
+        ["x Timer <Rings>"]
+    );
+}
+
+#[test]
+fn nothing_ticks_an_open_box_or_a_feature_with_one_finished_part() {
+    let source = "## Features\n- [ ] Print kiln labels\n## Roadmap\n### Phase 1 (done)\n- Print kiln labels\n### Phase 2\n- Ring\n";
+    assert_eq!(tasks(source)[0], "Print kiln labels");
+    assert_eq!(after_four("### Timer\nIt rings.\n#### Clock ✅\n- Ticks\n"), ["Timer <It rings.>"]);
+}
+
+const SPECIFIED: &str =
+    "## Features\n- Add notes\n- Share notes by link\n- Print kiln labels\n- Tag notes\n";
+const PHASES: &str = "### Phase 1: MVP\n- Add notes\n### Phase 2: Sharing\n- Share notes by link\n- Print kiln labels\n";
+
+fn count_optional(source: &str) -> usize {
+    tasks(source).iter().filter(|it| it.starts_with('?')).count()
+}
+
+#[test]
+fn phases_after_the_mvp_are_required_if_the_requirements_specify_them() {
+    assert_eq!(count_optional(&format!("{SPECIFIED}## Roadmap\n{PHASES}")), 0);
+    let by_week = "## Roadmap\n### Phase 1 (Week 1): MVP\n- Add\n### Phase 2 (Week 2)\n- Sync\n";
+    assert_eq!(tasks(by_week), ["Add", "Sync"]);
+    for source in [
+        format!("{SPECIFIED}## Rollout plan\n{PHASES}"),
+        format!("{SPECIFIED}## Roadmap\n{PHASES}## Risks\n- Defer sharing to later phases\n"),
+        format!("{SPECIFIED}## Roadmap\n{}", PHASES.replace("Sharing", "Sharing (post-MVP)")),
+    ] {
+        assert_eq!(count_optional(&source), 2, "{source}");
+    }
+}
+
+#[test]
+fn a_task_names_the_part_of_it_that_is_put_off_elsewhere() {
+    let found =
+        after_four("### Labels\n- Print them\n- Braille labels too\n## Future\n- Braille labels\n");
+    assert!(found[0].ends_with("See what they say of \"Braille labels\">"));
+    let ruled_out = "## Out of scope\n- Braille labels\n";
+    assert_eq!(after_four(&format!("- Braille labels\n{ruled_out}")), ["? Braille labels"]);
+    assert!(!after_four(&format!("- Remove braille labels\n{ruled_out}"))[0].starts_with('?'));
+}
+
+#[test]
+fn more_ways_of_putting_work_off() {
+    for source in [
+        "## Core features (MVP)\n- Add\n## Advanced features\n- Sync\n",
+        "## Features\n- Add\n## Extended features (v1+)\n- Sync\n",
+        "## Features\n- Add\n## Potential UX improvements\n- Sync\n",
+        "## Features\n- Add\n## Post-release\n- Sync\n",
+        "## Features\n### Phase 1\n- Add\n### Phase 2 (after launch)\n### Phase 3\n- Sync\n",
+        "## Features\n- Add\n### 长期迭代（V3.0）\n- Sync\n",
+    ] {
+        assert_eq!(tasks(source), ["Add", "? Sync"], "{source}");
+    }
+    for item in
+        ["Sync is planned for a future release", "Future support for phones", "Audit (roadmap)"]
+    {
+        assert_eq!(after_four(&format!("- {item}\n")), [format!("? {item}")]);
+    }
+    assert_eq!(
+        tasks("## Features\nOnly P0 is required.\n- Add (P0)\n- Tag (P1)\n")[1],
+        "? Tag (P1)"
+    );
+    assert_eq!(
+        after_four("### Shop\n- Card support (optional)\n"),
+        ["? Shop", "? Card support (optional)"]
+    );
+}
+
+#[test]
+fn words_that_put_off_or_rule_out_may_be_those_of_a_feature() {
+    for name in [
+        "Search excludes drafts",
+        "Files excluded from sync",
+        "Do not add duplicates",
+        "Post release notes to chat",
+        "Notes for future readers",
+        "Save pots for later",
+        "Calendar API (v3)",
+        "Quotas (future: higher for teams)",
+        "Expiry (optional, configurable)",
+        "Training sessions",
+    ] {
+        assert_eq!(after_four(&format!("- {name}\n")), [name]);
+    }
+    for name in [
+        "Search excludes drafts",
+        "Files excluded from sync",
+        "Do not add duplicates",
+        "Notes for future readers",
+    ] {
+        assert_eq!(after_four(&format!("### {name}\n- Always\n")), [format!("{name} <Always>")]);
+    }
+    for heading in ["DO NOT add", "MVP explicitly excludes", "Must avoid", "P2 - Skip entirely"] {
+        let draft = draft(&format!("{FOUR}### {heading}\n- Sync\n")).unwrap();
+        assert_eq!(draft.out_of_scope, ["Sync"], "{heading}");
+    }
+}
+
+#[test]
+fn what_a_user_or_a_caller_may_leave_blank_is_built() {
+    for detail in [
+        "- `limit` (int, optional): how many",
+        "- 备注（可选，Markdown）",
+        "Required:\n- Name\n\nOptional:\n- Photo",
+    ] {
+        assert_eq!(count_optional(&format!("{FOUR}### Form\n{detail}\n")), 0, "{detail}");
+    }
+}
+
+#[test]
+fn the_version_that_the_document_is_about_is_not_put_off() {
+    let source = "# Kiln v2.0\n## Requirements\n- Add\n## Bells (V2.0 Features)\n- Ring\n## V3 Features\n- Sync\n";
+    assert_eq!(tasks(source), ["Add", "Ring", "? Sync"]);
+}
+
+#[test]
+fn a_step_for_people_is_optional_as_a_criterion_and_as_a_section_too() {
+    let found = after_four(
+        "### Quality\n- Unit tests pass\n- Successful UAT completion\n### Beta testing\n- Reward helpers\n",
+    );
+    assert_eq!(
+        found,
+        [
+            "Quality <Unit tests pass>",
+            "? Successful UAT completion",
+            "? Beta testing <Reward helpers>"
+        ]
+    );
+}
