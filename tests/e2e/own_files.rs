@@ -52,10 +52,10 @@ fn offline_import_makes_a_project_that_holds_the_whole_source_and_runs() {
     project.run("ralph import my~需求.md --offline").exits(1).prints("nothing is overwritten");
     project.root.push("my-需求");
     assert_eq!(project.read("specs/requirements.md"), SPEC);
-    assert_eq!(
-        project.read(PLAN),
-        "# Plan\n\n## Features\n\n- [ ] Add a note\n  - Check: it is saved\n- [ ] List notes\n"
-    );
+    let plan = project.read(PLAN);
+    let (opening, tasks) = plan.split_once("\n## ").unwrap();
+    assert!(opening.starts_with("# Plan\n\nThese tasks quote the requirements"));
+    assert_eq!(tasks, "Features\n\n- [ ] Add a note\n  - Check: it is saved\n- [ ] List notes\n");
     assert_has(&project.read("PROMPT.md"), &["one café.", "do not build:\n\n- Sync"]);
     project.script(&[task()]);
     let line = if cfg!(feature = "git-tests") { "ralph-loop --commit" } else { "ralph-loop" };

@@ -41,6 +41,7 @@ pub enum Origin {
 pub enum Reason {
     OutOfScope,
     PutOff,
+    ForPeople,
     SaidByStories,
     /// A task has the agent read the section, and decide what it asks for.
     LeftToTheAgent,
@@ -92,6 +93,7 @@ impl Draft {
             let why = match group[0].0 {
                 Reason::OutOfScope => "Left out as out of scope",
                 Reason::PutOff => "Not required, as deferred or optional",
+                Reason::ForPeople => "Not required, as they seem to need people or a live service",
                 Reason::SaidByStories => {
                     "Left out as the stories usually say the same, and kept as context"
                 }

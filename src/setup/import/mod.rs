@@ -67,8 +67,10 @@ pub fn import(request: &Request, reporter: &mut dyn Reporter) -> Result<Imported
         match request.material {
             Material::Description(_) => offline::from_description(&source.text),
             Material::File(file) => {
-                let cause =
-                    format!("{} has no list of requirements that Ralph can find", file.display());
+                let cause = format!(
+                    "{} has no list of requirements that Ralph can find, or puts them all off",
+                    file.display()
+                );
                 let hint = "List them under a heading such as \"Requirements\", or leave out \
                             --offline to have the agent read it";
                 offline::draft(source.outline.as_ref().unwrap_or(&source.text))

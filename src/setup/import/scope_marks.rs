@@ -28,11 +28,16 @@ fn is_a_scope(section: &Section) -> bool {
 }
 
 fn is_crossed(item: &ListItem) -> bool {
-    item.text.starts_with(['❌', '✗', '✘', '🚫'])
+    item.text.starts_with(['❌', '✗', '✘', '🚫']) && !is_shown_as_open(item)
 }
 
 fn is_shown_as_open(item: &ListItem) -> bool {
-    (item.has_box && !item.done) || item.text.starts_with(['⬜', '🔲', '⏳', '🚧', '🔄'])
+    (item.has_box && !item.done)
+        || item.text.starts_with(['⬜', '🔲', '⏳', '🚧', '🔄'])
+        || pattern!(
+            r"^[❌✗✘].*[(（](?:(?i-u:to ?do|not started|not yet|pending|in progress)|未完成|未开始|待开发)"
+        )
+        .is_match(&item.text)
 }
 
 /// In a scope, a cross rules an item out. Elsewhere it may as well mean "not done yet".

@@ -62,7 +62,9 @@ impl Section {
                 level: if level == PLAIN_ASIDE { level } else { ends },
                 number,
                 kind: sections::kind_of(&title).filter(|_| !is_a_title),
-                done: done || (level < BOLD_LINE && sections::names_finished_work(&title)),
+                done: done
+                    || (level < BOLD_LINE && sections::names_finished_work(&title))
+                    || (level <= 2 && sections::says_done(&title)),
                 title,
                 ..Self::default()
             });

@@ -1,12 +1,12 @@
 //! Compares each open task with what the document says elsewhere: that work is built, or put off.
 //!
-//! To tick or drop a task wrongly loses its work. So only a line with nearly the same words does
+//! To tick or drop a task wrongly loses its work. So only a line with the same words does
 //! that, and a line that merely resembles the task adds a warning for the agent.
 
 use std::collections::HashSet;
 
 use crate::model::text;
-use crate::setup::import::draft::{Draft, DraftTask};
+use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::terms::{Terms, terms};
 use crate::setup::import::tree::Section;
 
@@ -14,7 +14,6 @@ use crate::setup::import::tree::Section;
 const MAX_TO_COMPARE: usize = 300;
 /// A longer task is judged by this many of its lines.
 const MAX_LINES_OF_A_TASK: usize = 40;
-const MIN_TERMS_TO_TICK: usize = 3;
 const MIN_LINES_MOSTLY_BUILT: usize = 6;
 const MAX_TERMS_OF_A_NAME: usize = 10;
 const MAX_NAMED: usize = 6;
@@ -37,11 +36,17 @@ pub fn compare_with_built_work(
 ) {
     let mut lines = Vec::new();
     finished_lines(document, false, &mut lines);
+    let finished_titles: HashSet<_> =
+        lines.iter().copied().filter(|it| text::words(it).len() > 1).collect();
     let finished: Vec<Terms> = lines.into_iter().take(MAX_TO_COMPARE).map(terms).collect();
     let status =
         text::pattern!(r"^\P{L}*(?i-u:status:[ -~]*\b(?:implemented|delivered|shipped|built)\b)");
-    let is_said_to_be_built =
-        document.all().iter().take(3).flat_map(|it| it.lines()).any(|it| status.is_match(it));
+    let is_said_to_be_built = document
+        .all()
+        .iter()
+        .take(3)
+        .flat_map(|it| it.lines())
+        .any(|it| status.is_match(it) && !is_a_denial(it));
     if finished.is_empty() && !is_said_to_be_built {
         return;
     }
@@ -53,14 +58,9 @@ pub fn compare_with_built_work(
     let is_mostly_built = is_said_to_be_built
         || finished.len() >= MIN_LINES_MOSTLY_BUILT && finished.len() >= open_boxes.len();
     for task in open(tasks).filter(|task| !open_boxes.contains(&*task.title)) {
-        let title = terms(&task.title);
-        let says_the_same = |line: &Terms| title.is_subset(line) && line.len() <= 2 * title.len();
         let criteria = &task.criteria[..task.criteria.len().min(MAX_LINES_OF_A_TASK)];
         let alike = criteria.iter().filter(|it| is_like_built_work(it)).count();
-        if criteria.is_empty()
-            && title.len() >= MIN_TERMS_TO_TICK
-            && finished.iter().any(says_the_same)
-        {
+        if criteria.is_empty() && finished_titles.contains(&*task.title) {
             task.done = true;
         } else if is_mostly_built
             || is_like_built_work(&task.title)
@@ -132,13 +132,17 @@ pub fn compare_with_later_work(draft: &mut Draft, due: &[Terms]) {
 /// A roadmap may list, as a later step, what the scope rules out.
 fn make_ruled_out_tasks_optional(draft: &mut Draft) {
     let ruled_out = draft.out_of_scope.iter().take(MAX_TO_COMPARE);
-    let ruled_out: Vec<_> = ruled_out.map(|line| terms(&name_in(line))).collect();
+    let ruled_out: Vec<_> = ruled_out.map(|line| terms(line)).collect();
+    let mut titles = Vec::new();
     for task in open(&mut draft.tasks).filter(|task| task.criteria.is_empty()) {
         let own = terms(&task.title);
-        let is_the_same =
-            |line: &Terms| line.len() > 1 && line.is_subset(&own) && own.len() <= line.len() + 1;
+        let is_the_same = |line: &Terms| line.len() > 1 && *line == own;
         task.optional = !is_a_denial(&task.title) && ruled_out.iter().any(is_the_same);
+        if task.optional {
+            titles.push(task.title.clone());
+        }
     }
+    titles.iter().for_each(|title| draft.leave_out(title, Reason::PutOff));
 }
 
 fn is_a_denial(line: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Turns a section that describes one thing into one task, whose criteria are what it says.
 
-use super::quote::{of_sentences, rule_out, task};
+use super::quote::{demands_in_prose, of_sentences, rule_out, task};
 use super::shape::{
     has_criteria, has_subsections, is_a_pitch, is_an_alternative, lists_fields, names_a_feature,
 };
@@ -150,7 +150,7 @@ impl Lines {
         let is_a_status = pattern!(r"^(?:(?i-u:status)|状态)[:：]");
         let asks_for_nothing = self.criteria.is_empty() && self.are_all_items_done.is_none();
         let done = section.done
-            || self.are_all_items_done == Some(true)
+            || (self.are_all_items_done == Some(true) && !demands_in_prose(section))
             || (asks_for_nothing && self.has_a_finished_part)
             || section.items().any(|it| it.done && is_a_status.is_match(&it.text))
             || verdicts().any(sections::says_done);

@@ -133,7 +133,7 @@ impl<'a> Findings<'a> {
                 // Stories with no criteria try out what the requirements build.
                 stories.extend(part.tasks);
             } else {
-                if source == Source::Other && !part.has_boxes() {
+                if source == Source::Other && !part.has_boxes() && !section.done {
                     self.draft.leave_out(part.listed_as, Reason::TakenAsWork);
                 }
                 planned.extend(part.tasks);

@@ -157,11 +157,11 @@ impl<'a> Leftovers<'a> {
         // The requirements have design sections too, as in "Technical requirements".
         for (reason, title) in &mut draft.left_out {
             if *reason == Reason::Background
-                && self.checks(title)
+                && self.may_check(title)
                 && sections::describes_the_design(title)
             {
                 *reason = Reason::CheckedLast;
-                self.check_last(Check::Design(title.clone()));
+                self.add_check(Check::Design(title.clone()));
             }
         }
         for part in parts {
@@ -178,13 +178,13 @@ impl<'a> Leftovers<'a> {
                 }
                 // The agent reads it with the section around it.
                 _ if self.to_read_apart.last() == Some(&part.listed_as) => {
-                    Part { listed_as: "", ..part }.leave_out(draft)
+                    part.leave_out_unlisted(draft)
                 }
-                Gap::Small | Gap::None => match check.filter(|_| self.checks(part.listed_as)) {
+                Gap::Small | Gap::None => match check.filter(|_| self.may_check(part.listed_as)) {
                     Some(check) => {
                         check.enter_in_the_account(draft);
-                        self.check_last(check);
-                        Part { listed_as: "", ..part }.leave_out(draft);
+                        self.add_check(check);
+                        part.leave_out_unlisted(draft);
                     }
                     None => part.leave_out(draft),
                 },
@@ -199,7 +199,15 @@ impl<'a> Leftovers<'a> {
                     && *title == part.section.title
                     && gaps::describes_behaviour(title)
             }
-            (source, _) => source <= Source::Other && source != Source::Preface,
+            (Source::Preface | Source::Schedule | Source::Prose | Source::Goals, _) => false,
+            (
+                Source::Stories
+                | Source::Requirements
+                | Source::Release
+                | Source::Features
+                | Source::Other,
+                _,
+            ) => true,
         };
         match (self.plan, check) {
             (Plan::Empty, Some(Check::Other(_))) => Gap::Large,
@@ -219,7 +227,7 @@ impl<'a> Leftovers<'a> {
     }
 
     /// Whether the last task may check a section with this title.
-    fn checks(&self, title: &str) -> bool {
+    fn may_check(&self, title: &str) -> bool {
         match self.plan {
             Plan::Open => true,
             Plan::Empty => !self.to_read_apart.is_empty(),
@@ -228,7 +236,7 @@ impl<'a> Leftovers<'a> {
         }
     }
 
-    fn check_last(&mut self, check: Check) {
+    fn add_check(&mut self, check: Check) {
         if self.to_check.len() < MAX_SECTIONS_TO_CHECK && !self.to_check.contains(&check) {
             self.to_check.push(check);
         }
@@ -265,7 +273,8 @@ fn reading_task(titles: &[&str]) -> DraftTask {
         format!("The software does all that the section {title} of the requirements asks of it now")
     });
     let no_work = "What a section only explains, puts off or leaves to people needs no work";
-    let title = format!("Build what is still missing of {}", quoted.join(", "));
+    let title =
+        format!("Read {} in the requirements, and build what is missing", quoted.join(", "));
     task_of_the_whole(title, each.chain([no_work.to_owned()]).collect())
 }
 

@@ -49,7 +49,8 @@ pub fn draft(source: &str) -> Option<Draft> {
     let first_line = source.trim_start().lines().next().unwrap_or_default();
     postponed::mark(&mut document, first_line);
     build_order::keep_specified_phases(&mut document);
-    people::mark(&mut document);
+    let mut for_people = Vec::new();
+    people::mark(&mut document, &mut for_people);
     let named = document.children.iter().filter(|it| matches!(role::of(it, false), Role::Unknown));
     let lines: Vec<_> = named.flat_map(Section::all_lines).collect();
     let is_long = lines.len() > MAX_LINES_OF_A_LIST
@@ -57,9 +58,9 @@ pub fn draft(source: &str) -> Option<Draft> {
     let mut reader = Reader { is_long, ..Reader::default() };
     reader.found.draft.goal = goal::of(&document, first_line);
     reader.found.draft.origin = Origin::Rules;
+    for_people.iter().for_each(|step| reader.found.draft.leave_out(step, Reason::ForPeople));
     if were_ticks_bullets {
-        let remark =
-            "The check marks were read as \"in scope\", and not as \"done\". Tick what is built.";
+        let remark = "The check marks were read as \"in scope\", and not as \"done\", and crosses in the scope as \"out of scope\". Tick what is built.";
         reader.found.draft.remarks.push(remark);
     }
     reader.read_unknown(&document);

@@ -82,6 +82,11 @@ impl<'a> Part<'a> {
             && lines > MAX_LINES_OF_ONE_TASK
     }
 
+    /// As [`Self::leave_out`], for a part that the account has listed already.
+    pub fn leave_out_unlisted(self, draft: &mut Draft) {
+        Self { listed_as: "", ..self }.leave_out(draft);
+    }
+
     /// Keeps its optional tasks, and makes the rest context.
     pub fn leave_out(self, draft: &mut Draft) {
         let Self { section, source, tasks, listed_as } = self;

@@ -16,6 +16,11 @@ pub fn rule_out(section: &Section, draft: &mut Draft) {
     draft.leave_out(&section.title, Reason::OutOfScope);
 }
 
+/// Whether the section's own prose demands something, which the ticks in its lists do not speak for.
+pub fn demands_in_prose(section: &Section) -> bool {
+    section.paragraphs().any(|it| pattern!(r"(?i-u:\b(?:must|shall)\b)|必须").is_match(it))
+}
+
 /// The section's own sentences with "must", "shall" or "should".
 pub fn of_sentences(section: &Section) -> Vec<DraftTask> {
     let requires =

@@ -1,7 +1,7 @@
 //! Turns a section that lists work into tasks. What the section rules out or only describes goes into the draft.
 
 use super::feature::{as_criteria, of_feature, with_lead_in};
-use super::quote::{of_sentences, rule_out, task};
+use super::quote::{demands_in_prose, of_sentences, rule_out, task};
 use super::releases;
 use super::shape::{
     describes_people_or_tools, has_criteria, has_subsections, is_a_detail_of, is_a_group,
@@ -244,5 +244,8 @@ pub fn of_own_text(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     if !remarks.is_empty() && section.kind != Some(Kind::Optional) {
         draft.context.push((section.title.clone(), remarks));
     }
-    if tasks.is_empty() { of_sentences(section) } else { tasks }
+    if tasks.is_empty() || (tasks.iter().all(|it| it.done) && demands_in_prose(section)) {
+        tasks.extend(of_sentences(section));
+    }
+    tasks
 }

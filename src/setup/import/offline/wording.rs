@@ -60,11 +60,13 @@ pub fn says_something_to_check(line: &str) -> bool {
     let is_about_the_task = pattern!(
         r"^[*_ ]*(?:(?i-u:id|priority|status|effort|estimate|complexity|story points|owner|why[a-z' ]{0,20}|rationale)|优先级|用户价值|用户痛点)[*_ ]*[:：]"
     );
-    let is_a_status_code =
-        pattern!(r"(?i-u:^status:)").is_match(line) && pattern!(r"[0-9,/|→`]").is_match(line);
+    // "Priority: low, medium or high" and "Status: 404" describe the product.
+    let lists_values =
+        pattern!(r"(?i-u:^status:).*[0-9,/|→`]|(?i-u:^priority:[ -~]*(?:,[ -~]*,| or ))")
+            .is_match(line);
     line.contains(char::is_alphanumeric)
         && !pattern!(r"^[^:：]{0,40}[:：][*_ ]*$").is_match(line)
-        && (is_a_status_code || !is_about_the_task.is_match(line))
+        && (lists_values || !is_about_the_task.is_match(line))
 }
 
 /// A rule, a number or a remark in brackets is left over from the document's layout, and is no task.

@@ -95,8 +95,9 @@ pub fn heading(
             let has_body = !next.is_empty()
                 && !next.starts_with(' ')
                 && number_depth(next).is_none_or(|next| next > depth);
-            let is_known =
-                sections::is_known(&numbered[2]) && numbered[2].split_whitespace().count() <= 3;
+            let is_known = sections::is_known(&numbered[2])
+                && !sections::is_only_tagged(&numbered[2])
+                && numbered[2].split_whitespace().count() <= 3;
             let heads_prose = (follows_gap || !directly_below.is_empty())
                 && has_body
                 && item(next).is_none()

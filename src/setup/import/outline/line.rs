@@ -38,7 +38,12 @@ pub fn without_check_mark(text: &str) -> (String, bool) {
         r" *(?:[*_]?[(（\[](?:[✅✔] ?)?(?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现)[)）\]][*_.]*|(?:[-–—] |✅ ?)+(?:DONE|COMPLETED?|IMPLEMENTED|FIXED|已完成))$"
     );
     if let Some(found) = status.find(text) {
-        return (text[..found.start()].to_owned(), true);
+        return (
+            text[..found.start()]
+                .trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' '])
+                .to_owned(),
+            true,
+        );
     }
     let Some(found) = mark.captures(text) else { return (text.to_owned(), false) };
     let rest: Vec<_> = found.iter().skip(1).flatten().map(|part| part.as_str()).collect();

@@ -91,6 +91,9 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
         return None;
     }
     let words = significant_words(heading);
+    if only_begins_like_a_verdict(heading) {
+        return None;
+    }
     if rules_out_as_a_whole(heading) {
         return Some(Kind::OutOfScope);
     }
@@ -144,6 +147,17 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
         Some(Kind::Requirements) | None if is_about(QUALITIES, &own) => Some(Kind::Qualities),
         kind => kind,
     }
+}
+
+/// Whether a Chinese heading is the name of a feature, as 延期还款 (deferred payment) is, though it
+/// begins with a word for "deferred", "future" or "unsupported".
+fn only_begins_like_a_verdict(heading: &str) -> bool {
+    let rest =
+        pattern!(r"^\P{L}*(?:延期|延后|推迟|未来|将来|不支持的?)(\p{Han}.*)").captures(heading);
+    let is_about_the_work = pattern!(
+        r"规划|计划|功能|扩展|拓展|版本|方向|展望|迭代|发展|优化|考虑|需求|工作|增强|改进|演进|路线|实现|开发|特性|事项|内容|范围|场景|目标|愿景|可能|阶段"
+    );
+    rest.is_some_and(|it| !is_about_the_work.is_match(&it[1]))
 }
 
 /// These words rule work out only as a whole heading. "Search excludes drafts" is a feature.

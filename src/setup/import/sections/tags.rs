@@ -21,17 +21,20 @@ pub fn standing_of(tag: &str) -> Option<Kind> {
                         .contains(&**word)
                 })
             } else {
+                // Two more words may follow the phrase, as in "Deferred to next year".
                 words.len() - range.len() <= usize::from(range.start == 0) * 2
             }
         })
     };
     let is_optional_for_now =
         matches!(&words[..], [first, second, ..] if first == "optional" && second == "for");
+    // "(roadmap)" is a tag. With a capital it is more likely the name of a section or a feature.
+    let is_on_the_roadmap = tag.trim() == "roadmap";
     if words == ["won", "t"] || words == ["out"] || is_nearly_all(OUT_OF_SCOPE) {
         Some(Kind::OutOfScope)
     } else {
         (is_optional_for_now
-            || words == ["roadmap"] && !tag.starts_with('R')
+            || is_on_the_roadmap
             || is_nearly_all(PUT_OFF)
             || plain_kind(tag) == Some(Kind::Optional))
         .then_some(Kind::Optional)
@@ -75,15 +78,13 @@ pub fn standing_in(item: &str) -> Option<Kind> {
     label.into_iter().chain(tags.flat_map(|tag| parts(tag.as_str()))).find_map(standing_of)
 }
 
-/// Whether one short sentence says, of all that it names, that it comes later.
+/// Whether one short sentence says, of all that it names, that it belongs to a later release.
 fn is_for_the_future(line: &str) -> bool {
     let says_so = pattern!(
-        r"^(?i-u:future (?:integration|support|option|enhancement|feature|plan)s? )|(?i-u: (?:planned for|in|for) (?:the |a )?(?:future|later)(?: (?:phases?|releases?|versions?|implementation|updates?|iterations?))?\.?$)"
+        r"^(?i-u:future (?:integration|support|enhancement)s? )|(?i-u: (?:planned for (?:the |a )?(?:future|later)(?: [a-z]+)?|(?:in|for) (?:a )?(?:future|later) (?:phase|release|version|iteration)s?)\.?$)"
     );
-    // What prepares for the future, or is kept for later, is built now.
-    let prepares = pattern!(
-        r"[,;(]|\. |(?i-u:\b(?:must|shall|should|allows?|design|structur|sav|stor|keep|read|watch|bookmark|schedul|date|extens|so that|want))"
-    );
+    // What prepares for a later release is built now.
+    let prepares = pattern!(r"[,;(]|\. |(?i-u:\b(?:must|shall|should|allow|design|extens))");
     line.len() <= 120 && says_so.is_match(line) && !prepares.is_match(line)
 }
 

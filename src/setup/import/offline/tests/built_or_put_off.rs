@@ -120,6 +120,14 @@ fn words_that_put_off_or_rule_out_may_be_those_of_a_feature() {
         "Quotas (future: higher for teams)",
         "Expiry (optional, configurable)",
         "Training sessions",
+        "Reject birthdays in the future",
+        "Pin an article for later",
+        "Deploy to production button",
+        "Invite beta users by email",
+        "Publish packages to npm with one command",
+        "Train users with a tutorial",
+        "用户调研问卷管理",
+        "内测邀请码生成",
     ] {
         assert_eq!(after_four(&format!("- {name}\n")), [name]);
     }
@@ -128,6 +136,9 @@ fn words_that_put_off_or_rule_out_may_be_those_of_a_feature() {
         "Files excluded from sync",
         "Do not add duplicates",
         "Notes for future readers",
+        "延期还款",
+        "未来账单",
+        "不支持的文件格式提示",
     ] {
         assert_eq!(after_four(&format!("### {name}\n- Always\n")), [format!("{name} <Always>")]);
     }
@@ -167,4 +178,45 @@ fn a_step_for_people_is_optional_as_a_criterion_and_as_a_section_too() {
             "? Beta testing <Reward helpers>"
         ]
     );
+}
+
+#[test]
+fn the_account_names_each_item_that_a_guess_made_optional() {
+    let source =
+        format!("{FOUR}- Publish to npm\n- Braille labels\n## Out of scope\n- Braille labels\n");
+    let account = draft(&source).unwrap().account();
+    assert_eq!(account[1], "Not required, as deferred or optional: Braille labels");
+    assert!(account[2].ends_with("need people or a live service: Publish to npm"));
+}
+
+#[test]
+fn a_line_that_says_more_than_a_task_neither_ticks_it_nor_rules_it_out() {
+    for other in [
+        "## Design\n- [x] Mockup: export orders to CSV\n",
+        "## Already built\n- Admins can export orders to CSV\n",
+        "## Out of scope\n- Export orders to CSV (with totals)\n",
+    ] {
+        let found = after_four(&format!("- Export orders to CSV\n{other}"));
+        assert!(found[0].starts_with("Export orders to CSV"), "{other}");
+    }
+    assert_eq!(tasks(&format!("Status: not yet implemented\n\n{FOUR}"))[0], "Add notes");
+}
+
+#[test]
+fn ticks_do_not_finish_what_the_prose_beside_them_demands() {
+    assert_eq!(
+        after_four("### Upload\nIt must take a PDF.\n- [x] Mockup\n"),
+        ["x Mockup", "It must take a PDF."]
+    );
+    assert_eq!(
+        after_four("### Story 2: Leave\n- [x] Button\n\nIt must end the session.\n"),
+        ["Story 2: Leave <It must end the session.>"]
+    );
+}
+
+#[test]
+fn a_status_in_words_holds_over_a_mark() {
+    assert_eq!(tasks("## Scope\n- ✅ Add (done)\n- ❌ List (todo)\n"), ["x Add", "❌ List (todo)"]);
+    let draft = draft(&format!("## 已完成\n- 登录\n{FOUR}")).unwrap();
+    assert!(!draft.plan().contains("已完成"));
 }

@@ -666,3 +666,11 @@ fn a_long_document_with_no_list_is_left_to_the_agent_to_plan() {
     assert_eq!(draft.tasks[0].title, leftovers::planning_task().title);
     assert!(draft.account().concat().contains("has no list of requirements"));
 }
+
+#[test]
+fn a_field_named_priority_is_a_criterion() {
+    assert_eq!(
+        after_four("### Tickets\n- Priority: low or high\n"),
+        ["Tickets <Priority: low or high>"]
+    );
+}

@@ -188,7 +188,7 @@ fn a_section_that_may_be_work_is_not_quoted_and_the_agent_reads_it() {
         let rest = format!("## {heading}\n{long}");
         assert_eq!(
             titles_after_four(&rest),
-            [format!("Build what is still missing of \"{heading}\"")]
+            [format!("Read \"{heading}\" in the requirements, and build what is missing")]
         );
         let draft = draft(&format!("{FOUR}{rest}")).unwrap();
         assert!(!draft.plan().contains("glaze"));
@@ -199,14 +199,14 @@ fn a_section_that_may_be_work_is_not_quoted_and_the_agent_reads_it() {
     }
     assert_eq!(
         titles_after_four(&format!("## Pots\n{short}## Cups\n{short}")),
-        ["Build what is still missing of \"Pots\", \"Cups\""]
+        ["Read \"Pots\", \"Cups\" in the requirements, and build what is missing"]
     );
 }
 
 #[test]
 fn a_section_that_has_only_code_is_not_lost() {
     let code = "```yaml\nheat: 900\n```\n";
-    assert!(tasks(&format!("# Kiln\n## Dials\n{code}"))[0].contains("missing of \"Dials\""));
+    assert!(tasks(&format!("# Kiln\n## Dials\n{code}"))[0].starts_with("Read \"Dials\""));
     assert_eq!(after_four(&format!("## Security\n{code}")), ["Meet what \"Security\" asks for"]);
 }
 

@@ -241,3 +241,10 @@ fn a_phase_or_a_tagged_line_in_plain_text_takes_only_what_is_its_own() {
     let tagged = "1. Goals\nFewer cracks.\n2. Features\n2.1 Log in\n\nBy mail\n\nBy phone (optional, phase 2)\n\nAvatar\n\n2.2 Log\nRecords\n";
     assert_eq!(tasks(tagged)[0], "Log in <By mail> <Avatar>");
 }
+
+#[test]
+fn a_tag_on_the_last_numbered_item_does_not_make_it_a_heading() {
+    let source =
+        "Requirements\n1. Add\n2. List\n3. Bulk import (future)\n\nSecurity\n1. Encrypt all data\n";
+    assert_eq!(tasks(source), ["Add", "List", "? Bulk import (future)", "Encrypt all data"]);
+}
