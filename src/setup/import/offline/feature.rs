@@ -205,7 +205,16 @@ pub fn of_whole(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
         && has_subsections(section)
         && section.children.iter().all(is_a_part)
     {
-        return section.children.iter().flat_map(|part| of_whole(part, draft)).collect();
+        let is_work = |it: &&Section| {
+            sections::likely_kind_of(&it.title) != Some(Kind::Context)
+                || sections::describes_the_design(&it.title)
+        };
+        return section
+            .children
+            .iter()
+            .filter(is_work)
+            .flat_map(|part| of_whole(part, draft))
+            .collect();
     }
     let mut tasks = of_feature(section, THE_WHOLE, draft);
     tasks[0].title = format!("Meet what \"{}\" asks for", section.title);

@@ -158,6 +158,11 @@ impl<'a> Reader<'a> {
                     self.found.releases.later.push(part);
                     self.put_off(part);
                 }
+                None if sections::likely_kind_of(&part.title) == Some(Kind::Goals)
+                    && !stages::is_a_stage(&part.title) =>
+                {
+                    self.read(part)
+                }
                 None | Some(Kind::Requirements | Kind::Scope) => {
                     if part.is_finished() {
                         &mut self.found.releases.finished

@@ -4,6 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::model::text::pattern;
 use crate::setup::import::draft::DraftTask;
+use crate::setup::import::sections;
 
 const MAX_TITLE_WIDTH: usize = 90;
 const MAX_CELL_WIDTH: usize = 30;
@@ -69,11 +70,18 @@ pub fn says_something_to_check(line: &str) -> bool {
         && (lists_values || !is_about_the_task.is_match(line))
 }
 
-/// A rule, a number or a remark in brackets is left over from the document's layout, and is no task.
+/// A rule, a number, a remark in brackets or a line of the document's header is no task, and nor is
+/// a section of a template that was filled in with "n/a".
 pub fn says_something(task: &DraftTask) -> bool {
-    !task.criteria.is_empty()
-        || task.title.contains(char::is_alphabetic)
-            && !pattern!(r"^[(（][^()（）]*[)）]$").is_match(&task.title)
+    let is_in_brackets = pattern!(r"^[(（][^()（）]*[)）]$").is_match(&task.title);
+    let is_in_the_header = task.section.is_empty() && sections::speaks_of_the_document(&task.title);
+    match &task.criteria[..] {
+        [] => task.title.contains(char::is_alphabetic) && !is_in_brackets && !is_in_the_header,
+        [only] => {
+            !pattern!(r"^\P{L}*(?:(?i-u:n/a|none|not applicable)|无|不适用)\P{L}*$").is_match(only)
+        }
+        _ => true,
+    }
 }
 
 /// Whether the line is one of those that a template gives each feature.

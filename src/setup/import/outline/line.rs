@@ -5,8 +5,8 @@ use super::block::ListItem;
 use crate::model::text::pattern;
 
 pub fn item(line: &str) -> Option<Block> {
-    // A check mark can be the bullet too.
-    let line = &pattern!("^( *)([✅✔✓☑])").replace(line, "$1- $2");
+    // A check mark or a box can be the bullet too.
+    let line = &pattern!(r"^( *)([✅✔✓☑]|\[[ xX]\] )").replace(line, "$1- $2");
     // People forget the space after a dash.
     let line = &pattern!(r"^( *-)([\p{Lu}\p{Han}]\p{L})").replace(line, "$1 $2");
     let marked = pattern!(
@@ -35,7 +35,7 @@ pub fn without_check_mark(text: &str) -> (String, bool) {
         r"^([^:：]*?|[A-Za-z -]+[0-9.]+:) *(?:[✅✔✓☑]\u{fe0f}?|[(（\[](?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现)[)）\]]) *(.*)|^(.*?) *[✅✔✓☑]\u{fe0f}?$"
     );
     let status = pattern!(
-        r" *(?:[*_]?[(（\[](?:[✅✔] ?)?(?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现)[)）\]][*_.]*|(?:[-–—] |✅ ?)+(?:DONE|COMPLETED?|IMPLEMENTED|FIXED|已完成))$"
+        r" *(?:[*_]?[(（\[](?:[✅✔] ?)?(?:(?i-u:done|completed?|shipped)|Implemented (?:using|with|via|in) [^()]*|(?i-u:implemented)|已完成|已实现)[)）\]][*_.]*|(?:[-–—] |✅ ?)+(?:DONE|COMPLETED?|IMPLEMENTED|FIXED|已完成))$"
     );
     if let Some(found) = status.find(text) {
         return (

@@ -1,5 +1,7 @@
 //! Gives a heading to a story or a requirement whose author began it in another way.
 
+use std::collections::HashMap;
+
 use crate::model::text::pattern;
 
 /// Rewrites a story that is written as fields, "ID: US-1" and "Title: Log in", with one heading.
@@ -27,6 +29,40 @@ pub fn mark_stories(lines: &mut [String]) {
         } else if lines[index].starts_with('#') {
             last_heading.clone_from(&lines[index]);
             is_in_a_story = false;
+        }
+    }
+}
+
+/// Marks the headings of Markdown that loses its marks halfway, as a copy from a chat does. After
+/// "## 5. Features" a bare "6. Constraints" is a heading, and so is "Feature 2" after "### Feature 1".
+pub fn mark_headings_that_count_on(lines: &mut [String]) {
+    let numbered = pattern!(
+        r"^(#*) ?[^\p{L}\p{N}*+>|-]*((?:Feature|Epic) )?([0-9]{1,2})[.:] \p{Lu}[^.:]{2,50}$"
+    );
+    let Some(last_marked) = lines.iter().rposition(|line| line.starts_with('#')) else { return };
+    // For each series, the marks and the number of its last heading.
+    let mut series = HashMap::<String, (String, usize)>::new();
+    let mut last_item = 0;
+    for index in 0..lines.len() {
+        let Some(found) = numbered.captures(&lines[index]) else { continue };
+        let name = found.get(2).map_or("", |it| it.as_str()).to_owned();
+        let Ok(number) = found[3].parse::<usize>() else { continue };
+        if !found[1].is_empty() {
+            series.insert(name, (found[1].to_owned(), number));
+            continue;
+        }
+        let goes_on_with_a_list = name.is_empty() && number == last_item + 1;
+        match series.get_mut(&name) {
+            Some((marks, last))
+                if index > last_marked
+                    && number == *last + 1
+                    && !goes_on_with_a_list
+                    && lines[index - 1].is_empty() =>
+            {
+                *last = number;
+                lines[index] = format!("{marks} {}", lines[index]);
+            }
+            _ => last_item = number,
         }
     }
 }

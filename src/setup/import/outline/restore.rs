@@ -30,7 +30,9 @@ pub fn lines(source: &str) -> (Vec<String>, Vec<Style>) {
     lines.iter_mut().filter(|line| is_about_the_document(line)).for_each(String::clear);
     records::mark_stories(&mut lines);
     let mut styles = vec![Style::Markdown; lines.len()];
-    if !is_markdown {
+    if is_markdown {
+        records::mark_headings_that_count_on(&mut lines);
+    } else {
         mark_tables_of_single_cells(&mut lines);
         styles = numbering::mark_headings(&mut lines);
         mark_headings_with_emoji(&mut lines, &styles);

@@ -196,13 +196,13 @@ pub fn names_the_document(heading: &str) -> bool {
 }
 
 pub fn speaks_of_the_document(line: &str) -> bool {
-    pattern!(r"^(?i-u:this (?:document|prd|section)|(?:(?:product|project)(?: name)?|version|date|authors?|owner|status|team|contact|duration|created|target launch)[ a-z()]{0,12}:)|^本(?:文[档檔]|节|章)|^.{0,2}(?:版本|日期|作者|名称)[:：]").is_match(line)
+    pattern!(r"^(?i-u:this (?:document|prd|section)|(?:(?:product|project)(?: name)?|version|date|authors?|owner|status|team|contact|duration|created|target (?:launch|client|release))[ a-z()]{0,12}:)|^本(?:文[档檔]|节|章)|^.{0,2}(?:版本|日期|作者|名称)[:：]").is_match(line)
 }
 
 /// Whether words such as "future" or "optional" put the heading off, and not only a version's number.
 pub fn is_put_off_in_words(heading: &str) -> bool {
     let words = significant_words(heading);
-    let looks_ahead = pattern!(r"(?:^\P{L}*|\()(?i-u:future\b|post-(?:release|demo)\b|cut if time|potential [a-z ]*(?:enhancement|improvement|extension|feature)|optional (?:week|phase|sprint|milestone|step))|(?i-u:for future\)?$)").is_match(heading)
+    let looks_ahead = pattern!(r"(?:^\P{L}*|\()(?i-u:future\b|post-(?:release|demo)\b|cut if time|optional [a-z ]* (?:may|could) be|potential [a-z ]*(?:enhancement|improvement|extension|feature)|optional (?:week|phase|sprint|milestone|step))|(?i-u:for future\)?$)").is_match(heading)
         && !pattern!(r"(?i-u:future(?:-| proof| dated?\b))").is_match(heading);
     let is_put_off = find_any(PUT_OFF, &words).is_some()
         && !words.iter().any(|word| matches!(&**word, "added" | "save" | "saved"));
@@ -296,7 +296,7 @@ pub fn is_one_story(heading: &str) -> bool {
 /// Whether a heading says that what stands under it is built already.
 pub fn names_finished_work(heading: &str) -> bool {
     pattern!(
-        r"^\P{L}*(?:(?i-u:(?:what(?:'s| is) )?already (?:built|done|implemented|working)|(?:completed|implemented|shipped) (?:features|feature set|functionality|work)|what works (?:today|now)|[a-z]+ (?:currently|already) (?:fulfilled|met|implemented|built))|已(?:完成|实现|上线)的?(?:功能|工作))(?: ?[(（].*)?\P{L}*$"
+        r"^\P{L}*(?:(?i-u:(?:what(?:'s| is) )?already (?:built|done|implemented|working)|(?:completed|implemented|shipped) (?:features|requirements|feature set|functionality|work)|what works (?:today|now)|[a-z]+ (?:currently|already) (?:fulfilled|met|implemented|built))|已(?:完成|实现|上线)的?(?:功能|工作))(?: ?[(（].*)?\P{L}*$"
     )
     .is_match(heading)
 }

@@ -9,7 +9,7 @@ use super::Kind;
 pub const OUT_OF_SCOPE: &str = "out of scope,outside the scope,outside scope,not in scope,non scope,non goal,non goals,nongoals,\
     not goals,non requirements,non features,anti goals,won t have,won t do,wont have,we will not,we won t,not included,\
     not part of,what not to build,non objective,non objectives,\
-    won t fix,decided against,不涉及,what this is not,what it is not,does not do,will not do,mvp will not,version will not,release will not,not doing,not building,not planned,not going to,not in this,not in v1,not in mvp,非目标,范围外,范围之外,超出范围,不在范围,\
+    won t fix,decided against,不涉及,what this is not,what it is not,does not do,will not do,mvp will not,version will not,release will not,not doing,not building,not planned,explicitly not,not going to,not in this,not in v1,not in mvp,非目标,范围外,范围之外,超出范围,不在范围,\
     不在本,不做,不包含,不包括,不开发,不实现,不支持,不考虑,hors périmètre,non objectifs";
 
 /// These put work off, wherever they stand in a heading.
@@ -55,7 +55,7 @@ pub const BACKGROUND: &str = "overview,introduction,background,summary,context,p
     motivation,rationale,why,value,glossary,definitions,terminology,references,footnotes,appendix,appendices,tips,dependency chain,contents,constraints,dependencies,prerequisites,\
     stack,technology,technologies,architecture,stakeholders,persona,personas,audience,users,target user,journey,journeys,team,authors,\
     timeline,milestones,version history,revision history,change history,document history,changelog,change log,hypotheses,notes,considerations,competitive,competitors,market,marketing,budget,pricing,\
-    business model,business strategy,revenue,monetization,approval,approvals,conclusion,next steps,decisions,alternatives,principles,limitations,\
+    business model,business strategy,revenue,monetization,approval,approvals,conclusion,final word,final thoughts,closing remarks,next steps,decisions,alternatives,principles,limitations,\
     known issues,root cause,reproduce,faq,document,example,examples,sample data,demo,license,示例,下一步,文档信息,文档结构,文档说明,使用说明,project structure,file structure,directory structure,folder structure,troubleshooting,installation,flow,flows,classification,mitigation,resources,extensibility,\
     概述,背景,简介,引言,约束,技术栈,技术选型,技术方案,技术实现,架构,术语,参考,目录,目标用户,用户分层,用户画像,痛点,定位,价值,竞品,附录,里程碑,项目结构,目录结构,版本记录,更新日志,更新记录,变更记录,场景,安装,修订,\
     contexte,contraintes";
@@ -84,7 +84,7 @@ pub const QUALIFIERS: &str = "and of the for to a in table logical tech technica
     enhancement improvements extensions expansion work ideas scope items item phase release releases version versions \
     priority high medium low behavior behaviour state situation implementation status problems issues workflow scenarios testing \
     tests list set specification specifications specs breakdown overview description details considerations plans minimum viable \
-    with explicit explicitly information info mandatory exit required proposed new planned v1 p0 p1 p2 p3 d acceptation 用 户 格 点 必 做 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
+    with explicit explicitly are information info mandatory exit required proposed new planned v1 p0 p1 p2 p3 d acceptation 用 户 格 点 必 做 技 术 项 目 标 准 性 核 心 列 表 规 划 主 要 模 块 详 述 细 \
     描 说 明 清 单 产 品 系 统 基 础 本 与 和 及 分 析 评 估 应 对 成 条 件 行 为 问 题 概 览 要 求 测 试 设 计 一 二 三 四 五 六 七 八 九 十";
 
 /// The traditional forms of the characters in these lists, and their simplified forms in the same order.

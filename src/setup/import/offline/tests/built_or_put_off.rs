@@ -220,3 +220,17 @@ fn a_status_in_words_holds_over_a_mark() {
     let draft = draft(&format!("## 已完成\n- 登录\n{FOUR}")).unwrap();
     assert!(!draft.plan().contains("已完成"));
 }
+
+#[test]
+fn more_ways_of_saying_what_is_built_and_what_is_not_to_be() {
+    let source = "## Implemented requirements\n- Add\n## Features\n- List (Implemented using a cache)\n- Tag\n\n\
+        Optional features are:\n- Print\n## Explicitly not implemented\n- Sync\n";
+    assert_eq!(tasks(source), ["x Add", "x List", "Tag", "? Print"]);
+}
+
+#[test]
+fn the_objectives_beside_a_scope_are_no_tasks() {
+    let scope =
+        "## Scope\n### In scope\n- Add notes\n### Measurable objectives\n- Many potters join\n";
+    assert_eq!(after_four(scope), [""; 0]);
+}

@@ -248,3 +248,26 @@ fn a_tag_on_the_last_numbered_item_does_not_make_it_a_heading() {
         "Requirements\n1. Add\n2. List\n3. Bulk import (future)\n\nSecurity\n1. Encrypt all data\n";
     assert_eq!(tasks(source), ["Add", "List", "? Bulk import (future)", "Encrypt all data"]);
 }
+
+#[test]
+fn markdown_that_loses_its_marks_halfway_keeps_its_sections() {
+    let source = "## 1. Goals\n- Calm\n## 2. Features\n### Feature 1: Timer\n- Rings\n\nFeature 2: Log\n- Records\n\n3. Future Work\n- Sync\n";
+    assert_eq!(tasks(source), ["Feature 1: Timer <Rings>", "Feature 2: Log <Records>", "? Sync"]);
+    assert_eq!(
+        tasks("## 1. Features\n\n1. Add notes\n\n2. List notes\n"),
+        ["Add notes", "List notes"]
+    );
+}
+
+#[test]
+fn a_box_with_no_bullet_is_an_item() {
+    assert_eq!(tasks("## Features\n[ ] Add\n\n[x] List\n"), ["Add", "x List"]);
+}
+
+#[test]
+fn a_header_and_an_empty_part_of_a_template_give_no_task() {
+    assert_eq!(
+        tasks("- Version: 1.0\n- Owner: Ann\n## Features\n- Add\n### Hardware\n(n/a)\n"),
+        ["Add"]
+    );
+}
