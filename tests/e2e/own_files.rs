@@ -52,10 +52,15 @@ fn offline_import_makes_a_project_that_holds_the_whole_source_and_runs() {
     project.run("ralph import my~需求.md --offline").exits(1).prints("nothing is overwritten");
     project.root.push("my-需求");
     assert_eq!(project.read("specs/requirements.md"), SPEC);
-    let plan = project.read(PLAN);
-    let (opening, tasks) = plan.split_once("\n## ").unwrap();
-    assert!(opening.starts_with("# Plan\n\nThese tasks quote the requirements"));
-    assert_eq!(tasks, "Features\n\n- [ ] Add a note\n  - Check: it is saved\n- [ ] List notes\n");
+    assert_eq!(
+        project.read(PLAN),
+        "# Plan\n\n\
+         These tasks quote the requirements, and were picked by their headings alone. Read a task's section\n\
+         before you build it. Skip a task or a check if the requirements only explain it, put it off, rule it out\n\
+         or show it as built, or if only a person can do it. Close the task all the same, and say what you\n\
+         skipped and why.\n\n\
+         ## Features\n\n- [ ] Add a note\n  - Check: it is saved\n- [ ] List notes\n"
+    );
     assert_has(&project.read("PROMPT.md"), &["one café.", "do not build:\n\n- Sync"]);
     project.script(&[task()]);
     let line = if cfg!(feature = "git-tests") { "ralph-loop --commit" } else { "ralph-loop" };
