@@ -6,7 +6,7 @@
 
 use super::sections::{self, Kind};
 use super::stages;
-use super::terms::{Terms, terms};
+use super::terms::{Terms, is_covered_by_any, terms};
 use super::tree::Section;
 use crate::model::text::pattern;
 
@@ -28,8 +28,7 @@ pub fn keep_specified_phases(document: &mut Section) {
 }
 
 fn lines_of_requirements<'a>(section: &'a Section, is_inside: bool, lines: &mut Vec<&'a str>) {
-    let is_set_aside = matches!(section.kind, Some(Kind::Optional | Kind::OutOfScope));
-    if is_set_aside || stages::is_a_release(&section.title) {
+    if section.is_set_aside() || stages::is_a_release(&section.title) {
         return;
     }
     let is_inside = is_inside || matches!(section.kind, Some(Kind::Requirements | Kind::Stories));
@@ -71,10 +70,6 @@ fn keep_in(section: &mut Section, specified: &[Terms], lines_left: &mut usize) {
 fn is_specified(phase: &Section, specified: &[Terms], lines_left: &mut usize) -> bool {
     let lines: Vec<_> = phase.all_lines().take(*lines_left).map(|line| terms(line)).collect();
     *lines_left -= lines.len();
-    let is_known = |own: &&Terms| {
-        let mut shared = specified.iter().map(|line| own.intersection(line).count());
-        shared.any(|count| count >= own.len().clamp(1, 2) && 2 * count >= own.len())
-    };
-    let known = lines.iter().filter(is_known).count();
+    let known = lines.iter().filter(|own| is_covered_by_any(own, specified)).count();
     known > 1 && 5 * known >= 2 * lines.len()
 }

@@ -8,7 +8,7 @@ use crate::model::text::pattern;
 
 /// `title` is the document's first line.
 pub fn mark(document: &mut Section, title: &str) {
-    keep_the_version_at_hand(document, title);
+    keep_the_version_at_hand(document, version_in(title).as_deref());
     mark_features_beyond_the_mvp(document);
     let all = document.all();
     let says_phase_one_is_the_mvp = |line: &String| {
@@ -27,28 +27,27 @@ pub fn mark(document: &mut Section, title: &str) {
     keep_optional_inputs(document);
 }
 
+/// The version that the line names, with "2.0" given as "2".
+fn version_in(line: &str) -> Option<String> {
+    let found = pattern!(r"(?i-u:\bv(?:ersion )?([0-9]+(?:\.[1-9][0-9]*)?))").captures(line)?;
+    Some(found[1].to_owned())
+}
+
 /// A later version is not put off in a document, or in a section, that is about that very version.
-fn keep_the_version_at_hand(section: &mut Section, title: &str) {
-    let version = |line: &str| {
-        pattern!(r"(?i-u:\bv(?:ersion )?([0-9]+(?:\.[1-9][0-9]*)?))")
-            .captures(line)
-            .map(|it| it[1].to_owned())
-    };
-    let at_hand = if section.kind.is_none() && version(&section.title).is_some() {
-        section.title.clone()
-    } else {
-        title.to_owned()
-    };
+fn keep_the_version_at_hand(section: &mut Section, outer: Option<&str>) {
+    let own = if section.kind.is_none() { version_in(&section.title) } else { None };
+    let at_hand = own.as_deref().or(outer);
     for child in &mut section.children {
         if child.kind == Some(Kind::Optional)
             && !sections::is_put_off_in_words(&child.title)
-            && version(&child.title).is_some_and(|own| Some(own) == version(&at_hand))
+            && at_hand.is_some()
+            && version_in(&child.title).as_deref() == at_hand
         {
             let name = child.title.split(['(', '（']).next().unwrap_or_default();
             let named = sections::likely_kind_of(name).filter(|it| *it != Kind::Optional);
             child.kind = named.or(Some(Kind::Requirements));
         }
-        keep_the_version_at_hand(child, &at_hand);
+        keep_the_version_at_hand(child, at_hand);
     }
 }
 
@@ -171,12 +170,11 @@ impl Ranks {
     }
 
     fn is_given_a_low_rank(&self, section: &Section) -> bool {
-        let gives_its_rank =
-            |line: &&String| pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line);
         // A feature's rank may stand after its last label.
         let labels = section.children.iter().filter(|it| it.only_leads_in());
         let lines = section.lines().chain(labels.flat_map(Section::lines));
-        !section.only_leads_in() && lines.filter(gives_its_rank).any(|it| self.put_off(it))
+        !section.only_leads_in()
+            && lines.filter(|it| stages::gives_a_rank(it)).any(|it| self.put_off(it))
     }
 
     fn mark(&self, section: &mut Section) {

@@ -70,9 +70,10 @@ struct Items<'a> {
 
 impl<'a> Items<'a> {
     fn sort(&mut self, section: &'a Section, outer: Option<Side>) {
-        let side = match section.kind {
-            Some(Kind::OutOfScope | Kind::Optional) => Some(Side::Out),
-            _ => outer.or(is_a_scope(section).then_some(Side::In)),
+        let side = if section.is_set_aside() {
+            Some(Side::Out)
+        } else {
+            outer.or(is_a_scope(section).then_some(Side::In))
         };
         let outermost = section.items().map(|item| item.depth).min();
         for item in section.items().filter(|item| Some(item.depth) == outermost) {

@@ -33,6 +33,11 @@ pub fn is_a_priority(heading: &str) -> bool {
         && !rest.contains(char::is_alphabetic)
 }
 
+/// Whether the line is such as "Priority: P2".
+pub fn gives_a_rank(line: &str) -> bool {
+    pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line)
+}
+
 /// Whether the heading stands for a batch of work by its time or its rank.
 pub fn is_a_stage(heading: &str) -> bool {
     is_a_release(heading) || is_a_period(heading) || is_a_priority(heading)

@@ -30,3 +30,18 @@ pub fn terms(line: &str) -> Terms {
 pub fn terms_of_task(task: &DraftTask) -> Terms {
     task.criteria.iter().chain([&task.title]).flat_map(|line| terms(line)).collect()
 }
+
+pub fn shared(one: &Terms, other: &Terms) -> usize {
+    one.intersection(other).count()
+}
+
+/// Whether one of the `lines` has half of these terms, and two of them at least.
+pub fn resembles_any(own: &Terms, lines: &[Terms]) -> bool {
+    own.len() > 1 && is_covered_by_any(own, lines)
+}
+
+/// As [`resembles_any`], but a single term counts too, if one of the `lines` has it.
+pub fn is_covered_by_any(own: &Terms, lines: &[Terms]) -> bool {
+    let mut counts = lines.iter().map(|line| shared(own, line));
+    counts.any(|count| count >= own.len().clamp(1, 2) && 2 * count >= own.len())
+}

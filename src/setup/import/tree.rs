@@ -50,9 +50,7 @@ impl Section {
                 numbered.as_ref().and_then(|it| it.get(1)).map(|it| it.as_str().to_owned());
             let title = &title[numbered.map_or(0, |it| it[0].len())..];
             // In front of a heading, a check mark is as often an ornament.
-            let (title, done) = outline::without_check_mark(
-                title.trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' ']),
-            );
+            let (title, done) = outline::without_check_mark(outline::without_leading_marks(title));
             let is_a_title = pattern!(r"(?i-u:requirements? document)|需求文档").is_match(&title);
             let ends = level_that_it_ends(&open, number.as_deref(), level);
             close_while(&mut open, |outer| {
@@ -98,7 +96,7 @@ impl Section {
             // A bold line that is put off must not take the labels after it along.
             BOLD_LINE if self.kind.is_some() => true,
             PLAIN_ASIDE if level <= 2 => true,
-            PLAIN_ASIDE if matches!(self.kind, Some(Kind::OutOfScope | Kind::Optional)) => {
+            PLAIN_ASIDE if self.is_set_aside() => {
                 level == BOLD_LINE && self.items().next().is_some()
             }
             PLAIN_ASIDE => level >= BOLD_LINE && !self.blocks.is_empty(),
@@ -139,6 +137,11 @@ impl Section {
     /// Whether its heading is a label such as "Details:", and not a name in bold.
     pub fn only_leads_in(&self) -> bool {
         self.level == LABEL
+    }
+
+    /// Whether it is put off or ruled out.
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self.kind, Some(Kind::Optional | Kind::OutOfScope))
     }
 
     /// Whether its heading, or else every one of its items, is marked as done.

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use crate::model::text;
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
-use crate::setup::import::terms::{Terms, terms};
+use crate::setup::import::terms::{Terms, resembles_any, shared, terms};
 use crate::setup::import::tree::Section;
 
 /// Comparing more tasks, or more lines, than this would take too long.
@@ -22,10 +22,6 @@ const LOOK_FIRST: &str = "The requirements show some work as done, and this may 
 
 fn open(tasks: &mut [DraftTask]) -> impl Iterator<Item = &mut DraftTask> {
     tasks.iter_mut().filter(|task| !task.done && !task.optional).take(MAX_TO_COMPARE)
-}
-
-fn shared(one: &Terms, other: &Terms) -> usize {
-    one.intersection(other).count()
 }
 
 /// Ticks a task that the document ticks in another place, and marks one that may be built.
@@ -50,22 +46,19 @@ pub fn compare_with_built_work(
     if finished.is_empty() && !is_said_to_be_built {
         return;
     }
-    let is_like_built_work = |line: &String| {
-        let own = terms(line);
-        finished.iter().map(|it| shared(&own, it)).any(|count| count > 1 && 2 * count >= own.len())
-    };
+    let is_like_built_work = |line: &String| resembles_any(&terms(line), &finished);
     // Where most boxes are ticked, the sections without marks describe that work too.
     let is_mostly_built = is_said_to_be_built
         || finished.len() >= MIN_LINES_MOSTLY_BUILT && finished.len() >= open_boxes.len();
     for task in open(tasks).filter(|task| !open_boxes.contains(&*task.title)) {
         let criteria = &task.criteria[..task.criteria.len().min(MAX_LINES_OF_A_TASK)];
-        let alike = criteria.iter().filter(|it| is_like_built_work(it)).count();
+        let is_half_like_built_work = || {
+            let alike = criteria.iter().filter(|it| is_like_built_work(it)).count();
+            alike > 0 && 2 * alike >= criteria.len()
+        };
         if criteria.is_empty() && finished_titles.contains(&*task.title) {
             task.done = true;
-        } else if is_mostly_built
-            || is_like_built_work(&task.title)
-            || (alike > 0 && 2 * alike >= criteria.len())
-        {
+        } else if is_mostly_built || is_like_built_work(&task.title) || is_half_like_built_work() {
             task.criteria.push(LOOK_FIRST.to_owned());
         }
     }
@@ -95,7 +88,11 @@ pub fn compare_with_later_work(draft: &mut Draft, due: &[Terms]) {
     let put_off = draft.tasks.iter().filter(|task| task.optional && !task.done).map(|it| &it.title);
     let later: Vec<(String, Terms)> = put_off
         .chain(&draft.out_of_scope)
-        .map(|line| (name_in(line), terms(&name_in(line))))
+        .map(|line| {
+            let name = name_in(line);
+            let own = terms(&name);
+            (name, own)
+        })
         .filter(|(_, own)| (2..=MAX_TERMS_OF_A_NAME).contains(&own.len()))
         .filter(|(_, own)| !due.iter().any(|line| 3 * shared(own, line) >= 2 * own.len()))
         .take(MAX_TO_COMPARE)

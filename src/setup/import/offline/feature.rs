@@ -4,11 +4,12 @@ use super::quote::{demands_in_prose, of_sentences, rule_out, task};
 use super::shape::{
     has_criteria, has_subsections, is_a_pitch, is_an_alternative, lists_fields, names_a_feature,
 };
-use super::wording::{self, gives_a_rank, is_an_optional_input};
+use super::wording::{self, is_an_optional_input};
 use crate::model::text::pattern;
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::outline::ListItem;
 use crate::setup::import::sections::{self, Kind};
+use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
 
 /// The plan's section for the tasks that are about the whole product.
@@ -97,7 +98,7 @@ impl Lines {
         for paragraph in part.paragraphs() {
             match sections::standing_in(paragraph) {
                 Some(Kind::OutOfScope) => draft.out_of_scope.push(paragraph.clone()),
-                Some(_) if !is_an_optional_input(paragraph) && !gives_a_rank(paragraph) => {
+                Some(_) if !is_an_optional_input(paragraph) && !stages::gives_a_rank(paragraph) => {
                     self.put_off.push(DraftTask { optional: true, ..task(paragraph, group) })
                 }
                 _ => self.criteria.push(paragraph.clone()),
@@ -197,9 +198,7 @@ pub fn of_topic(section: &Section, group: &str, draft: &mut Draft) -> Vec<DraftT
 /// One task that checks the whole against the section, or one for each part of a long section.
 pub fn of_whole(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     let is_long = section.all_lines().count() > MAX_LINES_OF_A_CHECK;
-    let is_a_part = |it: &Section| {
-        !it.is_a_label() && !matches!(it.kind, Some(Kind::Optional | Kind::OutOfScope))
-    };
+    let is_a_part = |it: &Section| !it.is_a_label() && !it.is_set_aside();
     if is_long
         && section.items().next().is_none()
         && has_subsections(section)

@@ -2,9 +2,9 @@
 
 use super::shape;
 use crate::model::text::pattern;
-use crate::setup::import::sections::{self, Kind};
+use crate::setup::import::sections;
 use crate::setup::import::stages;
-use crate::setup::import::terms::{Terms, terms};
+use crate::setup::import::terms::{Terms, is_covered_by_any, terms};
 use crate::setup::import::tree::Section;
 
 /// Comparing a line with more lines of the plan than this would take too long.
@@ -26,11 +26,7 @@ impl Coverage {
     /// Whether no line of the plan has half of this line's words, and two of them at least.
     fn lacks(&self, line: &str) -> bool {
         let own = terms(line);
-        let is_in = |known: &Terms| {
-            let shared = own.intersection(known).count();
-            shared >= own.len().min(2) && 2 * shared >= own.len()
-        };
-        !own.is_empty() && !self.0.iter().any(is_in)
+        !own.is_empty() && !is_covered_by_any(&own, &self.0)
     }
 
     /// Decides by how much of the section the plan lacks, and by how sure it is that this is work.
@@ -109,9 +105,7 @@ pub fn may_ask_for_work(section: &Section) -> bool {
 
 /// The section's lines, less those that are done, put off, or about its users or the document.
 pub fn lines_to_build(section: &Section) -> Vec<&String> {
-    let is_set_aside =
-        section.done || matches!(section.kind, Some(Kind::Optional | Kind::OutOfScope));
-    if is_set_aside || shape::describes_people_or_tools(section) {
+    if section.done || section.is_set_aside() || shape::describes_people_or_tools(section) {
         return Vec::new();
     }
     let prose = section.paragraphs().filter(|it| sections::standing_in(it).is_none());

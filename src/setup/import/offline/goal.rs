@@ -12,8 +12,8 @@ pub fn of(document: &Section, first_line: &str) -> String {
     let mut first = document.all();
     first.truncate(SECTIONS_TO_LOOK_AT);
     let introduction = first.iter().filter(|it| introduces_the_product(it));
-    let is_wanted = |it: &&Section| !matches!(it.kind, Some(Kind::OutOfScope | Kind::Optional));
-    let introduction: Vec<_> = introduction.flat_map(|it| it.all()).filter(is_wanted).collect();
+    let introduction: Vec<_> =
+        introduction.flat_map(|it| it.all()).filter(|it| !it.is_set_aside()).collect();
     let paragraphs = || introduction.iter().flat_map(|it| it.paragraphs());
     let is_about_the_product = |line: &&String| !sections::speaks_of_the_document(line);
     let early = first.iter().take(4).flat_map(|it| it.paragraphs());

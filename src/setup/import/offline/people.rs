@@ -11,7 +11,7 @@ pub fn mark(section: &mut Section, marked: &mut Vec<String>) {
     let is_no_work = || {
         matches!(sections::likely_kind_of(&section.title), Some(Kind::OutOfScope | Kind::Context))
     };
-    if matches!(section.kind, Some(Kind::Optional | Kind::OutOfScope)) {
+    if section.is_set_aside() {
         return;
     }
     if are_needed_for(&section.title) && !section.done && !is_no_work() {

@@ -6,7 +6,7 @@ use super::people;
 use crate::model::text::pattern;
 use crate::setup::import::draft::DraftTask;
 use crate::setup::import::stages;
-use crate::setup::import::terms::{Terms, terms, terms_of_task};
+use crate::setup::import::terms::{Terms, resembles_any, terms, terms_of_task};
 use crate::setup::import::tree::Section;
 
 const MAX_WORDS_OF_A_NAME: usize = 6;
@@ -66,19 +66,13 @@ impl Releases<'_> {
     }
 }
 
-/// Whether later releases list half of what the task has, and the release that is due hardly any.
+/// Whether later releases list a quarter or more of what the task has, and the release that is due none.
 fn is_mostly_later(task: &DraftTask, due: &[Terms], later: &[Terms]) -> bool {
     const MAX_LINES: usize = 50;
     let lines = task.criteria.iter().chain([&task.title]).flat_map(|it| it.split("; "));
     let lines: Vec<_> = lines.take(MAX_LINES).map(terms).collect();
     let found = |release: &[Terms]| {
-        let is_in_the_task = |own: &&Terms| {
-            lines
-                .iter()
-                .map(|line| own.intersection(line).count())
-                .any(|count| count > 1 && 2 * count >= own.len())
-        };
-        release.iter().take(MAX_TASKS_TO_COMPARE).filter(is_in_the_task).count()
+        release.iter().take(MAX_TASKS_TO_COMPARE).filter(|own| resembles_any(own, &lines)).count()
     };
     let in_later = found(later);
     in_later > 1 && 4 * in_later >= lines.len() && found(due) == 0
@@ -154,12 +148,12 @@ pub fn add_what_is_only_scheduled(scheduled: &[DraftTask], planned: &mut Vec<Dra
     let mut first = Vec::new();
     for (index, phase) in scheduled.chunk_by(|a, b| a.section == b.section).enumerate() {
         let name = &phase[0].section;
-        let mut steps: Vec<_> =
-            phase.iter().filter(|it| is_a_step_to_build(&it.title)).cloned().collect();
         // A roadmap that counts in months is a plan for the business.
         if pattern!(r"(?i-u:\b(?:months?|q[1-4])\b)|个月|季度").is_match(name) {
             continue;
         }
+        let mut steps: Vec<_> =
+            phase.iter().filter(|it| is_a_step_to_build(&it.title)).cloned().collect();
         if !stages::is_a_stage(name) {
             steps.retain(|it| is_new(it) && !stages::gives_a_duration(name));
             first.extend(steps.extract_if(.., |it| sets_up(&it.title)));

@@ -66,6 +66,9 @@ pub fn names_only_uses(section: &Section) -> bool {
 
 /// Whether the section has the parts of a whole document, such as its own background or requirements.
 pub fn holds_a_document(section: &Section) -> bool {
+    if shape::lists_fields(section) {
+        return false;
+    }
     let holds_work = |it: &&Section| {
         sections::is_one_story(&it.title)
             || (!it.is_a_label()
@@ -76,9 +79,6 @@ pub fn holds_a_document(section: &Section) -> bool {
     let has_label = |test: fn(&Section) -> bool| section.children.iter().any(test);
     let is_all_labels = has_label(shape::describes_people_or_tools)
         && has_label(|it| sections::likely_kind_of(&it.title) == Some(Kind::Requirements));
-    if shape::lists_fields(section) {
-        return false;
-    }
     section.title.is_empty()
         || is_all_labels
         || section.children.iter().any(lists_named_features)

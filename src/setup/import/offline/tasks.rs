@@ -8,7 +8,7 @@ use super::shape::{
     is_a_pitch, is_a_story, is_an_alternative, is_an_epic, lists_fields, lists_stories,
     lists_tasks, may_be_a_feature, names_a_feature, names_people_or_tools,
 };
-use super::wording::{self, gives_a_rank, is_an_optional_input};
+use super::wording::{self, is_an_optional_input};
 use crate::model::text;
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::outline::{Block, ListItem};
@@ -230,7 +230,9 @@ pub fn of_own_text(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
             _ if !text.contains(char::is_alphanumeric) => {}
             _ if standing == Some(Kind::OutOfScope) => draft.out_of_scope.push(text.clone()),
             (Some((_, Some(Kind::OutOfScope))), _) => draft.out_of_scope.push(text.clone()),
-            (Some(_), Some(task)) if own.optional && gives_a_rank(text) => task.optional = true,
+            (Some(_), Some(task)) if own.optional && stages::gives_a_rank(text) => {
+                task.optional = true
+            }
             (Some((_, None)), _) if own.optional && !is_an_optional_input(text) => {
                 put_off.push(own)
             }

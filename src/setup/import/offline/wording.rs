@@ -90,10 +90,6 @@ pub fn is_a_field(line: &str) -> bool {
         .is_match(line)
 }
 
-pub fn gives_a_rank(line: &str) -> bool {
-    pattern!(r"^(?:(?i-u:priority)|优先级)[:：]").is_match(line)
-}
-
 /// Among a feature's details, "Phone (optional)" is an input that a user may leave blank.
 pub fn is_an_optional_input(detail: &str) -> bool {
     pattern!(r"[(（](?:(?i-u:optional)|可选)[,，)）]").is_match(detail)

@@ -67,13 +67,15 @@ pub fn heading(
     if as_item.is_none() && pattern!(r"\S {3,}\S.* {3,}\S|\S {6,}\S").is_match(line) {
         return None;
     }
-    let names_a_phase = stages::is_a_release(&bare)
-        && pattern!(r"^[^:：–—(-]{4,14}(?: [-–—] |: | \()[^.。]*$").is_match(&bare);
+    let names_a_phase = || {
+        stages::is_a_release(&bare)
+            && pattern!(r"^[^:：–—(-]{4,14}(?: [-–—] |: | \()[^.。]*$").is_match(&bare)
+    };
     if !is_markdown
         && as_item.is_none()
         && follows_gap
         && directly_below.is_empty()
-        && names_a_phase
+        && names_a_phase()
         && !begins_a_list(next)
         && !stages::is_a_release(next)
         && bare.chars().count() <= 80

@@ -38,16 +38,15 @@ pub fn without_check_mark(text: &str) -> (String, bool) {
         r" *(?:[*_]?[(（\[](?:[✅✔] ?)?(?:(?i-u:done|completed?|shipped)|Implemented (?:using|with|via|in) [^()]*|(?i-u:implemented)|已完成|已实现)[)）\]][*_.]*|(?:[-–—] |✅ ?)+(?:DONE|COMPLETED?|IMPLEMENTED|FIXED|已完成))$"
     );
     if let Some(found) = status.find(text) {
-        return (
-            text[..found.start()]
-                .trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' '])
-                .to_owned(),
-            true,
-        );
+        return (without_leading_marks(&text[..found.start()]).to_owned(), true);
     }
     let Some(found) = mark.captures(text) else { return (text.to_owned(), false) };
     let rest: Vec<_> = found.iter().skip(1).flatten().map(|part| part.as_str()).collect();
     (rest.join(" ").trim().to_owned(), true)
+}
+
+pub fn without_leading_marks(text: &str) -> &str {
+    text.trim_start_matches(['✅', '✔', '✓', '☑', '\u{fe0f}', ' '])
 }
 
 pub fn paragraph(line: &str, is_markdown: bool) -> Block {
