@@ -1,6 +1,7 @@
 //! Finds the headings and lists of a document, be it Markdown or text as people type it.
 
 mod block;
+mod fences;
 mod heading;
 mod line;
 mod numbering;

@@ -4,19 +4,18 @@ use std::collections::HashMap;
 
 use super::block::Style;
 use super::line::{has_name, is_a_name_above, is_a_numbered_name, item};
-use super::{numbering, records};
+use super::{fences, numbering, records};
 use crate::model::text::{self, pattern};
 use crate::setup::import::{sections, stages};
 
 /// Returns the document's lines without its code and comments, and the style of each.
 pub fn lines(source: &str) -> (Vec<String>, Vec<Style>) {
     let source = text::as_typed(source);
-    let unread =
-        pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->|^ *```.*?^ *```|^ *~~~.*?^ *~~~");
-    let source = unread.replace_all(&source, "");
+    let unread = pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->");
+    let source = fences::without_code(&unread.replace_all(&source, ""));
     // Word processors put a backslash before punctuation, fences included, when they export Markdown.
     let source = pattern!(r"(?m)\\([-`#*+.!_&=<>()\[\]]|$)").replace_all(&source, "$1");
-    let source = unread.replace_all(&source, "");
+    let source = fences::without_code(&unread.replace_all(&source, ""));
     let is_markdown = source.lines().any(|line| line.starts_with("## "))
         || source.lines().filter(|line| line.starts_with('#') && line.contains("# ")).count() > 1;
     let mut source = records::with_ranks_joined(&with_tab_tables_marked(&source));

@@ -271,3 +271,17 @@ fn a_header_and_an_empty_part_of_a_template_give_no_task() {
         ["Add"]
     );
 }
+
+#[test]
+fn a_fence_ends_only_at_marks_as_long_as_its_own_and_may_wrap_the_whole_document() {
+    let inner = "## Features\n- Add\n```json\n- code\n```\n- List\n";
+    for source in [
+        format!("````markdown\n{inner}````\n"),
+        format!("```markdown\n{inner}```\n"),
+        inner.replace("```json\n", "````\n```\n").replace("```\n- List", "````\n- List"),
+        inner.replace("```", "~~~"),
+    ] {
+        assert_eq!(tasks(&source), ["Add", "List"], "{source}");
+    }
+    assert_eq!(tasks("## Features\n- Add\n```\n- List\n"), ["Add", "List"]);
+}
