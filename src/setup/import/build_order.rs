@@ -2,7 +2,7 @@
 //!
 //! "Phase 2" after "Phase 1: MVP" may be either. If the requirements specify that phase's work, or
 //! the phase has a week in the calendar, then all phases are wanted, in that order. That does not
-//! hold if the author speaks of putting work off.
+//! hold if the author speaks of putting work off, or if a phase looks beyond the requirements.
 
 use super::sections::{self, Kind};
 use super::stages;
@@ -52,13 +52,19 @@ fn keep_in(section: &mut Section, specified: &[Terms], lines_left: &mut usize) {
             && !pattern!(r"(?i-u:\bv(?:ersion )?[2-9])").is_match(&it.title)
     };
     let is_in_the_calendar = |it: &Section| pattern!(r"(?i-u:\bweeks? [0-9])").is_match(&it.title);
-    let mut later = section.children.iter().filter(|it| is_only_later(it));
-    if later.any(|it| is_in_the_calendar(it) || is_specified(it, specified, lines_left)) {
+    let later = || section.children.iter().filter(|it| is_only_later(it));
+    let parts: Vec<_> = later().map(|it| Specified::of(it, specified, lines_left)).collect();
+    let finishes_the_work =
+        pattern!(r"(?i-u:polish|test|refine|deploy|launch|publish|document)|测试|优化|完善|上线");
+    let looks_beyond = later()
+        .zip(&parts)
+        .any(|(it, part)| part.is_small() && !finishes_the_work.is_match(&it.title));
+    if later().any(is_in_the_calendar) || parts.iter().any(Specified::is_large) && !looks_beyond {
         // A phase with no name of its own is an outlook, unless it is specified too.
         let is_named =
             |it: &Section| it.title.split_whitespace().count() > 2 || !it.title.is_ascii();
-        for phase in section.children.iter_mut().filter(|it| is_only_later(it)) {
-            if is_named(phase) || is_specified(phase, specified, lines_left) {
+        for (phase, part) in section.children.iter_mut().filter(|it| is_only_later(it)).zip(parts) {
+            if is_named(phase) || part.is_large() {
                 phase.kind = None;
             }
         }
@@ -66,10 +72,27 @@ fn keep_in(section: &mut Section, specified: &[Terms], lines_left: &mut usize) {
     section.children.iter_mut().for_each(|child| keep_in(child, specified, lines_left));
 }
 
-/// Whether the requirements have two fifths or more of the phase's lines.
-fn is_specified(phase: &Section, specified: &[Terms], lines_left: &mut usize) -> bool {
-    let lines: Vec<_> = phase.all_lines().take(*lines_left).map(|line| terms(line)).collect();
-    *lines_left -= lines.len();
-    let known = lines.iter().filter(|own| is_covered_by_any(own, specified)).count();
-    known > 1 && 5 * known >= 2 * lines.len()
+/// How many of a phase's lines the requirements have too.
+struct Specified {
+    known: usize,
+    lines: usize,
+}
+
+impl Specified {
+    fn of(phase: &Section, specified: &[Terms], lines_left: &mut usize) -> Self {
+        let lines: Vec<_> = phase.all_lines().take(*lines_left).map(|line| terms(line)).collect();
+        *lines_left -= lines.len();
+        let known = lines.iter().filter(|own| is_covered_by_any(own, specified)).count();
+        Self { known, lines: lines.len() }
+    }
+
+    /// Two fifths or more.
+    fn is_large(&self) -> bool {
+        self.known > 1 && 5 * self.known >= 2 * self.lines
+    }
+
+    /// A quarter or less.
+    fn is_small(&self) -> bool {
+        4 * self.known <= self.lines
+    }
 }

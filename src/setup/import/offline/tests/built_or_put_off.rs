@@ -234,3 +234,12 @@ fn the_objectives_beside_a_scope_are_no_tasks() {
         "## Scope\n### In scope\n- Add notes\n### Measurable objectives\n- Many potters join\n";
     assert_eq!(after_four(scope), [""; 0]);
 }
+
+#[test]
+fn specified_phases_are_put_off_if_another_looks_beyond_the_requirements() {
+    let with = |last: &str| {
+        format!("{SPECIFIED}## Roadmap\n{PHASES}### Phase 3: {last}\n- Fancy colours\n")
+    };
+    assert_eq!(count_optional(&with("Final polish")), 0);
+    assert_eq!(count_optional(&with("New markets")), 3);
+}
