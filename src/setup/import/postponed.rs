@@ -9,6 +9,7 @@ use crate::model::text::pattern;
 /// `title` is the document's first line.
 pub fn mark(document: &mut Section, title: &str) {
     keep_the_version_at_hand(document, version_in(title).as_deref());
+    keep_the_only_version(document);
     mark_features_beyond_the_mvp(document);
     let all = document.all();
     let says_phase_one_is_the_mvp = |line: &String| {
@@ -51,6 +52,21 @@ fn keep_the_version_at_hand(section: &mut Section, outer: Option<&str>) {
     }
 }
 
+/// "v2 requirements" are not put off if all that stands before them is background.
+fn keep_the_only_version(document: &mut Section) {
+    let has_a_list = document.items().next().is_some();
+    let is_background = |it: &&mut Section| {
+        matches!(sections::likely_kind_of(&it.title), Some(Kind::Context | Kind::Goals))
+    };
+    if let Some(first) = document.children.iter_mut().find(|it| !is_background(it))
+        && !has_a_list
+        && stages::names_a_later_version(&first.title)
+        && !sections::is_put_off_in_words(&first.title)
+    {
+        first.kind = Some(Kind::Requirements);
+    }
+}
+
 /// After "Core features (MVP)", "Advanced features" are what the MVP does not have.
 fn mark_features_beyond_the_mvp(section: &mut Section) {
     let goes_beyond = pattern!(
@@ -90,6 +106,15 @@ fn mark_later_releases(section: &mut Section) {
         !sections::is_put_off_in_words(&it.title) || it.title.to_lowercase().contains("optional")
     }) {
         later.kind = later.kind.or(Some(Kind::Optional));
+    }
+    // Once all before it is built, the next phase is the work, unless other words put it off too.
+    let is_next = pattern!(r"(?i-u:next (?:phase|iteration))|下一阶段");
+    let finished = section.children.iter().take_while(|it| it.is_finished()).count();
+    if let Some(open) = section.children.get_mut(finished).filter(|_| finished > 0)
+        && is_next.is_match(&open.title)
+        && !sections::is_put_off_in_words(&is_next.replace(&open.title, ""))
+    {
+        open.kind = None;
     }
     let is_shipped = |it: &Section| stages::is_a_release(&it.title) && it.is_finished();
     let Some(due) = section.children.iter().rposition(|it| {

@@ -243,3 +243,24 @@ fn specified_phases_are_put_off_if_another_looks_beyond_the_requirements() {
     assert_eq!(count_optional(&with("Final polish")), 0);
     assert_eq!(count_optional(&with("New markets")), 3);
 }
+
+#[test]
+fn the_only_version_and_the_phase_after_finished_work_are_required() {
+    assert_eq!(
+        tasks("## v2.0 Requirements\n### Bell\n- Rings\n## Future\n- Sync\n"),
+        ["Bell <Rings>", "? Sync"]
+    );
+    let source = "## Features\n### Store ✅\n- Saves\n### Screens (next phase)\n- Shows\n";
+    assert_eq!(tasks(source), ["x Store <Saves>", "Screens (next phase) <Shows>"]);
+    assert!(
+        tasks(&format!("{FOUR}{}", source.replace("next phase", "next phase, deferred")))[5]
+            .starts_with('?')
+    );
+    for first in ["## Must have\n", "## Scope\n", "## What it does\n", ""] {
+        assert_eq!(
+            tasks(&format!("{first}- Scan\n## v2 features\n- Forecast\n")),
+            ["Scan", "? Forecast"],
+            "{first}"
+        );
+    }
+}
