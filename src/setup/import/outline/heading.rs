@@ -176,6 +176,10 @@ fn label(line: &str, next: &str, is_short: bool, is_markdown: bool) -> Option<Bl
     let list_follows = begins_a_list(next);
     let rules_out = pattern!(r"(?i-u)^(?:out of scope|non-goals?)\b|\b(?:following|these|below)\b[ -~]*\b(?:(?:out of|outside|not (?:with)?in) (?:the )?scope|excluded|not (?:be )?included)").is_match(&bare);
     let name = bare.split([':', '：']).next().unwrap_or_default();
+    // "Priority: P2" is the rank of the feature above it, and not of the list below it alone.
+    if stages::gives_a_rank(&bare) && !bare.ends_with([':', '：']) {
+        return None;
+    }
     if list_follows && sections::standing_of(name) == Some(Kind::Optional) {
         return found(LABEL, name);
     }

@@ -94,6 +94,14 @@ pub fn kind_of(heading: &str) -> Option<Kind> {
     if only_begins_like_a_verdict(heading) {
         return None;
     }
+    // Under "Scope in/out", the subsections decide.
+    if pattern!(r"^(?i-u:(?:scope:? )?in ?(?:/|&|and|vs\.?) ?out(?: of scope)?)$").is_match(heading)
+    {
+        return None;
+    }
+    if words == ["in"] {
+        return Some(Kind::Scope);
+    }
     if rules_out_as_a_whole(heading) {
         return Some(Kind::OutOfScope);
     }
@@ -296,7 +304,7 @@ pub fn is_one_story(heading: &str) -> bool {
 /// Whether a heading says that what stands under it is built already.
 pub fn names_finished_work(heading: &str) -> bool {
     pattern!(
-        r"^\P{L}*(?:(?i-u:(?:what(?:'s| is) )?already (?:built|done|implemented|working)|(?:completed|implemented|shipped) (?:features|requirements|feature set|functionality|work)|what works (?:today|now)|[a-z]+ (?:currently|already) (?:fulfilled|met|implemented|built))|已(?:完成|实现|上线)的?(?:功能|工作))(?: ?[(（].*)?\P{L}*$"
+        r"^\P{L}*(?:(?i-u:(?:what(?:'s| is) )?already (?:built|done|implemented|working)|(?:completed|implemented|shipped) (?:features|requirements|feature set|functionality|work)|(?:[a-z]+ )?features (?:implemented|completed|delivered)|what works (?:today|now)|[a-z]+ (?:currently|already) (?:fulfilled|met|implemented|built))|已(?:完成|实现|上线)的?(?:功能|工作)(?:清单|列表|模块)?)(?: ?[(（].*)?\P{L}*$"
     )
     .is_match(heading)
 }

@@ -285,3 +285,17 @@ fn a_fence_ends_only_at_marks_as_long_as_its_own_and_may_wrap_the_whole_document
     }
     assert_eq!(tasks("## Features\n- Add\n```\n- List\n"), ["Add", "List"]);
 }
+
+#[test]
+fn a_rank_above_a_list_is_that_of_the_whole_feature() {
+    let source = "### Bell\n**Priority: P2 (Nice to have)**\n- Rings\n\n**Stories:**\n- As a potter, I hear it\n";
+    assert!(after_four(source).iter().all(|it| it.starts_with('?')));
+}
+
+#[test]
+fn a_heading_for_what_is_in_and_out_rules_out_only_what_is_out() {
+    let source = "## Scope in/out\n### In\n- Add\n### Out\n- Sync\n";
+    assert_eq!(tasks(source), ["Add"]);
+    assert_eq!(draft(source).unwrap().out_of_scope, ["Sync"]);
+    assert_eq!(after_four("## Out of scope: clock in/out\n- Timesheets\n"), [""; 0]);
+}
