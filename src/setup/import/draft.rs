@@ -41,8 +41,12 @@ pub enum Origin {
 pub enum Reason {
     OutOfScope,
     PutOff,
+    /// A task has the agent decide whether it is wanted.
+    MayBePutOff,
     ForPeople,
     SaidByStories,
+    /// A list of features that has later releases' work too.
+    BeyondTheFirstRelease,
     /// A task has the agent read the section, and decide what it asks for.
     LeftToTheAgent,
     CheckedLast,
@@ -93,9 +97,15 @@ impl Draft {
             let why = match group[0].0 {
                 Reason::OutOfScope => "Left out as out of scope",
                 Reason::PutOff => "Not required, as deferred or optional",
+                Reason::MayBePutOff => {
+                    "May be deferred, so they are optional and a task has the agent decide"
+                }
                 Reason::ForPeople => "Not required, as they seem to need people or a live service",
                 Reason::SaidByStories => {
                     "Left out as the stories usually say the same, and kept as context"
+                }
+                Reason::BeyondTheFirstRelease => {
+                    "Not quoted, as they seem to describe later releases too, and a task has the agent read each"
                 }
                 Reason::LeftToTheAgent => {
                     "May or may not be work, so a task has the agent read each"

@@ -1,8 +1,11 @@
 //! Turns a section that describes one thing into one task, whose criteria are what it says.
 
+use super::gaps;
 use super::quote::{demands_in_prose, of_sentences, rule_out, task};
+use super::reading::{self, THE_WHOLE};
 use super::shape::{
-    has_criteria, has_subsections, is_a_pitch, is_an_alternative, lists_fields, names_a_feature,
+    has_criteria, has_subsections, is_a_pitch, is_an_alternative, is_for_reference, lists_fields,
+    names_a_feature,
 };
 use super::wording::{self, is_an_optional_input};
 use crate::model::text::pattern;
@@ -12,8 +15,6 @@ use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
 
-/// The plan's section for the tasks that are about the whole product.
-pub const THE_WHOLE: &str = "The whole";
 const ITEMS_IN_A_CRITERION: usize = 6;
 const MAX_BYTES_OF_A_JOINED_ITEM: usize = 150;
 const MAX_LINES_OF_A_TOPIC: usize = 20;
@@ -150,8 +151,12 @@ impl Lines {
         };
         let is_a_status = pattern!(r"^(?:(?i-u:status)|状态)[:：]");
         let asks_for_nothing = self.criteria.is_empty() && self.are_all_items_done.is_none();
+        // The ticks of one list do not speak for a long description around it.
+        let has_much_prose = self.criteria.len() > MAX_LINES_OF_A_TOPIC / 2 && !section.has_boxes();
         let done = section.done
-            || (self.are_all_items_done == Some(true) && !demands_in_prose(section))
+            || (self.are_all_items_done == Some(true)
+                && !demands_in_prose(section)
+                && !has_much_prose)
             || (asks_for_nothing && self.has_a_finished_part)
             || section.items().any(|it| it.done && is_a_status.is_match(&it.text))
             || verdicts().any(sections::says_done);
@@ -171,14 +176,28 @@ impl Lines {
     }
 }
 
+/// Which of a document's subjects are quoted. A task has the agent read each of the others.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Quoted {
+    #[default]
+    All,
+    OnlyClearWork,
+}
+
 /// One task for a section with a name of its own. A long one has a task for each subsection too.
-pub fn of_topic(section: &Section, group: &str, draft: &mut Draft) -> Vec<DraftTask> {
+pub fn of_topic(
+    section: &Section,
+    group: &str,
+    quoted: Quoted,
+    draft: &mut Draft,
+) -> Vec<DraftTask> {
     let is_long = section.all_lines().count() > MAX_LINES_OF_A_TOPIC;
     let stands_apart = |it: &Section| {
         is_long
             && !it.is_a_label()
             && it.kind.is_none()
             && !is_a_pitch(it)
+            && !is_for_reference(it)
             && !is_an_alternative(it)
             && !lists_fields(section)
     };
@@ -188,8 +207,14 @@ pub fn of_topic(section: &Section, group: &str, draft: &mut Draft) -> Vec<DraftT
         section.children.iter().any(stands_apart) && of_sentences(section).is_empty();
     let least = if only_introduces { 2 } else { 1 };
     tasks.retain(|task| task.optional || task.done || task.criteria.len() >= least);
+    if let Some(own) = tasks.first_mut().filter(|it| !it.optional && !it.done)
+        && quoted == Quoted::OnlyClearWork
+        && !gaps::is_clearly_work(&format!("{group}: {}", section.title), &own.criteria)
+    {
+        *own = reading::of_sections(&[&section.title], group);
+    }
     for child in section.children.iter().filter(|it| stands_apart(it)) {
-        tasks.extend(of_topic(child, &section.title, draft));
+        tasks.extend(of_topic(child, &section.title, quoted, draft));
     }
     tasks.iter_mut().for_each(|task| task.done |= section.done);
     tasks

@@ -2,20 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::leftovers::{self, Leftovers};
+use super::first_release::FirstRelease;
+use super::leftovers::Leftovers;
+use super::order::Chosen;
 use super::part::{ENOUGH_TASKS, Part, Source, are_enough};
-use super::releases::{self, Releases};
-use super::{elsewhere, feature, shape, tasks, wording};
+use super::releases::Releases;
+use super::{built, fallback, feature, later, reading, shape, tasks, wording};
 use crate::model::text::{self, pattern};
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::sections::Kind;
-use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
 
 /// Sections such as "Team features" stand for the requirements only once they have this many lines.
 const ENOUGH_LINES_OF_FEATURES: usize = 40;
-/// Less prose than this, with no list and no heading, is taken for the wrong file.
-const MIN_BYTES_OF_PROSE: usize = 500;
 
 /// All that was found in a document.
 #[derive(Default)]
@@ -30,40 +29,39 @@ pub struct Findings<'a> {
 impl<'a> Findings<'a> {
     /// Returns `None` if nothing is required.
     pub fn into_draft(mut self, document: &Section) -> Option<Draft> {
-        let open_boxes = elsewhere::open_boxes(document);
-        let (mut planned, unplanned) = self.choose_tasks(&open_boxes);
+        let open_boxes = built::open_boxes(document);
+        let of_features = FirstRelease::of(document)
+            .map_or(Vec::new(), |it| it.cut_features_down(&mut self.parts, &mut self.draft));
+        let (mut planned, unplanned) = self.choose_tasks(&open_boxes, !of_features.is_empty());
+        planned.extend(of_features);
         set_questions_aside(&mut planned, &mut self.draft);
         let Self { mut draft, closing, releases, .. } = self;
         let mut leftovers = Leftovers::beside(document, &planned, &closing);
         leftovers.sort(unplanned, &mut draft);
         planned.append(&mut leftovers.tasks);
-        for section in leftovers.to_build.iter().chain(&closing) {
+        for section in &closing {
             let tasks = match planned.is_empty() {
                 true => tasks::of_group(section, &mut draft),
                 false => feature::of_whole(section, &mut draft),
             };
             planned.extend(tasks);
         }
-        elsewhere::compare_with_built_work(document, &open_boxes, &mut planned);
+        leftovers.add_what_the_tasks_miss(document, &planned, &mut draft);
+        let mut to_decide = later::make_hinted_tasks_optional(document, &mut planned, &mut draft);
+        if leftovers.has_unread_text() {
+            to_decide.extend(later::put_off_by_order(document));
+        }
+        planned.extend(reading::to_decide(&to_decide));
+        built::compare(document, &open_boxes, &mut planned, &mut draft);
         planned.extend(leftovers.closing_tasks());
-        let in_the_opening: usize = document.lines().map(String::len).sum();
-        if planned.is_empty() && draft.tasks.is_empty() && in_the_opening >= MIN_BYTES_OF_PROSE {
-            planned.push(leftovers::planning_task());
-            draft.remarks.push("The document has no list of requirements, so the one task has the agent plan the work.");
-        }
-        if planned.is_empty() {
-            // The whole document is about that version.
-            draft
-                .tasks
-                .iter_mut()
-                .filter(|task| stages::names_a_later_version(&task.section))
-                .for_each(|task| task.optional = false);
-        }
+        fallback::apply(document, &mut planned, &mut draft);
+        // A line that is struck out and answered is settled, which need not mean that it is unwanted.
+        draft.out_of_scope.retain(|line| !line.starts_with("~~") || line.ends_with("~~"));
         draft.tasks.splice(..0, planned);
         draft.tasks.iter_mut().for_each(wording::tidy);
         draft.tasks.retain(wording::says_something);
         remove_repeats(&mut draft.tasks);
-        elsewhere::compare_with_later_work(&mut draft, &releases.due_lines());
+        later::compare(document, &mut draft, &releases.due_lines());
         draft.tasks.iter().any(|task| !task.optional).then_some(draft)
     }
 
@@ -89,29 +87,43 @@ impl<'a> Findings<'a> {
             })
     }
 
-    /// The least sure source whose tasks are planned.
+    /// The least sure source whose tasks are planned, where the requirements are not enough.
     fn last_source(&self) -> Source {
-        let first_with_work = [Source::Other, Source::Schedule, Source::Prose, Source::Goals]
-            .into_iter()
-            .find(|it| self.required(*it).next().is_some());
-        match first_with_work {
-            _ if self.is_enough() => Source::Features,
-            Some(found) if self.closing.is_empty() || found == Source::Schedule => found,
-            _ => Source::Other,
+        let has_work = |source| {
+            let parts = self.parts.iter().filter(|part| part.source == source);
+            parts.flat_map(|part| &part.tasks).any(|task| !task.optional)
+        };
+        if self.required(Source::Other).any(|task| !reading::only_names_sections(task)) {
+            Source::Other
+        } else if has_work(Source::Schedule) {
+            Source::Schedule
+        } else if !self.closing.is_empty() || self.required(Source::Other).next().is_some() {
+            Source::Other
+        } else {
+            [Source::Prose, Source::Goals]
+                .into_iter()
+                .find(|it| has_work(*it))
+                .unwrap_or(Source::Other)
         }
     }
 
-    /// Returns the tasks of the surest parts, and the other parts.
-    fn choose_tasks(&mut self, open_boxes: &HashSet<&str>) -> (Vec<DraftTask>, Vec<Part<'a>>) {
-        let (is_enough, has_full_stories) = (self.is_enough(), self.has_full_stories());
+    /// Returns the tasks of the surest parts, and the other parts. `is_one_release` says that a
+    /// release's list is all the requirements there are, however short it is.
+    fn choose_tasks(
+        &mut self,
+        open_boxes: &HashSet<&str>,
+        is_one_release: bool,
+    ) -> (Vec<DraftTask>, Vec<Part<'a>>) {
+        let (is_enough, has_full_stories) =
+            (is_one_release || self.is_enough(), self.has_full_stories());
         let is_all_done = self.required(Source::Features).all(|task| task.done);
-        let last = self.last_source();
+        let last = if is_enough { Source::Features } else { self.last_source() };
         let has_lists = self
             .parts
             .iter()
             .any(|it| it.source <= last && !it.tasks.is_empty() && !it.is_a_remark());
         let mut unplanned = Vec::new();
-        let [mut planned, mut stories, mut listed, mut scheduled] = [const { Vec::new() }; 4];
+        let mut chosen = Chosen::default();
         for part in std::mem::take(&mut self.parts) {
             let Part { section, source, .. } = part;
             // Where all the requirements are finished, the work that is left stands elsewhere.
@@ -124,32 +136,23 @@ impl<'a> Findings<'a> {
                 || (has_lists && part.is_a_remark())
             {
                 if source == Source::Schedule {
-                    scheduled.extend(part.tasks.iter().filter(|task| !task.optional).cloned());
+                    chosen
+                        .scheduled
+                        .extend(part.tasks.iter().filter(|task| !task.optional).cloned());
                 }
                 unplanned.push(part);
             } else if matches!(source, Source::Release | Source::Schedule) {
-                listed.extend(part.tasks);
+                chosen.releases.push(part);
             } else if source == Source::Stories && is_enough && !has_full_stories {
-                // Stories with no criteria try out what the requirements build.
-                stories.extend(part.tasks);
+                chosen.stories.extend(part.tasks);
             } else {
                 if source == Source::Other && !part.has_boxes() && !section.done {
-                    self.draft.leave_out(part.listed_as, Reason::TakenAsWork);
+                    part.enter_as_a_guess(&mut self.draft);
                 }
-                planned.extend(part.tasks);
+                chosen.requirements.extend(part.tasks);
             }
         }
-        if planned.is_empty() {
-            planned.append(&mut stories);
-        }
-        // A release's list also says what the release lacks.
-        let is_a_lack = |task: &mut DraftTask| releases::says_what_is_lacking(&task.title);
-        self.draft.out_of_scope.extend(listed.extract_if(.., is_a_lack).map(|task| task.title));
-        self.releases.place(&mut planned, open_boxes);
-        releases::merge(listed, &mut planned);
-        planned.append(&mut stories);
-        releases::add_what_is_only_scheduled(&scheduled, &mut planned);
-        (planned, unplanned)
+        (chosen.in_order(&self.releases, open_boxes, &mut self.draft), unplanned)
     }
 
     /// A long list will have something that no story has, so it is checked at the end.

@@ -2,7 +2,7 @@
 
 use super::shape;
 use crate::model::text::pattern;
-use crate::setup::import::sections;
+use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::stages;
 use crate::setup::import::terms::{Terms, is_covered_by_any, terms};
 use crate::setup::import::tree::Section;
@@ -11,7 +11,10 @@ use crate::setup::import::tree::Section;
 const MAX_LINES_TO_COMPARE: usize = 2000;
 /// A longer section is judged by this many of its lines.
 const MAX_LINES_TO_JUDGE: usize = 200;
+const MAX_SECTIONS_TO_JUDGE: usize = 50;
 const MAX_LINES_TO_CHECK_LAST: usize = 25;
+const MIN_LINES_OF_A_LARGE_DESIGN: usize = 20;
+const MIN_BYTES_MISSED: usize = 200;
 const MIN_LINES_TO_READ: usize = 3;
 const MIN_LINES_TO_READ_APART: usize = 6;
 
@@ -29,6 +32,45 @@ impl Coverage {
         !own.is_empty() && !is_covered_by_any(&own, &self.0)
     }
 
+    /// The titles of the sections of requirements that the plan lacks most of, less those that a
+    /// task has the agent read.
+    pub fn missed_requirements<'a>(
+        &self,
+        document: &'a Section,
+        is_read: &dyn Fn(&Section) -> bool,
+    ) -> Vec<&'a str> {
+        // Part of so long a plan was not compared, so what it lacks is not known.
+        if self.0.len() == MAX_LINES_TO_COMPARE {
+            return Vec::new();
+        }
+        let (mut missed, mut unread, mut judged) = (Vec::new(), vec![document], 0);
+        while let Some(section) = unread.pop().filter(|_| judged < MAX_SECTIONS_TO_JUDGE) {
+            let is_no_work = section.done
+                || section.is_set_aside()
+                || sections::is_only_background(&section.title)
+                || shape::is_for_reference(section);
+            if is_no_work || is_read(section) {
+                continue;
+            }
+            let is_required = matches!(section.kind, Some(Kind::Requirements | Kind::Stories))
+                && !section.is_a_label();
+            judged += usize::from(is_required);
+            if is_required && self.lacks_most_of(section) {
+                missed.push(&*section.title);
+            } else {
+                unread.extend(section.children.iter().rev());
+            }
+        }
+        missed
+    }
+
+    fn lacks_most_of(&self, section: &Section) -> bool {
+        let lines = lines_to_build(section).into_iter().take(MAX_LINES_TO_JUDGE);
+        let in_all: usize = lines.clone().map(String::len).sum();
+        let missed: usize = lines.filter(|line| self.lacks(line)).map(String::len).sum();
+        missed >= MIN_BYTES_MISSED && 2 * missed > in_all
+    }
+
     /// Decides by how much of the section the plan lacks, and by how sure it is that this is work.
     pub fn gap_in(&self, section: &Section) -> Gap {
         let parts = section
@@ -40,15 +82,19 @@ impl Coverage {
         let only_constrains = sections::describes_the_design(&section.title)
             && !is_of_the_product
             && !describes_behaviour(&section.title);
-        if only_constrains || tells_of_users(section) {
+        if tells_of_users(section) {
             return Gap::None;
         }
         let mut lines = lines_to_build(section);
         lines.truncate(MAX_LINES_TO_JUDGE);
-        let lacking = lines.iter().filter(|line| self.lacks(line)).count();
+        let missed: Vec<_> =
+            lines.iter().filter(|line| self.lacks(line)).map(|it| it.len()).collect();
+        let lacking = missed.len();
         let demands = lines.iter().filter(|line| is_a_demand(line)).count();
         // Subsections with no lines have code or pictures.
-        if section.all_lines().next().is_none() && section.children.len() > 1 {
+        if only_constrains {
+            if lacking >= MIN_LINES_OF_A_LARGE_DESIGN { Gap::Large } else { Gap::None }
+        } else if section.all_lines().next().is_none() && section.children.len() > 1 {
             Gap::Small
         } else if 3 * lacking < lines.len().max(1) {
             if lines.len() > MAX_LINES_TO_CHECK_LAST { Gap::Large } else { Gap::None }
@@ -58,7 +104,7 @@ impl Coverage {
             Gap::Work
         } else if lacking >= MIN_LINES_TO_READ_APART {
             Gap::Large
-        } else if lacking >= MIN_LINES_TO_READ {
+        } else if lacking >= MIN_LINES_TO_READ || missed.iter().sum::<usize>() >= MIN_BYTES_MISSED {
             Gap::Small
         } else {
             Gap::None
@@ -80,7 +126,14 @@ pub enum Gap {
 
 /// Whether a section of the design says what the product does, and not only what it is made of.
 pub fn describes_behaviour(heading: &str) -> bool {
-    pattern!(r"(?i-u:flows?\b|journeys?\b|requirements\b|implementation\b)|流程").is_match(heading)
+    pattern!(r"(?i-u:flows?\b|journeys?\b|use cases|requirements\b|implementation\b)|流程")
+        .is_match(heading)
+}
+
+/// Whether a subject with these lines is work, even if no heading above it says so.
+pub fn is_clearly_work(title: &str, lines: &[String]) -> bool {
+    let demands = lines.iter().filter(|line| is_a_demand(line) || shape::is_a_story(line)).count();
+    names_a_part_of_the_product(title) || 3 * demands >= lines.len()
 }
 
 fn is_a_demand(line: &str) -> bool {

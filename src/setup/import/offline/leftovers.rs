@@ -1,13 +1,16 @@
 //! Decides what becomes of the sections that stand outside a document's requirements.
 //!
-//! Rules cannot tell whether such a section asks for work, and the agent can. So a task quotes one
-//! only if it shows clear signs of work. Otherwise a task has the agent read it and build what is
-//! missing, and the plan's last task has it check the design against all that was built.
+//! Rules cannot tell whether such a section asks for work, and the agent can. So tasks quote one
+//! only if it is long and shows clear signs of work. Otherwise a task has the agent read it and build
+//! what is missing, and the plan's last task has it check the design against all that was built.
 
-use super::feature::THE_WHOLE;
+use std::collections::HashSet;
+
 use super::gaps::{self, Coverage, Gap};
 use super::part::{Part, Source, are_enough};
-use crate::model::text::{self, pattern};
+use super::quote::task;
+use super::reading::{self, THE_WHOLE};
+use crate::model::text::pattern;
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::sections;
 use crate::setup::import::tree::Section;
@@ -112,8 +115,6 @@ pub struct Leftovers<'a> {
     has_unread_text: bool,
     /// The tasks of long sections that are clearly work.
     pub tasks: Vec<DraftTask>,
-    /// Short sections that are clearly work. Each is to be one task.
-    pub to_build: Vec<&'a Section>,
     to_read_apart: Vec<&'a str>,
     to_read_together: Vec<&'a str>,
     to_check: Vec<Check>,
@@ -145,11 +146,14 @@ impl<'a> Leftovers<'a> {
             plan,
             has_unread_text,
             tasks: Vec::new(),
-            to_build: Vec::new(),
             to_read_apart: Vec::new(),
             to_read_together: Vec::new(),
             to_check: Vec::new(),
         }
+    }
+
+    pub fn has_unread_text(&self) -> bool {
+        self.has_unread_text
     }
 
     /// Gives each part its place, and enters that in the draft's account.
@@ -167,7 +171,10 @@ impl<'a> Leftovers<'a> {
         for part in parts {
             let check = Check::of(&part);
             match self.gap_in(&part, check.as_ref()) {
-                Gap::Work if part.source != Source::Prose => self.build(part, draft),
+                Gap::Work if part.source != Source::Prose && part.is_too_long_for_one_task() => {
+                    part.enter_as_a_guess(draft);
+                    self.tasks.extend(part.tasks);
+                }
                 Gap::Work | Gap::Large => {
                     self.to_read_apart.push(&part.section.title);
                     leave_to_the_agent(part, draft);
@@ -195,9 +202,7 @@ impl<'a> Leftovers<'a> {
     fn gap_in(&self, part: &Part, check: Option<&Check>) -> Gap {
         let may_be_work = match (part.source, check) {
             (Source::Prose, Some(Check::Design(title))) => {
-                *title == part.listed_as
-                    && *title == part.section.title
-                    && gaps::describes_behaviour(title)
+                *title == part.listed_as && *title == part.section.title
             }
             (Source::Preface | Source::Schedule | Source::Prose | Source::Goals, _) => false,
             (
@@ -217,12 +222,27 @@ impl<'a> Leftovers<'a> {
         }
     }
 
-    fn build(&mut self, part: Part<'a>, draft: &mut Draft) {
-        draft.leave_out(part.listed_as, Reason::TakenAsWork);
-        if part.is_too_long_for_one_task() {
-            self.tasks.extend(part.tasks);
-        } else {
-            self.to_build.push(part.section);
+    /// Has the agent read each section of the requirements whose text the `planned` tasks mostly lack.
+    pub fn add_what_the_tasks_miss(
+        &mut self,
+        document: &'a Section,
+        planned: &[DraftTask],
+        draft: &mut Draft,
+    ) {
+        if self.plan == Plan::Finished {
+            return;
+        }
+        let all = planned.iter().chain(&draft.tasks);
+        let coverage = Coverage::of(all.flat_map(|it| it.criteria.iter().chain([&it.title])));
+        let to_read = self.to_read_apart.iter().chain(&self.to_read_together);
+        let titles = planned.iter().map(|it| it.title.clone());
+        let titles: HashSet<_> =
+            titles.chain(to_read.map(|it| reading::title_for(&[it]))).collect();
+        let is_read = |section: &Section| titles.contains(&reading::title_for(&[&section.title]));
+        for title in coverage.missed_requirements(document, &is_read) {
+            draft.left_out.retain(|(_, other)| other != title);
+            draft.leave_out(title, Reason::LeftToTheAgent);
+            self.to_read_apart.push(title);
         }
     }
 
@@ -248,13 +268,13 @@ impl<'a> Leftovers<'a> {
             .to_read_apart
             .chunks(1)
             .chain(self.to_read_together.chunks(SHORT_SECTIONS_IN_A_TASK));
-        let mut tasks: Vec<_> = groups.map(reading_task).collect();
+        let mut tasks: Vec<_> = groups.map(|it| reading::of_sections(it, THE_WHOLE)).collect();
         let is_open = self.plan == Plan::Open || !tasks.is_empty();
         if !self.to_check.is_empty() || (is_open && self.has_unread_text) {
             let the_rest = "Nothing else that the requirements ask for in this release is missing. Read them from \
                  end to end, and add a task for each gap that is too large to close now";
             let criteria = self.to_check.iter().map(Check::criterion).chain([the_rest.to_owned()]);
-            tasks.push(task_of_the_whole(LAST_CHECK.to_owned(), criteria.collect()));
+            tasks.push(DraftTask { criteria: criteria.collect(), ..task(LAST_CHECK, THE_WHOLE) });
         }
         tasks
     }
@@ -264,28 +284,4 @@ impl<'a> Leftovers<'a> {
 fn leave_to_the_agent(part: Part, draft: &mut Draft) {
     draft.leave_out(&part.section.title, Reason::LeftToTheAgent);
     draft.tasks.extend(part.tasks.into_iter().filter(|task| task.optional));
-}
-
-fn reading_task(titles: &[&str]) -> DraftTask {
-    let quoted: Vec<_> =
-        titles.iter().map(|it| format!("\"{}\"", text::one_line(it, 80))).collect();
-    let each = quoted.iter().map(|title| {
-        format!("The software does all that the section {title} of the requirements asks of it now")
-    });
-    let no_work = "What a section only explains, puts off or leaves to people needs no work";
-    let title =
-        format!("Read {} in the requirements, and build what is missing", quoted.join(", "));
-    task_of_the_whole(title, each.chain([no_work.to_owned()]).collect())
-}
-
-/// The one task for a document that is all prose.
-pub fn planning_task() -> DraftTask {
-    let title = "Read the requirements, and add a task for each piece of work that they ask for";
-    let criterion = "The plan has a task for all that the requirements want in this release, and none for what \
-         they put off or rule out";
-    task_of_the_whole(title.to_owned(), vec![criterion.to_owned()])
-}
-
-fn task_of_the_whole(title: String, criteria: Vec<String>) -> DraftTask {
-    DraftTask { title, criteria, section: THE_WHOLE.to_owned(), ..DraftTask::default() }
 }

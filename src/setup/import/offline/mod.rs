@@ -3,15 +3,20 @@
 //! A document's sections of requirements or stories say what its work is. Its other sections often
 //! describe that work again, so `leftovers` compares them with the plan before they give tasks.
 
-mod elsewhere;
+mod built;
+mod fallback;
 mod feature;
 mod findings;
+mod first_release;
 mod gaps;
 mod goal;
+mod later;
 mod leftovers;
+mod order;
 mod part;
 mod people;
 mod quote;
+mod reading;
 mod releases;
 mod role;
 mod shape;
@@ -23,6 +28,7 @@ mod wording;
 
 use std::collections::HashSet;
 
+use self::feature::Quoted;
 use self::findings::Findings;
 use self::part::{Part, Source};
 use self::role::Role;
@@ -34,12 +40,15 @@ use crate::model::text;
 
 const MAX_LINES_OF_A_LIST: usize = 20;
 const MAX_BYTES_OF_A_LIST: usize = 1500;
+/// A document this short has little room for anything but work.
+const MAX_BYTES_OF_ONLY_WORK: usize = 1500;
 
 #[derive(Default)]
 struct Reader<'a> {
     found: Findings<'a>,
     /// The document is so long that a section with a name of its own is one feature, and no list of them.
     is_long: bool,
+    quoted: Quoted,
 }
 
 /// Returns `None` if the document has nothing that reads as a requirement.
@@ -51,11 +60,9 @@ pub fn draft(source: &str) -> Option<Draft> {
     build_order::keep_specified_phases(&mut document);
     let mut for_people = Vec::new();
     people::mark(&mut document, &mut for_people);
-    let named = document.children.iter().filter(|it| matches!(role::of(it, false), Role::Unknown));
-    let lines: Vec<_> = named.flat_map(Section::all_lines).collect();
-    let is_long = lines.len() > MAX_LINES_OF_A_LIST
-        || lines.iter().map(|line| line.len()).sum::<usize>() > MAX_BYTES_OF_A_LIST;
-    let mut reader = Reader { is_long, ..Reader::default() };
+    let is_terse = document.all_lines().map(String::len).sum::<usize>() <= MAX_BYTES_OF_ONLY_WORK;
+    let quoted = if is_terse { Quoted::All } else { Quoted::OnlyClearWork };
+    let mut reader = Reader { is_long: is_long(&document), quoted, ..Reader::default() };
     reader.found.draft.goal = goal::of(&document, first_line);
     reader.found.draft.origin = Origin::Rules;
     for_people.iter().for_each(|step| reader.found.draft.leave_out(step, Reason::ForPeople));
@@ -65,6 +72,17 @@ pub fn draft(source: &str) -> Option<Draft> {
     }
     reader.read_unknown(&document);
     reader.found.into_draft(&document)
+}
+
+/// Whether the sections whose headings say nothing of their kind are more than one short list of
+/// work. Where there are several, the whole document is measured, since some may be no work.
+fn is_long(document: &Section) -> bool {
+    let is_unknown = |it: &&Section| matches!(role::of(it, false), Role::Unknown);
+    let unknown: Vec<_> = document.children.iter().filter(is_unknown).collect();
+    let measured = if unknown.len() > 1 { vec![document] } else { unknown };
+    let lines: Vec<_> = measured.into_iter().flat_map(Section::all_lines).collect();
+    lines.len() > MAX_LINES_OF_A_LIST
+        || lines.iter().map(|line| line.len()).sum::<usize>() > MAX_BYTES_OF_A_LIST
 }
 
 /// Drafts from a description. One with no list of requirements becomes a single story.
@@ -196,7 +214,7 @@ impl<'a> Reader<'a> {
     fn read_unknown(&mut self, section: &'a Section) {
         let is_a_document = signs::holds_a_document(section);
         if !is_a_document && self.is_long && section.kind.is_none() && signs::is_a_topic(section) {
-            let tasks = feature::of_topic(section, "", &mut self.found.draft);
+            let tasks = feature::of_topic(section, "", self.quoted, &mut self.found.draft);
             return self.found.parts.push(Part::new(section, Source::Other, tasks));
         }
         if !is_a_document {

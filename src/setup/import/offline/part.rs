@@ -1,6 +1,6 @@
 //! A section of the document, with the tasks that it would add to the plan.
 
-use super::shape;
+use super::{reading, shape};
 use crate::model::text::pattern;
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::tree::Section;
@@ -68,11 +68,22 @@ impl<'a> Part<'a> {
             r"(?i-u:best practices|development (?:workflow|guidelines|process|rules)|conventions|cod(?:e|ing) (?:values|style|standards)|instructions for)|使用步骤|开发规范"
         );
         let is_prose = || match self.source {
-            Source::Preface => self.section.items().next().is_none(),
+            Source::Preface => self.section.items().next().is_none() || self.is_a_header(),
             _ => self.section.children.is_empty() && self.section.items().next().is_none(),
         };
         matches!(self.source, Source::Preface | Source::Other)
             && (is_advice.is_match(&self.section.title) || is_prose())
+    }
+
+    /// Whether it is a few facts such as "Owner: Ann" before the first of several headings.
+    fn is_a_header(&self) -> bool {
+        const MAX_LINES: usize = 12;
+        let is_a_fact = |line: &String| pattern!(r"^[^:：]{1,24}(?:[:：]| - )").is_match(line);
+        self.section.title.is_empty()
+            && self.section.children.len() > 2
+            && !self.section.items().any(|it| it.has_box)
+            && self.section.items().count() <= MAX_LINES
+            && self.section.items().all(|it| is_a_fact(&it.text))
     }
 
     pub fn is_too_long_for_one_task(&self) -> bool {
@@ -80,6 +91,14 @@ impl<'a> Part<'a> {
         shape::has_subsections(self.section)
             && !self.tasks.is_empty()
             && lines > MAX_LINES_OF_ONE_TASK
+    }
+
+    /// Says in the account that it gave tasks, though its heading does not say that it is work.
+    pub fn enter_as_a_guess(&self, draft: &mut Draft) {
+        let is_quoted =
+            self.tasks.iter().any(|task| !task.optional && !reading::only_names_sections(task));
+        let reason = if is_quoted { Reason::TakenAsWork } else { Reason::LeftToTheAgent };
+        draft.leave_out(self.listed_as, reason);
     }
 
     /// As [`Self::leave_out`], for a part that the account has listed already.

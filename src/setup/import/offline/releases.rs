@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::people;
+use super::part::Part;
+use super::{people, reading};
 use crate::model::text::pattern;
 use crate::setup::import::draft::DraftTask;
-use crate::setup::import::stages;
 use crate::setup::import::terms::{Terms, resembles_any, terms, terms_of_task};
 use crate::setup::import::tree::Section;
+use crate::setup::import::{postponed, stages};
 
 const MAX_WORDS_OF_A_NAME: usize = 6;
 /// Comparing every line of a roadmap with more tasks than this would take too long.
@@ -78,9 +79,30 @@ fn is_mostly_later(task: &DraftTask, due: &[Terms], later: &[Terms]) -> bool {
     in_later > 1 && 4 * in_later >= lines.len() && found(due) == 0
 }
 
+/// Returns the items of the releases' lists, and a task for each phase that is not to be quoted.
+///
+/// Beside enough requirements, a phase after the first release either says them again or looks
+/// beyond them, and its words do not show which.
+pub fn split(releases: Vec<Part>, has_requirements: bool) -> (Vec<DraftTask>, Vec<DraftTask>) {
+    let (mut listed, mut phases) = (Vec::new(), Vec::new());
+    for Part { section, mut tasks, .. } in releases {
+        let is_a_further_phase = (stages::is_a_release(&section.title)
+            || stages::is_a_period(&section.title))
+            && !postponed::is_due(section)
+            && !section.has_boxes();
+        if has_requirements && is_a_further_phase && tasks.iter().any(|it| !it.done && !it.optional)
+        {
+            phases.push(reading::of_phase(&section.title));
+            tasks.retain(|it| it.done || it.optional);
+        }
+        listed.extend(tasks);
+    }
+    (listed, phases)
+}
+
 /// Adds a release's list to the plan. An item that repeats a planned task becomes a criterion of
 /// that task, and an item of the first phase that sets the project up goes first.
-pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
+pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>, open_boxes: &HashSet<&str>) {
     let compared = planned.iter().take(MAX_TASKS_TO_COMPARE);
     let known: Vec<_> = compared.map(|it| (terms(&it.title), terms_of_task(it))).collect();
     let mut first = Vec::new();
@@ -91,8 +113,11 @@ pub fn merge(listed: Vec<DraftTask>, planned: &mut Vec<DraftTask>) {
         let likeness = |(index, (title, all)): (usize, &(Terms, Terms))| {
             let (in_title, in_all) =
                 (own.intersection(title).count(), own.intersection(all).count());
-            let is_alike =
-                (in_all > 1 && 5 * in_all >= 2 * own.len()) || 2 * in_title > title.len();
+            // The author has made a task of an item with a box, so only the same words join it to another.
+            let is_alike = match open_boxes.contains(&*item.title) {
+                true => own.is_subset(title),
+                false => (in_all > 1 && 5 * in_all >= 2 * own.len()) || 2 * in_title > title.len(),
+            };
             let task = &planned[index];
             (is_alike && !task.optional && task.done == item.done)
                 .then_some((in_title + in_all, std::cmp::Reverse(index)))
@@ -157,22 +182,14 @@ pub fn add_what_is_only_scheduled(scheduled: &[DraftTask], planned: &mut Vec<Dra
         if !stages::is_a_stage(name) {
             steps.retain(|it| is_new(it) && !stages::gives_a_duration(name));
             first.extend(steps.extract_if(.., |it| sets_up(&it.title)));
-            planned.extend(steps);
+            planned.extend(steps.first().map(|_| reading::of_phase(name)));
             continue;
         }
         steps.retain(|it| !it.done);
         if steps.iter().any(is_new) {
             let lays_the_ground =
                 index == 0 && (sets_up(name) || steps.iter().any(|it| sets_up(&it.title)));
-            let criteria =
-                steps.into_iter().flat_map(|it| [it.title].into_iter().chain(it.criteria));
-            let task = DraftTask {
-                title: format!("Finish \"{name}\""),
-                criteria: criteria.collect(),
-                section: "Roadmap".to_owned(),
-                ..DraftTask::default()
-            };
-            if lays_the_ground { &mut first } else { &mut *planned }.push(task);
+            if lays_the_ground { &mut first } else { &mut *planned }.push(reading::of_phase(name));
         }
     }
     planned.splice(..0, first);

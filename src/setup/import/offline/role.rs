@@ -32,9 +32,14 @@ pub fn of(section: &Section, is_in_a_long_document: bool) -> Role {
     if let Some(role) = wherever_it_stands(section, kind) {
         return role;
     }
+    if shape::is_for_reference(section) && !matches!(kind, Some(Kind::Optional | Kind::OutOfScope))
+    {
+        return Role::Background(Source::Prose);
+    }
     match kind {
         None => of_a_name(section),
         Some(Kind::Context) => of_seeming_background(section),
+        Some(Kind::Goals) if signs::is_mostly_stories(section) => Role::Group(Source::Stories),
         Some(Kind::Goals) if signs::is_more_than_goals(section) => Role::Unknown,
         Some(Kind::Goals) => Role::Background(Source::Goals),
         Some(Kind::Scope) if signs::is_a_task_list(section) => Role::Group(Source::Release),

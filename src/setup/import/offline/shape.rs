@@ -1,6 +1,7 @@
 //! Tells what a section holds: one feature, several of them, a list of tasks, or no work.
 
 use crate::model::text::pattern;
+use crate::setup::import::outline::Block;
 use crate::setup::import::sections::{self, Kind};
 use crate::setup::import::stages;
 use crate::setup::import::tree::Section;
@@ -71,6 +72,15 @@ pub fn is_a_pitch(section: &Section) -> bool {
     pattern!(r"^\P{L}*(?:(?i-u:why |(?:key |expected |business )?benefits$|(?:core |unique )?value prop|rationale|reasons?$|[a-z ]*\b(?:notation|legend)\b|current [a-z ]*analysis)|(?:核心)?价值主张|核心问题|为什么)").is_match(&section.title)
 }
 
+/// Whether the section is there only for reference, wherever it stands: an appendix, an index, or a
+/// blank form.
+pub fn is_for_reference(section: &Section) -> bool {
+    let by_name = pattern!(
+        r"^\P{L}*(?:(?i-u:appendi(?:x|ces)\b|(?:[a-z]+ )?traceability(?: matrix[ -~]*)?$|risk analysis$|(?:user )?story (?:format|template)$)|附录|.{0,2}(?:文档引用|修订记录)$|(?:参考|相关)(?:文档|资料)$)"
+    );
+    by_name.is_match(&section.title)
+}
+
 /// Among features, "Users" and "Version history" are features too, and "Assumptions" is not.
 pub fn may_be_a_feature(section: &Section) -> bool {
     let is_background = pattern!(
@@ -123,4 +133,34 @@ pub fn lists_tasks(section: &Section) -> bool {
 
 pub fn is_an_epic(section: &Section) -> bool {
     pattern!(r"^\P{L}*(?i-u:epic)(?-u:\b)").is_match(&section.title)
+}
+
+/// Whether the section's own text is a list of which much has lost its bullets, so that nothing
+/// shows which line belongs to which.
+pub fn has_lost_its_shape(section: &Section) -> bool {
+    const MIN_BARE_LINES: usize = 5;
+    let bare = section.blocks.iter().filter(|it| matches!(it, Block::Prose(_))).count();
+    let items: Vec<_> = section.items().collect();
+    let named = section.paragraphs().count() - bare;
+    let is_mostly_bare = match items.len() {
+        0 => named > 0 && bare > 4 * named,
+        count => 2 * bare >= count,
+    };
+    // What follows a label belongs under it, but is not indented.
+    let flat_labels = items.windows(2).filter(|it| {
+        it[0].text.ends_with([':', '：'])
+            && it[1].depth == it[0].depth
+            && !it[1].text.ends_with([':', '：'])
+    });
+    // These are the fields of a feature whose name was not found.
+    let has_stray_fields = section.kind == Some(Kind::Requirements)
+        && section
+            .paragraphs()
+            .any(|it| pattern!(r"^(?i-u:what it does|how it works):").is_match(it));
+    let has_verdicts =
+        section.is_set_aside() || items.iter().any(|it| it.done || it.standing.is_some());
+    !section.title.is_empty()
+        && !section.has_boxes()
+        && !has_verdicts
+        && (has_stray_fields || bare >= MIN_BARE_LINES && is_mostly_bare || flat_labels.count() > 1)
 }

@@ -168,3 +168,8 @@ pub fn has_tasks_despite_its_name(section: &Section) -> bool {
                     .iter()
                     .any(|it| !it.is_a_label() && it.kind.is_none() && shape::has_criteria(it)))
 }
+
+pub fn is_mostly_stories(section: &Section) -> bool {
+    let stories = section.all_lines().filter(|it| shape::is_a_story(it)).count();
+    2 * stories > section.all_lines().count()
+}

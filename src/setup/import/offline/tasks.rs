@@ -2,13 +2,14 @@
 
 use super::feature::{as_criteria, of_feature, with_lead_in};
 use super::quote::{demands_in_prose, of_sentences, rule_out, task};
-use super::releases;
 use super::shape::{
-    describes_people_or_tools, has_criteria, has_subsections, is_a_detail_of, is_a_group,
-    is_a_pitch, is_a_story, is_an_alternative, is_an_epic, lists_fields, lists_stories,
-    lists_tasks, may_be_a_feature, names_a_feature, names_people_or_tools,
+    describes_people_or_tools, has_criteria, has_lost_its_shape, has_subsections, is_a_detail_of,
+    is_a_group, is_a_pitch, is_a_story, is_an_alternative, is_an_epic, is_for_reference,
+    lists_fields, lists_stories, lists_tasks, may_be_a_feature, names_a_feature,
+    names_people_or_tools,
 };
 use super::wording::{self, is_an_optional_input};
+use super::{reading, releases};
 use crate::model::text;
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::outline::{Block, ListItem};
@@ -41,7 +42,21 @@ pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     if lists_fields(section) {
         return of_feature(section, "", draft);
     }
+    if has_lost_its_shape(section) {
+        draft.leave_out(&section.title, Reason::LeftToTheAgent);
+        let own = reading::of_sections(&[&section.title], &section.title);
+        return with_subsections(section, vec![own], draft);
+    }
     let mut own = of_own_text(section, draft);
+    // Above subsections, two named paragraphs such as "Owner: Ann" only introduce them.
+    let only_introduces = has_subsections(section)
+        && section.items().next().is_none()
+        && section.has_named_paragraphs();
+    if only_introduces && own.len() <= 2 {
+        own.retain(|it| {
+            it.optional || !it.criteria.is_empty() || !of_sentences(section).is_empty()
+        });
+    }
     let paragraphs = of_paragraphs(section);
     if paragraphs.len() > 2 || (own.is_empty() && section.children.is_empty()) {
         own = paragraphs;
@@ -82,7 +97,7 @@ fn with_subsections(
         .iter()
         .filter(|it| {
             it.is_a_label()
-                && it.kind.is_none()
+                && it.kind.is_none_or(|kind| kind == Kind::Optional && names_a_feature(it))
                 && text::words(&it.title).len() <= MAX_WORDS_OF_A_LABEL
         })
         .count();
@@ -102,6 +117,9 @@ fn with_subsections(
             Some(Kind::OutOfScope) => rule_out(child, draft),
             Some(Kind::Optional) if !names_a_feature(child) => tasks.extend(put_off(child, draft)),
             Some(Kind::Qualities) => {}
+            _ if is_for_reference(child) => {
+                draft.keep_as_context(child.all(), &child.title, Reason::Background)
+            }
             _ if names_people_or_tools(&child.title) && lists_stories(child) => {
                 let stories = child.items().filter(|it| is_a_story(&it.text));
                 let wanted = stories.filter(|it| it.standing != Some(Kind::OutOfScope));

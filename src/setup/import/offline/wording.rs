@@ -11,9 +11,7 @@ const MAX_CELL_WIDTH: usize = 30;
 const MAX_NAME_WIDTH: usize = 70;
 
 pub fn tidy(task: &mut DraftTask) {
-    if task.title.width() > MAX_TITLE_WIDTH
-        && let Some((name, description)) = split(&task.title)
-    {
+    if let Some((name, description)) = split(&task.title) {
         task.criteria.insert(0, description.to_owned());
         task.title = name.to_owned();
     }
@@ -21,8 +19,16 @@ pub fn tidy(task: &mut DraftTask) {
     task.criteria.retain(|line| says_something_to_check(line));
 }
 
-/// Splits a line after the name that begins it, or else after its first sentence.
+/// The title as [`tidy`] will leave it.
+pub fn short_title(title: &str) -> &str {
+    split(title).map_or(title, |(name, _)| name)
+}
+
+/// Splits a line that is too long for a title after the name that begins it, or else after its first sentence.
 fn split(line: &str) -> Option<(&str, &str)> {
+    if line.width() <= MAX_TITLE_WIDTH {
+        return None;
+    }
     let is_only_an_id = pattern!(
         r"^\P{L}*(?:[A-Z][A-Za-z-]{0,11}[ _-]?[0-9][0-9.a-z]*|(?i-u:user story)[^:]*)?\P{L}*$"
     );
@@ -66,6 +72,7 @@ pub fn says_something_to_check(line: &str) -> bool {
         pattern!(r"(?i-u:^status:).*[0-9,/|→`]|(?i-u:^priority:[ -~]*(?:,[ -~]*,| or ))")
             .is_match(line);
     line.contains(char::is_alphanumeric)
+        && !line.starts_with("![")
         && !pattern!(r"^[^:：]{0,40}[:：][*_ ]*$").is_match(line)
         && (lists_values || !is_about_the_task.is_match(line))
 }
@@ -76,9 +83,12 @@ pub fn says_something(task: &DraftTask) -> bool {
     let is_in_brackets = pattern!(r"^[(（][^()（）]*[)）]$").is_match(&task.title);
     let is_in_the_header = task.section.is_empty() && sections::speaks_of_the_document(&task.title);
     match &task.criteria[..] {
-        [] => task.title.contains(char::is_alphabetic) && !is_in_brackets && !is_in_the_header,
+        [] => {
+            let gives_a_date = pattern!(r"^[^:：]{1,24}(?:[:：]| -) ?20[0-9]{2}[-/年][-/0-9月日]+$").is_match(&task.title);
+            task.title.contains(char::is_alphabetic) && !is_in_brackets && !is_in_the_header && !gives_a_date
+        }
         [only] => {
-            !pattern!(r"^\P{L}*(?:(?i-u:n/a|none|not applicable)|无|不适用)\P{L}*$").is_match(only)
+            !pattern!(r"^\P{L}*(?:(?i-u:n/a|none|not applicable)|无|不适用)\P{L}*$|^(?i-u:n/a|not applicable)(?: [-–—] |[.,:] )").is_match(only)
         }
         _ => true,
     }
@@ -92,9 +102,18 @@ pub fn is_a_field(line: &str) -> bool {
 
 /// Among a feature's details, "Phone (optional)" is an input that a user may leave blank.
 pub fn is_an_optional_input(detail: &str) -> bool {
-    pattern!(r"[(（](?:(?i-u:optional)|可选)[,，)）]").is_match(detail)
+    pattern!(r"[(（,，] ?(?:(?i-u:optional)|可选)[,，)）]").is_match(detail)
         && !pattern!(
             r"(?i-u:\b(?:support|integration|compatibility|mode|system|phase)\b)|支持|集成"
         )
         .is_match(detail)
+}
+
+pub fn is_a_denial(line: &str) -> bool {
+    pattern!(r"(?i-u:\b(?:no|not|never|without|remove)\b)|不|无").is_match(line)
+}
+
+/// The id, such as "FR-AUTH-3", that begins the line.
+pub fn id_of(line: &str) -> Option<&str> {
+    Some(pattern!(r"^([A-Z]+(?:-[A-Z]+)*-[0-9]+)(?:[: ]|$)").captures(line)?.get(1)?.as_str())
 }

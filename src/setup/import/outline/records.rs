@@ -67,6 +67,24 @@ pub fn mark_headings_that_count_on(lines: &mut [String]) {
     }
 }
 
+/// Puts all of "**FR-3:** Log out" in bold, if every such line is a short name above a list.
+pub fn mark_names_after_bold_ids(lines: &mut [String]) {
+    let with_an_id = pattern!(r"^\*\*([A-Z]{1,4}(?:-[A-Z]+)*-?[0-9]+)[:*]{2,3} (.*)");
+    let is_a_name = pattern!(r"^\p{Lu}[^*.]{0,36}$");
+    let found: Vec<_> = (0..lines.len()).filter(|it| with_an_id.is_match(&lines[*it])).collect();
+    let heads_a_list = |index: &usize| {
+        is_a_name.is_match(&with_an_id.replace(&lines[*index], "$2"))
+            && lines
+                .get(index + 1)
+                .is_some_and(|below| below.starts_with(['-', '*']) && !below.starts_with("**"))
+    };
+    if found.len() > 1 && found.iter().all(heads_a_list) {
+        for index in found {
+            lines[index] = with_an_id.replace(&lines[index], "**$1: $2**").into_owned();
+        }
+    }
+}
+
 /// Rewrites a line "Priority" and the line "P2" below it as one.
 pub fn with_ranks_joined(source: &str) -> String {
     pattern!(r"(?m)^(Priority):?\n{1,2}(P[0-4])$").replace_all(source, "$1: $2").into_owned()

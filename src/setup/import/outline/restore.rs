@@ -30,6 +30,7 @@ pub fn lines(source: &str) -> (Vec<String>, Vec<Style>) {
     records::mark_stories(&mut lines);
     let mut styles = vec![Style::Markdown; lines.len()];
     if is_markdown {
+        records::mark_names_after_bold_ids(&mut lines);
         records::mark_headings_that_count_on(&mut lines);
     } else {
         mark_tables_of_single_cells(&mut lines);

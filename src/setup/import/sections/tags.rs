@@ -91,7 +91,7 @@ fn is_for_the_future(line: &str) -> bool {
 /// Whether a cell or a tag says that the work is done.
 pub fn says_done(tag: &str) -> bool {
     pattern!(
-        r"^[✅✔✓☑\u{fe0f} ]*(?:(?i-u:done|completed?|implemented|shipped)|已完成|已实现|已上线)?$"
+        r"^[✅✔✓☑\u{fe0f} ]*(?:(?i-u:done|completed?|implemented|shipped|exists|built)|已完成|已实现|已上线)?(?: \(20[-/0-9]+\))?$"
     )
     .is_match(tag.trim_matches(['[', ']', '*', '.']))
         && !tag.trim_matches(['[', ']', '*', '.']).trim().is_empty()

@@ -30,7 +30,7 @@ fn work_that_is_ticked_elsewhere_is_done_if_its_words_are_the_same_and_flagged_i
         ## What works today\n- Print kiln labels\n";
     let found = tasks(source);
     assert_eq!(found[0], "x Print kiln labels");
-    assert!(found[1].ends_with("build only what is missing>"));
+    assert!(found[1].ends_with("add only what is missing)"));
     assert_eq!(found[2], "Ring");
     assert!(
         tasks(&format!("Status: delivered in May\n\n{FOUR}"))[0].contains("only what is missing")
@@ -117,7 +117,16 @@ fn words_that_put_off_or_rule_out_may_be_those_of_a_feature() {
         "Notes for future readers",
         "Save pots for later",
         "Calendar API (v3)",
-        "Quotas (future: higher for teams)",
+        "Deferred messages are retried",
+        "Reject a token that is out of scope for the route",
+        "Snooze (remind me later)",
+        "v2 endpoints need a key",
+        "Start date: future dates only",
+        "If time runs out, submit",
+        "Grading is deferred until Friday",
+        "Free shipping (threshold TBD)",
+        "订单状态包括待定、已确认",
+        "展示天气预报（未来7天）",
         "Expiry (optional, configurable)",
         "Training sessions",
         "Reject birthdays in the future",
@@ -236,12 +245,37 @@ fn the_objectives_beside_a_scope_are_no_tasks() {
 }
 
 #[test]
-fn specified_phases_are_put_off_if_another_looks_beyond_the_requirements() {
-    let with = |last: &str| {
-        format!("{SPECIFIED}## Roadmap\n{PHASES}### Phase 3: {last}\n- Fancy colours\n")
+fn the_products_status_ticks_nothing_and_tells_the_agent_to_look_first() {
+    for status in
+        ["**Status:** Live in production", "状态：已上线", "## Status\nVersion 0.1 is implemented."]
+    {
+        assert!(
+            tasks(&format!("{status}\n\n{FOUR}"))[0].starts_with("Add notes (may be built"),
+            "{status}"
+        );
+    }
+    for status in ["## Status\n- Shipped\n- Delivered", "Order status: shipped"] {
+        assert_eq!(tasks(&format!("{status}\n\n{FOUR}"))[0], "Add notes", "{status}");
+    }
+}
+
+#[test]
+fn a_table_of_phases_ticks_requirements_by_id_and_one_of_tests_does_not() {
+    let with = |rows: &str| {
+        format!(
+            "## Requirements\n- [ ] IO-1: Read\n- [ ] IO-2: Write\n## Traceability\n| Id | Where | State |\n|-|-|-|\n{rows}"
+        )
     };
-    assert_eq!(count_optional(&with("Final polish")), 0);
-    assert_eq!(count_optional(&with("New markets")), 3);
+    let phases = with("| IO-1 | Phase 1 | Complete |\n| IO-2 | Phase 2 | Pending |\n");
+    assert_eq!(tasks(&phases), ["x IO-1: Read", "IO-2: Write"]);
+    assert!(draft(&phases).unwrap().account().concat().contains("shows as complete"));
+    assert_eq!(tasks(&with("| IO-1 | TC-1 | ✅ |\n")), ["IO-1: Read", "IO-2: Write"]);
+}
+
+#[test]
+fn what_has_no_mark_among_many_ticks_is_plain_work() {
+    let ticked: String = (1..8).map(|it| format!("- ✅ Glaze {it}\n")).collect();
+    assert_eq!(tasks(&format!("## Features\n{ticked}- Export\n"))[7], "Export");
 }
 
 #[test]
@@ -263,4 +297,27 @@ fn the_only_version_and_the_phase_after_finished_work_are_required() {
             "{first}"
         );
     }
+}
+
+#[test]
+fn specified_phases_are_put_off_if_another_looks_beyond_the_requirements() {
+    let with = |last: &str| {
+        format!("{SPECIFIED}## Roadmap\n{PHASES}### Phase 3: {last}\n- Fancy colours\n")
+    };
+    assert_eq!(count_optional(&with("Final polish")), 0);
+    assert_eq!(count_optional(&with("New markets")), 3);
+}
+
+#[test]
+fn a_line_that_is_struck_out_and_answered_is_not_ruled_out() {
+    let source = format!("{FOUR}- ~~Sync~~\n- ~~Upload~~ now in section 2\n");
+    assert_eq!(draft(&source).unwrap().out_of_scope, ["~~Sync~~"]);
+}
+
+#[test]
+fn a_tag_after_two_clauses_is_about_both() {
+    assert_eq!(
+        after_four("- 导出报表，带水印（以后再做）\n- 多人协作，实时编辑（本期不做）\n"),
+        ["? 导出报表，带水印（以后再做）"]
+    );
 }

@@ -1,4 +1,5 @@
 mod built_or_put_off;
+mod left_to_the_agent;
 mod other_sections;
 mod shapes;
 
@@ -8,9 +9,12 @@ fn is_the_last_check(task: &DraftTask) -> bool {
     task.title == leftovers::LAST_CHECK
 }
 
-/// Each task on one line, less the last check.
+/// Each task on one line, less the last check. One that has the agent read a section is only "Read" and its title.
 fn tasks(source: &str) -> Vec<String> {
     let show = |task: DraftTask| {
+        if let Some((start, _)) = task.title.split_once(" in the requirements, and build") {
+            return start.to_owned();
+        }
         let open = if task.optional { "? " } else { "" };
         let criteria: String = task.criteria.iter().map(|text| format!(" <{text}>")).collect();
         format!("{}{}{criteria}", if task.done { "x " } else { open }, task.title)
@@ -230,7 +234,7 @@ fn a_roadmaps_first_release_is_required_and_what_only_later_phases_have_is_not()
 fn no_open_box_and_no_work_that_only_the_roadmap_names_is_lost() {
     let features = "## Features\n- Add notes\n- List notes\n- Find notes\n- Tag notes\n";
     let rest = "## Frontend\n- [ ] Request form\n## Roadmap\n- Tag and find notes\n- Spreadsheet export\n- Launch event\n";
-    assert_eq!(tasks(&format!("{features}{rest}"))[4..], ["Request form", "Spreadsheet export"]);
+    assert_eq!(tasks(&format!("{features}{rest}"))[4..], ["Request form", "Read \"Roadmap\""]);
     let finished = "## Roadmap\n### Phase 1: MVP (COMPLETED)\n- [x] Add notes\n### Phase 2: Sync\n- [ ] Phones\n";
     assert_eq!(tasks(&format!("## Features\n- Add notes\n{finished}")), ["x Add notes", "Phones"]);
 }
@@ -450,7 +454,7 @@ fn what_the_author_calls_due_stays_required() {
     let halves = "Warn by mail (first) and chat (future)";
     assert_eq!(
         tasks(&format!("## Features\n- {halves}\n- V1.1: Sync\n")),
-        [halves, "? V1.1: Sync"]
+        [&format!("{halves} <{}>", later::THE_REST), "? V1.1: Sync"]
     );
 }
 
@@ -475,26 +479,17 @@ fn an_ampersand_in_a_heading_reads_as_and() {
 fn work_that_only_a_milestone_names_is_required() {
     let rest = "## Milestones\n### Milestone 1\n- List notes\n- Read old archives\n- no colours yet\n\
         ### Milestone 2\n- Print labels\n- Sound is out of scope here\n";
-    assert_eq!(
-        after_four(rest),
-        [
-            "Finish \"Milestone 1\" <List notes> <Read old archives>",
-            "Finish \"Milestone 2\" <Print labels>"
-        ]
-    );
+    assert_eq!(after_four(rest), ["Read \"Milestone 1\"", "Read \"Milestone 2\""]);
     assert_eq!(
         after_four(
             "## Roadmap\n### Week 1\n- Write stylesheets\n- Launch party\n### Week 2\n- Tag notes\n"
         ),
-        ["Finish \"Week 1\" <Write stylesheets>"]
+        ["Read \"Week 1\""]
     );
-    assert_eq!(after_four("## Roadmap\n- Improve notes\n"), ["Improve notes"]);
+    assert_eq!(after_four("## Roadmap\n- Improve notes\n"), ["Read \"Roadmap\""]);
     assert_eq!(after_four("## Roadmap\n### Phase 1 (Months 1-6)\n- Open two shops\n"), [""; 0]);
     let ground = "## Roadmap\n### Week 1\n- Set up the repository\n- Write stylesheets\n";
-    assert_eq!(
-        tasks(&format!("{FOUR}{ground}"))[0],
-        "Finish \"Week 1\" <Set up the repository> <Write stylesheets>"
-    );
+    assert_eq!(tasks(&format!("{FOUR}{ground}"))[0], "Read \"Week 1\"");
 }
 
 #[test]
@@ -663,7 +658,7 @@ fn a_plan_that_rules_made_tells_the_agent_what_to_skip() {
 fn a_long_document_with_no_list_is_left_to_the_agent_to_plan() {
     let draft =
         draft(&"Potters write down each firing, and look it up again. ".repeat(12)).unwrap();
-    assert_eq!(draft.tasks[0].title, leftovers::planning_task().title);
+    assert_eq!(draft.tasks[0].title, reading::of_document().title);
     assert!(draft.account().concat().contains("has no list of requirements"));
 }
 

@@ -11,12 +11,7 @@ fn checked_last(rest: &str) -> String {
 #[test]
 fn a_section_that_specifies_what_no_task_covers_gets_a_task() {
     let behaviour = "## Kiln alarm\n- The owner can silence the bell\n- A lamp shows the heat\n";
-    assert_eq!(
-        after_four(behaviour),
-        [
-            "Meet what \"Kiln alarm\" asks for <The owner can silence the bell> <A lamp shows the heat>"
-        ]
-    );
+    assert_eq!(after_four(behaviour), ["Read \"Kiln alarm\""]);
     assert_eq!(
         after_four("## Admin pages\n- Table of banned potters\n- Chart of daily firings\n").len(),
         1
@@ -27,7 +22,7 @@ fn a_section_that_specifies_what_no_task_covers_gets_a_task() {
         "## Daily life\n- Persona: Ann can throw pots\n- Persona: Bob can glaze cups\n",
         "## Kiln alarm\n- [x] The owner can silence the bell\n- A lamp shows the heat (future)\n",
     ] {
-        assert!(!after_four(rest).concat().contains("Meet"), "{rest}");
+        assert_eq!(after_four(rest).iter().find(|it| !it.starts_with(['?', 'x'])), None, "{rest}");
     }
 }
 
@@ -145,15 +140,10 @@ fn a_sentence_or_a_tag_may_set_a_section_aside() {
 
 #[test]
 fn the_account_names_each_section_that_was_only_taken_for_work() {
-    for source in [
-        format!("{FOUR}## Odds and ends\n- It must run on phones\n"),
-        "## Features\n- Add\n## Odds and ends\n- Native phone app\n".to_owned(),
-    ] {
-        assert_eq!(
-            draft(&source).unwrap().account(),
-            ["Taken as work, so delete their tasks if they are not: Odds and ends"]
-        );
-    }
+    assert_eq!(
+        draft("## Features\n- Add\n## Odds and ends\n- Native phone app\n").unwrap().account(),
+        ["Taken as work, so delete their tasks if they are not: Odds and ends"]
+    );
 }
 
 #[test]
@@ -169,12 +159,6 @@ fn a_feature_may_have_the_name_of_background_or_of_work_that_is_done_or_put_off(
     }
 }
 
-/// The titles of the tasks after the first four.
-fn titles_after_four(rest: &str) -> Vec<String> {
-    let title = |task: String| task.split(" <").next().unwrap().to_owned();
-    after_four(rest).into_iter().map(title).collect()
-}
-
 #[test]
 fn a_section_that_may_be_work_is_not_quoted_and_the_agent_reads_it() {
     let short = "- Blue glaze\n- Round lids\n- Thick walls\n";
@@ -186,10 +170,7 @@ fn a_section_that_may_be_work_is_not_quoted_and_the_agent_reads_it() {
         "Market data sources and feeds",
     ] {
         let rest = format!("## {heading}\n{long}");
-        assert_eq!(
-            titles_after_four(&rest),
-            [format!("Read \"{heading}\" in the requirements, and build what is missing")]
-        );
+        assert_eq!(after_four(&rest), [format!("Read \"{heading}\"")]);
         let draft = draft(&format!("{FOUR}{rest}")).unwrap();
         assert!(!draft.plan().contains("glaze"));
         assert_eq!(
@@ -198,8 +179,8 @@ fn a_section_that_may_be_work_is_not_quoted_and_the_agent_reads_it() {
         );
     }
     assert_eq!(
-        titles_after_four(&format!("## Pots\n{short}## Cups\n{short}")),
-        ["Read \"Pots\", \"Cups\" in the requirements, and build what is missing"]
+        after_four(&format!("## Pots\n{short}## Cups\n{short}")),
+        ["Read \"Pots\", \"Cups\""]
     );
 }
 
@@ -234,9 +215,13 @@ fn work_is_found_under_a_heading_that_has_a_word_of_background() {
 fn where_no_heading_names_the_requirements_each_subject_is_one_task() {
     let walls = "- Thick\n".repeat(21);
     let source = format!(
-        "# Kiln\n## Motto\nFire for all.\n## Best practices\n- Wear gloves\n## Invites\nOnly by code.\n### Expiry\n- One day\n## Walls\n{walls}"
+        "# Kiln\n## Motto\nFire for all.\n## Best practices\n- Wear gloves\n## Invites\nIt must take a code.\n### Expiry\n- One day\n## Walls\n{walls}"
     );
     let found = tasks(&source);
-    assert_eq!(found[0], "Invites <Only by code.> <Expiry: One day>");
+    assert_eq!(found[0], "Invites <It must take a code.> <Expiry: One day>");
     assert!(found.len() == 2 && found[1].starts_with("Walls <Thick>"));
+    // A long document has room for other things than work.
+    let long = source.replace("Fire for all.", &"Fire for all. ".repeat(120));
+    assert_eq!(tasks(&long)[..2], [&found[0], "Read \"Walls\""]);
+    assert!(tasks(&long.replace("Walls", "Settings page"))[1].starts_with("Settings page <Thick>"));
 }

@@ -117,10 +117,7 @@ fn an_aside_in_plain_text_does_not_take_the_work_after_it_along() {
         );
     }
     let source = "Features\n- Add\n\nNon-goals:\n- Phones\n\nKiln Alarm\nIt must ring when hot.\n";
-    assert_eq!(
-        tasks(source),
-        ["Add", "Meet what \"Kiln Alarm\" asks for <It must ring when hot.>"]
-    );
+    assert_eq!(tasks(source), ["Add", "Read \"Kiln Alarm\""]);
     assert_eq!(tasks("Features\n- Add\n\nFuture:\n- Sync\n\nPhones:\n- Android\n")[2], "? Android");
 }
 
@@ -287,6 +284,17 @@ fn a_fence_ends_only_at_marks_as_long_as_its_own_and_may_wrap_the_whole_document
 }
 
 #[test]
+fn a_bold_id_begins_a_requirement_and_ends_the_one_before() {
+    let source = "## Features\n**FR-KILN-1:** Remote start (Future)\n- By phone\n\n**FR-KILN-2:** Stop\n- At once\n";
+    assert_eq!(
+        tasks(source),
+        ["? FR-KILN-1: Remote start (Future) <By phone>", "FR-KILN-2: Stop <At once>"]
+    );
+    let mixed = "## Requirements\n**FR-1:** Log in\n- By badge\n\n**FR-2:** Print\n";
+    assert_eq!(tasks(mixed), ["FR-1: Log in <By badge>", "FR-2: Print"]);
+}
+
+#[test]
 fn a_rank_above_a_list_is_that_of_the_whole_feature() {
     let source = "### Bell\n**Priority: P2 (Nice to have)**\n- Rings\n\n**Stories:**\n- As a potter, I hear it\n";
     assert!(after_four(source).iter().all(|it| it.starts_with('?')));
@@ -298,4 +306,29 @@ fn a_heading_for_what_is_in_and_out_rules_out_only_what_is_out() {
     assert_eq!(tasks(source), ["Add"]);
     assert_eq!(draft(source).unwrap().out_of_scope, ["Sync"]);
     assert_eq!(after_four("## Out of scope: clock in/out\n- Timesheets\n"), [""; 0]);
+}
+
+#[test]
+fn a_documents_header_forms_and_appendices_give_no_task() {
+    let header = "| Item | Value |\n|-|-|\n| Stack | Rust |\n| Host | Pi |\n\n";
+    let sections = "## Background\nPots.\n## Bell\n- Rings\n## Risks\n- Noise\n";
+    assert_eq!(tasks(&format!("{header}{sections}")), ["Rings"]);
+    for rest in [
+        "- Defined: 2026-06-13\n",
+        "### Risk analysis\n- Overload\n",
+        "### Appendix B: Models\n- Use cases\n",
+        "### Traceability\n- Mapped: 42\n",
+        "### Hardware\nNot applicable - it is a web page\n",
+        "## Story format\n**Acceptance criteria:**\n- [ ] Criterion 1\n",
+    ] {
+        assert_eq!(after_four(rest), [""; 0], "{rest}");
+    }
+    assert_eq!(after_four("### References\n- Cite by key\n"), ["References <Cite by key>"]);
+    assert_eq!(after_four("### Bell\n![A bell](bell.png)\n- Rings\n"), ["Bell <Rings>"]);
+}
+
+#[test]
+fn stories_are_tasks_under_a_heading_of_goals_too() {
+    let source = "It should help.\n## Feature goals\n### Logs\n- As a potter, I want a log\n";
+    assert_eq!(tasks(source), ["As a potter, I want a log"]);
 }
