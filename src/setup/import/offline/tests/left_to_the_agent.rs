@@ -136,3 +136,39 @@ fn the_agent_plans_a_document_that_the_rules_could_not_read() {
     let found = tasks(&long);
     assert!(found[0].starts_with(&planning) && found[1] == "Add");
 }
+
+#[test]
+fn a_task_that_has_the_agent_read_says_what_to_build_and_what_to_leave() {
+    let later = "### Future enhancements\n- Suggested meeting places\n- Nearby kilns by bus\n";
+    for (source, name, criteria) in [
+        (
+            format!("{FOUR}## Kiln alarm\n- It must ring when hot\n"),
+            "Kiln alarm",
+            [
+                "The software does all that the section \"Kiln alarm\" of the requirements asks of it now",
+                "What a section only explains, puts off or leaves to people needs no work",
+            ],
+        ),
+        (
+            format!("{FOUR}## Roadmap\n### Week 1\n- Write stylesheets\n"),
+            "Week 1",
+            [
+                "The code, tests and documentation that \"Week 1\" lists exist, or later work has replaced them",
+                "What the requirements leave for a later release, or to people, needs no work, even if that is the whole phase",
+            ],
+        ),
+        (
+            format!("{VISION}{MVP}{later}"),
+            "Features",
+            [
+                "Each feature in \"Features\" that \"Phase 1: MVP\" has, or that no later release has, works as it is described there",
+                "All that \"Phase 1: MVP\" lists is there, and nothing that the requirements leave for later",
+            ],
+        ),
+    ] {
+        let title = format!("Read \"{name}\" in the requirements, and build what is missing");
+        let task = draft(&source).unwrap().tasks.into_iter().find(|it| it.title == title).unwrap();
+        assert!(!task.optional && !task.done, "{name}");
+        assert_eq!(task.criteria, criteria);
+    }
+}

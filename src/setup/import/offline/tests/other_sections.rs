@@ -144,6 +144,10 @@ fn the_account_names_each_section_that_was_only_taken_for_work() {
         draft("## Features\n- Add\n## Odds and ends\n- Native phone app\n").unwrap().account(),
         ["Taken as work, so delete their tasks if they are not: Odds and ends"]
     );
+    assert_eq!(
+        draft(&format!("{FOUR}## Odds and ends\n- It must run on phones\n")).unwrap().account(),
+        ["May or may not be work, so a task has the agent read each: Odds and ends"]
+    );
 }
 
 #[test]
@@ -220,6 +224,8 @@ fn where_no_heading_names_the_requirements_each_subject_is_one_task() {
     let found = tasks(&source);
     assert_eq!(found[0], "Invites <It must take a code.> <Expiry: One day>");
     assert!(found.len() == 2 && found[1].starts_with("Walls <Thick>"));
+    let with_no_demand = source.replace("It must take a code.", "Only by code.");
+    assert_eq!(tasks(&with_no_demand)[0], "Invites <Only by code.> <Expiry: One day>");
     // A long document has room for other things than work.
     let long = source.replace("Fire for all.", &"Fire for all. ".repeat(120));
     assert_eq!(tasks(&long)[..2], [&found[0], "Read \"Walls\""]);
