@@ -31,6 +31,11 @@ pub fn terms_of_task(task: &DraftTask) -> Terms {
     task.criteria.iter().chain([&task.title]).flat_map(|line| terms(line)).collect()
 }
 
+/// The task's criteria and title, with each item of a joined list as a line of its own.
+pub fn lines_of_task(task: &DraftTask) -> impl Iterator<Item = &str> {
+    task.criteria.iter().chain([&task.title]).flat_map(|it| it.split("; "))
+}
+
 pub fn shared(one: &Terms, other: &Terms) -> usize {
     one.intersection(other).count()
 }

@@ -230,6 +230,16 @@ impl Section {
         self.all().into_iter().flat_map(Self::lines)
     }
 
+    /// The length of [`Self::all_lines`] together.
+    pub fn bytes_of_text(&self) -> usize {
+        self.all_lines().map(String::len).sum()
+    }
+
+    /// Whether `other` is this very section, or one inside it.
+    pub fn contains(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other) || self.children.iter().any(|child| child.contains(other))
+    }
+
     pub fn all_lines_and_titles(&self) -> impl Iterator<Item = &String> {
         self.all().into_iter().flat_map(|it| it.lines().chain([&it.title]))
     }

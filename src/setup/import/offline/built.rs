@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use super::leftovers::LAST_CHECK;
 use super::reading;
 use super::wording::{id_of, is_a_denial};
 use crate::model::text::{self, pattern};
@@ -18,6 +19,13 @@ pub const MAX_TO_COMPARE: usize = 300;
 pub const MAX_LINES_OF_A_TASK: usize = 40;
 const MIN_LINES_MOSTLY_BUILT: usize = 6;
 const MAY_BE_BUILT: &str = " (may be built already: check it, and add only what is missing)";
+
+/// The required tasks that are open and quote the document.
+pub fn quoting(tasks: &mut [DraftTask]) -> impl Iterator<Item = &mut DraftTask> {
+    tasks.iter_mut().filter(|it| {
+        !it.done && !it.optional && !reading::only_names_sections(it) && it.title != LAST_CHECK
+    })
+}
 
 /// Ticks a task that the document shows as done in another place, and marks one that may be built.
 pub fn compare(
@@ -34,7 +42,7 @@ pub fn compare(
         draft.remarks.push("The requirements that \"Traceability\" shows as complete are ticked.");
     }
     tracked.iter_mut().for_each(|task| task.done = true);
-    let (is_said_to_be_built, left) = (is_said_to_be_built(document), what_is_left(document));
+    let is_said_to_be_built = is_said_to_be_built(document);
     let mut lines = Vec::new();
     finished_lines(document, false, &mut lines);
     let finished_titles: HashSet<_> =
@@ -47,13 +55,9 @@ pub fn compare(
     // Where most boxes are ticked, the sections without marks describe that work too.
     let is_mostly_built = is_said_to_be_built
         || finished.len() >= MIN_LINES_MOSTLY_BUILT && finished.len() >= open_boxes.len();
-    let is_unmarked = |task: &&mut DraftTask| {
-        !task.done
-            && !task.optional
-            && !open_boxes.contains(&*task.title)
-            && !reading::only_names_sections(task)
-    };
-    for task in tasks.iter_mut().filter(is_unmarked).take(MAX_TO_COMPARE) {
+    let left = what_is_left(document);
+    let unmarked = quoting(tasks).filter(|task| !open_boxes.contains(&*task.title));
+    for task in unmarked.take(MAX_TO_COMPARE) {
         let criteria = &task.criteria[..task.criteria.len().min(MAX_LINES_OF_A_TASK)];
         let alike = criteria.iter().filter(|it| is_like_built_work(it)).count();
         let is_alike = is_like_built_work(&task.title) || alike > 0 && 2 * alike >= criteria.len();

@@ -47,7 +47,7 @@ fn are_headings(tasks: &[DraftTask]) -> bool {
 fn quote_little_of(document: &Section, tasks: &[DraftTask]) -> bool {
     let tasks: Vec<_> = tasks.iter().filter(|it| it.title != LAST_CHECK).collect();
     let quoted: usize = tasks.iter().map(|it| it.title.len() + it.criteria.concat().len()).sum();
-    let in_all: usize = document.all_lines().map(String::len).sum();
+    let in_all = document.bytes_of_text();
     (1..ENOUGH_TASKS).contains(&tasks.len())
         && tasks.iter().all(|it| !it.done && !reading::only_names_sections(it))
         && in_all >= MIN_BYTES_OF_A_LONG_DOCUMENT

@@ -159,7 +159,7 @@ impl<'a> Findings<'a> {
     fn leave_to_the_stories(&mut self, part: Part<'a>) {
         let all = part.section.all();
         if all.iter().map(|it| it.items().count()).sum::<usize>() > ENOUGH_TASKS {
-            self.closing.retain(|other| !all.iter().any(|inner| std::ptr::eq(*inner, *other)));
+            self.closing.retain(|other| !part.section.contains(other));
             self.closing.insert(0, part.section);
         } else {
             self.draft.tasks.extend(part.tasks.into_iter().filter(|task| task.optional));

@@ -7,7 +7,7 @@ use super::part::{Part, Source};
 use super::reading;
 use crate::setup::import::draft::{Draft, DraftTask, Reason};
 use crate::setup::import::sections::{self, Kind};
-use crate::setup::import::terms::{resembles_any, terms};
+use crate::setup::import::terms::{Terms, lines_of_task, resembles_any, terms};
 use crate::setup::import::tree::Section;
 use crate::setup::import::{postponed, stages};
 
@@ -48,26 +48,12 @@ impl<'a> FirstRelease<'a> {
 
     /// Whether the part lists features, apart from the roadmap, and with no stories or boxes of the author's.
     fn has_only_features(&self, part: &Part) -> bool {
-        let holds = |outer: &Section, inner: &Section| {
-            outer.all().into_iter().any(|it| std::ptr::eq(it, inner))
-        };
         matches!(part.source, Source::Requirements | Source::Features)
-            && !holds(self.roadmap, part.section)
-            && !holds(part.section, self.roadmap)
+            && !self.roadmap.contains(part.section)
+            && !part.section.contains(self.roadmap)
             && !postponed::is_due(part.section)
             && !part.section.has_boxes()
             && !part.tasks.iter().any(|it| it.done || sections::is_one_story(&it.title))
-    }
-
-    fn puts_off_some_of(&self, part: &Part) -> bool {
-        let tasks = part.tasks.iter().filter(|it| !it.optional);
-        let lines = tasks
-            .flat_map(|it| it.criteria.iter().chain([&it.title]))
-            .flat_map(|it| it.split("; "));
-        let lines: Vec<_> = lines.take(MAX_LINES_TO_COMPARE).map(terms).collect();
-        let later = self.later.iter().flat_map(|it| it.all_lines()).take(MAX_LINES_TO_COMPARE);
-        // One line that resembles a feature may do so by chance.
-        later.filter(|line| resembles_any(&terms(line), &lines)).nth(1).is_some()
     }
 
     /// Takes the tasks out of each list of features that goes beyond this release. Returns, in their
@@ -81,14 +67,23 @@ impl<'a> FirstRelease<'a> {
         if !parts.iter().any(is_listed) {
             return Vec::new();
         }
+        let later = self.later.iter().flat_map(|it| it.all_lines()).take(MAX_LINES_TO_COMPARE);
+        let later: Vec<_> = later.map(|line| terms(line)).collect();
         let first = ..parts.len().min(MAX_PARTS_TO_COMPARE);
         let beyond =
-            parts.extract_if(first, |it| self.has_only_features(it) && self.puts_off_some_of(it));
+            parts.extract_if(first, |it| self.has_only_features(it) && has_some_of(it, &later));
         let read = |part: Part| {
-            draft.leave_out(&part.section.title, Reason::BeyondTheFirstRelease);
-            draft.tasks.extend(part.tasks.into_iter().filter(|it| it.optional));
-            reading::of_features(&part.section.title, &self.section.title)
+            let task = reading::of_features(&part.section.title, &self.section.title);
+            part.leave_to_the_agent(Reason::BeyondTheFirstRelease, draft);
+            task
         };
         beyond.map(read).collect()
     }
+}
+
+/// Whether the part's required tasks resemble two of the `later` lines. One may do so by chance.
+fn has_some_of(part: &Part, later: &[Terms]) -> bool {
+    let lines = part.tasks.iter().filter(|it| !it.optional).flat_map(lines_of_task);
+    let lines: Vec<_> = lines.take(MAX_LINES_TO_COMPARE).map(terms).collect();
+    later.iter().filter(|line| resembles_any(line, &lines)).nth(1).is_some()
 }

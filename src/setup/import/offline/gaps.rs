@@ -91,10 +91,10 @@ impl Coverage {
             lines.iter().filter(|line| self.lacks(line)).map(|it| it.len()).collect();
         let lacking = missed.len();
         let demands = lines.iter().filter(|line| is_a_demand(line)).count();
-        // Subsections with no lines have code or pictures.
         if only_constrains {
             if lacking >= MIN_LINES_OF_A_LARGE_DESIGN { Gap::Large } else { Gap::None }
         } else if section.all_lines().next().is_none() && section.children.len() > 1 {
+            // Subsections with no lines have code or pictures.
             Gap::Small
         } else if 3 * lacking < lines.len().max(1) {
             if lines.len() > MAX_LINES_TO_CHECK_LAST { Gap::Large } else { Gap::None }
@@ -125,7 +125,7 @@ pub enum Gap {
 }
 
 /// Whether a section of the design says what the product does, and not only what it is made of.
-pub fn describes_behaviour(heading: &str) -> bool {
+fn describes_behaviour(heading: &str) -> bool {
     pattern!(r"(?i-u:flows?\b|journeys?\b|use cases|requirements\b|implementation\b)|流程")
         .is_match(heading)
 }

@@ -5,9 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::built::{MAX_LINES_OF_A_TASK, MAX_TO_COMPARE};
-use super::leftovers::LAST_CHECK;
-use super::reading;
+use super::built::{MAX_LINES_OF_A_TASK, MAX_TO_COMPARE, quoting};
 use super::shape::is_a_story;
 use super::wording::{self, id_of, is_a_denial};
 use crate::model::text::{self, pattern};
@@ -21,13 +19,6 @@ const MAX_TERMS_OF_A_NAME: usize = 10;
 const MAX_NAMED: usize = 6;
 pub const THE_REST: &str =
     "It does all that the requirements want of it now, and no part that they put off or rule out";
-
-/// The required tasks that are open and quote the document.
-fn quoting(tasks: &mut [DraftTask]) -> impl Iterator<Item = &mut DraftTask> {
-    tasks.iter_mut().filter(|it| {
-        !it.done && !it.optional && !reading::only_names_sections(it) && it.title != LAST_CHECK
-    })
-}
 
 /// `due` are the lines of the release that is due. What they name is not put off.
 pub fn compare(document: &Section, draft: &mut Draft, due: &[Terms]) {

@@ -127,8 +127,7 @@ impl<'a> Leftovers<'a> {
             let in_tasks = planned.iter().flat_map(|it| it.criteria.iter().chain([&it.title]));
             in_tasks.chain(closing.iter().flat_map(|it| it.all_lines()))
         };
-        let in_document: usize = document.all_lines().map(String::len).sum();
-        let unread = in_document.saturating_sub(in_plan().map(String::len).sum());
+        let unread = document.bytes_of_text().saturating_sub(in_plan().map(String::len).sum());
         let has_unread_text = unread >= MIN_BYTES_TO_CHECK;
         let required = || planned.iter().filter(|task| !task.optional);
         let has_tasks = required().next().is_some();
@@ -177,11 +176,11 @@ impl<'a> Leftovers<'a> {
                 }
                 Gap::Work | Gap::Large => {
                     self.to_read_apart.push(&part.section.title);
-                    leave_to_the_agent(part, draft);
+                    part.leave_to_the_agent(Reason::LeftToTheAgent, draft);
                 }
                 Gap::Small if matches!(check, Some(Check::Other(_))) => {
                     self.to_read_together.push(&part.section.title);
-                    leave_to_the_agent(part, draft);
+                    part.leave_to_the_agent(Reason::LeftToTheAgent, draft);
                 }
                 // The agent reads it with the section around it.
                 _ if self.to_read_apart.last() == Some(&part.listed_as) => {
@@ -278,10 +277,4 @@ impl<'a> Leftovers<'a> {
         }
         tasks
     }
-}
-
-/// Keeps the part's optional tasks. The agent reads the rest in the document.
-fn leave_to_the_agent(part: Part, draft: &mut Draft) {
-    draft.leave_out(&part.section.title, Reason::LeftToTheAgent);
-    draft.tasks.extend(part.tasks.into_iter().filter(|task| task.optional));
 }

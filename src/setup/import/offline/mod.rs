@@ -60,7 +60,7 @@ pub fn draft(source: &str) -> Option<Draft> {
     build_order::keep_specified_phases(&mut document);
     let mut for_people = Vec::new();
     people::mark(&mut document, &mut for_people);
-    let is_terse = document.all_lines().map(String::len).sum::<usize>() <= MAX_BYTES_OF_ONLY_WORK;
+    let is_terse = document.bytes_of_text() <= MAX_BYTES_OF_ONLY_WORK;
     let quoted = if is_terse { Quoted::All } else { Quoted::OnlyClearWork };
     let mut reader = Reader { is_long: is_long(&document), quoted, ..Reader::default() };
     reader.found.draft.goal = goal::of(&document, first_line);

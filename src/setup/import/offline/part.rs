@@ -101,6 +101,12 @@ impl<'a> Part<'a> {
         draft.leave_out(self.listed_as, reason);
     }
 
+    /// Keeps its optional tasks. The agent reads the rest in the document.
+    pub fn leave_to_the_agent(self, reason: Reason, draft: &mut Draft) {
+        draft.leave_out(&self.section.title, reason);
+        draft.tasks.extend(self.tasks.into_iter().filter(|task| task.optional));
+    }
+
     /// As [`Self::leave_out`], for a part that the account has listed already.
     pub fn leave_out_unlisted(self, draft: &mut Draft) {
         Self { listed_as: "", ..self }.leave_out(draft);

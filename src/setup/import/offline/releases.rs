@@ -6,7 +6,7 @@ use super::part::Part;
 use super::{people, reading};
 use crate::model::text::pattern;
 use crate::setup::import::draft::DraftTask;
-use crate::setup::import::terms::{Terms, resembles_any, terms, terms_of_task};
+use crate::setup::import::terms::{Terms, lines_of_task, resembles_any, terms, terms_of_task};
 use crate::setup::import::tree::Section;
 use crate::setup::import::{postponed, stages};
 
@@ -70,8 +70,7 @@ impl Releases<'_> {
 /// Whether later releases list a quarter or more of what the task has, and the release that is due none.
 fn is_mostly_later(task: &DraftTask, due: &[Terms], later: &[Terms]) -> bool {
     const MAX_LINES: usize = 50;
-    let lines = task.criteria.iter().chain([&task.title]).flat_map(|it| it.split("; "));
-    let lines: Vec<_> = lines.take(MAX_LINES).map(terms).collect();
+    let lines: Vec<_> = lines_of_task(task).take(MAX_LINES).map(terms).collect();
     let found = |release: &[Terms]| {
         release.iter().take(MAX_TASKS_TO_COMPARE).filter(|own| resembles_any(own, &lines)).count()
     };
@@ -182,7 +181,9 @@ pub fn add_what_is_only_scheduled(scheduled: &[DraftTask], planned: &mut Vec<Dra
         if !stages::is_a_stage(name) {
             steps.retain(|it| is_new(it) && !stages::gives_a_duration(name));
             first.extend(steps.extract_if(.., |it| sets_up(&it.title)));
-            planned.extend(steps.first().map(|_| reading::of_phase(name)));
+            if !steps.is_empty() {
+                planned.push(reading::of_phase(name));
+            }
             continue;
         }
         steps.retain(|it| !it.done);

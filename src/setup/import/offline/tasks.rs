@@ -52,10 +52,8 @@ pub fn of_group(section: &Section, draft: &mut Draft) -> Vec<DraftTask> {
     let only_introduces = has_subsections(section)
         && section.items().next().is_none()
         && section.has_named_paragraphs();
-    if only_introduces && own.len() <= 2 {
-        own.retain(|it| {
-            it.optional || !it.criteria.is_empty() || !of_sentences(section).is_empty()
-        });
+    if only_introduces && own.len() <= 2 && of_sentences(section).is_empty() {
+        own.retain(|it| it.optional || !it.criteria.is_empty());
     }
     let paragraphs = of_paragraphs(section);
     if paragraphs.len() > 2 || (own.is_empty() && section.children.is_empty()) {

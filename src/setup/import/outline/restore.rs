@@ -12,10 +12,11 @@ use crate::setup::import::{sections, stages};
 pub fn lines(source: &str) -> (Vec<String>, Vec<Style>) {
     let source = text::as_typed(source);
     let unread = pattern!(r"(?ms)\A---\n[A-Za-z_]+:.*?^---$|<!--.*?-->");
-    let source = fences::without_code(&unread.replace_all(&source, ""));
+    let only_text = |source: &str| fences::without_code(&unread.replace_all(source, ""));
+    let source = only_text(&source);
     // Word processors put a backslash before punctuation, fences included, when they export Markdown.
     let source = pattern!(r"(?m)\\([-`#*+.!_&=<>()\[\]]|$)").replace_all(&source, "$1");
-    let source = fences::without_code(&unread.replace_all(&source, ""));
+    let source = only_text(&source);
     let is_markdown = source.lines().any(|line| line.starts_with("## "))
         || source.lines().filter(|line| line.starts_with('#') && line.contains("# ")).count() > 1;
     let mut source = records::with_ranks_joined(&with_tab_tables_marked(&source));
